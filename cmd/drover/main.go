@@ -1,0 +1,40 @@
+// Command drover builds and operates RKE2 clusters from a Kubespray-shaped inventory.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/hashicorp/go-multierror"
+
+	"github.com/drover-rke2/drover/internal/exit"
+)
+
+func main() {
+	os.Exit(run())
+}
+
+// run is the one place where errors become messages and exit codes.
+func run() int {
+	err := newRootCommand().ExecuteContext(context.Background())
+	printError(os.Stderr, err)
+	return int(exit.CodeOf(err))
+}
+
+// printError gives each of several collected errors a paragraph of its own.
+func printError(w io.Writer, err error) {
+	if err == nil || err.Error() == "" {
+		return
+	}
+	causes := []error{err}
+	if several, ok := errors.AsType[*multierror.Error](err); ok {
+		causes = several.Errors
+	}
+	for _, cause := range causes {
+		fmt.Fprintln(w, "error:", strings.ReplaceAll(strings.TrimSpace(cause.Error()), "\n", "\n  "))
+	}
+}

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// The values of -o.
+const (
+	formatText     = "text"
+	formatJSON     = "json"
+	formatMarkdown = "markdown"
+	formatDot      = "dot"
+)
+
+// outputFlag is -o: one of the formats that a command offers.
+type outputFlag struct {
+	format  string
+	offered []string
+}
+
+// addOutputFlag offers text, JSON and any further formats.
+func addOutputFlag(cmd *cobra.Command, further ...string) *outputFlag {
+	flag := &outputFlag{format: formatText, offered: append([]string{formatText, formatJSON}, further...)}
+	cmd.Flags().VarP(flag, "output", "o", "output format: "+strings.Join(flag.offered, ", "))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(flag.offered, cobra.ShellCompDirectiveNoFileComp)))
+	return flag
+}
+
+func (f *outputFlag) String() string { return f.format }
+
+func (f *outputFlag) Type() string { return "format" }
+
+func (f *outputFlag) Set(format string) error {
+	if !slices.Contains(f.offered, format) {
+		return fmt.Errorf("use one of %s", strings.Join(f.offered, ", "))
+	}
+	f.format = format
+	return nil
+}
+
+func writeJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

@@ -1,0 +1,18 @@
+package rke2
+
+import "fmt"
+
+// ChartConfig renders the HelmChartConfig that gives a packaged chart, such as rke2-calico, its values.
+// The file's Path is its bare name.
+func ChartConfig(chart string, values map[string]any) (File, error) {
+	text, err := MarshalYAML(values)
+	if err != nil {
+		return File{}, fmt.Errorf("render the values of %s: %w", chart, err)
+	}
+	return YAMLFile(chart+"-config.yaml", map[string]any{
+		"apiVersion": "helm.cattle.io/v1",
+		"kind":       "HelmChartConfig",
+		"metadata":   map[string]any{"name": chart, "namespace": "kube-system"},
+		"spec":       map[string]any{"valuesContent": string(text)},
+	})
+}

@@ -1,0 +1,65 @@
+package rke2
+
+import "path"
+
+// Fixed paths on a host.
+const (
+	DefaultDataDir   = "/var/lib/rancher/rke2"
+	ConfigDir        = "/etc/rancher/rke2"
+	ConfigPath       = ConfigDir + "/config.yaml"
+	ConfigDropInDir  = ConfigPath + ".d"
+	JoinDropInPath   = ConfigDropInDir + "/50-drover-join.yaml"
+	RegistriesPath   = ConfigDir + "/registries.yaml"
+	KubeconfigPath   = ConfigDir + "/rke2.yaml"
+	NodePasswordPath = "/etc/rancher/node/password"
+)
+
+// Ports that RKE2 does not let anyone change.
+const (
+	SupervisorPort  = 9345
+	APIPort         = 6443
+	EtcdClientPort  = 2379
+	EtcdPeerPort    = 2380
+	EtcdMetricsPort = 2381
+)
+
+// DataDir is RKE2's data folder on a host.
+type DataDir string
+
+// Join returns a path below the folder.
+func (d DataDir) Join(elem ...string) string {
+	return path.Join(append([]string{string(d)}, elem...)...)
+}
+
+// Manifests is the folder whose files RKE2 applies to the cluster.
+func (d DataDir) Manifests() string { return d.Join("server/manifests") }
+
+// KubeletDropIn is drover's kubelet drop-in, which sorts after RKE2's own defaults.
+func (d DataDir) KubeletDropIn() string { return d.Join("agent/etc/kubelet.conf.d/50-drover.conf") }
+
+// ServerCA is the cluster's CA on a server.
+func (d DataDir) ServerCA() string { return d.Join("server/tls/server-ca.crt") }
+
+// AgentCA is the copy of the cluster's CA that every node keeps.
+func (d DataDir) AgentCA() string { return d.Join("agent/server-ca.crt") }
+
+// Token is the server token in full form.
+func (d DataDir) Token() string { return d.Join("server/token") }
+
+// AgentToken is the agent token in full form, or a link to Token.
+func (d DataDir) AgentToken() string { return d.Join("server/agent-token") }
+
+// EtcdWAL is the folder by which RKE2 decides whether the node is already an etcd member.
+func (d DataDir) EtcdWAL() string { return d.Join("server/db/etcd/member/wal") }
+
+// EtcdName holds the node's etcd member name.
+func (d DataDir) EtcdName() string { return d.Join("server/db/etcd/name") }
+
+// EtcdTombstone exists once the member has been removed from its cluster.
+func (d DataDir) EtcdTombstone() string { return d.Join("server/db/etcd/tombstone") }
+
+// Snapshots is the default folder of etcd snapshots.
+func (d DataDir) Snapshots() string { return d.Join("server/db/snapshots") }
+
+// Kubectl appears during a node's first start.
+func (d DataDir) Kubectl() string { return d.Join("bin/kubectl") }

@@ -1,0 +1,64 @@
+package rke2
+
+import (
+	"bytes"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/hex"
+	"encoding/pem"
+	"strings"
+)
+
+// Tokens are a cluster's join passwords. Agent is empty when agents use the server's.
+type Tokens struct {
+	Server, Agent string
+}
+
+// For returns the token that a node of that role joins with.
+func (t Tokens) For(role Role) string {
+	if !role.Server() && t.Agent != "" {
+		return t.Agent
+	}
+	return t.Server
+}
+
+// NewToken makes a random token. Plain hex cannot be taken for one of RKE2's other token formats.
+func NewToken() string {
+	secret := make([]byte, 32)
+	_, _ = rand.Read(secret) // documented never to fail
+	return hex.EncodeToString(secret)
+}
+
+// SplitToken takes apart the full form K10<CA hash>::<user>:<password>. The short form is all password.
+func SplitToken(token string) (caHash, password string) {
+	token = strings.TrimSpace(token)
+	rest, full := strings.CutPrefix(token, "K10")
+	if !full {
+		return "", token
+	}
+	if hash, credentials, found := strings.Cut(rest, "::"); found {
+		caHash, rest = hash, credentials
+	}
+	_, password, _ = strings.Cut(rest, ":")
+	return caHash, password
+}
+
+// CAHash is the hash by which a full token names its cluster: of the file's bytes or, for a chain, of its root.
+func CAHash(certificates []byte) string {
+	hashed := certificates
+	var chain []*x509.Certificate
+	for block, rest := pem.Decode(certificates); block != nil; block, rest = pem.Decode(rest) {
+		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
+			chain = append(chain, certificate)
+		}
+	}
+	for _, certificate := range chain {
+		if len(chain) > 1 && bytes.Equal(certificate.RawSubject, certificate.RawIssuer) {
+			hashed = certificate.Raw
+			break
+		}
+	}
+	sum := sha256.Sum256(hashed)
+	return hex.EncodeToString(sum[:])
+}

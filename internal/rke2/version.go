@@ -1,0 +1,79 @@
+package rke2
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strconv"
+)
+
+// Version is an RKE2 release such as v1.34.3+rke2r3. With Revision 0 it names only a Kubernetes version.
+type Version struct {
+	Major, Minor, Patch int
+	// Candidate is N of -rcN, or 0 for a final release.
+	Candidate int
+	// Revision is N of +rke2rN.
+	Revision int
+}
+
+// OldestSupported is the first release that reads kubelet drop-ins.
+var OldestSupported = Version{Major: 1, Minor: 32}
+
+var versionPattern = regexp.MustCompile(`^v?(\d{1,4})\.(\d{1,4})\.(\d{1,4})(?:-rc(\d{1,4}))?(?:\+rke2r(\d{1,4}))?$`)
+
+// ParseVersion reads v1.34.3+rke2r3, or a bare Kubernetes version such as 1.34.3.
+func ParseVersion(text string) (Version, error) {
+	match := versionPattern.FindStringSubmatch(text)
+	if match == nil {
+		return Version{}, fmt.Errorf("%q is not a version such as 1.34.3 or v1.34.3+rke2r3", text)
+	}
+	var parts [5]int
+	for i := range parts {
+		parts[i], _ = strconv.Atoi(match[i+1]) // an absent part stays 0
+	}
+	return Version{Major: parts[0], Minor: parts[1], Patch: parts[2], Candidate: parts[3], Revision: parts[4]}, nil
+}
+
+// IsZero reports whether no version is set.
+func (v Version) IsZero() bool { return v == Version{} }
+
+// Kubernetes drops the RKE2 revision.
+func (v Version) Kubernetes() Version {
+	v.Revision = 0
+	return v
+}
+
+func (v Version) String() string {
+	text := fmt.Sprintf("v%d.%d.%d", v.Major, v.Minor, v.Patch)
+	if v.Candidate > 0 {
+		text += fmt.Sprintf("-rc%d", v.Candidate)
+	}
+	if v.Revision > 0 {
+		text += fmt.Sprintf("+rke2r%d", v.Revision)
+	}
+	return text
+}
+
+// Compare orders releases. Unlike semantic versioning, it counts the revision.
+func (v Version) Compare(other Version) int {
+	return cmp.Or(
+		cmp.Compare(v.Major, other.Major),
+		cmp.Compare(v.Minor, other.Minor),
+		cmp.Compare(v.Patch, other.Patch),
+		cmp.Compare(v.Revision, other.Revision),
+		cmp.Compare(v.candidateRank(), other.candidateRank()),
+	)
+}
+
+// AtLeast reports whether v is that Kubernetes version or a later one.
+func (v Version) AtLeast(major, minor, patch int) bool {
+	return cmp.Or(cmp.Compare(v.Major, major), cmp.Compare(v.Minor, minor), cmp.Compare(v.Patch, patch)) >= 0
+}
+
+// candidateRank puts a final release after its candidates.
+func (v Version) candidateRank() int {
+	if v.Candidate == 0 {
+		return 1 << 30
+	}
+	return v.Candidate
+}

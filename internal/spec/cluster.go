@@ -1,0 +1,118 @@
+// Package spec is the typed description of the cluster that an inventory asks for.
+// The contract builds it and the planners read it; no raw variable gets this far.
+package spec
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/drover-rke2/drover/internal/rke2"
+)
+
+// Cluster is everything that the inventory says about one cluster.
+type Cluster struct {
+	// Name names the entries of the exported kubeconfig.
+	Name string
+	// Nodes holds every host with a role, in inventory order: control plane, etcd, then workers.
+	Nodes []*Node
+	// BootstrapHost is the etcd member that founds a new cluster. It has no meaning on a live one.
+	BootstrapHost string
+
+	Release  Release
+	Network  Network
+	Endpoint Endpoint
+
+	// Token and AgentToken are empty unless the inventory sets them.
+	Token, AgentToken string
+	// ExternalDatastore says that servers keep their state outside the cluster, so none runs etcd.
+	ExternalDatastore bool
+	// Disposable is recorded on the servers when the cluster is founded.
+	Disposable bool
+
+	// Manifests go to the manifests folder of every control plane server. Path is the bare file name.
+	Manifests []rke2.File
+	// Disabled lists the packaged charts that are turned off; it is also in each server's Config.
+	Disabled []string
+
+	Local Local
+	// Secrets are the texts to mask in all output: tokens, passwords and whatever came from Vault.
+	Secrets []string
+}
+
+// Release says which RKE2 to run and where it comes from.
+type Release struct {
+	// Version is the exact release that the inventory pins, or zero.
+	Version rke2.Version
+	// Kubernetes is a wanted Kubernetes version, such as 1.34.3, whose RKE2 revision must be looked up.
+	// Its Revision is 0. It is zero when Version is set or the inventory names no version.
+	Kubernetes rke2.Version
+	// Channel serves a new cluster when the inventory names no version.
+	Channel     string
+	ChannelURL  string
+	ArtifactURL string
+	// ArtifactDir is a folder on the operator's machine to push from, or empty.
+	ArtifactDir string
+	// PushFromOperator downloads once on the operator's machine and pushes to the hosts.
+	PushFromOperator bool
+	// Checksums pins SHA-256 sums by file name.
+	Checksums map[string]string
+	// Method is empty when each host's own kind decides.
+	Method InstallMethod
+}
+
+// InstallMethod is how RKE2's files get onto a host.
+type InstallMethod string
+
+// The install methods.
+const (
+	InstallTar InstallMethod = "tar"
+	InstallRPM InstallMethod = "rpm"
+)
+
+// Network holds the settings that are fixed for the life of a cluster. Each is also in the servers' Config.
+type Network struct {
+	PodCIDRs, ServiceCIDRs []netip.Prefix
+	ClusterDNS             []netip.Addr
+	Domain                 string
+	// CNI is the primary plugin; "none" leaves Nodes NotReady until the user adds one.
+	CNI    string
+	Multus bool
+}
+
+// Endpoint says how nodes and people reach the servers.
+type Endpoint struct {
+	// Registration is a host name or address that forwards port 9345. Empty: nodes join through a live server.
+	Registration string
+	// API is the host:port of a balancer or VIP in front of the API servers, or empty.
+	API string
+	// ExternalBalancer says that API is run by someone else, who must be told when a server leaves.
+	ExternalBalancer bool
+}
+
+// Local says what drover keeps on the operator's machine.
+type Local struct {
+	CredentialsDir string
+	ArtifactsDir   string
+	// KubeconfigUsesSSHAddress points the exported kubeconfig at a server's SSH address when Endpoint.API is empty.
+	KubeconfigUsesSSHAddress bool
+	// FetchKubectl copies a server's kubectl into ArtifactsDir.
+	FetchKubectl bool
+}
+
+// Node returns the node with that inventory name, or nil.
+func (c *Cluster) Node(host string) *Node {
+	if i := slices.IndexFunc(c.Nodes, func(n *Node) bool { return n.Host == host }); i >= 0 {
+		return c.Nodes[i]
+	}
+	return nil
+}
+
+// Servers returns the nodes that run rke2-server, in inventory order.
+func (c *Cluster) Servers() []*Node {
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool { return !n.Role.Server() })
+}
+
+// Agents returns the nodes that run rke2-agent, in inventory order.
+func (c *Cluster) Agents() []*Node {
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool { return n.Role.Server() })
+}

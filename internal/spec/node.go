@@ -1,0 +1,93 @@
+package spec
+
+import (
+	"net/netip"
+
+	"github.com/drover-rke2/drover/internal/rke2"
+)
+
+// Node is one host and what it should become.
+type Node struct {
+	// Host is the inventory name; Name is the Kubernetes node name.
+	Host, Name string
+	Role       rke2.Role
+	Access     Access
+
+	// IPs are the addresses that the node binds, IPv4 first. Offline it is empty where only the host can tell.
+	IPs []netip.Addr
+	// AccessAddress is the address at which other hosts and the operator reach this one.
+	AccessAddress netip.Addr
+
+	// Labels and Taints are applied through the API. Taints include those that follow from the role.
+	Labels map[string]string
+	Taints []Taint
+
+	// DataDir is RKE2's data folder.
+	DataDir string
+	// Config holds the keys of config.yaml, except those that Files adds: the node's name and addresses,
+	// the role switches, node-taint, data-dir and the tokens. The key server lives in a drop-in of its own.
+	Config rke2.Config
+	// Kubelet holds KubeletConfiguration fields for the drop-in.
+	Kubelet    map[string]any
+	Registries rke2.Registries
+	Proxy      Proxy
+	// ExtraFiles are further files that RKE2 reads at start, such as an audit policy. Paths are absolute.
+	ExtraFiles []rke2.File
+
+	Preparation Preparation
+}
+
+// Taint is a Kubernetes taint.
+type Taint struct {
+	Key, Value, Effect string
+}
+
+// String spells the taint as kubectl and RKE2 do.
+func (t Taint) String() string {
+	if t.Value == "" {
+		return t.Key + ":" + t.Effect
+	}
+	return t.Key + "=" + t.Value + ":" + t.Effect
+}
+
+// Proxy holds the proxy settings of the unit and of downloads.
+type Proxy struct {
+	HTTP, HTTPS string
+	// NoProxy holds the entries that do not depend on which nodes exist; NoProxyNodes holds those that do,
+	// and a change in them alone owes no restart.
+	NoProxy, NoProxyNodes []string
+	// CAFile is a path on the host that downloads should trust.
+	CAFile string
+}
+
+// Preparation is what the operating system needs before RKE2 starts.
+type Preparation struct {
+	DisableSwap bool
+	Modules     []string
+	Sysctls     []Sysctl
+	// IgnoreUnknownSysctls skips a key that the host's kernel lacks.
+	IgnoreUnknownSysctls bool
+	// Hostname is the host name to set, or empty to leave it.
+	Hostname string
+}
+
+// Sysctl is one kernel setting.
+type Sysctl struct {
+	Name, Value string
+}
+
+// Access says how to log in to a host. Empty fields leave the choice to the user's SSH settings.
+type Access struct {
+	// Local runs commands on this machine without SSH.
+	Local   bool
+	Address string
+	Port    int
+	User    string
+	KeyFile string
+	// Password and BecomePassword are secrets.
+	Password, BecomePassword string
+	// SSHArgs are OpenSSH command line arguments, already split into words.
+	SSHArgs []string
+	// Bastion is the jump host, or nil.
+	Bastion *Access
+}
