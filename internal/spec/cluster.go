@@ -34,6 +34,8 @@ type Cluster struct {
 	// Disabled lists the packaged charts that are turned off; it is also in each server's Config.
 	Disabled []string
 
+	Operations Operations
+
 	Local Local
 	// Secrets are the texts to mask in all output: tokens, passwords and whatever came from Vault.
 	Secrets []string
@@ -56,6 +58,8 @@ type Release struct {
 	PushFromOperator bool
 	// Checksums pins SHA-256 sums by file name.
 	Checksums map[string]string
+	// Retry bounds the tries of a download.
+	Retry Retry
 	// Method is empty when each host's own kind decides.
 	Method InstallMethod
 }

@@ -69,11 +69,43 @@ type Preparation struct {
 	IgnoreUnknownSysctls bool
 	// Hostname is the host name to set, or empty to leave it.
 	Hostname string
+
+	// Time is nil where the host's time service is left alone.
+	Time *TimeSync
+	// SELinux is the state to set where the host has SELinux: enforcing, permissive or disabled. Empty leaves it.
+	SELinux       string
+	StopFapolicyd bool
+	// EtcdAccount asks for the system user and group etcd, without which a server with a profile does not start.
+	EtcdAccount bool
+	// Directories must exist before RKE2 starts; a missing one is made with mode 0700.
+	Directories []string
+	// RequiredFiles are files that the configuration names and that drover does not write, such as a registry's CA.
+	RequiredFiles []string
+	// CertificateRenewal is the systemd calendar of a timer that restarts RKE2, or empty for none.
+	// It may be equal on all nodes, so the timer must stagger them.
+	CertificateRenewal string
+	// KubectlDir is the folder that gets a link to kubectl, or empty. RootKubeconfig asks for root's ~/.kube/config.
+	KubectlDir     string
+	RootKubeconfig bool
+}
+
+// TimeSync says how a host keeps its clock.
+type TimeSync struct {
+	// Package is ntp, ntpsec or chrony; empty leaves the choice to the distribution.
+	Package string
+	// Servers are "host options" lines. Empty keeps the service's own configuration.
+	Servers []string
+	// Timezone is empty to leave it.
+	Timezone string
+	// StepNow sets the clock at once instead of slewing it.
+	StepNow bool
 }
 
 // Sysctl is one kernel setting.
 type Sysctl struct {
 	Name, Value string
+	// AtLeast makes Value a minimum: a host whose value is higher keeps it.
+	AtLeast bool
 }
 
 // Access says how to log in to a host. Empty fields leave the choice to the user's SSH settings.

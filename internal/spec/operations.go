@@ -1,0 +1,101 @@
+package spec
+
+import "time"
+
+// Operations holds the inputs of Kubespray's playbooks, which mostly arrive through -e.
+type Operations struct {
+	Drain     Drain
+	Upgrade   Upgrade
+	Removal   Removal
+	Preflight Preflight
+
+	// TriesToSkipGate names the variable that would skip Kubespray's prompt, or is empty. It opens no gate.
+	TriesToSkipGate string
+	// EtcdSnapshot is a file on the operator's machine to recover from, or empty.
+	EtcdSnapshot string
+	// BrokenHosts are the members of broken_etcd and broken_kube_control_plane.
+	BrokenHosts []string
+	// StopOnError asks for no new task to start after the first failure.
+	StopOnError bool
+}
+
+// Drain says how pods leave a node.
+type Drain struct {
+	// Enabled is false when an upgrade only cordons.
+	Enabled     bool
+	PodSelector string
+	Evict       DrainAttempt
+	// Fallback, when not nil, deletes the pods that Evict left, bypassing disruption budgets.
+	Fallback *DrainAttempt
+}
+
+// DrainAttempt bounds one way of draining.
+type DrainAttempt struct {
+	GracePeriod, Timeout time.Duration
+	Retry                Retry
+}
+
+// Retry says how often a step is tried again, and how long after.
+type Retry struct {
+	Times int
+	Delay time.Duration
+}
+
+// Upgrade steers a rolling upgrade.
+type Upgrade struct {
+	// InPlace lets cluster.yml change the version, without draining.
+	InPlace bool
+	// Serial holds the sizes of the agents' batches; the last one repeats.
+	Serial []Batch
+	// BeforeCordon and BeforeUncordon hold up each node.
+	BeforeCordon, BeforeUncordon Pause
+	// AlwaysCordon also drains a node that is not Ready or already cordoned.
+	AlwaysCordon bool
+
+	FailIfDrainFails, UncordonAfterDrainFailure bool
+	// CiliumTimeout bounds the wait for the node's Cilium pod.
+	CiliumTimeout time.Duration
+}
+
+// Batch is a number of nodes, or a percentage of them.
+type Batch struct {
+	Size    int
+	Percent bool
+}
+
+// Of returns how many of total nodes the batch holds: rounded down, and at least one.
+func (b Batch) Of(total int) int {
+	if b.Percent {
+		return max(1, total*b.Size/100)
+	}
+	return b.Size
+}
+
+// Pause is a prompt or, without one, a wait.
+type Pause struct {
+	Prompt bool
+	Wait   time.Duration
+}
+
+// Removal steers the removal of nodes.
+type Removal struct {
+	// Pattern is an Ansible host pattern, or empty.
+	Pattern string
+	// ResetHosts is false when the hosts must not be contacted.
+	ResetHosts bool
+	// Ungraceful tolerates a failed drain and skips the wait for volumes.
+	Ungraceful bool
+
+	DeleteNode Retry
+	// EtcdRetries bounds the tries of a change of etcd's members.
+	EtcdRetries int
+}
+
+// Preflight holds the switches of the checks on hosts.
+type Preflight struct {
+	// WarnOnly turns Kubespray's own assertions into warnings. It never covers a quorum rule.
+	WarnOnly bool
+
+	AnyDistribution, PingAccessAddress bool
+	ServerMemoryMB, AgentMemoryMB      int
+}
