@@ -1,0 +1,71 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/go-multierror"
+)
+
+// Outcome is how a task ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Succeeded Outcome = "succeeded"
+	Failed    Outcome = "failed"
+	// Skipped tasks never started, because of another task's failure.
+	Skipped Outcome = "skipped"
+	// Interrupted tasks were cut short, or never started, because the run was stopped.
+	Interrupted Outcome = "interrupted"
+)
+
+// ErrInterrupted is among a report's errors when the run was stopped before its end.
+var ErrInterrupted = errors.New("interrupted")
+
+// Result is how one task ended.
+type Result struct {
+	ID, Host, Title string
+	Outcome         Outcome
+	// Err is set for a failed task.
+	Err error
+	// Cause is, for a skipped task, the ID of the failed task at the root.
+	Cause string
+	// Started and Ended are zero for a task that never started.
+	Started, Ended time.Time
+}
+
+// Report holds a result for every task, in the graph's order.
+type Report struct {
+	Results []Result
+}
+
+// Count returns how many tasks ended that way.
+func (r *Report) Count(outcome Outcome) int {
+	count := 0
+	for _, result := range r.Results {
+		if result.Outcome == outcome {
+			count++
+		}
+	}
+	return count
+}
+
+// Err collects every root cause, and nothing that merely followed from one. It is nil if all tasks succeeded.
+func (r *Report) Err() error {
+	var causes *multierror.Error
+	for _, result := range r.Results {
+		switch {
+		case result.Outcome != Failed:
+		case result.Host == "":
+			causes = multierror.Append(causes, fmt.Errorf("%s: %w", result.Title, result.Err))
+		default:
+			causes = multierror.Append(causes, fmt.Errorf("%s: %s: %w", result.Host, result.Title, result.Err))
+		}
+	}
+	if r.Count(Interrupted) > 0 {
+		causes = multierror.Append(causes, ErrInterrupted)
+	}
+	return causes.ErrorOrNil()
+}
