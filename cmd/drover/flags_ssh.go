@@ -1,0 +1,133 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/remote/sshconfig"
+	"github.com/drover-rke2/drover/internal/spec"
+)
+
+// sshFlags are Ansible's connection flags.
+type sshFlags struct {
+	user, keyFile         string
+	askPass, askBecome    bool
+	becomePasswordFile    string
+	commonArgs, extraArgs string
+	timeoutSeconds        uint
+	acceptNewHostKeys     bool
+}
+
+func addSSHFlags(cmd *cobra.Command) *sshFlags {
+	f, flags := &sshFlags{}, cmd.Flags()
+	flags.StringVarP(&f.user, "user", "u", "", "log in as this `user`")
+	flags.StringVar(&f.keyFile, "private-key", "", "log in with the key in this `file`")
+	flags.StringVar(&f.keyFile, "key-file", "", "the same as --private-key `file`")
+	flags.BoolP("become", "b", false, "accepted for Ansible's sake: drover always becomes root")
+	flags.BoolVarP(&f.askPass, "ask-pass", "k", false, "ask for the SSH password")
+	flags.BoolVarP(&f.askBecome, "ask-become-pass", "K", false, "ask for the sudo password")
+	flags.StringVar(&f.becomePasswordFile, "become-password-file", "", "read the sudo password from this `file`")
+	flags.StringVar(&f.commonArgs, "ssh-common-args", "", "`arguments` as for ssh, such as '-J bastion'")
+	flags.StringVar(&f.extraArgs, "ssh-extra-args", "", "further `arguments` as for ssh")
+	flags.UintVarP(&f.timeoutSeconds, "timeout", "T", 0, "`seconds` to wait for a host to answer a login (default 10)")
+	flags.BoolVar(&f.acceptNewHostKeys, "accept-new-host-keys", false, "record the keys of unknown hosts without asking")
+	return f
+}
+
+// sshAccess is the way to the hosts. The caller closes the fleet.
+type sshAccess struct {
+	fleet *remote.Fleet
+	// defaults fill in what a host's variables leave open.
+	defaults remote.Target
+	// secrets are the passwords that were typed or read from a file.
+	secrets []string
+}
+
+// open asks for the passwords that the flags call for. The user and key of ansible.cfg rank below the flags.
+// trace may be nil.
+func (f *sshFlags) open(cmd *cobra.Command, configUser, configKey string, trace func(host, message string)) (*sshAccess, error) {
+	access := &sshAccess{defaults: remote.Target{User: cmp.Or(f.user, configUser), KeyFile: cmp.Or(f.keyFile, configKey)}}
+	var err error
+	if access.defaults.SSHArgs, err = sshconfig.SplitArguments(f.commonArgs + " " + f.extraArgs); err != nil {
+		return nil, exit.Refusef("--ssh-common-args or --ssh-extra-args: %w", err)
+	}
+	prompter := remote.TerminalPrompter()
+	if access.defaults.Password, access.defaults.BecomePassword, err = f.passwords(cmd, prompter); err != nil {
+		return nil, err
+	}
+	access.secrets = slices.DeleteFunc([]string{access.defaults.Password, access.defaults.BecomePassword}, func(s string) bool { return s == "" })
+	access.fleet = remote.NewFleet(remote.Options{
+		AcceptNewHostKeys: f.acceptNewHostKeys,
+		Timeout:           time.Duration(f.timeoutSeconds) * time.Second,
+		Prompter:          prompter,
+		Warn:              func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), "warning:", message) },
+		Trace:             trace,
+	})
+	return access, nil
+}
+
+func (f *sshFlags) passwords(cmd *cobra.Command, prompter remote.Prompter) (login, become string, err error) {
+	ask := func(prompt string) (string, error) {
+		password, err := prompter.Secret(cmd.Context(), prompt)
+		if errors.Is(err, remote.ErrInterrupted) || cmd.Context().Err() != nil {
+			return "", exit.With(exit.Interrupted, remote.ErrInterrupted)
+		}
+		return password, exit.Refuse(err)
+	}
+	switch {
+	case f.askBecome && f.becomePasswordFile != "":
+		return "", "", exit.Refusef("-K and --become-password-file both give the sudo password\nUse one of them.")
+	case (f.askPass || f.askBecome) && prompter == nil:
+		return "", "", exit.Refusef("-k and -K need a terminal to ask on\n" +
+			"Use --become-password-file, or ansible_password and ansible_become_password in a vault.")
+	case f.becomePasswordFile != "":
+		text, err := os.ReadFile(f.becomePasswordFile)
+		if err != nil {
+			return "", "", exit.Refusef("--become-password-file: %w", err)
+		}
+		if become = strings.TrimRight(string(text), "\r\n"); become == "" {
+			return "", "", exit.Refusef("--become-password-file: %s is empty", f.becomePasswordFile)
+		}
+	}
+	prompt := "sudo password: "
+	if f.askPass {
+		if login, err = ask("SSH password: "); err != nil {
+			return "", "", err
+		}
+		prompt = "sudo password (Enter for the SSH password): "
+	}
+	if f.askBecome {
+		become, err = ask(prompt)
+		become = cmp.Or(become, login)
+	}
+	return login, become, err
+}
+
+// target follows Ansible's precedence: variables, then flags, then ansible.cfg. What is still open is left to ssh_config.
+func (a *sshAccess) target(name string, access spec.Access) remote.Target {
+	target := remote.Target{
+		Name:           name,
+		Local:          access.Local,
+		Address:        access.Address,
+		Port:           access.Port,
+		User:           cmp.Or(access.User, a.defaults.User),
+		KeyFile:        cmp.Or(access.KeyFile, a.defaults.KeyFile),
+		Password:       cmp.Or(access.Password, a.defaults.Password),
+		BecomePassword: cmp.Or(access.BecomePassword, a.defaults.BecomePassword),
+		SSHArgs:        slices.Concat(access.SSHArgs, a.defaults.SSHArgs),
+	}
+	if access.Bastion != nil {
+		bastion := a.target(access.Bastion.Address, *access.Bastion)
+		target.Bastion = &bastion
+	}
+	return target
+}

@@ -1,0 +1,153 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"text/tabwriter"
+	"time"
+
+	"github.com/sourcegraph/conc/iter"
+
+	"github.com/drover-rke2/drover/internal/remote/sshconfig"
+)
+
+// parallelLogins keeps a very large inventory from using up its time limits while waiting for the processor.
+const parallelLogins = 256
+
+// Fleet holds the connections of one run.
+type Fleet struct {
+	options Options
+	// life ends with Close, and takes every link, shell and proxy with it.
+	life context.Context
+	end  context.CancelFunc
+
+	config     *sshconfig.Reader
+	keyring    *keyring
+	trust      *trust
+	jumps      memo[*endpoint]
+	hosts      memo[*Host]
+	proxySlots chan struct{}
+	warned     sync.Map
+
+	keepAliveInterval, reconnectWindow time.Duration
+}
+
+// NewFleet makes a fleet without connections.
+func NewFleet(options Options) *Fleet {
+	home, _ := os.UserHomeDir()
+	f := &Fleet{
+		options:           options,
+		config:            sshconfig.NewReader(home, "/etc/ssh"),
+		proxySlots:        make(chan struct{}, proxyLogins),
+		keepAliveInterval: keepAliveInterval,
+		reconnectWindow:   reconnectWindow,
+	}
+	f.life, f.end = context.WithCancel(context.Background())
+	f.keyring = &keyring{life: f.life, prompter: options.Prompter}
+	f.trust = newTrust(f)
+	return f
+}
+
+// Close ends all connections.
+func (f *Fleet) Close() error {
+	f.end()
+	return nil
+}
+
+// Connect logs in to all targets at once and becomes root. Each target's name is in one of the two maps. Unknown
+// host keys are asked about together: once, and once more for the hosts behind a jump host that was itself unknown.
+// A name that was given before yields the same Host.
+func (f *Fleet) Connect(ctx context.Context, targets []Target) (hosts map[string]*Host, failures map[string]error) {
+	hosts, failures = map[string]*Host{}, map[string]error{}
+	for len(targets) > 0 {
+		type result struct {
+			host *Host
+			err  error
+		}
+		results := iter.Mapper[Target, result]{MaxGoroutines: parallelLogins}.Map(targets, func(target *Target) result {
+			host, err := f.connect(ctx, *target)
+			return result{host, err}
+		})
+		var waiting []Target
+		var unknown []*unknownKeyError
+		for i, result := range results {
+			name := targets[i].Name
+			if result.err == nil {
+				hosts[name] = result.host
+				delete(failures, name)
+				continue
+			}
+			failures[name] = result.err
+			if key, ok := errors.AsType[*unknownKeyError](result.err); ok && key.mayAsk() {
+				waiting = append(waiting, targets[i])
+				if !slices.ContainsFunc(unknown, func(other *unknownKeyError) bool { return other.endpoint == key.endpoint }) {
+					unknown = append(unknown, key)
+				}
+			}
+		}
+		if len(unknown) == 0 || !f.askAbout(ctx, unknown) {
+			break
+		}
+		targets = waiting
+	}
+	return hosts, failures
+}
+
+func (f *Fleet) connect(ctx context.Context, target Target) (*Host, error) {
+	host, err := f.hosts.get(target.Name, func(string) (*Host, error) {
+		if target.Local {
+			return newHost(f, target, thisMachine{}), nil
+		}
+		e, err := f.route(target, nil, 0)
+		if err != nil {
+			return nil, failure(target.Name, ErrSettings, "%w", err)
+		}
+		return newHost(f, target, e), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return host, host.repeat(ctx, func() error {
+		sh, err := host.takeShell(ctx)
+		if err == nil {
+			host.putShell(sh)
+		}
+		return err
+	})
+}
+
+func (f *Fleet) askAbout(ctx context.Context, unknown []*unknownKeyError) bool {
+	var question strings.Builder
+	question.WriteString("These hosts are not in known_hosts:\n")
+	table := tabwriter.NewWriter(&question, 0, 0, 2, ' ', 0)
+	for _, u := range unknown {
+		fmt.Fprintf(table, "  %s\t%s\t%s%s\n", u.endpoint.name, u.endpoint.settings.KnownAs(), describeKey(u.key), u.doubt)
+	}
+	_ = table.Flush()
+	question.WriteString("Trust these keys and record them?")
+	if yes, err := f.options.Prompter.Confirm(ctx, question.String()); err != nil || !yes {
+		return false
+	}
+	for _, u := range unknown {
+		f.trust.accept(u.endpoint, u.key)
+		u.endpoint.forgive()
+	}
+	return true
+}
+
+func (f *Fleet) trace(host, message string) {
+	if f.options.Trace != nil {
+		f.options.Trace(host, message)
+	}
+}
+
+func (f *Fleet) warnOnce(message string) {
+	if _, said := f.warned.LoadOrStore(message, true); !said && f.options.Warn != nil {
+		f.options.Warn(message)
+	}
+}
