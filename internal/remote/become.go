@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -24,7 +23,7 @@ const (
 )
 
 // readyLine holds a process id, so that sudo cannot produce it by quoting the command that it refuses.
-var readyLine = regexp.MustCompile(`drover-ready-(\d+)\r?\n$`)
+var readyLine = regexp.MustCompile(`drover-ready-\d+\r?\n$`)
 
 var errNeedsTerminal = errors.New("sudo asks for a terminal")
 
@@ -116,11 +115,8 @@ func (h *Host) awaitReady(sh *shell) (string, error) {
 			return string(said), err
 		}
 		said = append(said, next)
-		if next == '\n' {
-			if match := readyLine.FindSubmatch(said[max(0, len(said)-40):]); match != nil {
-				sh.pid, err = strconv.Atoi(string(match[1]))
-				return "", err
-			}
+		if next == '\n' && readyLine.Match(said[max(0, len(said)-40):]) {
+			return "", nil
 		}
 		if !h.sendsPassword() || !bytes.HasSuffix(said, []byte(sudoPrompt)) {
 			continue

@@ -40,8 +40,7 @@ var (
 type shell struct {
 	*channel
 	output *bufio.Reader
-	// pid and tag, a word in its command line, identify the shell's process on the host.
-	pid int
+	// tag is a word in the command line of the shell and its subshells, by which to find them on the host.
 	tag string
 	// mark delimits answers. Unlike tag it is in no command line, so a script that lists processes cannot print it.
 	mark string
@@ -122,9 +121,9 @@ func (s *shell) copyToMark(w io.Writer) error {
 }
 
 // killScript ends this shell and all that it started, from another shell. A script outlives a lost link, and must
-// not run beside its own repetition. The tag guards against a process id that has been used again.
+// not run beside its own repetition. The brackets keep grep from finding itself.
 func (s *shell) killScript() string {
-	return fmt.Sprintf(`(end() { set -- "$1" $(cat /proc/"$1"/task/*/children); kill -KILL "$1"; shift; for child; do end "$child"; done; }
-if grep -qF %[2]s /proc/%[1]d/cmdline; then end %[1]d; fi) 2>/dev/null
-`, s.pid, s.tag)
+	return fmt.Sprintf(`(end() { set -- "$1" $(cat "$1"/task/*/children); kill -KILL "${1#/proc/}"; shift; for child; do end "/proc/$child"; done; }
+for found in $(grep -l '[%s]%s' /proc/[0-9]*/cmdline); do end "${found%%/cmdline}"; done) 2>/dev/null
+`, s.tag[:1], s.tag[1:])
 }
