@@ -1,0 +1,5 @@
+package main
+
+import "log"
+
+func main() { log.Fatal("this build of the lab has no kubelet") }

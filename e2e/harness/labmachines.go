@@ -1,0 +1,128 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/drover-rke2/drover/e2e/lab"
+)
+
+// labMachines are the nodes of a lab.
+type labMachines struct {
+	lab     *lab.Lab
+	program string
+	clients sync.Map // host name to *ssh.Client
+}
+
+func startLab(program string, shape Shape) (*labMachines, error) {
+	dir, err := os.MkdirTemp("", "drover-lab-")
+	if err != nil {
+		return nil, err
+	}
+	m := &labMachines{lab: &lab.Lab{Dir: dir}, program: program}
+	err = m.run("up", "--owner", strconv.Itoa(os.Getpid()),
+		"--servers", strconv.Itoa(shape.Servers), "--agents", strconv.Itoa(shape.Agents),
+		"--etcd", strconv.Itoa(shape.Etcd), "--spare", strconv.Itoa(shape.Spare), "--python="+strconv.FormatBool(shape.Python))
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	m.lab, err = lab.Open(dir)
+	return m, err
+}
+
+func (m *labMachines) command(env []string, args ...string) *exec.Cmd {
+	cmd := exec.Command(m.program, args...)
+	cmd.Env = append([]string{"LAB_DIR=" + m.lab.Dir}, env...)
+	return cmd
+}
+
+func (m *labMachines) run(args ...string) error {
+	cmd := m.command(nil, args...)
+	cmd.Env = append(os.Environ(), cmd.Env...)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("lab %s: %w\n%s", strings.Join(args, " "), err, out)
+	}
+	return nil
+}
+
+func (m *labMachines) Hosts() []Host {
+	var hosts []Host
+	for _, node := range m.lab.Nodes {
+		hosts = append(hosts, Host{node.Name, node.Address})
+	}
+	return hosts
+}
+
+func (m *labMachines) Inventory() string { return m.lab.Inventory() }
+
+func (m *labMachines) Command(env []string, argv ...string) *exec.Cmd {
+	return m.command(env, append([]string{"exec", "--"}, argv...)...)
+}
+
+func (m *labMachines) Do(action Action, host string) error {
+	m.disconnect(host)
+	return m.run(string(action), host)
+}
+
+func (m *labMachines) Remove() error {
+	for _, node := range m.lab.Nodes {
+		m.disconnect(node.Name)
+	}
+	return m.run("down")
+}
+
+func (m *labMachines) disconnect(host string) {
+	if client, ok := m.clients.LoadAndDelete(host); ok {
+		client.(*ssh.Client).Close()
+	}
+}
+
+// session reuses the host's connection, since a login costs more than most commands.
+func (m *labMachines) session(host string) (*ssh.Session, error) {
+	if client, ok := m.clients.Load(host); ok {
+		dead := time.AfterFunc(15*time.Second, func() { m.disconnect(host) })
+		session, err := client.(*ssh.Client).NewSession()
+		if dead.Stop(); err == nil {
+			return session, nil
+		}
+	}
+	node, err := m.lab.Node(host)
+	if err != nil {
+		return nil, err
+	}
+	client, err := m.lab.Connect(node)
+	if err != nil {
+		return nil, err
+	}
+	m.clients.Store(host, client)
+	return client.NewSession()
+}
+
+func (m *labMachines) Run(ctx context.Context, host, script, stdin string) (Result, error) {
+	session, err := m.session(host)
+	if err != nil {
+		return Result{}, err
+	}
+	defer session.Close()
+	defer context.AfterFunc(ctx, func() { m.disconnect(host) })()
+	var stdout, stderr strings.Builder
+	session.Stdin, session.Stdout, session.Stderr = strings.NewReader(stdin), &stdout, &stderr
+	err = session.Run("exec " + lab.Quote("sh", "-c", script))
+	result := Result{Stdout: stdout.String(), Stderr: stderr.String()}
+	if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
+		result.Code, err = exit.ExitStatus(), nil
+	}
+	if err != nil {
+		return result, errors.Join(err, ctx.Err())
+	}
+	return result, nil
+}
