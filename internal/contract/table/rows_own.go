@@ -1,0 +1,56 @@
+package table
+
+// OwnTopic holds drover's own variables.
+const OwnTopic = "drover's own variables"
+
+func own(names string, kind Type, effect string) Row { return supported(names, kind, effect) }
+
+func foreign(names, instead string) Row {
+	return refused(names, "It belongs to one of the Ansible roles for RKE2.", instead)
+}
+
+var ownSections = []section{
+	{topic: OwnTopic, rows: []Row{
+		own("rke2_version", Version, "The exact release, such as v1.34.3+rke2r3."),
+		own("rke2_channel", Text, "The channel that a new cluster follows when no version is set."),
+		own("rke2_channel_url", URL, "Where channels are looked up."),
+		own("rke2_artifact_url", URL, "Where releases are downloaded from."),
+		own("rke2_artifact_dir", Text, "A folder on the operator's machine that releases are pushed from."),
+		own("rke2_checksums", Map, "Pinned SHA-256 sums, by file name."),
+		own("rke2_install_method", Text, "How RKE2 is installed. Unset, each host's kind decides.").choices("tar rpm"),
+		own("rke2_bootstrap_server", Text, "The etcd member that founds a new cluster."),
+		own("rke2_endpoint", Map, "Its key mode is direct, external or kube_vip."),
+		own("rke2_registration_address", Host, "An address that forwards port 9345, through which nodes join."),
+		own("rke2_token", Text, "The server token. Unset, it is the live cluster's, or generated into credentials_dir.").secret(),
+		own("rke2_agent_token", Text, "A token that joins agents only.").secret(),
+		own("rke2_ingress_controller", Words, "ingress-nginx, traefik, both (the first is the default class) or none.").choices("ingress-nginx traefik none"),
+		own("rke2_external_datastore", Any, "An etcd, PostgreSQL or MySQL that others run: its endpoint, or a map of endpoint, cafile, certfile and keyfile."),
+		direct("rke2_etcd_snapshot_schedule_cron", Text, config("etcd-snapshot-schedule-cron")),
+		direct("rke2_etcd_snapshot_retention", Int, config("etcd-snapshot-retention")),
+		direct("rke2_etcd_snapshot_compress", Bool, config("etcd-snapshot-compress")),
+		own("rke2_etcd_s3", Map, "Uploads snapshots. Its keys are RKE2's etcd-s3-* keys without that prefix, such as bucket and access_key."),
+		direct("rke2_profile", Text, config("profile")).choices("cis etcd").as(Supported, "The hosts also get the etcd account and the kernel values that the profile needs."),
+		own("rke2_data_dir", Path, "RKE2's data folder.").in(Inherited).access(),
+		own("rke2_registries", Map, "The mirrors and configs of registries.yaml, laid over those that Kubespray's variables give.").in(Inherited),
+		own("rke2_cluster_config", Map, "Keys of config.yaml for every node; agents get those that they know.").in(Inherited),
+		own("rke2_server_config", Map, "Keys of config.yaml for servers.").in(Inherited),
+		own("rke2_agent_config", Map, "Keys of config.yaml for agents.").in(PerHost),
+		own("rke2_host_config", Map, "Keys of config.yaml for one host, laid over the other three.").in(PerHost),
+		own("rke2_telemetry", Bool, "True keeps rke2-security-responder, which sends facts about the cluster to RKE2's makers."),
+		own("rke2_disposable", Bool, "Recorded when the cluster is founded: drills may destroy it."),
+		warned("rke2_addons rke2_gitops rke2_ingress_policy", "drover does not act on it yet: nothing is installed or enforced.", installIt),
+	}},
+	{topic: "Names from the Ansible roles for RKE2", scope: PerHost, rows: []Row{
+		foreign("rke2_install_version", "Use rke2_version."),
+		foreign("rke2_cni", "Use kube_network_plugin."),
+		foreign("rke2_cluster_cidr rke2_service_cidr rke2_cluster_domain", "Use kube_pods_subnet, kube_service_addresses and dns_domain."),
+		foreign("rke2_api_ip rke2_kubernetes_api_server_host rke2_ha_mode rke2_ha_mode_kubevip rke2_ha_mode_keepalived", "Use loadbalancer_apiserver or kube_vip_enabled."),
+		foreign("rke2_additional_sans", "Use supplementary_addresses_in_ssl_keys."),
+		foreign("k8s_node_label rke2_server_node_taints rke2_agent_node_taints", "Use node_labels and node_taints."),
+		foreign("rke2_custom_registry_mirrors rke2_custom_registry_configs rke2_registry_config_file_path", "Use rke2_registries.").secret(),
+		foreign("rke2_config rke2_server_options rke2_agent_options rke2_kubelet_arg rke2_kube_apiserver_args rke2_disable cluster_rke2_config group_rke2_config host_rke2_config",
+			"Use rke2_cluster_config, rke2_server_config, rke2_agent_config or rke2_host_config.").secret(),
+		foreign("rke2_cis_profile rke2_selinux", "Use rke2_profile and preinstall_selinux_state."),
+		foreign("rke2_airgap_mode", "Use rke2_artifact_dir."),
+	}},
+}
