@@ -1,0 +1,57 @@
+package install
+
+import (
+	"fmt"
+
+	"github.com/drover-rke2/drover/internal/record"
+	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/rke2"
+)
+
+// TarballScript installs a staged tarball under prefix. It starts and restarts nothing.
+// Each file is renamed into place and the binary goes last, so a binary of the new version means a whole install.
+func TarballScript(tarball Artifact, prefix string) string {
+	return fmt.Sprintf(`set -e
+tarball=%[1]s prefix=%[2]s
+if [ ! -f "$tarball" ] && "$prefix/bin/rke2" --version 2>/dev/null | grep -qF %[3]s; then exit 0; fi
+echo %[4]s"  $tarball" | sha256sum -c --quiet - >&2
+work="$prefix/.drover-unpack"
+rm -rf "$work"
+trap 'rm -rf "$work"' EXIT
+mkdir -p "$work"
+cd "$work"
+tar -xzf "$tarball" --no-same-owner
+if [ "$prefix" != %[5]s ]; then
+	sed -i "s|%[5]s|$prefix|g" lib/systemd/system/rke2-*.service bin/rke2-uninstall.sh
+	for unit in lib/systemd/system/rke2-*.service; do
+		cp "$unit" /etc/systemd/system/.rke2-unit
+		sync /etc/systemd/system/.rke2-unit
+		mv /etc/systemd/system/.rke2-unit "/etc/systemd/system/${unit##*/}"
+		rm "$unit"
+	done
+fi
+find . -type f -exec sync {} +
+find . ! -type d ! -path ./bin/rke2 | while IFS= read -r file; do
+	mkdir -p "$prefix/${file%%/*}"
+	mv -f "$file" "$prefix/$file"
+done
+systemctl daemon-reload
+mv -f bin/rke2 "$prefix/bin/rke2"
+rm -f "$tarball"
+rmdir "${tarball%%/*}" 2>/dev/null || :
+`, remote.Quote(tarball.Staged()), remote.Quote(prefix), remote.Quote(" "+tarball.Version.String()+" "), remote.Quote(tarball.SHA256), rke2.TarPrefix)
+}
+
+// Uncut runs script as the transient unit drover-NAME, so that a lost connection cannot cut it in half.
+// It first awaits a unit of that name from an earlier run; the script must then find nothing left to do.
+func Uncut(name, script string) string {
+	unit, file := "drover-"+name, record.Dir+"/"+name
+	return fmt.Sprintf(`set -e
+while systemctl is-active --quiet %[1]s; do sleep 0.2; done
+%[2]s
+status=0
+systemd-run --quiet --wait --collect --unit=%[1]s /bin/sh %[3]s.sh || status=$?
+cat %[3]s.log >&2 || :
+rm -f %[3]s.sh %[3]s.log
+exit "$status"`, unit, remote.WriteFileScript(file+".sh", 0o600, fmt.Appendf(nil, "umask 077\nexec >%s.log 2>&1\numask 022\n%s", file, script)), file)
+}

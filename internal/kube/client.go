@@ -1,0 +1,89 @@
+// Package kube reaches the Kubernetes API through the servers' SSH connections, failing over between them.
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync/atomic"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+)
+
+// Client talks to whichever server answers.
+type Client struct {
+	servers []*Server
+	// current is the index of the server that answered last.
+	current  atomic.Int32
+	typed    kubernetes.Interface
+	metadata metadata.Interface
+}
+
+// NewClient prefers the servers in the order given. It connects on first use.
+func NewClient(servers []*Server) (*Client, error) {
+	c := &Client{servers: servers}
+	// The host is a placeholder: each server's transport puts in its own.
+	config := &rest.Config{Host: "https://kubernetes", UserAgent: "drover", QPS: -1, WarningHandler: rest.NoWarnings{}}
+	httpClient := &http.Client{Transport: failover{c}}
+	var err error
+	if c.typed, err = kubernetes.NewForConfigAndClient(config, httpClient); err != nil {
+		return nil, err
+	}
+	if c.metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Ready returns nil when the API server on that host passes /readyz.
+func (c *Client) Ready(ctx context.Context, host string) error {
+	i := slices.IndexFunc(c.servers, func(s *Server) bool { return s.name == host })
+	if i < 0 {
+		return fmt.Errorf("%s is not connected", host)
+	}
+	err := c.servers[i].ready(ctx)
+	if err == nil {
+		c.current.Store(int32(i))
+	}
+	return err
+}
+
+// failover repeats a request on the next server. Everything that drover sends is safe to repeat.
+type failover struct{ client *Client }
+
+func (f failover) RoundTrip(request *http.Request) (*http.Response, error) {
+	servers := f.client.servers
+	first := int(f.client.current.Load())
+	var failures []error
+	for offset := range servers {
+		i := (first + offset) % len(servers)
+		attempt := request.Clone(request.Context())
+		if request.GetBody != nil {
+			var err error
+			if attempt.Body, err = request.GetBody(); err != nil {
+				return nil, err
+			}
+		}
+		response, err := servers[i].roundTrip(attempt)
+		if err == nil && (response.StatusCode < http.StatusInternalServerError || offset == len(servers)-1) {
+			f.client.current.Store(int32(i))
+			return response, nil
+		}
+		if err == nil {
+			response.Body.Close()
+			err = errors.New(response.Status)
+		}
+		if request.Context().Err() != nil {
+			return nil, request.Context().Err()
+		}
+		failures = append(failures, fmt.Errorf("%s: %w", servers[i].name, err))
+	}
+	if len(failures) == 0 {
+		return nil, errors.New("no control plane host is connected")
+	}
+	return nil, fmt.Errorf("no API server answers: %w", errors.Join(failures...))
+}

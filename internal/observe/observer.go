@@ -1,0 +1,181 @@
+package observe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sourcegraph/conc"
+
+	"github.com/drover-rke2/drover/internal/etcd"
+	"github.com/drover-rke2/drover/internal/kube"
+	"github.com/drover-rke2/drover/internal/prepare"
+	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+)
+
+const (
+	probeTimeout = time.Minute
+	apiTimeout   = 30 * time.Second
+)
+
+// Observer fills a State. Its methods are called one at a time.
+type Observer struct {
+	State State
+
+	connections map[string]*remote.Host
+	// asked holds the script that each host last answered.
+	asked map[string]string
+}
+
+// NewObserver reads through these connections. A host among the failures gets that as its Err.
+func NewObserver(connections map[string]*remote.Host, failures map[string]error) *Observer {
+	o := &Observer{State: State{Hosts: map[string]*Host{}}, connections: connections, asked: map[string]string{}}
+	for name, err := range failures {
+		o.State.Hosts[name] = &Host{Err: err}
+	}
+	return o
+}
+
+// ReadHosts probes all connected nodes at once. Called again, it probes only those of which
+// the cluster now asks something else.
+func (o *Observer) ReadHosts(ctx context.Context, cluster *spec.Cluster) {
+	hosts, scripts := make([]*Host, len(cluster.Nodes)), make([]string, len(cluster.Nodes))
+	var probes conc.WaitGroup
+	for i, node := range cluster.Nodes {
+		connection := o.connections[node.Host]
+		if connection == nil {
+			continue
+		}
+		probes.Go(func() {
+			q := queryFor(cluster, node)
+			if scripts[i] = q.script(); scripts[i] != o.asked[node.Host] {
+				hosts[i] = readHost(ctx, connection, node.Host, q)
+			}
+		})
+	}
+	probes.Wait()
+	for i, host := range hosts {
+		if name := cluster.Nodes[i].Host; host != nil {
+			o.State.Hosts[name], o.asked[name] = host, scripts[i]
+		}
+	}
+}
+
+func queryFor(cluster *spec.Cluster, node *spec.Node) query {
+	q := query{data: rke2.DataDir(node.DataDir), settings: prepare.For(node).Settings}
+	files, _ := cluster.Files(node, rke2.Tokens{}) // the planner reports what cannot be rendered
+	for _, file := range files {
+		q.files = append(q.files, file.Path)
+	}
+	return q
+}
+
+// readHost needs a second probe only when the first shows where else to look.
+func readHost(ctx context.Context, connection *remote.Host, name string, q query) *Host {
+	host, err := probe(ctx, connection, name, q)
+	if err != nil {
+		return &Host{Err: err}
+	}
+	further := q
+	// A node whose data lives elsewhere must not look blank.
+	if host.Membership.NodePassword && host.Membership.CAHash == "" {
+		further.data = rke2.DataDir(cmp.Or(host.Config.Text("data-dir"), rke2.DefaultDataDir))
+	}
+	if host.Record != nil {
+		further.files = slices.AppendSeq(slices.Clone(q.files), maps.Keys(host.Record.Files))
+	}
+	if !slices.Equal(further.paths(), q.paths()) {
+		if host, err = probe(ctx, connection, name, further); err != nil {
+			return &Host{Err: err}
+		}
+	}
+	return host
+}
+
+func probe(ctx context.Context, connection *remote.Host, name string, q query) (*Host, error) {
+	limited, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	answer, err := connection.Run(limited, q.script())
+	if err != nil && ctx.Err() == nil && limited.Err() != nil {
+		return nil, fmt.Errorf("%s: %w: the probe got no answer within %s; look for a hung disk or systemd", name, remote.ErrUnreachable, probeTimeout)
+	}
+	if err != nil {
+		return nil, err
+	}
+	host, err := q.parse(answer)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return host, nil
+}
+
+// ReadCluster asks each server how its etcd and API are, and one of them for the Nodes.
+// It returns the client that it used.
+func (o *Observer) ReadCluster(ctx context.Context, cluster *spec.Cluster) (*kube.Client, error) {
+	var servers []*kube.Server
+	for _, node := range cluster.Nodes {
+		if host := o.State.Hosts[node.Host]; node.Role.ControlPlane && host.Reached() {
+			servers = append(servers, kube.NewServer(node.Host, o.connections[node.Host], host.Files[rke2.KubeconfigPath].Content))
+		}
+	}
+	client, err := kube.NewClient(servers)
+	if err != nil {
+		return nil, err
+	}
+
+	var questions conc.WaitGroup
+	for _, node := range cluster.Nodes {
+		host, connection := o.State.Hosts[node.Host], o.connections[node.Host]
+		if !host.Reached() {
+			continue
+		}
+		if host.Membership.EtcdData {
+			questions.Go(func() { host.Etcd = healthOf(etcd.Health(ctx, connection)) })
+			questions.Go(func() { host.Members, _ = etcd.Members(ctx, connection) }) // nil says it
+		}
+		if node.Role.ControlPlane && host.Membership.Server {
+			questions.Go(func() { host.API = healthOf(client.Ready(ctx, node.Host)) })
+		}
+	}
+	questions.Wait()
+
+	apiReady, membersFromQuorum := false, false
+	for _, node := range cluster.Nodes {
+		host := o.State.Hosts[node.Host]
+		if !host.Reached() {
+			continue
+		}
+		apiReady = apiReady || host.API.OK
+		if host.Members != nil && !membersFromQuorum {
+			o.State.Members, membersFromQuorum = host.Members, host.Etcd.OK
+		}
+	}
+	if apiReady {
+		return client, o.readNodes(ctx, client)
+	}
+	return client, nil
+}
+
+func (o *Observer) readNodes(ctx context.Context, client *kube.Client) error {
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	var nodesErr, passwordsErr error
+	var lists conc.WaitGroup
+	lists.Go(func() { o.State.Nodes, nodesErr = client.Nodes(ctx) })
+	lists.Go(func() { o.State.NodePasswords, passwordsErr = client.NodePasswords(ctx) })
+	lists.Wait()
+	return cmp.Or(nodesErr, passwordsErr)
+}
+
+func healthOf(err error) Health {
+	if err == nil {
+		return Health{OK: true, Running: true}
+	}
+	return Health{Running: !errors.Is(err, etcd.ErrDown), Problem: err.Error()}
+}

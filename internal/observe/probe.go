@@ -1,0 +1,162 @@
+package observe
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/drover-rke2/drover/internal/prepare"
+	"github.com/drover-rke2/drover/internal/record"
+	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/rke2"
+)
+
+// sectionMark opens each part of the probe's answer.
+const sectionMark = "\n\x1edrover:"
+
+// query is what to ask of one host.
+type query struct {
+	data rke2.DataDir
+	// files are read besides those that every probe reads.
+	files    []string
+	settings []prepare.Setting
+}
+
+// section is one part of the probe: read-only shell text, and how to read what it prints.
+type section struct {
+	name  string
+	shell func(query) string
+	parse func(*Host, query, string) error
+}
+
+func fixed(shell string) func(query) string { return func(query) string { return shell } }
+
+// sections run in one round trip. Processes are few, since they are most of a probe's cost.
+// The files come last, so that nothing in them can pass for a section mark.
+var sections = []section{
+	{"system", fixed(`uname -n -r -m; nproc; echo "$HOME"; timeout 2 hostname -f`), parseSystem},
+	{"addresses", fixed(`ip -o address show`), parseAddresses},
+	{"routes", fixed(`ip -4 route show default; echo; ip -6 route show default`), parseRoutes},
+	{"units", fixed("systemctl show " + UnitProperties + " " + rke2.ServerUnit + " " + rke2.AgentUnit), parseUnits},
+	{"install", fixed(installShell), parseInstall},
+	{"membership", membershipShell, parseMembership},
+	{"settings", settingsShell, parseSettings},
+	{"files", filesShell, parseFiles},
+}
+
+func (q query) script() string {
+	var script strings.Builder
+	script.WriteString("exec 2>/dev/null\n")
+	for _, s := range sections {
+		fmt.Fprintf(&script, "printf '\\n\\036drover:%s\\n'\n%s\n", s.name, s.shell(q))
+	}
+	script.WriteString("exit 0\n")
+	return script.String()
+}
+
+func (q query) parse(answer []byte) (*Host, error) {
+	parts := strings.SplitN(string(answer), sectionMark, len(sections)+1)[1:]
+	if len(parts) != len(sections) {
+		return nil, fmt.Errorf("the probe ended after %d of its %d parts", len(parts), len(sections))
+	}
+	host := &Host{Files: map[string]File{}, Unmet: map[string]bool{}}
+	for i, s := range sections {
+		if err := s.parse(host, q, strings.TrimPrefix(parts[i], s.name+"\n")); err != nil {
+			return nil, err
+		}
+	}
+	return host, nil
+}
+
+func settingsShell(q query) string {
+	var shell strings.Builder
+	for i, setting := range q.settings {
+		if setting.Check != "" {
+			fmt.Fprintf(&shell, "{ %s; } >/dev/null || echo %d\n", setting.Check, i)
+		}
+	}
+	return shell.String()
+}
+
+func parseSettings(host *Host, q query, text string) error {
+	for word := range strings.FieldsSeq(text) {
+		if i, err := strconv.Atoi(word); err == nil && i < len(q.settings) {
+			host.Unmet[q.settings[i].Name] = true
+		}
+	}
+	return nil
+}
+
+func (q query) paths() []string {
+	paths := slices.Concat(q.files, prepare.Paths, []string{
+		osReleasePath, meminfoPath, record.Path, rke2.ConfigPath, rke2.KubeconfigPath, rke2.RegistriesPath,
+		q.data.ServerCA(), q.data.AgentCA(), q.data.Token(), q.data.AgentToken(), q.data.EtcdName(),
+	})
+	for _, setting := range q.settings {
+		paths = append(paths, setting.Reads...)
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// filesShell prints pairs that each end in NUL: a name and its mode, then after an empty pair, a name and its content.
+func filesShell(q query) string {
+	words := q.paths()
+	for i, path := range words {
+		words[i] = remote.Quote(path)
+	}
+	return fmt.Sprintf(`set -- %s %[2]s/*.yaml %[2]s/*.yml
+stat -L --printf '%%n\0%%a\0' -- "$@"
+printf '\0\0'
+grep -aHZzs '' -- "$@"`, strings.Join(words, " "), rke2.ConfigDropInDir)
+}
+
+func parseFiles(host *Host, q query, text string) error {
+	fields := strings.Split(text, "\x00")
+	inContents := false
+	for i := 0; i+1 < len(fields); i += 2 {
+		name, value := fields[i], fields[i+1]
+		file := host.Files[name]
+		switch {
+		case name == "":
+			inContents = true
+			continue
+		case !inContents:
+			mode, _ := strconv.ParseUint(value, 8, 32)
+			file.Mode = fs.FileMode(mode).Perm()
+		case file.Content == nil:
+			file.Content = []byte(value)
+		default: // grep splits a file at each NUL in it
+			file.Content = bytes.Join([][]byte{file.Content, []byte(value)}, []byte{0})
+		}
+		host.Files[name] = file
+	}
+	if _, read := host.Files[meminfoPath]; !read || host.text(meminfoPath) == "" {
+		return fmt.Errorf("the probe could not read %s; drover needs GNU coreutils and grep on its hosts", meminfoPath)
+	}
+	readFacts(host)
+	readSettings(host, q)
+	return readRKE2(host, q.data)
+}
+
+func readSettings(host *Host, q query) {
+	for _, setting := range q.settings {
+		if setting.Holds == nil {
+			continue
+		}
+		files := map[string]string{}
+		for _, path := range setting.Reads {
+			if file, exists := host.Files[path]; exists {
+				files[path] = string(file.Content)
+			}
+		}
+		if !setting.Holds(files) {
+			host.Unmet[setting.Name] = true
+		}
+	}
+}
+
+func (h *Host) text(path string) string { return string(h.Files[path].Content) }

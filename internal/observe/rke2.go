@@ -1,0 +1,104 @@
+package observe
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/drover-rke2/drover/internal/record"
+	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/rke2"
+)
+
+// UnitProperties are the flags of systemctl show whose answer ParseUnit reads.
+const UnitProperties = "-p ActiveState -p SubState -p UnitFileState -p InvocationID"
+
+// ParseUnit reads systemctl show's answer for one unit.
+func ParseUnit(text string) Unit {
+	values := keyValues(text)
+	return Unit{
+		State: values["ActiveState"], Sub: values["SubState"],
+		Enabled: values["UnitFileState"] == "enabled", Invocation: values["InvocationID"],
+		Queued: values["Job"] != "" && values["Job"] != "0",
+	}
+}
+
+func parseUnits(host *Host, _ query, text string) error {
+	server, agent, _ := strings.Cut(text, "\n\n")
+	host.Units = map[string]Unit{rke2.ServerUnit: ParseUnit(server), rke2.AgentUnit: ParseUnit(agent)}
+	if host.Units[rke2.ServerUnit].State == "" {
+		return errors.New("systemctl gives no answer; RKE2 needs a host that runs systemd")
+	}
+	return nil
+}
+
+// installShell chooses the prefix for a new install as RKE2's own installer does.
+const installShell = `if command -v curl >/dev/null; then echo curl=yes; fi
+for prefix in ` + rke2.TarPrefix + ` ` + rke2.FallbackPrefix + ` ` + rke2.RPMPrefix + ` ''; do
+	if [ -z "$prefix" ]; then
+		if [ -w ` + rke2.TarPrefix + ` ] && ! mountpoint -q ` + rke2.TarPrefix + `; then echo prefix=` + rke2.TarPrefix + `; else echo prefix=` + rke2.FallbackPrefix + `; fi
+	elif [ -x "$prefix/bin/rke2" ]; then
+		echo "prefix=$prefix"
+		"$prefix/bin/rke2" --version
+		break
+	fi
+done`
+
+func parseInstall(host *Host, _ query, text string) error {
+	values := keyValues(text)
+	host.Install = Install{Prefix: values["prefix"], HasCurl: values["curl"] != ""}
+	host.Install.Version, _ = rke2.ParseVersionOutput(text) // a binary that cannot tell counts as none
+	return nil
+}
+
+func membershipShell(q query) string {
+	return fmt.Sprintf(`[ -e %s ] && echo password
+[ -d %s ] && echo etcd
+[ -e %s ] && echo removed
+for snapshot in %s/*; do [ -e "$snapshot" ] && echo snapshots; break; done`,
+		rke2.NodePasswordPath, remote.Quote(q.data.EtcdWAL()), remote.Quote(q.data.EtcdTombstone()), remote.Quote(q.data.Snapshots()))
+}
+
+func parseMembership(host *Host, _ query, text string) error {
+	has := func(word string) bool { return slices.Contains(strings.Fields(text), word) }
+	host.Membership = Membership{NodePassword: has("password"), EtcdData: has("etcd"), EtcdRemoved: has("removed"), Snapshots: has("snapshots")}
+	return nil
+}
+
+// readRKE2 interprets RKE2's and drover's own files.
+func readRKE2(host *Host, data rke2.DataDir) error {
+	m := &host.Membership
+	if ca := host.Files[data.ServerCA()].Content; len(ca) > 0 {
+		m.Server, m.CAHash = true, rke2.CAHash(ca)
+	} else if ca := host.Files[data.AgentCA()].Content; len(ca) > 0 {
+		m.CAHash = rke2.CAHash(ca)
+	}
+	m.EtcdName = strings.TrimSpace(host.text(data.EtcdName()))
+	_, m.Tokens.Server = rke2.SplitToken(host.text(data.Token()))
+	if _, agent := rke2.SplitToken(host.text(data.AgentToken())); agent != m.Tokens.Server {
+		m.Tokens.Agent = agent
+	}
+
+	documents := [][]byte{host.Files[rke2.ConfigPath].Content}
+	for _, name := range slices.Sorted(maps.Keys(host.Files)) {
+		if extension := path.Ext(name); path.Dir(name) == rke2.ConfigDropInDir && (extension == ".yaml" || extension == ".yml") {
+			documents = append(documents, host.Files[name].Content)
+			if name != rke2.JoinDropInPath {
+				host.ForeignDropIns = append(host.ForeignDropIns, name)
+			}
+		}
+	}
+	host.Config, host.ConfigErr = rke2.ParseConfig(documents...)
+
+	if file, exists := host.Files[record.Path]; exists {
+		r, err := record.Parse(file.Content)
+		if err != nil {
+			return err
+		}
+		host.Record = &r
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+// Package observe reads the hosts and the cluster. Nothing in it writes.
+package observe
+
+import (
+	"io/fs"
+
+	"github.com/drover-rke2/drover/internal/etcd"
+	"github.com/drover-rke2/drover/internal/kube"
+	"github.com/drover-rke2/drover/internal/record"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+)
+
+// State is what was true when drover looked.
+type State struct {
+	// Hosts is keyed by inventory name. A host that was not asked is absent.
+	Hosts map[string]*Host
+	// Members is etcd's member list, or nil if no server could give it.
+	Members []etcd.Member
+	// Nodes is keyed by node name, and nil if no API server answered. NodePasswords goes with it.
+	Nodes         map[string]kube.Node
+	NodePasswords map[string]bool
+}
+
+// Host is what one host showed.
+type Host struct {
+	// Err says why the host could not be read. Nothing else is then set.
+	Err   error
+	Facts spec.Facts
+
+	// Files holds those of the files asked for that exist.
+	Files map[string]File
+	// Unmet holds the names of the preparation's settings that do not hold.
+	Unmet map[string]bool
+	// Record is nil on a host that drover has never configured.
+	Record *record.Record
+
+	Install Install
+	// Units is keyed by rke2.ServerUnit and rke2.AgentUnit.
+	Units map[string]Unit
+	// Config is config.yaml merged with its drop-ins. ConfigErr says why it could not be read.
+	Config    rke2.Config
+	ConfigErr error
+	// ForeignDropIns lists, in reading order, the drop-ins that are not drover's.
+	ForeignDropIns []string
+
+	Membership Membership
+	// Etcd and API are asked only of a server that has data for them.
+	Etcd, API Health
+	// Members is etcd's member list as this host sees it, or nil.
+	Members []etcd.Member
+}
+
+// File is a file's content and permissions.
+type File struct {
+	Content []byte
+	Mode    fs.FileMode
+}
+
+// Install says which RKE2 is on the disk, which need not be the one that runs.
+type Install struct {
+	// Version is zero where there is none.
+	Version rke2.Version
+	// Prefix is where it is or, without one, where a tarball belongs.
+	Prefix  string
+	HasCurl bool
+}
+
+// Unit is the state of a systemd unit.
+type Unit struct {
+	// State is systemd's ActiveState, such as active, activating, inactive or failed; Sub refines it.
+	State, Sub string
+	Enabled    bool
+	// Invocation changes at each start.
+	Invocation string
+	// Queued says that systemd has a job for the unit. It is known only where the property Job was asked for.
+	Queued bool
+}
+
+// Active reports whether RKE2 has signalled that it is up.
+func (u Unit) Active() bool { return u.State == "active" }
+
+// Starting reports whether RKE2 is on its way up, or waits to be tried again.
+func (u Unit) Starting() bool { return u.State == "activating" }
+
+// Membership is what a host keeps of having belonged to a cluster.
+type Membership struct {
+	// CAHash names the cluster, and is empty on a host without a CA.
+	CAHash string
+	// Server says that the host has run as a server: it has the CA where a server keeps it.
+	Server       bool
+	NodePassword bool
+	Snapshots    bool
+	// EtcdData is the folder by which RKE2 resumes as a member instead of founding or joining.
+	EtcdData bool
+	EtcdName string
+	// EtcdRemoved says that the member has learnt of its removal.
+	EtcdRemoved bool
+	// Tokens are the passwords that a server last started with.
+	Tokens rke2.Tokens
+}
+
+// Any reports whether the host has ever been part of a cluster, or begun to.
+func (m Membership) Any() bool { return m.CAHash != "" || m.NodePassword || m.Snapshots || m.EtcdData }
+
+// Health is the answer of etcd or an API server.
+type Health struct {
+	OK bool
+	// Running says that etcd answered, even if unwell.
+	Running bool
+	Problem string
+}
+
+// Reached reports whether the host was asked and answered.
+func (h *Host) Reached() bool { return h != nil && h.Err == nil }
+
+// ID returns the first eight digits of the CA's hash, or "blank" for no CA.
+func ID(caHash string) string {
+	if caHash == "" {
+		return "blank"
+	}
+	return caHash[:8]
+}
+
+// Facts collects the facts of the hosts that answered.
+func (s *State) Facts() map[string]spec.Facts {
+	facts := map[string]spec.Facts{}
+	for name, host := range s.Hosts {
+		if host.Reached() {
+			facts[name] = host.Facts
+		}
+	}
+	return facts
+}

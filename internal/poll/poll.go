@@ -1,0 +1,51 @@
+// Package poll waits for a condition, with a deadline.
+package poll
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	firstPause   = 100 * time.Millisecond
+	longestPause = time.Second
+)
+
+type hopelessError struct{ error }
+
+func (e hopelessError) Unwrap() error { return e.error }
+
+// Hopeless marks a reason that waiting will not mend.
+func Hopeless(err error) error { return hopelessError{err} }
+
+// Until calls check until it returns nil. Any other answer is the reason to keep waiting: it goes to waiting
+// whenever it changes, and the last one is in the error at the deadline.
+func Until(ctx context.Context, timeout time.Duration, waiting func(reason string), check func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var last error
+	for pause := firstPause; ; pause = min(pause*5/4, longestPause) {
+		reason := check(limited)
+		if reason == nil {
+			return nil
+		}
+		if hopeless, ok := errors.AsType[hopelessError](reason); ok {
+			return hopeless.error
+		}
+		// A check that the deadline cut short says less than the one before it.
+		if last == nil || (limited.Err() == nil && reason.Error() != last.Error()) {
+			last = reason
+			waiting(reason.Error())
+		}
+		select {
+		case <-time.After(pause):
+		case <-limited.Done():
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			return fmt.Errorf("gave up after %s: %w", timeout, last)
+		}
+	}
+}

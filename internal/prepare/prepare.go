@@ -1,0 +1,58 @@
+// Package prepare turns what a node needs of its operating system into files and settings.
+// It only writes shell text; observing runs the checks, and a task runs the rest.
+package prepare
+
+import (
+	"slices"
+
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+)
+
+// Setting is one thing that must hold on a host. It has a Check or, where reading files is enough, Reads and Holds.
+type Setting struct {
+	// Name is unique on a host and says what Apply does.
+	Name string
+	// Check is a read-only shell condition that is true when the setting holds.
+	Check string
+	// Holds is given the content of each of Reads that exists.
+	Reads []string
+	Holds func(files map[string]string) bool
+	// Apply is idempotent shell text, run under set -e after the files are written.
+	// It is empty for a setting that only the operator can make true.
+	Apply string
+	// Follows names a file whose change calls for Apply even though the setting holds.
+	Follows string
+}
+
+// Needs is a node's whole preparation.
+type Needs struct {
+	Files    []rke2.File
+	Settings []Setting
+}
+
+// Paths lists every file that a preparation may write. One that exists and is not wanted gets removed.
+var Paths = []string{modulesPath, sysctlPath, sysctlMinimumPath, renewalServicePath, renewalTimerPath}
+
+// For lists a node's needs, with the settings in the order in which they must be applied.
+func For(node *spec.Node) Needs {
+	var needs Needs
+	p := node.Preparation
+	needs.swap(p)
+	needs.modules(p)
+	needs.sysctls(p)
+	needs.system(node)
+	needs.time(p.Time, node.Proxy)
+	needs.renewal(node)
+	return needs
+}
+
+func (n *Needs) add(setting Setting) {
+	if !slices.ContainsFunc(n.Settings, func(other Setting) bool { return other.Name == setting.Name }) {
+		n.Settings = append(n.Settings, setting)
+	}
+}
+
+func (n *Needs) write(path, text string) {
+	n.Files = append(n.Files, rke2.File{Path: path, Mode: 0o644, Content: []byte(rke2.Header + text), Live: true})
+}

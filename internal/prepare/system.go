@@ -1,0 +1,83 @@
+package prepare
+
+import (
+	"fmt"
+	"path"
+
+	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+)
+
+func (n *Needs) system(node *spec.Node) {
+	p := node.Preparation
+	if p.Hostname != "" {
+		name := remote.Quote(p.Hostname)
+		n.add(Setting{
+			Name:  "set the host name to " + p.Hostname,
+			Check: fmt.Sprintf(`[ "$(uname -n)" = %s ]`, name),
+			Apply: fmt.Sprintf(`printf '%%s\n' %[1]s >/etc/hostname
+hostnamectl set-hostname %[1]s 2>/dev/null || hostname %[1]s`, name),
+		})
+	}
+	if p.SELinux != "" {
+		n.add(selinux(p.SELinux))
+	}
+	if p.StopFapolicyd {
+		n.add(Setting{
+			Name:  "stop and disable fapolicyd",
+			Check: "[ ! -d /etc/fapolicyd ] || ! { systemctl is-active --quiet fapolicyd || systemctl is-enabled --quiet fapolicyd; }",
+			Apply: "systemctl disable --quiet --now fapolicyd",
+		})
+	}
+	if p.EtcdAccount {
+		n.add(Setting{
+			Name:  "create the user and group etcd",
+			Check: "grep -q ^etcd: /etc/passwd && grep -q ^etcd: /etc/group",
+			Apply: `grep -q ^etcd: /etc/group || groupadd --system etcd
+grep -q ^etcd: /etc/passwd || useradd --system --no-create-home --shell /sbin/nologin --gid etcd etcd`,
+		})
+	}
+	for _, dir := range p.Directories {
+		n.add(Setting{
+			Name:  "create " + dir,
+			Check: "[ -d " + remote.Quote(dir) + " ]",
+			Apply: "mkdir -p -m 700 " + remote.Quote(dir),
+		})
+	}
+	for _, file := range p.RequiredFiles {
+		n.add(Setting{Name: "put " + file + " on the host: the inventory names it", Check: "[ -e " + remote.Quote(file) + " ]"})
+	}
+	// Links follow what RKE2 rewrites at each start. A file already there is the operator's, and stays.
+	if p.KubectlDir != "" {
+		n.add(link(path.Join(p.KubectlDir, "kubectl"), rke2.DataDir(node.DataDir).Kubectl()))
+	}
+	if p.RootKubeconfig {
+		n.add(link("/root/.kube/config", rke2.KubeconfigPath))
+	}
+}
+
+// link is a convenience, so it gives way where the folder is read-only.
+func link(name, target string) Setting {
+	quoted, dir := remote.Quote(name), remote.Quote(path.Dir(name))
+	return Setting{
+		Name:  "link " + name + " to " + target,
+		Check: fmt.Sprintf("[ -L %[1]s ] || [ -e %[1]s ] || { [ -d %[2]s ] && [ ! -w %[2]s ]; }", quoted, dir),
+		Apply: fmt.Sprintf("mkdir -p %s\n[ -L %[2]s ] || [ -e %[2]s ] || ln -s %[3]s %[2]s", dir, quoted, remote.Quote(target)),
+	}
+}
+
+// selinux sets the state for the next boot and, where the kernel allows it, at once.
+func selinux(state string) Setting {
+	const config, live = "/etc/selinux/config", "/sys/fs/selinux/enforce"
+	enforce := "0"
+	if state == "enforcing" {
+		enforce = "1"
+	}
+	line := remote.Quote("SELINUX=" + state)
+	return Setting{
+		Name:  "make SELinux " + state,
+		Check: fmt.Sprintf(`[ ! -f %[1]s ] || { grep -qx %[2]s %[1]s && { [ ! -f %[3]s ] || [ "$(cat %[3]s)" = %[4]s ]; }; }`, config, line, live, enforce),
+		Apply: fmt.Sprintf("sed -i --follow-symlinks %s %s\nif [ -f %s ]; then setenforce %s; fi", remote.Quote("s/^SELINUX=.*/SELINUX="+state+"/"), config, live, enforce),
+	}
+}

@@ -1,0 +1,62 @@
+// Package record defines the note that drover keeps on each host: what it manages there and what it still owes.
+// The operator's machine keeps no state, so this is how a run continues an interrupted one.
+package record
+
+import (
+	"encoding/json"
+	"fmt"
+)
+
+// Where drover keeps its own things on a host.
+const (
+	Dir  = "/var/lib/drover"
+	Path = Dir + "/record.json"
+)
+
+const formatVersion = 1
+
+// Record is the content of the file at Path.
+type Record struct {
+	Version int `json:"version"`
+	// Files holds the files that drover wrote, so that it can take away those no longer wanted.
+	Files map[string]File `json:"files,omitempty"`
+	// RestartOwed says why the running RKE2 is behind its files. It is written before they change.
+	RestartOwed []string `json:"restart_owed,omitempty"`
+	// Founding is set on the first server from before its first start until the cluster is up.
+	Founding bool `json:"founding,omitempty"`
+	// Disposable is set on the servers of a cluster that was founded as such.
+	Disposable bool `json:"disposable,omitempty"`
+}
+
+// File is what is remembered of one managed file.
+type File struct {
+	// SecretLines numbers, from 1, the lines that hold a secret. A later diff hides them
+	// even after the inventory has forgotten that secret.
+	SecretLines []int `json:"secret_lines,omitempty"`
+	// Opaque hides the whole file.
+	Opaque bool `json:"opaque,omitempty"`
+	// Live says that the file can go without a restart.
+	Live bool `json:"live,omitempty"`
+}
+
+// Parse reads a record, and refuses one from a later drover.
+func Parse(content []byte) (Record, error) {
+	var r Record
+	if err := json.Unmarshal(content, &r); err != nil {
+		return Record{}, fmt.Errorf("%s is damaged (%w); move it away and run again", Path, err)
+	}
+	if r.Version != formatVersion {
+		return Record{}, fmt.Errorf("%s has format %d, and this drover reads format %d; use the drover that wrote it or a later one", Path, r.Version, formatVersion)
+	}
+	return r, nil
+}
+
+// Marshal renders the record in the current format.
+func (r Record) Marshal() []byte {
+	r.Version = formatVersion
+	content, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		panic(err) // the type holds nothing that JSON cannot
+	}
+	return append(content, '\n')
+}

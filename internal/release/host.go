@@ -1,0 +1,39 @@
+package release
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/drover-rke2/drover/internal/install"
+	"github.com/drover-rke2/drover/internal/prepare"
+	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/spec"
+)
+
+// FromHost makes requests with a host's curl, so they take the way that the host's downloads will.
+type FromHost struct {
+	Host  *remote.Host
+	Proxy spec.Proxy
+}
+
+// Get implements Getter.
+func (g FromHost) Get(ctx context.Context, url string, followRedirects bool) (Response, error) {
+	flags := `--max-time 60 --retry 3 --retry-max-time 60 -w '\n%{http_code} %{redirect_url}'`
+	if followRedirects {
+		flags += " -L"
+	}
+	output, err := g.Host.Run(ctx, prepare.ExportProxy(g.Proxy)+install.Curl(url, flags))
+	if err != nil {
+		return Response{}, err
+	}
+	cut := bytes.LastIndexByte(output, '\n')
+	status, location, _ := strings.Cut(string(output[cut+1:]), " ")
+	code, err := strconv.Atoi(status)
+	if err != nil {
+		return Response{}, fmt.Errorf("curl gave no status: %w", err)
+	}
+	return Response{Status: code, Location: location, Body: output[:max(cut, 0)]}, nil
+}

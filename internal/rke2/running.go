@@ -1,0 +1,106 @@
+package rke2
+
+import (
+	"encoding/json"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// NodeArgsAnnotation holds the arguments that a node's RKE2 last started with.
+const NodeArgsAnnotation = "rke2.io/node-args"
+
+// NodePasswordSuffix follows the node name in the name of its Secret in kube-system.
+const NodePasswordSuffix = ".node-password.rke2"
+
+// ParseNodeArgs turns the annotation back into config keys. Secrets in it are asterisks.
+// It returns nil for anything else.
+func ParseNodeArgs(annotation string) Config {
+	var args []string
+	if json.Unmarshal([]byte(annotation), &args) != nil {
+		return nil
+	}
+	config := Config{}
+	for i, arg := range args {
+		key, isFlag := strings.CutPrefix(arg, "--")
+		if !isFlag {
+			continue
+		}
+		value := "true"
+		if i+1 < len(args) && !strings.HasPrefix(args[i+1], "--") {
+			value = args[i+1]
+		}
+		config[key] = append(config.List(key), value)
+	}
+	return config
+}
+
+// FixedKeys are the server keys that cannot change during a cluster's life. RKE2 itself does not stop a change.
+var FixedKeys = []string{"cluster-cidr", "service-cidr", "cluster-dns", "cluster-domain", "cni"}
+
+// FixedValue returns one of FixedKeys in a form fit for comparing, with RKE2's default where it is unset.
+func (c Config) FixedValue(key string) string {
+	words := c.Words(key)
+	if key == "cni" {
+		// Multus may come and go; only the primary plugin is fixed.
+		words = slices.DeleteFunc(words, func(word string) bool { return word == "multus" })
+	}
+	if len(words) == 0 {
+		return c.fixedDefault(key)
+	}
+	for i, word := range words {
+		if prefix, err := netip.ParsePrefix(word); err == nil {
+			words[i] = prefix.Masked().String()
+		} else if address, err := netip.ParseAddr(word); err == nil {
+			words[i] = address.String()
+		}
+	}
+	return strings.Join(words, ",")
+}
+
+func (c Config) fixedDefault(key string) string {
+	if key != "cluster-dns" {
+		return map[string]string{
+			"cluster-cidr": "10.42.0.0/16", "service-cidr": "10.43.0.0/16", "cluster-domain": "cluster.local", "cni": "canal",
+		}[key]
+	}
+	var addresses []netip.Addr
+	for text := range strings.SplitSeq(c.FixedValue("service-cidr"), ",") {
+		if prefix, err := netip.ParsePrefix(text); err == nil {
+			address := prefix.Addr()
+			for range 10 {
+				address = address.Next()
+			}
+			addresses = append(addresses, address)
+		}
+	}
+	return JoinCommas(addresses)
+}
+
+// ChartsLost lists the packaged charts that a server deploys under the config before but not under after.
+// RKE2 uninstalls them when it restarts.
+func ChartsLost(before, after Config, version Version) []string {
+	deployed := func(c Config) []string {
+		charts := slices.Concat(before.Words("disable"), after.Words("disable"))
+		charts = slices.DeleteFunc(charts, func(chart string) bool {
+			return chart == "rke2-ingress-nginx" || chart == "rke2-traefik" || chart == "rke2-multus" ||
+				(chart == "rke2-security-responder" && !version.AtLeast(1, 36, 4))
+		})
+		controllers := c.Words("ingress-controller")
+		if len(controllers) == 0 && version.AtLeast(1, 36, 0) {
+			controllers = []string{"traefik", "ingress-nginx"} // whichever the cluster already has
+		} else if len(controllers) == 0 {
+			controllers = []string{"ingress-nginx"}
+		}
+		for _, name := range slices.Concat(controllers, c.Words("cni")) {
+			if name == "ingress-nginx" || name == "traefik" || name == "multus" {
+				charts = append(charts, "rke2-"+name)
+			}
+		}
+		return slices.DeleteFunc(charts, func(chart string) bool { return slices.Contains(c.Words("disable"), chart) })
+	}
+	kept := deployed(after)
+	lost := slices.DeleteFunc(deployed(before), func(chart string) bool { return slices.Contains(kept, chart) })
+	slices.Sort(lost)
+	return slices.Compact(lost)
+}

@@ -1,0 +1,80 @@
+package tasks
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/drover-rke2/drover/internal/kube"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/internal/words"
+)
+
+// inCluster reports whether a node of this run will be running in the cluster at its end.
+func (c *converger) inCluster(n *node) bool {
+	return c.up[n] != "" || (c.work[n] != nil && n.standing == member && n.unit().Active())
+}
+
+func (c *converger) addLabels() {
+	server, apiUp := c.apiServer()
+	if server == nil || !c.in.selects(spec.StepLabels) {
+		return
+	}
+	for _, n := range filter(c.nodes, c.inCluster) {
+		marks := kube.Marks{Labels: n.Labels, Taints: n.Taints}
+		var object kube.Node
+		if n.object != nil {
+			object = *n.object
+		}
+		if changes := marks.Changes(object); len(changes) > 0 {
+			c.plan.add(Task{Kind: KindLabel, Host: n.Host, Title: "apply labels and taints", Reasons: changes, action: applyMarks{n.Name, marks}}, apiUp, c.up[n])
+		}
+	}
+}
+
+func (c *converger) addExports() {
+	server, _ := c.apiServer()
+	if server == nil || !c.in.selects(spec.StepKubeconfig) {
+		return
+	}
+	local, export := c.cluster.Local, c.kubeconfigExport()
+	if !export.Current(c.in.Local.Kubeconfig, server.host.Files[rke2.KubeconfigPath].Content) {
+		path, reason := KubeconfigPath(local), "it is out of date"
+		if c.in.Local.Kubeconfig == nil {
+			reason = "it does not exist"
+		}
+		c.plan.add(Task{
+			Kind: KindKubeconfig, Title: "export the kubeconfig to " + path, Reasons: []string{reason},
+			action: exportKubeconfig{server.Host, path, export},
+		}, c.up[server])
+	}
+	if path := kubectlPath(local); local.FetchKubectl && !c.in.Local.HasKubectl {
+		c.plan.add(Task{
+			Kind: KindKubectl, Title: "copy kubectl to " + path, Reasons: []string{"kubectl_localhost is set"},
+			action: fetchFile{server.Host, rke2.DataDir(server.DataDir).Kubectl(), path, 0o755},
+		}, c.up[server])
+	}
+}
+
+// addHealthy also serves a run that changes nothing in a cluster that is not well yet: the run before it may have been cut short.
+func (c *converger) addHealthy() {
+	wait := awaitHealthy{noCNI: c.cluster.Network.CNI == "none"}
+	var unwell []string
+	for _, n := range filter(c.nodes, c.inCluster) {
+		wait.include(n.Host, n.Role.Etcd, n.Role.ControlPlane)
+		wait.nodes = append(wait.nodes, n.Name)
+		if n.object == nil || (!n.object.Ready && !wait.noCNI) || n.host.Etcd.OK != n.Role.Etcd || n.host.API.OK != n.Role.ControlPlane {
+			unwell = append(unwell, n.Host)
+		}
+	}
+	reason := "nodes were started or restarted"
+	if len(c.up) == 0 {
+		reason = "not healthy: " + words.List(unwell)
+	}
+	// Without a control plane no Node can appear, as when only the etcd hosts of a new cluster are started.
+	noAPI := !slices.ContainsFunc(c.servers, func(n *node) bool { return n.Role.ControlPlane && (n.standing == member || c.up[n] != "") })
+	if noAPI || (len(c.up) == 0 && (len(unwell) == 0 || len(c.plan.Held) > 0)) {
+		return
+	}
+	c.plan.add(Task{Kind: KindHealthy, Title: "wait until the cluster is healthy", Reasons: []string{reason}, action: wait}, slices.Collect(maps.Values(c.up))...)
+}

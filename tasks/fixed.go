@@ -1,0 +1,157 @@
+package tasks
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/words"
+)
+
+// fixedSettings names what a cluster keeps for life as an operator knows it.
+var fixedSettings = map[string]string{
+	"cluster-cidr":   "the pod range (kube_pods_subnet)",
+	"service-cidr":   "the service range (kube_service_addresses)",
+	"cluster-dns":    "the DNS Service's address (skydns_server)",
+	"cluster-domain": "the cluster domain (dns_domain, which follows cluster_name)",
+	"cni":            "the CNI (kube_network_plugin)",
+}
+
+// runningConfig is what the node last started with: the cluster's word if it can be had, since files may have been
+// edited since, else its files. It is nil where neither tells.
+func (n *node) runningConfig() rke2.Config {
+	switch {
+	case !n.host.Reached() || n.host.Membership.CAHash == "":
+		return nil
+	case n.object != nil && n.object.Args != nil && n.standing != outcast:
+		return n.object.Args
+	case n.host.ConfigErr != nil:
+		return nil
+	}
+	if _, exists := n.host.Files[rke2.ConfigPath]; !exists && n.host.Record != nil {
+		return nil
+	}
+	return n.host.Config
+}
+
+// checkClusterFixed refuses changes that RKE2 would accept at a restart and not survive.
+func (s *survey) checkClusterFixed() []error {
+	witness := first(s.servers, func(n *node) bool { return n.holdsCluster() && n.runningConfig() != nil })
+	if witness == nil {
+		return nil
+	}
+	var errs []error
+	for _, key := range rke2.FixedKeys {
+		if live, wanted := witness.runningConfig().FixedValue(key), witness.Config.FixedValue(key); live != wanted {
+			errs = append(errs, fmt.Errorf("%s cannot change from %s to %s: it is fixed when a cluster is founded.\nSet it back to %[2]s, or build a new cluster and move the workloads.",
+				fixedSettings[key], live, wanted))
+		}
+	}
+	return errs
+}
+
+// checkNodeFixed refuses changes that would make a node someone else.
+func (n *node) checkNodeFixed() []error {
+	if !n.host.Reached() || n.host.Membership.CAHash == "" {
+		return nil
+	}
+	var errs []error
+	refuse := func(what, live, wanted string) {
+		if live != wanted {
+			errs = append(errs, fmt.Errorf("%s: its %s cannot change from %s to %s.\nSet it back, or %s.", n.Host, what, live, wanted, rejoinAdvice(n)))
+		}
+	}
+	config := n.runningConfig()
+	var role rke2.Role
+	switch m := n.host.Membership; {
+	case !m.Server && n.Role.Server() && n.standing != member && n.host.Record != nil && n.unit().State != "inactive":
+		role = n.Role // a joining server that has not been given the server's CA yet
+	case !m.Server:
+	case config != nil:
+		role = rke2.ServerRole(config)
+	case n.Role.Server():
+		role = rke2.Role{Etcd: m.EtcdData, ControlPlane: n.Role.ControlPlane, ExternalDatastore: n.Role.ExternalDatastore}
+	default:
+		role = rke2.Role{Etcd: m.EtcdData, ControlPlane: true}
+	}
+	if role.Server() && n.Role.Server() && role.ExternalDatastore != n.Role.ExternalDatastore {
+		return []error{fmt.Errorf("%s: a cluster cannot move between embedded etcd and an external datastore.\nSet rke2_external_datastore back, or build a new cluster.", n.Host)}
+	}
+	refuse("role", role.String(), n.Role.String())
+	if config == nil {
+		return errs
+	}
+	refuse("node name", strings.ToLower(cmp.Or(config.Text("node-name"), n.host.Facts.Hostname)), n.Name)
+	refuse("data folder", cmp.Or(config.Text("data-dir"), rke2.DefaultDataDir), n.DataDir)
+	if addresses := config.Words("node-ip"); n.host.Membership.EtcdData && len(n.IPs) > 0 {
+		if n.voter != nil {
+			refuse("etcd address (ip)", n.voter.Address(), n.IPs[0].String())
+		} else if len(addresses) > 0 {
+			refuse("etcd address (ip)", addresses[0], n.IPs[0].String())
+		}
+	}
+	return errs
+}
+
+func rejoinAdvice(n *node) string {
+	return fmt.Sprintf("take the node out with 'drover node remove %s' and converge to join it anew", n.Host)
+}
+
+// checkVersions refuses whatever would make a restart an upgrade.
+func (s *survey) checkVersions(live rke2.Version) []error {
+	const advice = "converge never changes the version: use 'drover upgrade'."
+	wanted := s.cluster.Release
+	if (!wanted.Version.IsZero() && wanted.Version != live) || (!wanted.Kubernetes.IsZero() && wanted.Kubernetes != live.Kubernetes()) {
+		return []error{fmt.Errorf("the cluster runs %s and the inventory asks for %s.\n%s", live, cmp.Or(wanted.Version, wanted.Kubernetes), advice)}
+	}
+	var others []string
+	for _, n := range s.nodes {
+		if n.standing != member {
+			continue
+		}
+		switch installed := n.host.Install.Version; {
+		case !installed.IsZero() && installed != live:
+			others = append(others, fmt.Sprintf("%s has %s", n.Host, installed))
+		case n.object != nil && n.object.Ready && n.unit().Active() && !n.object.Version.IsZero() && n.object.Version.Kubernetes() != live.Kubernetes():
+			others = append(others, fmt.Sprintf("%s still runs %s", n.Host, n.object.Version))
+		}
+	}
+	if len(others) > 0 {
+		return []error{fmt.Errorf("the nodes are not all at %s: %s.\n%s", live, words.List(others), advice)}
+	}
+	return nil
+}
+
+// checkDropIns refuses a foreign drop-in that would override what the inventory says.
+// It returns the configuration that the node will run with.
+func (n *node) checkDropIns(ours rke2.File) (rke2.Config, []error) {
+	wanted, err := rke2.ParseConfig(ours.Content)
+	if err != nil {
+		return nil, []error{err}
+	}
+	documents, effective := [][]byte{ours.Content}, wanted
+	var errs []error
+	for _, path := range n.host.ForeignDropIns {
+		before := effective
+		documents = append(documents, n.host.Files[path].Content)
+		if effective, err = rke2.ParseConfig(documents...); err != nil {
+			return wanted, []error{fmt.Errorf("%s: RKE2 cannot read %s: %w", n.Host, path, err)}
+		}
+		var overridden []string
+		for key := range effective {
+			_, set := wanted[key]
+			if kept := effective.List(key); key == "server" || (set && slices.ContainsFunc(before.List(key), func(item string) bool { return !slices.Contains(kept, item) })) {
+				if !slices.Equal(before.List(key), kept) {
+					overridden = append(overridden, key)
+				}
+			}
+		}
+		if len(overridden) > 0 {
+			slices.Sort(overridden)
+			errs = append(errs, fmt.Errorf("%s: %s overrides %s, which drover manages.\nTake that out of the drop-in, and put it in the inventory.", n.Host, path, words.List(overridden)))
+		}
+	}
+	return effective, errs
+}

@@ -1,0 +1,128 @@
+package tasks
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drover-rke2/drover/internal/etcd"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/internal/words"
+)
+
+// ClusterID returns the ID that gates ask for. Blank is claimed only when every server has answered.
+func ClusterID(cluster *spec.Cluster, state *observe.State) (string, error) {
+	s := newSurvey(cluster, state)
+	if err := s.checkServersAgree(); err != nil {
+		return "", err
+	}
+	if s.caHash() == "" {
+		if silent := filter(s.servers, func(n *node) bool { return n.standing == unreachable }); len(silent) > 0 {
+			return "", fmt.Errorf("no server that answered has a cluster, but %s did not answer:\n%w", words.List(hostsOf(silent)), errorsOf(silent))
+		}
+	}
+	return observe.ID(s.caHash()), nil
+}
+
+func errorsOf(nodes []*node) error {
+	var errs []error
+	for _, n := range nodes {
+		errs = append(errs, n.host.Err)
+	}
+	return errors.Join(errs...)
+}
+
+// checkServersAgree refuses servers of different clusters: other CAs or, after a reset, other etcd clusters under one CA.
+func (s *survey) checkServersAgree() error {
+	var hashes []string
+	hosts := map[string][]string{}
+	for _, n := range s.servers {
+		if n.host.Reached() && n.host.Membership.CAHash != "" {
+			hash := n.host.Membership.CAHash
+			if hosts[hash] == nil {
+				hashes = append(hashes, hash)
+			}
+			hosts[hash] = append(hosts[hash], n.Host)
+		}
+	}
+	const advice = "Keep one cluster's servers in this inventory; take the others out of it, or wipe them if their cluster is of no value."
+	if len(hashes) > 1 {
+		var parts []string
+		for _, hash := range hashes {
+			parts = append(parts, fmt.Sprintf("%s in cluster %s", words.List(hosts[hash]), observe.ID(hash)))
+		}
+		return fmt.Errorf("the servers belong to different clusters: %s.\n%s", strings.Join(parts, "; "), advice)
+	}
+	listing := filter(s.servers, func(n *node) bool { return n.host.Reached() && n.host.Members != nil })
+	for _, n := range listing {
+		if !slices.ContainsFunc(n.host.Members, func(m etcd.Member) bool {
+			return slices.ContainsFunc(listing[0].host.Members, func(other etcd.Member) bool { return other.ID == m.ID })
+		}) {
+			return fmt.Errorf("%s and %s run different clusters under one CA: their etcd member lists have no member in common.\n%s", listing[0].Host, n.Host, advice)
+		}
+	}
+	return nil
+}
+
+// checkAgentsAgree refuses an agent that belongs to another cluster.
+func (s *survey) checkAgentsAgree() []error {
+	var errs []error
+	ours := s.caHash()
+	for _, n := range s.agents {
+		if n.host.Reached() && n.host.Membership.CAHash != "" && n.host.Membership.CAHash != ours {
+			errs = append(errs, fmt.Errorf("%s belongs to cluster %s, and these servers are cluster %s.\nCheck its address; if it has left that cluster, run rke2-uninstall.sh on it.",
+				n.Host, observe.ID(n.host.Membership.CAHash), observe.ID(ours)))
+		}
+	}
+	return errs
+}
+
+// liveTokens returns the running cluster's tokens, and refuses an inventory that names others.
+func (s *survey) liveTokens() (rke2.Tokens, []error) {
+	witness := s.witness()
+	if witness == nil || witness.host.Membership.Tokens.Server == "" {
+		return s.configuredTokens(first(s.servers, (*node).holdsCluster))
+	}
+	live := witness.host.Membership.Tokens
+	var errs []error
+	check := func(variable, given, live string) {
+		hash, password := rke2.SplitToken(given)
+		if given != "" && (password != live || (hash != "" && hash != s.caHash())) {
+			errs = append(errs, fmt.Errorf("%s differs from the token of the live cluster on %s, and RKE2 would not start with it.\nSet it to the live one, or leave it unset. A token is changed with 'rke2 token rotate'.", variable, witness.Host))
+		}
+	}
+	check("rke2_token", s.cluster.Token, live.Server)
+	check("rke2_agent_token", s.cluster.AgentToken, cmp.Or(live.Agent, live.Server))
+	for _, n := range s.servers {
+		if n.standing == member && n.host.Membership.Tokens.Server != "" && n.host.Membership.Tokens.Server != live.Server {
+			errs = append(errs, fmt.Errorf("%s and %s hold different tokens, as in the middle of a token rotation. Finish it first", witness.Host, n.Host))
+		}
+	}
+	return live, errs
+}
+
+// configuredTokens serves a cluster whose token file is gone.
+func (s *survey) configuredTokens(holder *node) (rke2.Tokens, []error) {
+	var configured rke2.Config
+	if holder != nil {
+		configured = holder.host.Config
+	}
+	tokens := passwords(cmp.Or(configured.Text("token"), s.cluster.Token), cmp.Or(configured.Text("agent-token"), s.cluster.AgentToken))
+	if tokens.Server == "" {
+		return tokens, []error{errors.New("the cluster's token is on none of its servers; set rke2_token to the token that it was founded with")}
+	}
+	return tokens, nil
+}
+
+func passwords(server, agent string) (tokens rke2.Tokens) {
+	_, tokens.Server = rke2.SplitToken(server)
+	_, tokens.Agent = rke2.SplitToken(agent)
+	if tokens.Agent == tokens.Server {
+		tokens.Agent = ""
+	}
+	return tokens
+}

@@ -1,0 +1,156 @@
+// Package tasks holds one planner per operation, and the actions that their tasks run.
+//
+// A planner is a pure function of the cluster that is wanted and the state that was observed.
+// It holds every safety rule, so each can be tested without a host.
+package tasks
+
+import (
+	"context"
+	"slices"
+
+	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+)
+
+// Input is all that a planner may know.
+type Input struct {
+	Cluster *spec.Cluster
+	State   *observe.State
+	// Version is the release to install: the live cluster's, if there is one.
+	Version rke2.Version
+	// Checksums holds the sums of that release's files, by name, where a host needs them.
+	Checksums map[string]string
+	Local     Local
+	// Limit holds the hosts that may be changed; nil is all of them.
+	Limit map[string]bool
+	// Steps selects the kinds of task to run; nil is all of them.
+	Steps func(spec.Step) bool
+}
+
+// Local is what was found on the operator's machine.
+type Local struct {
+	// Token is the one to found a cluster with. TokenStored says that it is already in the credentials folder.
+	Token       string
+	TokenStored bool
+	// Kubeconfig is the earlier export, if any.
+	Kubeconfig []byte
+	HasKubectl bool
+}
+
+// Plan is a graph of tasks, with what an operator should know before it runs.
+type Plan struct {
+	// ClusterID is "blank" before a cluster is founded.
+	ClusterID string
+	Version   rke2.Version
+	// Tasks come after the tasks that they need.
+	Tasks  []Task
+	Groups map[string]engine.Group
+	// Held lists the hosts whose work is left undone, though the rest can go on.
+	Held  []Hold
+	Notes []string
+	// Secrets are the tokens in use, which the inventory may not know.
+	Secrets []string
+}
+
+// Hold says why a host is left as it is, and what to do about it.
+type Hold struct {
+	Host, Reason string
+	Unreachable  bool
+}
+
+// Kind is what a task does. With the host it makes the task's ID.
+type Kind string
+
+// The kinds of task.
+const (
+	KindSaveToken  Kind = "save-token"
+	KindPrepare    Kind = "prepare"
+	KindDownload   Kind = "download"
+	KindInstall    Kind = "install"
+	KindManifests  Kind = "manifests"
+	KindCheck      Kind = "check"
+	KindConfigure  Kind = "configure"
+	KindEnable     Kind = "enable"
+	KindFound      Kind = "found"
+	KindJoin       Kind = "join"
+	KindStart      Kind = "start"
+	KindRestart    Kind = "restart"
+	KindAwait      Kind = "await"
+	KindPoint      Kind = "point"
+	KindLabel      Kind = "label"
+	KindHealthy    Kind = "healthy"
+	KindKubeconfig Kind = "kubeconfig"
+	KindKubectl    Kind = "kubectl"
+)
+
+// OnlyWaits reports whether a task of this kind changes nothing.
+func (k Kind) OnlyWaits() bool { return k == KindCheck || k == KindAwait || k == KindHealthy }
+
+// Task is one step of a plan.
+type Task struct {
+	Kind Kind
+	// Host is empty for a task on the operator's machine or on the cluster as a whole.
+	Host  string
+	Title string
+	// Reasons say why the task is needed.
+	Reasons []string
+	Needs   []string
+	Group   string
+	Gates   []engine.Gate
+	// Files are the changes that the task writes. Their content is not masked.
+	Files []FileChange
+
+	action action
+}
+
+// action does a task's work. It is plain data until it runs, and safe to run again.
+type action interface {
+	run(ctx context.Context, env *Env, report reporter) error
+}
+
+// ID is unique in a plan.
+func (t Task) ID() string {
+	if t.Host == "" {
+		return string(t.Kind)
+	}
+	return string(t.Kind) + ":" + t.Host
+}
+
+// Changes reports whether running the plan would change anything.
+func (p *Plan) Changes() bool {
+	return slices.ContainsFunc(p.Tasks, func(t Task) bool { return !t.Kind.OnlyWaits() })
+}
+
+// Graph binds the plan to the hosts that it will run on.
+func (p *Plan) Graph(env *Env) (*engine.Graph, error) {
+	tasks := make([]engine.Task, len(p.Tasks))
+	for i, task := range p.Tasks {
+		tasks[i] = engine.Task{
+			ID: task.ID(), Host: task.Host, Title: task.Title, Needs: task.Needs, Group: task.Group, Gates: task.Gates,
+			Interruptible: task.Kind.OnlyWaits() || task.Kind == KindDownload || task.Kind == KindLabel,
+			Run: func(ctx context.Context, report func(engine.Progress)) error {
+				return task.action.run(ctx, env, report)
+			},
+		}
+	}
+	return engine.NewGraph(tasks)
+}
+
+// add appends a task and returns its ID. An empty need stands for a task that was not planned.
+func (p *Plan) add(task Task, needs ...string) string {
+	for _, need := range needs {
+		if need != "" {
+			task.Needs = append(task.Needs, need)
+		}
+	}
+	slices.Sort(task.Needs)
+	task.Needs = slices.Compact(task.Needs)
+	p.Tasks = append(p.Tasks, task)
+	return task.ID()
+}
+
+func (in Input) selects(step spec.Step) bool { return in.Steps == nil || in.Steps(step) }
+
+func (in Input) covers(host string) bool { return in.Limit == nil || in.Limit[host] }

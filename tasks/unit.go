@@ -1,0 +1,166 @@
+package tasks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/poll"
+	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/rke2"
+)
+
+const (
+	journalLinesShown = 12
+	// journalInterval spaces the reads of the journal, which cost more than those of the unit's state.
+	journalInterval = time.Second
+)
+
+// bringUp starts or restarts a node's unit, or only waits for it, until the node does its part in the cluster.
+type bringUp struct {
+	host, nodeName string
+	role           rke2.Role
+	restart        bool
+	// awaitKubelet also waits for a sign of life from the new kubelet, since a Node's Ready outlives the old one.
+	awaitKubelet bool
+	// onceOrdered runs when systemd has taken the order, and onceUp at the end. Both are shell text or empty.
+	onceOrdered, onceUp string
+}
+
+func (b bringUp) run(ctx context.Context, env *Env, report reporter) error {
+	watch := &unitWatch{env: env, host: b.host, unit: b.role.Unit()}
+	if err := watch.begin(ctx); err != nil {
+		return err
+	}
+	var heartbeat time.Time
+	if b.awaitKubelet {
+		heartbeat, _ = env.API.Heartbeat(ctx, b.nodeName) // without it, any heartbeat will do
+	}
+	if b.restart {
+		if err := watch.order(ctx, b.onceOrdered); err != nil {
+			return err
+		}
+	}
+	err := poll.Until(ctx, env.WaitTimeout, report.say, func(ctx context.Context) error {
+		if err := watch.active(ctx); err != nil {
+			return err
+		}
+		return b.serving(ctx, env, heartbeat)
+	})
+	if err != nil {
+		return watch.withLog(ctx, err)
+	}
+	if b.onceUp != "" {
+		_, err = env.run(ctx, b.host, scriptTimeout, b.onceUp)
+	}
+	return err
+}
+
+// serving checks what an active unit does not prove.
+func (b bringUp) serving(ctx context.Context, env *Env, oldHeartbeat time.Time) error {
+	if b.role.Etcd {
+		if err := isVoter(ctx, env, b.host, b.nodeName); err != nil {
+			return err
+		}
+	}
+	if b.role.ControlPlane {
+		if err := env.API.Ready(ctx, b.host); err != nil {
+			return err
+		}
+	}
+	if b.awaitKubelet {
+		if heartbeat, err := env.API.Heartbeat(ctx, b.nodeName); err != nil || heartbeat.Equal(oldHeartbeat) {
+			return errors.Join(errors.New("the new kubelet has not reported yet"), err)
+		}
+	}
+	return nil
+}
+
+// unitWatch follows one start of a unit. systemctl start itself can block for ever, fail on a node that
+// later comes up, or succeed having started nothing, so it is never waited on.
+type unitWatch struct {
+	env        *Env
+	host, unit string
+	// since is the host's time when the watch began; older log lines say nothing of this start.
+	since string
+	// replaced is the invocation that the restart ends.
+	replaced string
+	ordered  bool
+
+	lastRead time.Time
+	latest   string
+}
+
+func (w *unitWatch) begin(ctx context.Context) error {
+	output, err := w.env.run(ctx, w.host, scriptTimeout, "date +%s; systemctl show "+observe.UnitProperties+" "+w.unit)
+	w.since, output, _ = strings.Cut(output, "\n")
+	w.replaced = observe.ParseUnit(output).Invocation
+	return err
+}
+
+// order restarts only the invocation that begin saw, so a script that runs twice restarts once.
+func (w *unitWatch) order(ctx context.Context, then string) error {
+	w.ordered = true
+	_, err := w.env.run(ctx, w.host, scriptTimeout, fmt.Sprintf(`set -e
+systemctl is-enabled --quiet %[1]s || systemctl enable --quiet %[1]s
+systemctl reset-failed %[1]s 2>/dev/null || :
+if [ "$(systemctl show -p InvocationID --value %[1]s)" = %[2]s ]; then systemctl --no-block restart %[1]s; else systemctl --no-block start %[1]s; fi
+%[3]s`, w.unit, remote.Quote(w.replaced), then))
+	return err
+}
+
+// active returns nil once RKE2 has signalled that it is up, and otherwise what it is waiting for.
+func (w *unitWatch) active(ctx context.Context) error {
+	output, err := w.env.run(ctx, w.host, scriptTimeout, "systemctl show -p Job "+observe.UnitProperties+" "+w.unit)
+	if err != nil {
+		return err
+	}
+	unit := observe.ParseUnit(output)
+	switch {
+	case w.ordered && unit.Invocation == w.replaced && (unit.Queued || unit.Active()):
+		return fmt.Errorf("%s is about to start", w.unit)
+	case unit.Active():
+		return nil
+	}
+	idle := !unit.Queued && (unit.State == "inactive" || unit.State == "failed")
+	if unit.Invocation != "" && (idle || time.Since(w.lastRead) >= journalInterval) {
+		if err := w.readJournal(ctx, unit.Invocation); err != nil {
+			return err
+		}
+	}
+	if idle {
+		return poll.Hopeless(fmt.Errorf("%s is %s, and systemd is not starting it", w.unit, unit.State))
+	}
+	if w.latest == "" {
+		return fmt.Errorf("%s is starting", w.unit)
+	}
+	return fmt.Errorf("%s is starting: %s", w.unit, w.latest)
+}
+
+func (w *unitWatch) readJournal(ctx context.Context, invocation string) error {
+	w.lastRead = time.Now()
+	journal, err := w.env.run(ctx, w.host, scriptTimeout,
+		fmt.Sprintf("journalctl -q -o cat --since @%s _SYSTEMD_INVOCATION_ID=%s | tail -n 300", remote.Quote(w.since), remote.Quote(invocation)))
+	if err != nil {
+		return err
+	}
+	if line, fatal, found := rke2.FindFatal(journal); found {
+		return poll.Hopeless(fmt.Errorf("%s cannot start: %s.\nIt logged: %s", w.unit, fatal.Cause, rke2.LogMessage(line)))
+	}
+	if journal = strings.TrimSpace(journal); journal != "" {
+		w.latest = rke2.LogMessage(journal[strings.LastIndexByte(journal, '\n')+1:])
+	}
+	return nil
+}
+
+// withLog adds the unit's last log lines to a failure.
+func (w *unitWatch) withLog(ctx context.Context, cause error) error {
+	lines, err := w.env.run(ctx, w.host, 15*time.Second, fmt.Sprintf("journalctl -q -o cat -n %d -u %s", journalLinesShown, w.unit))
+	if lines = strings.TrimSpace(lines); err != nil || lines == "" {
+		return cause
+	}
+	return fmt.Errorf("%w\nThe last lines of 'journalctl -u %s':\n  %s", cause, w.unit, strings.ReplaceAll(lines, "\n", "\n  "))
+}

@@ -1,0 +1,132 @@
+package tasks
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/drover-rke2/drover/internal/install"
+	"github.com/drover-rke2/drover/internal/record"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+)
+
+// The methods here turn a node's work into tasks. Each returns the task's ID, or nothing if there is no such work.
+
+func (w *work) addPrepare(plan *Plan) string {
+	if len(w.osFiles) == 0 && len(w.settings) == 0 {
+		return ""
+	}
+	text, reasons := "set -e\n"+writeScript(w.osFiles), reasonsOf(w.osFiles)
+	for _, setting := range w.settings {
+		text += "(\n" + setting.Apply + "\n)\n"
+		reasons = append(reasons, setting.Name)
+	}
+	return plan.add(Task{
+		Kind: KindPrepare, Host: w.Host, Title: "prepare the host", Reasons: reasons, Files: w.osFiles,
+		action: script{w.Host, slowScriptTimeout, text},
+	})
+}
+
+func (w *work) addDownload(plan *Plan, release spec.Release) string {
+	tarball := *w.tarball
+	return plan.add(Task{
+		Kind: KindDownload, Host: w.Host, Title: "download RKE2 " + tarball.Version.String(),
+		Reasons: []string{fmt.Sprintf("%s, SHA-256 %s", tarball.Name, tarball.SHA256)},
+		action: download{
+			host: w.Host, url: rke2.ArtifactURL(release.ArtifactURL, tarball.Version, tarball.Name),
+			script: install.DownloadScript(tarball, release.ArtifactURL, w.Proxy, release.Retry),
+		},
+	})
+}
+
+func (w *work) addInstall(plan *Plan, needs ...string) string {
+	had := "RKE2 is not installed"
+	if !w.host.Install.Version.IsZero() {
+		had = "it has " + w.host.Install.Version.String()
+	}
+	return plan.add(Task{
+		Kind: KindInstall, Host: w.Host, Title: fmt.Sprintf("install RKE2 %s in %s", w.tarball.Version, w.host.Install.Prefix), Reasons: []string{had},
+		action: script{w.Host, slowScriptTimeout, install.Uncut("install", install.TarballScript(*w.tarball, w.host.Install.Prefix))},
+	}, needs...)
+}
+
+func (w *work) addManifests(plan *Plan) string {
+	task := Task{Kind: KindManifests, Title: "write chart configs and manifests", Gates: deletionGates(w.manifests.changes)}
+	return w.addWrite(plan, task, w.manifests, w.record)
+}
+
+// addConfigure writes the debt of a restart before the files that cause it, so no interruption can lose it.
+func (w *work) addConfigure(plan *Plan, group string, next record.Record, needs ...string) string {
+	if w.move != "" {
+		next.RestartOwed = w.owed
+	}
+	return w.addWrite(plan, Task{Kind: KindConfigure, Title: "write RKE2's configuration", Group: group, Gates: w.lostCharts}, w.config, next, needs...)
+}
+
+// addWrite plans a set's changes. The record lists a file before it is written, and until it is gone.
+func (w *work) addWrite(plan *Plan, task Task, set fileSet, next record.Record, needs ...string) string {
+	during, after := next, next
+	during.Files, after.Files = map[string]record.File{}, map[string]record.File{}
+	maps.Copy(after.Files, next.Files)
+	for _, file := range set.wanted {
+		after.Files[file.Path] = record.File{SecretLines: w.masker.Lines(file.Content), Opaque: file.Opaque, Live: file.Live}
+	}
+	maps.Copy(during.Files, after.Files)
+	maps.Copy(during.Files, next.Files)
+	for _, file := range set.stale {
+		delete(after.Files, file.Path)
+	}
+	if len(set.changes) == 0 && sameRecord(after, w.record) {
+		return ""
+	}
+	text := "set -e\n" + recordScript(during) + writeScript(set.changes)
+	if !bytes.Equal(during.Marshal(), after.Marshal()) {
+		text += recordScript(after)
+	}
+	w.record = after
+	task.Host, task.Files, task.action = w.Host, set.changes, script{w.Host, scriptTimeout, text}
+	if task.Reasons = reasonsOf(set.changes); len(task.Reasons) == 0 {
+		task.Reasons = []string{"drover's record on the host is out of date"}
+	}
+	return plan.add(task, needs...)
+}
+
+// sameRecord passes over what only serves the masking of diffs, which is no reason to touch a host.
+func sameRecord(a, b record.Record) bool {
+	return a.Founding == b.Founding && a.Disposable == b.Disposable && slices.Equal(a.RestartOwed, b.RestartOwed) &&
+		maps.EqualFunc(a.Files, b.Files, func(x, y record.File) bool { return x.Live == y.Live })
+}
+
+// addMove plans the unit's start, restart or wait, and returns the ID of the task after which the node is up.
+func (w *work) addMove(plan *Plan, group string, needs ...string) string {
+	unit := w.Role.Unit()
+	up := bringUp{host: w.Host, nodeName: w.Name, role: w.Role, restart: w.move != KindAwait}
+	if w.move == KindRestart && w.object != nil && w.object.Ready {
+		up.awaitKubelet = true
+	}
+	if len(w.record.RestartOwed) > 0 && up.restart {
+		w.record.RestartOwed = nil
+		up.onceOrdered = recordScript(w.record)
+	}
+	if w.record.Founding {
+		w.record.Founding = false
+		up.onceUp = recordScript(w.record)
+	}
+	title := cmp.Or(map[Kind]string{
+		KindFound: "found the cluster",
+		KindJoin:  "join the cluster as " + w.Role.String(),
+		KindAwait: "wait for " + unit,
+	}[w.move], string(w.move)+" "+unit)
+	return plan.add(Task{Kind: w.move, Host: w.Host, Title: title, Reasons: w.why, Group: group, action: up}, needs...)
+}
+
+func (w *work) addEnable(plan *Plan, needs ...string) {
+	unit := w.Role.Unit()
+	plan.add(Task{
+		Kind: KindEnable, Host: w.Host, Title: "enable " + unit, Reasons: []string{"it would not start at boot"},
+		action: script{w.Host, scriptTimeout, "systemctl enable --quiet " + unit},
+	}, needs...)
+}
