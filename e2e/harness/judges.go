@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -148,6 +149,53 @@ func (c *Cluster) AwaitVoters(hosts ...string) {
 func (c *Cluster) Invocations(hosts ...string) map[string]string {
 	c.t.Helper()
 	return c.onEach(hosts, "systemctl show --value -p InvocationID rke2-server rke2-agent | tr -d '\\n'")
+}
+
+// StartTimes returns when each host's RKE2 process last started, in microseconds on a clock that the lab's nodes share.
+// It is 0 for a unit that never ran. Without arguments it covers all hosts.
+func (c *Cluster) StartTimes(hosts ...string) map[string]int64 {
+	c.t.Helper()
+	times := map[string]int64{}
+	for host, text := range c.onEach(hosts, "systemctl show --value -p ExecMainStartTimestampMonotonic rke2-server rke2-agent | sort -n | tail -n 1") {
+		micros, err := strconv.ParseInt(text, 10, 64)
+		c.must(err)
+		times[host] = micros
+	}
+	return times
+}
+
+// installed is what an installer writes, and a running RKE2 does not.
+const installed = `/etc /usr/local /opt "$data/server/manifests" "$data/agent/images" "$data/agent/etc/kubelet.conf.d"`
+
+// Stamps maps "host:path" to the inode, change time, mode and size of every file that an installer may write. Any write,
+// even of the same content, changes a stamp. Without arguments it covers all hosts.
+func (c *Cluster) Stamps(hosts ...string) map[string]string {
+	c.t.Helper()
+	stamps := map[string]string{}
+	for host, list := range c.onEach(hosts, findDataDir+"find "+installed+` ! -type d -printf '%p\t%i %C@ %m %s\n' 2>/dev/null; true`) {
+		for line := range strings.SplitSeq(list, "\n") {
+			path, stamp, _ := strings.Cut(line, "\t")
+			stamps[host+":"+path] = stamp
+		}
+	}
+	return stamps
+}
+
+// Changed returns the sorted keys that differ between two answers of a judge, such as Stamps or Invocations.
+func Changed[V comparable](before, after map[string]V) []string {
+	var keys []string
+	for key, value := range after {
+		if earlier, ok := before[key]; !ok || earlier != value {
+			keys = append(keys, key)
+		}
+	}
+	for key := range before {
+		if _, ok := after[key]; !ok {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
 }
 
 // CAHashes returns the SHA-256 of the cluster CA that each host holds, or "" for none. Without arguments it covers all hosts.

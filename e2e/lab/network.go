@@ -18,12 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	bridge = "br0"
-
-	portDisabled   = "0"
-	portForwarding = "3"
-)
+const bridge = "br0"
 
 // network is the file of the lab's network namespace, which lives as long as the release server does.
 func (l *Lab) network() (string, error) {
@@ -121,6 +116,12 @@ func createBridge() error {
 	if err := requireEmptyNetwork(); err != nil {
 		return err
 	}
+	// A port that Cut took off the bridge must not answer for the gateway. These settings belong to this network alone.
+	for key, value := range map[string]string{"arp_ignore": "1", "rp_filter": "1"} {
+		if err := os.WriteFile("/proc/sys/net/ipv4/conf/all/"+key, []byte(value), 0); err != nil {
+			return err
+		}
+	}
 	return ip(
 		"link set lo up",
 		"link add "+bridge+" address "+hardwareAddress(gateway)+" type bridge",
@@ -170,14 +171,14 @@ func hardwareAddress(address string) string {
 }
 
 // Cut drops all packets to and from a node, whose own link stays up. It lasts until Heal or the next power-on.
-func (l *Lab) Cut(node Node) error { return l.setPortState(node, portDisabled) }
+func (l *Lab) Cut(node Node) error { return l.setPort(node, "nomaster") }
 
 // Heal undoes Cut.
-func (l *Lab) Heal(node Node) error { return l.setPortState(node, portForwarding) }
+func (l *Lab) Heal(node Node) error { return l.setPort(node, "master "+bridge) }
 
-func (l *Lab) setPortState(node Node, state string) error {
+func (l *Lab) setPort(node Node, setting string) error {
 	if !l.Running(node) {
 		return fmt.Errorf("%s is powered off: run `lab start %[1]s`", node.Name)
 	}
-	return l.inNetwork(func() error { return ip("link set " + node.Name + " type bridge_slave state " + state) })
+	return l.inNetwork(func() error { return ip("link set " + node.Name + " " + setting) })
 }

@@ -2,13 +2,16 @@ package lab
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/drover-rke2/drover/e2e/internal/cache"
 	"github.com/drover-rke2/drover/e2e/release"
 )
 
@@ -16,6 +19,13 @@ import (
 func (l *Lab) Serve(owner int) error {
 	if err := createBridge(); err != nil {
 		return err
+	}
+	for _, entry := range slices.AppendSeq([]string{l.Assets.Base, l.Assets.Layer, l.Assets.Releases}, maps.Values(l.Assets.Images)) {
+		held, err := cache.Hold(entry)
+		if err != nil {
+			return err
+		}
+		defer held.Close()
 	}
 	log, err := os.OpenFile(l.RequestLog(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {

@@ -2,16 +2,37 @@
 package scenarios
 
 import (
+	"flag"
 	"fmt"
+	"log"
 	"os"
+	"runtime"
+	"strconv"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/drover-rke2/drover/e2e/harness"
 )
+
+const memoryPerLab = 3 << 30
 
 func TestMain(m *testing.M) {
 	if err := harness.Unavailable(); err != nil {
 		fmt.Fprintln(os.Stderr, "the lab cannot run here:", err)
 	}
+	// Set before the command line is parsed, so that -parallel overrides it.
+	if err := flag.Set("test.parallel", strconv.Itoa(labsAtOnce())); err != nil {
+		log.Fatal(err)
+	}
 	os.Exit(m.Run())
+}
+
+// labsAtOnce allows one lab per core, as far as memory goes.
+func labsAtOnce() int {
+	var machine unix.Sysinfo_t
+	if unix.Sysinfo(&machine) != nil {
+		return 1
+	}
+	return max(1, min(runtime.GOMAXPROCS(0), int(machine.Totalram*uint64(machine.Unit)/memoryPerLab)))
 }

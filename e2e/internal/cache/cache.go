@@ -4,16 +4,22 @@ package cache
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-const unusedFor = 30 * 24 * time.Hour
+// Every build of the stand-in makes new entries, so a shelf keeps only those that are held, recent, or among the newest.
+const (
+	keepNewest = 4
+	keepRecent = 10 * time.Minute
+)
 
 // Dir returns the folder of the entry that kind and key name, calling build on an empty folder if there is none.
 // An entry appears whole or not at all, and never changes afterwards.
@@ -30,14 +36,11 @@ func Dir(kind, key string, build func(dir string) error) (string, error) {
 	if touch(entry) {
 		return entry, nil
 	}
-	lock, err := os.Open(shelf)
+	building, err := lock(shelf, unix.LOCK_EX)
 	if err != nil {
 		return "", err
 	}
-	defer lock.Close()
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
-		return "", err
-	}
+	defer building.Close()
 	if touch(entry) {
 		return entry, nil
 	}
@@ -65,11 +68,37 @@ func touch(entry string) bool {
 	return os.Chtimes(entry, now, now) == nil
 }
 
+// Hold keeps an entry in the cache until the file is closed or the process ends.
+func Hold(entry string) (*os.File, error) { return lock(entry, unix.LOCK_SH) }
+
+func lock(dir string, how int) (*os.File, error) {
+	file, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(file.Fd()), how); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
 func prune(shelf string) {
 	entries, _ := os.ReadDir(shelf)
+	var old []fs.FileInfo
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > unusedFor {
-			_ = os.RemoveAll(filepath.Join(shelf, entry.Name()))
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > keepRecent {
+			old = append(old, info)
+		}
+	}
+	slices.SortFunc(old, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, info := range old[min(keepNewest, len(old)):] {
+		entry := filepath.Join(shelf, info.Name())
+		if held, err := lock(entry, unix.LOCK_EX|unix.LOCK_NB); err == nil {
+			// Renamed first, so that an interrupted removal leaves no half of an entry.
+			if doomed := filepath.Join(shelf, "partial-"+info.Name()); os.Rename(entry, doomed) == nil {
+				_ = os.RemoveAll(doomed)
+			}
+			held.Close()
 		}
 	}
 }
