@@ -3,6 +3,7 @@ package tasks
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/drover-rke2/drover/internal/spec"
 )
@@ -12,7 +13,7 @@ func (c *converger) holdBack() {
 	for _, n := range c.nodes {
 		switch {
 		case n.standing == unreachable && (c.in.covers(n.Host) || n.Role.Server()):
-			c.plan.Held = append(c.plan.Held, Hold{Host: n.Host, Reason: n.host.Err.Error(), Unreachable: true})
+			c.plan.Held = append(c.plan.Held, Hold{Host: n.Host, Reason: strings.TrimPrefix(n.host.Err.Error(), n.Host+": "), Unreachable: true})
 		case n.standing == outcast && c.in.covers(n.Host):
 			c.hold(n, "%s.\nBring it back with 'drover node replace %s'.", n.outcastBecause, n.Host)
 		}

@@ -81,6 +81,7 @@ func (c *converger) addServers() {
 			continue
 		case turnRevive:
 			before = append(before, c.addNode(n, ""))
+			c.plan.Together++
 		case turnResume:
 			resumed = c.addNode(n, "", resumed)
 			before = append(before, resumed)

@@ -14,7 +14,9 @@ import (
 // chooseFounder returns the server to found a cluster on, if founding one cannot shadow an earlier cluster.
 // A start without etcd data and without a server to join makes a new cluster, so this is the only guard.
 func (s *survey) chooseFounder() (*node, []error) {
-	if silent := filter(s.servers, func(n *node) bool { return !n.host.Reached() }); len(silent) > 0 {
+	if silent := filter(s.servers, func(n *node) bool { return !n.host.Reached() }); len(silent) == len(s.servers) {
+		return nil, []error{fmt.Errorf("no server can be reached:\n%w", errorsOf(silent))}
+	} else if len(silent) > 0 {
 		return nil, []error{fmt.Errorf("no cluster is founded while a server that might hold one does not answer; mend %s first:\n%w",
 			words.List(hostsOf(silent)), errorsOf(silent))}
 	}

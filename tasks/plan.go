@@ -47,6 +47,8 @@ type Plan struct {
 	// Tasks come after the tasks that they need.
 	Tasks  []Task
 	Groups map[string]engine.Group
+	// Together counts the tasks that cannot end unless all of them run, whatever limit the operator sets.
+	Together int
 	// Held lists the hosts whose work is left undone, though the rest can go on.
 	Held  []Hold
 	Notes []string
@@ -87,6 +89,12 @@ const (
 
 // OnlyWaits reports whether a task of this kind changes nothing.
 func (k Kind) OnlyWaits() bool { return k == KindCheck || k == KindAwait || k == KindHealthy }
+
+// Restarts reports whether a task of this kind interrupts a running node.
+func (k Kind) Restarts() bool { return k == KindRestart }
+
+// Notable reports whether a task of this kind belongs in a run's summary, and is no mere step towards another.
+func (k Kind) Notable() bool { return !k.OnlyWaits() && k != KindDownload && k != KindPoint }
 
 // Task is one step of a plan.
 type Task struct {

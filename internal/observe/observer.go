@@ -33,13 +33,9 @@ type Observer struct {
 	asked map[string]string
 }
 
-// NewObserver reads through these connections. A host among the failures gets that as its Err.
-func NewObserver(connections map[string]*remote.Host, failures map[string]error) *Observer {
-	o := &Observer{State: State{Hosts: map[string]*Host{}}, connections: connections, asked: map[string]string{}}
-	for name, err := range failures {
-		o.State.Hosts[name] = &Host{Err: err}
-	}
-	return o
+// NewObserver reads through these connections, to which the caller may add.
+func NewObserver(connections map[string]*remote.Host) *Observer {
+	return &Observer{State: State{Hosts: map[string]*Host{}}, connections: connections, asked: map[string]string{}}
 }
 
 // ReadHosts probes all connected nodes at once. Called again, it probes only those of which

@@ -114,10 +114,13 @@ type Health struct {
 // Reached reports whether the host was asked and answered.
 func (h *Host) Reached() bool { return h != nil && h.Err == nil }
 
-// ID returns the first eight digits of the CA's hash, or "blank" for no CA.
+// Blank is the ID where there is no cluster.
+const Blank = "blank"
+
+// ID returns the first eight digits of the CA's hash, or Blank for no CA.
 func ID(caHash string) string {
 	if caHash == "" {
-		return "blank"
+		return Blank
 	}
 	return caHash[:8]
 }

@@ -1,0 +1,68 @@
+package ui
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/drover-rke2/drover/internal/words"
+)
+
+// WriteText prints the plan host by host, and ends with what matters most.
+func (p Plan) WriteText(w io.Writer) error {
+	style := stylesFor(w)
+	var out strings.Builder
+	shown := firstShown{}
+	for _, part := range p.byHost() {
+		fmt.Fprintln(&out, style.strong.Render(Printable(part.heading())))
+		for _, task := range part.tasks {
+			fmt.Fprintf(&out, "  %s  %s\n", Printable(task.Title), style.faint.Render("["+Printable(task.ID)+"]"))
+			if len(task.Needs) > 0 {
+				fmt.Fprintf(&out, "    after: %s\n", Printable(words.List(task.Needs)))
+			}
+			for _, reason := range task.Reasons {
+				fmt.Fprintf(&out, "    why: %s\n", indent(Printable(reason), "         "))
+			}
+			for _, file := range task.Files {
+				writeFileText(&out, style, file, part.host, shown)
+			}
+		}
+		out.WriteString("\n")
+	}
+	for _, restart := range p.Restarts {
+		fmt.Fprintf(&out, "%s %s\n", style.warning.Render("restart:"), Printable(restart.Host+": "+strings.Join(restart.Reasons, "; ")))
+	}
+	for _, note := range p.Notes {
+		fmt.Fprintf(&out, "%s %s\n", style.warning.Render("note:"), indent(Printable(note), "  "))
+	}
+	for _, gate := range p.Gates {
+		fmt.Fprintf(&out, "%s %s\n", style.bad.Render("destructive:"), indent(Printable(gate.Loss+"\nIt needs --confirm "+gate.Phrase), "  "))
+	}
+	fmt.Fprintln(&out, style.strong.Render(p.headline()))
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+func writeFileText(out io.Writer, style styles, file FileDiff, host string, shown firstShown) {
+	head := "    " + file.Action + " " + file.Path
+	if file.Mode != "" {
+		head += " (" + file.Mode + ")"
+	}
+	if other, same := shown.elsewhere(host, file); same {
+		fmt.Fprintln(out, Printable(head+", as on "+other))
+		return
+	}
+	fmt.Fprintln(out, Printable(head))
+	for line := range strings.Lines(file.Diff) {
+		line = Printable(strings.TrimSuffix(line, "\n"))
+		switch {
+		case strings.HasPrefix(line, "+"):
+			line = style.good.Render(line)
+		case strings.HasPrefix(line, "-"):
+			line = style.bad.Render(line)
+		case strings.HasPrefix(line, "@@"):
+			line = style.faint.Render(line)
+		}
+		fmt.Fprintln(out, "      "+line)
+	}
+}

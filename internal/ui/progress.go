@@ -1,0 +1,124 @@
+package ui
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/drover-rke2/drover/engine"
+)
+
+const (
+	frameInterval = 100 * time.Millisecond
+	// lineInterval spaces a task's progress lines in a pipe.
+	lineInterval = 10 * time.Second
+)
+
+// Progress follows a run: as a live view on a terminal, and as plain lines elsewhere.
+type Progress struct {
+	console *Console
+	title   string
+
+	mu    sync.Mutex
+	board *board
+	// lastLine says when each running task last got a line.
+	lastLine map[string]time.Time
+
+	// The first event starts the view, so it cannot draw over a gate's prompt.
+	begin   sync.Once
+	stop    chan struct{}
+	drawing sync.WaitGroup
+}
+
+// Follow prepares to show a run of these tasks.
+func (c *Console) Follow(title string, tasks []engine.Task) *Progress {
+	return &Progress{console: c, title: title, board: newBoard(tasks), lastLine: map[string]time.Time{}, stop: make(chan struct{})}
+}
+
+// Event takes the engine's events.
+func (p *Progress) Event(event engine.Event) {
+	p.mu.Lock()
+	p.board.apply(event)
+	p.mu.Unlock()
+	if p.console.size == nil {
+		p.printLine(event)
+		return
+	}
+	p.begin.Do(func() { p.drawing.Go(p.draw) })
+	if event.Kind == engine.TaskEnded && event.Result.Outcome == engine.Failed {
+		p.console.print(p.console.styles.bad.Render("✗") + " " + p.console.clean(subject(event.Task)+": "+firstLine(event.Result.Err.Error())))
+	}
+}
+
+// End takes the live view away.
+func (p *Progress) End() {
+	close(p.stop)
+	p.drawing.Wait()
+	p.console.show(nil)
+}
+
+func (p *Progress) draw() {
+	ticker := time.NewTicker(frameInterval)
+	defer ticker.Stop()
+	for {
+		width, height := p.console.size()
+		p.mu.Lock()
+		frame := p.board.frame(view{p.console.styles, p.console.clean, time.Now(), width, height - 2}, p.title)
+		p.mu.Unlock()
+		p.console.show(frame)
+		select {
+		case <-ticker.C:
+		case <-p.stop:
+			return
+		}
+	}
+}
+
+func (p *Progress) printLine(event engine.Event) {
+	state, detail := "start", ""
+	switch result := event.Result; {
+	case event.Kind == engine.TaskStarted:
+	case event.Kind == engine.TaskProgressed:
+		if event.Time.Sub(p.lastLine[event.Task.ID]) < lineInterval {
+			return
+		}
+		state, detail = "wait", ": "+describeProgress(event.Progress)
+	case result.Outcome == engine.Succeeded:
+		state, detail = "done", " ("+spellDuration(result.Ended.Sub(result.Started))+")"
+	case result.Outcome == engine.Failed:
+		state, detail = "FAIL", ": "+firstLine(result.Err.Error())
+	case result.Outcome == engine.Skipped:
+		state, detail = "skip", ", as "+result.Cause+" failed"
+	case result.Started.IsZero():
+		return
+	default:
+		state = "stop"
+	}
+	p.lastLine[event.Task.ID] = event.Time
+	p.console.Printf("%s %-5s %s%s", event.Time.Format(time.TimeOnly), state, subject(event.Task), detail)
+}
+
+func subject(task engine.Task) string {
+	if task.Host == "" {
+		return task.Title
+	}
+	return task.Host + ": " + task.Title
+}
+
+func describeProgress(progress engine.Progress) string {
+	const megabyte = 1e6
+	switch {
+	case progress.Total > 0:
+		return fmt.Sprintf("%.1f of %.1f MB", float64(progress.Done)/megabyte, float64(progress.Total)/megabyte)
+	case progress.Done > 0:
+		return fmt.Sprintf("%.1f MB", float64(progress.Done)/megabyte)
+	}
+	return firstLine(progress.Message)
+}
+
+func spellDuration(d time.Duration) string {
+	if d < 10*time.Second {
+		return fmt.Sprintf("%.1fs", d.Seconds())
+	}
+	return d.Round(time.Second).String()
+}
