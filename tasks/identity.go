@@ -14,6 +14,9 @@ import (
 	"github.com/drover-rke2/drover/internal/words"
 )
 
+// ErrSplit is an inventory whose servers are not all of one cluster.
+var ErrSplit = errors.New("the servers belong to different clusters")
+
 // ClusterID returns the ID that gates ask for. Blank is claimed only when every server has answered.
 func ClusterID(cluster *spec.Cluster, state *observe.State) (string, error) {
 	s := newSurvey(cluster, state)
@@ -55,14 +58,14 @@ func (s *survey) checkServersAgree() error {
 		for _, hash := range hashes {
 			parts = append(parts, fmt.Sprintf("%s in cluster %s", words.List(hosts[hash]), observe.ID(hash)))
 		}
-		return fmt.Errorf("the servers belong to different clusters: %s.\n%s", strings.Join(parts, "; "), advice)
+		return fmt.Errorf("%w: %s.\n%s", ErrSplit, strings.Join(parts, "; "), advice)
 	}
 	listing := filter(s.servers, func(n *node) bool { return n.host.Reached() && n.host.Members != nil })
 	for _, n := range listing {
 		if !slices.ContainsFunc(n.host.Members, func(m etcd.Member) bool {
 			return slices.ContainsFunc(listing[0].host.Members, func(other etcd.Member) bool { return other.ID == m.ID })
 		}) {
-			return fmt.Errorf("%s and %s run different clusters under one CA: their etcd member lists have no member in common.\n%s", listing[0].Host, n.Host, advice)
+			return fmt.Errorf("%w: %s and %s share a CA, but their etcd member lists have no member in common.\n%s", ErrSplit, listing[0].Host, n.Host, advice)
 		}
 	}
 	return nil

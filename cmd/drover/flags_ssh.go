@@ -2,8 +2,8 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -15,6 +15,7 @@ import (
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/remote/sshconfig"
 	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/internal/ui"
 )
 
 // sshFlags are Ansible's connection flags.
@@ -54,13 +55,16 @@ type sshAccess struct {
 
 // open asks for the passwords that the flags call for. The user and key of ansible.cfg rank below the flags.
 // trace may be nil.
-func (f *sshFlags) open(cmd *cobra.Command, configUser, configKey string, trace func(host, message string)) (*sshAccess, error) {
+func (f *sshFlags) open(cmd *cobra.Command, configUser, configKey string, console *ui.Console, trace func(host, message string)) (*sshAccess, error) {
 	access := &sshAccess{defaults: remote.Target{User: cmp.Or(f.user, configUser), KeyFile: cmp.Or(f.keyFile, configKey)}}
 	var err error
 	if access.defaults.SSHArgs, err = sshconfig.SplitArguments(f.commonArgs + " " + f.extraArgs); err != nil {
 		return nil, exit.Refusef("--ssh-common-args or --ssh-extra-args: %w", err)
 	}
-	prompter := remote.TerminalPrompter()
+	var prompter remote.Prompter
+	if terminal := remote.OpenTerminal(); terminal != nil {
+		prompter = clearingPrompter{terminal, console}
+	}
 	if access.defaults.Password, access.defaults.BecomePassword, err = f.passwords(cmd, prompter); err != nil {
 		return nil, err
 	}
@@ -69,7 +73,7 @@ func (f *sshFlags) open(cmd *cobra.Command, configUser, configKey string, trace 
 		AcceptNewHostKeys: f.acceptNewHostKeys,
 		Timeout:           time.Duration(f.timeoutSeconds) * time.Second,
 		Prompter:          prompter,
-		Warn:              func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), "warning:", message) },
+		Warn:              console.Warn,
 		Trace:             trace,
 	})
 	return access, nil
@@ -130,4 +134,20 @@ func (a *sshAccess) target(name string, access spec.Access) remote.Target {
 		target.Bastion = &bastion
 	}
 	return target
+}
+
+// clearingPrompter takes the status line away before it asks, so that no later redraw lands on the question.
+type clearingPrompter struct {
+	remote.Prompter
+	console *ui.Console
+}
+
+func (p clearingPrompter) Confirm(ctx context.Context, question string) (bool, error) {
+	p.console.Status("")
+	return p.Prompter.Confirm(ctx, question)
+}
+
+func (p clearingPrompter) Secret(ctx context.Context, prompt string) (string, error) {
+	p.console.Status("")
+	return p.Prompter.Secret(ctx, prompt)
 }

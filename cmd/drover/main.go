@@ -30,11 +30,14 @@ func printError(w io.Writer, err error) {
 	if err == nil || err.Error() == "" {
 		return
 	}
-	causes := []error{err}
-	if several, ok := errors.AsType[*multierror.Error](err); ok {
-		causes = several.Errors
-	}
-	for _, cause := range causes {
+	for _, cause := range causesOf(err) {
 		fmt.Fprintln(w, "error:", strings.ReplaceAll(strings.TrimSpace(cause.Error()), "\n", "\n  "))
 	}
+}
+
+func causesOf(err error) []error {
+	if several, ok := errors.AsType[*multierror.Error](err); ok {
+		return several.Errors
+	}
+	return []error{err}
 }

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
 )
 
 // UnitProperties are the flags of systemctl show whose answer ParseUnit reads.
@@ -101,4 +103,12 @@ func readRKE2(host *Host, data rke2.DataDir) error {
 		host.Record = &r
 	}
 	return nil
+}
+
+// ServerCAHash reads the hash of a server's CA.
+func ServerCAHash(ctx context.Context, connection *remote.Host, node *spec.Node) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	ca, err := connection.Run(ctx, "cat "+remote.Quote(rke2.DataDir(node.DataDir).ServerCA()))
+	return rke2.CAHash(ca), err
 }

@@ -15,40 +15,47 @@ import (
 // ErrInterrupted is Ctrl-C or Ctrl-D at a prompt.
 var ErrInterrupted = errors.New("interrupted")
 
-// TerminalPrompter asks on /dev/tty, as ssh does, so that it works with input and output redirected. It returns
-// nil where there is no terminal.
-func TerminalPrompter() Prompter {
+// OpenTerminal returns nil where there is no terminal.
+func OpenTerminal() *Terminal {
 	tty, err := os.Open("/dev/tty")
 	if err != nil {
 		return nil
 	}
 	tty.Close()
-	return &terminal{}
+	return &Terminal{}
 }
 
-type terminal struct {
+// Terminal is a Prompter that asks on /dev/tty, as ssh does, so that it works with input and output redirected.
+type Terminal struct {
 	mu sync.Mutex
 	// interrupted spares the operator a Ctrl-C for each question that is waiting its turn.
 	interrupted bool
 }
 
-func (t *terminal) Secret(ctx context.Context, prompt string) (string, error) {
+// Secret reads a line without showing it.
+func (t *Terminal) Secret(ctx context.Context, prompt string) (string, error) {
 	return t.ask(ctx, func(line *term.Terminal) (string, error) { return line.ReadPassword(prompt) })
 }
 
-func (t *terminal) Confirm(ctx context.Context, question string) (bool, error) {
+// Line reads a line. The prompt may have several.
+func (t *Terminal) Line(ctx context.Context, prompt string) (string, error) {
 	answer, err := t.ask(ctx, func(line *term.Terminal) (string, error) {
-		last := strings.LastIndex(question, "\n") + 1
-		fmt.Fprint(line, question[:last])
-		line.SetPrompt(question[last:] + " (yes/no) ")
+		last := strings.LastIndex(prompt, "\n") + 1
+		fmt.Fprint(line, prompt[:last])
+		line.SetPrompt(prompt[last:])
 		return line.ReadLine()
 	})
-	answer = strings.ToLower(strings.TrimSpace(answer))
-	return answer == "yes" || answer == "y", err
+	return strings.TrimSpace(answer), err
+}
+
+// Confirm asks for yes or no.
+func (t *Terminal) Confirm(ctx context.Context, question string) (bool, error) {
+	answer, err := t.Line(ctx, question+" (yes/no) ")
+	return strings.EqualFold(answer, "yes") || strings.EqualFold(answer, "y"), err
 }
 
 // ask reads in raw mode, where Ctrl-C is a key, so that the terminal is always put back as it was.
-func (t *terminal) ask(ctx context.Context, read func(*term.Terminal) (string, error)) (string, error) {
+func (t *Terminal) ask(ctx context.Context, read func(*term.Terminal) (string, error)) (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.interrupted {
