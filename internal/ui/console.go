@@ -105,7 +105,9 @@ func Printable(text string) string {
 }
 
 // indent indents all lines but the first.
-func indent(text, by string) string { return strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n"+by) }
+func indent(text, by string) string {
+	return strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n"+by)
+}
 
 func firstLine(text string) string {
 	line, _, _ := strings.Cut(text, "\n")
