@@ -1,0 +1,59 @@
+export CGO_ENABLED := 0
+export LAB_DIR ?= .lab
+
+GOLANGCI_VERSION := 2.12.2
+TOOLS := bin/tools/golangci-lint-$(GOLANGCI_VERSION)
+GOLANGCI := $(CURDIR)/$(TOOLS)/bin/golangci-lint
+
+.DEFAULT_GOAL := help
+.PHONY: help build test test-unit test-lab lint demo cluster-converge
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/drover
+	go build -o bin/drover ./cmd/drover
+
+include e2e/lab.mk
+
+test: test-unit test-lab ## Run the unit tests and the lab scenarios
+
+test-unit: ## Run the tests that need no lab
+	go test ./...
+	go test -C e2e $$(go list -C e2e ./... | grep -v '/scenarios$$')
+
+# The scenarios run bin/drover, which Go's test cache does not watch.
+test-lab: build lab-build ## Run the lab scenarios; RUN=REGEXP picks some
+	@if bin/lab setup; then \
+		go test -C e2e -count=1 -timeout 25m -run '$(RUN)' ./scenarios; \
+	elif [ "$$CI" = true ]; then \
+		echo 'The lab cannot run here, which fails the tests with CI=true.' >&2; exit 1; \
+	else \
+		echo 'The lab cannot run here, so its scenarios were skipped.' >&2; \
+	fi
+
+lint: $(GOLANGCI) ## Check formatting, and run golangci-lint on both modules
+	@unformatted=$$(gofmt -l $$(ls -d */ | grep -v '^bin/')); \
+	if [ -n "$$unformatted" ]; then printf 'gofmt would change:\n%s\n' "$$unformatted" >&2; exit 1; fi
+	'$(GOLANGCI)' run ./...
+	cd e2e && '$(GOLANGCI)' run ./...
+
+$(GOLANGCI):
+	@echo 'Installing golangci-lint $(GOLANGCI_VERSION) in $(TOOLS).' >&2
+	micromamba create -y -q -p '$(CURDIR)/$(TOOLS)' --override-channels -c conda-forge golangci-lint=$(GOLANGCI_VERSION) 2>/dev/null || \
+		GOBIN='$(dir $@)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
+
+demo: build lab ## Boot 3 servers and 2 agents on this machine, and converge sample/ on them
+	bin/lab down
+	bin/lab up --servers 3 --agents 2
+	cp -R sample/inventory/group_vars '$(LAB_DIR)/inventory/'
+	bin/lab exec -- bin/drover converge -i '$(LAB_DIR)/inventory'
+	bin/lab kubectl -- get nodes
+	@printf '%s\n' '' 'The cluster runs on a stand-in for RKE2, with real etcd and API servers. Try:' \
+		"  bin/lab exec -- bin/drover health -i $(LAB_DIR)/inventory" \
+		"  bin/lab exec -- bin/drover plan -i $(LAB_DIR)/inventory -e kubelet_max_pods=200" \
+		'  bin/lab kubectl -- get pods -A' '  bin/lab ssh server1' 'Remove it with:' '  bin/lab down'
+
+cluster-converge: build ## Converge the hosts of INVENTORY=PATH; ARGS holds further flags
+	@test -n "$$INVENTORY" || { echo 'Name the inventory: make cluster-converge INVENTORY=path/to/hosts.yml' >&2; exit 1; }
+	bin/drover converge -i "$$INVENTORY" $(ARGS)

@@ -1,0 +1,30 @@
+package scenarios
+
+import (
+	"testing"
+
+	"github.com/drover-rke2/drover/e2e/harness"
+)
+
+// TestConvergeSplitRoles founds a cluster on an etcd-only host, which has no API until a control plane joins.
+func TestConvergeSplitRoles(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.Shape{Etcd: 3, Servers: 1, Agents: 1})
+	// The etcd hosts are outside k8s_cluster, yet must get its settings.
+	c.SetGroupVars("k8s_cluster", harness.Vars{"kube_pods_subnet": "10.77.0.0/16"})
+	members := []string{"etcd1", "etcd2", "etcd3"}
+
+	c.DroverExits(0, "playbook", "cluster.yml", "-b")
+	nowRunning(t, c, members, "server1", "agent1")
+	for _, host := range members {
+		c.Sh(host, "! pgrep -x kube-apiserver")
+		mustContain(t, runningArgs(c, host), "10.77.0.0/16")
+	}
+	c.Sh("server1", "! pgrep -x etcd")
+	mustContain(t, c.Kubectl("get", "node", "etcd2", "-o", "jsonpath={.spec.taints}"), "node-role.kubernetes.io/etcd", "NoExecute")
+	untouched(t, c, func() {
+		c.DroverExits(0, "converge")
+		c.DroverExits(0, "health")
+		mustContain(t, c.DroverExits(0, "playbook", "facts.yml").Stdout, "etcd3", "debian")
+	})
+}
