@@ -1,0 +1,204 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-rke2/drover/internal/ansiblecfg"
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/inventory"
+	"github.com/drover-rke2/drover/inventory/vault"
+)
+
+// kubesprayIgnores are the folders that Kubespray and drover write into an inventory.
+var kubesprayIgnores = []string{"artifacts", "credentials"}
+
+// inventoryFlags are Ansible's flags for reading an inventory.
+type inventoryFlags struct {
+	sources, extraVars      []string
+	passwordFiles, vaultIDs []string
+	askVaultPassword        bool
+	// config holds the settings of ansible.cfg and the ANSIBLE_* variables, once load has run.
+	config ansiblecfg.Config
+	// passwords are kept so that a second load does not ask again.
+	passwords []vault.Password
+}
+
+func addInventoryFlags(cmd *cobra.Command) *inventoryFlags {
+	f, flags := &inventoryFlags{}, cmd.Flags()
+	flags.StringArrayVarP(&f.sources, "inventory", "i", nil, "hosts file, folder or script at this `path`; repeatable")
+	flags.StringArrayVarP(&f.extraVars, "extra-vars", "e", nil, "`variables` that override all others: name=value, @file or a JSON map; repeatable")
+	flags.StringArrayVar(&f.passwordFiles, "vault-password-file", nil, "read a vault password from this `file` or script; repeatable")
+	flags.StringArrayVar(&f.vaultIDs, "vault-id", nil, "a vault password as `id@source`, where source is a file, a script or 'prompt'; repeatable")
+	flags.BoolVarP(&f.askVaultPassword, "ask-vault-pass", "J", false, "ask for the vault password")
+	flags.Var(flags.Lookup("vault-password-file").Value, "vault-pass-file", "")
+	flags.BoolVar(&f.askVaultPassword, "ask-vault-password", false, "")
+	flags.Lookup("vault-pass-file").Hidden, flags.Lookup("ask-vault-password").Hidden = true, true
+	return f
+}
+
+// load reads the inventory. Its errors are refusals. Showing its warnings is left to the caller: see printWarnings.
+func (f *inventoryFlags) load(cmd *cobra.Command, derived []inventory.DerivedGroup, known []string) (*inventory.Inventory, error) {
+	var err error
+	if f.config, err = ansiblecfg.Load(); err != nil {
+		return nil, exit.Refuse(err)
+	}
+	if f.config.Skipped != "" {
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s: not read, because anyone can write to its folder; set ANSIBLE_CONFIG to use it\n", f.config.Skipped)
+	}
+	sources := f.config.Inventory
+	if len(f.sources) > 0 {
+		sources = nil
+		for _, source := range f.sources {
+			sources = append(sources, inventory.ExpandPath(source))
+		}
+	}
+	if len(sources) == 0 {
+		return nil, exit.Refusef("no inventory was given\nName one with -i, with ANSIBLE_INVENTORY, or as 'inventory' in ansible.cfg.")
+	}
+	if f.passwords == nil {
+		if f.passwords, err = f.vaultPasswords(cmd); err != nil {
+			return nil, err
+		}
+	}
+	inv, err := inventory.Load(inventory.Options{
+		Sources:        sources,
+		Ignore:         append(f.config.IgnorePatterns, kubesprayIgnores...),
+		ExtraVars:      f.extraVars,
+		VaultPasswords: f.passwords,
+		Derived:        derived,
+		KnownGroups:    known,
+	})
+	return inv, exit.Refuse(err)
+}
+
+func printWarnings(cmd *cobra.Command, warnings []inventory.Warning) {
+	for _, warning := range warnings {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", warning)
+	}
+}
+
+const promptSource = "prompt"
+
+func (f *inventoryFlags) vaultPasswords(cmd *cobra.Command) ([]vault.Password, error) {
+	type identity struct{ id, source string }
+	var identities []identity
+	for _, text := range append(f.vaultIDs, f.config.VaultIdentities...) {
+		id, source, labelled := strings.Cut(text, "@")
+		if !labelled {
+			id, source = "", text
+		}
+		identities = append(identities, identity{id, source})
+	}
+	for _, path := range f.passwordFiles {
+		identities = append(identities, identity{source: path})
+	}
+	if f.askVaultPassword || f.config.AskVaultPassword && len(identities) == 0 {
+		identities = append(identities, identity{source: promptSource})
+	}
+	given := len(identities)
+	if f.config.VaultPasswordFile != "" {
+		identities = append(identities, identity{source: f.config.VaultPasswordFile})
+	}
+	var passwords []vault.Password
+	for i, identity := range identities {
+		secret, err := readVaultPassword(cmd, identity.id, identity.source)
+		switch {
+		case errors.Is(err, remote.ErrInterrupted) || cmd.Context().Err() != nil:
+			return nil, exit.With(exit.Interrupted, remote.ErrInterrupted)
+		case err == nil:
+			passwords = append(passwords, vault.Password{ID: identity.id, Secret: secret})
+		case i == given && given > 0:
+			// A flag must be able to stand in for a configured file that this machine lacks.
+			fmt.Fprintln(cmd.ErrOrStderr(), "warning: the configured vault password:", err)
+		default:
+			return nil, exit.Refusef("vault password: %w", err)
+		}
+	}
+	return passwords, nil
+}
+
+func readVaultPassword(cmd *cobra.Command, id, source string) (password string, err error) {
+	if source == promptSource {
+		terminal := remote.OpenTerminal()
+		if terminal == nil {
+			return "", errors.New("there is no terminal to ask on\nUse --vault-password-file.")
+		}
+		password, err = terminal.Secret(cmd.Context(), fmt.Sprintf("Vault password (%s): ", cmp.Or(id, "default")))
+		password = strings.TrimSpace(password)
+	} else {
+		password, err = readVaultPasswordFile(cmd, id, inventory.ExpandPath(source))
+	}
+	if err == nil && password == "" {
+		err = fmt.Errorf("%s gave an empty password", source)
+	}
+	return password, err
+}
+
+func readVaultPasswordFile(cmd *cobra.Command, id, path string) (string, error) {
+	if !inventory.IsProgram(path) {
+		data, err := os.ReadFile(path)
+		if text := inventory.Text(data); !strings.ContainsRune(text, '\ufffd') {
+			return strings.TrimSpace(text), err
+		}
+		return string(bytes.TrimSpace(data)), err
+	}
+	program, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	script := exec.CommandContext(cmd.Context(), program)
+	// Ansible tells a script the vault id if the script's name says that it is a client.
+	if strings.HasSuffix(strings.TrimSuffix(path, filepath.Ext(path)), "-client") {
+		script.Args = append(script.Args, "--vault-id", cmp.Or(id, "default"))
+	}
+	script.Stdin, script.Stderr = cmd.InOrStdin(), cmd.ErrOrStderr()
+	output, err := script.Output()
+	if err != nil {
+		return "", fmt.Errorf("the script %s failed: %w", path, err)
+	}
+	return strings.Trim(string(output), "\r\n"), nil
+}
+
+// limitFlag is --limit.
+type limitFlag struct {
+	pattern string
+	// given tells an empty pattern, as from an unset shell variable, from none. It must not select every host.
+	given bool
+}
+
+func addLimitFlag(cmd *cobra.Command) *limitFlag {
+	f := &limitFlag{}
+	cmd.Flags().VarP(f, "limit", "l", "only the hosts that match, such as 'agent*:!agent3' or @file")
+	return f
+}
+
+func (f *limitFlag) String() string { return f.pattern }
+
+func (f *limitFlag) Type() string { return "pattern" }
+
+func (f *limitFlag) Set(pattern string) error {
+	f.pattern, f.given = pattern, true
+	return nil
+}
+
+// hosts returns nil without --limit, and otherwise at least one host. Its error is a refusal.
+func (f *limitFlag) hosts(inv *inventory.Inventory) ([]string, error) {
+	if !f.given {
+		return nil, nil
+	}
+	hosts, err := inv.Match(f.pattern)
+	if err != nil {
+		return nil, exit.Refusef("--limit: %w", err)
+	}
+	return hosts, nil
+}

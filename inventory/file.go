@@ -1,0 +1,143 @@
+package inventory
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/drover-rke2/drover/inventory/vault"
+)
+
+const byteOrderMark = "\ufeff"
+
+var errNotUTF8 = errors.New("this line is not valid UTF-8\nSave the file as UTF-8.")
+
+// file is the text of a file, decrypted, in UTF-8 and with Unix line ends.
+type file struct {
+	path, text string
+	secret     bool
+	// marked says that it began with UTF-8's byte order mark.
+	marked bool
+	// lossy says that bytes of another encoding became U+FFFD. That is harmless in comments only.
+	lossy bool
+}
+
+func (f *file) at(line int) Origin { return Origin{f.path, line} }
+
+// garbled reports whether text from this file has lost characters.
+func (f *file) garbled(text string) bool {
+	return f.lossy && strings.ContainsRune(text, utf8.RuneError)
+}
+
+// variables turns the entries of a map into definitions.
+func (f *file) variables(m mapping) []*variable {
+	variables := make([]*variable, len(m))
+	for i, e := range m {
+		variables[i] = &variable{name: scalarText(e.key), value: e.value, text: e.text, origin: f.at(e.line), secret: f.secret}
+	}
+	return variables
+}
+
+// readFile returns nil after a failure.
+func (l *loader) readFile(path string) *file {
+	data, err := readLimited(path)
+	if err != nil {
+		l.fail(fileError(path, err))
+		return nil
+	}
+	f := decodeFile(path, data)
+	if trimmed := strings.TrimSpace(f.text); vault.IsEncrypted([]byte(trimmed[:min(len(trimmed), 32)])) {
+		plain, err := vault.Decrypt([]byte(trimmed), l.inv.passwords)
+		if err != nil {
+			l.fail(&Error{f.at(1), withVaultHint(err)})
+			return nil
+		}
+		f = decodeFile(path, plain)
+		f.secret = true
+		l.inv.encrypted = append(l.inv.encrypted, path)
+	}
+	if i := strings.IndexByte(f.text, 0); i >= 0 {
+		l.fail(f.at(1 + strings.Count(f.text[:i], "\n")).errorf("this is not a text file"))
+		return nil
+	}
+	return f
+}
+
+func withVaultHint(err error) error {
+	if errors.Is(err, vault.ErrNoPassword) {
+		return fmt.Errorf("%w\nGive --vault-password-file, --vault-id or --ask-vault-pass.", err)
+	}
+	return err
+}
+
+var errTooLarge = errors.New("larger than the limit, which is 8 MB for INI and YAML and 64 MB for JSON")
+
+func readLimited(path string) ([]byte, error) {
+	handle, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer handle.Close()
+	info, err := handle.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() > maxJSONBytes {
+		return nil, errTooLarge
+	}
+	return readAtMost(handle, info.Size())
+}
+
+// readAtMost reads no further than the limit for the text's format. The size is a hint: a pipe has none.
+func readAtMost(r io.Reader, size int64) ([]byte, error) {
+	buffer := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	if _, err := buffer.ReadFrom(io.LimitReader(r, maxTextBytes+1)); err != nil || buffer.Len() <= maxTextBytes {
+		return buffer.Bytes(), err
+	}
+	if !bytes.HasPrefix(bytes.TrimLeft(buffer.Bytes(), byteOrderMark+" \t\r\n"), []byte("{")) {
+		return nil, errTooLarge
+	}
+	buffer.Grow(maxJSONBytes - maxTextBytes + bytes.MinRead)
+	if _, err := buffer.ReadFrom(io.LimitReader(r, maxJSONBytes-maxTextBytes)); err != nil || buffer.Len() <= maxJSONBytes {
+		return buffer.Bytes(), err
+	}
+	return nil, errTooLarge
+}
+
+var unixLineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// Text decodes a file as people save it: UTF-8 or UTF-16, with or without a byte order mark, with any line ends.
+func Text(data []byte) string { return decodeFile("", data).text }
+
+func decodeFile(path string, data []byte) *file {
+	f := &file{path: path, marked: bytes.HasPrefix(data, []byte(byteOrderMark))}
+	if order, ok := utf16Order(data); ok {
+		// The decoder replaces what it cannot read, and so does not fail.
+		data, _ = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
+	}
+	f.text = strings.TrimLeft(string(data), byteOrderMark)
+	if !utf8.ValidString(f.text) {
+		f.text, f.lossy = strings.ToValidUTF8(f.text, string(utf8.RuneError)), true
+	}
+	if strings.Contains(f.text, "\r") {
+		f.text = unixLineEnds.Replace(f.text)
+	}
+	return f
+}
+
+// utf16Order knows UTF-16 by its byte order mark, or by the zero byte in a first character that is ASCII.
+func utf16Order(data []byte) (unicode.Endianness, bool) {
+	if len(data) < 2 {
+		return unicode.LittleEndian, false
+	}
+	if data[0] == 0xfe && data[1] == 0xff || data[0] == 0 && data[1] != 0 {
+		return unicode.BigEndian, true
+	}
+	return unicode.LittleEndian, data[0] == 0xff && data[1] == 0xfe || data[0] != 0 && data[1] == 0
+}

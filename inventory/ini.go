@@ -1,0 +1,227 @@
+package inventory
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	sectionHeader = regexp.MustCompile(`^\[([^:\]\s]+)(?::(\w+))?\]\s*(?:#.*)?$`)
+	childLine     = regexp.MustCompile(`^([^:\]\s]+)\s*(?:#.*)?$`)
+)
+
+func isBlankOrComment(line string) bool { return line == "" || line[0] == '#' || line[0] == ';' }
+
+// iniReader reads one INI hosts file. Its messages quote no values, which may be passwords.
+type iniReader struct {
+	*loader
+	*file
+	current *group
+	// section reads a line of the current section.
+	section func(line string, at Origin)
+	// awaited holds the uses of groups that the file has yet to declare.
+	awaited map[string][]groupUse
+}
+
+// groupUse is a line in [parent:children], or without a parent a [group:vars] header.
+type groupUse struct {
+	parent *group
+	origin Origin
+}
+
+func (l *loader) readINI(f *file) {
+	if len(f.text) > maxTextBytes {
+		l.fail(&Error{f.at(0), errTooLarge})
+		return
+	}
+	r := &iniReader{loader: l, file: f, current: l.inv.groups[groupUngrouped], awaited: map[string][]groupUse{}}
+	r.section = r.hostLine
+	number := 0
+	for line := range strings.Lines(f.text) {
+		number++
+		switch line = strings.TrimSpace(line); {
+		case l.aborted:
+			return
+		case isBlankOrComment(line):
+		case line[0] == '[' && r.header(line, f.at(number)):
+		default:
+			r.section(line, f.at(number))
+		}
+	}
+	r.refuseAwaited()
+}
+
+// header reports false for a host line that merely starts with a bracket.
+func (r *iniReader) header(line string, at Origin) bool {
+	skipSection := func(string, Origin) {}
+	m := sectionHeader.FindStringSubmatch(line)
+	if m == nil {
+		if _, rest, _ := strings.Cut(line, "]"); strings.HasSuffix(line, "]") || isBlankOrComment(strings.TrimSpace(rest)) {
+			r.fail(at.errorf("a section header must be [group], [group:children] or [group:vars], without spaces, and only a # comment may follow it"))
+			r.section = skipSection
+			return true
+		}
+		return false
+	}
+	name, kind := m[1], m[2]
+	if r.garbled(name) {
+		r.fail(&Error{at, errNotUTF8})
+	}
+	switch kind {
+	case "", "hosts":
+		r.section = r.hostLine
+	case "children":
+		r.section = r.childLine
+	case "vars":
+		r.section = r.variableLine
+		if r.inv.groups[name] == nil {
+			r.awaited[name] = append(r.awaited[name], groupUse{origin: at})
+		}
+	default:
+		r.fail(at.errorf("the section type %s is not 'children' or 'vars'%s", quote(kind), suggestion(kind, []string{"children", "vars"})))
+		r.section = skipSection
+	}
+	r.current = r.group(name, at)
+	if kind != "vars" {
+		for _, use := range r.awaited[name] {
+			if use.parent != nil {
+				r.addChild(use.parent, r.current, use.origin)
+			}
+		}
+		delete(r.awaited, name)
+	}
+	return true
+}
+
+func (r *iniReader) refuseAwaited() {
+	var declared []string
+	for _, g := range r.inv.groupOrder {
+		if r.awaited[g.name] == nil {
+			declared = append(declared, g.name)
+		}
+	}
+	var names []string
+	for name := range r.awaited {
+		names = append(names, name)
+	}
+	slices.SortFunc(names, func(a, b string) int { return r.awaited[a][0].origin.Line - r.awaited[b][0].origin.Line })
+	for _, name := range names[:min(len(names), maxErrors+1)] {
+		use, section := r.awaited[name][0], "["+name+":vars] is for"
+		if use.parent != nil {
+			section = "[" + use.parent.name + ":children] includes"
+		}
+		r.fail(use.origin.errorf("%s the undefined group %s%s\nCorrect the name, or declare the group with a line [%s].",
+			section, quote(name), suggestion(name, declared), name))
+	}
+}
+
+func (r *iniReader) childLine(line string, at Origin) {
+	switch m := childLine.FindStringSubmatch(line); {
+	case m == nil:
+		r.fail(at.errorf("expected one group name, since this is a :children section"))
+	case r.inv.groups[m[1]] == nil:
+		r.spend(1, at)
+		r.awaited[m[1]] = append(r.awaited[m[1]], groupUse{r.current, at})
+	default:
+		r.addChild(r.current, r.inv.groups[m[1]], at)
+	}
+}
+
+func (r *iniReader) variableLine(line string, at Origin) {
+	name, text, ok := strings.Cut(line, "=")
+	if !ok {
+		r.fail(at.errorf("expected key=value, since this is a :vars section"))
+		return
+	}
+	v := r.variable(strings.TrimSpace(name), strings.TrimSpace(text), at)
+	if v.value == v.text && (strings.Contains(v.text, " #") || strings.Contains(v.text, " ;")) && v.text == strings.TrimSpace(text) {
+		r.warn(at, "what looks like a comment is part of the value of %s; put it on a line of its own", v.name)
+	}
+	r.setGroupVariables(r.current, v)
+}
+
+func (r *iniReader) hostLine(line string, at Origin) {
+	words, err := shellWords(line)
+	if err != nil {
+		r.fail(&Error{at, err})
+		return
+	}
+	if words[0] == "---" || strings.HasSuffix(words[0], ":") {
+		r.fail(at.errorf("a host cannot be '---' or end in ':'; this looks like YAML, but the file is read as INI"))
+		return
+	}
+	if r.garbled(words[0]) {
+		r.fail(&Error{at, errNotUTF8})
+	}
+	var variables []*variable
+	for i, word := range words[1:] {
+		name, text, ok := strings.Cut(word, "=")
+		if ok {
+			variables = append(variables, r.variable(name, text, at))
+			continue
+		}
+		hint := "Write no spaces around '=', and quote a value that holds spaces."
+		if strings.HasPrefix(word, ";") {
+			hint = "A ';' starts no comment on a host line. Use '#'."
+		}
+		r.fail(at.errorf("expected key=value after the host's name, but word %d has no '='\n%s", i+2, hint))
+		break
+	}
+	r.addHosts(r.current, words[0], variables, at)
+}
+
+func (r *iniReader) variable(name, text string, at Origin) *variable {
+	v := &variable{name: name, origin: at, secret: r.secret}
+	var err error
+	if v.value, v.text, err = iniValue(text, at); err != nil {
+		r.fail(at.errorf("%s: %w", name, err))
+	}
+	if r.garbled(name) || r.garbled(v.text) {
+		r.fail(&Error{at, errNotUTF8})
+	}
+	return v
+}
+
+// shellWords splits a line that is not blank as Python's shlex does: '#' starts a comment even inside a word.
+func shellWords(line string) ([]string, error) {
+	var words []string
+	var word []byte
+	var open byte
+	started := false
+scan:
+	for i := 0; i < len(line); i++ {
+		switch c := line[i]; {
+		case open != 0 && c == open:
+			open = 0
+		case c == '\\' && open != '\'':
+			if i++; i == len(line) {
+				return nil, errors.New("the line ends in a backslash, but a host cannot go on in the next line")
+			}
+			if open != 0 && line[i] != open && line[i] != '\\' {
+				word = append(word, c)
+			}
+			word, started = append(word, line[i]), true
+		case open != 0:
+			word = append(word, c)
+		case c == '"' || c == '\'':
+			open, started = c, true
+		case c == '#':
+			break scan
+		case c != ' ' && c != '\t':
+			word, started = append(word, c), true
+		case started:
+			if words, word, started = append(words, string(word)), word[:0], false; len(words) > maxYAMLItems {
+				return nil, errors.New("more than 300,000 words on a line, which is the limit")
+			}
+		}
+	}
+	if open != 0 {
+		return nil, errors.New("a quotation mark is not closed")
+	}
+	if started {
+		words = append(words, string(word))
+	}
+	return words, nil
+}

@@ -1,0 +1,102 @@
+package inventory
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// warnOfNames looks for groups and hosts that Ansible accepts, but that were hardly meant.
+func (l *loader) warnOfNames(knownGroups []string) {
+	for _, g := range l.inv.groupOrder {
+		near := nearest(g.name, knownGroups)
+		if near == "" || slices.Contains(knownGroups, g.name) {
+			continue
+		}
+		// A group such as kube_node1 is no mistake if its hosts are in the group that it resembles.
+		inPlace := func(h *host) bool { return slices.Contains(h.profile.groups, l.inv.groups[near]) }
+		if slices.ContainsFunc(g.allHosts(), func(h *host) bool { return !inPlace(h) }) {
+			l.warn(g.origin, "group %s has no meaning of its own; did you mean %s?", quote(g.name), quote(near))
+		}
+	}
+	for _, h := range l.inv.hostOrder {
+		if namesake := l.inv.groups[h.name]; namesake != nil && !slices.Contains(h.groups, namesake) {
+			l.warn(h.origin, "%s is listed as a host, but a group has the same name; groups are listed under 'children'", quote(h.name))
+		}
+		if strings.Contains(h.name, "=") {
+			l.warn(h.origin, "a host's name holds '='; variables belong after the host's name, or in a [group:vars] section")
+		} else if strings.ContainsFunc(h.name, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }) {
+			l.warn(h.origin, "the host name %s holds a space or an invisible character", quote(h.name))
+		}
+	}
+}
+
+func (l *loader) warnOfMisspeltFolders(folder string) {
+	// A folder that cannot be listed may still be entered, and this is only advice.
+	entries, _ := os.ReadDir(folder)
+	for _, e := range entries {
+		if near := nearest(e.Name(), []string{"group_vars", "host_vars"}); e.IsDir() && near != "" && near != e.Name() {
+			l.warn(Origin{File: filepath.Join(folder, e.Name())}, "not read as variables; did you mean %s?", quote(near))
+		}
+	}
+}
+
+// suggestion returns the end of a message that offers the nearest name, if one is near.
+func suggestion(name string, names []string) string {
+	near := nearest(name, names)
+	if near == "" {
+		// People mix up short and fully qualified host names.
+		short := func(name string) string { first, _, _ := strings.Cut(name, "."); return first }
+		i := slices.IndexFunc(names, func(other string) bool { return short(other) == name || other == short(name) })
+		if i < 0 {
+			return ""
+		}
+		near = names[i]
+	}
+	return "; did you mean " + quote(near) + "?"
+}
+
+// nearest returns the first of the names that are closest to name, or "" if none is within a slip of the hand.
+func nearest(name string, names []string) (best string) {
+	const longest = 80
+	if len(name) > longest {
+		return ""
+	}
+	fold := func(name string) string { return strings.ReplaceAll(strings.ToLower(name), "-", "_") }
+	name = fold(name)
+	allowed := min(len(name)/4, 2)
+	for _, other := range names {
+		if max(len(other)-len(name), len(name)-len(other)) > allowed {
+			continue
+		}
+		if distance := editDistance(name, fold(other)); distance <= allowed {
+			best, allowed = other, distance-1
+		}
+	}
+	return best
+}
+
+// editDistance counts insertions, deletions, replacements and swaps of neighbours.
+func editDistance(a, b string) int {
+	older, previous, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		older, previous, row = previous, row, older
+		row[0] = i + 1
+		for j := range len(b) {
+			replace := previous[j]
+			if a[i] != b[j] {
+				replace++
+			}
+			row[j+1] = min(replace, previous[j+1]+1, row[j]+1)
+			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				row[j+1] = min(row[j+1], older[j-1]+1)
+			}
+		}
+	}
+	return row[len(b)]
+}

@@ -1,0 +1,251 @@
+package inventory
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drover-rke2/drover/inventory/jinja"
+	"github.com/drover-rke2/drover/inventory/vault"
+)
+
+var (
+	errLoop         = errors.New("variables refer to one another in a loop")
+	errChainTooLong = errors.New("templates refer to one another more than 100 deep, which is the limit")
+)
+
+// trace collects what one computation rests on.
+type trace struct {
+	reads   []read
+	secrets []string
+}
+
+func (t *trace) addSecrets(secrets ...string) {
+	for _, secret := range secrets {
+		if secret != "" && !slices.Contains(t.secrets, secret) {
+			t.secrets = append(t.secrets, secret)
+		}
+	}
+}
+
+// scope is a host's variables as one template sees them.
+type scope struct {
+	*Resolver
+	*trace
+	host *hostView
+	// foreign says that the host was reached through hostvars, where its values are the same for every reader.
+	foreign bool
+}
+
+func (r *Resolver) newScope(view *hostView) *scope {
+	return &scope{Resolver: r, trace: &trace{}, host: view}
+}
+
+func (s *scope) addReads(reads ...read) {
+	for _, read := range reads {
+		if !s.foreign && !slices.Contains(s.reads, read) {
+			s.reads = append(s.reads, read)
+		}
+	}
+}
+
+func (s *scope) lookUp(name string) *variable {
+	v := s.find(s.host, name)
+	s.addReads(read{name, v})
+	return v
+}
+
+// Lookup gives a template a variable. The templates and encrypted values inside it wait until they are read.
+func (s *scope) Lookup(name string) (any, bool, error) {
+	v := s.lookUp(name)
+	switch {
+	case v == nil && name == "ansible_host" && !s.foreign:
+		return s.Lookup("inventory_hostname")
+	case v == nil && name == "vars" && !s.foreign:
+		return s, true, nil
+	case v == nil, s.foreign && v.isDefault:
+		// Role defaults are not part of hostvars.
+		return nil, false, nil
+	case v == awaitedFact:
+		return nil, false, fmt.Errorf("%s is %w", name, ErrNeedsFacts)
+	}
+	value, ok := s.constants[v]
+	if !ok {
+		constant := true
+		if value = s.expose(v, v.value, &constant); constant && !v.personal {
+			s.constants[v] = value
+		}
+	}
+	if v.secret {
+		s.addSecrets(secretsIn(value, true)...)
+		return jinja.Secret{Value: value}, true, nil
+	}
+	return value, true, nil
+}
+
+// expose turns a raw value into Jinja's types, and clears constant if the result belongs to this scope.
+func (s *scope) expose(v *variable, raw any, constant *bool) any {
+	switch raw := raw.(type) {
+	case unsafeText:
+		return string(raw)
+	case []any:
+		items := make([]any, len(raw))
+		for i, item := range raw {
+			items[i] = s.expose(v, item, constant)
+		}
+		return items
+	case mapping:
+		dict := &jinja.Dict{}
+		for _, e := range raw {
+			dict.Set(e.key, s.expose(v, e.value, constant))
+		}
+		return dict
+	case *template:
+		*constant = false
+		return jinja.Lazy(func() (any, error) { return s.render(v, raw) })
+	case *sealed:
+		*constant = false
+		return jinja.Lazy(func() (any, error) {
+			plain, err := raw.open(s.inv.passwords)
+			s.addSecrets(plain)
+			return jinja.Secret{Value: plain}, err
+		})
+	case allHostVars:
+		*constant = false
+		return allHostVars{s}
+	}
+	return raw
+}
+
+// force computes the whole of a variable.
+func (s *scope) force(v *variable) (any, error) {
+	if v == awaitedFact {
+		return nil, ErrNeedsFacts
+	}
+	budget := maxValues
+	data, err := forceAll(s.expose(v, v.value, new(bool)), &budget)
+	if v.secret {
+		data = jinja.Secret{Value: data}
+	}
+	return data, err
+}
+
+// forceAll computes what is lazy, and drops the keys and items that are omit.
+func forceAll(value any, budget *int) (any, error) {
+	if *budget--; *budget < 0 {
+		return nil, errTooManyValues
+	}
+	switch value := value.(type) {
+	case jinja.Lazy:
+		// What a template returns holds nothing lazy.
+		return value()
+	case []any:
+		items := make([]any, 0, len(value))
+		for _, item := range value {
+			if item, err := forceAll(item, budget); err == nil {
+				items = append(items, item)
+			} else if !errors.Is(err, jinja.ErrOmitted) {
+				return nil, err
+			}
+		}
+		return items, nil
+	case *jinja.Dict:
+		dict := &jinja.Dict{}
+		for key, item := range value.All() {
+			if item, err := forceAll(item, budget); err == nil {
+				dict.Set(key, item)
+			} else if !errors.Is(err, jinja.ErrOmitted) {
+				return nil, err
+			}
+		}
+		return dict, nil
+	case jinja.Mapping:
+		dict := &jinja.Dict{}
+		for _, key := range value.Keys() {
+			item, _, err := value.Lookup(key)
+			if err != nil {
+				return nil, err
+			}
+			dict.Set(key, item)
+		}
+		return forceAll(dict, budget)
+	}
+	return value, nil
+}
+
+// rendering is a template in progress.
+type rendering struct {
+	host     *hostView
+	template *template
+	name     string
+}
+
+// templateError is the innermost failure in a chain of templates.
+type templateError struct {
+	name   string
+	origin Origin
+	err    error
+}
+
+func (e *templateError) Error() string { return e.err.Error() }
+func (e *templateError) Unwrap() error { return e.err }
+
+// render computes one template inside v, or recalls it.
+func (s *scope) render(v *variable, t *template) (any, error) {
+	o := s.recall(s.host, t)
+	if o == nil {
+		if err := s.checkChain(v, t); err != nil {
+			return nil, err
+		}
+		inner := s.newScope(s.host)
+		s.active = append(s.active, rendering{s.host, t, v.name})
+		data, err := inner.evaluate(v, t)
+		s.active = s.active[:len(s.active)-1]
+		o = &outcome{data: data, err: err, reads: inner.reads, secrets: inner.secrets}
+		s.remember(s.host, t, o, v.personal)
+	}
+	s.addReads(o.reads...)
+	s.addSecrets(o.secrets...)
+	return o.data, o.err
+}
+
+func (s *scope) checkChain(v *variable, t *template) error {
+	if len(s.active) >= maxTemplateDepth {
+		return errChainTooLong
+	}
+	start := slices.IndexFunc(s.active, func(a rendering) bool { return a.host == s.host && a.template == t })
+	if start < 0 {
+		return nil
+	}
+	var names []string
+	for _, a := range s.active[start:] {
+		names = append(names, a.name)
+	}
+	return fmt.Errorf("%w: %s > %s", errLoop, strings.Join(names, " > "), v.name)
+}
+
+func (s *scope) evaluate(v *variable, t *template) (any, error) {
+	var result jinja.Result
+	parsed, err := t.parse()
+	if err == nil {
+		result, err = parsed.Render(jinja.Env{Vars: s, Dir: s.inv.dir, Decrypt: s.decrypt})
+	} else if v.secret {
+		// The parser's message may quote the text, which is most likely a password with "{{" in it.
+		err = errors.New("the value is not a valid template; mark it !unsafe to keep it as text")
+	}
+	if _, known := errors.AsType[*templateError](err); err != nil && !known {
+		err = &templateError{v.name, t.origin, err}
+	}
+	if err != nil || !result.Secret && !v.secret {
+		return result.Value, err
+	}
+	s.addSecrets(secretsIn(result.Value, true)...)
+	return jinja.Secret{Value: result.Value}, nil
+}
+
+func (s *scope) decrypt(envelope []byte) ([]byte, error) {
+	plain, err := vault.Decrypt(envelope, s.inv.passwords)
+	s.addSecrets(strings.TrimSpace(string(plain)))
+	return plain, withVaultHint(err)
+}

@@ -1,0 +1,155 @@
+package inventory
+
+import (
+	"fmt"
+	"math/big"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/drover-rke2/drover/inventory/jinja"
+)
+
+// Mask stands in for a secret.
+const Mask = "********"
+
+// Value is a variable's value on a host.
+type Value struct {
+	// Data is nil, bool, int64, *big.Int (only beyond 64 bits), float64, string, []any or map[string]any.
+	// Keys that are not strings are spelled as in JSON.
+	Data any
+	// Text is a scalar as it was written, so "1.30" where Data is the float 1.3. It is empty for nil, lists and maps.
+	Text string
+	// Origin is zero for a default, a fact and Ansible's own variables.
+	Origin Origin
+	// Default says that the value is one of Context.Defaults.
+	Default bool
+	// Secret says that some part of Data came from Vault or was computed from such a part.
+	Secret bool
+	// Secrets are the strings to mask: those parts, and the plaintexts that they were computed from.
+	Secrets []string
+
+	// marked is Data in Jinja's types, with jinja.Secret around the secret parts.
+	marked any
+}
+
+// JSON returns the value on one line, as Ansible spells it, with Mask in place of each secret unless they are to be shown.
+func (v *Value) JSON(showSecrets bool) []byte {
+	return jsonFormat{showSecrets: showSecrets}.append(nil, v.marked, 0)
+}
+
+func newValue(v *variable, marked any, t *trace) (*Value, error) {
+	value := &Value{Origin: v.origin, Default: v.isDefault, marked: marked}
+	budget := maxValues
+	if value.Data = value.plain(marked, &budget); budget < 0 {
+		return nil, errTooManyValues
+	}
+	if value.Secret {
+		t.addSecrets(secretsIn(marked, false)...)
+		value.Secrets = t.secrets
+	}
+	switch value.Data.(type) {
+	case nil, []any, map[string]any:
+	case string:
+		value.Text = scalarText(value.Data)
+	default:
+		value.Text = writtenAs(value.Data, append([]read{{found: v}}, t.reads...))
+	}
+	return value, nil
+}
+
+// writtenAs finds the spelling of a number or a boolean, also where a template has handed a float on.
+func writtenAs(scalar any, reads []read) string {
+	_, isFloat := scalar.(float64)
+	for i, read := range reads {
+		if v := read.found; v != nil && v.text != "" && (i == 0 || isFloat) && reflect.DeepEqual(v.value, scalar) {
+			return v.text
+		}
+	}
+	return scalarText(scalar)
+}
+
+func (v *Value) plain(marked any, budget *int) any {
+	if *budget--; *budget < 0 {
+		return nil
+	}
+	switch marked := marked.(type) {
+	case jinja.Secret:
+		v.Secret = true
+		return v.plain(marked.Value, budget)
+	case []any:
+		items := make([]any, len(marked))
+		for i, item := range marked {
+			items[i] = v.plain(item, budget)
+		}
+		return items
+	case *jinja.Dict:
+		entries := make(map[string]any, marked.Len())
+		for key, item := range marked.All() {
+			entries[scalarText(key)] = v.plain(item, budget)
+		}
+		return entries
+	}
+	return marked
+}
+
+// secretsIn returns the secret strings in a value. A number counts only if it is long enough to be a password:
+// masking every 22 or 6443 would hide nothing, and garble much.
+func secretsIn(marked any, secret bool) (secrets []string) {
+	const shortestNumber = 6
+	switch marked := marked.(type) {
+	case jinja.Secret:
+		return secretsIn(marked.Value, true)
+	case []any:
+		for _, item := range marked {
+			secrets = append(secrets, secretsIn(item, secret)...)
+		}
+	case *jinja.Dict:
+		for _, item := range marked.All() {
+			secrets = append(secrets, secretsIn(item, secret)...)
+		}
+	case string:
+		if secret {
+			return []string{marked}
+		}
+	case int64, *big.Int:
+		if text := scalarText(marked); secret && len(text) >= shortestNumber {
+			return []string{text}
+		}
+	}
+	return secrets
+}
+
+// rawFromGo converts a value of a Context. Other types than those that it names become their text.
+func rawFromGo(value any, templates bool) any {
+	switch v := reflect.ValueOf(value); {
+	case value == nil:
+		return nil
+	case v.Kind() == reflect.Bool:
+		return v.Bool()
+	case v.CanInt():
+		return v.Int()
+	case v.CanUint():
+		return int64(v.Uint())
+	case v.CanFloat():
+		return v.Float()
+	case v.Kind() == reflect.Slice:
+		items := make([]any, v.Len())
+		for i := range items {
+			items[i] = rawFromGo(v.Index(i).Interface(), templates)
+		}
+		return items
+	case v.Kind() == reflect.Map:
+		m := mapping{}
+		for key, item := range v.Seq2() {
+			m = append(m, entry{key: fmt.Sprint(key.Interface()), value: rawFromGo(item.Interface(), templates)})
+		}
+		slices.SortFunc(m, byKey)
+		return m
+	case templates:
+		return textOrTemplate(fmt.Sprint(value), Origin{})
+	}
+	return fmt.Sprint(value)
+}
+
+func byKey(a, b entry) int { return strings.Compare(scalarText(a.key), scalarText(b.key)) }

@@ -1,0 +1,312 @@
+package inventory
+
+import (
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// parseDocument reads a file as Ansible does: as JSON if it is that, and otherwise as YAML.
+func (l *loader) parseDocument(f *file) (document entry, ok bool) {
+	before := len(l.errs)
+	if isJSON(f.text) {
+		document = l.parseJSON(f)
+	} else if root := l.parseYAML(f); root != nil {
+		r := &yamlReader{loader: l, file: f, anchors: map[anchorUse]*anchored{}}
+		document = entry{value: r.value(root, false), line: root.Line}
+	}
+	return document, len(l.errs) == before && !l.aborted
+}
+
+// parseYAML returns nil for an empty file, and after a failure.
+func (l *loader) parseYAML(f *file) *yaml.Node {
+	if len(f.text) > maxTextBytes {
+		l.fail(&Error{f.at(0), errTooLarge})
+		return nil
+	}
+	if countYAMLItems(f.text) > maxYAMLItems {
+		l.fail(f.at(0).errorf("more than 300,000 keys and list items, which is the limit for YAML"))
+		return nil
+	}
+	root, second, err := decodeYAML(f.text)
+	if err != nil && strings.Contains(f.text, "\t") {
+		if root, second, err = decodeYAML(withoutLayoutTabs(f.text)); err == nil {
+			l.warn(f.at(0), "laid out with tabs, which Ansible refuses in YAML; use spaces")
+		}
+	}
+	switch {
+	case err != nil:
+		l.fail(yamlSyntaxError(f, err))
+	case second != nil:
+		l.fail(f.at(second.Line).errorf("a second YAML document starts here, but only one is allowed\nRemove this '---'."))
+	default:
+		return root
+	}
+	return nil
+}
+
+// countYAMLItems gives an upper bound without parsing.
+func countYAMLItems(text string) (items int) {
+	for _, mark := range []string{",", "[", "{", ": ", ":\n", ":\t", "- ", "-\n", "-\t", "? ", "?\n", "?\t"} {
+		items += strings.Count(text, mark)
+	}
+	return items
+}
+
+func decodeYAML(text string) (root, second *yaml.Node, err error) {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	var first, next yaml.Node
+	if err = decoder.Decode(&first); err == nil {
+		root = first.Content[0]
+		if err = decoder.Decode(&next); err == nil {
+			second = &next
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return root, second, err
+}
+
+var (
+	tabsBeforeNothing = regexp.MustCompile(`(?m)^ *\t[ \t]*(#|$)`)
+	tabsAfterDash     = regexp.MustCompile(`(?m)^([ \t]*-)\t+`)
+	tabIndent         = regexp.MustCompile(`(?m)^\t+`)
+	spaceIndent       = regexp.MustCompile(`(?m)^\t* +[^\s#]`)
+)
+
+// withoutLayoutTabs removes the tabs whose meaning is beyond doubt. Indentation that mixes tabs and spaces stays.
+func withoutLayoutTabs(text string) string {
+	text = tabsAfterDash.ReplaceAllString(tabsBeforeNothing.ReplaceAllString(text, "$1"), "$1 ")
+	if spaceIndent.MatchString(text) {
+		return text
+	}
+	return tabIndent.ReplaceAllStringFunc(text, func(tabs string) string { return strings.Repeat("  ", len(tabs)) })
+}
+
+var (
+	yamlMessage   = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
+)
+
+// yamlSyntaxError finds the faulty line. yaml.v3 often names the start of the enclosing block, or no line at all.
+func yamlSyntaxError(f *file, err error) error {
+	problem := func(err error) (line int, message string) {
+		m := yamlMessage.FindStringSubmatch(err.Error())
+		if m == nil {
+			return 0, err.Error()
+		}
+		line, _ = strconv.Atoi(m[1])
+		return line, m[2]
+	}
+	line, message := problem(err)
+	if strings.HasPrefix(message, "exceeded max depth") {
+		return &Error{f.at(max(line, 1)), errTooDeep}
+	}
+	lines := strings.SplitAfter(f.text, "\n")
+	const smallEnough = 256 << 10
+	if len(f.text) < smallEnough {
+		// The shortest start of the file that fails in the same way ends with the fault.
+		low, high := max(line, 1), len(lines)
+		for low < high {
+			middle := (low + high) / 2
+			if _, _, cut := decodeYAML(strings.Join(lines[:middle], "")); cut != nil && cut.Error() == err.Error() {
+				high = middle
+			} else {
+				low = middle + 1
+			}
+		}
+		line = high
+	}
+	line = min(max(line, 1), len(lines))
+	text := lines[line-1]
+	switch indent := text[:len(text)-len(strings.TrimLeft(text, " \t"))]; {
+	case unknownAnchor.MatchString(message):
+		message = "a value that starts with '*' is an alias, and this one has no anchor; quote it to keep it as text"
+	case strings.Contains(indent, "\t"):
+		message = "the line is indented with a tab; use spaces"
+	case strings.Contains(text, ": {{") || strings.Contains(text, "- {{") || strings.Contains(text, ": {%"):
+		message += "\n" + quoteTemplateHint
+	}
+	return f.at(line).errorf("invalid YAML: %s", message)
+}
+
+const quoteTemplateHint = `A value that starts with a template must be quoted: "{{ name }}".`
+
+// yamlReader turns nodes into raw values.
+type yamlReader struct {
+	*loader
+	*file
+	anchors       map[anchorUse]*anchored
+	depth, values int
+	// deepest is the greatest depth reached since the enclosing anchor began.
+	deepest int
+}
+
+type anchorUse struct {
+	node   *yaml.Node
+	unsafe bool
+}
+
+// anchored is a value that aliases share. Each alias still counts in full against the limits.
+type anchored struct {
+	value          any
+	values, height int
+	complete       bool
+}
+
+func (r *yamlReader) value(n *yaml.Node, unsafe bool) any {
+	at := r.at(n.Line)
+	if n.Kind == yaml.AliasNode {
+		n = n.Alias
+	}
+	if n.Anchor == "" {
+		return r.convert(n, unsafe)
+	}
+	a := r.anchors[anchorUse{n, unsafe}]
+	switch {
+	case a == nil:
+		a = &anchored{}
+		r.anchors[anchorUse{n, unsafe}] = a
+		values, deepest := r.values, r.deepest
+		r.deepest = r.depth
+		a.value = r.convert(n, unsafe)
+		a.values, a.height, a.complete = r.values-values, r.deepest-r.depth, true
+		r.deepest = max(r.deepest, deepest)
+	case a.complete:
+		r.count(a.values, a.height, at)
+	default:
+		r.fail(at.errorf("the alias *%s is inside its own anchor", n.Anchor))
+	}
+	return a.value
+}
+
+func (r *yamlReader) count(values, height int, at Origin) {
+	if r.values += values; r.values > maxValues {
+		r.abort(at.errorf("with its aliases the file %w", errTooManyValues))
+	}
+	if r.deepest = max(r.deepest, r.depth+height); r.deepest > maxNesting {
+		r.abort(&Error{at, errTooDeep})
+	}
+}
+
+func (r *yamlReader) convert(n *yaml.Node, unsafe bool) any {
+	at := r.at(n.Line)
+	if r.count(1, 0, at); r.aborted {
+		return nil
+	}
+	tag := ""
+	if n.Style&yaml.TaggedStyle != 0 {
+		tag = n.Tag
+	}
+	if n.Kind == yaml.ScalarNode {
+		return r.scalar(n, tag, unsafe)
+	}
+	if tag != "" && tag != "!unsafe" && tag != "!!map" && tag != "!!seq" {
+		r.fail(&Error{at, unsupportedTag(tag)})
+	}
+	unsafe = unsafe || tag == "!unsafe"
+	r.depth++
+	defer func() { r.depth-- }()
+	if n.Kind == yaml.MappingNode {
+		return r.mapping(n, unsafe)
+	}
+	items := make([]any, len(n.Content))
+	for i, item := range n.Content {
+		items[i] = r.value(item, unsafe)
+	}
+	return items
+}
+
+func (r *yamlReader) scalar(n *yaml.Node, tag string, unsafe bool) any {
+	at := r.at(n.Line)
+	if r.garbled(n.Value) {
+		r.fail(&Error{at, errNotUTF8})
+	}
+	switch {
+	case tag == "!vault" || tag == "!vault-encrypted":
+		return &sealed{envelope: n.Value, origin: at}
+	case tag == "!unsafe":
+		// Ansible types such a scalar anew, and overlooks its quotes.
+		tag, unsafe = implicitTag(n.Value), true
+	case tag == "" && n.Style == 0:
+		tag = implicitTag(n.Value)
+	case tag == "":
+		tag = "!!str"
+	}
+	switch {
+	case tag == "!!str" && unsafe:
+		return unsafeText(n.Value)
+	case tag == "!!str":
+		return textOrTemplate(n.Value, at)
+	}
+	value, err := typedScalar(tag, n.Value)
+	if err != nil {
+		r.fail(&Error{at, err})
+	}
+	return value
+}
+
+// mapping puts merged entries first, so that the map's own keys win wherever they stand.
+func (r *yamlReader) mapping(n *yaml.Node, unsafe bool) mapping {
+	var merged mapping
+	own := make(mapping, 0, len(n.Content)/2)
+	for pair := range slices.Chunk(n.Content, 2) {
+		keyNode, valueNode := pair[0], pair[1]
+		value := r.value(valueNode, unsafe)
+		if r.aborted {
+			return nil
+		}
+		if keyNode.Tag == "!!merge" {
+			merged = append(merged, r.merge(value, r.at(keyNode.Line))...)
+			continue
+		}
+		e := entry{key: r.value(keyNode, false), value: value, text: valueNode.Value, line: keyNode.Line}
+		if valueNode.Kind == yaml.AliasNode {
+			e.text = valueNode.Alias.Value
+		}
+		switch key := e.key.(type) {
+		case []any, mapping, *sealed:
+			r.fail(r.at(e.line).errorf("invalid YAML: a key must be a plain value\n%s", quoteTemplateHint))
+			continue
+		case *template, unsafeText:
+			e.key, _ = asText(key)
+		}
+		own = append(own, e)
+	}
+	r.warnOfDuplicates(own)
+	if merged != nil {
+		own = append(merged, own...)
+	}
+	return own.lastWins()
+}
+
+func (r *yamlReader) merge(value any, at Origin) (merged mapping) {
+	sources, ok := value.([]any)
+	if !ok {
+		sources = []any{value}
+	}
+	for _, source := range slices.Backward(sources) {
+		m, ok := source.(mapping)
+		if !ok {
+			r.fail(at.errorf("'<<' merges a map or a list of maps, but this is %s", kindOf(source)))
+		}
+		merged = append(merged, m...)
+	}
+	return merged
+}
+
+func (r *yamlReader) warnOfDuplicates(m mapping) {
+	lines := make(map[any]int, len(m))
+	for _, e := range m {
+		if earlier, ok := lines[e.key]; ok {
+			r.warn(r.at(e.line), "%s is set again, so line %d has no effect", quote(scalarText(e.key)), earlier)
+		}
+		lines[e.key] = e.line
+	}
+}
