@@ -52,18 +52,38 @@ func IsTemplate(text string) bool {
 }
 
 // Template is a parsed template. It is safe for concurrent use.
-type Template struct{ text string }
+type Template struct {
+	body             statement
+	trailingNewlines int
+}
 
 // Parse checks the syntax of text and prepares it for rendering.
-func Parse(text string) (*Template, error) {
-	if IsTemplate(text) {
-		return nil, errors.New("template expressions are not supported")
+func Parse(text string) (t *Template, err error) {
+	defer catch(&err)
+	if !IsTemplate(text) {
+		return &Template{body: output(constant(text))}, nil
 	}
-	return &Template{text}, nil
+	p := parser{tokens: tokenize(text)}
+	body, _ := p.block()
+	return &Template{body, trailingNewlines(text)}, nil
 }
 
 // Render evaluates the template. One that yields a single expression keeps
 // that expression's type, one that yields nothing is nil, and any other is text.
-func (t *Template) Render(_ Env) (Result, error) {
-	return Result{Value: t.text}, nil
+func (t *Template) Render(env Env) (result Result, err error) {
+	defer catch(&err)
+	s := &state{env: env}
+	s.vars = dict{s: s, source: env.Vars}
+	s.frame = &s.top
+	value := s.capture(t.body)
+	if value == omit {
+		return Result{}, ErrOmitted
+	}
+	value = s.export(value)
+	if text, ok := value.(string); ok && t.trailingNewlines > trailingNewlines(text) {
+		value = text + strings.Repeat("\n", t.trailingNewlines-trailingNewlines(text))
+	}
+	return Result{value, s.secret}, nil
 }
+
+func trailingNewlines(text string) int { return len(text) - len(strings.TrimRight(text, "\n")) }

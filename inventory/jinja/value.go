@@ -11,7 +11,7 @@ import (
 type Mapping interface {
 	// Lookup reports ok = false for a name that is not there. An error that
 	// wraps an *UndefinedError counts as an undefined value, which default()
-	// replaces. Any other error ends the render and is returned by it.
+	// replaces. Any other error is returned by a render that uses the value.
 	Lookup(name string) (value any, ok bool, err error)
 	// Keys lists the names in order. Only a template that iterates calls it.
 	Keys() []string

@@ -1,0 +1,176 @@
+package jinja
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var textFilters = table{
+	"lower":      textFilter(lower),
+	"upper":      textFilter(upper),
+	"capitalize": textFilter(capitalize),
+	"title": textFilter(func(text string) string {
+		return titleCase(text, func(r rune) bool { return isSpace(r) || strings.ContainsRune("-({[<", r) })
+	}),
+	"safe":   textFilter(func(text string) string { return text }),
+	"trim":   stripMethod(strings.TrimFunc),
+	"split":  splitBuiltin,
+	"center": {"width?", func(c *call) any { return c.justify(c.str(c.in), "^") }},
+	"replace": {"old new count?", func(c *call) any {
+		limit := -1
+		if c.get("count") != nil {
+			limit = c.integer("count", 0)
+		}
+		return c.replace(c.str(c.in), c.str(c.get("old")), c.str(c.get("new")), limit)
+	}},
+	"format": {"* **", func(c *call) any {
+		if c.named.Len() == 0 {
+			return c.percentFormat(c.str(c.in), c.newTuple(c.rest...))
+		}
+		if len(c.rest) > 0 {
+			panic(c.failf("takes positional or named arguments, not both"))
+		}
+		return c.percentFormat(c.str(c.in), c.dictOfArguments())
+	}},
+	"indent":   {"width? first? blank?", indent},
+	"truncate": {"length? killwords? end? leeway?", truncateText},
+	"wordcount": {"", func(c *call) any {
+		var count int64
+		for range strings.FieldsFuncSeq(c.str(c.in), func(r rune) bool { return !isNameRune(r) }) {
+			count++
+		}
+		return count
+	}},
+	"quote": {"", func(c *call) any {
+		if c.in == nil {
+			return "''"
+		}
+		text := c.str(c.in)
+		if shellWord.MatchString(text) {
+			return text
+		}
+		return "'" + c.replace(text, "'", `'"'"'`, -1) + "'"
+	}},
+	"comment": {"style? decoration?", comment},
+}
+
+var shellWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+func textFilter(convert func(string) string) builtin {
+	return builtin{"", func(c *call) any { return convert(c.str(c.in)) }}
+}
+
+func indent(c *call) any {
+	margin, ok := c.get("width").(string)
+	if !ok {
+		margin = c.repeatText(" ", c.integer("width", 4))
+	}
+	b := textBuilder{s: c.state}
+	first, blank := c.flag("first"), c.flag("blank")
+	for i, line := range c.lines(c.inText()+"\n", false) {
+		b.separate(i, "\n")
+		if i == 0 && first || i > 0 && (line != "" || blank) {
+			b.add(margin)
+		}
+		b.add(line)
+	}
+	return b.String()
+}
+
+func truncateText(c *call) any {
+	text, end := c.runes(c.inText()), c.text("end", "...")
+	length, leeway := c.integer("length", 255), c.integer("leeway", 5)
+	keep := length - len(c.runes(end))
+	if keep < 0 || leeway < 0 {
+		panic(c.failf("needs a length that holds the ending, and no negative leeway"))
+	}
+	if len(text) <= length+leeway {
+		return c.in
+	}
+	kept := string(text[:keep])
+	if at := strings.LastIndex(kept, " "); at >= 0 && !c.flag("killwords") {
+		kept = kept[:at]
+	}
+	return kept + end
+}
+
+var commentStyles = map[string]struct{ opener, margin, closer string }{
+	"plain":  {margin: "# "},
+	"erlang": {margin: "% "},
+	"c":      {margin: "// "},
+	"cblock": {"/*\n", " * ", "\n */"},
+	"xml":    {"<!--\n", " - ", "\n-->"},
+}
+
+func comment(c *call) any {
+	style := commentStyles[c.choice("style", "plain", "erlang", "c", "cblock", "xml")]
+	margin := c.text("decoration", style.margin)
+	rule := strings.TrimRightFunc(margin, isSpace)
+	body := c.replace(margin+c.replace(c.inText(), "\n", "\n"+margin, -1), margin+"\n", rule+"\n", -1)
+	if rule != "" {
+		body = rule + "\n" + body
+	}
+	return style.opener + body + "\n" + rule + style.closer
+}
+
+var pathFilters = table{
+	"basename": textMethod(func(name string) string { return name[strings.LastIndex(name, "/")+1:] }),
+	"dirname": textMethod(func(name string) string {
+		folder, _ := path.Split(name)
+		if trimmed := strings.TrimRight(folder, "/"); trimmed != "" {
+			return trimmed
+		}
+		return folder
+	}),
+	"normpath": textMethod(func(name string) string {
+		if strings.HasPrefix(name, "//") && !strings.HasPrefix(name, "///") { // POSIX keeps exactly two
+			return "/" + path.Clean(name)
+		}
+		return path.Clean(name)
+	}),
+	"splitext": {"", func(c *call) any {
+		_, base := path.Split(c.inText())
+		extension := path.Ext(strings.TrimLeft(base, "."))
+		return c.newTuple(strings.TrimSuffix(c.inText(), extension), extension)
+	}},
+	"expanduser": {"", func(c *call) any { return c.expandUser(c.inText()) }},
+	"path_join": {"", func(c *call) any {
+		if text, ok := c.in.(string); ok {
+			return text
+		}
+		parts := c.asList(c.in).all()
+		if len(parts) == 0 {
+			panic(c.failf("needs at least one part"))
+		}
+		for i, part := range slices.Backward(parts) {
+			if strings.HasPrefix(c.asText(part), "/") {
+				parts = parts[i:]
+				break
+			}
+		}
+		b := textBuilder{s: c.state}
+		for _, part := range parts {
+			if b.Len() > 0 && !strings.HasSuffix(b.String(), "/") {
+				b.add("/")
+			}
+			b.add(c.asText(part))
+		}
+		return b.String()
+	}},
+}
+
+func (c *call) expandUser(name string) string {
+	if !strings.HasPrefix(name, "~") {
+		return name
+	}
+	home, ok := c.getenv("HOME")
+	if name != "~" && name[1] != '/' || !ok {
+		panic(c.failf("cannot expand %s: only '~' is supported, and needs HOME", c.show(name)))
+	}
+	if expanded := strings.TrimRight(home, "/") + name[1:]; expanded != "" {
+		return expanded
+	}
+	return "/"
+}

@@ -1,0 +1,182 @@
+package jinja
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// The limits of one template and one render.
+const (
+	maxTemplateBytes     = 4 << 20
+	maxTokens            = 100_000
+	maxDepth             = 200
+	maxSteps             = 3_000_000
+	maxTextBytes         = 16 << 20
+	maxItems             = 1_000_000
+	maxBuiltBytes        = 96 << 20
+	maxIntegerBits       = 4096
+	maxRegexBytes        = 16 << 10
+	maxRegexSubjectBytes = 512 << 10
+	maxRegexTime         = 400 * time.Millisecond
+
+	// What the budgets charge for text that is scanned, and for a list item or dict entry.
+	bytesPerStep = 16
+	itemBytes    = 16
+	entryBytes   = 160
+)
+
+// state is one render in progress.
+type state struct {
+	env    Env
+	vars   dict
+	top    frame
+	frame  *frame
+	out    []any
+	secret bool
+
+	steps, built, depth, chain int
+	regexTime                  time.Duration
+	patterns                   map[patternSource]*pattern
+}
+
+// frame holds the names that set, for, with and macros bind.
+type frame struct {
+	names  Dict
+	parent *frame
+}
+
+// failure carries an error up to Parse or Render as a panic, which keeps
+// error plumbing out of every operator and filter.
+type failure struct{ err error }
+
+func failf(format string, args ...any) failure { return failure{fmt.Errorf(format, args...)} }
+
+func catch(err *error) {
+	switch r := recover().(type) {
+	case nil:
+	case failure:
+		*err = r.err
+	case undefined:
+		*err = r.err
+	default:
+		panic(r)
+	}
+}
+
+// undefined stands for a value that is missing or could not be computed. It
+// travels through attribute access, filters and tests, and is raised as a
+// panic by anything that needs its content.
+type undefined struct{ err error }
+
+// isMissing reports whether default() may replace v.
+func isMissing(v any) bool {
+	u, ok := v.(undefined)
+	if ok {
+		_, ok = errors.AsType[*UndefinedError](u.err)
+	}
+	return ok
+}
+
+func undefinedf(format string, args ...any) undefined {
+	return undefined{&UndefinedError{Reason: fmt.Sprintf(format, args...)}}
+}
+
+// defined returns v, or raises it if it is undefined.
+func defined(v any) any {
+	if u, ok := v.(undefined); ok {
+		panic(u)
+	}
+	return v
+}
+
+func isUndefined(v any) bool {
+	_, ok := v.(undefined)
+	return ok
+}
+
+type omitted struct{}
+
+var omit any = omitted{}
+
+// fromError turns the error of a Mapping or a Lazy into a value.
+func fromError(err error) any {
+	if errors.Is(err, ErrOmitted) {
+		return omit
+	}
+	return undefined{err}
+}
+
+func (s *state) spend(steps int) {
+	if s.steps += steps; s.steps > maxSteps {
+		panic(failf("the template takes more than %d steps", maxSteps))
+	}
+}
+
+func (s *state) scan(text string) { s.spend(len(text) / bytesPerStep) }
+
+func (s *state) build(bytes int) {
+	if s.built += bytes; s.built > maxBuiltBytes {
+		panic(failf("the template builds more than %d MiB of values", maxBuiltBytes>>20))
+	}
+}
+
+// reserveText must be called before making a string that may be much longer than its inputs.
+func (s *state) reserveText(bytes int) {
+	checkTextSize(bytes)
+	s.build(bytes)
+}
+
+func checkTextSize(bytes int) {
+	if bytes > maxTextBytes {
+		panic(failf("the template makes a text of more than %d MiB", maxTextBytes>>20))
+	}
+}
+
+func checkItemCount(count int) {
+	if count > maxItems {
+		panic(failf("the template makes a list of more than %d items", maxItems))
+	}
+}
+
+// times multiplies two sizes without overflow: a huge product stays above every limit.
+func times(a, b int) int {
+	const huge = 1 << 30
+	return min(min(max(a, 0), huge)*min(max(b, 0), huge), huge)
+}
+
+// descend guards a recursion: defer s.descend().ascend().
+func (s *state) descend() *state {
+	s.spend(1)
+	if s.depth++; s.depth > maxDepth {
+		panic(failf("values or macro calls are nested more than %d deep", maxDepth))
+	}
+	return s
+}
+
+func (s *state) ascend() { s.depth-- }
+
+// show spells a value for an error message, unless it may derive from a secret.
+func (s *state) show(v any) string {
+	const longest = 80
+	switch v.(type) {
+	case *list, *dict:
+		return "a " + typeName(v)
+	}
+	if s.secret {
+		return "a secret value"
+	}
+	text := []rune(s.repr(v))
+	if len(text) > longest {
+		return string(text[:longest]) + "..."
+	}
+	return string(text)
+}
+
+// cause is err's text, unless it may quote a secret.
+func (s *state) cause(err error) string {
+	if s.secret {
+		return "the cause is hidden, as it may quote a secret"
+	}
+	return err.Error()
+}
