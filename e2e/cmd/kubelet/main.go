@@ -1,5 +1,21 @@
+// Command kubelet is the stand-in kubelet, built for the lab's image store.
 package main
 
-import "log"
+import (
+	"context"
+	"log"
+	"os"
+	"os/signal"
+	"syscall"
 
-func main() { log.Fatal("this build of the lab has no kubelet") }
+	"github.com/drover-rke2/drover/e2e/standin/kubelet"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	err := kubelet.Run(ctx, os.Getenv("LAB_KUBELET_VERSION"), os.Args[1:])
+	stop()
+	if err != nil {
+		log.Fatalf(`"command failed" err=%q`, err)
+	}
+}

@@ -1,0 +1,14 @@
+package catalog
+
+// PodBehaviour is the annotation that tells the stand-in kubelet what a Pod's containers would do.
+// Without it they run and are ready, or, in a Job, succeed at once.
+const PodBehaviour = "lab.drover/behaviour"
+
+// The values of PodBehaviour.
+const (
+	Runs        = "run"          // keeps running, even in a Job
+	Succeeds    = "succeed"      // exits 0
+	Crashes     = "crash"        // exits 1, again and again where the Pod restarts it
+	NeverReady  = "never-ready"  // runs, and fails its readiness probe
+	IgnoresTerm = "ignores-term" // runs until the grace period of its deletion ends
+)
