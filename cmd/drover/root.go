@@ -33,6 +33,7 @@ func newRootCommand() *cobra.Command {
 	root.SetHelpCommandGroupID(groupOffline)
 	root.SetCompletionCommandGroupID(groupOffline)
 	root.AddCommand(
+		newInventoryCommand(),
 		newVersionCommand(),
 	)
 	root.InitDefaultCompletionCmd()

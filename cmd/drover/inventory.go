@@ -1,0 +1,45 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func newInventoryCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "inventory",
+		Short:   "Show the inventory's groups, hosts and variables",
+		Example: "  drover inventory graph -i inventory/hosts.yml",
+		GroupID: groupOffline,
+	}
+	cmd.AddCommand(newInventoryListCommand(), newInventoryGraphCommand(), newInventoryHostCommand(), newVaultCheckCommand())
+	return cmd
+}
+
+func newInventoryListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "Print the inventory as 'ansible-inventory --list' does",
+		Long: "Print the inventory as 'ansible-inventory --list' does, always as JSON. Templates are not rendered,\n" +
+			"inline Vault values stay encrypted, and the values of encrypted files are masked.",
+		Example: "  drover inventory list -i inventory/hosts.yml",
+	}
+	flags, limit, showSecrets := addInventoryFlags(cmd), addLimitFlag(cmd), addShowSecretsFlag(cmd)
+	addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		inv, err := flags.load(cmd, nil, knownGroups())
+		if err != nil {
+			return err
+		}
+		printWarnings(cmd, inv.Warnings())
+		hosts, err := limit.hosts(inv)
+		if err != nil {
+			return err
+		}
+		return inv.WriteList(cmd.OutOrStdout(), hosts, *showSecrets)
+	}
+	return cmd
+}
+
+func addShowSecretsFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("show-secrets", false, "print decrypted values instead of masking them")
+}
+
+func knownGroups() []string { return []string{"kube_control_plane", "kube_node", "etcd", "k8s_cluster"} }
