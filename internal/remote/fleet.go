@@ -11,6 +11,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/sourcegraph/conc"
 	"github.com/sourcegraph/conc/iter"
 
 	"github.com/drover-rke2/drover/internal/remote/sshconfig"
@@ -112,13 +113,12 @@ func (f *Fleet) connect(ctx context.Context, target Target) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	return host, host.repeat(ctx, func() error {
-		sh, err := host.takeShell(ctx)
-		if err == nil {
-			host.putShell(sh)
-		}
-		return err
-	})
+	var spare conc.WaitGroup
+	defer spare.Wait()
+	if target.SpareShell {
+		spare.Go(func() { _ = host.stock(ctx, host.openShell) }) // the first shell reports what is wrong
+	}
+	return host, host.stock(ctx, host.takeShell)
 }
 
 func (f *Fleet) askAbout(ctx context.Context, unknown []*unknownKeyError) bool {

@@ -211,6 +211,17 @@ func (h *Host) openShell(ctx context.Context) (*shell, error) {
 	return sh, nil
 }
 
+// stock leaves a shell from that source among the idle ones.
+func (h *Host) stock(ctx context.Context, source func(context.Context) (*shell, error)) error {
+	return h.repeat(ctx, func() error {
+		sh, err := source(ctx)
+		if err == nil {
+			h.putShell(sh)
+		}
+		return err
+	})
+}
+
 func (h *Host) putShell(sh *shell) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -57,7 +57,7 @@ func (h *Host) Start(ctx context.Context, script string) (*Process, error) {
 // beginAlone gives a command that reads input a shell of its own. The shell exits after it, so that input which
 // the command leaves unread is never taken for commands.
 func (h *Host) beginAlone(ctx context.Context, command string) (*shell, error) {
-	sh, err := h.openShell(ctx)
+	sh, err := h.takeShell(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -23,6 +23,8 @@ type Target struct {
 	SSHArgs []string
 	// Bastion is the jump host, or nil. A ProxyJump or ProxyCommand in SSHArgs takes its place.
 	Bastion *Target
+	// SpareShell opens a second root shell beside the first, so that the first Start costs one round trip.
+	SpareShell bool
 }
 
 // Options hold what is the same for all hosts. The functions are called from many goroutines.
