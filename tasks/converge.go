@@ -22,7 +22,9 @@ type converger struct {
 	plan *Plan
 	// founder is nil when the cluster exists.
 	founder *node
-	tokens  rke2.Tokens
+	// anyVersions lets the nodes' releases differ from each other and from the inventory's.
+	anyVersions bool
+	tokens      rke2.Tokens
 	// work holds the nodes that may be changed.
 	work map[*node]*work
 
@@ -36,26 +38,43 @@ type converger struct {
 // Converge plans whatever brings the hosts to what the inventory says, short of removing a node or changing the version.
 // Its error is a refusal, and holds every cause.
 func Converge(in Input) (*Plan, error) {
-	c := &converger{
+	c := newConverger(in)
+	if err := c.assess(); err != nil {
+		return nil, err
+	}
+	c.holdBack()
+	c.addWork()
+	if strays := c.strayNodes(); len(strays) > 0 {
+		c.note("the cluster has Nodes that the inventory lacks, which converge leaves alone: %s; 'drover node remove --dead' takes them out", words.List(strays))
+	}
+	return c.plan, nil
+}
+
+// newConverger begins a plan. Other operations change c.work between assess and holdBack, and so share the order of turns.
+func newConverger(in Input) *converger {
+	return &converger{
 		survey: newSurvey(in.Cluster, in.State), in: in, work: map[*node]*work{}, up: map[*node]string{},
 		staged: map[*work]staged{},
 		plan:   &Plan{Version: in.Version, Groups: map[string]engine.Group{}},
 	}
+}
+
+// assess fills c.work, or refuses.
+func (c *converger) assess() error {
 	for _, stage := range []func() []error{c.identify, c.measure} {
 		if errs := stage(); len(errs) > 0 {
-			return nil, multierror.Append(nil, errs...)
+			return multierror.Append(nil, errs...)
 		}
 	}
-	c.holdBack()
+	return nil
+}
+
+func (c *converger) addWork() {
 	c.addServers()
 	c.addAgents()
 	c.addLabels()
 	c.addExports()
 	c.addHealthy()
-	if strays := c.strayNodes(); len(strays) > 0 {
-		c.note("the cluster has Nodes that the inventory lacks, which converge leaves alone: %s", words.List(strays))
-	}
-	return c.plan, nil
 }
 
 // Admit applies those of Converge's refusals that need no release, so that they come before one is looked up.
@@ -81,7 +100,10 @@ func (c *converger) identify() (errs []error) {
 		return c.identifyNew()
 	}
 	c.tokens, errs = c.liveTokens()
-	errs = slices.Concat(errs, c.checkAgentsAgree(), c.checkClusterFixed(), c.checkVersions(c.in.Version), c.checkQuorumCanReturn())
+	errs = slices.Concat(errs, c.checkAgentsAgree(), c.checkClusterFixed(), c.checkQuorumCanReturn())
+	if !c.anyVersions {
+		errs = append(errs, c.checkVersions(c.in.Version)...)
+	}
 	for _, n := range c.nodes {
 		errs = append(errs, n.checkNodeFixed()...)
 	}
@@ -149,20 +171,20 @@ func (c *converger) moves(n *node) bool { return c.work[n] != nil && c.work[n].m
 
 // staged holds the IDs of a node's tasks that need no turn; each is empty if not planned.
 type staged struct {
-	prepared, installed, manifests string
+	prepared, downloaded, installed, manifests string
 }
 
-// stage plans, once, what a node can do while others take their turns. The release that it installs is the
-// one that the cluster already runs, so an early start of the new binary does no harm.
+// stage plans, once, what a node can do while others take their turns. It installs only a release
+// that the cluster already runs, so an early start of the new binary does no harm.
 func (c *converger) stage(w *work) staged {
 	if ids, done := c.staged[w]; done {
 		return ids
 	}
 	ids := staged{prepared: w.addPrepare(c.plan)}
 	if w.tarball != nil {
-		downloaded := w.addDownload(c.plan, c.cluster.Release)
-		if c.in.selects(w.configStep()) {
-			ids.installed = w.addInstall(c.plan, downloaded)
+		ids.downloaded = w.addDownload(c.plan, c.cluster.Release)
+		if c.in.selects(w.configStep()) && !w.turn.installs {
+			ids.installed = w.addInstall(c.plan, ids.downloaded)
 		}
 	}
 	ids.manifests = w.addManifests(c.plan)
@@ -192,7 +214,12 @@ func (c *converger) addNode(n *node, group string, turn ...string) string {
 		w.addEnable(c.plan, configured, staged.installed)
 	}
 	if w.move != "" {
-		c.up[n] = w.addMove(c.plan, group, append(ready, configured)...)
+		ready = append(ready, configured)
+		if w.turn.installs {
+			ready = []string{c.plan.inGroup(group, w.addInstall(c.plan, append(ready, staged.downloaded)...))}
+		}
+		moved := w.addMove(c.plan, group, w.turn.beforeMove.after(group, ready...)...)
+		c.up[n] = w.turn.closing.after(group, moved)[0]
 	}
 	return c.up[n]
 }
@@ -209,36 +236,6 @@ func (c *converger) disposable() bool {
 
 func (c *converger) note(format string, args ...any) {
 	c.plan.Notes = append(c.plan.Notes, fmt.Sprintf(format, args...))
-}
-
-// The groups that limit agents.
-const (
-	agentJoins    = "agent-joins"
-	agentRestarts = "agent-restarts"
-	// mostAgentJoins is the largest batch that RKE2 recommends.
-	mostAgentJoins = 50
-)
-
-func (c *converger) addAgents() {
-	_, apiUp := c.apiServer()
-	window := spec.Batch{Size: 20, Percent: true}
-	if serial := c.cluster.Operations.Upgrade.Serial; len(serial) > 0 {
-		window = serial[0]
-	}
-	c.plan.Groups[agentJoins] = engine.Group{Limit: mostAgentJoins}
-	c.plan.Groups[agentRestarts] = engine.Group{Limit: window.Of(len(c.agents)), StopOnFailure: true}
-	anchorUp := c.up[c.anchor(nil)]
-	for _, n := range c.agents {
-		if c.work[n] == nil {
-			continue
-		}
-		group := agentJoins
-		if n.unit().Active() {
-			group = agentRestarts
-		}
-		// Agents take part of their configuration from the servers, so the servers change first.
-		c.addNode(n, group, apiUp, anchorUp, c.serversRestarted)
-	}
 }
 
 // apiServer returns a control plane node that serves the API, and the ID of the task after which it does, if any.

@@ -176,7 +176,7 @@ func TestWhatTheInventoryLacksIsReportedAndKept(t *testing.T) {
 	w.configure("debug", true, "s1")
 	w.expect(Converge, `
 		held s1: it needs to restart, which could cost quorum while etcd lists old-0000abcd, which is not in the inventory and so cannot be checked
-		note: the cluster has Nodes that the inventory lacks, which converge leaves alone: old`)
+		note: the cluster has Nodes that the inventory lacks, which converge leaves alone: old; 'drover node remove --dead' takes them out`)
 }
 
 func TestDeletionsAreGated(t *testing.T) {

@@ -49,7 +49,9 @@ func (c *converger) serverOrder() []*node {
 	rank := func(n *node) int {
 		sound := n.unit().Active() && n.host.Etcd.OK == n.Role.Etcd && n.host.API.OK == n.Role.ControlPlane
 		switch {
-		case n.standing == member && !sound, n.standing == newcomer && n.Role.Etcd && n.unit().Starting():
+		case n.standing == member && !sound:
+			return -1
+		case c.work[n].turn.begun, n.standing == newcomer && n.Role.Etcd && n.unit().Starting():
 			return 0
 		case n.standing == member && !n.Role.ControlPlane:
 			return 1
@@ -86,7 +88,7 @@ func (c *converger) addServers() {
 			resumed = c.addNode(n, "", resumed)
 			before = append(before, resumed)
 		case turnRestart:
-			c.serversRestarted = c.addNode(n, "", c.addCheck(n, healthy, before))
+			c.serversRestarted = c.addNode(n, "", c.addCheck(n, healthy, c.work[n].turn.opening.after("", before...)))
 			before = []string{c.serversRestarted}
 		case turnJoin:
 			before = []string{c.addNode(n, "", c.addCheck(n, serverHealth{etcd: healthy.etcd}, before))}
@@ -138,7 +140,7 @@ func (c *converger) addCheck(n *node, healthy serverHealth, before []string) str
 func (c *converger) announceOutage() {
 	restarts := func(has func(*node) bool) (count int, restarted bool) {
 		members := filter(c.servers, func(n *node) bool { return n.standing == member && has(n) })
-		return len(members), slices.ContainsFunc(members, func(n *node) bool { return c.turnOf(n) == turnRestart })
+		return len(members), slices.ContainsFunc(members, func(n *node) bool { return c.turnOf(n) == turnRestart && c.work[n].move != KindAwait })
 	}
 	if voters, restarted := restarts(func(n *node) bool { return n.Role.Etcd }); restarted && voters-1 < etcd.Majority(voters) {
 		c.note("etcd has %s, so it can lose quorum during a server's restart, and the API with it; workloads keep running", words.Count(voters, "member"))

@@ -23,6 +23,10 @@ type Env struct {
 	API   *kube.Client
 	// WaitTimeout bounds each wait for a unit or for the cluster's health.
 	WaitTimeout time.Duration
+	// Warn tells the operator of something that does not fail its task.
+	Warn func(message string)
+	// Confirm asks the operator. It is nil without a terminal.
+	Confirm func(ctx context.Context, question string) (bool, error)
 }
 
 type reporter func(engine.Progress)

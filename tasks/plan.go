@@ -85,10 +85,23 @@ const (
 	KindHealthy    Kind = "healthy"
 	KindKubeconfig Kind = "kubeconfig"
 	KindKubectl    Kind = "kubectl"
+
+	KindSnapshot   Kind = "snapshot"
+	KindPause      Kind = "pause"
+	KindDrain      Kind = "drain"
+	KindSettle     Kind = "settle"
+	KindUncordon   Kind = "uncordon"
+	KindVolumes    Kind = "volumes"
+	KindLeave      Kind = "leave"
+	KindClear      Kind = "clear"
+	KindUninstall  Kind = "uninstall"
+	KindDeleteNode Kind = "delete-node"
 )
 
 // OnlyWaits reports whether a task of this kind changes nothing.
-func (k Kind) OnlyWaits() bool { return k == KindCheck || k == KindAwait || k == KindHealthy }
+func (k Kind) OnlyWaits() bool {
+	return slices.Contains([]Kind{KindCheck, KindAwait, KindHealthy, KindPause, KindSettle, KindVolumes}, k)
+}
 
 // Restarts reports whether a task of this kind interrupts a running node.
 func (k Kind) Restarts() bool { return k == KindRestart }
@@ -137,7 +150,7 @@ func (p *Plan) Graph(env *Env) (*engine.Graph, error) {
 	for i, task := range p.Tasks {
 		tasks[i] = engine.Task{
 			ID: task.ID(), Host: task.Host, Title: task.Title, Needs: task.Needs, Group: task.Group, Gates: task.Gates,
-			Interruptible: task.Kind.OnlyWaits() || task.Kind == KindDownload || task.Kind == KindLabel,
+			Interruptible: task.Kind.OnlyWaits() || task.Kind == KindDownload || task.Kind == KindLabel || task.Kind == KindDrain,
 			Run: func(ctx context.Context, report func(engine.Progress)) error {
 				return task.action.run(ctx, env, report)
 			},
@@ -157,6 +170,12 @@ func (p *Plan) add(task Task, needs ...string) string {
 	task.Needs = slices.Compact(task.Needs)
 	p.Tasks = append(p.Tasks, task)
 	return task.ID()
+}
+
+// inGroup puts the last task, which has that ID, into a group.
+func (p *Plan) inGroup(group, id string) string {
+	p.Tasks[len(p.Tasks)-1].Group = group
+	return id
 }
 
 func (in Input) selects(step spec.Step) bool { return in.Steps == nil || in.Steps(step) }

@@ -29,6 +29,7 @@ type work struct {
 	why  []string
 	// owed lists the changes that the running RKE2 has not seen.
 	owed []string
+	turn turnSteps
 
 	// record follows the host's record through the node's tasks, as they are planned.
 	record record.Record
