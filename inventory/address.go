@@ -54,7 +54,7 @@ func expandHosts(pattern string) (names []string, port any, err error) {
 	}
 	rest, port, _ := splitAddress(pattern)
 	// All ranges are sized before any name is built.
-	var parts [][]string
+	var parts []hostRange
 	total := 1
 	for strings.Contains(rest, "[") {
 		head, tail, _ := strings.Cut(rest, "[")
@@ -62,72 +62,79 @@ func expandHosts(pattern string) (names []string, port any, err error) {
 		if !closed {
 			return nil, nil, errors.New("the range has no closing ']'")
 		}
-		steps, err := expandRange(bounds)
+		part, err := parseRange(head, bounds)
 		if err != nil {
 			return nil, nil, err
 		}
-		if total *= len(steps); total > maxHosts {
+		if total *= part.count; total > maxHosts {
 			return nil, nil, errTooManyHosts
 		} else if total == 0 {
 			return nil, port, nil
 		}
-		parts, rest = append(parts, []string{head}, steps), tail
+		parts, rest = append(parts, part), tail
 	}
-	parts = append(parts, []string{rest})
 	names = make([]string, total)
 	var name []byte
 	for i := range names {
 		name = name[:0]
 		period := total
-		for _, choices := range parts {
-			period /= len(choices)
-			name = append(name, choices[i/period%len(choices)]...)
+		for _, part := range parts {
+			period /= part.count
+			name = part.append(name, i/period%part.count)
 		}
-		names[i] = string(name)
+		names[i] = string(append(name, rest...))
 	}
 	return names, port, nil
 }
 
-func expandRange(text string) ([]string, error) {
+// hostRange is a range in a host's name, with the text before it.
+type hostRange struct {
+	head         string
+	first, step  int64
+	count, width int
+	alphabetic   bool
+}
+
+func (r hostRange) append(name []byte, i int) []byte {
+	name, n := append(name, r.head...), r.first+int64(i)*r.step
+	if r.alphabetic {
+		return append(name, letters[n])
+	}
+	return fmt.Appendf(name, "%0*d", r.width, n)
+}
+
+func parseRange(head, text string) (r hostRange, err error) {
 	bounds := strings.Split(text, ":")
 	if len(bounds) == 2 {
 		bounds = append(bounds, "1")
 	}
 	if len(bounds) != 3 || bounds[1] == "" {
-		return nil, errors.New("a range must be [first:last] or [first:last:step]")
+		return r, errors.New("a range must be [first:last] or [first:last:step]")
+	}
+	if r.step, err = strconv.ParseInt(bounds[2], 10, 32); err != nil || r.step < 1 {
+		return r, errors.New("a range's step must be a positive number")
 	}
 	from, to := cmp.Or(bounds[0], "0"), bounds[1]
-	step, err := strconv.ParseInt(bounds[2], 10, 32)
-	if err != nil || step < 1 {
-		return nil, errors.New("a range's step must be a positive number")
-	}
-	width := 0
 	if len(from) > 1 && from[0] == '0' {
-		if width = len(from); width != len(to) {
-			return nil, errors.New("a range with leading zeros needs as many digits at both ends")
+		if r.width = len(from); r.width != len(to) {
+			return r, errors.New("a range with leading zeros needs as many digits at both ends")
 		}
 	}
-	spell := func(n int64) string { return fmt.Sprintf("%0*d", width, n) }
 	first, last := int64(strings.Index(letters, from)), int64(strings.Index(letters, to))
-	if first >= 0 && last >= 0 {
-		if first > last {
-			return nil, errors.New("a range of letters must not run backwards")
-		}
-		spell = func(n int64) string { return letters[n : n+1] }
-	} else {
+	if r.alphabetic = first >= 0 && last >= 0; !r.alphabetic {
 		var fromErr, toErr error
 		first, fromErr = strconv.ParseInt(from, 10, 60)
 		last, toErr = strconv.ParseInt(to, 10, 60)
-		if errors.Is(fromErr, strconv.ErrSyntax) || errors.Is(toErr, strconv.ErrSyntax) {
-			return nil, errors.New("a range needs two numbers or two letters")
-		}
-		if fromErr != nil || toErr != nil || (last-first)/step >= maxHosts {
-			return nil, errTooManyHosts
+		if err := errors.Join(fromErr, toErr); errors.Is(err, strconv.ErrSyntax) {
+			return r, errors.New("a range needs two numbers or two letters")
+		} else if err != nil || (last-first)/r.step >= maxHosts {
+			return r, errTooManyHosts
 		}
 	}
-	var steps []string
-	for n := first; n <= last; n += step {
-		steps = append(steps, spell(n))
+	if r.head, r.first = head, first; first <= last {
+		r.count = int((last-first)/r.step) + 1
+	} else if r.alphabetic {
+		return r, errors.New("a range of letters must not run backwards")
 	}
-	return steps, nil
+	return r, nil
 }

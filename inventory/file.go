@@ -103,11 +103,19 @@ func readAtMost(r io.Reader, size int64) ([]byte, error) {
 	if !bytes.HasPrefix(bytes.TrimLeft(buffer.Bytes(), byteOrderMark+" \t\r\n"), []byte("{")) {
 		return nil, errTooLarge
 	}
-	buffer.Grow(maxJSONBytes - maxTextBytes + bytes.MinRead)
-	if _, err := buffer.ReadFrom(io.LimitReader(r, maxJSONBytes-maxTextBytes)); err != nil || buffer.Len() <= maxJSONBytes {
-		return buffer.Bytes(), err
+	if size == 0 {
+		// Growing step by step would take twice the memory.
+		buffer.Grow(maxJSONBytes - maxTextBytes + bytes.MinRead)
 	}
-	return nil, errTooLarge
+	switch _, err := buffer.ReadFrom(io.LimitReader(r, maxJSONBytes-maxTextBytes)); {
+	case err != nil:
+		return nil, err
+	case buffer.Len() > maxJSONBytes:
+		return nil, errTooLarge
+	case bytes.Count(buffer.Bytes(), []byte(",")) > maxValues:
+		return nil, errTooManyValues
+	}
+	return buffer.Bytes(), nil
 }
 
 var unixLineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")

@@ -86,7 +86,7 @@ func (l *loader) group(name string, at Origin) *group {
 	g := l.inv.groups[name]
 	if g == nil {
 		if len(l.inv.groups) == maxGroups {
-			l.abort(at.errorf("more than 10,000 groups, which is the limit"))
+			l.abort(&Error{at, errTooManyGroups})
 		}
 		g = &group{name: name, origin: at, priority: 1}
 		l.inv.groups[name] = g
@@ -109,8 +109,7 @@ func (l *loader) addHost(g *group, name string, port any, at Origin) *host {
 			h.vars.add(&variable{name: "ansible_port", value: port, text: scalarText(port), origin: at, personal: true})
 		}
 	}
-	l.spend(1, at)
-	if !slices.Contains(h.groups, g) {
+	if l.joins(h.groups, g, at) {
 		h.groups = append(h.groups, g)
 		g.hosts = append(g.hosts, h)
 	}
@@ -122,6 +121,9 @@ func (l *loader) addHosts(g *group, pattern string, variables []*variable, at Or
 	names, port, err := expandHosts(pattern)
 	if err != nil {
 		l.fail(at.errorf("host %s: %w", quote(pattern), err))
+	}
+	if err == nil && len(names) == 0 {
+		l.warn(at, "%s names no host, because a range runs backwards", quote(pattern))
 	}
 	for _, name := range names {
 		if l.aborted {
@@ -158,11 +160,18 @@ func (l *loader) setGroupVariables(g *group, variables ...*variable) {
 }
 
 func (l *loader) addChild(parent, child *group, at Origin) {
-	l.spend(1, at)
-	if !slices.Contains(child.parents, parent) {
+	if l.joins(child.parents, parent, at) {
 		child.parents = append(child.parents, parent)
 		parent.children = append(parent.children, edge{child, at})
 	}
+}
+
+// joins counts a membership, and reports whether g is missing from the groups that a host or group is in so far.
+func (l *loader) joins(groups []*group, g *group, at Origin) bool {
+	if l.spend(1, at); len(groups) >= maxParents && !slices.Contains(groups, g) {
+		l.abort(at.errorf("directly in more than 500 groups, which is the limit"))
+	}
+	return !l.aborted && !slices.Contains(groups, g)
 }
 
 // spend counts memberships and variables against maxLinks.

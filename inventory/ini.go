@@ -32,8 +32,7 @@ type groupUse struct {
 }
 
 func (l *loader) readINI(f *file) {
-	if len(f.text) > maxTextBytes {
-		l.fail(&Error{f.at(0), errTooLarge})
+	if !l.fitsParser(f, iniItemMarks) {
 		return
 	}
 	r := &iniReader{loader: l, file: f, current: l.inv.groups[groupUngrouped], awaited: map[string][]groupUse{}}
@@ -53,9 +52,11 @@ func (l *loader) readINI(f *file) {
 	r.refuseAwaited()
 }
 
+// skipSection passes over the lines after a fault that would make an error of each.
+func skipSection(string, Origin) {}
+
 // header reports false for a host line that merely starts with a bracket.
 func (r *iniReader) header(line string, at Origin) bool {
-	skipSection := func(string, Origin) {}
 	m := sectionHeader.FindStringSubmatch(line)
 	if m == nil {
 		if _, rest, _ := strings.Cut(line, "]"); strings.HasSuffix(line, "]") || isBlankOrComment(strings.TrimSpace(rest)) {
@@ -122,7 +123,9 @@ func (r *iniReader) childLine(line string, at Origin) {
 	case m == nil:
 		r.fail(at.errorf("expected one group name, since this is a :children section"))
 	case r.inv.groups[m[1]] == nil:
-		r.spend(1, at)
+		if r.spend(1, at); len(r.awaited) > maxGroups {
+			r.abort(&Error{at, errTooManyGroups})
+		}
 		r.awaited[m[1]] = append(r.awaited[m[1]], groupUse{r.current, at})
 	default:
 		r.addChild(r.current, r.inv.groups[m[1]], at)
@@ -150,6 +153,7 @@ func (r *iniReader) hostLine(line string, at Origin) {
 	}
 	if words[0] == "---" || strings.HasSuffix(words[0], ":") {
 		r.fail(at.errorf("a host cannot be '---' or end in ':'; this looks like YAML, but the file is read as INI"))
+		r.section = skipSection
 		return
 	}
 	if r.garbled(words[0]) {
@@ -212,8 +216,8 @@ scan:
 		case c != ' ' && c != '\t':
 			word, started = append(word, c), true
 		case started:
-			if words, word, started = append(words, string(word)), word[:0], false; len(words) > maxYAMLItems {
-				return nil, errors.New("more than 300,000 words on a line, which is the limit")
+			if words, word, started = append(words, string(word)), word[:0], false; len(words) > maxItems {
+				return nil, errors.New("more than 200,000 words on a line, which is the limit")
 			}
 		}
 	}

@@ -58,7 +58,7 @@ func (r *jsonReader) value(depth int) entry {
 	opening := r.peek()
 	e := entry{line: r.line}
 	if r.values++; r.values > maxValues {
-		r.abort(r.at(r.line).errorf("the file %w", errTooManyValues))
+		r.abort(&Error{r.at(r.line), errTooManyValues})
 	}
 	if depth > maxNesting {
 		r.abort(&Error{r.at(r.line), errTooDeep})

@@ -42,9 +42,9 @@ func iniValue(text string, at Origin) (any, string, error) {
 
 // literalParser reads what Python's ast.literal_eval reads. Tuples and sets become lists, and bytes become text.
 type literalParser struct {
-	rest          string
-	at            Origin
-	depth, values int
+	rest  string
+	at    Origin
+	depth int
 }
 
 // peek skips spaces and a comment, and returns the next byte, or 0 at the end.
@@ -72,9 +72,6 @@ func (p *literalParser) sequence(closing byte, item func() error) (comma bool, e
 	}
 	defer func() { p.depth-- }()
 	for !p.take(closing) {
-		if p.values++; p.values > maxYAMLItems {
-			return false, errors.New("more than 300,000 items, which is the limit")
-		}
 		if err := item(); err != nil {
 			return false, err
 		}
@@ -204,7 +201,11 @@ func (p *literalParser) quoteOffset() int {
 // text reads adjacent strings as one.
 func (p *literalParser) text() (any, error) {
 	var joined strings.Builder
-	for offset := p.quoteOffset(); offset >= 0; offset = p.quoteOffset() {
+	isBytes := func() bool { return strings.ContainsAny(p.rest[:p.quoteOffset()], "bB") }
+	for offset, bytes := p.quoteOffset(), isBytes(); offset >= 0; offset = p.quoteOffset() {
+		if isBytes() != bytes {
+			return nil, errNotLiteral
+		}
 		raw, rest := strings.ContainsAny(p.rest[:offset], "rR"), p.rest[offset:]
 		mark := rest[:1]
 		if triple := strings.Repeat(mark, 3); strings.HasPrefix(rest, triple) {

@@ -49,6 +49,9 @@ func Load(options Options) (*Inventory, error) {
 		p.stack(len(folders))
 	}
 	l.warnOfNames(options.KnownGroups)
+	if len(inv.hosts) == 0 {
+		l.warn(Origin{File: options.Sources[0]}, "the inventory has no hosts")
+	}
 
 	folders = append(folders, ".")
 	inv.dir = absolute(folders[0])
@@ -162,9 +165,11 @@ func (l *loader) readSource(path string) {
 	switch {
 	case strings.HasPrefix(f.text, "#!/") && !yamlOpening.MatchString(opening) && !strings.HasPrefix(opening, "["):
 		l.fail(f.at(1).errorf("this is a script, but it is not executable\nRun chmod +x on it, or move it out of the inventory."))
+	case strings.HasPrefix(opening, "```"):
+		l.fail(f.at(1).errorf("the file starts with a Markdown fence; remove the lines with ```"))
 	case extension == ".toml":
 		l.fail(f.at(1).errorf("TOML inventories are not supported\n%s", saveListingHint))
-	case strings.HasPrefix(opening, "{"), hasVarsExtension(path) && yamlOpening.MatchString(opening):
+	case strings.HasPrefix(opening, "{"), hasVarsExtension(strings.ToLower(path)) && yamlOpening.MatchString(opening):
 		l.readStructuredSource(f)
 	case yamlOpening.MatchString(opening) && !strings.Contains(opening, "::"):
 		l.fail(f.at(1).errorf("this looks like YAML, but a file named *%s is read as INI\nRename it to end in .yml.", extension))

@@ -17,14 +17,18 @@ var (
 
 // trace collects what one computation rests on.
 type trace struct {
-	reads   []read
-	secrets []string
+	reads    []read
+	secrets  []string
+	isSecret map[string]bool
 }
 
 func (t *trace) addSecrets(secrets ...string) {
 	for _, secret := range secrets {
-		if secret != "" && !slices.Contains(t.secrets, secret) {
-			t.secrets = append(t.secrets, secret)
+		if t.isSecret == nil {
+			t.isSecret = map[string]bool{"": true}
+		}
+		if !t.isSecret[secret] {
+			t.isSecret[secret], t.secrets = true, append(t.secrets, secret)
 		}
 	}
 }
@@ -123,8 +127,7 @@ func (s *scope) force(v *variable) (any, error) {
 	if v == awaitedFact {
 		return nil, ErrNeedsFacts
 	}
-	budget := maxValues
-	data, err := forceAll(s.expose(v, v.value, new(bool)), &budget)
+	data, err := forceAll(s.expose(v, v.value, new(bool)))
 	if v.secret {
 		data = jinja.Secret{Value: data}
 	}
@@ -132,10 +135,7 @@ func (s *scope) force(v *variable) (any, error) {
 }
 
 // forceAll computes what is lazy, and drops the keys and items that are omit.
-func forceAll(value any, budget *int) (any, error) {
-	if *budget--; *budget < 0 {
-		return nil, errTooManyValues
-	}
+func forceAll(value any) (any, error) {
 	switch value := value.(type) {
 	case jinja.Lazy:
 		// What a template returns holds nothing lazy.
@@ -143,7 +143,7 @@ func forceAll(value any, budget *int) (any, error) {
 	case []any:
 		items := make([]any, 0, len(value))
 		for _, item := range value {
-			if item, err := forceAll(item, budget); err == nil {
+			if item, err := forceAll(item); err == nil {
 				items = append(items, item)
 			} else if !errors.Is(err, jinja.ErrOmitted) {
 				return nil, err
@@ -153,7 +153,7 @@ func forceAll(value any, budget *int) (any, error) {
 	case *jinja.Dict:
 		dict := &jinja.Dict{}
 		for key, item := range value.All() {
-			if item, err := forceAll(item, budget); err == nil {
+			if item, err := forceAll(item); err == nil {
 				dict.Set(key, item)
 			} else if !errors.Is(err, jinja.ErrOmitted) {
 				return nil, err
@@ -169,7 +169,7 @@ func forceAll(value any, budget *int) (any, error) {
 			}
 			dict.Set(key, item)
 		}
-		return forceAll(dict, budget)
+		return forceAll(dict)
 	}
 	return value, nil
 }
@@ -233,6 +233,9 @@ func (s *scope) evaluate(v *variable, t *template) (any, error) {
 	} else if v.secret {
 		// The parser's message may quote the text, which is most likely a password with "{{" in it.
 		err = errors.New("the value is not a valid template; mark it !unsafe to keep it as text")
+	}
+	if remaining(maxValues, result.Value) < 0 {
+		err = errTooManyValues
 	}
 	if _, known := errors.AsType[*templateError](err); err != nil && !known {
 		err = &templateError{v.name, t.origin, err}

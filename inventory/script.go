@@ -91,7 +91,7 @@ func runScript(path string, args []string) ([]byte, error) {
 		reader.Close()
 		cancel()
 		<-ended
-		return nil, fmt.Errorf("its output is %w", err)
+		return nil, fmt.Errorf("its output: %w", err)
 	}
 	// A child that outlives the script, such as an SSH master, may keep its output open.
 	if err := <-ended; ctx.Err() != nil {

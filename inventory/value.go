@@ -39,11 +39,11 @@ func (v *Value) JSON(showSecrets bool) []byte {
 }
 
 func newValue(v *variable, marked any, t *trace) (*Value, error) {
-	value := &Value{Origin: v.origin, Default: v.isDefault, marked: marked}
-	budget := maxValues
-	if value.Data = value.plain(marked, &budget); budget < 0 {
+	if remaining(maxValues, marked) < 0 {
 		return nil, errTooManyValues
 	}
+	value := &Value{Origin: v.origin, Default: v.isDefault, marked: marked}
+	value.Data = value.plain(marked)
 	if value.Secret {
 		t.addSecrets(secretsIn(marked, false)...)
 		value.Secrets = t.secrets
@@ -69,24 +69,21 @@ func writtenAs(scalar any, reads []read) string {
 	return scalarText(scalar)
 }
 
-func (v *Value) plain(marked any, budget *int) any {
-	if *budget--; *budget < 0 {
-		return nil
-	}
+func (v *Value) plain(marked any) any {
 	switch marked := marked.(type) {
 	case jinja.Secret:
 		v.Secret = true
-		return v.plain(marked.Value, budget)
+		return v.plain(marked.Value)
 	case []any:
 		items := make([]any, len(marked))
 		for i, item := range marked {
-			items[i] = v.plain(item, budget)
+			items[i] = v.plain(item)
 		}
 		return items
 	case *jinja.Dict:
 		entries := make(map[string]any, marked.Len())
 		for key, item := range marked.All() {
-			entries[scalarText(key)] = v.plain(item, budget)
+			entries[scalarText(key)] = v.plain(item)
 		}
 		return entries
 	}

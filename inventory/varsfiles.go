@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/drover-rke2/drover/inventory/vault"
 )
 
 // varsExtensions are in Ansible's order of preference.
@@ -155,7 +157,9 @@ func (l *loader) parseVariables(f *file) []*variable {
 		return nil
 	}
 	m, ok := document.value.(mapping)
-	if !ok {
+	if text, _ := asText(document.value); vault.IsEncrypted([]byte(text)) {
+		l.fail(f.at(document.line).errorf("an encrypted file must start with its $ANSIBLE_VAULT line; remove what stands before it"))
+	} else if !ok {
 		l.fail(f.at(document.line).errorf("variables must be a map of lines such as 'name: value', but this is %s", kindOf(document.value)))
 	}
 	return f.variables(m)

@@ -25,12 +25,7 @@ func (l *loader) parseDocument(f *file) (document entry, ok bool) {
 
 // parseYAML returns nil for an empty file, and after a failure.
 func (l *loader) parseYAML(f *file) *yaml.Node {
-	if len(f.text) > maxTextBytes {
-		l.fail(&Error{f.at(0), errTooLarge})
-		return nil
-	}
-	if countYAMLItems(f.text) > maxYAMLItems {
-		l.fail(f.at(0).errorf("more than 300,000 keys and list items, which is the limit for YAML"))
+	if !l.fitsParser(f, yamlItemMarks) {
 		return nil
 	}
 	root, second, err := decodeYAML(f.text)
@@ -48,14 +43,6 @@ func (l *loader) parseYAML(f *file) *yaml.Node {
 		return root
 	}
 	return nil
-}
-
-// countYAMLItems gives an upper bound without parsing.
-func countYAMLItems(text string) (items int) {
-	for _, mark := range []string{",", "[", "{", ": ", ":\n", ":\t", "- ", "-\n", "-\t", "? ", "?\n", "?\t"} {
-		items += strings.Count(text, mark)
-	}
-	return items
 }
 
 func decodeYAML(text string) (root, second *yaml.Node, err error) {
@@ -130,6 +117,8 @@ func yamlSyntaxError(f *file, err error) error {
 		message = "a value that starts with '*' is an alias, and this one has no anchor; quote it to keep it as text"
 	case strings.Contains(indent, "\t"):
 		message = "the line is indented with a tab; use spaces"
+	case strings.Contains(strings.Join(lines[max(line-2, 0):line], ""), "\u00a0"):
+		message += "\nThis line or the one above holds a no-break space (U+00A0). Replace it with a plain one."
 	case strings.Contains(text, ": {{") || strings.Contains(text, "- {{") || strings.Contains(text, ": {%"):
 		message += "\n" + quoteTemplateHint
 	}
@@ -188,7 +177,7 @@ func (r *yamlReader) value(n *yaml.Node, unsafe bool) any {
 
 func (r *yamlReader) count(values, height int, at Origin) {
 	if r.values += values; r.values > maxValues {
-		r.abort(at.errorf("with its aliases the file %w", errTooManyValues))
+		r.abort(at.errorf("with its aliases expanded, %w", errTooManyValues))
 	}
 	if r.deepest = max(r.deepest, r.depth+height); r.deepest > maxNesting {
 		r.abort(&Error{at, errTooDeep})
@@ -197,7 +186,7 @@ func (r *yamlReader) count(values, height int, at Origin) {
 
 func (r *yamlReader) convert(n *yaml.Node, unsafe bool) any {
 	at := r.at(n.Line)
-	if r.count(1, 0, at); r.aborted {
+	if r.count(1+len(n.Value)/valueBytes, 0, at); r.aborted {
 		return nil
 	}
 	tag := ""

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -53,6 +54,9 @@ func Load() (Config, error) {
 		BecomeMethod:       s.get("ANSIBLE_BECOME_METHOD", "privilege_escalation.become_method").text,
 		BecomeUser:         s.get("ANSIBLE_BECOME_USER", "privilege_escalation.become_user").text,
 		BecomePasswordFile: pathOf(s.get("ANSIBLE_BECOME_PASSWORD_FILE", "defaults.become_password_file")),
+	}
+	for _, ending := range list(s.get("ANSIBLE_INVENTORY_IGNORE", "inventory.ignore_extensions", "defaults.inventory_ignore_extensions").text) {
+		config.IgnorePatterns = append(config.IgnorePatterns, regexp.QuoteMeta(ending)+"$")
 	}
 	// Going on would give other values than Ansible does.
 	if merge := s.get("ANSIBLE_HASH_BEHAVIOUR", "defaults.hash_behaviour"); merge.text == "merge" {
