@@ -34,6 +34,7 @@ func newRootCommand() *cobra.Command {
 	root.SetCompletionCommandGroupID(groupOffline)
 	root.AddCommand(
 		newInventoryCommand(),
+		newValidateCommand(),
 		newVersionCommand(),
 	)
 	root.InitDefaultCompletionCmd()

@@ -171,3 +171,24 @@ func (r Row) choices(words string) Row { r.Choices = strings.Fields(words); retu
 func (r Row) instead(text string) Row { r.Instead = text; return r }
 
 func (r Row) as(class Class, effect string) Row { r.Class, r.Effect = class, effect; return r }
+
+// Condition says when the row's variables are active. It is empty for always.
+func (r *Row) Condition() string {
+	texts := make([]string, len(r.When))
+	for i, s := range r.When {
+		texts[i] = s.Text
+	}
+	return strings.Join(texts, ", and ")
+}
+
+// Description says where a value goes, and what else drover does with it.
+func (r *Row) Description() string {
+	targets := make([]string, len(r.Targets))
+	for i, target := range r.Targets {
+		targets[i] = target.String()
+	}
+	if len(targets) == 0 {
+		return r.Effect
+	}
+	return strings.TrimSpace(strings.Join(targets, "; ") + ". " + r.Effect)
+}

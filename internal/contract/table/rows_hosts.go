@@ -32,7 +32,7 @@ var hostSections = []section{
 		supported("node_taints", Words, "config.yaml: node-taint at registration, and through the API afterwards."),
 	}},
 	{topic: "Host preparation", scope: Inherited, rows: []Row{
-		supported("http_proxy https_proxy", URL, "The environment of the RKE2 unit and of downloads."),
+		supported("http_proxy https_proxy", Text, "The environment of the RKE2 unit and of downloads."),
 		supported("no_proxy", Words, "NO_PROXY, as it is. Unset, it is built from the endpoints, the nodes and the cluster's ranges.").when(hasProxy),
 		supported("additional_no_proxy additional_no_proxy_list", Words, "Added to a NO_PROXY that drover builds.").when(hasProxy),
 		supported("no_proxy_exclude_workers", Bool, "Leaves the agents out of a NO_PROXY that drover builds.").when(hasProxy),

@@ -1,0 +1,196 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-rke2/drover/internal/contract"
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/markdown"
+	"github.com/drover-rke2/drover/internal/words"
+)
+
+func newValidateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "validate",
+		Short: "Check an inventory, and report what carries over from Kubespray",
+		Long: "validate reads the inventory as every other command does, and connects to nothing.\n" +
+			"It reports all refusals at once, and ends with exit code 3 if there is one.",
+		Example: "  drover validate -i inventory\n  drover validate -i inventory -o markdown > migration.md",
+		GroupID: groupOffline,
+	}
+	source, output := addInventoryFlags(cmd), addOutputFlag(cmd, formatMarkdown)
+	verbose := cmd.Flags().BoolP("verbose", "v", false, "also say what becomes of each variable")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		translation, err := translateOffline(cmd, source)
+		if err != nil {
+			return err
+		}
+		report := validation{translation, translation.Refusal() == nil}
+		switch output.format {
+		case formatJSON:
+			err = report.writeJSON(cmd.OutOrStdout())
+		case formatMarkdown:
+			_, err = io.WriteString(cmd.OutOrStdout(), report.markdown())
+		default:
+			for _, warning := range translation.Warnings() {
+				fmt.Fprintln(cmd.ErrOrStderr(), "warning:", strings.ReplaceAll(warning, "\n", "\n  "))
+			}
+			printError(cmd.ErrOrStderr(), translation.Refusal())
+			_, err = io.WriteString(cmd.OutOrStdout(), report.text(*verbose))
+		}
+		if err == nil && !report.valid {
+			return exit.Quiet(exit.Refused)
+		}
+		return err
+	}
+	return cmd
+}
+
+// translateOffline reads the inventory without any host's facts. The inventory's own warnings join the findings.
+func translateOffline(cmd *cobra.Command, source *inventoryFlags) (*contract.Translation, error) {
+	inv, err := source.load(cmd, contract.DerivedGroups(), contract.KnownGroups())
+	if err != nil {
+		return nil, err
+	}
+	translation := contract.Translate(inv, contract.Observed{})
+	for _, warning := range inv.Warnings() {
+		translation.Findings = append(translation.Findings, contract.Finding{Severity: contract.Warning, Origin: warning.Origin.String(), Reason: warning.Message})
+	}
+	return translation, nil
+}
+
+// validation is the report of validate.
+type validation struct {
+	*contract.Translation
+	valid bool
+}
+
+// outcomeHeadings lead each list of variables. Refused ones are told of in their findings.
+var outcomeHeadings = map[contract.Outcome]string{
+	contract.Carried:     "Carried over",
+	contract.Adapted:     "Changes meaning: the intent is kept by other means, or under a premise",
+	contract.NoEffect:    "Without effect: these can be removed",
+	contract.Inactive:    "Inactive: these belong to something that is switched off",
+	contract.Own:         "Your own: neither Kubespray nor drover reads these",
+	contract.NotHonoured: "Not honoured",
+}
+
+func (v validation) verdict() string {
+	refusals := len(v.Findings) - len(v.Warnings())
+	switch warnings := len(v.Warnings()); {
+	case refusals > 0:
+		return "The inventory is refused: " + words.Count(refusals, "refusal") + ", " + words.Count(warnings, "warning") + "."
+	case warnings > 0:
+		return "The inventory is valid, with " + words.Count(warnings, "warning") + "."
+	}
+	return "The inventory is valid."
+}
+
+func namesOf(usages []contract.Usage) []string {
+	names := make([]string, len(usages))
+	for i, usage := range usages {
+		names[i] = usage.Name
+	}
+	return names
+}
+
+func (v validation) text(verbose bool) string {
+	var out strings.Builder
+	for _, outcome := range contract.Outcomes {
+		usages := v.With(outcome)
+		if !verbose || len(usages) == 0 || outcomeHeadings[outcome] == "" {
+			continue
+		}
+		fmt.Fprintf(&out, "%s\n", outcomeHeadings[outcome])
+		for _, usage := range usages {
+			fmt.Fprintf(&out, "  %s\n", strings.TrimSuffix(fmt.Sprintf("%s (%s): %s", usage.Name, usage.Origin, usage.Note), ": "))
+		}
+		out.WriteString("\n")
+	}
+	for _, line := range v.Summary() {
+		out.WriteString(line + "\n")
+	}
+	if own := v.With(contract.Own); !verbose && len(own) > 0 {
+		out.WriteString("Your own:  " + words.List(namesOf(own)) + "\n")
+	}
+	for _, note := range v.Notes() {
+		out.WriteString("Note:      " + note + "\n")
+	}
+	out.WriteString(v.verdict())
+	if !verbose && len(v.Variables) > 0 {
+		out.WriteString(" -v says what becomes of each variable.")
+	}
+	return out.String() + "\n"
+}
+
+func (v validation) markdown() string {
+	var out strings.Builder
+	row := func(cells ...string) {
+		for _, cell := range cells {
+			out.WriteString("| " + markdown.Text(cell) + " ")
+		}
+		out.WriteString("|\n")
+	}
+	head := func(title string, columns ...string) {
+		fmt.Fprintf(&out, "\n### %s\n\n", title)
+		row(columns...)
+		out.WriteString(strings.Repeat("|---", len(columns)) + "|\n")
+	}
+	fmt.Fprintf(&out, "## From Kubespray to drover\n\n**%s**\n\n%s", v.verdict(), markdown.Block("text", strings.Join(v.Summary(), "\n")))
+	for _, note := range v.Notes() {
+		out.WriteString("\n" + markdown.Text(note) + "\n")
+	}
+	for _, severity := range []contract.Severity{contract.Refusal, contract.Warning} {
+		findings := slices.DeleteFunc(slices.Clone(v.Findings), func(f contract.Finding) bool { return f.Severity != severity })
+		if len(findings) > 0 {
+			head(map[contract.Severity]string{contract.Refusal: "Refusals", contract.Warning: "Warnings"}[severity], "Where", "What", "Why", "Instead")
+		}
+		for _, f := range findings {
+			row(f.Origin, f.Subject(), f.Reason, f.Instead)
+		}
+	}
+	for _, outcome := range []contract.Outcome{contract.Adapted, contract.NoEffect, contract.Carried, contract.Inactive, contract.Own} {
+		usages := v.With(outcome)
+		switch {
+		case len(usages) == 0:
+		case outcome == contract.Inactive || outcome == contract.Own:
+			fmt.Fprintf(&out, "\n### %s\n\n%s\n", outcomeHeadings[outcome], markdown.Text(strings.Join(namesOf(usages), ", ")))
+		default:
+			head(outcomeHeadings[outcome], "Variable", "Where", "With drover")
+			for _, usage := range usages {
+				row(usage.Name, usage.Origin, usage.Note)
+			}
+		}
+	}
+	return out.String()
+}
+
+func (v validation) writeJSON(w io.Writer) error {
+	type node struct {
+		Host string `json:"host"`
+		Name string `json:"name"`
+		Role string `json:"role"`
+	}
+	nodes := []node{}
+	for _, n := range v.Cluster.Nodes {
+		nodes = append(nodes, node{n.Host, n.Name, n.Role.String()})
+	}
+	version := ""
+	if wanted := cmp.Or(v.Cluster.Release.Version, v.Cluster.Release.Kubernetes); !wanted.IsZero() {
+		version = wanted.String()
+	}
+	return writeJSON(w, struct {
+		Valid     bool               `json:"valid"`
+		Cluster   string             `json:"cluster"`
+		Version   string             `json:"version,omitempty"`
+		Nodes     []node             `json:"nodes"`
+		Findings  []contract.Finding `json:"findings"`
+		Variables []contract.Usage   `json:"variables"`
+	}{v.valid, v.Cluster.Name, version, nodes, v.Findings, append([]contract.Usage{}, v.Variables...)})
+}

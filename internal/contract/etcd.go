@@ -1,0 +1,90 @@
+package contract
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+)
+
+// RKE2's own timing of etcd, in milliseconds.
+const (
+	etcdHeartbeat       = 500
+	etcdElectionTimeout = 5000
+)
+
+func (r *reader) addEtcd(node *spec.Node, s settings) {
+	if r.given("etcd_compaction_retention") {
+		s.set(table.EtcdArgs, "auto-compaction-retention", r.Text("etcd_compaction_retention"))
+	}
+	if count := r.number("etcd_backup_retention_count"); count > 0 {
+		s.set(table.Config, "etcd-snapshot-retention", count)
+	}
+	for _, kind := range []string{"cpu", "memory"} {
+		if limit, err := resource.ParseQuantity(r.Text("etcd_" + kind + "_limit")); err == nil && !limit.IsZero() && r.given("etcd_"+kind+"_limit") {
+			s.add("control-plane-resource-limits", "etcd-"+kind+"="+r.Text("etcd_"+kind+"_limit"))
+			// A request above its limit makes the pod invalid, and RKE2 requests 200m and 512Mi.
+			if limit.Cmp(resource.MustParse(map[string]string{"cpu": "200m", "memory": "512Mi"}[kind])) < 0 {
+				s.add("control-plane-resource-requests", "etcd-"+kind+"="+r.Text("etcd_"+kind+"_limit"))
+			}
+		}
+	}
+	r.addEtcdMetrics(s)
+	extra := r.entryOf("etcd_extra_vars")
+	for _, key := range extra.keys() {
+		flag := strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(key, "ETCD_"), "_", "-"))
+		if r.checkFlag("etcd_extra_vars", table.EtcdArgs, flag) {
+			s.set(table.EtcdArgs, flag, extra.text(key, table.Text))
+		}
+	}
+
+	flags := s.of(table.EtcdArgs)
+	// RKE2 writes digits as a number, and etcd then fails to read this text.
+	if retention := flagText(flags["auto-compaction-retention"]); retention != "" {
+		if _, err := strconv.Atoi(retention); err == nil {
+			retention += "h"
+		}
+		if _, err := time.ParseDuration(retention); err != nil || flags["auto-compaction-mode"] == "revision" {
+			r.refuse(r.firstGiven("etcd_extra_vars", "etcd_compaction_retention"), "under RKE2, etcd's retention must be a number of hours or a duration such as 30m")
+		}
+		flags["auto-compaction-retention"] = retention
+	}
+	heartbeat, _ := strconv.Atoi(flagText(flags["heartbeat-interval"])) // 0 where unset
+	election, _ := strconv.Atoi(flagText(flags["election-timeout"]))
+	if heartbeat, election = cmp.Or(heartbeat, etcdHeartbeat), cmp.Or(election, etcdElectionTimeout); heartbeat < 0 || election < 5*heartbeat {
+		r.refuse(r.firstGiven("etcd_election_timeout", "etcd_heartbeat_interval", "etcd_extra_vars"),
+			"etcd does not start with an election timeout of %d ms, less than five heartbeats of %d ms", election, heartbeat).
+			instead("Set both etcd_election_timeout and etcd_heartbeat_interval.")
+	}
+	if dir := flagText(s[table.Config]["etcd-snapshot-dir"]); dir != "" {
+		node.Preparation.Directories = append(node.Preparation.Directories, dir)
+	}
+}
+
+// addEtcdMetrics keeps the loopback address that RKE2's probe and drover ask.
+func (r *reader) addEtcdMetrics(s settings) {
+	urls := r.Words("etcd_listen_metrics_urls")
+	switch port := r.port("etcd_metrics_port"); {
+	case len(urls) > 0:
+	case port == rke2.EtcdMetricsPort:
+		s.set(table.Config, "etcd-expose-metrics", true)
+	case port != 0:
+		urls = []string{fmt.Sprintf("http://0.0.0.0:%d", port)}
+	}
+	if len(urls) == 0 {
+		return
+	}
+	port := strconv.Itoa(rke2.EtcdMetricsPort)
+	if !slices.Contains(urls, "http://0.0.0.0:"+port) && !slices.Contains(urls, "http://[::]:"+port) {
+		urls = appendNew(urls, "http://127.0.0.1:"+port)
+	}
+	s.set(table.EtcdArgs, "listen-metrics-urls", urls)
+}

@@ -1,0 +1,122 @@
+package contract
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/internal/words"
+)
+
+// Kubespray's groups.
+const (
+	groupControlPlane = "kube_control_plane"
+	groupEtcd         = "etcd"
+	groupWorkers      = "kube_node"
+	groupCluster      = "k8s_cluster"
+	groupReflectors   = "calico_rr"
+	groupBastion      = "bastion"
+
+	groupBrokenEtcd         = "broken_etcd"
+	groupBrokenControlPlane = "broken_kube_control_plane"
+)
+
+// KnownGroups lists the groups that mean something to drover, in their current and older spellings.
+func KnownGroups() []string {
+	return []string{
+		groupControlPlane, groupEtcd, groupWorkers, groupCluster, groupReflectors, groupBastion, groupBrokenEtcd, groupBrokenControlPlane,
+		"no_floating", "kube-master", "kube-node", "k8s-cluster", "calico-rr", "no-floating",
+	}
+}
+
+// readGroups gives each host of a role group its node, and returns their readers in the same order.
+// Without a control plane it leaves the shared reader nil, as there is then nobody to ask.
+func (t *translator) readGroups() []*reader {
+	controlPlane, etcd := t.source.Hosts(groupControlPlane), t.source.Hosts(groupEtcd)
+	if len(controlPlane) == 0 {
+		t.findings.add(Finding{
+			Severity: Refusal, Reason: "the group kube_control_plane has no hosts", access: true,
+			Instead: "List the servers in kube_control_plane and etcd, and the workers in kube_node.",
+		})
+		return nil
+	}
+	// A host that answered speaks for the cluster, since the values may draw on its facts.
+	speaker := max(0, slices.IndexFunc(controlPlane, t.hasFacts))
+	t.shared = &reader{t: t, host: controlPlane[speaker], cache: map[string]value{}, peers: slices.Delete(slices.Clone(controlPlane), speaker, speaker+1)}
+
+	external := t.shared.get("rke2_external_datastore")
+	t.cluster.ExternalDatastore = external.data != nil || external.unknown || external.bad
+	switch {
+	case t.cluster.ExternalDatastore:
+		if len(etcd) > 0 {
+			t.shared.warn("rke2_external_datastore", "the group etcd has no meaning with an external datastore: drover runs etcd on no host").
+				instead("Empty the group.")
+		}
+		etcd = nil
+	case len(etcd) == 0:
+		if t.shared.Text("etcd_deployment_type") != "kubeadm" {
+			t.shared.warn("", "the group etcd has no hosts, so etcd runs on the control plane hosts")
+		}
+		etcd = controlPlane
+	}
+	if len(etcd) > 0 && len(etcd)%2 == 0 {
+		t.shared.warn("", "%d etcd members survive no more failures than %d, and drover founds no cluster with an even number", len(etcd), len(etcd)-1).
+			instead("Put an odd number of hosts in the group etcd.")
+	}
+	if reflectors := t.source.Hosts(groupReflectors); len(reflectors) > 0 {
+		t.shared.refuse("", "the group calico_rr has %s, but drover sets up no route reflectors", words.List(reflectors)).
+			instead("Empty the group; make nodes reflectors with Calico's annotations and BGPPeer objects.").Origin = t.source.HostOrigin(reflectors[0]).String()
+	}
+	readers := t.addNodes(controlPlane, etcd, t.source.Hosts(groupWorkers))
+	t.chooseBootstrap()
+	return readers
+}
+
+func (t *translator) addNodes(controlPlane, etcd, workers []string) []*reader {
+	nodes := map[string]*spec.Node{}
+	nodeOf := func(host string) *spec.Node {
+		if nodes[host] == nil {
+			nodes[host] = &spec.Node{Host: host}
+			t.cluster.Nodes = append(t.cluster.Nodes, nodes[host])
+		}
+		return nodes[host]
+	}
+	for _, host := range controlPlane {
+		nodeOf(host).Role = rke2.Role{ControlPlane: true, ExternalDatastore: t.cluster.ExternalDatastore}
+	}
+	for _, host := range etcd {
+		nodeOf(host).Role.Etcd = true
+	}
+	schedulable := map[*spec.Node]bool{}
+	for _, host := range workers {
+		schedulable[nodeOf(host)] = true
+	}
+	readers := make([]*reader, len(t.cluster.Nodes))
+	for i, node := range t.cluster.Nodes {
+		readers[i] = &reader{t: t, host: node.Host, etcdOnly: !node.Role.ControlPlane && !schedulable[node]}
+		switch {
+		case schedulable[node]:
+		case node.Role.ControlPlane:
+			node.Taints = []spec.Taint{{Key: controlPlaneLabel, Effect: "NoSchedule"}}
+		default:
+			node.Taints = []spec.Taint{{Key: "node-role.kubernetes.io/etcd", Effect: "NoExecute"}}
+		}
+	}
+	return readers
+}
+
+const controlPlaneLabel = "node-role.kubernetes.io/control-plane"
+
+func (t *translator) chooseBootstrap() {
+	canFound := func(n *spec.Node) bool { return n.Role.Etcd || n.Role.ExternalDatastore }
+	t.cluster.BootstrapHost = t.cluster.Nodes[slices.IndexFunc(t.cluster.Nodes, canFound)].Host
+	if host := t.shared.Text("rke2_bootstrap_server"); host != "" {
+		if node := t.cluster.Node(host); node == nil || !canFound(node) {
+			t.shared.refuse("rke2_bootstrap_server", "%s is not an etcd member, so it cannot found the cluster", host).
+				instead(fmt.Sprintf("Name a host such as %s, or remove the variable.", t.cluster.BootstrapHost))
+			return
+		}
+		t.cluster.BootstrapHost = host
+	}
+}

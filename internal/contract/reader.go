@@ -1,0 +1,337 @@
+package contract
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/words"
+	"github.com/drover-rke2/drover/inventory"
+)
+
+// value is a variable as one host has it.
+type value struct {
+	// data has the Go type that coerce gives. It is nil where the variable is unset, empty, inactive, bad or unknown.
+	data   any
+	origin string
+	// set says that the inventory gives the value, not a default.
+	set    bool
+	secret bool
+	// unknown says that only a host's facts can tell, and bad that the value was refused.
+	unknown, bad bool
+}
+
+// reader gives typed access to one host's variables, following the table's types, scopes and switches.
+// A bad value is reported and then reads as unset, so one run finds every mistake.
+type reader struct {
+	t    *translator
+	host string
+	// etcdOnly hosts fall back on the control plane's value of an inherited variable.
+	etcdOnly bool
+	// cache and peers are set on the reader of the whole cluster, whose host is a control plane host.
+	cache map[string]value
+	peers []string
+}
+
+func (r *reader) get(name string) value {
+	variable := table.Lookup(name)
+	if variable.Scope == table.ClusterWide && r != r.t.shared {
+		return r.t.shared.get(name)
+	}
+	if v, known := r.cache[name]; known {
+		return v
+	}
+	var v value
+	if r.active(variable.Row) {
+		v = r.read(variable)
+	}
+	if r.etcdOnly && !v.set && variable.Scope == table.Inherited {
+		return r.t.shared.get(name)
+	}
+	if r.cache != nil {
+		r.cache[name] = v
+		if variable.Scope == table.ClusterWide && !v.bad && r.active(variable.Row) {
+			r.checkPeersAgree(variable, v)
+		}
+	}
+	return v
+}
+
+func (r *reader) active(row *table.Row) bool {
+	for _, s := range row.When {
+		if !s.Holds(r) {
+			return false
+		}
+	}
+	return true
+}
+
+// typedValue identifies a value that several hosts may share.
+type typedValue struct {
+	variable *table.Variable
+	raw      *inventory.Value
+}
+
+// read evaluates a variable on the reader's own host.
+func (r *reader) read(variable *table.Variable) value {
+	raw, err := r.t.source.Get(r.host, variable.Name)
+	if err != nil {
+		return r.failed(variable, err)
+	}
+	v, known := r.t.values[typedValue{variable, raw}]
+	if !known {
+		if v = r.convert(variable, raw); !v.bad {
+			r.t.values[typedValue{variable, raw}] = v
+		}
+	}
+	return v
+}
+
+func (r *reader) failed(variable *table.Variable, err error) value {
+	fault, isFault := errors.AsType[*inventory.Error](err)
+	if !isFault {
+		return value{}
+	}
+	v := value{origin: fault.Origin.String(), set: fault.Origin != inventory.Origin{}}
+	reason := strings.TrimPrefix(fault.Err.Error(), variable.Name+": ")
+	switch {
+	case errors.Is(err, inventory.ErrNeedsFacts) && !r.t.hasFacts(r.host):
+		v.unknown = true
+		return v
+	case errors.Is(err, inventory.ErrNeedsFacts):
+		// Going on without the value would rewrite this host's files for as long as the other host is away.
+		return r.reject(variable, v, "draws on the facts of a host that was not reached", "Bring that host back, or take the value from its variables.")
+	case !v.set && r.t.refusedAny():
+		v.bad = true // a default fails only through a variable that it draws on, which has been refused
+		return v
+	}
+	return r.reject(variable, v, reason, "")
+}
+
+func (r *reader) convert(variable *table.Variable, raw *inventory.Value) value {
+	v := value{set: !raw.Default, secret: variable.Secret || raw.Secret}
+	if v.set {
+		v.origin = raw.Origin.String()
+	}
+	r.t.keepSecret(raw.Secrets...)
+	data := raw.Data
+	if _, isFloat := data.(float64); isFloat && (variable.Type == table.Version || variable.Type == table.Text) {
+		data = raw.Text // 1.30 is not 1.3
+	}
+	if variable.Secret {
+		r.t.keepSecret(leaves(data)...)
+	}
+	var err error
+	if v.data, err = coerce(variable.Type, data); err != nil {
+		return r.reject(variable, v, err.Error()+quoted(data, v.secret, "; it is "), "")
+	}
+	if variable.Handling == table.Translate && len(variable.Choices) > 0 && v.data != nil {
+		chosen, isList := v.data.([]string)
+		if !isList {
+			chosen = []string{flagText(v.data)}
+		}
+		for _, choice := range chosen {
+			if !slices.Contains(variable.Choices, choice) {
+				reason := "must be one of " + strings.Join(variable.Choices, ", ") + quoted(choice, v.secret, "; it is ")
+				return r.reject(variable, v, reason, variable.Instead)
+			}
+		}
+	}
+	return v
+}
+
+func (r *reader) reject(variable *table.Variable, v value, reason, instead string) value {
+	r.t.findings.add(Finding{
+		Severity: Refusal, Variable: variable.Name, Origin: v.origin, Hosts: r.hostsFor(variable.Name),
+		Reason: reason, Instead: instead, access: variable.Access,
+	})
+	v.data, v.bad = nil, true
+	return v
+}
+
+// quoted shows a short scalar after a lead-in, and nothing of a secret.
+func quoted(data any, secret bool, leadIn string) string {
+	const longest = 80
+	if text, isScalar := scalarText(data); isScalar && !secret && len(text) <= longest {
+		return fmt.Sprintf("%s%q", leadIn, text)
+	}
+	return ""
+}
+
+func (r *reader) checkPeersAgree(variable *table.Variable, mine value) {
+	for _, host := range r.peers {
+		theirs := (&reader{t: r.t, host: host}).read(variable)
+		if mine.unknown || theirs.unknown || theirs.bad || reflect.DeepEqual(mine.data, theirs.data) {
+			continue
+		}
+		describe := func(host string, v value) string {
+			if !v.set {
+				return host + " leaves it unset"
+			}
+			text := flagText(v.data)
+			return host + " has " + cmp.Or(quoted(text, v.secret || text == "", ""), "a value") + " from " + v.origin
+		}
+		origin := theirs.origin
+		if !theirs.set {
+			origin = mine.origin
+		}
+		r.t.findings.add(Finding{
+			Severity: Refusal, Variable: variable.Name, Origin: origin,
+			Reason:  "the servers must agree on it, but " + describe(r.host, mine) + " and " + describe(host, theirs),
+			Instead: "Set it once, in group_vars/k8s_cluster.",
+		})
+		return
+	}
+}
+
+func (r *reader) hostsFor(name string) []string {
+	if r == r.t.shared || name != "" && table.Lookup(name).Scope == table.ClusterWide {
+		return nil
+	}
+	return []string{r.host}
+}
+
+// report records a finding about a variable or, without a name, about the host or the cluster.
+func (r *reader) report(severity Severity, name, format string, args ...any) *Finding {
+	f := Finding{Severity: severity, Variable: name, Hosts: r.hostsFor(name), Reason: fmt.Sprintf(format, args...)}
+	if name != "" {
+		v := r.get(name)
+		if v.bad {
+			return &f // the bad value is the cause, and has been reported
+		}
+		f.Origin = v.origin
+	} else if r != r.t.shared {
+		f.Origin = r.t.source.HostOrigin(r.host).String()
+	}
+	return r.t.findings.add(f)
+}
+
+func (r *reader) refuse(name, format string, args ...any) *Finding {
+	return r.report(Refusal, name, format, args...)
+}
+
+func (r *reader) warn(name, format string, args ...any) *Finding {
+	return r.report(Warning, name, format, args...)
+}
+
+// assert is refuse for one of Kubespray's own assertions, which ignore_assert_errors turns into a warning.
+func (r *reader) assert(name, format string, args ...any) *Finding {
+	if r.On("ignore_assert_errors") {
+		return r.warn(name, format, args...)
+	}
+	return r.refuse(name, format, args...)
+}
+
+// require refuses a switch that is on while variables that it needs are empty. It reports whether all have values.
+func (r *reader) require(switchName string, names ...string) bool {
+	complete := true
+	var missing []string
+	for _, name := range names {
+		v := r.get(name)
+		complete = complete && v.data != nil
+		if v.data == nil && !v.unknown && !v.bad {
+			missing = append(missing, name)
+		}
+	}
+	if len(missing) > 0 {
+		r.refuse(switchName, "needs %s", words.List(missing))
+	}
+	return complete
+}
+
+// given reports whether the inventory gives the variable a value that is not empty.
+func (r *reader) given(name string) bool {
+	v := r.get(name)
+	return v.set && v.data != nil
+}
+
+// firstGiven picks the first of several spellings that the inventory uses, or else the last.
+func (r *reader) firstGiven(names ...string) string {
+	if i := slices.IndexFunc(names, r.given); i >= 0 {
+		return names[i]
+	}
+	return names[len(names)-1]
+}
+
+// On reads a switch.
+func (r *reader) On(name string) bool {
+	on, _ := parseBool(r.Text(name))
+	return on
+}
+
+// Text reads any scalar as text.
+func (r *reader) Text(name string) string { return flagText(r.get(name).data) }
+
+// Words reads a list of texts. The caller must not change it.
+func (r *reader) Words(name string) []string {
+	list, _ := r.get(name).data.([]string)
+	return slices.Clip(list)
+}
+
+func (r *reader) number(name string) int {
+	n, _ := r.get(name).data.(int)
+	return n
+}
+
+// count reads a number that cannot be negative.
+func (r *reader) count(name string) int {
+	if r.number(name) < 0 {
+		r.refuse(name, "cannot be negative")
+	}
+	return max(0, r.number(name))
+}
+
+func (r *reader) seconds(name string) time.Duration {
+	return time.Duration(r.count(name)) * time.Second
+}
+
+func (r *reader) duration(name string) time.Duration {
+	d, _ := time.ParseDuration(r.Text(name)) // coerce has checked it
+	return d
+}
+
+func (r *reader) address(name string) netip.Addr {
+	address, _ := netip.ParseAddr(r.Text(name)) // coerce has checked it
+	return address
+}
+
+func (r *reader) prefix(name string) netip.Prefix {
+	prefix, _ := netip.ParsePrefix(r.Text(name)) // coerce has checked it
+	return prefix
+}
+
+func (r *reader) list(name string) []any {
+	list, _ := r.get(name).data.([]any)
+	return slices.Clip(list)
+}
+
+// mapping reads a map. The caller must not change it.
+func (r *reader) mapping(name string) map[string]any {
+	fields, _ := r.get(name).data.(map[string]any)
+	return fields
+}
+
+// leaves returns the texts inside a value, at any depth.
+func leaves(data any) []string {
+	var texts []string
+	switch data := data.(type) {
+	case []any:
+		for _, item := range data {
+			texts = append(texts, leaves(item)...)
+		}
+	case map[string]any:
+		for _, item := range data {
+			texts = append(texts, leaves(item)...)
+		}
+	case nil, bool:
+	default:
+		texts = append(texts, flagText(data))
+	}
+	return texts
+}

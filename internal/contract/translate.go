@@ -1,0 +1,207 @@
+// Package contract turns an inventory in Kubespray's terms into a typed cluster, and answers for every
+// variable that it cannot honour. Its decisions are the rows of package table.
+package contract
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/secret"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/inventory"
+)
+
+// Observed is what the hosts and the release server have told. The zero value translates offline.
+type Observed struct {
+	// Facts holds the facts of the hosts that were reached, by inventory name.
+	Facts map[string]spec.Facts
+	// Version is the release that the cluster runs, or is to run.
+	Version rke2.Version
+}
+
+// Translation is the cluster that an inventory asks for, and the account of its variables.
+type Translation struct {
+	// Cluster is never nil. After a refusal it is fit only to reach the hosts, and after an access refusal for nothing.
+	Cluster *spec.Cluster
+	// Findings holds the refusals, then the warnings.
+	Findings []Finding
+	// Variables says what became of each variable that the inventory sets, sorted by name.
+	Variables []Usage
+
+	notes []string
+}
+
+// translator holds what one translation has decided so far.
+type translator struct {
+	source   source
+	observed Observed
+	cluster  *spec.Cluster
+	findings findings
+	secrets  map[string]bool
+	// shared reads the variables of the whole cluster.
+	shared *reader
+	// version is the release that decides which features there are. It is zero where nothing names one.
+	version rke2.Version
+
+	// all holds the settings of every node that knows them, and controlPlane what only API servers get.
+	all          settings
+	controlPlane controlPlaneExtras
+	// endpointNames are the names and addresses that all servers answer to.
+	endpointNames []string
+	// values holds what has been read, as most hosts share most values.
+	values map[typedValue]value
+	// noProxyNodes is built once, as all nodes share it.
+	noProxyNodes map[bool][]string
+}
+
+// Translate builds the cluster that an inventory asks for. It connects to nothing and writes nothing.
+func Translate(inv *inventory.Inventory, observed Observed) *Translation {
+	t := &translator{
+		source: source{inv, inv.Resolver(observed.Context())}, observed: observed,
+		cluster: &spec.Cluster{}, secrets: map[string]bool{}, all: settings{}, values: map[typedValue]value{}, noProxyNodes: map[bool][]string{},
+	}
+	readers := t.readGroups()
+	if t.shared == nil {
+		return t.finish(nil)
+	}
+	t.readRelease()
+	t.readTokens()
+	t.readDatastore()
+	t.all.direct(t.shared, true, func(table.Sink) bool { return true })
+	t.readNetwork()
+	t.readNodes(readers)
+	t.readEndpoint()
+	t.readKubeVIP(readers)
+	t.readCNI()
+	t.readKubeProxy()
+	t.readDNS()
+	t.readControlPlane()
+	t.readAddons()
+	t.readOperations()
+	for i, node := range t.cluster.Nodes {
+		t.configure(readers[i], node)
+	}
+	t.checkServersAgree()
+	t.renderCharts()
+	result := t.finish(t.account(readers))
+	result.notes = t.shared.notes()
+	return result
+}
+
+func (t *translator) finish(variables []Usage) *Translation {
+	t.cluster.Secrets = slices.Sorted(maps.Keys(t.secrets))
+	var masker secret.Masker
+	masker.Add(t.cluster.Secrets...)
+	result := &Translation{Cluster: t.cluster, Variables: variables, Findings: []Finding{}}
+	order := map[string]int{}
+	for i, node := range t.cluster.Nodes {
+		order[node.Host] = i + 1
+	}
+	for _, f := range t.findings.list {
+		f.Reason = masker.Mask(f.Reason)
+		slices.SortStableFunc(f.Hosts, func(a, b string) int { return order[a] - order[b] })
+		if f.Hosts = slices.Compact(f.Hosts); f.Variable != "" && len(f.Hosts) > 1 && len(f.Hosts) == len(order) {
+			f.Hosts = nil
+		}
+		result.Findings = append(result.Findings, *f)
+	}
+	slices.SortStableFunc(result.Findings, func(a, b Finding) int { return strings.Compare(string(a.Severity), string(b.Severity)) })
+	return result
+}
+
+func (t *translator) refusedAny() bool {
+	return slices.ContainsFunc(t.findings.list, func(f *Finding) bool { return f.Severity == Refusal })
+}
+
+func (t *translator) hasFacts(host string) bool {
+	_, reached := t.observed.Facts[host]
+	return reached
+}
+
+func (t *translator) keepSecret(texts ...string) {
+	for _, text := range texts {
+		if text != "" {
+			t.secrets[text] = true
+		}
+	}
+}
+
+// keepURLSecret returns a URL as it is, and masks its password from here on.
+func (t *translator) keepURLSecret(text string) string {
+	if !strings.Contains(text, "@") {
+		return text
+	}
+	if u, err := url.Parse(text); err == nil {
+		password, _ := u.User.Password()
+		t.keepSecret(password)
+	}
+	return text
+}
+
+// needRelease refuses a variable whose feature the release lacks.
+func (t *translator) needRelease(r *reader, name, feature string, since rke2.Since) {
+	if !since.Has(t.version) {
+		r.refuse(name, "%s needs RKE2 %s, and the release is %s", feature, since, t.version).instead("Upgrade the cluster first.")
+	}
+}
+
+// yamlFile renders a file. Values come from YAML, so a failure is a refusal of the inventory.
+func (t *translator) yamlFile(path string, documents ...any) rke2.File {
+	file := rke2.File{Path: path, Mode: 0o600, Content: []byte(rke2.Header)}
+	for i, document := range documents {
+		text, err := rke2.MarshalYAML(document)
+		if err != nil {
+			t.shared.refuse("", "cannot render %s: %v", path, err)
+		}
+		if i > 0 {
+			file.Content = append(file.Content, "---\n"...)
+		}
+		file.Content = append(file.Content, text...)
+	}
+	return file
+}
+
+// addManifest puts objects into one file of the servers' manifests folder.
+func (t *translator) addManifest(name string, objects ...any) {
+	t.cluster.Manifests = append(t.cluster.Manifests, t.yamlFile(name+".yaml", objects...))
+}
+
+func (t *translator) renderCharts() {
+	for _, chart := range table.ChartSinks {
+		if len(t.all[chart]) == 0 {
+			continue
+		}
+		file, err := rke2.ChartConfig(string(chart), t.all[chart])
+		if err != nil {
+			t.shared.refuse("", "%v", err)
+			continue
+		}
+		t.cluster.Manifests = append(t.cluster.Manifests, file)
+	}
+	slices.SortFunc(t.cluster.Manifests, func(a, b rke2.File) int { return strings.Compare(a.Path, b.Path) })
+}
+
+// tree is a level of a YAML document.
+type tree = map[string]any
+
+// object makes a Kubernetes object from its identity and its other fields.
+func object(apiVersion, kind, namespace, name string, fields tree) tree {
+	metadata := tree{"name": name}
+	if namespace != "" {
+		metadata["namespace"] = namespace
+	}
+	return merged(tree{"apiVersion": apiVersion, "kind": kind, "metadata": metadata}, fields)
+}
+
+func texts[T fmt.Stringer](values []T) []string {
+	list := make([]string, len(values))
+	for i, value := range values {
+		list[i] = value.String()
+	}
+	return list
+}
