@@ -272,12 +272,31 @@ func TestFailedUploadLeavesNothing(t *testing.T) {
 		run(t, host, WriteFileScript(path, 0o600, []byte("old")))
 		commands := strings.Repeat("echo >~/ran\n", 1<<19)
 		wantError(t, host.Upload(t.Context(), path+"/below", 0o600, strings.NewReader(commands), int64(len(commands))), nil, "node1: write", "mkdir")
-		wantError(t, host.Upload(t.Context(), path, 0o600, strings.NewReader("short"), 100), io.EOF, "5 of 100")
-		wantError(t, host.Upload(t.Context(), path, 0o600, iotest.ErrReader(os.ErrPermission), 100), os.ErrPermission)
+		for _, cause := range []error{io.EOF, os.ErrPermission} {
+			source := io.MultiReader(strings.NewReader("short"), readerFunc(func([]byte) (int, error) {
+				awaitFiles(t, filepath.Dir(path), 2)
+				return 0, io.EOF
+			}), iotest.ErrReader(cause))
+			wantError(t, host.Upload(t.Context(), path, 0o600, source, 100), cause, "5 of 100")
+			awaitFiles(t, filepath.Dir(path), 1)
+		}
 		if s.read("folder/file") != "old" || s.read("ran") != "" {
 			t.Error("the file was replaced, or the data was run")
 		}
 	})
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+func awaitFiles(t *testing.T, folder string, count int) {
+	for deadline := time.Now().Add(time.Minute); len(must(os.ReadDir(folder))) != count; time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Errorf("%s never held %d files", folder, count)
+			return
+		}
+	}
 }
 
 func TestMarkSplitAcrossReads(t *testing.T) {

@@ -290,6 +290,7 @@ func (s *server) session(request ssh.NewChannel) {
 		}
 		go func() {
 			_, _ = io.Copy(stream, channel)
+			_, _ = io.Copy(io.Discard, channel) // a command that reads no more may still have something to say
 			stream.Close()
 			if terminal {
 				_ = cmd.Process.Signal(syscall.SIGHUP)
