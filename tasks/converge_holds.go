@@ -13,7 +13,7 @@ func (c *converger) holdBack() {
 	for _, n := range c.nodes {
 		switch {
 		case n.standing == unreachable && (c.in.covers(n.Host) || n.Role.Server()):
-			c.plan.Held = append(c.plan.Held, Hold{Host: n.Host, Reason: strings.TrimPrefix(n.host.Err.Error(), n.Host+": "), Unreachable: true})
+			c.plan.Held = append(c.plan.Held, n.unreachableHold())
 		case n.standing == outcast && c.in.covers(n.Host):
 			c.hold(n, "%s.\nBring it back with 'drover node replace %s'.", n.outcastBecause, n.Host)
 		}
@@ -84,4 +84,8 @@ func (c *converger) manifestsDiffer(n *node) bool {
 func (c *converger) hold(n *node, format string, args ...any) {
 	delete(c.work, n)
 	c.plan.Held = append(c.plan.Held, Hold{Host: n.Host, Reason: fmt.Sprintf(format, args...)})
+}
+
+func (n *node) unreachableHold() Hold {
+	return Hold{Host: n.Host, Reason: strings.TrimPrefix(n.host.Err.Error(), n.Host+": "), Unreachable: true}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-rke2/drover/internal/ansiblecfg"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/remote/sshconfig"
@@ -20,12 +21,13 @@ import (
 
 // sshFlags are Ansible's connection flags.
 type sshFlags struct {
-	user, keyFile         string
-	askPass, askBecome    bool
-	becomePasswordFile    string
-	commonArgs, extraArgs string
-	timeoutSeconds        uint
-	acceptNewHostKeys     bool
+	user, keyFile            string
+	becomeUser, becomeMethod string
+	askPass, askBecome       bool
+	becomePasswordFile       string
+	commonArgs, extraArgs    string
+	timeoutSeconds           uint
+	acceptNewHostKeys        bool
 }
 
 func addSSHFlags(cmd *cobra.Command) *sshFlags {
@@ -34,6 +36,8 @@ func addSSHFlags(cmd *cobra.Command) *sshFlags {
 	flags.StringVar(&f.keyFile, "private-key", "", "log in with the key in this `file`")
 	flags.StringVar(&f.keyFile, "key-file", "", "the same as --private-key `file`")
 	flags.BoolP("become", "b", false, "accepted for Ansible's sake: drover always becomes root")
+	flags.StringVar(&f.becomeUser, "become-user", "", "accepted for Ansible's sake, if the `user` is root")
+	flags.StringVar(&f.becomeMethod, "become-method", "", "accepted for Ansible's sake, if the `method` is sudo")
 	flags.BoolVarP(&f.askPass, "ask-pass", "k", false, "ask for the SSH password")
 	flags.BoolVarP(&f.askBecome, "ask-become-pass", "K", false, "ask for the sudo password")
 	flags.StringVar(&f.becomePasswordFile, "become-password-file", "", "read the sudo password from this `file`")
@@ -55,8 +59,14 @@ type sshAccess struct {
 
 // open asks for the passwords that the flags call for. The user and key of ansible.cfg rank below the flags.
 // trace may be nil.
-func (f *sshFlags) open(cmd *cobra.Command, configUser, configKey string, console *ui.Console, trace func(host, message string)) (*sshAccess, error) {
-	access := &sshAccess{defaults: remote.Target{User: cmp.Or(f.user, configUser), KeyFile: cmp.Or(f.keyFile, configKey)}}
+func (f *sshFlags) open(cmd *cobra.Command, config ansiblecfg.Config, console *ui.Console, trace func(host, message string)) (*sshAccess, error) {
+	access := &sshAccess{defaults: remote.Target{User: cmp.Or(f.user, config.RemoteUser), KeyFile: cmp.Or(f.keyFile, config.PrivateKeyFile)}}
+	if user, method := cmp.Or(f.becomeUser, config.BecomeUser, "root"), cmp.Or(f.becomeMethod, config.BecomeMethod, "sudo"); user != "root" || method != "sudo" {
+		return nil, exit.Refusef("drover becomes root with sudo, and cannot become %s with %s\nChange become_user and become_method, in the flags or in ansible.cfg.", user, method)
+	}
+	if !f.askBecome && f.becomePasswordFile == "" {
+		f.askBecome, f.becomePasswordFile = config.AskBecomePassword && config.BecomePasswordFile == "", config.BecomePasswordFile
+	}
 	var err error
 	if access.defaults.SSHArgs, err = sshconfig.SplitArguments(f.commonArgs + " " + f.extraArgs); err != nil {
 		return nil, exit.Refusef("--ssh-common-args or --ssh-extra-args: %w", err)

@@ -44,6 +44,10 @@ func (f *outputFlag) Set(format string) error {
 	return nil
 }
 
+func asJSON(value any) func(io.Writer) error {
+	return func(w io.Writer) error { return writeJSON(w, value) }
+}
+
 func writeJSON(w io.Writer, value any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")

@@ -36,6 +36,12 @@ func newRootCommand() *cobra.Command {
 		newInventoryCommand(),
 		newValidateCommand(),
 		newVersionCommand(),
+		newIDCommand(),
+		newPlanCommand(),
+		newHealthCommand(),
+		newKubeconfigCommand(),
+		newConvergeCommand(),
+		newPlaybookCommand(),
 	)
 	root.InitDefaultCompletionCmd()
 	refuseBadUsage(root)

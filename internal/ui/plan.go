@@ -72,7 +72,7 @@ func NewPlan(plan *tasks.Plan, masker *secret.Masker) Plan {
 		return masked
 	}
 	shown := Plan{
-		ClusterID: plan.ClusterID, Version: plan.Version.String(), Changes: plan.Changes(), Notes: maskAll(plan.Notes),
+		ClusterID: plan.ClusterID, Version: versionOf(plan), Changes: plan.Changes(), Notes: maskAll(plan.Notes),
 		Tasks: []PlannedTask{}, Restarts: []Restart{}, Gates: []Gate{}, Held: holdsOf(plan, masker),
 	}
 	for _, task := range plan.Tasks {
@@ -127,12 +127,28 @@ func diffOf(change tasks.FileChange, masker *secret.Masker) FileDiff {
 	return diff
 }
 
+// versionOf is empty for a plan that needs no release.
+func versionOf(plan *tasks.Plan) string {
+	if plan.Version.IsZero() {
+		return ""
+	}
+	return plan.Version.String()
+}
+
+func nameCluster(id, version string) string {
+	name := "Cluster " + id
+	if id == observe.Blank {
+		name = "No cluster"
+	}
+	if version != "" {
+		name += ", RKE2 " + version
+	}
+	return name
+}
+
 // headline says in one sentence how much there is to do.
 func (p Plan) headline() string {
-	cluster := fmt.Sprintf("Cluster %s, RKE2 %s", p.ClusterID, p.Version)
-	if p.ClusterID == observe.Blank {
-		cluster = "No cluster yet, RKE2 " + p.Version
-	}
+	cluster := nameCluster(p.ClusterID, p.Version)
 	if len(p.Tasks) == 0 {
 		return cluster + ": nothing to do."
 	}

@@ -42,7 +42,7 @@ type TaskResult struct {
 func NewSummary(plan *tasks.Plan, report *engine.Report, took time.Duration, masker *secret.Masker) Summary {
 	seconds := func(d time.Duration) float64 { return d.Round(time.Millisecond).Seconds() }
 	summary := Summary{
-		ClusterID: plan.ClusterID, Version: plan.Version.String(), OK: report.Err() == nil && len(plan.Held) == 0,
+		ClusterID: plan.ClusterID, Version: versionOf(plan), OK: report.Err() == nil && len(plan.Held) == 0,
 		Seconds: seconds(took), Tasks: []TaskResult{}, Held: holdsOf(plan, masker),
 	}
 	for i, result := range report.Results {
@@ -99,7 +99,7 @@ func (s Summary) WriteText(w io.Writer) error {
 		done = "nothing to do"
 	}
 	took := spellDuration(time.Duration(s.Seconds * float64(time.Second)))
-	fmt.Fprintln(&out, style.strong.Render(fmt.Sprintf("Cluster %s, RKE2 %s: %s (%s).", s.ClusterID, s.Version, strings.Join(append([]string{done}, parts...), ", "), took)))
+	fmt.Fprintln(&out, style.strong.Render(fmt.Sprintf("%s: %s (%s).", nameCluster(s.ClusterID, s.Version), strings.Join(append([]string{done}, parts...), ", "), took)))
 	_, err := io.WriteString(w, out.String())
 	return err
 }

@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-multierror"
+	"github.com/spf13/cobra"
+
+	"github.com/drover-rke2/drover/internal/contract"
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/operate"
+	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/secret"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/internal/ui"
+	"github.com/drover-rke2/drover/internal/words"
+)
+
+// clusterFlags are the flags of every command that reaches hosts.
+type clusterFlags struct {
+	inventory *inventoryFlags
+	ssh       *sshFlags
+	// limit is nil for a command without --limit.
+	limit *limitFlag
+	// run is nil for a command that only reads.
+	run       *runFlags
+	verbosity int
+	// outage marks a command that must work whatever else the inventory gets wrong.
+	outage bool
+}
+
+func addClusterFlags(cmd *cobra.Command) *clusterFlags {
+	f := &clusterFlags{inventory: addInventoryFlags(cmd), ssh: addSSHFlags(cmd)}
+	cmd.Flags().CountVarP(&f.verbosity, "verbose", "v", "say more, such as how each host is logged in to")
+	return f
+}
+
+// invocation is one run of a command against a cluster.
+type invocation struct {
+	*operate.Session
+	cmd   *cobra.Command
+	began time.Time
+	// ctx ends at the first Ctrl-C, and hard at the second.
+	ctx, hard context.Context
+	// running says that tasks are under way, so the first Ctrl-C does not end the command at once.
+	running atomic.Bool
+	access  *sshAccess
+}
+
+// with loads the inventory, and gives do a session. Nothing is connected until the session asks.
+func (f *clusterFlags) with(cmd *cobra.Command, do func(*invocation) error) error {
+	masker := &secret.Masker{}
+	console := ui.NewConsole(cmd.ErrOrStderr(), masker)
+	in := &invocation{cmd: cmd, began: time.Now()}
+	var release func()
+	in.ctx, in.hard, release = catchInterrupts(cmd.Context(), func() {
+		if in.running.Load() {
+			console.Printf("Stopping once the running steps reach a safe end. Ctrl-C again stops at once.")
+		}
+	})
+	defer release()
+	cmd.SetContext(in.ctx)
+
+	err := f.open(in, operate.Request{Changes: f.run != nil && !f.run.dryRun, Outage: f.outage, Console: console, Masker: masker})
+	if err == nil {
+		err = do(in)
+	}
+	console.Status("")
+	if in.access != nil {
+		in.access.fleet.Close()
+	}
+	if err != nil && !in.running.Load() && (in.ctx.Err() != nil || errors.Is(err, remote.ErrInterrupted)) {
+		return exit.With(exit.Interrupted, errors.New("interrupted; nothing was changed"))
+	}
+	return maskError(err, masker)
+}
+
+func (f *clusterFlags) open(in *invocation, request operate.Request) (err error) {
+	if request.Inventory, err = f.inventory.load(in.cmd, contract.DerivedGroups(), contract.KnownGroups()); err != nil {
+		return err
+	}
+	for _, password := range f.inventory.passwords {
+		request.Masker.Add(password.Secret)
+	}
+	if f.limit != nil && f.limit.given {
+		hosts, err := f.limit.hosts(request.Inventory)
+		if err != nil {
+			return err
+		}
+		request.Limit = map[string]bool{}
+		for _, host := range hosts {
+			request.Limit[host] = true
+		}
+	}
+	request.Connect = func(ctx context.Context, nodes []*spec.Node) (map[string]*remote.Host, map[string]error, error) {
+		if in.access == nil {
+			var trace func(host, message string)
+			if f.verbosity > 0 {
+				trace = func(host, message string) { request.Console.Printf("%s: %s", host, message) }
+			}
+			access, err := f.ssh.open(in.cmd, f.inventory.config, request.Console, trace)
+			if err != nil {
+				return nil, nil, err
+			}
+			in.access = access
+			request.Masker.Add(access.secrets...)
+		}
+		targets := make([]remote.Target, len(nodes))
+		for i, node := range nodes {
+			targets[i] = in.access.target(node.Host, node.Access)
+		}
+		request.Console.Status("connecting to " + words.Count(len(nodes), "host"))
+		defer request.Console.Status("")
+		hosts, failures := in.access.fleet.Connect(ctx, targets)
+		for _, failure := range failures {
+			if errors.Is(failure, remote.ErrInterrupted) {
+				return nil, nil, failure
+			}
+		}
+		return hosts, failures, ctx.Err()
+	}
+	if in.Session, err = operate.Open(request); err == nil && len(in.Chosen()) == 0 {
+		return exit.Refusef("--limit: no host that it matches is in kube_control_plane, etcd or kube_node")
+	}
+	return err
+}
+
+// maskError keeps the exit code, and the causes apart.
+func maskError(err error, masker *secret.Masker) error {
+	if err == nil || err.Error() == "" {
+		return err
+	}
+	var masked *multierror.Error
+	for _, cause := range causesOf(err) {
+		masked = multierror.Append(masked, errors.New(ui.Printable(masker.Mask(cause.Error()))))
+	}
+	return exit.With(exit.CodeOf(err), masked)
+}

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/operate"
+	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/ui"
+	"github.com/drover-rke2/drover/tasks"
+)
+
+// runFlags are the flags of every command that changes hosts.
+type runFlags struct {
+	output      *outputFlag
+	dryRun      bool
+	phrases     []string
+	forks       uint
+	waitTimeout time.Duration
+}
+
+// addRunFlags makes the command a changing one.
+func (c *clusterFlags) addRunFlags(cmd *cobra.Command) *runFlags {
+	f, flags := &runFlags{output: addOutputFlag(cmd)}, cmd.Flags()
+	c.run = f
+	flags.BoolVar(&f.dryRun, "dry-run", false, "print the plan and change nothing")
+	flags.StringArrayVar(&f.phrases, "confirm", nil, "the `phrase` that a destructive step asks for; may be repeated")
+	addForksFlag(cmd, &f.forks)
+	flags.DurationVar(&f.waitTimeout, "wait-timeout", 10*time.Minute, "how long to wait for a node to come up, or for the cluster's health")
+	return f
+}
+
+func addForksFlag(cmd *cobra.Command, forks *uint) {
+	cmd.Flags().UintVarP(forks, "forks", "f", 0, "run at most this `number` of tasks at once (default no limit)")
+}
+
+// execute runs a plan, or with --dry-run prints it.
+func (f *runFlags) execute(in *invocation, plan *tasks.Plan) error {
+	if f.dryRun {
+		return showPlan(in, plan, f.output.format)
+	}
+	if f.waitTimeout <= 0 {
+		return exit.Refusef("--wait-timeout must be more than zero, such as 10m")
+	}
+	options := operate.RunOptions{
+		Title: in.cmd.CommandPath(), Parallel: int(f.forks), WaitTimeout: f.waitTimeout, Phrases: f.phrases, Gentle: in.ctx,
+	}
+	if prompter := remote.OpenTerminal(); prompter != nil && term.IsTerminal(int(os.Stdin.Fd())) {
+		options.Ask = func(gate engine.Gate) (string, error) {
+			return prompter.Line(in.ctx, ui.Printable(in.Masker.Mask(gate.Loss))+"\nType "+gate.Phrase+" to go ahead: ")
+		}
+	}
+	in.running.Store(true)
+	report, runErr := in.Run(in.hard, plan, options)
+	if report == nil {
+		in.running.Store(false)
+		return runErr
+	}
+	summary := ui.NewSummary(plan, report, time.Since(in.began), in.Masker)
+	write := summary.WriteText
+	if f.output.format == formatJSON {
+		write = asJSON(summary)
+	}
+	return errors.Join(runErr, write(in.cmd.OutOrStdout()))
+}
+
+// showPlan fails as the run would, if the plan leaves hosts out.
+func showPlan(in *invocation, plan *tasks.Plan, format string) error {
+	shown := ui.NewPlan(plan, in.Masker)
+	write := shown.WriteText
+	switch format {
+	case formatJSON:
+		write = asJSON(shown)
+	case formatMarkdown:
+		write = shown.WriteMarkdown
+	case formatDot:
+		write = shown.WriteDot
+	}
+	if err := write(in.cmd.OutOrStdout()); err != nil {
+		return err
+	}
+	return operate.HeldError(plan)
+}

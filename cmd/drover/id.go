@@ -1,0 +1,33 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+)
+
+func newIDCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "id",
+		GroupID: groupReadOnly,
+		Short:   "Print the cluster's ID, which confirmation phrases name",
+		Long:    `The ID is the first eight digits of the hash of the servers' CA, or "blank" where no server has one.`,
+		Example: "  drover id -i inventory/hosts.yml",
+	}
+	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd)
+	cluster.outage = true
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return cluster.with(cmd, func(in *invocation) error {
+			id, err := in.ID(in.ctx)
+			if err != nil {
+				return err
+			}
+			if output.format == formatJSON {
+				return writeJSON(cmd.OutOrStdout(), map[string]string{"cluster_id": id})
+			}
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), id)
+			return err
+		})
+	}
+	return cmd
+}

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+
+	"github.com/drover-rke2/drover/internal/localfile"
+)
+
+func newKubeconfigCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "kubeconfig",
+		GroupID: groupReadOnly,
+		Short:   "Print an admin kubeconfig",
+		Long: `The kubeconfig points at the shared endpoint, or else at the first control plane host. It holds the key of
+a cluster administrator, so keep it as you would a root password.`,
+		Example: "  drover kubeconfig -i inventory/hosts.yml --out ~/.kube/production",
+	}
+	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd)
+	cluster.outage = true
+	path := cmd.Flags().String("out", "", "write it to this `file`, with mode 0600")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return cluster.with(cmd, func(in *invocation) error {
+			content, err := in.Kubeconfig(in.ctx)
+			if err == nil && output.format == formatJSON {
+				content, err = yaml.YAMLToJSON(content)
+				content = append(content, '\n')
+			}
+			if err != nil {
+				return err
+			}
+			if *path == "" {
+				_, err = cmd.OutOrStdout().Write(content)
+				return err
+			}
+			if err := localfile.Write(*path, 0o600, content); err != nil {
+				return fmt.Errorf("--out: %w", err)
+			}
+			in.Console.Printf("Wrote %s.", *path)
+			return nil
+		})
+	}
+	return cmd
+}

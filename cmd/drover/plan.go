@@ -1,0 +1,37 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/drover-rke2/drover/internal/exit"
+)
+
+func newPlanCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "plan",
+		GroupID: groupReadOnly,
+		Short:   "Show what converge would do, and why",
+		Long: `Plan reads the hosts and prints the very tasks that converge would run: each with its reasons, the diffs of
+the files it writes, and the tasks it waits for. Secrets are masked.`,
+		Example: `  drover plan -i inventory/hosts.yml
+  drover plan -i inventory/hosts.yml -o markdown --detailed-exitcode
+  drover plan -i inventory/hosts.yml -o dot | dot -Tsvg >plan.svg`,
+	}
+	cluster, tags, output := addClusterFlags(cmd), addTagFlags(cmd), addOutputFlag(cmd, formatMarkdown, formatDot)
+	cluster.limit = addLimitFlag(cmd)
+	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if changes are pending")
+	addForksFlag(cmd, new(uint)) // so that plan takes converge's command line
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return cluster.with(cmd, func(in *invocation) error {
+			plan, err := planConverge(in, tags)
+			if err != nil {
+				return err
+			}
+			if err := showPlan(in, plan, output.format); err != nil || !*detailed || !plan.Changes() {
+				return err
+			}
+			return exit.Quiet(exit.Pending)
+		})
+	}
+	return cmd
+}

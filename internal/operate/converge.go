@@ -1,0 +1,67 @@
+package operate
+
+import (
+	"context"
+
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/tasks"
+)
+
+// PlanConverge observes the hosts and plans what converge would do. steps is nil for all of them.
+func (s *Session) PlanConverge(ctx context.Context, steps func(spec.Step) bool) (*tasks.Plan, error) {
+	version, err := s.admit(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Survey(ctx, version); err != nil {
+		return nil, err
+	}
+	s.WarnOfInventory()
+	in, err := s.input(ctx, version)
+	if err != nil {
+		return nil, err
+	}
+	in.Steps = steps
+	plan, err := tasks.Converge(in)
+	if err != nil {
+		return nil, exit.Refuse(err)
+	}
+	s.Masker.Add(plan.Secrets...)
+	return plan, nil
+}
+
+// admit reaches the hosts, and returns the release of the live cluster or of the one that may be founded.
+func (s *Session) admit(ctx context.Context) (rke2.Version, error) {
+	if err := s.Reach(ctx, s.Covered()); err != nil {
+		return rke2.Version{}, err
+	}
+	// An agent outside the limit may be all that is left of an earlier cluster.
+	if !tasks.Exists(s.Cluster, s.State()) {
+		if err := s.Reach(ctx, s.Cluster.Nodes); err != nil {
+			return rke2.Version{}, err
+		}
+	}
+	if err := s.RefuseUnusable(); err != nil {
+		return rke2.Version{}, err
+	}
+	if err := tasks.Admit(s.Cluster, s.State()); err != nil {
+		return rke2.Version{}, exit.Refuse(err)
+	}
+	if live := tasks.LiveVersion(s.Cluster, s.State()); !live.IsZero() {
+		return live, nil
+	}
+	return s.resolveRelease(ctx)
+}
+
+// input gathers what a planner needs to bring hosts to that release.
+func (s *Session) input(ctx context.Context, version rke2.Version) (tasks.Input, error) {
+	in := tasks.Input{Cluster: s.Cluster, State: s.State(), Version: version, Limit: s.Limit}
+	var err error
+	if in.Local, err = tasks.ReadLocal(s.Cluster.Local); err != nil {
+		return in, exit.Refuse(err)
+	}
+	in.Checksums, err = s.checksums(ctx, version)
+	return in, err
+}

@@ -1,0 +1,118 @@
+package operate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-multierror"
+
+	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/tasks"
+)
+
+// RunOptions steer the run of a plan.
+type RunOptions struct {
+	// Title heads the live view.
+	Title string
+	// Parallel limits the tasks that run at once; 0 is no limit.
+	Parallel    int
+	WaitTimeout time.Duration
+	// Phrases open gates. Ask is nil without a terminal.
+	Phrases []string
+	Ask     func(engine.Gate) (string, error)
+	// Gentle, once cancelled, lets running tasks reach a safe end and starts no other.
+	Gentle context.Context
+}
+
+// Run executes a plan. The report is nil if nothing was started. The error carries the exit code.
+func (s *Session) Run(ctx context.Context, plan *tasks.Plan, options RunOptions) (*engine.Report, error) {
+	graph, err := plan.Graph(&tasks.Env{Hosts: s.Hosts, API: s.API, WaitTimeout: options.WaitTimeout})
+	if err != nil {
+		return nil, err
+	}
+	for _, note := range plan.Notes {
+		s.Console.Warn(note)
+	}
+	if options.Parallel > 0 {
+		options.Parallel = max(options.Parallel, plan.Together)
+	}
+	stopping, stop := context.WithCancel(options.Gentle)
+	defer stop()
+	progress := s.Console.Follow(options.Title, graph.Tasks())
+	report, err := graph.Run(ctx, engine.Options{
+		Parallel: options.Parallel, PerHost: 1, Groups: plan.Groups,
+		Phrases: options.Phrases, Ask: options.Ask, Stop: stopping.Done(),
+		OnEvent: func(event engine.Event) {
+			progress.Event(event)
+			if s.Cluster.Operations.StopOnError && event.Result.Outcome == engine.Failed {
+				stop()
+			}
+		},
+	})
+	progress.End()
+	if err != nil {
+		return nil, explainGates(err)
+	}
+	s.learnID(ctx, plan, report)
+	return report, outcome(plan, report, options.Gentle.Err() != nil)
+}
+
+// learnID reads the ID of a cluster that the run has founded.
+func (s *Session) learnID(ctx context.Context, plan *tasks.Plan, report *engine.Report) {
+	for i, task := range plan.Tasks {
+		if task.Kind == tasks.KindFound && report.Results[i].Outcome == engine.Succeeded {
+			if hash, err := observe.ServerCAHash(ctx, s.Hosts[task.Host], s.Cluster.Node(task.Host)); err == nil {
+				plan.ClusterID = observe.ID(hash)
+			}
+		}
+	}
+}
+
+func explainGates(err error) error {
+	gates, shut := errors.AsType[*engine.GateError](err)
+	if !shut {
+		return err
+	}
+	var flags []string
+	for _, gate := range gates.Shut {
+		flags = append(flags, "--confirm "+gate.Phrase)
+	}
+	return exit.With(exit.Unconfirmed, fmt.Errorf("%w\nNothing was changed. To go ahead, add %s", err, strings.Join(flags, " ")))
+}
+
+// outcome gathers the root causes and the hosts that were left out.
+func outcome(plan *tasks.Plan, report *engine.Report, interrupted bool) error {
+	errs := multierror.Append(nil, report.Err())
+	errs.Errors = slices.DeleteFunc(errs.Errors, func(err error) bool { return errors.Is(err, engine.ErrInterrupted) })
+	held := HeldError(plan)
+	switch {
+	case interrupted && report.Count(engine.Interrupted) > 0:
+		return exit.With(exit.Interrupted, multierror.Append(errs, errors.New("interrupted; run the same command again to finish")))
+	case len(errs.Errors) == 0:
+		return held
+	}
+	return exit.With(exit.Failed, multierror.Append(errs, heldErrors(plan)...))
+}
+
+// HeldError reports the hosts that a plan leaves out. That is a refusal when it is all that happens, and otherwise a failure.
+func HeldError(plan *tasks.Plan) error {
+	err := multierror.Append(nil, heldErrors(plan)...).ErrorOrNil()
+	if plan.Changes() || slices.ContainsFunc(plan.Held, func(hold tasks.Hold) bool { return hold.Unreachable }) {
+		return exit.With(exit.Failed, err)
+	}
+	return exit.Refuse(err)
+}
+
+func heldErrors(plan *tasks.Plan) []error {
+	var errs []error
+	for _, hold := range plan.Held {
+		errs = append(errs, fmt.Errorf("%s was left out: %s", hold.Host, hold.Reason))
+	}
+	return errs
+}
