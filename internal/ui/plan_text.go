@@ -3,6 +3,7 @@ package ui
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/words"
@@ -21,7 +22,10 @@ func (p Plan) WriteText(w io.Writer) error {
 				fmt.Fprintf(&out, "    after: %s\n", Printable(words.List(task.Needs)))
 			}
 			for _, reason := range task.Reasons {
-				fmt.Fprintf(&out, "    why: %s\n", indent(Printable(reason), "         "))
+				// A file's own line says as much.
+				if !slices.ContainsFunc(task.Files, func(file FileDiff) bool { return file.Diff != "" && strings.HasPrefix(reason, file.Path+" ") }) {
+					fmt.Fprintf(&out, "    why: %s\n", indent(Printable(reason), "         "))
+				}
 			}
 			for _, file := range task.Files {
 				writeFileText(&out, style, file, part.host, shown)
