@@ -1,0 +1,49 @@
+package tasks
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/lease"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/spec"
+)
+
+// KindUnlock takes a server's lease from another run.
+const KindUnlock Kind = "unlock"
+
+// Unlock plans to break the leases that were seen on the servers, in the name of by.
+func Unlock(cluster *spec.Cluster, state *observe.State, held map[string]lease.Record, by lease.Holder) (*Plan, error) {
+	id, err := ClusterID(cluster, state)
+	if err != nil {
+		return nil, err
+	}
+	plan := &Plan{ClusterID: id, Version: LiveVersion(cluster, state)}
+	for _, server := range cluster.Servers() {
+		record := held[server.Host]
+		switch {
+		case !state.Hosts[server.Host].Reached():
+			plan.Notes = append(plan.Notes, server.Host+" did not answer; a lease there ends by itself within a minute of its holder")
+		case record != "":
+			plan.add(Task{
+				Kind: KindUnlock, Host: server.Host, Title: "break the lease", Reasons: []string{"it is held by " + record.Holder().String()},
+				Gates:  []engine.Gate{{Phrase: "unlock:" + id, Loss: fmt.Sprintf("The run of %s, will stop wherever it is.", record.Holder())}},
+				action: breakLease{server.Host, record, by},
+			})
+		}
+	}
+	return plan, nil
+}
+
+type breakLease struct {
+	host   string
+	holder lease.Record
+	by     lease.Holder
+}
+
+func (b breakLease) run(ctx context.Context, env *Env, _ reporter) error {
+	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
+	defer cancel()
+	return lease.Break(ctx, env.Hosts[b.host], b.holder, b.by)
+}
