@@ -21,8 +21,15 @@ It never removes a node and never changes the version. After an interruption, ru
 	cluster, tags := addClusterFlags(cmd), addTagFlags(cmd)
 	run := cluster.addRunFlags(cmd)
 	cluster.limit = addLimitFlag(cmd)
+	var saved pathFlag
+	cmd.Flags().Var(&saved, "plan", "run the plan that 'plan --out' saved in this `file`, or refuse if anything differs")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return cluster.with(cmd, func(in *invocation) error { return converge(in, tags, run) })
+		return cluster.with(cmd, func(in *invocation) error {
+			if saved != "" {
+				return convergeSaved(in, string(saved), tags, run)
+			}
+			return converge(in, tags, run)
+		})
 	}
 	return cmd
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/contract"
 	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/lease"
 	"github.com/drover-rke2/drover/internal/operate"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/secret"
@@ -56,7 +57,9 @@ func (f *clusterFlags) with(cmd *cobra.Command, do func(*invocation) error) erro
 	console := ui.NewConsole(cmd.ErrOrStderr(), masker)
 	in := &invocation{cmd: cmd, began: time.Now()}
 	var release func()
-	in.ctx, in.hard, release = catchInterrupts(cmd.Context(), func() {
+	leased, abort := context.WithCancelCause(cmd.Context())
+	defer abort(nil)
+	in.ctx, in.hard, release = catchInterrupts(leased, func() {
 		if in.running.Load() {
 			console.Printf("Stopping once the running steps reach a safe end. Ctrl-C again stops at once.")
 		}
@@ -64,13 +67,20 @@ func (f *clusterFlags) with(cmd *cobra.Command, do func(*invocation) error) erro
 	defer release()
 	cmd.SetContext(in.ctx)
 
-	err := f.open(in, operate.Request{Changes: f.run != nil && !f.run.dryRun, Outage: f.outage, Console: console, Masker: masker})
+	err := f.open(in, operate.Request{
+		Changes: f.run != nil && !f.run.dryRun, Holder: lease.ThisRun(publicCommand(cmd), in.began), Abort: abort,
+		Outage: f.outage, Console: console, Masker: masker,
+	})
 	if err == nil {
 		err = do(in)
 	}
 	console.Status("")
+	lost := in.ReleaseLease()
 	if in.access != nil {
 		in.access.fleet.Close()
+	}
+	if err != nil && lost != nil {
+		return maskError(lost, masker)
 	}
 	if err != nil && !in.running.Load() && (in.ctx.Err() != nil || errors.Is(err, remote.ErrInterrupted)) {
 		return exit.With(exit.Interrupted, errors.New("interrupted; nothing was changed"))
@@ -111,6 +121,7 @@ func (f *clusterFlags) open(in *invocation, request operate.Request) (err error)
 		targets := make([]remote.Target, len(nodes))
 		for i, node := range nodes {
 			targets[i] = in.access.target(node.Host, node.Access)
+			targets[i].SpareShell = request.Changes && node.Role.Server() // for the lease
 		}
 		request.Console.Status("connecting to " + words.Count(len(nodes), "host"))
 		defer request.Console.Status("")

@@ -21,9 +21,14 @@ the files it writes, and the tasks it waits for. Secrets are masked.`,
 	cluster.limit = addLimitFlag(cmd)
 	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if changes are pending")
 	addForksFlag(cmd, new(uint)) // so that plan takes converge's command line
+	var out pathFlag
+	cmd.Flags().Var(&out, "out", "also save the plan in this `file`, for 'converge --plan'")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return cluster.with(cmd, func(in *invocation) error {
 			plan, err := planConverge(in, tags)
+			if err == nil && out != "" {
+				err = savePlan(in, string(out), plan, tags)
+			}
 			if err != nil {
 				return err
 			}

@@ -42,6 +42,7 @@ func newRootCommand() *cobra.Command {
 		newKubeconfigCommand(),
 		newConvergeCommand(),
 		newPlaybookCommand(),
+		newUnlockCommand(),
 	)
 	root.InitDefaultCompletionCmd()
 	refuseBadUsage(root)

@@ -62,6 +62,9 @@ func (s *Session) input(ctx context.Context, version rke2.Version) (tasks.Input,
 	if in.Local, err = tasks.ReadLocal(s.Cluster.Local); err != nil {
 		return in, exit.Refuse(err)
 	}
+	if !in.Local.TokenStored {
+		s.madeUpToken = in.Local.Token
+	}
 	in.Checksums, err = s.checksums(ctx, version)
 	return in, err
 }

@@ -33,6 +33,9 @@ type RunOptions struct {
 // Run executes a plan. The report is nil if nothing was started. The error carries the exit code.
 func (s *Session) Run(ctx context.Context, plan *tasks.Plan, options RunOptions) (*engine.Report, error) {
 	graph, err := plan.Graph(&tasks.Env{Hosts: s.Hosts, API: s.API, WaitTimeout: options.WaitTimeout})
+	if err == nil {
+		graph, err = s.guard(graph)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/drover-rke2/drover/internal/contract"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/kube"
+	"github.com/drover-rke2/drover/internal/lease"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -28,9 +29,13 @@ type Request struct {
 	Inventory *inventory.Inventory
 	// Limit holds the hosts that may be changed; nil is all of them.
 	Limit map[string]bool
-	// Changes says that the command will run what it plans.
+	// Changes says that the command will run what it plans, so the first Reach takes the lease for Holder.
+	// Abort is called if the lease is lost, and must cancel the command's contexts.
 	Changes bool
-	// Outage lets a command go on despite the refusals that do not keep drover from the hosts.
+	Holder  lease.Holder
+	Abort   func(error)
+	// Outage lets a command go on despite the refusals that do not keep drover from the hosts, and without a
+	// majority: its lease is on those servers of its first Reach that answer.
 	Outage bool
 
 	// Connect logs in to hosts. Its error, such as a prompt that was cancelled, concerns them all.
@@ -50,6 +55,8 @@ type Session struct {
 
 	translation *contract.Translation
 	observer    *observe.Observer
+	lease       *lease.Lease
+	madeUpToken string
 }
 
 // Open translates the inventory, so that its refusals come before any connection.
@@ -88,7 +95,7 @@ func (s *Session) Chosen() []*spec.Node {
 // Reach connects to those of the nodes that were not tried yet, and probes them.
 // A host that fails is in the state with its error.
 func (s *Session) Reach(ctx context.Context, nodes []*spec.Node) error {
-	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *spec.Node) bool { return s.State().Hosts[n.Host] != nil })
+	nodes = slices.DeleteFunc(s.withLeaseServers(nodes), func(n *spec.Node) bool { return s.State().Hosts[n.Host] != nil })
 	if len(nodes) == 0 {
 		return nil
 	}
@@ -99,6 +106,11 @@ func (s *Session) Reach(ctx context.Context, nodes []*spec.Node) error {
 	maps.Copy(s.Hosts, hosts)
 	for name, failure := range failures {
 		s.State().Hosts[name] = &observe.Host{Err: failure}
+	}
+	if s.needsLease() {
+		if err := s.takeLease(ctx); err != nil {
+			return err
+		}
 	}
 	return s.readHosts(ctx)
 }

@@ -28,7 +28,7 @@ type Subject struct {
 	Plan         *tasks.Plan
 	// Shown is Plan, masked.
 	Shown ui.Plan
-	// MadeUpToken is the token that this run would give a new cluster, if each run makes up another.
+	// MadeUpToken is the token that this run would give a new cluster, where each run makes up another.
 	MadeUpToken string
 	// Host returns the way to a host that was reached.
 	Host func(name string) Host

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/savedplan"
+	"github.com/drover-rke2/drover/tasks"
+)
+
+// pathFlag refuses an empty path, as from an unset shell variable: --plan must never fall back to an unreviewed run.
+type pathFlag string
+
+func (f *pathFlag) String() string { return string(*f) }
+
+func (f *pathFlag) Type() string { return "file" }
+
+func (f *pathFlag) Set(path string) error {
+	if path == "" {
+		return errors.New("the path is empty")
+	}
+	*f = pathFlag(path)
+	return nil
+}
+
+func scopeOf(in *invocation, tags *tagFlags) savedplan.Scope {
+	return savedplan.Scope{
+		Limit: slices.Sorted(maps.Keys(in.Limit)), Tags: slices.Sorted(slices.Values(tags.tags)), SkipTags: slices.Sorted(slices.Values(tags.skipped)),
+	}
+}
+
+func savePlan(in *invocation, path string, plan *tasks.Plan, tags *tagFlags) error {
+	if err := in.SavePlan(in.ctx, path, plan, scopeOf(in, tags), droverVersion()); err != nil {
+		return err
+	}
+	in.Console.Printf("Saved. Run it with 'drover converge --plan %s'.", path)
+	return nil
+}
+
+// convergeSaved plans afresh with the saved limit and tags, under the lease, and runs that plan only if it is the saved one.
+func convergeSaved(in *invocation, path string, tags *tagFlags, run *runFlags) error {
+	saved, err := savedplan.Read(path)
+	if err != nil {
+		return exit.Refusef("--plan: %w", err)
+	}
+	given := scopeOf(in, tags)
+	agrees := func(given, saved []string) bool { return given == nil || slices.Equal(given, saved) }
+	if !agrees(given.Limit, saved.Limit) || !agrees(given.Tags, saved.Tags) || !agrees(given.SkipTags, saved.SkipTags) {
+		return exit.Refusef("%s was made with another --limit, --tags or --skip-tags\nLeave them out: the plan brings its own.", path)
+	}
+	if saved.Limit != nil {
+		in.Limit = map[string]bool{}
+		for _, host := range saved.Limit {
+			in.Limit[host] = true
+		}
+	}
+	plan, err := planConverge(in, &tagFlags{tags: saved.Tags, skipped: saved.SkipTags})
+	if err != nil {
+		return err
+	}
+	if err := in.MatchPlan(in.ctx, saved, plan, droverVersion()); err != nil {
+		return err
+	}
+	return run.execute(in, plan)
+}

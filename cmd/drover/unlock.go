@@ -1,0 +1,49 @@
+package main
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+func newUnlockCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "unlock",
+		GroupID: groupChanging,
+		Short:   "Take the lease from another run, which then stops",
+		Long: `Unlock breaks the lease of a run that still lives but should not go on. That run stops at its next heartbeat.
+
+A run that has died needs no unlock: its lease ends at once, or within a minute if its link was cut.`,
+		Example: `  drover unlock -i inventory/hosts.yml --dry-run
+  drover unlock -i inventory/hosts.yml --confirm unlock:1a2b3c4d`,
+	}
+	cluster := addClusterFlags(cmd)
+	cluster.outage = true
+	run := cluster.addRunFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return cluster.with(cmd, func(in *invocation) error {
+			plan, err := in.PlanUnlock(in.ctx)
+			if err != nil {
+				return err
+			}
+			return run.execute(in, plan)
+		})
+	}
+	return cmd
+}
+
+// publicFlags are those that tell another operator what a run does. Others, such as -e, may hold secrets.
+var publicFlags = []string{"limit", "tags", "skip-tags", "plan"}
+
+// publicCommand is the command line as the lease records it.
+func publicCommand(cmd *cobra.Command) string {
+	words := append([]string{cmd.CommandPath()}, cmd.Flags().Args()...)
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if slices.Contains(publicFlags, flag.Name) {
+			words = append(words, "--"+flag.Name, strings.Trim(flag.Value.String(), "[]"))
+		}
+	})
+	return strings.Join(words, " ")
+}
