@@ -44,7 +44,7 @@ func isScalar(v any) bool {
 // foreign reports whether v still has the form in which the caller gave it.
 func foreign(v any) bool {
 	switch v.(type) {
-	case *list, *dict, undefined, omitted, *function, *namespace, *loop:
+	case *list, *dict, undefined, blank, omitted, *function, *namespace, *loop:
 		return false
 	}
 	return !isScalar(v)
@@ -105,6 +105,8 @@ func (s *state) export(v any) any {
 			}
 		}
 		return out
+	case blank:
+		panic(failf("an inline 'if' is false and has no 'else': add one"))
 	case string:
 		// A list may hold one long text many times, and whoever prints it pays for each.
 		s.scan(v)
@@ -330,6 +332,8 @@ func (s *state) iterate(v any) []any {
 		return v.keys()
 	case string:
 		return s.textList(s.split(v, "", -1)).items
+	case blank:
+		return nil
 	}
 	panic(failf("a value of type %s cannot be iterated", typeName(v)))
 }

@@ -64,8 +64,6 @@ func dictLiteral(keys, values []expression) expression {
 	}
 }
 
-func missingElse(*state) any { return undefinedf("the inline 'if' is false and has no 'else'") }
-
 func conditional(condition, then, otherwise expression) expression {
 	return func(s *state) any {
 		if truthy(s.eval(condition)) {
@@ -142,10 +140,7 @@ func (s *state) item(owner, key any) any {
 	if isUndefined(owner) {
 		return owner
 	}
-	if isUndefined(key) {
-		return key
-	}
-	if v, ok := s.member(owner, key); ok {
+	if v, ok := s.member(owner, defined(key)); ok {
 		return v
 	}
 	if name, ok := key.(string); ok {

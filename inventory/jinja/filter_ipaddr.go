@@ -8,7 +8,7 @@ import (
 
 const (
 	// addressCost is the steps that reading and printing an address is worth.
-	addressCost = 24
+	addressCost = 40
 
 	loopbackRanges  = "127.0.0.0/8 ::1/128"
 	multicastRanges = "224.0.0.0/4 ff00::/8"
@@ -16,7 +16,8 @@ const (
 	// privateRanges are those that IANA lists as not globally reachable.
 	privateRanges = "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24 192.0.2.0/24 " +
 		"192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 240.0.0.0/4 " +
-		"::/127 ::ffff:0:0/96 64:ff9b:1::/48 100::/64 2001::/23 2001:db8::/32 fc00::/7 fe80::/10"
+		"::/127 ::ffff:0:0/96 64:ff9b:1::/48 100::/64 2001::/23 2001:db8::/32 2002::/16 fc00::/7 fe80::/10"
+	globalExceptions = "192.0.0.9/32 192.0.0.10/32 2001:1::1/128 2001:1::2/128 2001:3::/32 2001:4:112::/48 2001:20::/28 2001:30::/28"
 )
 
 // ipaddr answers a query about an address, or about each of a list. width is 32, 128, or 0 for both.
@@ -51,6 +52,10 @@ func (c *call) ipaddr(v, query any, width int) any {
 	panic(c.failf("does not support the query %s", c.show(query)))
 }
 
+func isPrivate(n network) bool {
+	return n.host().withinAny(privateRanges) && !n.host().withinAny(globalExceptions)
+}
+
 func describeAddress(n network, query string) (answer any, known bool) {
 	addr, isV4 := n.Addr(), n.Addr().Is4()
 	switch query {
@@ -69,7 +74,7 @@ func describeAddress(n network, query string) (answer any, known bool) {
 	case "cidr":
 		return n.String(), true
 	case "host":
-		return when(!n.isFirst() || n.hostBits() == 0 || n.hostBits() == 1 && isV4, n.String()), true
+		return when(!n.isFirst() || n.hostBits() <= 1, n.String()), true
 	case "ip/prefix":
 		return when(!n.isFirst() || n.hostBits() == 1, n.String()), true
 	case "ip_netmask":
@@ -93,7 +98,8 @@ func describeAddress(n network, query string) (answer any, known bool) {
 		if isV4 {
 			return n.written, true
 		}
-		if mapped := netip.PrefixFrom(addr.Unmap(), n.Bits()-96); addr.Is4In6() && mapped.IsValid() {
+		embedded := netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
+		if mapped := netip.PrefixFrom(embedded, n.Bits()-96); n.withinAny("::/96 ::ffff:0:0/96") {
 			return mapped.String(), true
 		}
 		return false, true
@@ -152,10 +158,10 @@ func classifyAddress(n network, query string) (answer any, known bool) {
 		}
 		return "address", true
 	case "private":
-		return when(n.host().withinAny(privateRanges), n.written), true
+		return when(isPrivate(n), n.written), true
 	case "public":
 		isMask := prefixLength(n.Addr().String(), n.Addr().BitLen()) >= 0
-		return when(!isMask && !n.host().withinAny(privateRanges+" "+multicastRanges), n.written), true
+		return when(!isMask && !isPrivate(n) && !n.host().withinAny(multicastRanges), n.written), true
 	case "loopback", "lo":
 		return when(n.host().withinAny(loopbackRanges), n.written), true
 	case "link-local":

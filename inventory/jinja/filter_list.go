@@ -2,7 +2,6 @@ package jinja
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -54,7 +53,11 @@ var listFilters = table{
 	}},
 	"unique": {"case_sensitive? attribute?", func(c *call) any {
 		seen, key := valueSet{s: c.state}, c.sortKey(c.get("attribute"))
-		return c.newList(keepItems(c.inItems(), func(item any) bool { return seen.add(key(item)) }))
+		items := c.inItems()
+		if !c.has("attribute") && slices.ContainsFunc(items, func(item any) bool { return !isScalar(item) }) {
+			key = c.getter(nil, nil) // among lists and dicts, Ansible minds case
+		}
+		return c.newList(keepItems(items, func(item any) bool { return seen.add(key(item)) }))
 	}},
 	"union":                setFilter(func(_, _ bool) bool { return true }),
 	"intersect":            setFilter(func(left, right bool) bool { return left && right }),
@@ -67,100 +70,7 @@ var listFilters = table{
 		}
 		return c.newList(c.flatten(nil, c.inItems(), levels, truthy(c.or("skip_nulls", true))))
 	}},
-	"zip":         {"*", func(c *call) any { return c.zip(slices.Min, nil) }},
-	"zip_longest": {"* **", func(c *call) any { return c.zip(slices.Max, c.onlyNamed("fillvalue", nil)) }},
-	"product":     {"* **", product},
-	"batch": {"linecount fill_with?", func(c *call) any {
-		size := c.positive("linecount")
-		var rows []any
-		for row := range slices.Chunk(c.inItems(), size) {
-			if fill := c.get("fill_with"); fill != nil {
-				checkItemCount(size)
-				row = slices.Concat(row, slices.Repeat([]any{fill}, size-len(row)))
-			}
-			rows = append(rows, c.newList(slices.Clone(row)))
-		}
-		return c.newList(rows)
-	}},
-	"slice": {"slices fill_with?", func(c *call) any {
-		items, count := c.inItems(), c.positive("slices")
-		checkItemCount(count)
-		size, longer := len(items)/count, len(items)%count
-		columns := make([]any, count)
-		for i := range columns {
-			column := slices.Clone(items[i*size+min(i, longer) : (i+1)*size+min(i+1, longer)])
-			if fill := c.get("fill_with"); fill != nil && i >= longer {
-				column = append(column, fill)
-			}
-			columns[i] = c.newList(column)
-		}
-		return c.newList(columns)
-	}},
 	"groupby": {"attribute default? case_sensitive?", groupBy},
-}
-
-// selectFilters take undefined items, so that a test or default() can deal with them.
-var selectFilters = table{
-	"map": {"* **", func(c *call) any {
-		var convert func(any) any
-		if attribute, ok := c.named.Get("attribute"); ok && len(c.rest) == 0 {
-			fallback, hasFallback := c.named.Get("default")
-			if c.named.Len() > 2 || c.named.Len() == 2 && !hasFallback {
-				panic(c.failf("supports only 'default' beside 'attribute'"))
-			}
-			convert = c.getter(attribute, fallback)
-		} else if len(c.rest) > 0 {
-			convert = c.partial(findFilter(c.asText(c.rest[0])))
-		} else {
-			panic(c.failf("needs a filter's name or 'attribute'"))
-		}
-		return c.newList(mapItems(c.itemsOrNone(), convert))
-	}},
-	"select":     selectFilter("* **", true),
-	"reject":     selectFilter("* **", false),
-	"selectattr": selectFilter("attribute * **", true),
-	"rejectattr": selectFilter("attribute * **", false),
-}
-
-func selectFilter(signature string, wanted bool) builtin {
-	return builtin{signature, func(c *call) any {
-		get, test := c.getter(c.get("attribute"), nil), func(v any) any { return v }
-		if len(c.rest) > 0 {
-			test = c.partial(findTest(c.asText(c.rest[0])))
-		}
-		return c.newList(keepItems(c.itemsOrNone(), func(item any) bool { return truthy(test(get(item))) == wanted }))
-	}}
-}
-
-// partial gives f the arguments that follow its name.
-func (c *call) partial(f *function) func(any) any {
-	return func(item any) any { return c.apply(f, item, arguments{slices.Clip(c.rest[1:]), c.named}) }
-}
-
-func (c *call) itemsOrNone() []any {
-	if !truthy(c.in) {
-		return nil
-	}
-	return c.inItems()
-}
-
-func (c *call) positive(name string) int {
-	n := c.integer(name, 0)
-	if n < 1 {
-		panic(c.failf("needs '%s' to be at least 1", name))
-	}
-	return n
-}
-
-// onlyNamed reads the one named argument that may follow any number of positional ones.
-func (c *call) onlyNamed(name string, unset any) any {
-	for key, v := range c.named.All() {
-		if key != name {
-			panic(c.failf("does not support the argument %s", c.show(key)))
-		}
-		unset = v
-	}
-	return unset
 }
 
 func (c *call) endItem(index int64) any {
@@ -172,34 +82,6 @@ func (c *call) endItem(index int64) any {
 		return v
 	}
 	return undefinedf("the filter '%s' was given an empty sequence", c.function.name)
-}
-
-func pathKey(part string) any {
-	if n, err := strconv.ParseUint(part, 10, 63); err == nil {
-		return int64(n)
-	}
-	return part
-}
-
-// getter follows a dotted path such as "a.0.b". A nil path gives the item itself.
-func (s *state) getter(path, fallback any) func(any) any {
-	var keys []any
-	if text, ok := path.(string); ok {
-		for _, part := range s.split(text, ".", -1) {
-			keys = append(keys, pathKey(part))
-		}
-	} else if path != nil {
-		keys = []any{path}
-	}
-	return func(item any) any {
-		s.spend(len(keys))
-		for _, key := range keys {
-			if item = s.item(item, key); fallback != nil && isMissing(item) {
-				item = fallback
-			}
-		}
-		return item
-	}
 }
 
 // sortKey ignores case unless the argument case_sensitive says otherwise.
@@ -307,54 +189,6 @@ func (s *state) flatten(out, items []any, levels int, skipNulls bool) []any {
 		}
 	}
 	return out
-}
-
-func (c *call) columns() [][]any {
-	columns := [][]any{c.inItems()}
-	for _, v := range c.rest {
-		columns = append(columns, c.iterate(v))
-	}
-	return columns
-}
-
-func (c *call) zip(pick func([]int) int, fill any) any {
-	columns := c.columns()
-	var lengths []int
-	for _, column := range columns {
-		lengths = append(lengths, len(column))
-	}
-	rows := make([]any, pick(lengths))
-	for i := range rows {
-		row := c.newTuple(slices.Repeat([]any{fill}, len(columns))...)
-		for j, column := range columns {
-			if i < len(column) {
-				row.items[j] = column[i]
-			}
-		}
-		rows[i] = row
-	}
-	return c.newList(rows)
-}
-
-func product(c *call) any {
-	columns, repeat := c.columns(), max(c.asInteger(c.onlyNamed("repeat", int64(1))), 0)
-	checkItemCount(times(len(columns), repeat))
-	columns = slices.Repeat(columns, repeat)
-	count := 1
-	for _, column := range columns {
-		count = times(count, len(column))
-	}
-	checkItemCount(count)
-	c.spend(times(count+1, len(columns)))
-	rows := make([]any, count)
-	for i := range rows {
-		row, rest := make([]any, len(columns)), i
-		for j, column := range slices.Backward(columns) {
-			row[j], rest = column[rest%len(column)], rest/len(column)
-		}
-		rows[i] = c.newTuple(row...)
-	}
-	return c.newList(rows)
 }
 
 func groupBy(c *call) any {

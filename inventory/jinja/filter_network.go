@@ -8,9 +8,9 @@ import (
 )
 
 var addressFilters = table{
-	"ipaddr": {"query?", func(c *call) any { return c.ipaddr(c.in, c.or("query", ""), 0) }},
-	"ipv4":   {"query?", func(c *call) any { return c.ipaddr(c.in, c.or("query", ""), 32) }},
-	"ipv6":   {"query?", func(c *call) any { return c.ipaddr(c.in, c.or("query", ""), 128) }},
+	"ipaddr": queryFilter(0),
+	"ipv4":   queryFilter(32),
+	"ipv6":   queryFilter(128),
 	"ipwrap": {"", func(c *call) any {
 		wrap := func(v any) any {
 			if wrapped, ok := c.ipaddr(v, "wrap", 0).(string); ok {
@@ -21,7 +21,7 @@ var addressFilters = table{
 		if l, ok := c.in.(*list); ok {
 			return c.newList(mapItems(l.all(), wrap))
 		}
-		return wrap(c.in)
+		return wrap(c.inText())
 	}},
 	"ipmath": {"amount", func(c *call) any {
 		addr, ok := offsetAddress(c.asNetwork(c.in).Addr(), c.bigArgument("amount"))
@@ -65,6 +65,15 @@ var addressFilters = table{
 		}
 		return c.join(octets, c.text("delimiter", ""))
 	}},
+}
+
+func queryFilter(width int) builtin {
+	return builtin{"query?", func(c *call) any {
+		if kind := typeName(c.in); kind == "NoneType" || kind == "dict" || kind == "float" {
+			panic(c.wrongType("a string, an integer or a list", c.in))
+		}
+		return c.ipaddr(c.in, c.or("query", ""), width)
+	}}
 }
 
 // networkFilter answers false for an input that is no address.
@@ -200,8 +209,8 @@ var addressTests = table{
 	"ipv4":         addressTest(func(n network) bool { return n.isFirst() && n.Addr().Is4() }),
 	"ipv6":         addressTest(func(n network) bool { return n.isFirst() && n.Addr().Is6() }),
 	"ip_address":   addressTest(func(n network) bool { return !n.hasLength }),
-	"ipv4_address": addressTest(func(n network) bool { return n.hostBits() == 0 && n.Addr().Is4() }),
-	"ipv6_address": addressTest(func(n network) bool { return n.hostBits() == 0 && n.Addr().Is6() }),
+	"ipv4_address": addressTest(func(n network) bool { return !n.hasLength && n.Addr().Is4() }),
+	"ipv6_address": addressTest(func(n network) bool { return !n.hasLength && n.Addr().Is6() }),
 	"loopback":     addressTest(func(n network) bool { return !n.hasLength && n.withinAny(loopbackRanges) }),
 	"in_network":   {"network", func(c *call) any { return c.isSubnet(c.in, c.get("network")) }},
 	"subnet_of":    {"network_b", func(c *call) any { return c.isSubnet(c.in, c.get("network_b")) }},

@@ -53,6 +53,8 @@ var valueFilters = table{
 			return int64(utf8.RuneCountInString(v))
 		case *dict:
 			return int64(v.size())
+		case blank:
+			return int64(0)
 		}
 		return int64(len(c.asList(c.in).items))
 	}},
@@ -89,7 +91,10 @@ var numberFilters = table{
 	"round": {"precision? method?", round},
 	"pow":   {"y", func(c *call) any { return realResult(math.Pow(c.asFloat(c.in), c.asFloat(c.get("y")))) }},
 	"root": {"base?", func(c *call) any {
-		return realResult(math.Pow(c.asFloat(c.in), 1/c.asFloat(c.or("base", 2.0))))
+		if c.asFloat(c.or("base", 2.0)) != 2 { // Go's Pow makes the cube root of 27 less than 3
+			panic(c.failf("supports only square roots"))
+		}
+		return realResult(math.Sqrt(c.asFloat(c.in)))
 	}},
 	"log": {"base?", func(c *call) any {
 		x, base := c.asFloat(c.in), c.asFloat(c.or("base", math.E))

@@ -35,9 +35,9 @@ func init() {
 	core := []string{"", "ansible.builtin.", "ansible.legacy."}
 	network := []string{"", "ansible.utils.", "ansible.netcommon."}
 	filters = register("filter", core, valueFilters, numberFilters, textFilters, pathFilters, encodingFilters,
-		regexFilters, listFilters, selectFilters, dictFilters)
+		yamlFilters, randomFilters, regexFilters, listFilters, rowFilters, selectFilters, dictFilters)
 	maps.Copy(filters, register("filter", network, addressFilters))
-	tests = register("test", core, valueTests, regexTests, versionTests)
+	tests = register("test", core, valueTests, pathTests, regexTests, versionTests)
 	maps.Copy(tests, register("test", network[1:2], addressTests))
 	for _, prefix := range core {
 		for _, name := range []string{"default", "d", "mandatory", "ternary"} {
@@ -246,7 +246,15 @@ func (c *call) text(name, unset string) string { return c.asText(c.or(name, unse
 func (c *call) integer(name string, unset int) int { return c.asInteger(c.or(name, int64(unset))) }
 
 func (c *call) inText() string { return c.asText(c.in) }
-func (c *call) inItems() []any { return c.iterate(c.in) }
+
+// inItems returns the items of the input, none of which may be undefined.
+func (c *call) inItems() []any {
+	items := c.iterate(c.in)
+	for _, item := range items {
+		defined(item)
+	}
+	return items
+}
 
 func (c *call) wrongType(wanted string, v any) failure {
 	return c.failf("needs %s, not %s", wanted, typeName(defined(v)))

@@ -12,42 +12,6 @@ import (
 	"strings"
 )
 
-var globalFunctions = table{
-	"range":     {"start stop? step?", makeRange},
-	"dict":      {"* **", func(c *call) any { return c.dictOfArguments() }},
-	"namespace": {"* **", func(c *call) any { return &namespace{c.dictOfArguments()} }},
-	"undef": {"hint?", func(c *call) any {
-		if !c.flag("hint") || c.secret {
-			return undefinedf("a mandatory variable has not been overridden")
-		}
-		return undefinedf("%s", c.text("hint", ""))
-	}},
-	"lookup query q":           {"name * **", lookup},
-	"now lipsum cycler joiner": {"* **", func(c *call) any { panic(c.failf("is not supported")) }},
-}
-
-func makeRange(c *call) any {
-	start, stop, step := 0, c.integer("start", 0), c.integer("step", 1)
-	if c.has("stop") {
-		start, stop = stop, c.integer("stop", 0)
-	}
-	if step == 0 {
-		panic(c.failf("needs a step other than zero"))
-	}
-	if max(start, -start, stop, -stop) >= 1<<60 {
-		panic(c.failf("does not support bounds of 60 bits or more"))
-	}
-	count := (stop - start + step - max(min(step, 1), -1)) / step
-	checkItemCount(count)
-	l := c.newList(make([]any, max(count, 0)))
-	c.spend(len(l.items) / 2)
-	for i := range l.items {
-		l.items[i] = int64(start + i*step)
-	}
-	l.kind = rangeList
-	return l
-}
-
 // lookups take one term as their input.
 var lookups = register("lookup", []string{"", "ansible.builtin.", "ansible.legacy."}, table{
 	"env": {"default?", func(c *call) any {
@@ -118,7 +82,7 @@ func lookup(c *call) any {
 		results = append(results, v)
 	}
 	switch {
-	case wantList:
+	case wantList || len(c.rest) == 0:
 		return c.newList(results)
 	case len(results) == 0:
 		return nil
@@ -164,7 +128,6 @@ func lookupPassword(c *call) any {
 
 // locate resolves a file's name, trying subfolder first as Ansible does.
 func (c *call) locate(name, subfolder string) string {
-	const fileCost = 200
 	c.spend(fileCost)
 	if name = c.expandUser(name); filepath.IsAbs(name) {
 		return name

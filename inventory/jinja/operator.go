@@ -31,6 +31,8 @@ func typeName(v any) string {
 		return "Namespace"
 	case *loop:
 		return "LoopContext"
+	case blank:
+		return "Undefined"
 	case omitted:
 		return "_OmitType"
 	}
@@ -39,7 +41,7 @@ func typeName(v any) string {
 
 func truthy(v any) bool {
 	switch v := defined(v).(type) {
-	case nil:
+	case nil, blank:
 		return false
 	case bool:
 		return v

@@ -104,7 +104,7 @@ func (p *parser) tuple(item func() expression) expression {
 func (p *parser) expression() expression {
 	value := p.or()
 	for p.accept("if") {
-		condition, otherwise := p.or(), expression(missingElse)
+		condition, otherwise := p.or(), constant(blank{})
 		if p.accept("else") {
 			otherwise = p.nested(p.expression)
 		}

@@ -43,7 +43,6 @@ var valueTests = table{
 	"divisibleby": {"num", func(c *call) any { return c.equal(c.operate(c.in, "%", c.get("num")), int64(0)) }},
 	"lower":       {"", func(c *call) any { return hasOnlyCase(c.str(c.in), unicode.IsLower) }},
 	"upper":       {"", func(c *call) any { return hasOnlyCase(c.str(c.in), unicode.IsUpper) }},
-	"abs is_abs":  {"", func(c *call) any { return strings.HasPrefix(c.inText(), "/") }},
 	"any":         {"", func(c *call) any { return slices.ContainsFunc(c.inItems(), truthy) }},
 	"all":         {"", func(c *call) any { return !slices.ContainsFunc(c.inItems(), func(v any) bool { return !truthy(v) }) }},
 	"truthy":      {"convert_bool?", func(c *call) any { return c.isTruthy() }},
@@ -52,7 +51,7 @@ var valueTests = table{
 
 // isAbsent raises the error of a value that exists but could not be computed.
 func isAbsent(v any) bool {
-	if isMissing(v) {
+	if isMissing(v) || v == (blank{}) {
 		return true
 	}
 	defined(v)

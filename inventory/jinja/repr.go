@@ -81,6 +81,7 @@ func (b *textBuilder) repr(v any) {
 			b.repr(v.at(key))
 		}
 		b.add("}")
+	case blank:
 	case omitted:
 		panic(failf("'omit' cannot be part of a text"))
 	default:

@@ -95,6 +95,10 @@ func isUndefined(v any) bool {
 	return ok
 }
 
+// blank is the value of a false inline 'if' that has no 'else'. It prints as
+// nothing, but Ansible does not let it be the whole value of a variable.
+type blank struct{}
+
 type omitted struct{}
 
 var omit any = omitted{}

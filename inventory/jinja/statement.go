@@ -9,9 +9,24 @@ func output(value expression) statement {
 	return func(s *state) {
 		if v := value(s); v != nil {
 			s.build(2 * itemBytes)
-			s.out = append(s.out, v)
+			s.out = append(s.out, snapshot(v))
 		}
 	}
+}
+
+// snapshot keeps what has been printed from later changes.
+func snapshot(v any) any {
+	switch v := v.(type) {
+	case *list:
+		kept := *v
+		if !kept.borrowed {
+			kept.items = v.s.newList(slices.Clone(v.items)).items
+		}
+		return &kept
+	case *dict:
+		return v.clone()
+	}
+	return v
 }
 
 func sequence(body []statement) statement {
@@ -35,7 +50,17 @@ func (s *state) capture(body statement) any {
 	case 1:
 		return s.out[0]
 	}
-	return s.join(keepItems(s.out, func(v any) bool { return v != omit }), "")
+	b := textBuilder{s: s}
+	for _, v := range s.out {
+		switch v.(type) {
+		case omitted:
+		case *list, *dict:
+			b.repr(s.adopt(s.export(v))) // tuples become lists, and omitted members go
+		default:
+			b.add(s.str(v))
+		}
+	}
+	return b.String()
 }
 
 // captured takes a pointer, because a block's filters come before its body.

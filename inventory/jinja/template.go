@@ -23,6 +23,8 @@ type Env struct {
 	LookupEnv func(name string) (string, bool)
 	// Decrypt opens a file that starts with "$ANSIBLE_VAULT;". Its text is secret.
 	Decrypt func(ciphertext []byte) ([]byte, error)
+	// ParseYAML serves the from_yaml filter, so that it reads as the inventory does.
+	ParseYAML func(text string) (any, error)
 }
 
 // Result is a rendered value.
