@@ -229,7 +229,7 @@ func (s *scope) evaluate(v *variable, t *template) (any, error) {
 	var result jinja.Result
 	parsed, err := t.parse()
 	if err == nil {
-		result, err = parsed.Render(jinja.Env{Vars: s, Dir: s.inv.dir, Decrypt: s.decrypt})
+		result, err = parsed.Render(jinja.Env{Vars: s, Dir: s.inv.dir, Decrypt: s.decrypt, ParseYAML: s.fromYAML})
 	} else if v.secret {
 		// The parser's message may quote the text, which is most likely a password with "{{" in it.
 		err = errors.New("the value is not a valid template; mark it !unsafe to keep it as text")

@@ -213,7 +213,10 @@ func (d *dict) has(key any) bool {
 	if d.entries != nil {
 		return d.entries.find(d.s.checkKey(key)) >= 0
 	}
-	_, ok := d.get(key)
+	v, ok := d.get(key)
+	if !isMissing(v) {
+		defined(v) // whether a fact exists is not known either
+	}
 	return ok
 }
 

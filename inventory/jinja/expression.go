@@ -13,7 +13,7 @@ func (s *state) eval(e expression) any {
 	const maxChain = 20_000
 	s.spend(1)
 	if s.chain++; s.chain > maxChain {
-		panic(failf("the template chains more than %d operations", maxChain))
+		panic(limitf("the template chains more than %d operations", maxChain))
 	}
 	v := e(s)
 	s.chain--
@@ -143,6 +143,8 @@ func (s *state) item(owner, key any) any {
 	if v, ok := s.member(owner, defined(key)); ok {
 		return v
 	}
+	const messageCost = 8
+	s.spend(messageCost)
 	if name, ok := key.(string); ok {
 		if method := findMethod(owner, name); method != nil {
 			return method

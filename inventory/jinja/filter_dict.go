@@ -16,7 +16,7 @@ var dictFilters = table{
 		return c.newList(mapItems(d.keys(), func(key any) any {
 			item := c.newDict()
 			item.set(c.or("key_name", "key"), key)
-			item.set(c.or("value_name", "value"), d.deferred(key))
+			item.set(c.or("value_name", "value"), defined(d.at(key)))
 			return item
 		}))
 	}},

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/dlclark/regexp2"
+	"github.com/dlclark/regexp2/v2"
 )
 
 var regexFilters = table{
@@ -67,14 +67,7 @@ func (c *call) patternSource(parameter string) patternSource {
 	return source
 }
 
-// subject is the text to search. The engine's memory grows with it.
-func (c *call) subject() []rune {
-	text := c.str(c.in)
-	if len(text) > maxRegexSubjectBytes {
-		panic(c.failf("is given a text longer than %d KiB", maxRegexSubjectBytes>>10))
-	}
-	return c.runes(text)
-}
+func (c *call) subject() []rune { return c.runes(c.str(c.in)) }
 
 func (c *call) matches(how string) bool {
 	source := c.patternSource("pattern")
@@ -118,14 +111,14 @@ func regexReplace(c *call) any {
 			return false
 		}
 		c.spend(len(parts))
-		b.add(string(text[done:m.Index]))
+		b.add(string(text[done:m.RuneIndex]))
 		for _, part := range parts {
 			if number, ok := part.(int); ok {
 				part = c.group(m, number, "")
 			}
 			b.add(c.asText(part))
 		}
-		done = m.Index + m.Length
+		done = m.RuneIndex + m.RuneLength
 		count++
 		return count != limit
 	})

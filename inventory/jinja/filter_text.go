@@ -1,8 +1,8 @@
 package jinja
 
 import (
-	"regexp"
 	"strings"
+	"unicode"
 )
 
 var textFilters = table{
@@ -46,7 +46,7 @@ var textFilters = table{
 			return "''"
 		}
 		text := c.str(c.in)
-		if shellWord.MatchString(text) {
+		if text != "" && strings.TrimFunc(text, isShellSafe) == "" {
 			return text
 		}
 		return "'" + c.replace(text, "'", `'"'"'`, -1) + "'"
@@ -54,7 +54,9 @@ var textFilters = table{
 	"comment": {"style? decoration?", comment},
 }
 
-var shellWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+func isShellSafe(r rune) bool {
+	return r <= unicode.MaxASCII && isNameRune(r) || strings.ContainsRune("@%+=:,./-", r)
+}
 
 func textFilter(convert func(string) string) builtin {
 	return builtin{"", func(c *call) any { return convert(c.str(c.in)) }}

@@ -1,9 +1,7 @@
 package jinja
 
 import (
-	"fmt"
 	"maps"
-	"slices"
 	"strings"
 )
 
@@ -88,7 +86,7 @@ func newFunction(kind, name string, b builtin) *function {
 // unsupportedFunction fails when it is called, so that a branch not taken may name anything.
 func unsupportedFunction(kind, name string) *function {
 	return &function{kind: kind, name: name, rest: true, named: true, takesUndefined: true, run: func(c *call) any {
-		panic(failf("the %s %s is not supported", kind, c.show(name)))
+		panic(failf("the %s %s is not supported", kind, c.showName(name)))
 	}}
 }
 
@@ -152,17 +150,27 @@ func invocation(callee expression, written []argument) expression {
 	}
 }
 
-// apply calls f. As in Ansible, a call that meets an undefined value gives
-// that value, which a later default() can still replace.
+// apply calls f. As in Ansible, a call that fails or meets an undefined value
+// gives an undefined value, which matters only if it is used.
 func (s *state) apply(f *function, in any, args arguments) (result any) {
 	chain := s.chain
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
+			return
 		case undefined:
-			result, s.chain = r, chain
+			result = r
+		case failure:
+			result = undefined(r)
 		default:
 			panic(r)
+		}
+		const unwindingCost = 20
+		s.chain = chain
+		s.spend(unwindingCost)
+		// Nobody looks at what append() returns, and the list would silently lack an item.
+		if _, onText := in.(string); !isMissing(result) && (f.kind == "macro" || f.kind == "method" && !onText) {
+			defined(result)
 		}
 	}()
 	s.spend(2)
@@ -171,8 +179,8 @@ func (s *state) apply(f *function, in any, args arguments) (result any) {
 			s.spend(1)
 			if text, ok := v.(string); ok {
 				s.scan(text)
-			} else if isUndefined(v) && !f.takesUndefined {
-				return v
+			} else if !f.takesUndefined {
+				defined(v)
 			}
 		}
 	}
@@ -183,127 +191,4 @@ func (s *state) apply(f *function, in any, args arguments) (result any) {
 		s.reserveText(len(text))
 	}
 	return result
-}
-
-// call is one use of a builtin, with its arguments.
-type call struct {
-	*state
-	function *function
-	in       any
-	given    []any // by parameter; absent{} where none was given
-	rest     []any
-	named    Dict
-}
-
-type absent struct{}
-
-func (c *call) bind(args arguments) {
-	f := c.function
-	count := min(len(args.positional), len(f.parameters))
-	if c.rest = args.positional[count:]; len(c.rest) > 0 && !f.rest {
-		panic(c.failf("takes at most %d arguments, not %d", count, len(args.positional)))
-	}
-	c.given = make([]any, len(f.parameters))
-	for i := copy(c.given, args.positional); i < len(c.given); i++ {
-		c.given[i] = absent{}
-	}
-	for name, v := range args.named.All() {
-		switch i := slices.Index(f.parameters, name.(string)); {
-		case i >= count:
-			c.given[i] = v
-		case i >= 0:
-			panic(c.failf("is given '%s' twice", name))
-		case f.named:
-			c.named.Set(name, v)
-		default:
-			panic(c.failf("does not support the argument %s", c.show(name)))
-		}
-	}
-	for _, name := range f.parameters[:f.required] {
-		if !c.has(name) {
-			panic(c.failf("needs the argument '%s'", name))
-		}
-	}
-}
-
-func (c *call) failf(format string, args ...any) failure {
-	return failf("the %s '%s' %s", c.function.kind, c.function.name, fmt.Sprintf(format, args...))
-}
-
-func (c *call) or(name string, unset any) any {
-	if i := slices.Index(c.function.parameters, name); i >= 0 && c.given[i] != (absent{}) {
-		return c.given[i]
-	}
-	return unset
-}
-
-func (c *call) has(name string) bool  { return c.or(name, absent{}) != absent{} }
-func (c *call) get(name string) any   { return c.or(name, nil) }
-func (c *call) flag(name string) bool { return truthy(c.get(name)) }
-
-func (c *call) text(name, unset string) string { return c.asText(c.or(name, unset)) }
-
-func (c *call) integer(name string, unset int) int { return c.asInteger(c.or(name, int64(unset))) }
-
-func (c *call) inText() string { return c.asText(c.in) }
-
-// inItems returns the items of the input, none of which may be undefined.
-func (c *call) inItems() []any {
-	items := c.iterate(c.in)
-	for _, item := range items {
-		defined(item)
-	}
-	return items
-}
-
-func (c *call) wrongType(wanted string, v any) failure {
-	return c.failf("needs %s, not %s", wanted, typeName(defined(v)))
-}
-
-func (c *call) asText(v any) string {
-	text, ok := v.(string)
-	if !ok {
-		panic(c.wrongType("a string", v))
-	}
-	return text
-}
-
-func (c *call) asInteger(v any) int {
-	i, ok := smallInteger(v)
-	if !ok {
-		panic(c.wrongType("an integer", v))
-	}
-	return i
-}
-
-func (c *call) asFloat(v any) float64 {
-	if !isNumber(v) {
-		panic(c.wrongType("a number", v))
-	}
-	return toFloat(v)
-}
-
-func (c *call) asList(v any) *list {
-	l, ok := v.(*list)
-	if !ok {
-		panic(c.wrongType("a list", v))
-	}
-	return l
-}
-
-func (c *call) asDict(v any) *dict {
-	d, ok := v.(*dict)
-	if !ok {
-		panic(c.wrongType("a dict", v))
-	}
-	return d
-}
-
-// choice returns a text argument that must be one of options, the first by default.
-func (c *call) choice(name string, options ...string) string {
-	value := c.text(name, options[0])
-	if !slices.Contains(options, value) {
-		panic(c.failf("does not support %s=%s: use one of %s", name, c.show(value), strings.Join(options, ", ")))
-	}
-	return value
 }

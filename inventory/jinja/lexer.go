@@ -50,7 +50,7 @@ type lexer struct {
 // tokenize applies Ansible's settings: trim_blocks is on, lstrip_blocks off.
 func tokenize(text string) []token {
 	if len(text) > maxTemplateBytes {
-		panic(failf("the template is longer than %d MiB", maxTemplateBytes>>20))
+		panic(limitf("the template is longer than %d MiB", maxTemplateBytes>>20))
 	}
 	if strings.HasPrefix(text, "#jinja2:") {
 		panic(failf("the '#jinja2:' header is not supported"))
@@ -84,7 +84,7 @@ func tokenize(text string) []token {
 
 func (l *lexer) emit(kind tokenKind, text string) {
 	if len(l.tokens) >= maxTokens {
-		panic(failf("the template has more than %d tokens", maxTokens))
+		panic(limitf("the template has more than %d tokens", maxTokens))
 	}
 	l.tokens = append(l.tokens, token{kind, text})
 }

@@ -58,7 +58,7 @@ func lookup(c *call) any {
 		panic(failf("the lookup 'pipe' is refused: reading an inventory runs no command; pass the value with -e or lookup('env')"))
 	}
 	if !ok {
-		panic(failf("the lookup %s is not supported: env, file, password and vars are", c.show(name)))
+		panic(failf("the lookup %s is not supported: env, file, password and vars are", c.showName(name)))
 	}
 	wantList, lenient := c.function.name != "lookup", false
 	var options arguments

@@ -41,7 +41,7 @@ func fromBig(n *big.Int) any {
 
 func checkIntegerSize(bits int) {
 	if bits > maxIntegerBits {
-		panic(failf("the template makes an integer of more than %d bits", maxIntegerBits))
+		panic(limitf("the template makes an integer of more than %d bits", maxIntegerBits))
 	}
 }
 

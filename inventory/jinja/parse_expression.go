@@ -71,7 +71,7 @@ func (p *parser) name() string { return p.expectKind(tokenName, "a name") }
 // descend guards a recursion: defer p.descend().ascend().
 func (p *parser) descend() *parser {
 	if p.depth++; p.depth > maxDepth {
-		panic(failf("the template is nested more than %d deep", maxDepth))
+		panic(limitf("the template is nested more than %d deep", maxDepth))
 	}
 	return p
 }

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/dlclark/regexp2"
+	"github.com/dlclark/regexp2/v2"
 )
 
 // pattern is a Python regular expression. Go's own engine has no lookaround
@@ -64,7 +64,7 @@ func (c *call) compile(source patternSource) *pattern {
 
 var (
 	// patternToken finds the places where the two syntaxes may differ: escapes, sets, groups and repeats.
-	patternToken = regexp.MustCompile(`(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?P<\w+>|\(\?P=\w+\)|\(\?#[^)]*\)|\(\?\(\w+\)|\(\?<?[=!]|\(\?[a-zA-Z-]*.?|\(|\{,\d*\}|[*+?}]\+`)
+	patternToken = regexp.MustCompile(`(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]?|\(\?P<\w+>|\(\?P=\w+\)|\(\?#[^)]*\)?|\(\?\(\w+\)|\(\?<?[=!]|\(\?[a-zA-Z-]*.?|\(|\{,\d*\}|[*+?}]\+`)
 	setToken     = regexp.MustCompile(`(?s)\\.|\[`)
 	flagGroup    = regexp.MustCompile(`^\(\?(?:[imsx-]*[:)]|[>=!#]|<[=!])`)
 )
@@ -84,8 +84,9 @@ func newPattern(source patternSource) (*pattern, error) {
 	}
 	// Compiled bare first, so that a stray parenthesis cannot pair with the wrapper's.
 	var err error
-	if p.Regexp, err = regexp2.Compile(text, source.options); err == nil && source.before != "" {
-		p.Regexp, err = regexp2.Compile(source.before+"(?:"+text+")"+source.after, source.options)
+	stack := regexp2.OptionMaxBacktrackingStackSize(maxRegexStack)
+	if p.Regexp, err = regexp2.Compile(text, source.options, stack); err == nil && source.before != "" {
+		p.Regexp, err = regexp2.Compile(source.before+"(?:"+text+")"+source.after, source.options, stack)
 	}
 	if err != nil {
 		reason, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "error parsing regexp: "), " in `")
@@ -143,12 +144,11 @@ func (c *call) search(p *pattern, text []rune, from int) *regexp2.Match {
 	c.spend(4 + p.groups)
 	started := time.Now()
 	m, err := p.FindRunesMatchStartingAt(text, from)
-	// Quick searches are paid for in steps, which do not depend on the machine's load.
-	if took := time.Since(started); took > 20*time.Microsecond {
-		c.regexTime += min(took, maxRegexTime/8)
+	if errors.Is(err, regexp2.ErrBacktrackingStackLimit) {
+		panic(limitf("matching %s takes too much memory: simplify the pattern", c.show(p.source.text)))
 	}
-	if err != nil || c.regexTime > maxRegexTime {
-		panic(c.failf("takes too long to match %s: simplify the pattern", c.show(p.source.text)))
+	if c.regexTime += time.Since(started); err != nil || c.regexTime > maxRegexTime {
+		panic(limitf("matching %s takes too long: simplify the pattern", c.show(p.source.text)))
 	}
 	return m
 }
@@ -159,9 +159,9 @@ func (c *call) eachMatch(p *pattern, text []rune, visit func(*regexp2.Match) boo
 	longer := p.source
 	longer.before, longer.after = `\G`, `(?!\G)`
 	for m := c.search(p, text, 0); m != nil && visit(m); {
-		end := m.Index + m.Length
+		end := m.RuneIndex + m.RuneLength
 		switch {
-		case m.Length > 0:
+		case m.RuneLength > 0:
 			m = c.search(p, text, end)
 		case end == len(text):
 			return
@@ -191,6 +191,6 @@ func (c *call) group(m *regexp2.Match, number int, unmatched any) any {
 	if g == nil || len(g.Captures) == 0 {
 		return unmatched
 	}
-	c.build(g.Length + itemBytes)
+	c.build(g.RuneLength + itemBytes)
 	return g.String()
 }

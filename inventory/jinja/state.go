@@ -3,22 +3,23 @@ package jinja
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
 // The limits of one template and one render.
 const (
-	maxTemplateBytes     = 4 << 20
-	maxTokens            = 100_000
-	maxDepth             = 200
-	maxSteps             = 3_000_000
-	maxTextBytes         = 16 << 20
-	maxItems             = 1_000_000
-	maxBuiltBytes        = 96 << 20
-	maxIntegerBits       = 4096
-	maxRegexBytes        = 16 << 10
-	maxRegexSubjectBytes = 512 << 10
-	maxRegexTime         = 400 * time.Millisecond
+	maxTemplateBytes = 4 << 20
+	maxTokens        = 100_000
+	maxDepth         = 200
+	maxSteps         = 3_000_000
+	maxTextBytes     = 16 << 20
+	maxItems         = 1_000_000
+	maxBuiltBytes    = 96 << 20
+	maxIntegerBits   = 4096
+	maxRegexBytes    = 16 << 10
+	maxRegexStack    = 500_000
+	maxRegexTime     = 400 * time.Millisecond
 
 	// What the budgets charge for text that is scanned, and for a list item or dict entry.
 	bytesPerStep = 16
@@ -28,6 +29,7 @@ const (
 
 // state is one render in progress.
 type state struct {
+	source string
 	env    Env
 	vars   dict
 	top    frame
@@ -52,10 +54,17 @@ type failure struct{ err error }
 
 func failf(format string, args ...any) failure { return failure{fmt.Errorf(format, args...)} }
 
+// exceeded is a failure that ends the render even if the value is never used.
+type exceeded failure
+
+func limitf(format string, args ...any) exceeded { return exceeded(failf(format, args...)) }
+
 func catch(err *error) {
 	switch r := recover().(type) {
 	case nil:
 	case failure:
+		*err = r.err
+	case exceeded:
 		*err = r.err
 	case undefined:
 		*err = r.err
@@ -113,7 +122,7 @@ func fromError(err error) any {
 
 func (s *state) spend(steps int) {
 	if s.steps += steps; s.steps > maxSteps {
-		panic(failf("the template takes more than %d steps", maxSteps))
+		panic(limitf("the template takes more than %d steps", maxSteps))
 	}
 }
 
@@ -121,7 +130,7 @@ func (s *state) scan(text string) { s.spend(len(text) / bytesPerStep) }
 
 func (s *state) build(bytes int) {
 	if s.built += bytes; s.built > maxBuiltBytes {
-		panic(failf("the template builds more than %d MiB of values", maxBuiltBytes>>20))
+		panic(limitf("the template builds more than %d MiB of values", maxBuiltBytes>>20))
 	}
 }
 
@@ -133,13 +142,13 @@ func (s *state) reserveText(bytes int) {
 
 func checkTextSize(bytes int) {
 	if bytes > maxTextBytes {
-		panic(failf("the template makes a text of more than %d MiB", maxTextBytes>>20))
+		panic(limitf("the template makes a text of more than %d MiB", maxTextBytes>>20))
 	}
 }
 
 func checkItemCount(count int) {
 	if count > maxItems {
-		panic(failf("the template makes a list of more than %d items", maxItems))
+		panic(limitf("the template makes a list of more than %d items", maxItems))
 	}
 }
 
@@ -153,12 +162,21 @@ func times(a, b int) int {
 func (s *state) descend() *state {
 	s.spend(1)
 	if s.depth++; s.depth > maxDepth {
-		panic(failf("values or macro calls are nested more than %d deep", maxDepth))
+		panic(limitf("values or macro calls are nested more than %d deep", maxDepth))
 	}
 	return s
 }
 
 func (s *state) ascend() { s.depth-- }
+
+// showName spells the name of a filter, lookup or argument, which the template
+// most often holds itself.
+func (s *state) showName(name string) string {
+	if s.scan(s.source); s.secret && !strings.Contains(s.source, name) {
+		return "with a secret name"
+	}
+	return fmt.Sprintf("'%.80s'", name)
+}
 
 // show spells a value for an error message, unless it may derive from a secret.
 func (s *state) show(v any) string {
@@ -169,6 +187,9 @@ func (s *state) show(v any) string {
 	}
 	if s.secret {
 		return "a secret value"
+	}
+	if text, ok := v.(string); ok && len(text) > 4*longest {
+		v = text[:4*longest]
 	}
 	text := []rune(s.repr(v))
 	if len(text) > longest {

@@ -55,8 +55,8 @@ func IsTemplate(text string) bool {
 
 // Template is a parsed template. It is safe for concurrent use.
 type Template struct {
-	body             statement
-	trailingNewlines int
+	body   statement
+	source string
 }
 
 // Parse checks the syntax of text and prepares it for rendering.
@@ -67,14 +67,14 @@ func Parse(text string) (t *Template, err error) {
 	}
 	p := parser{tokens: tokenize(text)}
 	body, _ := p.block()
-	return &Template{body, trailingNewlines(text)}, nil
+	return &Template{body, text}, nil
 }
 
 // Render evaluates the template. One that yields a single expression keeps
 // that expression's type, one that yields nothing is nil, and any other is text.
 func (t *Template) Render(env Env) (result Result, err error) {
 	defer catch(&err)
-	s := &state{env: env}
+	s := &state{source: t.source, env: env}
 	s.vars = dict{s: s, source: env.Vars}
 	s.frame = &s.top
 	value := s.capture(t.body)
@@ -82,8 +82,8 @@ func (t *Template) Render(env Env) (result Result, err error) {
 		return Result{}, ErrOmitted
 	}
 	value = s.export(value)
-	if text, ok := value.(string); ok && t.trailingNewlines > trailingNewlines(text) {
-		value = text + strings.Repeat("\n", t.trailingNewlines-trailingNewlines(text))
+	if text, ok := value.(string); ok && trailingNewlines(t.source) > trailingNewlines(text) {
+		value = text + strings.Repeat("\n", trailingNewlines(t.source)-trailingNewlines(text))
 	}
 	return Result{value, s.secret}, nil
 }
