@@ -42,4 +42,6 @@ func addShowSecretsFlag(cmd *cobra.Command) *bool {
 	return cmd.Flags().Bool("show-secrets", false, "print decrypted values instead of masking them")
 }
 
-func knownGroups() []string { return []string{"kube_control_plane", "kube_node", "etcd", "k8s_cluster"} }
+func knownGroups() []string {
+	return []string{"kube_control_plane", "kube_node", "etcd", "k8s_cluster"}
+}

@@ -35,6 +35,9 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newInventoryCommand(),
 		newValidateCommand(),
+		newExplainCommand(),
+		newRenderCommand(),
+		newInitCommand(),
 		newVersionCommand(),
 		newIDCommand(),
 		newPlanCommand(),

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -82,8 +81,7 @@ var outcomeHeadings = map[contract.Outcome]string{
 }
 
 func (v validation) verdict() string {
-	refusals := len(v.Findings) - len(v.Warnings())
-	switch warnings := len(v.Warnings()); {
+	switch refusals, warnings := len(v.Of(contract.Refusal)), len(v.Of(contract.Warning)); {
 	case refusals > 0:
 		return "The inventory is refused: " + words.Count(refusals, "refusal") + ", " + words.Count(warnings, "warning") + "."
 	case warnings > 0:
@@ -147,7 +145,7 @@ func (v validation) markdown() string {
 		out.WriteString("\n" + markdown.Text(note) + "\n")
 	}
 	for _, severity := range []contract.Severity{contract.Refusal, contract.Warning} {
-		findings := slices.DeleteFunc(slices.Clone(v.Findings), func(f contract.Finding) bool { return f.Severity != severity })
+		findings := v.Of(severity)
 		if len(findings) > 0 {
 			head(map[contract.Severity]string{contract.Refusal: "Refusals", contract.Warning: "Warnings"}[severity], "Where", "What", "Why", "Instead")
 		}

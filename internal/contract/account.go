@@ -80,7 +80,7 @@ func (r *reader) judge(d definition, variable *table.Variable) (Outcome, string)
 	}
 	switch {
 	case variable == nil:
-		if near := NearestVariable(d.name); near != "" {
+		if near := nearestVariable(d.name); near != "" {
 			report(Warning, "neither Kubespray nor drover has this variable", "Did you mean "+near+"?")
 		} else if strings.HasPrefix(d.name, "rke2_") {
 			report(Warning, "drover has no such variable", "'drover explain --all' lists those that it has.")
@@ -105,6 +105,9 @@ func (r *reader) judge(d definition, variable *table.Variable) (Outcome, string)
 		return NoEffect, variable.Effect
 	}
 	reason := strings.TrimSuffix(variable.Effect, ".")
+	if first, _, _ := strings.Cut(reason, " "); first == "It" || first == "The" {
+		reason = strings.ToLower(first) + reason[len(first):]
+	}
 	if variable.Handling == table.WarnIfChanged {
 		report(Warning, reason, variable.Instead)
 		return NotHonoured, variable.Effect
@@ -132,7 +135,9 @@ func (r *reader) changed(variable *table.Variable) (bool, string) {
 	}
 	r.t.keepSecret(raw.Secrets...)
 	usual := r.t.source.usual(r.host, variable)
-	asksNothing := canonical(raw.Data) == nil || usual == nil && canonical(raw.Data) == false
+	// Kubespray's sample once had kubeadm_patches as a map with a switch in it.
+	fields, _ := raw.Data.(tree)
+	asksNothing := canonical(raw.Data) == nil || usual == nil && canonical(raw.Data) == false || canonical(fields["enabled"]) == false
 	if asksNothing || sameValue(raw.Data, usual) || slices.ContainsFunc(variable.Choices, func(choice string) bool { return sameValue(raw.Data, choice) }) {
 		return false, ""
 	}

@@ -238,12 +238,17 @@ func (t *translator) passZonesThroughCache() {
 	_, external := r.externalZones()
 	zones := slices.Concat(append(external, r.Words("old_dns_domains"))...)
 	if zones = appendNew(zones, r.Text("coredns_k8s_external_zone")); len(zones) > 0 {
-		name := r.firstGiven("coredns_external_zones", "nodelocaldns_external_zones", "old_dns_domains", "enable_coredns_k8s_external")
-		if !cacheZonesSince.Has(t.version) {
-			r.refuse(name, "the node-local cache of %s would send these names upstream, past CoreDNS", t.version).
+		// Kubespray's own cache passes on only the zones of the first two.
+		name, report := r.firstGiven("nodelocaldns_external_zones", "old_dns_domains"), r.refuse
+		if !r.given(name) {
+			name, report = r.firstGiven("coredns_external_zones", "enable_coredns_k8s_external"), r.warn
+		}
+		if cacheZonesSince.Has(t.version) {
+			t.all.set(table.CoreDNSChart, "nodelocal.extraClusterDomains", zones)
+		} else {
+			report(name, "the node-local cache of %s sends pods' questions for these zones upstream, past CoreDNS", t.version).
 				instead("Set enable_nodelocaldns: false and use coredns_external_zones, or choose RKE2 " + cacheZonesSince.String() + ".")
 		}
-		t.all.set(table.CoreDNSChart, "nodelocal.extraClusterDomains", zones)
 	}
 	for _, name := range []string{"dns_etchosts", "coredns_rewrite_block", "coredns_additional_configs", "dns_upstream_forward_extra_opts"} {
 		if r.given(name) {

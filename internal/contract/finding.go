@@ -90,21 +90,37 @@ func (t *Translation) AccessRefusal() error {
 
 func (t *Translation) refusal(counts func(Finding) bool) error {
 	var all *multierror.Error
-	for _, f := range t.Findings {
-		if f.Severity == Refusal && counts(f) {
+	for _, f := range t.Of(Refusal) {
+		if counts(f) {
 			all = multierror.Append(all, errors.New(f.String()))
 		}
 	}
 	return exit.Refuse(all.ErrorOrNil())
 }
 
-// Warnings returns each warning's text.
+// Of returns the findings of one severity.
+func (t *Translation) Of(severity Severity) []Finding {
+	return slices.DeleteFunc(slices.Clone(t.Findings), func(f Finding) bool { return f.Severity != severity })
+}
+
+// Warnings returns the warnings' texts. Variables that draw the very same warning share one.
 func (t *Translation) Warnings() []string {
 	var texts []string
-	for _, f := range t.Findings {
-		if f.Severity == Warning {
-			texts = append(texts, f.String())
+	warnings := t.Of(Warning)
+	for len(warnings) > 0 {
+		first := warnings[0]
+		var names []string
+		warnings = slices.DeleteFunc(warnings[1:], func(f Finding) bool {
+			same := f.Reason == first.Reason && f.Instead == first.Instead && f.Hosts == nil && first.Hosts == nil && f.Variable != "" && f.Variable != first.Variable
+			if same {
+				names = append(names, f.Variable)
+			}
+			return same
+		})
+		if names != nil {
+			first.Variable += " (also " + words.List(names) + ")"
 		}
+		texts = append(texts, first.String())
 	}
 	return texts
 }

@@ -6,30 +6,30 @@ import (
 	"github.com/drover-rke2/drover/internal/contract/table"
 )
 
-// NearestVariable returns the known variable that a name seems to be a misspelling of, or nothing.
-func NearestVariable(name string) string {
+// nearestVariable returns the known variable that a name seems to be a misspelling of, or nothing.
+func nearestVariable(name string) string {
 	var names []string
 	for _, variable := range table.Variables() {
 		if variable.Handling != table.Ignore || variable.Class != table.Unsupported {
 			names = append(names, variable.Name)
 		}
 	}
-	return Nearest(name, names)
+	return nearest(name, names)
 }
 
-// Nearest returns the name that is a slip or two away, or nothing. Short names get less leeway.
-func Nearest(name string, names []string) string {
-	nearest, within := "", min(2, len(name)/6)
+// nearest returns the name that is a slip or two away, or nothing. Short names get less leeway.
+func nearest(name string, names []string) string {
+	best, within := "", min(2, len(name)/6)
 	name = strings.ToLower(name)
 	for _, candidate := range names {
 		if gap := len(candidate) - len(name); gap > within || -gap > within {
 			continue
 		}
 		if d := slips(name, candidate); d <= within {
-			nearest, within = candidate, d-1
+			best, within = candidate, d-1
 		}
 	}
-	return nearest
+	return best
 }
 
 // slips counts the letters to add, drop, change or swap with a neighbour.

@@ -143,10 +143,7 @@ func joinLists(key string, ours, theirs []string) []string {
 func (t *translator) checkConfigKey(e entry, key string) (rke2.ConfigKey, bool) {
 	known, exists := rke2.LookupConfigKey(key)
 	if !exists {
-		f := e.refuse("RKE2 has no key %q", key)
-		if near := Nearest(key, rke2.ConfigKeyNames()); near != "" {
-			f.instead("Did you mean " + near + "?")
-		}
+		e.refuse("RKE2 has no key %q", key).instead(Suggest(key, rke2.ConfigKeyNames(), "'rke2 server --help' lists the keys."))
 		return known, false
 	}
 	t.needRelease(e.r, e.variable, "the key "+key, known.Since)

@@ -101,8 +101,11 @@ func (r *reader) failed(variable *table.Variable, err error) value {
 	v := value{origin: fault.Origin.String(), set: fault.Origin != inventory.Origin{}}
 	reason := strings.TrimPrefix(fault.Err.Error(), variable.Name+": ")
 	switch {
+	case !v.set && variable.Name == "kube_version": // its default is for templates only
+		return value{}
 	case errors.Is(err, inventory.ErrNeedsFacts) && !r.t.hasFacts(r.host):
 		v.unknown = true
+		r.t.unknown[r.host] = appendNew(r.t.unknown[r.host], variable.Name)
 		return v
 	case errors.Is(err, inventory.ErrNeedsFacts):
 		// Going on without the value would rewrite this host's files for as long as the other host is away.

@@ -31,7 +31,7 @@ func SelectSteps(tags, skipTags []string) (Selection, error) {
 	lookup := func(flag, name string) *table.Tag {
 		tag := table.LookupTag(name)
 		if tag == nil {
-			errs = multierror.Append(errs, fmt.Errorf("%s: Kubespray has no tag %q\n%s", flag, name, suggestion(name, tagNames(nil), "'drover explain --all' lists the tags.")))
+			errs = multierror.Append(errs, fmt.Errorf("%s: Kubespray has no tag %q\n%s", flag, name, Suggest(name, tagNames(nil), "'drover explain --all' lists the tags.")))
 		}
 		return tag
 	}
@@ -117,15 +117,16 @@ func Playbook(name string) (table.Playbook, error) {
 			}
 		}
 		return table.Playbook{}, fmt.Errorf("drover runs Kubespray's playbooks by name, and %s is none of them\n%s",
-			name, suggestion(name, names, "They are "+strings.Join(names, ", ")+"."))
+			name, Suggest(name, names, "They are "+strings.Join(names, ", ")+"."))
 	case playbook.Class == table.Unsupported:
 		return *playbook, errors.New(name + " has no counterpart: " + playbook.Effect)
 	}
 	return *playbook, nil
 }
 
-func suggestion(name string, names []string, otherwise string) string {
-	if near := Nearest(name, names); near != "" {
+// Suggest asks whether a near name was meant or, without one, says something else.
+func Suggest(name string, names []string, otherwise string) string {
+	if near := nearest(name, names); near != "" {
 		return "Did you mean " + near + "?"
 	}
 	return otherwise

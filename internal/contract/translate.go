@@ -33,7 +33,8 @@ type Translation struct {
 	// Variables says what became of each variable that the inventory sets, sorted by name.
 	Variables []Usage
 
-	notes []string
+	notes   []string
+	unknown func(host string) []string
 }
 
 // translator holds what one translation has decided so far.
@@ -55,6 +56,8 @@ type translator struct {
 	endpointNames []string
 	// values holds what has been read, as most hosts share most values.
 	values map[typedValue]value
+	// unknown names, by host, the variables that wait for facts.
+	unknown map[string][]string
 	// noProxyNodes is built once, as all nodes share it.
 	noProxyNodes map[bool][]string
 }
@@ -63,7 +66,8 @@ type translator struct {
 func Translate(inv *inventory.Inventory, observed Observed) *Translation {
 	t := &translator{
 		source: source{inv, inv.Resolver(observed.Context())}, observed: observed,
-		cluster: &spec.Cluster{}, secrets: map[string]bool{}, all: settings{}, values: map[typedValue]value{}, noProxyNodes: map[bool][]string{},
+		cluster: &spec.Cluster{}, secrets: map[string]bool{}, all: settings{}, values: map[typedValue]value{},
+		unknown: map[string][]string{}, noProxyNodes: map[bool][]string{},
 	}
 	readers := t.readGroups()
 	if t.shared == nil {
@@ -90,7 +94,24 @@ func Translate(inv *inventory.Inventory, observed Observed) *Translation {
 	t.renderCharts()
 	result := t.finish(t.account(readers))
 	result.notes = t.shared.notes()
+	result.unknown = t.unknownOn
 	return result
+}
+
+// Unknown names the variables of a node that were left out, as they wait for facts.
+func (t *Translation) Unknown(host string) []string { return t.unknown(host) }
+
+func (t *translator) unknownOn(host string) []string {
+	names := slices.Clone(t.unknown[host])
+	for _, name := range t.unknown[t.shared.host] {
+		if table.Lookup(name).Scope == table.ClusterWide {
+			names = appendNew(names, name)
+		}
+	}
+	if len(t.cluster.Node(host).IPs) == 0 {
+		names = appendNew(names, t.families()[0].ip)
+	}
+	return names
 }
 
 func (t *translator) finish(variables []Usage) *Translation {

@@ -33,6 +33,15 @@ const (
 	RefuseIfChanged Handling = "refused_if_changed"
 )
 
+// Meaning says what a value leads to. It is empty for one that is translated.
+func (h Handling) Meaning() string {
+	return map[Handling]string{
+		Ignore:          "Any value is accepted, and has no effect.",
+		WarnIfChanged:   "A value other than the default draws a warning.",
+		RefuseIfChanged: "A value other than the default is refused.",
+	}[h]
+}
+
 // Scope says whose value of a variable counts.
 type Scope string
 
@@ -46,6 +55,15 @@ const (
 	// takes the control plane's value where it has none.
 	Inherited Scope = "host_or_control_plane"
 )
+
+// Meaning says where a variable is read.
+func (s Scope) Meaning() string {
+	return map[Scope]string{
+		ClusterWide: "The whole cluster; the control plane hosts must agree.",
+		PerHost:     "Each host.",
+		Inherited:   "Each host; an etcd-only host without a value takes the control plane's.",
+	}[s]
+}
 
 // Type is the shape of a value. Text that spells the wanted type is accepted.
 type Type string
@@ -190,5 +208,5 @@ func (r *Row) Description() string {
 	if len(targets) == 0 {
 		return r.Effect
 	}
-	return strings.TrimSpace(strings.Join(targets, "; ") + ". " + r.Effect)
+	return strings.TrimSuffix(strings.Join(targets, "; ")+". "+r.Effect, ". ")
 }

@@ -60,9 +60,8 @@ var nodeSections = []section{
 		refused("kubelet_*", "drover has no field for it.", "Set the kubelet's own field in kubelet_config_extra_args."),
 	}},
 	{topic: "etcd", rows: []Row{
-		refused("etcd_deployment_type", "RKE2 runs its embedded etcd on the hosts of the group etcd, which serves for both host and kubeadm.",
-			"Use host; for an etcd that others run, set rke2_external_datastore.").choices("kubeadm").in(PerHost).
-			as(Conditional, "RKE2 runs its embedded etcd on the hosts of the group etcd. Premise: the type is host or kubeadm."),
+		refused("etcd_deployment_type", "", "Use host; for an etcd that others run, set rke2_external_datastore.").choices("kubeadm").in(PerHost).
+			as(Conditional, "RKE2 runs its embedded etcd on the hosts of the group etcd, which serves for host and kubeadm."),
 	}},
 	{topic: "etcd", scope: Inherited, rows: []Row{
 		refused("etcd_data_dir", "RKE2 keeps etcd's data in server/db/etcd of its data folder.", "Mount the disk at /var/lib/rancher/rke2/server/db, and remove the variable."),

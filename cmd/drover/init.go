@@ -1,0 +1,79 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/words"
+	"github.com/drover-rke2/drover/sample"
+)
+
+func newInitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "init DIR",
+		Short:   "Start a repository for a cluster: an inventory, a Makefile and a .gitignore",
+		Long:    "init writes a commented inventory, a Makefile that pins this drover, and a .gitignore.\nIt overwrites nothing.",
+		Example: "  drover init my-cluster",
+		GroupID: groupOffline,
+		Args:    cobra.ExactArgs(1),
+	}
+	output := addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		written, err := writeSample(args[0])
+		if err != nil {
+			return err
+		}
+		if output.format == formatJSON {
+			return writeJSON(cmd.OutOrStdout(), map[string][]string{"files": written})
+		}
+		for _, path := range written {
+			fmt.Fprintln(cmd.OutOrStdout(), path)
+		}
+		fmt.Fprintf(cmd.ErrOrStderr(), "\nPut your hosts into %s. Then, in that repository:\n  make inventory-validate\n  make cluster-converge\n",
+			filepath.Join(args[0], "inventory", "hosts.yml"))
+		return nil
+	}
+	return cmd
+}
+
+// writeSample writes all of the sample or, where one of its files is in the way, none.
+func writeSample(dir string) ([]string, error) {
+	if dir == "" {
+		return nil, exit.Refusef("the folder's name is empty\nUse . for this folder.")
+	}
+	var paths, taken []string
+	contents := map[string][]byte{}
+	err := fs.WalkDir(sample.Files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		path := filepath.Join(dir, name)
+		if _, err := os.Lstat(path); err == nil {
+			taken = append(taken, path)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		content, err := sample.Files.ReadFile(name)
+		paths, contents[path] = append(paths, path), bytes.Replace(content, []byte("DROVER_VERSION :=\n"), []byte("DROVER_VERSION := "+droverVersion()+"\n"), 1)
+		return err
+	})
+	if err != nil {
+		return nil, exit.Refuse(err)
+	}
+	if len(taken) > 0 {
+		return nil, exit.Refusef("init overwrites nothing, and would have to overwrite %s\nChoose another folder. An existing inventory needs no init: try 'drover validate -i PATH'.", words.List(taken))
+	}
+	for _, path := range paths {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, contents[path], 0o644)); err != nil {
+			return nil, err
+		}
+	}
+	return paths, nil
+}

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-rke2/drover/internal/contract"
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/localfile"
+	"github.com/drover-rke2/drover/internal/prepare"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/secret"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/internal/words"
+)
+
+func newRenderCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "render HOST",
+		Short: "Print the files that a host would get, with secrets masked",
+		Long: "render connects to nothing. Values that draw on a host's facts are left out and named,\n" +
+			"and the join address is the one that a new cluster would use.",
+		Example: "  drover render server1 -i inventory\n  drover render agent1 -i inventory --out /tmp/agent1",
+		GroupID: groupOffline,
+		Args:    cobra.ExactArgs(1),
+	}
+	source, output := addInventoryFlags(cmd), addOutputFlag(cmd)
+	out := cmd.Flags().String("out", "", "write the files below this `folder`, under their paths on the host")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		translation, err := translateOffline(cmd, source)
+		if err == nil {
+			err = translation.Refusal()
+		}
+		if err != nil {
+			return err
+		}
+		files, err := maskedFiles(translation.Cluster, args[0])
+		if err != nil {
+			return err
+		}
+		if unknown := translation.Unknown(args[0]); len(unknown) > 0 {
+			fmt.Fprintf(cmd.ErrOrStderr(), "note: left out until the hosts' facts are known: %s\n", words.List(unknown))
+		}
+		if *out != "" {
+			if err := writeBelow(*out, files); err != nil {
+				return err
+			}
+		}
+		return printFiles(cmd.OutOrStdout(), files, output.format, *out)
+	}
+	return cmd
+}
+
+func maskedFiles(cluster *spec.Cluster, host string) ([]rke2.File, error) {
+	node := cluster.Node(host)
+	if node == nil {
+		var hosts []string
+		for _, n := range cluster.Nodes {
+			hosts = append(hosts, n.Host)
+		}
+		return nil, exit.Refusef("%q is in none of kube_control_plane, etcd and kube_node\n%s", host,
+			contract.Suggest(host, hosts, "The nodes are "+words.List(hosts)+"."))
+	}
+	tokens := rke2.Tokens{Server: secret.Hidden}
+	if cluster.AgentToken != "" {
+		tokens.Agent = secret.Hidden
+	}
+	files, err := cluster.Files(node, tokens)
+	if err != nil {
+		return nil, err
+	}
+	if founder := cluster.Node(cluster.BootstrapHost); node != founder {
+		address := founder.Access.Address
+		if len(founder.IPs) > 0 {
+			address = founder.IPs[0].String()
+		}
+		files = append(files, rke2.JoinDropIn(cmp.Or(cluster.Endpoint.Registration, address)))
+	}
+	files = append(files, prepare.For(node).Files...)
+	slices.SortFunc(files, func(a, b rke2.File) int { return strings.Compare(a.Path, b.Path) })
+
+	var masker secret.Masker
+	masker.Add(cluster.Secrets...)
+	for i, file := range files {
+		switch extension := filepath.Ext(file.Path); {
+		case file.Opaque:
+			files[i].Content = []byte(secret.Hidden + "\n")
+		case extension == ".yaml" || file.Path == rke2.DataDir(node.DataDir).KubeletDropIn():
+			files[i].Content = masker.YAML(file.Content)
+		default:
+			files[i].Content = []byte(masker.Mask(string(file.Content)))
+		}
+	}
+	return files, nil
+}
+
+func writeBelow(dir string, files []rke2.File) error {
+	// Masked files in the place of a node's real ones would cut it off from its cluster.
+	here, _ := os.Stat(dir) // nil for a folder yet to be made
+	if root, err := os.Stat("/"); err == nil && here != nil && os.SameFile(here, root) {
+		return exit.Refusef("--out: the files have their secrets masked, so they must not replace this machine's own\nName a folder other than /.")
+	}
+	for _, file := range files {
+		if err := localfile.Write(filepath.Join(dir, file.Path), file.Mode, file.Content); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// printFiles prints the files or, where they were written below dir, their names.
+func printFiles(w io.Writer, files []rke2.File, format, dir string) error {
+	type entry struct {
+		Path    string `json:"path"`
+		Mode    string `json:"mode"`
+		Content string `json:"content"`
+	}
+	var entries []entry
+	var text []string
+	for _, file := range files {
+		entries = append(entries, entry{file.Path, fmt.Sprintf("%04o", file.Mode), string(file.Content)})
+		if dir == "" {
+			text = append(text, fmt.Sprintf("==> %s (%04o) <==\n%s", file.Path, file.Mode, file.Content))
+		} else {
+			text = append(text, filepath.Join(dir, file.Path))
+		}
+	}
+	if format == formatJSON {
+		return writeJSON(w, entries)
+	}
+	_, err := fmt.Fprintln(w, strings.TrimSuffix(strings.Join(text, "\n"), "\n"))
+	return err
+}

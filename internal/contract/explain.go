@@ -1,0 +1,121 @@
+package contract
+
+import (
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/drover-rke2/drover/internal/contract/table"
+)
+
+// Answer says what drover does with one of Kubespray's variables, tags, playbooks or roles.
+type Answer struct {
+	Name string `json:"name"`
+	// Kind is variable, tag, playbook or role.
+	Kind    string      `json:"kind"`
+	Class   table.Class `json:"class"`
+	Effect  string      `json:"effect"`
+	Instead string      `json:"instead,omitempty"`
+
+	// The rest of a variable's answer.
+	Handling   table.Handling `json:"handling,omitempty"`
+	Topic      string         `json:"topic,omitempty"`
+	Type       table.Type     `json:"type,omitempty"`
+	Scope      table.Scope    `json:"scope,omitempty"`
+	Choices    []string       `json:"choices,omitempty"`
+	ActiveWhen string         `json:"active_when,omitempty"`
+	Default    any            `json:"default,omitempty"`
+	// Unset says whose default counts, for a variable that goes straight to a setting.
+	Unset string `json:"unset,omitempty"`
+	// Until is the last Kubespray release that had a retired variable.
+	Until string `json:"until,omitempty"`
+
+	// Steps are what a tag selects, and Command is the drover command for a playbook.
+	Steps   []string `json:"steps,omitempty"`
+	Command string   `json:"command,omitempty"`
+}
+
+// Explain answers for a name in each of its kinds: etcd is a tag and a role. Its error suggests another name.
+func Explain(name string) ([]Answer, error) {
+	var answers []Answer
+	if variable := table.Lookup(name); variable != nil {
+		answers = append(answers, variableAnswer(variable))
+	}
+	if tag := table.LookupTag(name); tag != nil {
+		answers = append(answers, tagAnswer(name, *tag))
+	}
+	if playbook := table.LookupPlaybook(name); playbook != nil && (answers == nil || path.Ext(name) != "") {
+		answers = append(answers, playbookAnswer(*playbook))
+	}
+	if role := table.LookupRole(name); role != nil {
+		answers = append(answers, roleAnswer(name, *role))
+	}
+	if answers == nil {
+		var names []string
+		for _, answer := range ExplainAll() {
+			names = append(names, answer.Name)
+		}
+		return nil, fmt.Errorf("%q is no variable, tag, playbook or role of Kubespray's or drover's\n%s", name,
+			Suggest(name, names, "In an inventory it would be a variable of your own. 'drover explain --all' lists every name."))
+	}
+	return answers, nil
+}
+
+// ExplainAll answers for every variable, tag, playbook and role.
+func ExplainAll() []Answer {
+	var answers []Answer
+	for _, variable := range table.Variables() {
+		answers = append(answers, variableAnswer(variable))
+	}
+	for _, name := range tagNames(nil) {
+		answers = append(answers, tagAnswer(name, *table.LookupTag(name)))
+	}
+	for _, playbook := range table.Playbooks {
+		answers = append(answers, playbookAnswer(playbook))
+	}
+	for _, role := range table.Roles {
+		for _, name := range role.Names {
+			answers = append(answers, roleAnswer(name, role))
+		}
+	}
+	return answers
+}
+
+func variableAnswer(v *table.Variable) Answer {
+	answer := Answer{
+		Name: v.Name, Kind: "variable", Class: v.Class, Effect: v.Description(), Instead: v.Instead,
+		Handling: v.Handling, Topic: v.Topic, Choices: v.Choices, ActiveWhen: v.Condition(), Default: v.Default, Until: v.Until,
+	}
+	if v.Handling == table.Translate {
+		answer.Type, answer.Scope = v.Type, v.Scope
+	}
+	switch {
+	case len(v.Targets) == 0:
+	case v.Always:
+		answer.Unset = "Kubespray's default is written."
+	case !strings.Contains(v.Effect, "Unset"):
+		answer.Unset = "Nothing is written, so the default of RKE2 or its chart counts."
+	}
+	return answer
+}
+
+func tagAnswer(name string, tag table.Tag) Answer {
+	answer := Answer{Name: name, Kind: "tag", Class: tag.Class, Effect: tag.Effect}
+	if tag.Class != table.Unsupported {
+		for _, step := range tag.Steps {
+			answer.Steps = append(answer.Steps, string(step))
+		}
+	}
+	if tag.Part {
+		answer.Instead = "It cannot be skipped alone. " + skipWhole(&tag)
+	}
+	return answer
+}
+
+func playbookAnswer(p table.Playbook) Answer {
+	return Answer{Name: p.Name, Kind: "playbook", Class: p.Class, Effect: p.Effect, Command: p.Command}
+}
+
+func roleAnswer(name string, role table.Role) Answer {
+	return Answer{Name: name, Kind: "role", Class: role.Class, Effect: role.Effect}
+}

@@ -1,0 +1,42 @@
+# The drover that this repository is run with. Empty accepts any.
+DROVER_VERSION :=
+
+DROVER ?= drover
+INVENTORY ?= inventory
+# Further flags, such as ARGS='--limit agent1' or ARGS='--vault-password-file .vault-password'.
+ARGS ?=
+
+# The shell takes names from the environment, so they stay text whatever they hold.
+export INVENTORY
+FLAGS = -i "$$INVENTORY" $(ARGS)
+
+.DEFAULT_GOAL := help
+.PHONY: help check-version
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-28s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+check-version:
+	@found=$$($(DROVER) version) || exit 1; set -- $$found; \
+	if [ -n '$(DROVER_VERSION)' ] && [ "$$2" != '$(DROVER_VERSION)' ]; then \
+		echo "This repository is pinned to drover $(DROVER_VERSION), and $(DROVER) is $$2." >&2; \
+		echo 'Install that version, or change DROVER_VERSION in the Makefile.' >&2; exit 1; \
+	fi
+
+inventory-graph: check-version ## Show the groups and their hosts
+	$(DROVER) inventory graph $(FLAGS)
+
+inventory-vault-check: check-version ## Check that every encrypted value opens
+	$(DROVER) inventory vault-check $(FLAGS)
+
+inventory-validate: check-version ## Check the variables, without connecting
+	$(DROVER) validate $(FLAGS)
+
+cluster-plan: check-version ## Show what cluster-converge would change
+	$(DROVER) plan $(FLAGS)
+
+cluster-converge: check-version ## Build the cluster, or bring it in line with the inventory
+	$(DROVER) converge $(FLAGS)
+
+cluster-health: check-version ## Check the cluster's health
+	$(DROVER) health $(FLAGS)
