@@ -92,6 +92,7 @@ func urlEncode(c *call) any {
 	case *list:
 		pairs = v.all()
 	default:
+		c.spend(len(c.str(v)) / 4)
 		return strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(c.str(v)))
 	}
 	b := textBuilder{s: c.state}
@@ -106,9 +107,11 @@ func urlEncode(c *call) any {
 	return b.String()
 }
 
+var urlBreaks = strings.NewReplacer("\t", "", "\r", "", "\n", "")
+
 // urlSplit cuts the text itself, because net/url decodes what Python leaves as written.
 func urlSplit(c *call) any {
-	rest, fragment, _ := strings.Cut(c.inText(), "#")
+	rest, fragment, _ := strings.Cut(urlBreaks.Replace(strings.TrimLeftFunc(c.inText(), isSpace)), "#")
 	rest, query, _ := strings.Cut(rest, "?")
 	var scheme, location string
 	if before, after, ok := strings.Cut(rest, ":"); ok && before != "" && isCased(rune(before[0])) &&

@@ -158,6 +158,7 @@ func (v *valueSet) add(item any) bool {
 	if v.has(item) {
 		return false
 	}
+	v.s.spend(4)
 	v.s.build(entryBytes)
 	if isScalar(item) {
 		v.scalars.Set(item, nil)

@@ -13,7 +13,7 @@ var addressFilters = table{
 	"ipv6":   queryFilter(128),
 	"ipwrap": {"", func(c *call) any {
 		wrap := func(v any) any {
-			if wrapped, ok := c.ipaddr(v, "wrap", 0).(string); ok {
+			if wrapped, ok := c.ipaddr(c.ipaddr(v, "", 0), "wrap", 0).(string); ok {
 				return wrapped
 			}
 			return v
@@ -80,7 +80,7 @@ func queryFilter(width int) builtin {
 func networkFilter(signature string, run func(*call, network) any) builtin {
 	return builtin{signature, func(c *call) any {
 		c.spend(addressCost)
-		if n, ok := parseNetwork(c.in, false); ok {
+		if n, ok := parseNetwork(c.str(c.in), false); ok {
 			return run(c, n)
 		}
 		return false

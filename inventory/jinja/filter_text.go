@@ -59,7 +59,7 @@ func isShellSafe(r rune) bool {
 }
 
 func textFilter(convert func(string) string) builtin {
-	return builtin{"", func(c *call) any { return convert(c.str(c.in)) }}
+	return builtin{"", func(c *call) any { return convert(c.scanRunes(c.str(c.in))) }}
 }
 
 func indent(c *call) any {

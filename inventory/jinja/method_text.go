@@ -92,7 +92,7 @@ var textMethods = table{
 var splitBuiltin = builtin{"sep? maxsplit?", func(c *call) any { return c.textList(c.pythonSplit(c.inText(), c.get("sep"))) }}
 
 func textMethod(convert func(string) string) builtin {
-	return builtin{"", func(c *call) any { return convert(c.inText()) }}
+	return builtin{"", func(c *call) any { return convert(c.scanRunes(c.inText())) }}
 }
 
 func stripMethod(trim func(string, func(rune) bool) string) builtin {

@@ -128,6 +128,12 @@ func (s *state) spend(steps int) {
 
 func (s *state) scan(text string) { s.spend(len(text) / bytesPerStep) }
 
+// scanRunes pays for work that looks each character up in Unicode's tables.
+func (s *state) scanRunes(text string) string {
+	s.spend(len(text) / 4)
+	return text
+}
+
 func (s *state) build(bytes int) {
 	if s.built += bytes; s.built > maxBuiltBytes {
 		panic(limitf("the template builds more than %d MiB of values", maxBuiltBytes>>20))
