@@ -78,3 +78,11 @@ func wantErrors(t *testing.T, err error, want ...string) {
 		}
 	}
 }
+
+// loadText reads a hosts file of any format, which it writes into the working folder.
+func loadText(text string) (*Inventory, error) {
+	if err := os.WriteFile("hosts", []byte(text), 0o600); err != nil {
+		return nil, err
+	}
+	return Load(Options{Sources: []string{"hosts"}})
+}

@@ -81,7 +81,7 @@ func (r *iniReader) header(line string, at Origin) bool {
 			r.awaited[name] = append(r.awaited[name], groupUse{origin: at})
 		}
 	default:
-		r.fail(at.errorf("the section type %s is not 'children' or 'vars'%s", quote(kind), suggestion(kind, []string{"children", "vars"})))
+		r.fail(at.errorf("the section type %s is not 'children' or 'vars'", quote(kind)))
 		r.section = skipSection
 	}
 	r.current = r.group(name, at)

@@ -24,11 +24,20 @@ func Load(options Options) (*Inventory, error) {
 	if err != nil {
 		return nil, multierror.Append(nil, Origin{}.errorf("the patterns of names to ignore: %w", err))
 	}
+	l := newLoader(options, ignored)
+	return l.finish(l.readSources(options.Sources), options)
+}
+
+func newLoader(options Options, ignored *regexp.Regexp) *loader {
 	inv := &Inventory{hosts: map[string]*host{}, groups: map[string]*group{}, passwords: options.VaultPasswords}
 	l := &loader{inv: inv, ignored: ignored}
 	l.addChild(l.group(groupAll, Origin{}), l.group(groupUngrouped, Origin{}), Origin{})
+	return l
+}
 
-	folders := l.readSources(options.Sources)
+// finish arranges what the sources held, and adds the variables of -e and of the folders.
+func (l *loader) finish(folders []string, options Options) (*Inventory, error) {
+	inv := l.inv
 	for _, argument := range options.ExtraVars {
 		inv.extra.add(l.extraVariables(argument)...)
 	}

@@ -45,15 +45,13 @@ func (l *loader) warnOfMisspeltFolders(folder string) {
 
 // suggestion returns the end of a message that offers the nearest name, if one is near.
 func suggestion(name string, names []string) string {
-	near := nearest(name, names)
-	if near == "" {
-		// People mix up short and fully qualified host names.
-		short := func(name string) string { first, _, _ := strings.Cut(name, "."); return first }
-		i := slices.IndexFunc(names, func(other string) bool { return short(other) == name || other == short(name) })
-		if i < 0 {
-			return ""
-		}
+	// People mix up short and fully qualified host names.
+	short := func(name string) string { first, _, _ := strings.Cut(name, "."); return first }
+	var near string
+	if i := slices.IndexFunc(names, func(other string) bool { return short(other) == name || other == short(name) }); i >= 0 {
 		near = names[i]
+	} else if near = nearest(name, names); near == "" {
+		return ""
 	}
 	return "; did you mean " + quote(near) + "?"
 }

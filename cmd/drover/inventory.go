@@ -1,6 +1,10 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/drover-rke2/drover/internal/contract"
+)
 
 func newInventoryCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -24,7 +28,7 @@ func newInventoryListCommand() *cobra.Command {
 	flags, limit, showSecrets := addInventoryFlags(cmd), addLimitFlag(cmd), addShowSecretsFlag(cmd)
 	addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		inv, err := flags.load(cmd, nil, knownGroups())
+		inv, err := flags.load(cmd, nil, contract.KnownGroups())
 		if err != nil {
 			return err
 		}
@@ -40,8 +44,4 @@ func newInventoryListCommand() *cobra.Command {
 
 func addShowSecretsFlag(cmd *cobra.Command) *bool {
 	return cmd.Flags().Bool("show-secrets", false, "print decrypted values instead of masking them")
-}
-
-func knownGroups() []string {
-	return []string{"kube_control_plane", "kube_node", "etcd", "k8s_cluster"}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-rke2/drover/internal/contract"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/inventory"
 )
@@ -33,7 +34,7 @@ func newInventoryGraphCommand() *cobra.Command {
 	}
 	flags, limit, output := addInventoryFlags(cmd), addLimitFlag(cmd), addOutputFlag(cmd, formatDot)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		inv, err := flags.load(cmd, nil, knownGroups())
+		inv, err := flags.load(cmd, nil, contract.KnownGroups())
 		if err != nil {
 			return err
 		}

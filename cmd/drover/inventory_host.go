@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
 
+	"github.com/drover-rke2/drover/internal/contract"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/inventory"
 )
@@ -33,12 +34,12 @@ func newInventoryHostCommand() *cobra.Command {
 	flags, output, showSecrets := addInventoryFlags(cmd), addOutputFlag(cmd), addShowSecretsFlag(cmd)
 	picked := cmd.Flags().StringSlice("var", nil, "only the variable with this `name`; repeatable")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		inv, err := flags.load(cmd, nil, knownGroups())
+		inv, err := flags.load(cmd, contract.DerivedGroups(), contract.KnownGroups())
 		if err != nil {
 			return err
 		}
 		printWarnings(cmd, inv.Warnings())
-		host, resolver := args[0], inv.Resolver(inventory.Context{})
+		host, resolver := args[0], inv.Resolver(contract.Observed{}.Context())
 		if _, err := resolver.Get(host, "inventory_hostname"); !inv.HasHost(host) {
 			return exit.Refuse(err)
 		}

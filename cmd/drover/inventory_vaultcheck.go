@@ -6,6 +6,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
 
+	"github.com/drover-rke2/drover/internal/contract"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/inventory"
@@ -19,7 +20,7 @@ func newVaultCheckCommand() *cobra.Command {
 	}
 	flags, output := addInventoryFlags(cmd), addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		inv, err := flags.load(cmd, nil, knownGroups())
+		inv, err := flags.load(cmd, contract.DerivedGroups(), contract.KnownGroups())
 		if err != nil {
 			return err
 		}
