@@ -24,15 +24,18 @@ type converger struct {
 	founder *node
 	// anyVersions lets the nodes' releases differ from each other and from the inventory's.
 	anyVersions bool
-	tokens      rke2.Tokens
+	// pointsAll gives a server outside the limit a server to join too, if it has none.
+	pointsAll bool
+	tokens    rke2.Tokens
 	// work holds the nodes that may be changed.
 	work map[*node]*work
 
 	staged map[*work]staged
 	// up holds, for each node that is moved, the ID of the task after which it is up.
 	up map[*node]string
-	// tokenSaved and serversRestarted are task IDs, or empty.
-	tokenSaved, serversRestarted string
+	// tokenSaved is a task ID, or empty. serversRestarted holds those that end the servers' turns.
+	tokenSaved       string
+	serversRestarted []string
 }
 
 // Converge plans whatever brings the hosts to what the inventory says, short of removing a node or changing the version.

@@ -20,7 +20,7 @@ const (
 func (c *converger) addAgents() {
 	_, apiUp := c.apiServer()
 	// Agents take part of their configuration from the servers, so the servers change first.
-	servers := []string{apiUp, c.up[c.anchor(nil)], c.serversRestarted}
+	servers := slices.Concat([]string{apiUp, c.up[c.anchor(nil)]}, c.serversRestarted)
 	c.plan.Groups[agentJoins] = engine.Group{Limit: mostAgentJoins}
 	var waiting []*node
 	for _, n := range c.agents {

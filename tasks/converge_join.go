@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 
@@ -49,22 +50,32 @@ func (n *node) hasAddress(text string) bool {
 
 // addPointers gives the only etcd member a server to join, once a second one is in.
 func (c *converger) addPointers() {
+	const reason = "so that it joins, and does not found a second cluster, should it lose its etcd data"
 	second := first(c.serverOrder(), func(n *node) bool { return n.Role.Etcd && c.turnOf(n) == turnJoin })
-	only := first(c.servers, func(n *node) bool { return n.Role.Etcd && c.work[n] != nil && c.joinHost(n) == "" })
-	if second == nil || only == nil {
-		return
+	for _, n := range filter(c.servers, func(n *node) bool { return n.Role.Etcd }) {
+		beyondLimit := c.pointsAll && c.work[n] == nil && n.standing == member && n.host.Config.JoinHost() == ""
+		if c.work[n] == nil && !beyondLimit {
+			continue
+		}
+		switch target := c.joinHost(n); {
+		case target == "" && second != nil:
+			task := pointTask(n, cmp.Or(c.cluster.Endpoint.Registration, second.joinAddress()), reason)
+			task.Title = "point it at " + second.Host
+			c.plan.add(task, c.up[second], c.lastTaskOn(n))
+		case target != "" && beyondLimit:
+			c.plan.add(pointTask(n, target, reason))
+		}
 	}
-	target := second.joinAddress()
-	if c.cluster.Endpoint.Registration != "" {
-		target = c.cluster.Endpoint.Registration
+}
+
+// pointTask sets a node's key server, or takes it away if target is empty.
+func pointTask(n *node, target, reason string) Task {
+	file, title := rke2.File{Path: rke2.JoinDropInPath}, "point it at no other server"
+	if target != "" {
+		file, title = rke2.JoinDropIn(target), "point it at "+target
 	}
-	file := rke2.JoinDropIn(target)
-	changes := []FileChange{{Path: file.Path, After: fileOf(file)}}
-	c.plan.add(Task{
-		Kind: KindPoint, Host: only.Host, Title: "point it at " + second.Host, Files: changes,
-		Reasons: []string{"so that it joins, and does not found a second cluster, should it lose its etcd data"},
-		action:  script{only.Host, scriptTimeout, writeScript(changes)},
-	}, c.up[second], c.lastTaskOn(only))
+	changes := changesTo(n.host, file)
+	return Task{Kind: KindPoint, Host: n.Host, Title: title, Files: changes, Reasons: []string{reason}, action: script{n.Host, scriptTimeout, writeScript(changes)}}
 }
 
 func (c *converger) lastTaskOn(n *node) string {

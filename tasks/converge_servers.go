@@ -47,9 +47,8 @@ func (c *converger) turnOf(n *node) turn {
 func (c *converger) serverOrder() []*node {
 	order := filter(c.servers, func(n *node) bool { return c.work[n] != nil })
 	rank := func(n *node) int {
-		sound := n.unit().Active() && n.host.Etcd.OK == n.Role.Etcd && n.host.API.OK == n.Role.ControlPlane
 		switch {
-		case n.standing == member && !sound:
+		case n.standing == member && !n.sound():
 			return -1
 		case c.work[n].turn.begun, n.standing == newcomer && n.Role.Etcd && n.unit().Starting():
 			return 0
@@ -64,6 +63,11 @@ func (c *converger) serverOrder() []*node {
 		return cmp.Or(cmp.Compare(c.turnOf(a), c.turnOf(b)), cmp.Compare(rank(a), rank(b)))
 	})
 	return order
+}
+
+// sound reports whether all of RKE2 that a host should run is up and well.
+func (n *node) sound() bool {
+	return n.unit().Active() && n.host.Etcd.OK == n.Role.Etcd && n.host.API.OK == n.Role.ControlPlane
 }
 
 func (c *converger) addServers() {
@@ -88,10 +92,12 @@ func (c *converger) addServers() {
 			resumed = c.addNode(n, "", resumed)
 			before = append(before, resumed)
 		case turnRestart:
-			c.serversRestarted = c.addNode(n, "", c.addCheck(n, healthy, c.work[n].turn.opening.after("", before...)))
-			before = []string{c.serversRestarted}
+			before = []string{c.addNode(n, "", c.addCheck(n, healthy, c.work[n].turn.opening.after("", before...)))}
 		case turnJoin:
 			before = []string{c.addNode(n, "", c.addCheck(n, serverHealth{etcd: healthy.etcd}, before))}
+		}
+		if c.turnOf(n) == turnRestart || c.work[n].turn.closing != nil {
+			c.serversRestarted = slices.Clone(before)
 		}
 		healthy.include(n.Host, n.Role.Etcd, n.Role.ControlPlane)
 	}

@@ -103,7 +103,7 @@ func rejoinAdvice(n *node) string {
 func (s *survey) checkVersions(live rke2.Version) []error {
 	const advice = "converge never changes the version: use 'drover upgrade'."
 	wanted := s.cluster.Release
-	if (!wanted.Version.IsZero() && wanted.Version != live) || (!wanted.Kubernetes.IsZero() && wanted.Kubernetes != live.Kubernetes()) {
+	if wanted.Differs(live) {
 		return []error{fmt.Errorf("the cluster runs %s and the inventory asks for %s.\n%s", live, cmp.Or(wanted.Version, wanted.Kubernetes), advice)}
 	}
 	var others []string

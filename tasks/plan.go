@@ -49,6 +49,8 @@ type Plan struct {
 	Groups map[string]engine.Group
 	// Together counts the tasks that cannot end unless all of them run, whatever limit the operator sets.
 	Together int
+	// Prompts says that tasks ask the operator, so the run needs a terminal.
+	Prompts bool
 	// Held lists the hosts whose work is left undone, though the rest can go on.
 	Held  []Hold
 	Notes []string
@@ -90,6 +92,7 @@ const (
 	KindPause      Kind = "pause"
 	KindDrain      Kind = "drain"
 	KindSettle     Kind = "settle"
+	KindLinger     Kind = "linger"
 	KindUncordon   Kind = "uncordon"
 	KindVolumes    Kind = "volumes"
 	KindLeave      Kind = "leave"
@@ -100,7 +103,7 @@ const (
 
 // OnlyWaits reports whether a task of this kind changes nothing.
 func (k Kind) OnlyWaits() bool {
-	return slices.Contains([]Kind{KindCheck, KindAwait, KindHealthy, KindPause, KindSettle, KindVolumes}, k)
+	return slices.Contains([]Kind{KindCheck, KindAwait, KindHealthy, KindPause, KindSettle, KindLinger, KindVolumes}, k)
 }
 
 // Restarts reports whether a task of this kind interrupts a running node.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"os"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/operate"
 	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/ui"
 	"github.com/drover-rke2/drover/tasks"
 )
@@ -40,6 +42,19 @@ func addForksFlag(cmd *cobra.Command, forks *uint) {
 	cmd.Flags().UintVarP(forks, "forks", "f", 0, "run at most this `number` of tasks at once (default no limit)")
 }
 
+// planAndExecute executes what planner makes of the steps that the tags select.
+func (f *runFlags) planAndExecute(in *invocation, tags *tagFlags, planner func(steps func(spec.Step) bool) (*tasks.Plan, error)) error {
+	steps, err := tags.steps(in)
+	if err != nil {
+		return err
+	}
+	plan, err := planner(steps)
+	if err != nil {
+		return err
+	}
+	return f.execute(in, plan)
+}
+
 // execute runs a plan, or with --dry-run prints it.
 func (f *runFlags) execute(in *invocation, plan *tasks.Plan) error {
 	if f.dryRun {
@@ -51,7 +66,13 @@ func (f *runFlags) execute(in *invocation, plan *tasks.Plan) error {
 	options := operate.RunOptions{
 		Title: in.cmd.CommandPath(), Parallel: int(f.forks), WaitTimeout: f.waitTimeout, Phrases: f.phrases, Gentle: in.ctx,
 	}
-	if prompter := remote.OpenTerminal(); prompter != nil && term.IsTerminal(int(os.Stdin.Fd())) {
+	if prompter := operatorTerminal(); prompter == nil && plan.Prompts {
+		return exit.Refusef("upgrade_node_confirm and upgrade_node_post_upgrade_confirm need a terminal to ask on\nUnset them, or use their _pause_seconds.")
+	} else if prompter != nil {
+		options.Confirm = func(ctx context.Context, question string) (bool, error) {
+			defer in.Console.Hold()()
+			return prompter.Confirm(ctx, ui.Printable(question))
+		}
 		options.Ask = func(gate engine.Gate) (string, error) {
 			return prompter.Line(in.ctx, ui.Printable(in.Masker.Mask(gate.Loss))+"\nType "+gate.Phrase+" to go ahead: ")
 		}
@@ -68,6 +89,14 @@ func (f *runFlags) execute(in *invocation, plan *tasks.Plan) error {
 		write = asJSON(summary)
 	}
 	return errors.Join(runErr, write(in.cmd.OutOrStdout()))
+}
+
+// operatorTerminal returns nil unless someone is there to answer.
+func operatorTerminal() *remote.Terminal {
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return nil
+	}
+	return remote.OpenTerminal()
 }
 
 // showPlan fails as the run would, if the plan leaves hosts out.

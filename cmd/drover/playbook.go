@@ -22,7 +22,11 @@ type playbook struct {
 }
 
 var playbooks = map[string]playbook{
-	"cluster.yml":             {run: converge},
+	"cluster.yml":             {run: clusterPlaybook},
+	"scale.yml":               {run: scalePlaybook},
+	"remove-node.yml":         {outage: true, run: removeNodePlaybook},
+	"upgrade-cluster.yml":     {run: upgrade},
+	"reset.yml":               {run: reset},
 	"facts.yml":               {readOnly: true, outage: true, run: reportFacts},
 	"wait-for-cloud-init.yml": {readOnly: true, outage: true, run: waitForCloudInit},
 }
@@ -42,6 +46,7 @@ func newPlaybookCommand() *cobra.Command {
 	cluster, tags := addClusterFlags(cmd), addTagFlags(cmd)
 	run := cluster.addRunFlags(cmd)
 	cluster.limit = addLimitFlag(cmd)
+	addSaveSnapshotFlag(cmd)
 	cmd.Flags().BoolVarP(&run.dryRun, "check", "C", false, "the same as --dry-run")
 	cmd.Flags().BoolP("diff", "D", false, "accepted for Ansible's sake: a plan always has its diffs")
 	cmd.Flags().Bool("flush-cache", false, "accepted for Ansible's sake: drover caches no facts")

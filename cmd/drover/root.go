@@ -44,6 +44,9 @@ func newRootCommand() *cobra.Command {
 		newHealthCommand(),
 		newKubeconfigCommand(),
 		newConvergeCommand(),
+		newNodeCommand(),
+		newUpgradeCommand(),
+		newResetCommand(),
 		newPlaybookCommand(),
 		newUnlockCommand(),
 	)

@@ -84,7 +84,7 @@ func (c *Client) ApplyMarks(ctx context.Context, name string, marks Marks) error
 	if len(marks.Taints) > 0 {
 		metav1.SetMetaDataAnnotation(&object.ObjectMeta, ownTaintsAnnotation, strings.Join(marks.taintIDs(), " "))
 	}
-	if _, err := nodes.Update(ctx, object, metav1.UpdateOptions{FieldManager: "drover"}); err != nil {
+	if _, err := nodes.Update(ctx, object, metav1.UpdateOptions{FieldManager: fieldManager}); err != nil {
 		return fmt.Errorf("update the Node: %w", err)
 	}
 	return nil

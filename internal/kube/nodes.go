@@ -21,9 +21,11 @@ type Node struct {
 	// Reason says why the Node is not Ready.
 	Reason   string
 	Cordoned bool
-	Version  rke2.Version
-	Labels   map[string]string
-	Taints   []spec.Taint
+	// CordonedFor names drover's operation, and is empty for someone else's cordon.
+	CordonedFor string
+	Version     rke2.Version
+	Labels      map[string]string
+	Taints      []spec.Taint
 	// OwnTaints are the key:effect pairs that drover applied, and so may remove.
 	OwnTaints []string
 	// Args is the configuration that RKE2 last started with, or nil.
@@ -41,6 +43,15 @@ func (c *Client) Nodes(ctx context.Context) (map[string]Node, error) {
 		nodes[list.Items[i].Name] = summarize(&list.Items[i])
 	}
 	return nodes, nil
+}
+
+// Node returns one Node.
+func (c *Client) Node(ctx context.Context, name string) (Node, error) {
+	object, err := c.typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return Node{}, fmt.Errorf("get the Node: %w", err)
+	}
+	return summarize(object), nil
 }
 
 // NodePasswords returns the names of the nodes that the cluster keeps a password for. It reads no Secret's data.
@@ -62,8 +73,9 @@ func (c *Client) NodePasswords(ctx context.Context) (map[string]bool, error) {
 func summarize(object *corev1.Node) Node {
 	node := Node{
 		Name: object.Name, Reason: "its kubelet has not reported yet", Cordoned: object.Spec.Unschedulable, Labels: object.Labels,
-		OwnTaints: strings.Fields(object.Annotations[ownTaintsAnnotation]),
-		Args:      rke2.ParseNodeArgs(object.Annotations[rke2.NodeArgsAnnotation]),
+		CordonedFor: cordonedFor(object),
+		OwnTaints:   strings.Fields(object.Annotations[ownTaintsAnnotation]),
+		Args:        rke2.ParseNodeArgs(object.Annotations[rke2.NodeArgsAnnotation]),
 	}
 	node.Version, _ = rke2.ParseVersion(object.Status.NodeInfo.KubeletVersion) // zero until the kubelet reports
 	for _, taint := range object.Spec.Taints {

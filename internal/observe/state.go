@@ -20,6 +20,8 @@ type State struct {
 	// Nodes is keyed by node name, and nil if no API server answered. NodePasswords goes with it.
 	Nodes         map[string]kube.Node
 	NodePasswords map[string]bool
+	// Blocks holds, by node name, the disruption budgets that would hold up a drain. Only operations that drain read it.
+	Blocks map[string][]kube.Block
 }
 
 // Host is what one host showed.

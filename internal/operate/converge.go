@@ -23,13 +23,7 @@ func (s *Session) PlanConverge(ctx context.Context, steps func(spec.Step) bool) 
 	if err != nil {
 		return nil, err
 	}
-	in.Steps = steps
-	plan, err := tasks.Converge(in)
-	if err != nil {
-		return nil, exit.Refuse(err)
-	}
-	s.Masker.Add(plan.Secrets...)
-	return plan, nil
+	return s.plan(tasks.Converge, in, steps)
 }
 
 // admit reaches the hosts, and returns the release of the live cluster or of the one that may be founded.

@@ -26,13 +26,15 @@ type RunOptions struct {
 	// Phrases open gates. Ask is nil without a terminal.
 	Phrases []string
 	Ask     func(engine.Gate) (string, error)
+	// Confirm puts a task's question to the operator. It is nil without a terminal.
+	Confirm func(ctx context.Context, question string) (bool, error)
 	// Gentle, once cancelled, lets running tasks reach a safe end and starts no other.
 	Gentle context.Context
 }
 
 // Run executes a plan. The report is nil if nothing was started. The error carries the exit code.
 func (s *Session) Run(ctx context.Context, plan *tasks.Plan, options RunOptions) (*engine.Report, error) {
-	graph, err := plan.Graph(&tasks.Env{Hosts: s.Hosts, API: s.API, WaitTimeout: options.WaitTimeout})
+	graph, err := plan.Graph(&tasks.Env{Hosts: s.Hosts, API: s.API, WaitTimeout: options.WaitTimeout, Warn: s.Console.Warn, Confirm: options.Confirm})
 	if err == nil {
 		graph, err = s.guard(graph)
 	}
@@ -60,7 +62,7 @@ func (s *Session) Run(ctx context.Context, plan *tasks.Plan, options RunOptions)
 	})
 	progress.End()
 	if err != nil {
-		return nil, explainGates(err)
+		return nil, explainGates(err, s.Cluster.Operations.TriesToSkipGate)
 	}
 	s.learnID(ctx, plan, report)
 	return report, outcome(plan, report, options.Gentle.Err() != nil)
@@ -77,7 +79,8 @@ func (s *Session) learnID(ctx context.Context, plan *tasks.Plan, report *engine.
 	}
 }
 
-func explainGates(err error) error {
+// explainGates names the flags to add. skipper is the variable that would skip Kubespray's prompt, or empty.
+func explainGates(err error, skipper string) error {
 	gates, shut := errors.AsType[*engine.GateError](err)
 	if !shut {
 		return err
@@ -85,6 +88,9 @@ func explainGates(err error) error {
 	var flags []string
 	for _, gate := range gates.Shut {
 		flags = append(flags, "--confirm "+gate.Phrase)
+	}
+	if skipper != "" {
+		err = fmt.Errorf("%w\n%s opens no gate here", err, skipper)
 	}
 	return exit.With(exit.Unconfirmed, fmt.Errorf("%w\nNothing was changed. To go ahead, add %s", err, strings.Join(flags, " ")))
 }

@@ -64,6 +64,11 @@ type Release struct {
 	Method InstallMethod
 }
 
+// Differs reports whether the inventory names a version other than that one.
+func (r Release) Differs(version rke2.Version) bool {
+	return (!r.Version.IsZero() && r.Version != version) || (!r.Kubernetes.IsZero() && r.Kubernetes != version.Kubernetes())
+}
+
 // InstallMethod is how RKE2's files get onto a host.
 type InstallMethod string
 

@@ -26,6 +26,9 @@ type Console struct {
 
 	mu    sync.Mutex
 	block []string
+	// holds counts the prompts that are open, and held has the lines that wait for them to end.
+	holds int
+	held  string
 }
 
 // NewConsole writes to out.
@@ -60,6 +63,20 @@ func (c *Console) Status(text string) {
 	c.show([]string{c.styles.faint.Render(c.clean(text))})
 }
 
+// Hold keeps the console still for a prompt in the middle of a run, until release is called.
+func (c *Console) Hold() (release func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.redraw("", nil)
+	c.holds++
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.holds--
+		c.redraw("", nil)
+	}
+}
+
 func (c *Console) print(text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -77,6 +94,10 @@ func (c *Console) show(block []string) {
 
 // redraw is one write, so the block does not flicker. No line of it may wrap, or the way back up would be too short.
 func (c *Console) redraw(above string, block []string) {
+	if c.held += above; c.holds > 0 {
+		return
+	}
+	above, c.held = c.held, ""
 	var frame strings.Builder
 	if len(c.block) > 0 {
 		frame.WriteString("\r" + ansi.CursorUp(len(c.block)) + ansi.EraseScreenBelow)

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/operate"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/tasks"
+)
+
+func newNodeCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "node", GroupID: groupChanging, Short: "Add, remove and replace nodes"}
+	cmd.AddCommand(newNodeAddCommand(), newNodeRemoveCommand(), newNodeReplaceCommand())
+	return cmd
+}
+
+func newNodeAddCommand() *cobra.Command {
+	return joinCommand(tasks.Add, &cobra.Command{
+		Use:   "add NAME...",
+		Short: "Join hosts of the inventory to the running cluster",
+		Long: `Add joins agents or servers at the running cluster's version and with its token. It contacts those hosts and
+the servers only, and restarts nothing. Servers join one at a time.`,
+		Example: "  drover node add agent4 agent5 -i inventory/hosts.yml",
+	})
+}
+
+func newNodeReplaceCommand() *cobra.Command {
+	return joinCommand(tasks.Replace, &cobra.Command{
+		Use:   "replace NAME...",
+		Short: "Bring a reinstalled host back under its old name",
+		Long: `Replace makes the cluster forget the host's earlier self: its etcd member, its Node and its node password.
+Then the host joins as a new node.`,
+		Example: "  drover node replace server1 -i inventory/hosts.yml --confirm replace:server1",
+	})
+}
+
+// joinCommand has a command join the hosts that its arguments name.
+func joinCommand(planner operate.Planner, cmd *cobra.Command) *cobra.Command {
+	cmd.Args = cobra.MinimumNArgs(1)
+	cluster := addClusterFlags(cmd)
+	run := cluster.addRunFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, hosts []string) error {
+		return cluster.with(cmd, func(in *invocation) error {
+			if err := in.Choose(hosts); err != nil {
+				return err
+			}
+			return run.planAndExecute(in, &tagFlags{}, func(steps func(spec.Step) bool) (*tasks.Plan, error) { return in.PlanJoin(in.ctx, planner, steps) })
+		})
+	}
+	return cmd
+}
+
+func newNodeRemoveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "remove NAME...",
+		Short: "Drain nodes, take them out of the cluster and uninstall RKE2",
+		Long: `Remove drains each node, removes its etcd member, uninstalls RKE2 and deletes the Node. Servers leave one at a
+time, after a snapshot that is copied to this machine. It refuses whatever would cost etcd its quorum.
+
+Keep a host in the inventory until it is removed. With --dead, NAME may also be a Node or an etcd member that the
+inventory lacks.`,
+		Example: `  drover node remove agent2 -i inventory/hosts.yml --confirm remove:agent2
+  drover node remove server3 -i inventory/hosts.yml --dead --dry-run`,
+		Args: cobra.MinimumNArgs(1),
+	}
+	cluster := addClusterFlags(cmd)
+	cluster.outage = true
+	run := cluster.addRunFlags(cmd)
+	dead := cmd.Flags().Bool("dead", false, "allow a host that cannot be reached, or that the inventory lacks; it is not drained or wiped")
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		return cluster.with(cmd, func(in *invocation) error {
+			return removeNodes(in, tasks.Removal{Names: names, Dead: *dead}, &tagFlags{}, run)
+		})
+	}
+	return cmd
+}
+
+func removeNodes(in *invocation, removal tasks.Removal, tags *tagFlags, run *runFlags) error {
+	if slices.Contains(removal.Names, "") {
+		return exit.Refusef("a node's name is empty")
+	}
+	return run.planAndExecute(in, tags, func(steps func(spec.Step) bool) (*tasks.Plan, error) { return in.PlanRemoval(in.ctx, removal, steps) })
+}
+
+func scalePlaybook(in *invocation, tags *tagFlags, run *runFlags) error {
+	return run.planAndExecute(in, tags, func(steps func(spec.Step) bool) (*tasks.Plan, error) { return in.PlanScale(in.ctx, steps) })
+}
+
+func removeNodePlaybook(in *invocation, tags *tagFlags, run *runFlags) error {
+	pattern := in.Cluster.Operations.Removal.Pattern
+	if pattern == "" {
+		return exit.Refusef("remove-node.yml needs the hosts to remove, as in -e node=agent2")
+	}
+	hosts, err := in.Inventory.Match(pattern)
+	if err != nil {
+		return exit.Refusef("node: %w\nFor a node that has left the inventory, use 'drover node remove --dead'.", err)
+	}
+	if hosts = slices.DeleteFunc(hosts, func(host string) bool { return in.Limit != nil && !in.Limit[host] }); len(hosts) == 0 {
+		return exit.Refusef("--limit leaves none of the hosts of node=%s", pattern)
+	}
+	return removeNodes(in, tasks.Removal{Names: hosts, Dead: !in.Cluster.Operations.Removal.ResetHosts}, tags, run)
+}

@@ -1,0 +1,62 @@
+package etcd
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/rke2"
+)
+
+const gatewayURL = "https://127.0.0.1:2382/v3/"
+
+// ErrNoGateway means that the request did not reach etcd, as on a host without curl.
+var ErrNoGateway = errors.New("etcd's HTTP API cannot be asked")
+
+// Gateway is etcd's JSON API on one server. It is asked with curl on that server, so the client's key stays there.
+type Gateway struct {
+	Host Host
+	Data rke2.DataDir
+}
+
+// RemoveMember takes a member out of the cluster. etcd refuses if too few of the others are connected.
+func (g Gateway) RemoveMember(ctx context.Context, id uint64) error {
+	return g.post(ctx, "cluster/member/remove", fmt.Sprintf(`{"ID":"%d"}`, id), &struct{}{})
+}
+
+// StepDown hands the leadership to successor if this member has it, which spares the cluster an election.
+func (g Gateway) StepDown(ctx context.Context, successor uint64) error {
+	var status struct {
+		Header struct {
+			Member string `json:"member_id"`
+		}
+		Leader string
+	}
+	if err := g.post(ctx, "maintenance/status", "{}", &status); err != nil || status.Leader != status.Header.Member {
+		return err
+	}
+	return g.post(ctx, "maintenance/transfer-leadership", fmt.Sprintf(`{"targetID":"%d"}`, successor), &struct{}{})
+}
+
+func (g Gateway) post(ctx context.Context, path, request string, answer any) error {
+	output, err := g.Host.Run(ctx, fmt.Sprintf("cd %s && curl -q -sS --noproxy '*' -m 20 --cacert server-ca.crt --cert ./client.crt --key ./client.key -d %s %s",
+		remote.Quote(g.Data.Join("server/tls/etcd")), remote.Quote(request), gatewayURL+path))
+	if _, exited := errors.AsType[*remote.ExitError](err); exited {
+		return fmt.Errorf("%w: %w", ErrNoGateway, err)
+	}
+	if err != nil {
+		return err
+	}
+	var failure struct{ Message, Error string }
+	if json.Unmarshal(output, &failure) != nil {
+		return fmt.Errorf("%w: it answers %.80q", ErrNoGateway, bytes.TrimSpace(output))
+	}
+	if message := cmp.Or(failure.Message, failure.Error); message != "" {
+		return errors.New(message)
+	}
+	return json.Unmarshal(output, answer)
+}

@@ -1,0 +1,65 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/words"
+)
+
+// The annotations by which RKE2 ties a Node to its etcd member, and is asked to remove that member.
+const (
+	memberAnnotation       = "etcd.rke2.cattle.io/node-name"
+	removeMemberAnnotation = "etcd.rke2.cattle.io/remove"
+)
+
+// AskMemberRemoval has RKE2's controller remove an etcd member, which it can do only for one that a Node names.
+func (c *Client) AskMemberRemoval(ctx context.Context, node, member string) error {
+	named := false
+	err := c.editNode(ctx, node, func(object *corev1.Node) bool {
+		if named = member != "" && object.Annotations[memberAnnotation] == member; named {
+			metav1.SetMetaDataAnnotation(&object.ObjectMeta, removeMemberAnnotation, "true")
+		}
+		return named
+	})
+	if err == nil && !named {
+		return errors.New("no Node names that member, so RKE2's controller cannot remove it")
+	}
+	return err
+}
+
+// DeleteNode asks for a Node's deletion. It is no error if there is none.
+func (c *Client) DeleteNode(ctx context.Context, name string) error {
+	if err := c.typed.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("delete the Node: %w", err)
+	}
+	return nil
+}
+
+// ForgetNode returns nil once a Node is gone, and the Secret with its password. RKE2 deletes that Secret when it sees
+// the Node go, but not for a host that never got one, so it is deleted here.
+func (c *Client) ForgetNode(ctx context.Context, name string) error {
+	object, err := c.typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case err == nil && object.DeletionTimestamp == nil:
+		return errors.New("the Node has registered again: RKE2 still runs on its host")
+	case err == nil:
+		return fmt.Errorf("the Node waits for its finalizers: %s", words.List(object.Finalizers))
+	case !apierrors.IsNotFound(err):
+		return fmt.Errorf("get the Node: %w", err)
+	}
+	secrets := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(metav1.NamespaceSystem)
+	switch err := secrets.Delete(ctx, name+rke2.NodePasswordSuffix, metav1.DeleteOptions{}); {
+	case apierrors.IsNotFound(err):
+		return nil
+	case err != nil:
+		return fmt.Errorf("delete the node password: %w", err)
+	}
+	return errors.New("the node password is being deleted")
+}

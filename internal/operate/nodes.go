@@ -1,0 +1,133 @@
+package operate
+
+import (
+	"context"
+	"slices"
+
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/internal/words"
+	"github.com/drover-rke2/drover/tasks"
+)
+
+// Planner is one of package tasks' planners.
+type Planner func(tasks.Input) (*tasks.Plan, error)
+
+// plan makes a planner's error a refusal.
+func (s *Session) plan(planner Planner, in tasks.Input, steps func(spec.Step) bool) (*tasks.Plan, error) {
+	in.Steps = steps
+	plan, err := planner(in)
+	if err != nil {
+		return nil, exit.Refuse(err)
+	}
+	s.Masker.Add(plan.Secrets...)
+	return plan, nil
+}
+
+// Choose limits the session to hosts that the operator has named.
+func (s *Session) Choose(hosts []string) error {
+	s.Limit = map[string]bool{}
+	var unknown []string
+	for _, host := range hosts {
+		if s.Limit[host] = true; s.Cluster.Node(host) == nil {
+			unknown = append(unknown, host)
+		}
+	}
+	if len(unknown) > 0 {
+		return exit.Refusef("the inventory has no host %s in kube_node, kube_control_plane or etcd; put it there first", words.List(unknown))
+	}
+	return nil
+}
+
+// reachLive reaches the servers and the agents within the limit, and refuses unless they have a cluster.
+func (s *Session) reachLive(ctx context.Context) error {
+	if err := s.Reach(ctx, s.Covered()); err != nil {
+		return err
+	}
+	if err := s.RefuseUnusable(); err != nil {
+		return err
+	}
+	return exit.Refuse(tasks.RequireCluster(s.Cluster, s.State()))
+}
+
+// PlanJoin plans with tasks.Add or tasks.Replace, for the hosts within the limit. It contacts only them and the servers.
+func (s *Session) PlanJoin(ctx context.Context, planner Planner, steps func(spec.Step) bool) (*tasks.Plan, error) {
+	if err := s.reachLive(ctx); err != nil {
+		return nil, err
+	}
+	version := tasks.LiveVersion(s.Cluster, s.State())
+	if err := s.Survey(ctx, version); err != nil {
+		return nil, err
+	}
+	s.WarnOfInventory()
+	in, err := s.input(ctx, version)
+	if err != nil {
+		return nil, err
+	}
+	return s.plan(planner, in, steps)
+}
+
+// PlanScale plans the addition of the agents within the limit.
+func (s *Session) PlanScale(ctx context.Context, steps func(spec.Step) bool) (*tasks.Plan, error) {
+	agents := map[string]bool{}
+	for _, n := range s.Chosen() {
+		agents[n.Host] = !n.Role.Server()
+	}
+	s.Limit = agents
+	return s.PlanJoin(ctx, tasks.Scale, steps)
+}
+
+// PlanRemoval plans to take nodes out of the cluster. With reset_nodes false their hosts are not contacted.
+func (s *Session) PlanRemoval(ctx context.Context, removal tasks.Removal, steps func(spec.Step) bool) (*tasks.Plan, error) {
+	named := func(n *spec.Node) bool {
+		return slices.Contains(removal.Names, n.Host) || slices.Contains(removal.Names, n.Name)
+	}
+	// Every node may name a server as the one to join, whereas an agent's going concerns no other agent.
+	namedAgents := slices.DeleteFunc(s.Cluster.Agents(), func(n *spec.Node) bool { return !named(n) })
+	onlyAgents := len(namedAgents) == len(removal.Names)
+	contact := s.Cluster.Operations.Removal.ResetHosts
+	nodes := slices.DeleteFunc(slices.Clone(s.Cluster.Nodes), func(n *spec.Node) bool {
+		if named(n) {
+			return !contact
+		}
+		return onlyAgents && !n.Role.Server()
+	})
+	// The planner weighs every host that fails: a dead one may well answer with another host key.
+	if err := s.Reach(ctx, nodes); err != nil {
+		return nil, err
+	}
+	in, err := s.surveyForRemoval(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.readBlocks(ctx, ""); err != nil {
+		return nil, err
+	}
+	return s.plan(removal.Plan, in, steps)
+}
+
+// surveyForRemoval gathers the input of a planner that installs nothing. An API that fails is for that planner to weigh.
+func (s *Session) surveyForRemoval(ctx context.Context) (tasks.Input, error) {
+	version := tasks.LiveVersion(s.Cluster, s.State())
+	if err := s.Survey(ctx, version); ctx.Err() != nil || exit.CodeOf(err) == exit.Refused {
+		return tasks.Input{}, err
+	} else if err != nil {
+		s.Console.Warn(err.Error())
+		s.State().Nodes, s.State().NodePasswords = nil, nil
+	}
+	local, err := tasks.ReadLocal(s.Cluster.Local)
+	return tasks.Input{Cluster: s.Cluster, State: s.State(), Version: version, Limit: s.Limit, Local: local}, exit.Refuse(err)
+}
+
+// readBlocks adds to the state the disruption budgets that would hold up a drain.
+func (s *Session) readBlocks(ctx context.Context, podSelector string) (err error) {
+	if s.State().Nodes == nil {
+		return nil
+	}
+	s.Console.Status("reading the disruption budgets")
+	defer s.Console.Status("")
+	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
+	defer cancel()
+	s.State().Blocks, err = s.API.Blocks(ctx, podSelector)
+	return exit.Refuse(err)
+}

@@ -1,0 +1,33 @@
+package operate
+
+import (
+	"context"
+
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/tasks"
+)
+
+// PlanReset plans to wipe the hosts within the limit. offer is asked, if there is a snapshot to lose, whether to save one
+// in that folder; it may be nil.
+func (s *Session) PlanReset(ctx context.Context, reset tasks.Reset, offer func(folder string) (bool, error), steps func(spec.Step) bool) (*tasks.Plan, error) {
+	if err := s.Reach(ctx, s.Covered()); err != nil {
+		return nil, err
+	}
+	if err := s.RefuseUnusable(); err != nil {
+		return nil, err
+	}
+	in, err := s.surveyForRemoval(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// A reset that is refused asks nothing.
+	plan, err := s.plan(reset.Plan, in, steps)
+	folder := tasks.SaveOffer(in)
+	if err != nil || offer == nil || folder == "" || !plan.Changes() {
+		return plan, err
+	}
+	if reset.Save, err = offer(folder); err != nil {
+		return nil, err
+	}
+	return s.plan(reset.Plan, in, steps)
+}

@@ -1,0 +1,48 @@
+package operate
+
+import (
+	"context"
+
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/tasks"
+)
+
+// PlanUpgrade plans the way to the release that the inventory names or, if it names none, to its channel's.
+func (s *Session) PlanUpgrade(ctx context.Context, upgrade tasks.Upgrade, steps func(spec.Step) bool) (*tasks.Plan, error) {
+	if err := s.reachLive(ctx); err != nil {
+		return nil, err
+	}
+	target, err := s.resolveRelease(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := tasks.CheckUpgrade(tasks.Input{Cluster: s.Cluster, State: s.State(), Version: target}); err != nil {
+		return nil, exit.Refuse(err)
+	}
+	if err := s.Survey(ctx, target); err != nil {
+		return nil, err
+	}
+	s.WarnOfInventory()
+	if err := s.readBlocks(ctx, s.Cluster.Operations.Drain.PodSelector); err != nil {
+		return nil, err
+	}
+	in, err := s.input(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	return s.plan(upgrade.Plan, in, steps)
+}
+
+// PlanClusterPlaybook is PlanConverge, except that upgrade_cluster_setup lets it change the version, without drains.
+func (s *Session) PlanClusterPlaybook(ctx context.Context, steps func(spec.Step) bool) (*tasks.Plan, error) {
+	if s.Cluster.Operations.Upgrade.InPlace {
+		if err := s.Reach(ctx, s.Covered()); err != nil {
+			return nil, err
+		}
+		if tasks.Exists(s.Cluster, s.State()) {
+			return s.PlanUpgrade(ctx, tasks.Upgrade{InPlace: true}, steps)
+		}
+	}
+	return s.PlanConverge(ctx, steps)
+}

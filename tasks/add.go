@@ -1,0 +1,97 @@
+package tasks
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/go-multierror"
+
+	"github.com/drover-rke2/drover/internal/etcd"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/internal/words"
+)
+
+// RequireCluster refuses hosts that hold no cluster, or more than one.
+func RequireCluster(cluster *spec.Cluster, state *observe.State) error {
+	return newSurvey(cluster, state).requireCluster()
+}
+
+func (s *survey) requireCluster() error {
+	if err := s.checkServersAgree(); err != nil || s.exists() {
+		return err
+	}
+	silent := filter(s.servers, func(n *node) bool { return n.standing == unreachable })
+	return errors.Join(errors.New("no server that answered holds a cluster; 'drover converge' builds one"), errorsOf(silent))
+}
+
+// Scale is Add for whichever agents within the limit are not in the cluster. It says which servers it leaves out.
+func Scale(in Input) (*Plan, error) {
+	s := newSurvey(in.Cluster, in.State)
+	limit := map[string]bool{}
+	for _, n := range s.agents {
+		// An agent that is down is no concern of this run if the cluster has it.
+		limit[n.Host] = in.covers(n.Host) && (n.standing != unreachable || n.object == nil)
+	}
+	in.Limit = limit
+	plan, err := Add(in)
+	if fresh := filter(s.servers, func(n *node) bool { return n.standing == newcomer }); err == nil && len(fresh) > 0 {
+		plan.Notes = append(plan.Notes, "scale.yml adds only agents; use cluster.yml or 'drover node add' for "+words.List(hostsOf(fresh)))
+	}
+	return plan, err
+}
+
+// Add joins the hosts within the limit at the running cluster's version, and restarts nothing that is in it.
+// It refuses unless it can join them all.
+func Add(in Input) (*Plan, error) {
+	c := newConverger(in)
+	c.anyVersions, c.pointsAll = true, true
+	if err := c.requireCluster(); err != nil {
+		return nil, err
+	}
+	if err := c.assess(); err != nil {
+		return nil, err
+	}
+	var settled []*node
+	for _, n := range c.nodes {
+		if w := c.work[n]; w != nil && n.standing == member && n.object != nil {
+			// All that an interrupted run can owe it is the wait and its labels.
+			c.work[n] = &work{node: n, record: w.record, masker: w.masker}
+			if n.unit().Starting() {
+				c.work[n] = w
+			}
+			settled = append(settled, n)
+		}
+	}
+	c.holdBack()
+	if err := c.refuseHolds(func(n *node) bool { return in.covers(n.Host) }); err != nil {
+		return nil, err
+	}
+	c.addWork()
+
+	if len(settled) > 0 {
+		c.note("already in the cluster: %s", words.List(hostsOf(settled)))
+	}
+	if wanted := c.cluster.Release; len(c.up) > 0 && wanted.Differs(in.Version) {
+		c.note("the inventory asks for another version than the cluster runs; new nodes get %s, and 'drover upgrade' changes them all", in.Version)
+	}
+	if joins := filter(c.servers, func(n *node) bool { return n.Role.Etcd && c.turnOf(n) == turnJoin }); len(joins) > 0 {
+		c.plan.noteEvenVoters(etcd.Voters(c.state.Members) + len(joins))
+	}
+	return c.plan, nil
+}
+
+// refuseHolds makes a refusal of the holds on the nodes that matter, and notes of the others.
+func (c *converger) refuseHolds(matters func(*node) bool) error {
+	var errs *multierror.Error
+	for _, hold := range c.plan.Held {
+		if slices.ContainsFunc(c.nodes, func(n *node) bool { return n.Host == hold.Host && matters(n) }) {
+			errs = multierror.Append(errs, fmt.Errorf("%s: %s", hold.Host, hold.Reason))
+		} else {
+			c.note("%s: %s", hold.Host, hold.Reason)
+		}
+	}
+	c.plan.Held = nil
+	return errs.ErrorOrNil()
+}

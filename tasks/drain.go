@@ -1,0 +1,126 @@
+package tasks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/drover-rke2/drover/internal/kube"
+	"github.com/drover-rke2/drover/internal/poll"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/internal/words"
+)
+
+// The operations that cordon a Node, as its annotation names them.
+const (
+	forUpgrade = "upgrade"
+	forRemoval = "removal"
+)
+
+// drainNode cordons a Node and, if its settings are enabled, takes the pods off it.
+type drainNode struct {
+	nodeName, operation string
+	settings            spec.Drain
+	noKubelet           bool
+	// tolerant goes on after a failed drain; keepCordon leaves the Node cordoned when it does not.
+	tolerant, keepCordon bool
+}
+
+// addDrain also notes the budgets that stand in the way, so that the operator hears of them before any cordon.
+func (s *survey) addDrain(plan *Plan, task Task, d drainNode, needs ...string) string {
+	task.Kind, task.Title, task.action = KindDrain, "cordon the Node", d
+	if d.settings.Enabled {
+		task.Title = "cordon and drain the Node"
+		for _, block := range s.state.Blocks[d.nodeName] {
+			plan.Notes = append(plan.Notes, fmt.Sprintf("the drain of %s would block: %s", task.Host, block))
+		}
+	}
+	return plan.add(task, needs...)
+}
+
+func (d drainNode) run(ctx context.Context, env *Env, report reporter) error {
+	err := untilAccepted(ctx, env, report, func(ctx context.Context) error { return env.API.Cordon(ctx, d.nodeName, d.operation) })
+	if err == nil && d.settings.Enabled {
+		err = d.drain(ctx, env, report)
+	}
+	switch {
+	case err == nil:
+		return nil
+	case d.tolerant && ctx.Err() == nil:
+		env.Warn(fmt.Sprintf("%s is not drained, which the inventory tolerates: %v", d.nodeName, err))
+		return nil
+	case d.keepCordon:
+		return fmt.Errorf("%w\nThe Node stays cordoned, as upgrade_node_uncordon_after_drain_failure asks.", err)
+	}
+	// The cordon is undone after Ctrl-C too.
+	undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkTimeout)
+	defer cancel()
+	if undoErr := (uncordonNode{d.nodeName, d.operation}).run(undo, env, report); undoErr != nil {
+		return fmt.Errorf("%w\nThe Node may still be cordoned: %w", err, undoErr)
+	}
+	return fmt.Errorf("%w\nNo cordon of drover's is left on the Node. Make room for those pods or loosen their budgets, and run again.", err)
+}
+
+func (d drainNode) drain(ctx context.Context, env *Env, report reporter) error {
+	attempt := func(bounds spec.DrainAttempt, deletes bool) error {
+		return retry(ctx, bounds.Retry, func() error {
+			return env.API.Drain(ctx, kube.Drain{
+				Node: d.nodeName, PodSelector: d.settings.PodSelector, GracePeriod: bounds.GracePeriod, Timeout: bounds.Timeout,
+				Delete: deletes, NoKubelet: d.noKubelet,
+			}, report.say)
+		})
+	}
+	err := attempt(d.settings.Evict, false)
+	if err == nil || d.settings.Fallback == nil || ctx.Err() != nil {
+		return err
+	}
+	env.Warn(fmt.Sprintf("%s: %v; deleting those pods, as drain_fallback_enabled asks", d.nodeName, err))
+	return attempt(*d.settings.Fallback, true)
+}
+
+type uncordonNode struct{ nodeName, operation string }
+
+func (u uncordonNode) run(ctx context.Context, env *Env, report reporter) error {
+	return untilAccepted(ctx, env, report, func(ctx context.Context) error { return env.API.Uncordon(ctx, u.nodeName, u.operation) })
+}
+
+// awaitVolumes keeps a host up until the volumes of its evicted pods are free for their next nodes.
+type awaitVolumes struct{ nodeName string }
+
+func (a awaitVolumes) run(ctx context.Context, env *Env, report reporter) error {
+	err := poll.Until(ctx, env.WaitTimeout, report.say, func(ctx context.Context) error {
+		volumes, err := env.API.LeftoverVolumes(ctx, a.nodeName)
+		if len(volumes) > 0 {
+			return errors.New("still attached: " + words.List(volumes))
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("%w\nThe Node stays cordoned. Run again to wait longer, or with -e allow_ungraceful_removal=true not to wait.", err)
+	}
+	return nil
+}
+
+// untilAccepted rides out the gaps in the API that a server's restart leaves.
+func untilAccepted(ctx context.Context, env *Env, report reporter, request func(context.Context) error) error {
+	return poll.Until(ctx, min(env.WaitTimeout, checkTimeout), report.say, request)
+}
+
+// retry returns the last try's error.
+func retry(ctx context.Context, bounds spec.Retry, try func() error) error {
+	for tried := 0; ; tried++ {
+		err := try()
+		if err == nil || tried >= bounds.Times || sleep(ctx, bounds.Delay) != nil {
+			return err
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}

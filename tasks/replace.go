@@ -1,0 +1,103 @@
+package tasks
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/go-multierror"
+
+	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/install"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/words"
+)
+
+// Replace makes the cluster forget the earlier selves of the hosts within the limit, and then adds them.
+// Once a name is forgotten only the addition is left, so that is what a rerun finds.
+func Replace(in Input) (*Plan, error) {
+	s := newSurvey(in.Cluster, in.State)
+	if err := s.checkAnswers(); err != nil {
+		return nil, err
+	}
+	errs := multierror.Append(nil, s.checkAgentsAgree()...)
+	var leavers []*leaver
+	for _, n := range filter(s.nodes, func(n *node) bool { return in.covers(n.Host) }) {
+		switch l := s.leaverOf(n); {
+		case !n.host.Reached():
+			errs = multierror.Append(errs, fmt.Errorf("%w\nReinstall %s first. To do without it, use 'drover node remove --dead %[2]s'.", n.host.Err, n.Host))
+		// RKE2 started by hand on a reinstalled host makes a new password, which the cluster rejects for ever.
+		case n.standing == outcast, l.known() && n.host.Record == nil && !n.running():
+			leavers = append(leavers, l)
+		}
+	}
+	if err := errs.ErrorOrNil(); err != nil {
+		return nil, err
+	}
+	if len(leavers) == 0 {
+		return Add(in)
+	}
+	d, err := s.newDeparture(leavers)
+	if err != nil {
+		return nil, err
+	}
+	in.State = d.stateAfter()
+	plan, err := Add(in)
+	if err != nil {
+		return nil, err
+	}
+	plan.afterStaging(func(downloads ...string) (last string) {
+		last, err = d.addForgetting(plan, downloads)
+		return last
+	})
+	return plan, err
+}
+
+// addForgetting plans, one leaver after another, all that frees their names. It returns the ID of the last task.
+func (d *departure) addForgetting(plan *Plan, needs []string) (last string, err error) {
+	follow := func(id string) {
+		if id != "" {
+			last, needs = id, []string{id}
+		}
+	}
+	snapshot, err := d.addSnapshot(plan, "before-replacement", needs...)
+	follow(snapshot)
+	for _, l := range d.leavers {
+		n := l.node
+		gate := engine.Gate{Phrase: "replace:" + l.label, Loss: l.label + " joins as a new node."}
+		if l.known() {
+			gate.Loss += fmt.Sprintf("\nCluster %s loses %s; the Node's pods, and labels that the inventory lacks, go with it.", plan.ClusterID, words.List(l.remains()))
+		}
+		hasIdentity := n.host.Membership.Any() || n.running() || n.unit().Starting()
+		if hasIdentity {
+			gate.Loss += "\nAll that RKE2 runs on the host is ended, and its certificates are deleted. Its etcd data is moved aside; its snapshots stay."
+		}
+		follow(d.addLeave(plan, l, gate, needs...))
+		if hasIdentity {
+			follow(plan.add(Task{
+				Kind: KindClear, Host: n.Host, Title: "clear its old identity", Gates: []engine.Gate{gate},
+				Reasons: []string{"it cannot join with what it keeps of its old place in the cluster"},
+				action:  script{n.Host, scriptTimeout, install.Uncut("clear", install.ClearIdentityScript(n.host.Install.Prefix, n.dataOnHost()))},
+			}, needs...))
+		}
+		follow(d.addDeleteNode(plan, l, gate, needs...))
+	}
+	return last, err
+}
+
+// stateAfter is what would be observed once the leavers are forgotten and their hosts cleared.
+func (d *departure) stateAfter() *observe.State {
+	after := *d.state
+	after.Hosts, after.Nodes, after.NodePasswords = maps.Clone(after.Hosts), maps.Clone(after.Nodes), maps.Clone(after.NodePasswords)
+	after.Members = slices.Clone(after.Members)
+	for _, l := range d.leavers {
+		delete(after.Nodes, l.nodeName)
+		delete(after.NodePasswords, l.nodeName)
+		after.Members = slices.DeleteFunc(after.Members, among(l.members))
+		host := *l.node.host
+		host.Membership, host.Etcd, host.API, host.Members = observe.Membership{}, observe.Health{}, observe.Health{}, nil
+		host.Units = map[string]observe.Unit{l.node.Role.Unit(): {State: "inactive"}}
+		after.Hosts[l.node.Host] = &host
+	}
+	return &after
+}

@@ -1,0 +1,171 @@
+package tasks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/internal/words"
+)
+
+// Reset wipes the hosts within the limit.
+type Reset struct {
+	// Save first copies a snapshot and the token to the operator's machine.
+	Save bool
+}
+
+// SaveOffer returns the folder that a reset could save a snapshot and the token to, or nothing if it loses neither.
+func SaveOffer(in Input) string {
+	s := newSurvey(in.Cluster, in.State)
+	if _, possible := s.farewellSnapshot(in); possible {
+		return s.snapshotFolder()
+	}
+	return ""
+}
+
+// Plan plans the reset. Agents go before servers, so that until the end a rerun finds the same cluster ID.
+func (r Reset) Plan(in Input) (*Plan, error) {
+	s := newSurvey(in.Cluster, in.State)
+	id, err := ClusterID(in.Cluster, in.State)
+	split := errors.Is(err, ErrSplit)
+	if err != nil && !split {
+		return nil, err
+	}
+	if err := s.checkResetLimit(in, split); err != nil {
+		return nil, err
+	}
+	plan := &Plan{ClusterID: observe.ID(s.caHash()), Version: in.Version}
+	if !in.selects(spec.StepReset) {
+		return plan, nil
+	}
+	var targets []*node
+	for _, n := range slices.Concat(s.agents, s.servers) {
+		switch {
+		case !in.covers(n.Host):
+		case n.host.Reached():
+			targets = append(targets, n)
+		default:
+			plan.Held = append(plan.Held, n.unreachableHold())
+		}
+	}
+	snapshot, canSave := s.farewellSnapshot(in)
+	var saved string
+	if r.Save && canSave {
+		saved = plan.add(snapshot)
+	} else if r.Save && slices.ContainsFunc(targets, (*node).holdsCluster) {
+		return nil, errors.New("there is no snapshot to save: RKE2 runs on no healthy etcd member, and no server has an earlier one.\nBring the cluster back first, or reset it without --save-snapshot.")
+	}
+
+	// A host of another cluster needs that cluster's phrase. Where no server has a CA, the ID is blank for all.
+	idOf := func(n *node) string {
+		if hash := n.host.Membership.CAHash; hash != "" && id != observe.Blank {
+			return observe.ID(hash)
+		}
+		return plan.ClusterID
+	}
+	gates := map[string]engine.Gate{}
+	var agents []string
+	for _, n := range targets {
+		own := idOf(n)
+		if _, worded := gates[own]; !worded {
+			gates[own] = r.gate(own, filter(targets, func(other *node) bool { return idOf(other) == own }), canSave)
+		}
+		task := n.uninstallTask(gates[own], "the host is reset")
+		if n.Role.Server() {
+			plan.add(task, append(agents, saved)...)
+		} else {
+			agents = append(agents, plan.add(task, saved))
+		}
+	}
+	return plan, nil
+}
+
+func (r Reset) gate(id string, nodes []*node, canSave bool) engine.Gate {
+	var hosts []string
+	for _, n := range nodes {
+		if own := observe.ID(n.host.Membership.CAHash); own != id && own != observe.Blank {
+			hosts = append(hosts, fmt.Sprintf("%s (of cluster %s)", n.Host, own))
+		} else {
+			hosts = append(hosts, n.Host)
+		}
+	}
+	loss := fmt.Sprintf("RKE2, its data and drover's files are wiped from %s: %s.", words.Count(len(hosts), "host"), strings.Join(hosts, ", "))
+	if slices.ContainsFunc(nodes, func(n *node) bool { return n.Role.Server() }) {
+		loss += "\nThe servers' local snapshots and the token go too."
+		if canSave && r.Save {
+			loss += " A snapshot and the token are saved on this machine first."
+		} else if canSave {
+			loss += " --save-snapshot first saves a snapshot and the token on this machine."
+		}
+	}
+	return engine.Gate{Phrase: "reset:" + id, Loss: loss}
+}
+
+// checkResetLimit refuses to wipe a part of a cluster, which would go on counting on it.
+func (s *survey) checkResetLimit(in Input, split bool) error {
+	spared := filter(s.nodes, func(n *node) bool { return !in.covers(n.Host) })
+	if len(spared) == 0 {
+		return nil
+	}
+	live := filter(s.nodes, func(n *node) bool {
+		if !in.covers(n.Host) || !n.host.Reached() || n.host.Membership.CAHash == "" {
+			return false
+		}
+		if split {
+			return slices.ContainsFunc(spared, func(other *node) bool { return other.holdsCluster() && n.sharesCluster(other) })
+		}
+		known := len(s.leaverOf(n).members) > 0 || n.object != nil || (s.state.Nodes == nil && n.standing == member)
+		return s.exists() && n.host.Membership.CAHash == s.caHash() && known
+	})
+	if len(live) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the cluster would go on counting on %s, since a reset only wipes hosts.\nUse 'drover node remove %s', or reset without --limit.",
+		words.List(hostsOf(live)), strings.Join(hostsOf(live), " "))
+}
+
+// sharesCluster reports whether two hosts that answered have one CA and, where both can tell, one etcd.
+func (n *node) sharesCluster(other *node) bool {
+	if n.host.Membership.CAHash != other.host.Membership.CAHash {
+		return false
+	}
+	return n.host.Members == nil || other.host.Members == nil || slices.ContainsFunc(n.host.Members, among(other.host.Members))
+}
+
+// farewellSnapshot saves a new snapshot or, of a cluster that is down, the newest that a server has.
+func (s *survey) farewellSnapshot(in Input) (task Task, possible bool) {
+	servers := filter(s.servers, func(n *node) bool { return in.covers(n.Host) && n.host.Reached() })
+	const reason = "the reset deletes the servers' snapshots and the token"
+	if source := first(servers, (*node).canSnapshot); source != nil {
+		return s.snapshotTask(source, "before-reset", reason), true
+	}
+	source := first(servers, func(n *node) bool { return n.host.Membership.Snapshots && n.host.Membership.Tokens.Server != "" })
+	if source == nil {
+		return Task{}, false
+	}
+	return Task{
+		Kind: KindSnapshot, Host: source.Host, Title: "copy its newest snapshot with the token to " + s.snapshotFolder(),
+		Reasons: []string{reason, "the cluster is down, so no new one can be taken"}, action: keepNewest{source.snapshotSource(), s.snapshotFolder()},
+	}, true
+}
+
+type keepNewest struct {
+	snapshotSource
+	folder string
+}
+
+func (k keepNewest) run(ctx context.Context, env *Env, _ reporter) error {
+	newest, err := env.run(ctx, k.host, scriptTimeout, fmt.Sprintf(`find %s %s -maxdepth 1 -type f -size +0 ! -name '*.part' -printf '%%T@ %%p\n' 2>/dev/null | sort -n | tail -n 1`,
+		remote.Quote(k.dir+"/"), remote.Quote(k.data.Snapshots()+"/")))
+	_, file, found := strings.Cut(strings.TrimSuffix(newest, "\n"), " ")
+	if err != nil || !found {
+		return errors.Join(fmt.Errorf("no snapshot is found in %s", k.dir), err)
+	}
+	return k.keep(ctx, env, file, k.folder)
+}
