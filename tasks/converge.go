@@ -184,7 +184,7 @@ func (c *converger) stage(w *work) staged {
 		return ids
 	}
 	ids := staged{prepared: w.addPrepare(c.plan)}
-	if w.tarball != nil {
+	if w.supply != nil {
 		ids.downloaded = w.addDownload(c.plan, c.cluster.Release)
 		if c.in.selects(w.configStep()) && !w.turn.installs {
 			ids.installed = w.addInstall(c.plan, ids.downloaded)

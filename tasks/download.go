@@ -3,9 +3,14 @@ package tasks
 import (
 	"context"
 	"fmt"
+	"io"
+	"os"
+	"time"
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/install"
+	"github.com/drover-rke2/drover/internal/release"
+	"github.com/drover-rke2/drover/internal/spec"
 )
 
 // download has a host fetch and verify a release file.
@@ -24,4 +29,76 @@ func (d download) run(ctx context.Context, env *Env, report reporter) error {
 		return fmt.Errorf("%s: %w", d.url, err)
 	}
 	return nil
+}
+
+// slowestPush, in bytes a second, stretches a push's deadline with the size of its file.
+const slowestPush = 50_000
+
+// push sends release files from the operator's machine, except those that the host has.
+type push struct {
+	host  string
+	files []install.Artifact
+	// local holds the files' paths. One that it lacks is first downloaded from source.
+	local  map[string]string
+	source spec.Release
+}
+
+func (p push) run(ctx context.Context, env *Env, report reporter) error {
+	for _, file := range p.files {
+		if err := p.send(ctx, env, file, report); err != nil {
+			return fmt.Errorf("%s: %w", file.Name, err)
+		}
+	}
+	return nil
+}
+
+func (p push) send(ctx context.Context, env *Env, file install.Artifact, report reporter) error {
+	if has, err := env.run(ctx, p.host, slowScriptTimeout, install.HasScript(file)); err != nil || has != "" {
+		return err
+	}
+	path, inDir := p.local[file.Name]
+	if !inDir {
+		var err error
+		if path, err = env.releases.Path(ctx, p.source, file, report.bytes("downloading "+file.Name)); err != nil {
+			return err
+		}
+	}
+	content, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	info, err := content.Stat()
+	if err != nil {
+		return err
+	}
+	limited, cancel := context.WithTimeout(ctx, slowScriptTimeout+time.Duration(info.Size()/slowestPush)*time.Second)
+	defer cancel()
+	progress := report.bytes(file.Name)
+	watched := release.Watch(content, func(int) {
+		if done, err := content.Seek(0, io.SeekCurrent); err == nil {
+			progress(done, info.Size())
+		}
+	})
+	// Seeking lets the upload begin again after a dropped link.
+	source := struct {
+		io.Reader
+		io.Seeker
+	}{watched, content}
+	if err := env.Hosts[p.host].Upload(limited, file.Unchecked(), 0o600, source, info.Size()); err != nil {
+		return err
+	}
+	_, err = env.run(ctx, p.host, slowScriptTimeout, install.AcceptScript(file))
+	return err
+}
+
+// bytes reports a transfer a few times a second, however small its steps.
+func (r reporter) bytes(what string) func(done, total int64) {
+	var last time.Time
+	return func(done, total int64) {
+		if time.Since(last) > 200*time.Millisecond {
+			last = time.Now()
+			r(engine.Progress{Message: what, Done: done, Total: total})
+		}
+	}
 }

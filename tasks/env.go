@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/kube"
+	"github.com/drover-rke2/drover/internal/release"
 	"github.com/drover-rke2/drover/internal/remote"
 )
 
@@ -27,6 +28,8 @@ type Env struct {
 	Warn func(message string)
 	// Confirm asks the operator. It is nil without a terminal.
 	Confirm func(ctx context.Context, question string) (bool, error)
+
+	releases release.Cache
 }
 
 type reporter func(engine.Progress)

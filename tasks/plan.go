@@ -22,7 +22,9 @@ type Input struct {
 	Version rke2.Version
 	// Checksums holds the sums of that release's files, by name, where a host needs them.
 	Checksums map[string]string
-	Local     Local
+	// LocalFiles holds the paths, by name, of the verified files in rke2_artifact_dir that a host needs.
+	LocalFiles map[string]string
+	Local      Local
 	// Limit holds the hosts that may be changed; nil is all of them.
 	Limit map[string]bool
 	// Steps selects the kinds of task to run; nil is all of them.

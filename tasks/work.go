@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/drover-rke2/drover/engine"
-	"github.com/drover-rke2/drover/internal/install"
 	"github.com/drover-rke2/drover/internal/prepare"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -18,8 +17,8 @@ type work struct {
 	*node
 	osFiles  []FileChange
 	settings []prepare.Setting
-	// tarball is nil where the release is installed.
-	tarball           *install.Artifact
+	// supply is nil where the host has all that it needs of the release.
+	supply            *supply
 	config, manifests fileSet
 	// lostCharts guard the packaged charts that the new configuration turns off.
 	lostCharts []engine.Gate
@@ -42,10 +41,7 @@ func newWork(in Input, n *node, tokens rke2.Tokens, joinHost string, masker *sec
 	if n.host.Record != nil {
 		w.record = *n.host.Record
 	}
-	errs := w.measureSystem()
-	if n.host.Install.Version != in.Version {
-		errs = append(errs, w.measureInstall(in)...)
-	}
+	errs := append(w.measureSystem(), w.measureInstall(in)...)
 	files, err := in.Cluster.Files(n.Node, tokens)
 	if err != nil {
 		return w, append(errs, err)
@@ -85,20 +81,6 @@ func (w *work) measureSystem() []error {
 		}
 	}
 	return errs
-}
-
-func (w *work) measureInstall(in Input) []error {
-	arch, err := rke2.ParseArch(w.host.Facts.Machine)
-	switch {
-	case err != nil:
-		return []error{fmt.Errorf("%s: %w", w.Host, err)}
-	case w.host.Install.Prefix == rke2.RPMPrefix:
-		return []error{fmt.Errorf("%s: RKE2 %s is installed from RPMs, which must not be mixed with the tarball of %s; uninstall it first", w.Host, w.host.Install.Version, in.Version)}
-	case !w.host.Install.HasCurl:
-		return []error{fmt.Errorf("%s: it has no curl to download RKE2 with; install curl", w.Host)}
-	}
-	w.tarball = &install.Artifact{Version: in.Version, Name: arch.Tarball(), SHA256: in.Checksums[arch.Tarball()]}
-	return nil
 }
 
 func (w *work) measureUnit(in Input) {
@@ -154,8 +136,8 @@ func (w *work) keepSelected(in Input) error {
 		}
 		w.manifests = fileSet{}
 	}
-	if !in.selects(spec.StepDownload) && w.tarball != nil {
-		missing, w.tarball = spec.StepDownload, nil
+	if !in.selects(spec.StepDownload) && w.supply != nil {
+		missing, w.supply = spec.StepDownload, nil
 	}
 	if !in.selects(w.configStep()) {
 		w.config, w.move, w.owed, w.lostCharts = fileSet{}, "", nil, nil

@@ -3,14 +3,10 @@ package tasks
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/drover-rke2/drover/internal/install"
 	"github.com/drover-rke2/drover/internal/record"
-	"github.com/drover-rke2/drover/internal/rke2"
-	"github.com/drover-rke2/drover/internal/spec"
 )
 
 // The methods here turn a node's work into tasks. Each returns the task's ID, or nothing if there is no such work.
@@ -28,29 +24,6 @@ func (w *work) addPrepare(plan *Plan) string {
 		Kind: KindPrepare, Host: w.Host, Title: "prepare the host", Reasons: reasons, Files: w.osFiles,
 		action: script{w.Host, slowScriptTimeout, text},
 	})
-}
-
-func (w *work) addDownload(plan *Plan, release spec.Release) string {
-	tarball := *w.tarball
-	return plan.add(Task{
-		Kind: KindDownload, Host: w.Host, Title: "download RKE2 " + tarball.Version.String(),
-		Reasons: []string{fmt.Sprintf("%s, SHA-256 %s", tarball.Name, tarball.SHA256)},
-		action: download{
-			host: w.Host, url: rke2.ArtifactURL(release.ArtifactURL, tarball.Version, tarball.Name),
-			script: install.DownloadScript(tarball, release.ArtifactURL, w.Proxy, release.Retry),
-		},
-	})
-}
-
-func (w *work) addInstall(plan *Plan, needs ...string) string {
-	had := "RKE2 is not installed"
-	if !w.host.Install.Version.IsZero() {
-		had = "it has " + w.host.Install.Version.String()
-	}
-	return plan.add(Task{
-		Kind: KindInstall, Host: w.Host, Title: fmt.Sprintf("install RKE2 %s in %s", w.tarball.Version, w.host.Install.Prefix), Reasons: []string{had},
-		action: script{w.Host, slowScriptTimeout, install.Uncut("install", install.TarballScript(*w.tarball, w.host.Install.Prefix))},
-	}, needs...)
 }
 
 func (w *work) addManifests(plan *Plan) string {

@@ -22,10 +22,17 @@ type Artifact struct {
 	Version rke2.Version
 	Name    string
 	SHA256  string
+	// Data is set for an image archive, and names the data folder that it is for.
+	Data rke2.DataDir
 }
 
-// Staged is where the artifact waits on a host.
-func (a Artifact) Staged() string { return path.Join(StageDir, a.Version.String(), a.Name) }
+// Staged is where the artifact waits on a host. An image archive is large, so it waits on the disk that it is for.
+func (a Artifact) Staged() string {
+	if a.Data != "" {
+		return a.Data.Join("drover-staged", a.Version.String(), a.Name)
+	}
+	return path.Join(StageDir, a.Version.String(), a.Name)
+}
 
 // Curl is a curl command for one URL. The URL may hold a password, so it goes in on stdin.
 func Curl(url, flags string) string {
@@ -54,7 +61,7 @@ while :; do
 	if [ "$(cat "$work/status")" = 0 ]; then
 		got=$(sum_of "$work/data")
 		if [ "$got" = "$want" ]; then sync "$work/data" && mv "$work/data" "$file"; exit; fi
-		echo "its SHA-256 is $got, not $want" >"$work/error"
+		echo "its SHA-256 is $got, not $want; check the mirror, and that any rke2_checksums are this release's" >"$work/error"
 	fi
 	tries=$((tries + 1))
 	if [ "$tries" -gt %[4]d ] || grep -qE 'error: 40[134]' "$work/error"; then cat "$work/error" >&2; exit 1; fi

@@ -8,6 +8,9 @@ import (
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
+// unpackDir lies below the prefix, so that its files can be renamed into place.
+const unpackDir = ".drover-unpack"
+
 // TarballScript installs a staged tarball under prefix. It starts and restarts nothing.
 // Each file is renamed into place and the binary goes last, so a binary of the new version means a whole install.
 func TarballScript(tarball Artifact, prefix string) string {
@@ -15,12 +18,16 @@ func TarballScript(tarball Artifact, prefix string) string {
 tarball=%[1]s prefix=%[2]s
 if [ ! -f "$tarball" ] && "$prefix/bin/rke2" --version 2>/dev/null | grep -qF %[3]s; then exit 0; fi
 echo %[4]s"  $tarball" | sha256sum -c --quiet - >&2
-work="$prefix/.drover-unpack"
+work="$prefix/%[6]s"
 rm -rf "$work"
 trap 'rm -rf "$work"' EXIT
 mkdir -p "$work"
 cd "$work"
 tar -xzf "$tarball" --no-same-owner
+if ! says=$(bin/rke2 --version 2>&1) || ! echo "$says" | grep -qF %[3]s; then
+	echo "the tarball does not hold a working rke2"%[3]s"for this host: $says" >&2
+	exit 1
+fi
 if [ "$prefix" != %[5]s ]; then
 	sed -i "s|%[5]s|$prefix|g" lib/systemd/system/rke2-*.service bin/rke2-uninstall.sh
 	for unit in lib/systemd/system/rke2-*.service; do
@@ -35,11 +42,15 @@ find . ! -type d ! -path ./bin/rke2 | while IFS= read -r file; do
 	mkdir -p "$prefix/${file%%/*}"
 	mv -f "$file" "$prefix/$file"
 done
+if [ -e /sys/fs/selinux/enforce ]; then
+	restorecon -Ri "$prefix"/bin/rke2* "$prefix"/lib/systemd/system/rke2* /etc/systemd/system/rke2*
+fi
 systemctl daemon-reload
 mv -f bin/rke2 "$prefix/bin/rke2"
+if [ -e /sys/fs/selinux/enforce ]; then restorecon "$prefix/bin/rke2"; fi
 rm -f "$tarball"
 rmdir "${tarball%%/*}" 2>/dev/null || :
-`, remote.Quote(tarball.Staged()), remote.Quote(prefix), remote.Quote(" "+tarball.Version.String()+" "), remote.Quote(tarball.SHA256), rke2.TarPrefix)
+`, remote.Quote(tarball.Staged()), remote.Quote(prefix), remote.Quote(" "+tarball.Version.String()+" "), remote.Quote(tarball.SHA256), rke2.TarPrefix, unpackDir)
 }
 
 // Uncut runs script as the transient unit drover-NAME, so that a lost connection cannot cut it in half.

@@ -93,6 +93,17 @@ func readFacts(host *Host) {
 	facts.MemoryMB = kilobytes / 1024
 }
 
+// valuesOf reads every key=value line of one key.
+func valuesOf(text, key string) []string {
+	var values []string
+	for line := range strings.Lines(text) {
+		if value, found := strings.CutPrefix(strings.TrimSpace(line), key+"="); found {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
 // keyValues reads KEY=value lines, as os-release and systemctl show have them.
 func keyValues(text string) map[string]string {
 	values := map[string]string{}

@@ -97,7 +97,9 @@ func readHost(ctx context.Context, connection *remote.Host, name string, q query
 func probe(ctx context.Context, connection *remote.Host, name string, q query) (*Host, error) {
 	limited, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
+	asked := time.Now()
 	answer, err := connection.Run(limited, q.script())
+	answered := time.Now()
 	if err != nil && ctx.Err() == nil && limited.Err() != nil {
 		return nil, fmt.Errorf("%s: %w: the probe got no answer within %s; look for a hung disk or systemd", name, remote.ErrUnreachable, probeTimeout)
 	}
@@ -108,6 +110,7 @@ func probe(ctx context.Context, connection *remote.Host, name string, q query) (
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
+	host.System.Clock.Asked, host.System.Clock.Answered = asked, answered
 	return host, nil
 }
 

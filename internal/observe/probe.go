@@ -41,7 +41,8 @@ var sections = []section{
 	{"addresses", fixed(`ip -o address show`), parseAddresses},
 	{"routes", fixed(`ip -4 route show default; echo; ip -6 route show default`), parseRoutes},
 	{"units", fixed("systemctl show " + UnitProperties + " " + rke2.ServerUnit + " " + rke2.AgentUnit), parseUnits},
-	{"install", fixed(installShell), parseInstall},
+	{"install", installShell, parseInstall},
+	{"machine", systemShell, parseSystemState},
 	{"membership", membershipShell, parseMembership},
 	{"settings", settingsShell, parseSettings},
 	{"files", filesShell, parseFiles},
@@ -91,8 +92,8 @@ func parseSettings(host *Host, q query, text string) error {
 }
 
 func (q query) paths() []string {
-	paths := slices.Concat(q.files, prepare.Paths, []string{
-		osReleasePath, meminfoPath, record.Path, rke2.ConfigPath, rke2.KubeconfigPath, rke2.RegistriesPath,
+	paths := slices.Concat(q.files, prepare.Paths, systemPaths, []string{
+		osReleasePath, meminfoPath, record.Path, record.ImagesPath, rke2.ConfigPath, rke2.KubeconfigPath, rke2.RegistriesPath,
 		q.data.ServerCA(), q.data.AgentCA(), q.data.Token(), q.data.AgentToken(), q.data.EtcdName(),
 	})
 	for _, setting := range q.settings {
@@ -138,6 +139,7 @@ func parseFiles(host *Host, q query, text string) error {
 		return fmt.Errorf("the probe could not read %s; drover needs GNU coreutils and grep on its hosts", meminfoPath)
 	}
 	readFacts(host)
+	readSystem(host)
 	readSettings(host, q)
 	return readRKE2(host, q.data)
 }

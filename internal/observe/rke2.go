@@ -38,20 +38,32 @@ func parseUnits(host *Host, _ query, text string) error {
 }
 
 // installShell chooses the prefix for a new install as RKE2's own installer does.
-const installShell = `if command -v curl >/dev/null; then echo curl=yes; fi
-for prefix in ` + rke2.TarPrefix + ` ` + rke2.FallbackPrefix + ` ` + rke2.RPMPrefix + ` ''; do
+func installShell(q query) string {
+	return fmt.Sprintf(`for tool in curl yum zypper transactional-update; do command -v $tool >/dev/null && echo "tool=$tool"; done
+for unit in %[4]s %[5]s; do [ -f %[3]s/lib/systemd/system/$unit.service ] && echo "package=$unit"; done
+for archive in %[6]s/rke2-images*; do [ -f "$archive" ] && printf 'archive=%%s\n' "${archive##*/}"; done
+for prefix in %[1]s %[2]s %[3]s ''; do
 	if [ -z "$prefix" ]; then
-		if [ -w ` + rke2.TarPrefix + ` ] && ! mountpoint -q ` + rke2.TarPrefix + `; then echo prefix=` + rke2.TarPrefix + `; else echo prefix=` + rke2.FallbackPrefix + `; fi
-	elif [ -x "$prefix/bin/rke2" ]; then
+		if [ -w %[1]s ] && ! mountpoint -q %[1]s; then echo prefix=%[1]s; else echo prefix=%[2]s; fi
+	elif [ -x "$prefix/bin/rke2" ] && { [ $prefix = %[3]s ] || [ ! $prefix/bin/rke2 -ef %[3]s/bin/rke2 ]; }; then
 		echo "prefix=$prefix"
 		"$prefix/bin/rke2" --version
 		break
 	fi
-done`
+done`, rke2.TarPrefix, rke2.FallbackPrefix, rke2.RPMPrefix, rke2.ServerUnit, rke2.AgentUnit, remote.Quote(q.data.Images()))
+}
 
 func parseInstall(host *Host, _ query, text string) error {
-	values := keyValues(text)
-	host.Install = Install{Prefix: values["prefix"], HasCurl: values["curl"] != ""}
+	tools := valuesOf(text, "tool")
+	host.Install = Install{
+		Prefix: keyValues(text)["prefix"], Packages: valuesOf(text, "package"), Archives: valuesOf(text, "archive"),
+		HasCurl: slices.Contains(tools, "curl"), Transactional: slices.Contains(tools, "transactional-update"),
+	}
+	for _, manager := range []string{"yum", "zypper"} {
+		if slices.Contains(tools, manager) {
+			host.Install.Manager = manager
+		}
+	}
 	host.Install.Version, _ = rke2.ParseVersionOutput(text) // a binary that cannot tell counts as none
 	return nil
 }
@@ -95,6 +107,7 @@ func readRKE2(host *Host, data rke2.DataDir) error {
 	}
 	host.Config, host.ConfigErr = rke2.ParseConfig(documents...)
 
+	host.Install.Placed = record.ParseImages(host.Files[record.ImagesPath].Content)
 	if file, exists := host.Files[record.Path]; exists {
 		r, err := record.Parse(file.Content)
 		if err != nil {

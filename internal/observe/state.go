@@ -29,6 +29,9 @@ type Host struct {
 	// Err says why the host could not be read. Nothing else is then set.
 	Err   error
 	Facts spec.Facts
+	// System is read by every probe, and Readiness only by ReadReadiness.
+	System    System
+	Readiness *Readiness
 
 	// Files holds those of the files asked for that exist.
 	Files map[string]File
@@ -66,6 +69,14 @@ type Install struct {
 	// Prefix is where it is or, without one, where a tarball belongs.
 	Prefix  string
 	HasCurl bool
+	// Packages lists the units that RKE2's RPMs have installed. It may be set beside a tarball's Prefix.
+	Packages []string
+	// Manager is yum or zypper, where the host has one. Transactional says that a new package needs a reboot.
+	Manager       string
+	Transactional bool
+	// Archives names RKE2's image archives in the data folder. Placed is drover's note of those that it put there.
+	Archives []string
+	Placed   record.Images
 }
 
 // Unit is the state of a systemd unit.

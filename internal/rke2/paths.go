@@ -61,5 +61,8 @@ func (d DataDir) EtcdTombstone() string { return d.Join("server/db/etcd/tombston
 // Snapshots is the default folder of etcd snapshots.
 func (d DataDir) Snapshots() string { return d.Join("server/db/snapshots") }
 
+// Images is the folder whose archives RKE2 imports at each start.
+func (d DataDir) Images() string { return d.Join("agent/images") }
+
 // Kubectl appears during a node's first start.
 func (d DataDir) Kubectl() string { return d.Join("bin/kubectl") }

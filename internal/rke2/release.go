@@ -35,6 +35,9 @@ const (
 	RPMPrefix      = "/usr"
 )
 
+// OfficialArtifactURL is the download root of RKE2's own releases.
+const OfficialArtifactURL = "https://github.com/rancher/rke2/releases/download"
+
 // ArtifactURL locates one file of a release below a download root.
 func ArtifactURL(root string, version Version, file string) string {
 	return strings.TrimRight(root, "/") + "/" + url.QueryEscape(version.String()) + "/" + file

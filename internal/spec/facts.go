@@ -13,6 +13,8 @@ type Facts struct {
 	OSID, OSLike, OSVersion, OSCodename string
 	CPUs                                int
 	MemoryMB                            int
+	// SELinuxEnforced says that the host has SELinux, and enforces it from boot.
+	SELinuxEnforced bool
 	// Home is the home folder of the user that commands run as.
 	Home string
 

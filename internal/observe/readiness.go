@@ -1,0 +1,177 @@
+package observe
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sourcegraph/conc"
+
+	"github.com/drover-rke2/drover/internal/remote"
+)
+
+// Readiness is what is too costly to ask at every run, and matters most before a host joins.
+type Readiness struct {
+	// Err says why the host could not be asked. Nothing else is then set.
+	Err error
+	// Services is keyed by the names in services.
+	Services map[string]Unit
+	// Listeners is nil where the host has no ss to list them with.
+	Listeners []Listener
+	// Paths holds how each connection that was tried ended.
+	Paths map[Target]Path
+	// Traces names the other kinds of Kubernetes whose files are on the host, each with the file that shows it.
+	Traces      map[string]string
+	HasIPTables bool
+}
+
+// The services that can stand in RKE2's way.
+const (
+	Firewalld      = "firewalld"
+	UFW            = "ufw"
+	NetworkManager = "NetworkManager"
+	CloudSetup     = "nm-cloud-setup"
+	Kubelet        = "kubelet"
+	K3sServer      = "k3s"
+	K3sAgent       = "k3s-agent"
+)
+
+var services = []string{Firewalld, UFW, NetworkManager, CloudSetup, Kubelet, K3sServer, K3sAgent}
+
+// traces pairs a kind of Kubernetes with a file that its own reset removes.
+var traces = [][2]string{
+	{"kubeadm", "/etc/kubernetes/kubelet.conf"}, {"kubeadm", "/etc/kubernetes/admin.conf"},
+	{"k3s", "/var/lib/rancher/k3s/agent/client-ca.crt"}, {"k3s", "/var/lib/rancher/k3s/server/token"},
+	{"k0s", "/var/lib/k0s/kubelet.conf"}, {"MicroK8s", "/var/snap/microk8s/current/args/kubelet"},
+}
+
+// Listener is a TCP socket that waits for connections.
+type Listener struct {
+	// Address is unspecified for a socket on all of the host's addresses.
+	Address netip.AddrPort
+	Process string
+}
+
+// Target is a TCP port of a host name or address.
+type Target struct {
+	Host string
+	Port int
+}
+
+func (t Target) String() string { return net.JoinHostPort(t.Host, strconv.Itoa(t.Port)) }
+
+// Path is how a connection ended: one of the constants, or the system's own words.
+type Path string
+
+// The ends of a connection that are told apart.
+const (
+	PathOpen    Path = "open"
+	PathRefused Path = "connection refused"
+	PathSilent  Path = "no answer"
+)
+
+// connectSeconds outlasts three lost SYNs.
+const connectSeconds = 8
+
+// ReadReadiness asks those hosts, which have been read, all at once. Each tries to connect to its targets.
+func (o *Observer) ReadReadiness(ctx context.Context, targets map[string][]Target) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	var probes conc.WaitGroup
+	for name, own := range targets {
+		probes.Go(func() {
+			readiness := &Readiness{}
+			if answer, err := o.connections[name].Run(ctx, readinessShell(own)); err != nil {
+				readiness.Err = err
+			} else {
+				readiness = parseReadiness(string(answer), own)
+			}
+			o.State.Hosts[name].Readiness = readiness
+		})
+	}
+	probes.Wait()
+}
+
+// connectShell is bash, whose /dev/tcp needs no further tool and starts no program.
+const connectShell = `i=0
+while [ $# -gt 0 ]; do
+	{ said=$({ : <>"/dev/tcp/$1/$2"; } 2>&1); said=${said%%$'\n'*}; echo "path=$i ${said##*: }"; } &
+	i=$((i + 1)); shift 2
+done
+wait`
+
+func readinessShell(targets []Target) string {
+	var shell strings.Builder
+	fmt.Fprintf(&shell, `exec 2>/dev/null
+systemctl show %s %s
+printf '\036'
+command -v iptables >/dev/null && echo has=iptables
+grep -qs '^ENABLED=yes' /etc/ufw/ufw.conf && echo has=ufw
+ss -Hltnp && echo has=ss
+`, UnitProperties, strings.Join(services, ".service ")+".service")
+	for i, trace := range traces {
+		fmt.Fprintf(&shell, "[ -e %s ] && echo trace=%d\n", trace[1], i)
+	}
+	if len(targets) > 0 {
+		fmt.Fprintf(&shell, "command -v bash >/dev/null && echo has=bash && LC_ALL=C timeout %d bash -c %s bash", connectSeconds, remote.Quote(connectShell))
+		for _, target := range targets {
+			fmt.Fprintf(&shell, " %s %d", remote.Quote(target.Host), target.Port)
+		}
+	}
+	return shell.String() + "\nexit 0\n"
+}
+
+// listenLine matches `LISTEN 0 4096 127.0.0.53%lo:53 0.0.0.0:* users:(("systemd-resolve",pid=612,fd=14))`.
+var listenLine = regexp.MustCompile(`(?m)^LISTEN +\d+ +\d+ +(\S+):(\d+) +\S+(?: +users:\(\("([^"]*)")?`)
+
+func parseReadiness(answer string, targets []Target) *Readiness {
+	units, rest, _ := strings.Cut(answer, "\x1e")
+	has := func(what string) bool { return slices.Contains(valuesOf(rest, "has"), what) }
+	r := &Readiness{Services: map[string]Unit{}, Paths: map[Target]Path{}, Traces: map[string]string{}, HasIPTables: has("iptables")}
+	for i, text := range strings.SplitN(units, "\n\n", len(services)) {
+		r.Services[services[i]] = ParseUnit(text)
+	}
+	if !has("ufw") { // its unit is active even while the firewall is off
+		delete(r.Services, UFW)
+	}
+	if has("ss") {
+		r.Listeners = []Listener{}
+	}
+	for _, match := range listenLine.FindAllStringSubmatch(rest, -1) {
+		text, _, _ := strings.Cut(match[1], "%")
+		address, err := netip.ParseAddr(strings.Trim(text, "[]"))
+		if err != nil { // "*"
+			address = netip.IPv6Unspecified()
+		}
+		port, _ := strconv.ParseUint(match[2], 10, 16)
+		r.Listeners = append(r.Listeners, Listener{netip.AddrPortFrom(address.Unmap(), uint16(port)), match[3]})
+	}
+	for i, trace := range traces {
+		if slices.Contains(valuesOf(rest, "trace"), strconv.Itoa(i)) {
+			r.Traces[trace[0]] = trace[1]
+		}
+	}
+	if has("bash") {
+		readPaths(r.Paths, valuesOf(rest, "path"), targets)
+	}
+	return r
+}
+
+func readPaths(paths map[Target]Path, lines []string, targets []Target) {
+	for _, target := range targets {
+		paths[target] = PathSilent
+	}
+	for _, line := range lines {
+		number, said, _ := strings.Cut(line, " ")
+		if i, err := strconv.Atoi(number); err == nil && i < len(targets) {
+			if paths[targets[i]] = Path(strings.ToLower(said)); said == "" {
+				paths[targets[i]] = PathOpen
+			}
+		}
+	}
+}
