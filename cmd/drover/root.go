@@ -40,6 +40,7 @@ func newRootCommand() *cobra.Command {
 		newInitCommand(),
 		newVersionCommand(),
 		newIDCommand(),
+		newPreflightCommand(),
 		newPlanCommand(),
 		newHealthCommand(),
 		newKubeconfigCommand(),

@@ -28,11 +28,14 @@ func ParseUnit(text string) Unit {
 	}
 }
 
+// ErrNoSystemd is a host on which systemd is missing, or is not PID 1.
+var ErrNoSystemd = errors.New("systemctl gives no answer; RKE2 needs a host that runs systemd")
+
 func parseUnits(host *Host, _ query, text string) error {
 	server, agent, _ := strings.Cut(text, "\n\n")
 	host.Units = map[string]Unit{rke2.ServerUnit: ParseUnit(server), rke2.AgentUnit: ParseUnit(agent)}
 	if host.Units[rke2.ServerUnit].State == "" {
-		return errors.New("systemctl gives no answer; RKE2 needs a host that runs systemd")
+		return ErrNoSystemd
 	}
 	return nil
 }

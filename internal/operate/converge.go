@@ -19,6 +19,9 @@ func (s *Session) PlanConverge(ctx context.Context, steps func(spec.Step) bool) 
 		return nil, err
 	}
 	s.WarnOfInventory()
+	if err := s.Preflight(ctx, version, s.Chosen()); err != nil {
+		return nil, err
+	}
 	in, err := s.input(ctx, version)
 	if err != nil {
 		return nil, err
@@ -59,6 +62,7 @@ func (s *Session) input(ctx context.Context, version rke2.Version) (tasks.Input,
 	if !in.Local.TokenStored {
 		s.madeUpToken = in.Local.Token
 	}
-	in.Checksums, err = s.checksums(ctx, version)
+	stock, err := s.stock(ctx, version)
+	in.Checksums, in.LocalFiles = stock.Checksums, stock.Paths
 	return in, err
 }

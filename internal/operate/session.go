@@ -139,7 +139,7 @@ func (s *Session) RefuseUnusable() error {
 
 // Survey translates the inventory again, now with the hosts' facts and that release, and then reads the cluster.
 func (s *Session) Survey(ctx context.Context, version rke2.Version) error {
-	if err := s.translate(contract.Observed{Facts: s.State().Facts(), Version: version}); err != nil {
+	if err := s.translate(s.observed(version)); err != nil {
 		return err
 	}
 	if err := s.readHosts(ctx); err != nil {
@@ -152,6 +152,10 @@ func (s *Session) Survey(ctx context.Context, version rke2.Version) error {
 		return err
 	}
 	return ctx.Err()
+}
+
+func (s *Session) observed(version rke2.Version) contract.Observed {
+	return contract.Observed{Facts: s.State().Facts(), Version: version}
 }
 
 // WarnOfInventory prints what the inventory and the contract warn of.

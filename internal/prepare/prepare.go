@@ -42,6 +42,7 @@ func For(node *spec.Node) Needs {
 	needs.modules(p)
 	needs.sysctls(p)
 	needs.system(node)
+	needs.networkManager()
 	needs.time(p.Time, node.Proxy)
 	needs.renewal(node)
 	return needs

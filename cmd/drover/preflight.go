@@ -1,0 +1,52 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/preflight"
+	"github.com/drover-rke2/drover/internal/ui"
+)
+
+func newPreflightCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "preflight",
+		GroupID: groupReadOnly,
+		Short:   "Check that the hosts are fit for RKE2",
+		Long: `Preflight checks each host's system, clock, addresses, ports and way to the servers, and that the release can
+be had. Every command that changes hosts makes the same checks first. A member of the cluster is warned of, never refused.
+
+It exits with 3 if a host would be refused, and otherwise with 1 if a host does not answer.`,
+		Example: "  drover preflight -i inventory/hosts.yml\n  drover preflight -i inventory/hosts.yml --limit agent3 -o json",
+	}
+	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd)
+	cluster.limit = addLimitFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return cluster.with(cmd, func(in *invocation) error { return showPreflight(in, output.format) })
+	}
+	return cmd
+}
+
+func showPreflight(in *invocation, format string) error {
+	report, err := in.PreflightReport(in.ctx)
+	if err != nil {
+		return err
+	}
+	for i, result := range report.Results {
+		report.Results[i].Problem = in.Masker.Mask(result.Problem)
+	}
+	if format == formatJSON {
+		err = writeJSON(in.cmd.OutOrStdout(), report)
+	} else {
+		err = ui.WritePreflight(in.cmd.OutOrStdout(), report)
+	}
+	switch {
+	case err != nil:
+		return err
+	case len(report.At(preflight.Refused)) > 0:
+		return exit.Quiet(exit.Refused)
+	case len(report.At(preflight.Unreachable)) > 0:
+		return exit.Quiet(exit.Failed)
+	}
+	return nil
+}
