@@ -131,11 +131,12 @@ func round(c *call) any {
 	case "floor":
 		return toFloat(truncate(math.Floor(f*scale))) / scale
 	}
-	if precision < 0 {
+	switch {
+	case precision < 0:
 		f = math.RoundToEven(f/math.Pow10(-precision)) * math.Pow10(-precision)
-	} else if isInteger(c.in) {
+	case isInteger(c.in):
 		return fromBig(toBig(c.in))
-	} else {
+	default:
 		c.spend(fieldCost + precision)
 		f, _ = strconv.ParseFloat(strconv.FormatFloat(f, 'f', precision, 64), 64)
 	}

@@ -234,7 +234,7 @@ func (s *state) formatNumber(v any, spec formatSpec) string {
 		if spec.alternate && base != 10 {
 			sign += "0" + spec.verb
 		}
-	case isNumber(defined(v)) && strings.Contains("eEfFgG%", spec.verb) && !spec.alternate && (spec.verb != "" || spec.precision < 0):
+	case isNumber(defined(v)) && strings.Trim(spec.verb, "eEfFgG%") == "" && !spec.alternate && (spec.verb != "" || spec.precision < 0):
 		f := toFloat(v)
 		s.spend(max(spec.precision, 0) + fieldCost)
 		digits = floatDigits(math.Abs(f), strings.ToLower(spec.verb), spec.precision)

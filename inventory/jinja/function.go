@@ -68,10 +68,10 @@ func register(kind string, prefixes []string, tables ...table) map[string]*funct
 func newFunction(kind, name string, b builtin) *function {
 	f := &function{kind: kind, name: name, run: b.run}
 	for word := range strings.FieldsSeq(b.signature) {
-		switch parameter, optional := strings.CutSuffix(word, "?"); {
-		case word == "*":
+		switch parameter, optional := strings.CutSuffix(word, "?"); word {
+		case "*":
 			f.rest = true
-		case word == "**":
+		case "**":
 			f.named = true
 		default:
 			f.parameters = append(f.parameters, parameter)

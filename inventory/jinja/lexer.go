@@ -240,7 +240,7 @@ func unescape(text string) string {
 			return escape[1:]
 		case letter >= '0' && letter <= '7':
 			digits, base = escape[1:], 8
-		case !strings.Contains("xuUN", escape[1:2]):
+		case !strings.ContainsRune("xuUN", rune(letter)):
 			return escape
 		}
 		code, err := strconv.ParseInt(digits, base, 32)

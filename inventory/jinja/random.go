@@ -46,14 +46,15 @@ func (c *call) unseeded() failure {
 func (c *call) seeded() *twister {
 	seed := c.get("seed")
 	number := new(big.Int)
-	if text, ok := seed.(string); ok {
+	switch text, isText := seed.(string); {
+	case isText:
 		sum := sha512.Sum512([]byte(text))
 		number.SetBytes(append([]byte(text), sum[:]...))
-	} else if isInteger(seed) {
+	case isInteger(seed):
 		number.Abs(toBig(seed))
-	} else if seed == nil {
+	case seed == nil:
 		panic(c.unseeded())
-	} else {
+	default:
 		panic(c.wrongType("a string or an integer as its seed", seed))
 	}
 	c.spend(twisterWords/4 + number.BitLen()/8)

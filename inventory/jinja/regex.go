@@ -134,7 +134,7 @@ func rewriteEscape(escape string) (string, bool) {
 	case letter == '_' || letter == '<' || letter == '\'' || letter >= 0x80:
 		return escape[1:], true
 	case isNameRune(rune(letter)):
-		return escape, strings.Contains("AbBdDsSwWafnrtvxu0123456789", escape[1:])
+		return escape, strings.ContainsRune("AbBdDsSwWafnrtvxu0123456789", rune(letter))
 	}
 	return escape, true
 }
