@@ -57,7 +57,7 @@ type sshAccess struct {
 	secrets []string
 }
 
-// open asks for the passwords that the flags call for. The user and key of ansible.cfg rank below the flags.
+// open asks for the passwords that the flags call for. The settings of ansible.cfg rank below the flags.
 // trace may be nil.
 func (f *sshFlags) open(cmd *cobra.Command, config ansiblecfg.Config, console *ui.Console, trace func(host, message string)) (*sshAccess, error) {
 	access := &sshAccess{defaults: remote.Target{User: cmp.Or(f.user, config.RemoteUser), KeyFile: cmp.Or(f.keyFile, config.PrivateKeyFile)}}
@@ -71,6 +71,11 @@ func (f *sshFlags) open(cmd *cobra.Command, config ansiblecfg.Config, console *u
 	if access.defaults.SSHArgs, err = sshconfig.SplitArguments(f.commonArgs + " " + f.extraArgs); err != nil {
 		return nil, exit.Refusef("--ssh-common-args or --ssh-extra-args: %w", err)
 	}
+	configured, err := sshconfig.SplitArguments(config.SSHArgs)
+	if err != nil {
+		return nil, exit.Refusef("the SSH arguments of ansible.cfg or of ANSIBLE_SSH_ARGS: %w", err)
+	}
+	access.defaults.SSHArgs = append(access.defaults.SSHArgs, configured...)
 	var prompter remote.Prompter
 	if terminal := remote.OpenTerminal(); terminal != nil {
 		prompter = clearingPrompter{terminal, console}

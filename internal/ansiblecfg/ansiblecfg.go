@@ -28,6 +28,9 @@ type Config struct {
 	AskVaultPassword  bool
 
 	RemoteUser, PrivateKeyFile string
+	// SSHArgs holds ssh_args, ssh_common_args and ssh_extra_args as one text, and the options that remote_port,
+	// timeout and host_key_checking stand for.
+	SSHArgs string
 
 	Become, AskBecomePassword                    bool
 	BecomeMethod, BecomeUser, BecomePasswordFile string
@@ -49,6 +52,7 @@ func Load() (Config, error) {
 		AskVaultPassword:   s.get("ANSIBLE_ASK_VAULT_PASS", "defaults.ask_vault_pass").isTrue(),
 		RemoteUser:         s.get("ANSIBLE_REMOTE_USER", "defaults.remote_user").text,
 		PrivateKeyFile:     pathOf(s.get("ANSIBLE_PRIVATE_KEY_FILE", "defaults.private_key_file")),
+		SSHArgs:            s.sshArgs(),
 		Become:             s.get("ANSIBLE_BECOME", "privilege_escalation.become").isTrue(),
 		AskBecomePassword:  s.get("ANSIBLE_BECOME_ASK_PASS", "privilege_escalation.become_ask_pass").isTrue(),
 		BecomeMethod:       s.get("ANSIBLE_BECOME_METHOD", "privilege_escalation.become_method").text,
@@ -64,6 +68,24 @@ func Load() (Config, error) {
 			"Merge maps with the combine filter, and set ANSIBLE_HASH_BEHAVIOUR=replace.", merge.origin)
 	}
 	return config, nil
+}
+
+func (s settings) sshArgs() string {
+	args := []string{
+		s.get("ANSIBLE_SSH_ARGS", "ssh_connection.ssh_args").text,
+		s.get("ANSIBLE_SSH_COMMON_ARGS", "ssh_connection.ssh_common_args").text,
+		s.get("ANSIBLE_SSH_EXTRA_ARGS", "ssh_connection.ssh_extra_args").text,
+	}
+	if port := s.get("ANSIBLE_REMOTE_PORT", "defaults.remote_port"); port.text != "" {
+		args = append(args, "-o Port="+port.text)
+	}
+	if timeout := s.get("ANSIBLE_TIMEOUT", "ssh_connection.timeout", "defaults.timeout"); timeout.text != "" {
+		args = append(args, "-o ConnectTimeout="+timeout.text)
+	}
+	if checking := s.get("ANSIBLE_HOST_KEY_CHECKING", "ssh_connection.host_key_checking", "defaults.host_key_checking"); checking.isFalse() {
+		args = append(args, "-o StrictHostKeyChecking=no")
+	}
+	return strings.TrimSpace(strings.Join(args, " "))
 }
 
 func find() (path, skipped string) {
@@ -92,6 +114,10 @@ type setting struct {
 
 func (s setting) isTrue() bool {
 	return slices.Contains([]string{"true", "yes", "on", "1", "y", "t"}, strings.ToLower(s.text))
+}
+
+func (s setting) isFalse() bool {
+	return slices.Contains([]string{"false", "no", "off", "0", "n", "f"}, strings.ToLower(s.text))
 }
 
 // settings maps "section.key" to its value.
