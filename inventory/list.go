@@ -2,12 +2,8 @@ package inventory
 
 import (
 	"bufio"
-	"cmp"
-	"fmt"
 	"io"
-	"math"
 	"slices"
-	"strings"
 
 	"github.com/drover-rke2/drover/inventory/jinja"
 )
@@ -21,10 +17,14 @@ func (inv *Inventory) WriteList(w io.Writer, hosts []string, showSecrets bool) e
 	}
 	unlisted := func(name string) bool { return len(hosts) > 0 && !listed[name] }
 
+	out := bufio.NewWriterSize(w, 64<<10)
+	format := jsonFormat{showSecrets: showSecrets, indent: "    ", spill: out}
+	l := &lister{inv, format, map[*profile]mapping{}}
+
 	var hostvars mapping
 	for _, h := range inv.hostOrder {
 		if !unlisted(h.name) && slices.ContainsFunc(inv.layers(h), func(layer *varSet) bool { return len(layer.list) > 0 }) {
-			hostvars = append(hostvars, entry{key: h.name, value: deferred(func() any { return inv.rawVariables(h) })})
+			hostvars = append(hostvars, entry{key: h.name, value: deferred(func() any { return l.hostVariables(h) })})
 		}
 	}
 	top := mapping{{key: listingMeta, value: mapping{{key: "hostvars", value: hostvars}, {key: "profile", value: "inventory_legacy"}}}}
@@ -40,125 +40,52 @@ func (inv *Inventory) WriteList(w io.Writer, hosts []string, showSecrets bool) e
 			top = append(top, entry{key: g.name, value: members})
 		}
 	}
-	out := bufio.NewWriter(w)
-	format := jsonFormat{showSecrets: showSecrets, indent: "    ", spill: out}
 	// The writer keeps its first error for Flush.
 	_, _ = out.Write(append(format.append(nil, top, 0), '\n'))
 	return out.Flush()
 }
 
-func (inv *Inventory) rawVariables(h *host) (m mapping) {
-	for _, layer := range slices.Backward(inv.layers(h)) {
+// lister formats the variables of groups once, rather than for each of their hosts.
+type lister struct {
+	inv       *Inventory
+	format    jsonFormat
+	byProfile map[*profile]mapping
+}
+
+func (l *lister) hostVariables(h *host) mapping {
+	const mostProfiles = 64
+	inherited, ok := l.byProfile[h.profile]
+	if !ok {
+		if len(l.byProfile) == mostProfiles {
+			clear(l.byProfile)
+		}
+		inherited = l.overlay(nil, h.profile.layers...)
+		l.byProfile[h.profile] = inherited
+	}
+	return l.overlay(inherited, &l.inv.extra, &h.vars)
+}
+
+// overlay puts layers, the strongest first, over sorted entries, and returns sorted entries.
+func (l *lister) overlay(below mapping, layers ...*varSet) mapping {
+	const depth = 4
+	var above mapping
+	for _, layer := range slices.Backward(layers) {
 		for _, v := range layer.list {
-			if m = append(m, entry{key: v.name, value: v.value}); v.secret {
-				m[len(m)-1].value = jinja.Secret{Value: v.value}
+			value := v.value
+			if v.secret {
+				value = jinja.Secret{Value: value}
 			}
+			above = append(above, entry{key: v.name, value: formatted(l.format.append(nil, value, depth))})
 		}
 	}
-	return m.lastWins()
-}
-
-// deferred is built only when it is written, so that one host's variables are in memory at a time.
-type deferred func() any
-
-// jsonFormat writes raw and rendered values as Python's json module does, with sorted keys.
-type jsonFormat struct {
-	showSecrets, masking bool
-	indent               string
-	// spill takes the text so far before each deferred value.
-	spill *bufio.Writer
-}
-
-func (f jsonFormat) append(out []byte, value any, depth int) []byte {
-	switch value := value.(type) {
-	case deferred:
-		_, _ = f.spill.Write(out)
-		return f.append(out[:0], value(), depth)
-	case jinja.Secret:
-		f.masking = !f.showSecrets
-		return f.append(out, value.Value, depth)
-	case []any:
-		return f.appendItems(out, "[]", len(value), depth, func(out []byte, i int) []byte { return f.append(out, value[i], depth+1) })
-	case *jinja.Dict:
-		var m mapping
-		for key, item := range value.All() {
-			m = append(m, entry{key: key, value: item})
-		}
-		return f.append(out, m, depth)
-	case mapping:
-		sorted := slices.SortedFunc(slices.Values(value), byJSONKey)
-		return f.appendItems(out, "{}", len(sorted), depth, func(out []byte, i int) []byte {
-			return f.append(append(appendJSONString(out, scalarText(sorted[i].key)), ": "...), sorted[i].value, depth+1)
-		})
-	}
-	if f.masking {
-		return appendJSONString(out, Mask)
-	}
-	switch value := value.(type) {
-	case *sealed:
-		return f.append(out, mapping{{key: jsonVaultKey, value: value.envelope}}, depth)
-	case unsafeText:
-		return f.append(out, mapping{{key: jsonUnsafeKey, value: string(value)}}, depth)
-	case *template:
-		return appendJSONString(out, value.text)
-	case string:
-		return appendJSONString(out, value)
-	case float64:
-		if math.IsNaN(value) || math.IsInf(value, 0) {
-			// Python writes these bare, which is not JSON.
-			return appendJSONString(out, floatText(value))
+	above = above.lastWins()
+	slices.SortFunc(above, byKey)
+	merged := make(mapping, 0, len(below)+len(above))
+	for _, e := range above {
+		i, overrides := slices.BinarySearchFunc(below, e, byKey)
+		if merged, below = append(append(merged, below[:i]...), e), below[i:]; overrides {
+			below = below[1:]
 		}
 	}
-	return append(out, scalarText(value)...)
-}
-
-func byJSONKey(a, b entry) int {
-	first, firstIsNumber := a.key.(int64)
-	second, secondIsNumber := b.key.(int64)
-	if firstIsNumber && secondIsNumber {
-		return cmp.Compare(first, second)
-	}
-	return byKey(a, b)
-}
-
-func (f jsonFormat) appendItems(out []byte, brackets string, count, depth int, item func(out []byte, i int) []byte) []byte {
-	out = append(out, brackets[0])
-	for i := range count {
-		if i > 0 {
-			out = append(out, ',')
-		}
-		if i > 0 && f.indent == "" {
-			out = append(out, ' ')
-		}
-		out = item(f.appendBreak(out, depth+1), i)
-	}
-	if count > 0 {
-		out = f.appendBreak(out, depth)
-	}
-	return append(out, brackets[1])
-}
-
-func (f jsonFormat) appendBreak(out []byte, depth int) []byte {
-	if f.indent == "" {
-		return out
-	}
-	out = append(out, '\n')
-	for range depth {
-		out = append(out, f.indent...)
-	}
-	return out
-}
-
-func appendJSONString(out []byte, text string) []byte {
-	out = append(out, '"')
-	for _, c := range []byte(strings.ToValidUTF8(text, "\ufffd")) {
-		if c >= ' ' && c != '"' && c != '\\' {
-			out = append(out, c)
-		} else if i := strings.IndexByte("\"\\\b\f\n\r\t", c); i >= 0 {
-			out = append(out, '\\', `"\bfnrt`[i])
-		} else {
-			out = fmt.Appendf(out, `\u%04x`, c)
-		}
-	}
-	return append(out, '"')
+	return append(merged, below...)
 }

@@ -270,7 +270,8 @@ func TestExtraVars(t *testing.T) {
 		`@more.yml`:                    `{"n": 1}`,
 	} {
 		inv := mustLoad(t, Options{Sources: []string{"h,"}, ExtraVars: []string{argument}})
-		sameJSON(t, want, string(jsonFormat{}.append(nil, inv.rawVariables(inv.hosts["h"]), 0)))
+		sameJSON(t, `{"_meta": {"profile": "inventory_legacy", "hostvars": {"h": `+want+`}},
+			"all": {"children": ["ungrouped"]}, "ungrouped": {"hosts": ["h"]}}`, listing(t, inv))
 	}
 	_, err := Load(Options{Sources: []string{"h,"}, ExtraVars: []string{"more.yml", `a="b`, "[1]", "@none.yml"}})
 	wantErrors(t, err, "write -e @more.yml", "not closed", "must be a map", "none.yml: no such file")

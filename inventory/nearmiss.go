@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/drover-rke2/drover/internal/words"
 )
 
 // warnOfNames looks for groups and hosts that Ansible accepts, but that were hardly meant.
@@ -56,45 +58,7 @@ func suggestion(name string, names []string) string {
 	return "; did you mean " + quote(near) + "?"
 }
 
-// nearest returns the first of the names that are closest to name, or "" if none is within a slip of the hand.
-func nearest(name string, names []string) (best string) {
-	const longest = 80
-	if len(name) > longest {
-		return ""
-	}
-	fold := func(name string) string { return strings.ReplaceAll(strings.ToLower(name), "-", "_") }
-	name = fold(name)
-	allowed := min(len(name)/4, 2)
-	for _, other := range names {
-		if max(len(other)-len(name), len(name)-len(other)) > allowed {
-			continue
-		}
-		if distance := editDistance(name, fold(other)); distance <= allowed {
-			best, allowed = other, distance-1
-		}
-	}
-	return best
-}
-
-// editDistance counts insertions, deletions, replacements and swaps of neighbours.
-func editDistance(a, b string) int {
-	older, previous, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		older, previous, row = previous, row, older
-		row[0] = i + 1
-		for j := range len(b) {
-			replace := previous[j]
-			if a[i] != b[j] {
-				replace++
-			}
-			row[j+1] = min(replace, previous[j+1]+1, row[j]+1)
-			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
-				row[j+1] = min(row[j+1], older[j-1]+1)
-			}
-		}
-	}
-	return row[len(b)]
+// nearest gives short names less leeway.
+func nearest(name string, names []string) string {
+	return words.Nearest(name, names, min(len(name)/4, 2))
 }
