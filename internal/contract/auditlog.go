@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"gopkg.in/yaml.v3"
+
 	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
@@ -47,9 +49,12 @@ func (r *reader) auditRules() []any {
 	}
 	data := r.get(name).data
 	if text, isText := data.(string); isText {
-		data = text + "\n" // so that one line, too, is read as YAML
+		if err := yaml.Unmarshal([]byte(text), &data); err != nil {
+			r.refuse(name, "%v", err)
+			return nil
+		}
 	}
-	rules, isList := spelled(data).([]any)
+	rules, isList := data.([]any)
 	if !isList {
 		r.refuse(name, "must be a YAML list of audit rules, or text that holds one")
 	}

@@ -130,7 +130,10 @@ func (t *translator) readAuthorization() {
 		return
 	}
 	modes := r.Words("authorization_modes")
-	if r.given("authorization_modes") {
+	if r.On("kube_webhook_authorization") && !r.given("authorization_modes") {
+		modes = append(modes, "Webhook")
+	}
+	if r.given("authorization_modes") || r.On("kube_webhook_authorization") {
 		t.all.set(table.APIServerArgs, "authorization-mode", modes)
 	}
 	// The API server starts only with both the mode and its file.

@@ -22,7 +22,7 @@ const nftablesSince rke2.Since = "v1.34.10 v1.35.7 v1.36.3"
 
 func (t *translator) readCNI() {
 	r, network := t.shared, &t.cluster.Network
-	r.require("kube_network_plugin", "kube_network_plugin")
+	r.needed("kube_network_plugin")
 	network.CNI, network.Multus = r.Text("kube_network_plugin"), r.On("kube_network_plugin_multus")
 	switch network.CNI {
 	case "calico":
@@ -173,7 +173,7 @@ func localAPI() (host, port string) { return "localhost", strconv.Itoa(rke2.APIP
 // checkPool checks that a plugin's address pool is of its family and can be cut into blocks of that size.
 func (r *reader) checkPool(f family, poolName, sizeName string, sizes ...int) {
 	pool, size := r.prefix(poolName), r.number(sizeName)
-	if !pool.IsValid() || !r.checkFamily(poolName, f, pool.Addr()) {
+	if !r.needed(poolName, sizeName) || !r.checkFamily(poolName, f, pool.Addr()) {
 		return
 	}
 	if low, high := max(pool.Bits(), slices.Min(sizes)), slices.Max(sizes); size < low || size > high {

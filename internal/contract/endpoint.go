@@ -64,7 +64,7 @@ func (t *translator) readEndpoint() {
 		KubeconfigUsesSSHAddress: r.On("kubeconfig_localhost_ansible_host"),
 		FetchKubectl:             r.On("kubectl_localhost"),
 	}
-	r.require("credentials_dir", "credentials_dir", "artifacts_dir")
+	r.needed("credentials_dir", "artifacts_dir")
 }
 
 // addServerNames lists the shared endpoints and the server's own names, and never another server's. Nor does it take

@@ -46,7 +46,7 @@ func (r *reader) checkFamily(name string, f family, address netip.Addr) bool {
 func (t *translator) readNetwork() {
 	r, network := t.shared, &t.cluster.Network
 	t.cluster.Name = r.Text("cluster_name")
-	if network.Domain = r.Text("dns_domain"); r.require("dns_domain", "cluster_name", "dns_domain") && len(validation.IsDNS1123Subdomain(strings.ToLower(network.Domain))) > 0 {
+	if network.Domain = r.Text("dns_domain"); r.needed("cluster_name", "dns_domain") && len(validation.IsDNS1123Subdomain(strings.ToLower(network.Domain))) > 0 {
 		r.refuse(r.firstGiven("dns_domain", "cluster_name"), "%q cannot be the cluster's DNS domain", network.Domain).
 			instead("Set dns_domain to a name of letters, digits, dashes and dots.")
 	}
@@ -55,7 +55,7 @@ func (t *translator) readNetwork() {
 	}
 	for _, f := range t.families() {
 		pods, services := r.prefix(f.pods), r.prefix(f.services)
-		if !r.require(f.stack, f.pods, f.services, f.nodePrefix) {
+		if !r.needed(f.pods, f.services, f.nodePrefix) {
 			continue
 		}
 		if podsFit, servicesFit := r.checkFamily(f.pods, f, pods.Addr()), r.checkFamily(f.services, f, services.Addr()); !podsFit || !servicesFit {

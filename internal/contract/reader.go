@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -151,11 +152,25 @@ func (r *reader) convert(variable *table.Variable, raw *inventory.Value) value {
 
 func (r *reader) reject(variable *table.Variable, v value, reason, instead string) value {
 	r.t.findings.add(Finding{
-		Severity: Refusal, Variable: variable.Name, Origin: v.origin, Hosts: r.hostsFor(variable.Name),
+		Severity: Refusal, Variable: variable.Name, Origin: cmp.Or(v.origin, r.originOfDefault(variable)), Hosts: r.hostsFor(variable.Name),
 		Reason: reason, Instead: instead, access: variable.Access,
 	})
 	v.data, v.bad = nil, true
 	return v
+}
+
+var identifier = regexp.MustCompile(`[a-z][a-z0-9_]*`)
+
+// originOfDefault finds the line behind a default that follows another variable, as dns_domain follows cluster_name.
+func (r *reader) originOfDefault(variable *table.Variable) string {
+	if template, _ := variable.Default.(string); strings.Contains(template, "{{") {
+		for _, name := range identifier.FindAllString(template, -1) {
+			if raw, err := r.t.source.Get(r.host, name); err == nil && raw.Origin.File != "" {
+				return raw.Origin.String()
+			}
+		}
+	}
+	return ""
 }
 
 // quoted shows a short scalar after a lead-in, and nothing of a secret.
@@ -208,7 +223,7 @@ func (r *reader) report(severity Severity, name, format string, args ...any) *Fi
 		if v.bad {
 			return &f // the bad value is the cause, and has been reported
 		}
-		f.Origin = v.origin
+		f.Origin = cmp.Or(v.origin, r.originOfDefault(table.Lookup(name)))
 	} else if r != r.t.shared {
 		f.Origin = r.t.source.HostOrigin(r.host).String()
 	}
@@ -244,6 +259,18 @@ func (r *reader) require(switchName string, names ...string) bool {
 	}
 	if len(missing) > 0 {
 		r.refuse(switchName, "needs %s", words.List(missing))
+	}
+	return complete
+}
+
+// needed refuses variables that the inventory has emptied, and that drover cannot do without. It reports whether all have values.
+func (r *reader) needed(names ...string) bool {
+	complete := true
+	for _, name := range names {
+		v := r.get(name)
+		if complete = complete && v.data != nil; v.data == nil && v.set && !v.unknown {
+			r.refuse(name, "cannot be empty").instead("Give it a value, or remove it.")
+		}
 	}
 	return complete
 }

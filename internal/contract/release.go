@@ -23,15 +23,12 @@ func (t *translator) readRelease() {
 		ChannelURL:       t.downloadURL("rke2_channel_url"),
 		ArtifactURL:      t.downloadURL("rke2_artifact_url"),
 		ArtifactDir:      r.Text("rke2_artifact_dir"),
-		PushFromOperator: r.On("download_run_once"),
+		PushFromOperator: r.On("download_run_once") || r.On("download_localhost"),
 		Checksums:        r.entryOf("rke2_checksums").texts(),
 		Retry:            spec.Retry{Times: r.count("download_retries"), Delay: r.seconds("retry_stagger")},
 		Method:           spec.InstallMethod(r.Text("rke2_install_method")),
 	}
-	r.require("rke2_channel", "rke2_channel", "rke2_channel_url", "rke2_artifact_url")
-	if r.On("download_localhost") && !release.PushFromOperator {
-		r.assert("download_localhost", "needs download_run_once: true")
-	}
+	r.needed("rke2_channel", "rke2_channel_url", "rke2_artifact_url")
 	if release.Method == spec.InstallRPM && (release.PushFromOperator || release.ArtifactDir != "") {
 		r.refuse("rke2_install_method", "RPMs come from a repository, so drover cannot push them").instead("Use tar, or remove rke2_artifact_dir and download_run_once.")
 	}

@@ -62,13 +62,17 @@ type translator struct {
 	noProxyNodes map[bool][]string
 }
 
+func newTranslator(inv *inventory.Inventory, observed Observed) *translator {
+	return &translator{
+		source: source{inv, inv.Resolver(observed.Context())}, observed: observed,
+		cluster: &spec.Cluster{}, secrets: map[string]bool{}, all: settings{},
+		values: map[typedValue]value{}, unknown: map[string][]string{}, noProxyNodes: map[bool][]string{},
+	}
+}
+
 // Translate builds the cluster that an inventory asks for. It connects to nothing and writes nothing.
 func Translate(inv *inventory.Inventory, observed Observed) *Translation {
-	t := &translator{
-		source: source{inv, inv.Resolver(observed.Context())}, observed: observed,
-		cluster: &spec.Cluster{}, secrets: map[string]bool{}, all: settings{}, values: map[typedValue]value{},
-		unknown: map[string][]string{}, noProxyNodes: map[bool][]string{},
-	}
+	t := newTranslator(inv, observed)
 	readers := t.readGroups()
 	if t.shared == nil {
 		return t.finish(nil)
