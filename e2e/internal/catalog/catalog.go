@@ -30,6 +30,8 @@ type Release struct {
 	CloudSetupCheck bool
 	// WrapsShutdown is set where some fatal conditions log "Shutdown request received" and exit 0.
 	WrapsShutdown bool
+	// ClearsRemoveRequest is set where the annotation that asks for an etcd member's removal is dropped once answered.
+	ClearsRemoveRequest bool
 	// HelmControllerArg is set where the flag of that name exists.
 	HelmControllerArg bool
 }
@@ -37,7 +39,7 @@ type Release struct {
 // All lists the releases, oldest first.
 var All = []Release{
 	{Version: "v1.33.4+rke2r1", Kubernetes: "1.33.4", CloudSetupCheck: true},
-	{Version: "v1.33.13+rke2r2", Kubernetes: "1.33.4", ExecCondition: true, WrapsShutdown: true, HelmControllerArg: true},
+	{Version: "v1.33.13+rke2r2", Kubernetes: "1.33.4", ExecCondition: true, WrapsShutdown: true, ClearsRemoveRequest: true, HelmControllerArg: true},
 	{Version: "v1.34.3+rke2r3", Kubernetes: "1.34.3", WrapsShutdown: true},
 }
 

@@ -1,0 +1,3 @@
+package server
+
+func (s *server) resetFlag() string { return s.data.Server("db/reset-flag") }
