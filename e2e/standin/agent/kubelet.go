@@ -93,7 +93,7 @@ func (n *Node) runKubelet(ctx context.Context, args []string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	kubelet := exec.CommandContext(ctx, cmp.Or(n.String("kubelet-path"), n.Data().Path("bin/kubelet")), args...)
-	kubelet.Env = append(os.Environ(), "RKE2_VERSION="+n.Release.Version)
+	kubelet.Env = append(os.Environ(), "LAB_KUBELET_VERSION="+n.Release.Version)
 	kubelet.Stdout, kubelet.Stderr, kubelet.SysProcAttr = log, log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	go func() {
 		if kubeletIsUp(ctx) {
