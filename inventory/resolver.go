@@ -164,12 +164,13 @@ func explain(v *variable, err error, secrets []string) error {
 	at, message := v.origin, err.Error()
 	if inner, ok := errors.AsType[*templateError](err); ok {
 		message = inner.err.Error()
-		if inner.name == v.name && inner.origin.Line > 0 && v.origin.Line > 0 {
-			at = inner.origin
-		} else if inner.name != v.name && inner.origin.File != "" {
-			message = fmt.Sprintf("%s (in %s, %s)", message, inner.name, inner.origin)
-		} else if inner.name != v.name {
+		switch {
+		case inner.name != v.name && inner.origin.File == "":
 			message = fmt.Sprintf("%s (in the default of %s)", message, inner.name)
+		case inner.name != v.name:
+			message = fmt.Sprintf("%s (in %s, %s)", message, inner.name, inner.origin)
+		case inner.origin.Line > 0 && v.origin.Line > 0:
+			at = inner.origin
 		}
 	} else if inner, ok := errors.AsType[*Error](err); ok && inner.Origin.File == at.File && holds(v, inner.Origin) {
 		at, message = inner.Origin, inner.Err.Error()

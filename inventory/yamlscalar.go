@@ -34,7 +34,7 @@ func implicitTag(text string) string {
 		return "!!bool"
 	}
 	switch {
-	case !strings.Contains("0123456789+-.", text[:1]) || len(text) > maxDigits:
+	case !strings.ContainsAny(text[:1], "0123456789+-.") || len(text) > maxDigits:
 	case yamlInteger.MatchString(text):
 		return "!!int"
 	case yamlFloat.MatchString(text):
