@@ -40,3 +40,9 @@ cluster-converge: check-version ## Build the cluster, or bring it in line with t
 
 cluster-health: check-version ## Check the cluster's health
 	$(DROVER) health $(FLAGS)
+
+cluster-check-certificates: check-version ## Show the days that each node's certificates have left
+	$(DROVER) certs check $(FLAGS)
+
+cluster-rotate-certificates: check-version ## Give every node new certificates, one node after another
+	$(DROVER) certs rotate $(FLAGS)

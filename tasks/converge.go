@@ -102,6 +102,9 @@ func (c *converger) identify() (errs []error) {
 	if !c.exists() {
 		return c.identifyNew()
 	}
+	if c.tokenRotation() != nil {
+		return []error{errTokenRotation}
+	}
 	c.tokens, errs = c.liveTokens()
 	errs = slices.Concat(errs, c.checkAgentsAgree(), c.checkClusterFixed(), c.checkQuorumCanReturn())
 	if !c.anyVersions {

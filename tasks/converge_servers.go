@@ -30,13 +30,13 @@ func (c *converger) turnOf(n *node) turn {
 	switch {
 	case !c.moves(n):
 		return turnIdle
-	case n == c.founder:
+	case n == c.founder, c.work[n].turn.together:
 		return turnRevive
 	case n.standing == newcomer:
 		return turnJoin
 	case !n.unit().Active() && !n.host.Etcd.OK && (n.Role.Etcd || !n.host.API.OK):
 		return turnRevive
-	case !n.unit().Active() && len(c.work[n].owed) == 0:
+	case !n.unit().Active() && len(c.work[n].owed) == 0 && c.work[n].turn.whileStopped == "":
 		return turnResume
 	}
 	return turnRestart

@@ -95,7 +95,7 @@ func (s *survey) liveTokens() (rke2.Tokens, []error) {
 	check := func(variable, given, live string) {
 		hash, password := rke2.SplitToken(given)
 		if given != "" && (password != live || (hash != "" && hash != s.caHash())) {
-			errs = append(errs, fmt.Errorf("%s differs from the token of the live cluster on %s, and RKE2 would not start with it.\nSet it to the live one, or leave it unset. A token is changed with 'rke2 token rotate'.", variable, witness.Host))
+			errs = append(errs, fmt.Errorf("%s differs from the token of the live cluster on %s, and RKE2 would not start with it.\nSet it to the live one, or leave it unset. To change the token to it, use 'drover token rotate'.", variable, witness.Host))
 		}
 	}
 	check("rke2_token", s.cluster.Token, live.Server)

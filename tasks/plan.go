@@ -101,18 +101,25 @@ const (
 	KindClear      Kind = "clear"
 	KindUninstall  Kind = "uninstall"
 	KindDeleteNode Kind = "delete-node"
+
+	KindBegin  Kind = "begin"
+	KindRotate Kind = "rotate"
+	KindVerify Kind = "verify"
+	KindFinish Kind = "finish"
 )
 
 // OnlyWaits reports whether a task of this kind changes nothing.
 func (k Kind) OnlyWaits() bool {
-	return slices.Contains([]Kind{KindCheck, KindAwait, KindHealthy, KindPause, KindSettle, KindLinger, KindVolumes}, k)
+	return slices.Contains([]Kind{KindCheck, KindAwait, KindHealthy, KindPause, KindSettle, KindLinger, KindVolumes, KindVerify}, k)
 }
 
 // Restarts reports whether a task of this kind interrupts a running node.
 func (k Kind) Restarts() bool { return k == KindRestart }
 
 // Notable reports whether a task of this kind belongs in a run's summary, and is no mere step towards another.
-func (k Kind) Notable() bool { return !k.OnlyWaits() && k != KindDownload && k != KindPoint }
+func (k Kind) Notable() bool {
+	return !k.OnlyWaits() && !slices.Contains([]Kind{KindDownload, KindPoint, KindBegin, KindFinish}, k)
+}
 
 // Task is one step of a plan.
 type Task struct {

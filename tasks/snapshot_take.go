@@ -15,6 +15,7 @@ import (
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
 )
 
 // canSnapshot reports whether RKE2 runs on a healthy etcd member, since the snapshot command is only its client.
@@ -48,6 +49,11 @@ func (n *node) snapshotSource() snapshotSource {
 		host: n.Host, binary: path.Join(n.host.Install.Prefix, "bin/rke2"), data: data,
 		dir: cmp.Or(n.host.Config.Text("etcd-snapshot-dir"), data.Snapshots()),
 	}
+}
+
+// DataOnHost is the data folder that a host which has answered uses.
+func DataOnHost(wanted *spec.Node, host *observe.Host) rke2.DataDir {
+	return (&node{Node: wanted, host: host}).dataOnHost()
 }
 
 // dataOnHost is the data folder that the host uses, whatever the inventory says by now.

@@ -24,6 +24,10 @@ type turnSteps struct {
 	installs bool
 	// begun says that an earlier run stopped in the middle of this turn, so it goes first.
 	begun bool
+	// together says that the server cannot come up without others that restart too, so it waits for no turn.
+	together bool
+	// whileStopped is shell text to run between the unit's stop and its start.
+	whileStopped string
 }
 
 // afterStaging puts the tasks that add plans between the downloads and everything else. add is given the downloads' IDs,

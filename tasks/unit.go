@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover-rke2/drover/internal/install"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/remote"
@@ -28,6 +29,8 @@ type bringUp struct {
 	awaitKubelet bool
 	// onceOrdered runs when systemd has taken the order, and onceUp at the end. Both are shell text or empty.
 	onceOrdered, onceUp string
+	// whileStopped is shell text that needs the unit stopped, or empty.
+	whileStopped string
 }
 
 func (b bringUp) run(ctx context.Context, env *Env, report reporter) error {
@@ -40,7 +43,7 @@ func (b bringUp) run(ctx context.Context, env *Env, report reporter) error {
 		heartbeat, _ = env.API.Heartbeat(ctx, b.nodeName) // without it, any heartbeat will do
 	}
 	if b.restart {
-		if err := watch.order(ctx, b.onceOrdered); err != nil {
+		if err := watch.order(ctx, b.whileStopped, b.onceOrdered); err != nil {
 			return err
 		}
 	}
@@ -102,13 +105,18 @@ func (w *unitWatch) begin(ctx context.Context) error {
 }
 
 // order restarts only the invocation that begin saw, so a script that runs twice restarts once.
-func (w *unitWatch) order(ctx context.Context, then string) error {
+func (w *unitWatch) order(ctx context.Context, whileStopped, then string) error {
 	w.ordered = true
+	restart := "systemctl --no-block restart " + w.unit
+	if whileStopped != "" {
+		// Neither a lost link nor a failure may leave the unit stopped.
+		restart = "(" + install.Uncut("restart", fmt.Sprintf("set -e\ntrap 'systemctl --no-block start %[1]s' EXIT\nsystemctl stop %[1]s\n%[2]s\n", w.unit, whileStopped)) + ")"
+	}
 	_, err := w.env.run(ctx, w.host, scriptTimeout, fmt.Sprintf(`set -e
 systemctl is-enabled --quiet %[1]s || systemctl enable --quiet %[1]s
 systemctl reset-failed %[1]s 2>/dev/null || :
-if [ "$(systemctl show -p InvocationID --value %[1]s)" = %[2]s ]; then systemctl --no-block restart %[1]s; else systemctl --no-block start %[1]s; fi
-%[3]s`, w.unit, remote.Quote(w.replaced), then))
+if [ "$(systemctl show -p InvocationID --value %[1]s)" = %[2]s ]; then %[3]s; else systemctl --no-block start %[1]s; fi
+%[4]s`, w.unit, remote.Quote(w.replaced), restart, then))
 	return err
 }
 

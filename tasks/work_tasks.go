@@ -76,7 +76,7 @@ func sameRecord(a, b record.Record) bool {
 // addMove plans the unit's start, restart or wait, and returns the ID of the task after which the node is up.
 func (w *work) addMove(plan *Plan, group string, needs ...string) string {
 	unit := w.Role.Unit()
-	up := bringUp{host: w.Host, nodeName: w.Name, role: w.Role, restart: w.move != KindAwait}
+	up := bringUp{host: w.Host, nodeName: w.Name, role: w.Role, restart: w.move != KindAwait, whileStopped: w.turn.whileStopped}
 	if w.move == KindRestart && w.object != nil && w.object.Ready {
 		up.awaitKubelet = true
 	}

@@ -57,6 +57,11 @@ func (f *runFlags) planAndExecute(in *invocation, tags *tagFlags, planner func(s
 
 // execute runs a plan, or with --dry-run prints it.
 func (f *runFlags) execute(in *invocation, plan *tasks.Plan) error {
+	return f.executeAndReport(in, plan, nil)
+}
+
+// executeAndReport adds to the summary what result, if not nil, finds once the run has ended, however it ended.
+func (f *runFlags) executeAndReport(in *invocation, plan *tasks.Plan, result func(*engine.Report) ui.Result) error {
 	if f.dryRun {
 		return showPlan(in, plan, f.output.format)
 	}
@@ -84,11 +89,10 @@ func (f *runFlags) execute(in *invocation, plan *tasks.Plan) error {
 		return runErr
 	}
 	summary := ui.NewSummary(plan, report, time.Since(in.began), in.Masker)
-	write := summary.WriteText
-	if f.output.format == formatJSON {
-		write = asJSON(summary)
+	if result != nil {
+		summary.Result = result(report)
 	}
-	return errors.Join(runErr, write(in.cmd.OutOrStdout()))
+	return errors.Join(runErr, f.output.write(in.cmd.OutOrStdout(), summary))
 }
 
 // operatorTerminal returns nil unless someone is there to answer.

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/drover-rke2/drover/internal/ui"
 )
 
 // The values of -o.
@@ -42,6 +44,14 @@ func (f *outputFlag) Set(format string) error {
 	}
 	f.format = format
 	return nil
+}
+
+// write prints a result as text or as JSON.
+func (f *outputFlag) write(w io.Writer, result ui.Result) error {
+	if f.format == formatJSON {
+		return writeJSON(w, result)
+	}
+	return result.WriteText(w)
 }
 
 func asJSON(value any) func(io.Writer) error {

@@ -72,11 +72,7 @@ func reportFacts(in *invocation, _ *tagFlags, run *runFlags) error {
 		return err
 	}
 	facts := ui.NewFacts(in.Chosen(), in.State(), in.Masker)
-	write := facts.WriteText
-	if run.output.format == formatJSON {
-		write = asJSON(facts)
-	}
-	if err := write(in.cmd.OutOrStdout()); err != nil || facts.Complete() {
+	if err := run.output.write(in.cmd.OutOrStdout(), facts); err != nil || facts.Complete() {
 		return err
 	}
 	return exit.Quiet(exit.Failed)

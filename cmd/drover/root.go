@@ -48,6 +48,9 @@ func newRootCommand() *cobra.Command {
 		newNodeCommand(),
 		newUpgradeCommand(),
 		newResetCommand(),
+		newCertsCommand(),
+		newTokenCommand(),
+		newSecretsCommand(),
 		newPlaybookCommand(),
 		newUnlockCommand(),
 	)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -40,6 +41,13 @@ func (g Gateway) StepDown(ctx context.Context, successor uint64) error {
 		return err
 	}
 	return g.post(ctx, "maintenance/transfer-leadership", fmt.Sprintf(`{"targetID":"%d"}`, successor), &struct{}{})
+}
+
+// Has reports whether a key exists.
+func (g Gateway) Has(ctx context.Context, key string) (bool, error) {
+	var answer struct{ Count string }
+	err := g.post(ctx, "kv/range", fmt.Sprintf(`{"key":"%s","count_only":true}`, base64.StdEncoding.EncodeToString([]byte(key))), &answer)
+	return answer.Count != "" && answer.Count != "0", err
 }
 
 func (g Gateway) post(ctx context.Context, path, request string, answer any) error {

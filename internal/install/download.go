@@ -36,7 +36,7 @@ func (a Artifact) Staged() string {
 
 // Curl is a curl command for one URL. The URL may hold a password, so it goes in on stdin.
 func Curl(url, flags string) string {
-	config := `url = "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(url) + `"`
+	config := remote.CurlOption("url", url)
 	return fmt.Sprintf(`printf '%%s\n' %s | curl -q -sS -g --connect-timeout 15 %s -K -`, remote.Quote(config), flags)
 }
 

@@ -32,8 +32,7 @@ func (s *Session) Health(ctx context.Context) (tasks.HealthReport, error) {
 	if err := s.Reach(ctx, s.Covered()); err != nil {
 		return tasks.HealthReport{}, err
 	}
-	// An API that fails between two questions is one more problem to report.
-	if err := s.Survey(ctx, tasks.LiveVersion(s.Cluster, s.State())); ctx.Err() != nil || exit.CodeOf(err) == exit.Refused {
+	if err := s.surveyAsFarAsPossible(ctx, tasks.LiveVersion(s.Cluster, s.State())); err != nil {
 		return tasks.HealthReport{}, err
 	}
 	return tasks.Health(s.Cluster, s.State(), s.Masker.Mask), nil
@@ -44,7 +43,7 @@ func (s *Session) Kubeconfig(ctx context.Context) ([]byte, error) {
 	if _, err := s.ID(ctx); err != nil {
 		return nil, err
 	}
-	if err := s.Survey(ctx, tasks.LiveVersion(s.Cluster, s.State())); ctx.Err() != nil || exit.CodeOf(err) == exit.Refused {
+	if err := s.surveyAsFarAsPossible(ctx, tasks.LiveVersion(s.Cluster, s.State())); err != nil {
 		return nil, err
 	}
 	i := slices.IndexFunc(s.Cluster.Nodes, func(n *spec.Node) bool {

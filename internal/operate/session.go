@@ -121,6 +121,9 @@ func (s *Session) readHosts(ctx context.Context) error {
 	s.observer.ReadHosts(ctx, s.Cluster)
 	for _, host := range s.State().Hosts {
 		s.Masker.Add(host.Membership.Tokens.Server, host.Membership.Tokens.Agent, host.Config.Text("token"), host.Config.Text("agent-token"))
+		if host.Record != nil && host.Record.TokenRotation != nil {
+			s.Masker.Add(host.Record.TokenRotation.Old, host.Record.TokenRotation.New)
+		}
 	}
 	return ctx.Err()
 }
@@ -156,6 +159,14 @@ func (s *Session) Survey(ctx context.Context, version rke2.Version) error {
 
 func (s *Session) observed(version rke2.Version) contract.Observed {
 	return contract.Observed{Facts: s.State().Facts(), Version: version}
+}
+
+// surveyAsFarAsPossible is Survey for an outage: an API that fails between two questions counts as down.
+func (s *Session) surveyAsFarAsPossible(ctx context.Context, version rke2.Version) error {
+	if err := s.Survey(ctx, version); ctx.Err() != nil || exit.CodeOf(err) == exit.Refused {
+		return err
+	}
+	return nil
 }
 
 // WarnOfInventory prints what the inventory and the contract warn of.

@@ -26,6 +26,23 @@ type Record struct {
 	Founding bool `json:"founding,omitempty"`
 	// Disposable is set on the servers of a cluster that was founded as such.
 	Disposable bool `json:"disposable,omitempty"`
+	// TokenRotation is set on the servers from before the token changes until every node has it.
+	TokenRotation *TokenRotation `json:"token_rotation,omitempty"`
+	// KeyRotation is set on a server from before the Secrets get a new key until it has restarted.
+	KeyRotation *KeyRotation `json:"key_rotation,omitempty"`
+}
+
+// TokenRotation holds both tokens, so that any operator can finish the change. Leader is the host that makes it.
+type TokenRotation struct {
+	Leader string `json:"leader"`
+	Old    string `json:"old"`
+	New    string `json:"new"`
+}
+
+// KeyRotation names the key that is being replaced, and the host that replaces it.
+type KeyRotation struct {
+	Leader string `json:"leader"`
+	OldKey string `json:"old_key"`
 }
 
 // File is what is remembered of one managed file.

@@ -12,6 +12,11 @@ func Quote(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
+var curlEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+
+// CurlOption is a line for curl -K, by which a secret stays off its command line.
+func CurlOption(name, value string) string { return name + ` = "` + curlEscaper.Replace(value) + `"` }
+
 // printfEscaper prepares bytes for printf's %b, which reads backslashes and is a shell's only way to a NUL.
 var printfEscaper = strings.NewReplacer(`\`, `\\`, "\x00", `\0000`)
 

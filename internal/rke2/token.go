@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"encoding/hex"
 	"encoding/pem"
+	"regexp"
 	"strings"
 )
 
@@ -42,6 +43,17 @@ func SplitToken(token string) (caHash, password string) {
 	}
 	_, password, _ = strings.Cut(rest, ":")
 	return caHash, password
+}
+
+var otherTokenFormats = regexp.MustCompile(`^(K10.*|[a-z0-9]{6}\.[a-z0-9]{16})$`)
+
+// PlainPassword reports whether RKE2 reads a token as the password that it is meant to be.
+func PlainPassword(token string) bool { return !otherTokenFormats.MatchString(token) }
+
+// BootstrapKey is the datastore key of the cluster's CAs and keys, which that password encrypts.
+func BootstrapKey(password string) string {
+	sum := sha256.Sum256([]byte(password))
+	return "/bootstrap/" + hex.EncodeToString(sum[:])[:12]
 }
 
 // CAHash is the hash by which a full token names its cluster: of the file's bytes or, for a chain, of its root.

@@ -123,3 +123,12 @@ type Access struct {
 	// Bastion is the jump host, or nil.
 	Bastion *Access
 }
+
+// Hosts returns the nodes' inventory names.
+func Hosts(nodes []*Node) []string {
+	hosts := make([]string, len(nodes))
+	for i, node := range nodes {
+		hosts[i] = node.Host
+	}
+	return hosts
+}

@@ -23,6 +23,12 @@ type Summary struct {
 	Seconds float64      `json:"seconds"`
 	Tasks   []TaskResult `json:"tasks"`
 	Held    []Hold       `json:"held"`
+	Result  Result       `json:"result,omitempty"`
+}
+
+// Result is what an operation has to report besides its tasks. It is also the JSON form.
+type Result interface {
+	WriteText(io.Writer) error
 }
 
 // TaskResult is how one task went.
@@ -85,6 +91,11 @@ func (s Summary) WriteText(w io.Writer) error {
 		fmt.Fprintln(&out, style.good.Render("✓"), Printable(title))
 	}
 
+	if s.Result != nil {
+		if err := s.Result.WriteText(&out); err != nil {
+			return err
+		}
+	}
 	var parts []string
 	for _, outcome := range []engine.Outcome{engine.Failed, engine.Skipped, engine.Interrupted} {
 		if counts[outcome] > 0 {

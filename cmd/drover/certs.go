@@ -1,0 +1,88 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/internal/ui"
+)
+
+func newCertsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "certs",
+		GroupID: groupChanging,
+		Short:   "Check or rotate the nodes' certificates",
+		Example: "  drover certs check -i inventory\n  drover certs rotate -i inventory",
+	}
+	cmd.AddCommand(newCertsCheckCommand(), newCertsRotateCommand())
+	return cmd
+}
+
+func newCertsCheckCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Show the days that each node's certificates have left",
+		Long: `Check reads the certificates' files over SSH, so it needs no API. It exits with 1 if one ends within --warn-days,
+or if a host cannot be read.`,
+		Example: "  drover certs check -i inventory --warn-days 60",
+	}
+	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd)
+	cluster.limit, cluster.outage = addLimitFlag(cmd), true
+	warnDays := cmd.Flags().Uint16("warn-days", 30, "fail if a certificate has fewer than this many `days` left")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return cluster.with(cmd, func(in *invocation) error {
+			if err := in.Reach(in.ctx, in.Chosen()); err != nil {
+				return err
+			}
+			found, failures := in.Certificates(in.ctx, in.Chosen())
+			masked := map[string]string{}
+			for host, failure := range failures {
+				masked[host] = in.Masker.Mask(failure.Error())
+			}
+			check := ui.NewCertificateCheck(spec.Hosts(in.Chosen()), found, masked, int(*warnDays))
+			if err := output.write(cmd.OutOrStdout(), check); err != nil || check.OK {
+				return err
+			}
+			return exit.Quiet(exit.Failed)
+		})
+	}
+	return cmd
+}
+
+func newCertsRotateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rotate",
+		Short: "Give the nodes new certificates: etcd, the control plane, then agents",
+		Long: `Rotate restarts the servers one at a time and the agents through a window, and exports a fresh kubeconfig.
+It also works once certificates have expired and the API is down. It leaves the CAs as they are.
+
+Services: ` + strings.Join(rke2.CertificateServiceNames(), ", "),
+		Example: "  drover certs rotate -i inventory\n  drover certs rotate -i inventory --service api-server --service etcd",
+	}
+	cluster := addClusterFlags(cmd)
+	run := cluster.addRunFlags(cmd)
+	cluster.limit, cluster.outage = addLimitFlag(cmd), true
+	services := cmd.Flags().StringSlice("service", nil, "rotate only this `service`'s certificates; may be repeated")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("service", cobra.FixedCompletions(rke2.CertificateServiceNames(), cobra.ShellCompDirectiveNoFileComp)))
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := rke2.CheckCertificateServices(*services); err != nil {
+			return exit.Refusef("--service: %w", err)
+		}
+		return cluster.with(cmd, func(in *invocation) error {
+			plan, before, err := in.PlanCertificateRotation(in.ctx, *services)
+			if err != nil {
+				return err
+			}
+			return run.executeAndReport(in, plan, func(*engine.Report) ui.Result {
+				after, _ := in.Certificates(in.ctx, in.Chosen()) // the run has reported the hosts that fail
+				return ui.NewRenewals(spec.Hosts(in.Chosen()), *services, before, after)
+			})
+		})
+	}
+	return cmd
+}

@@ -1,0 +1,163 @@
+package tasks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/install"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/poll"
+	"github.com/drover-rke2/drover/internal/record"
+	"github.com/drover-rke2/drover/internal/rke2"
+)
+
+// EncryptionKeys asks one server about the keys that encrypt Secrets.
+type EncryptionKeys struct {
+	Host, Prefix string
+	Data         rke2.DataDir
+}
+
+func (n *node) encryptionKeys() EncryptionKeys {
+	return EncryptionKeys{n.Host, n.host.Install.Prefix, n.dataOnHost()}
+}
+
+func (n *node) keyRotation() *record.KeyRotation {
+	if !n.host.Reached() || n.host.Record == nil {
+		return nil
+	}
+	return n.host.Record.KeyRotation
+}
+
+// EncryptionWitness returns the server whose status RotateSecrets needs, or nil if no API server is ready.
+func EncryptionWitness(in Input) *EncryptionKeys {
+	if n := first(newSurvey(in.Cluster, in.State).servers, (*node).servesAPI); n != nil {
+		return new(n.encryptionKeys())
+	}
+	return nil
+}
+
+func (n *node) servesAPI() bool { return n.standing == member && n.host.API.OK && n.unit().Active() }
+
+// RotateSecrets plans a new key for the Secrets: one server encrypts them all again, then each restarts, that one first.
+func RotateSecrets(in Input, status rke2.Encryption) (*Plan, error) {
+	c, err := newRoll(in)
+	if err != nil {
+		return nil, err
+	}
+	marked := first(c.servers, func(n *node) bool { return n.keyRotation() != nil })
+	if err := c.checkAllServersCanTakePart(marked != nil); err != nil {
+		return nil, err
+	}
+	if c.tokenRotation() != nil {
+		return nil, errTokenRotation
+	}
+	witness := first(c.servers, (*node).servesAPI)
+	switch {
+	case witness == nil:
+		return nil, errors.New("no API server is ready; 'drover converge' starts what is stopped")
+	case marked == nil && !status.Enabled:
+		return nil, errors.New("the encryption of Secrets is turned off, so there is no key to rotate")
+	case marked == nil && (!status.AtRest() || !status.Agreed):
+		return nil, fmt.Errorf("the servers are in the middle of a rotation that drover did not begin (stage %s; %s).\nFinish it with 'rke2 secrets-encrypt' first.", status.Stage, status.Disagreement)
+	}
+	rotation := &record.KeyRotation{Leader: witness.Host, OldKey: status.ActiveKey}
+	var before []string
+	if marked != nil {
+		rotation = marked.keyRotation()
+	} else if source := first(c.servers, (*node).canSnapshot); source != nil {
+		before = []string{c.plan.add(c.snapshotTask(source, "before-secrets-rotation", "every Secret is about to be rewritten"))}
+	}
+	// The leader's note is the first to be written and the first to go, so without it only restarts remain.
+	leader := first(c.servers, func(n *node) bool { return n.Host == rotation.Leader && (marked == nil || n.keyRotation() != nil) })
+	for _, n := range c.servers {
+		if leader != nil || n.keyRotation() != nil {
+			c.enrolWithNewKey(n)
+		}
+	}
+	if leader != nil {
+		before = []string{c.addReencryption(leader, rotation, before)}
+	}
+	turns := c.plan.behind(before, c.addRoll)
+	c.plan.add(Task{
+		Kind: KindVerify, Host: witness.Host, Title: "check that all servers have the new key", Reasons: []string{"a server without it cannot read Secrets"},
+		action: awaitNewKey{witness.encryptionKeys(), rotation.OldKey, true},
+	}, turns...)
+	return c.plan, nil
+}
+
+func (c *converger) enrolWithNewKey(n *node) {
+	w := c.enrol(n, "it reads the encryption keys only at a start")
+	w.turn.closing = func(_ string, needs ...string) string {
+		w.record.KeyRotation = nil
+		return w.addNote(c.plan, KindFinish, "note that it has the new key", "a rerun need not restart it", needs...)
+	}
+}
+
+func (c *converger) addReencryption(leader *node, rotation *record.KeyRotation, before []string) string {
+	c.work[leader].turn.begun = true
+	for _, n := range append([]*node{leader}, c.servers...) {
+		if w := c.work[n]; w.record.KeyRotation == nil {
+			w.record.KeyRotation = rotation
+			before = []string{w.addNote(c.plan, KindBegin, "note that a rotation is under way", "so that it can be finished after an interruption", before...)}
+		}
+	}
+	return c.plan.add(Task{
+		Kind: KindRotate, Host: leader.Host, Title: "encrypt all Secrets with a new key", Reasons: []string{"the key in use is " + rotation.OldKey},
+		Gates: []engine.Gate{{
+			Phrase: "rotate:" + c.plan.ClusterID,
+			Loss:   "Every Secret is rewritten and the old key is dropped. Until its restart, each other API server cannot read Secrets.",
+		}},
+		action: reencrypt{leader.encryptionKeys(), rotation.OldKey},
+	}, before...)
+}
+
+type reencrypt struct {
+	keys   EncryptionKeys
+	oldKey string
+}
+
+func (r reencrypt) run(ctx context.Context, env *Env, report reporter) error {
+	// An earlier run's command may not have reached RKE2 yet.
+	if _, err := env.run(ctx, r.keys.Host, slowScriptTimeout, install.Uncut("rotate-keys", ":")); err != nil {
+		return err
+	}
+	status, err := r.keys.read(ctx, env)
+	if err != nil {
+		return err
+	}
+	if status.AtRest() && status.ActiveKey == r.oldKey {
+		report.say("encrypting")
+		_, failure := env.run(ctx, r.keys.Host, slowScriptTimeout, install.Uncut("rotate-keys", observe.EncryptionCommand(r.keys.Prefix, r.keys.Data, "rotate-keys")))
+		// The command gives up on a large cluster while RKE2 goes on, so it has failed only if nothing has begun.
+		if status, err = r.keys.read(ctx, env); failure != nil && (err != nil || (status.AtRest() && status.ActiveKey == r.oldKey)) {
+			return failure
+		}
+	}
+	return awaitNewKey{keys: r.keys, oldKey: r.oldKey}.run(ctx, env, report)
+}
+
+func (k EncryptionKeys) read(ctx context.Context, env *Env) (rke2.Encryption, error) {
+	return observe.ReadEncryption(ctx, env.Hosts[k.Host], k.Prefix, k.Data)
+}
+
+type awaitNewKey struct {
+	keys       EncryptionKeys
+	oldKey     string
+	everywhere bool
+}
+
+func (a awaitNewKey) run(ctx context.Context, env *Env, report reporter) error {
+	return poll.Until(ctx, env.WaitTimeout, report.say, func(ctx context.Context) error {
+		switch status, err := a.keys.read(ctx, env); {
+		case err != nil:
+			return err
+		case !status.AtRest() || status.ActiveKey == a.oldKey:
+			return fmt.Errorf("the rotation is at the stage %s; restart no server before it has finished", status.Stage)
+		case a.everywhere && !status.Agreed:
+			return fmt.Errorf("the servers' keys differ: %s", status.Disagreement)
+		}
+		return nil
+	})
+}

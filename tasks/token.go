@@ -1,0 +1,153 @@
+package tasks
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/record"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/words"
+)
+
+// errTokenRotation stops whatever would start a node with a token that may no longer fit.
+var errTokenRotation = errors.New("a rotation of the token was interrupted; run 'drover token rotate' again to finish it")
+
+// tokenRotation returns the rotation that a server's record says is under way, or nil.
+func (s *survey) tokenRotation() *record.TokenRotation {
+	for _, n := range s.servers {
+		if n.host.Reached() && n.host.Record != nil && n.host.Record.TokenRotation != nil {
+			return n.host.Record.TokenRotation
+		}
+	}
+	return nil
+}
+
+// RotateToken plans the change to the inventory's token or, where it names none, to fresh.
+func RotateToken(in Input, fresh string) (*Plan, error) {
+	c, err := newRoll(in)
+	if err != nil {
+		return nil, err
+	}
+	begun := c.tokenRotation()
+	if err := c.checkAllServersCanTakePart(begun != nil); err != nil {
+		return nil, err
+	}
+	rotation, err := c.chooseTokens(begun, fresh)
+	if err != nil {
+		return nil, err
+	}
+	c.plan.Secrets = []string{rotation.Old, rotation.New}
+	leader := first(c.servers, func(n *node) bool { return n.Host == rotation.Leader })
+	if leader == nil {
+		return nil, fmt.Errorf("the rotation began on %s, which is no longer a server of the inventory", rotation.Leader)
+	}
+	for _, n := range filter(c.nodes, func(n *node) bool { return n.standing == member }) {
+		if err := c.enrolWithToken(n, rotation); err != nil {
+			return nil, err
+		}
+	}
+	c.work[leader].turn.begun = true
+	c.holdUnreachable()
+	if len(c.plan.Held) > 0 {
+		c.note("an agent that is left out cannot start with the old token; 'drover converge' gives it the new one")
+	}
+
+	rotated := c.addTokenChange(leader, rotation, begun == nil)
+	// No server can start with the old token any more, so each gets the new one at once, ahead of its turn.
+	var configured []string
+	for _, n := range c.servers {
+		w := c.work[n]
+		configured = append(configured, w.addConfigure(c.plan, "", w.record, rotated))
+		w.config = fileSet{}
+	}
+	turns := c.plan.behind(append(configured, rotated), c.addRoll)
+	for _, n := range c.servers {
+		c.work[n].record.TokenRotation = nil
+		c.work[n].addNote(c.plan, KindFinish, "note that the rotation is over", "converge may run again", slices.Concat(turns, configured, []string{rotated})...)
+	}
+	return c.plan, nil
+}
+
+func (c *converger) chooseTokens(begun *record.TokenRotation, fresh string) (*record.TokenRotation, error) {
+	_, wanted := rke2.SplitToken(c.cluster.Token)
+	if begun != nil {
+		if wanted != "" && wanted != begun.New {
+			return nil, errors.New("rke2_token is not the token that the interrupted rotation was changing to; set it back, or unset it, and finish that one first")
+		}
+		return begun, nil
+	}
+	leader := c.witness()
+	live := leader.host.Membership.Tokens.Server
+	others := filter(c.servers, func(n *node) bool { return n.host.Membership.Tokens.Server != live })
+	switch {
+	case live == "":
+		return nil, fmt.Errorf("%s has no token file; restart it to have one written", leader.Host)
+	case len(others) > 0:
+		return nil, fmt.Errorf("%s and %s hold different tokens, as in a rotation that was begun by hand; finish that first", leader.Host, words.List(hostsOf(others)))
+	case wanted == live:
+		return nil, errors.New("rke2_token is the live token, so there is nothing to rotate to.\nPut the new token into the inventory, and run this again.")
+	case wanted != "" && !rke2.PlainPassword(wanted):
+		return nil, errors.New("RKE2 would take the new rke2_token for another kind of token; choose one such as 'openssl rand -hex 32' prints")
+	case !leader.host.Install.HasCurl:
+		return nil, fmt.Errorf("%s has no curl to give RKE2 the new token with; install it", leader.Host)
+	}
+	return &record.TokenRotation{Leader: leader.Host, Old: live, New: cmp.Or(wanted, fresh)}, nil
+}
+
+// enrolWithToken changes only the token in the file that the node has. An agent that has a token of its own is left alone.
+func (c *converger) enrolWithToken(n *node, rotation *record.TokenRotation) error {
+	_, have := rke2.SplitToken(n.host.Config.Text("token"))
+	if !n.Role.Server() && have != rotation.Old && have != rotation.New {
+		return nil
+	}
+	config, err := rke2.ParseConfig(n.host.Files[rke2.ConfigPath].Content)
+	if _, own := rke2.SplitToken(config.Text("token")); err != nil || own != have || n.host.Record == nil || n.host.Config.Text("token-file") != "" {
+		return fmt.Errorf("%s does not take its token from a %s of drover's; run 'drover converge' first, with the live token", n.Host, rke2.ConfigPath)
+	}
+	config["token"] = rotation.New
+	file, err := config.File()
+	if err != nil {
+		return err
+	}
+	c.enrol(n, "", changesTo(n.host, file)...)
+	return nil
+}
+
+// addTokenChange makes sure that neither token can be lost before the datastore gets the new one.
+func (c *converger) addTokenChange(leader *node, rotation *record.TokenRotation, fresh bool) string {
+	var snapshot string
+	if source := first(c.servers, (*node).canSnapshot); fresh && source != nil {
+		snapshot = c.plan.add(c.snapshotTask(source, "before-token-rotation", "the rotation encrypts the cluster's keys anew"))
+	}
+	keep := keepTokens{oldPath: oldTokensPath(c.cluster.Local), old: rotation.Old}
+	title := "add the old token to " + keep.oldPath
+	if c.cluster.Token == "" {
+		keep.saveToken = saveToken{tokenPath(c.cluster.Local), rotation.New}
+		title += ", and save the new one as " + keep.path
+	}
+	saved := c.plan.add(Task{Kind: KindSaveToken, Title: title, Reasons: []string{"a snapshot opens only with the token of its time"}, action: keep}, snapshot)
+
+	// A server gets its new file only after the datastore has changed.
+	if slices.ContainsFunc(c.servers, func(n *node) bool { return len(c.work[n].config.changes) == 0 }) {
+		return saved
+	}
+	noted := []string{saved}
+	for _, n := range c.servers {
+		if w := c.work[n]; w.record.TokenRotation == nil {
+			w.record.TokenRotation = rotation
+			noted = append(noted, w.addNote(c.plan, KindBegin, "note that a rotation is under way", "so that it can be finished after an interruption", saved))
+		}
+	}
+	task := Task{
+		Kind: KindRotate, Host: leader.Host, Title: "give the datastore the new token", Reasons: []string{"the token encrypts the cluster's keys there"},
+		action: changeToken{host: leader.Host, data: leader.dataOnHost(), old: rotation.Old, new: rotation.New, embedded: leader.Role.Etcd},
+	}
+	task.Gates = []engine.Gate{{
+		Phrase: "rotate:" + c.plan.ClusterID,
+		Loss:   "The old token will no longer join nodes, and every node that has it restarts. Snapshots from before now will still need it.",
+	}}
+	return c.plan.add(task, noted...)
+}
