@@ -40,9 +40,25 @@ func commands(release catalog.Release) map[string]command {
 			return run(ctx, node)
 		}
 	}
+	list := command{config.Snapshot.With("output|o=table").Load, listSnapshots}
 	return map[string]command{
 		"server": {config.Server(release).Load, onNode("server", server.Run)},
 		"agent":  {config.Agent.Load, onNode("agent", agent.Run)},
+
+		"etcd-snapshot save":   {config.Snapshot.Load, saveSnapshot},
+		"etcd-snapshot delete": {config.Snapshot.Load, deleteSnapshots},
+		"etcd-snapshot prune":  {config.Snapshot.Load, pruneSnapshots},
+		"etcd-snapshot ls":     list,
+		"etcd-snapshot list":   list,
+		"etcd-snapshot l":      list,
+
+		"certificate check":           {certificateFlags.With("output|o=text").Parse, checkCertificates},
+		"certificate rotate":          {certificateFlags.Parse, rotateCertificates},
+		"certificate rotate-ca":       {clientFlags.With("path").WithSwitches("force").Parse, rotateAuthorities},
+		"token create":                {config.Common.With("ttl=24h description").Parse, createToken},
+		"token rotate":                {clientFlags.With("new-token").Parse, rotateToken},
+		"secrets-encrypt status":      {clientFlags.With("output|o").Parse, encryptionStatus},
+		"secrets-encrypt rotate-keys": {clientFlags.Parse, rotateKeys},
 	}
 }
 

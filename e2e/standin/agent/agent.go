@@ -213,6 +213,7 @@ func (n *Node) Annotate(ctx context.Context, apiPort int, failed func()) error {
 		key, value, _ := strings.Cut(label, "=")
 		labels[key] = value
 	}
+	defer n.warnOfExpiry(ctx, api)
 	return poll.Until(ctx, "Unable to set annotations and labels on node "+n.Name, func(ctx context.Context) error {
 		err := api.PatchNode(ctx, n.Name, kube.Object{"annotations": annotations, "labels": labels})
 		if err != nil && !apierrors.IsNotFound(err) {
@@ -220,4 +221,21 @@ func (n *Node) Annotate(ctx context.Context, apiPort int, failed func()) error {
 		}
 		return err
 	})
+}
+
+// warnOfExpiry raises an event if any certificate here is near its end.
+func (n *Node) warnOfExpiry(ctx context.Context, api *kube.Client) {
+	stems, _ := pki.Stems(n.Data()) // only a service's name can be wrong
+	reports := slices.DeleteFunc(pki.Check(stems), func(report pki.Report) bool { return report.Status == "OK" })
+	if len(reports) == 0 {
+		return
+	}
+	err := api.Create(ctx, "/api/v1/namespaces/default/events", kube.Object{
+		"metadata": kube.Object{"generateName": n.Name + "-"}, "involvedObject": kube.Object{"kind": "Node", "name": n.Name},
+		"type": "Warning", "reason": "CertificateExpirationWarning",
+		"message": "Node certificates require attention - restart rke2 on this node to trigger automatic rotation: " + config.Join(reports),
+	})
+	if err != nil {
+		logrus.Warnf("Failed to report expiring certificates: %v", err)
+	}
 }

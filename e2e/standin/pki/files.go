@@ -52,6 +52,11 @@ func ServerLeaves(hosts []string) []Leaf {
 	}
 }
 
+// Supervisor is the certificate of port 9345.
+func Supervisor(hosts []string) Leaf {
+	return Leaf{"rke2-server", "dynamic-cert", "server-ca", Subject{"rke2", nil, Server, hosts}, ""}
+}
+
 // NodeLeaves lists the certificates that every node gets from a supervisor, given its name and addresses.
 func NodeLeaves(name string, addresses []string) []Leaf {
 	hosts := append([]string{name, "localhost", "127.0.0.1", "::1"}, addresses...)

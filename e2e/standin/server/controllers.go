@@ -39,6 +39,9 @@ func (s *server) startControllers(ctx context.Context) error {
 		s.watchNodes(ctx)
 		return nil
 	})
+	if s.datastore == embeddedEtcd {
+		s.background(func() { s.scheduleSnapshots(ctx) })
+	}
 	if s.Bool("disable-apiserver") {
 		return nil
 	}
@@ -62,6 +65,7 @@ func (s *server) runHooks(ctx context.Context) error {
 	const rbac = "/apis/rbac.authorization.k8s.io/v1/"
 	metadata := kube.Object{"name": "system:rke2-controller"}
 	return errors.Join(
+		s.defineSnapshotFiles(ctx),
 		s.api.Create(ctx, rbac+"clusterroles", kube.Object{"metadata": metadata, "rules": []kube.Object{
 			{"apiGroups": []string{""}, "resources": []string{"endpoints", "nodes"}, "verbs": []string{"get", "list", "watch"}},
 		}}),

@@ -60,6 +60,7 @@ type server struct {
 	admitted sync.Map
 	nodes    nodeCache
 	tasks    *errgroup.Group
+	saving   sync.Mutex
 
 	// changing guards password, and changes to the shared files.
 	changing sync.Mutex
@@ -93,13 +94,20 @@ func Run(ctx context.Context, node *agent.Node) (err error) {
 	if err := errors.Join(os.MkdirAll(string(s.data), 0o755), os.MkdirAll(s.data.Server(), 0o700)); err != nil {
 		return err
 	}
+	// Relative paths in the settings count from here.
+	if err := os.Chdir(s.data.Server()); err != nil {
+		return err
+	}
 	s.tasks, ctx = errgroup.WithContext(ctx)
 	s.tasks.Go(func() error { return s.start(ctx) })
 	s.tasks.Go(func() error {
 		<-ctx.Done()
 		return ctx.Err()
 	})
-	return s.tasks.Wait()
+	if err := s.tasks.Wait(); !errors.Is(err, errFinished) {
+		return err
+	}
+	return nil
 }
 
 func (s *server) checkSettings() (err error) {
@@ -152,6 +160,9 @@ func (s *server) extendNoProxy() {
 }
 
 func (s *server) start(ctx context.Context) error {
+	if s.Bool("cluster-reset") {
+		return s.reset(ctx)
+	}
 	if err := s.bootstrap(ctx); err != nil {
 		return fmt.Errorf("preparing server: failed to bootstrap cluster data: %w", err)
 	}

@@ -23,11 +23,7 @@ import (
 	"github.com/drover-rke2/drover/e2e/standin/pki"
 )
 
-const (
-	supervisorPort = "9345"
-	// servingStem is the supervisor's own certificate.
-	servingStem = "dynamic-cert"
-)
+const supervisorPort = "9345"
 
 // refusal is an error with a status other than 500.
 type refusal struct {
@@ -68,11 +64,11 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *server) listen(ctx context.Context) error {
-	err := s.issue(pki.Leaf{Stem: servingStem, Authority: "server-ca", Subject: pki.Subject{Name: "rke2", Usages: pki.Server, Hosts: s.hosts()}})
-	if err != nil {
+	leaf := pki.Supervisor(s.hosts())
+	if err := s.issue(leaf); err != nil {
 		return err
 	}
-	secure, err := pki.Config("", s.data.TLS(servingStem+".crt"), s.data.TLS(servingStem+".key"))
+	secure, err := pki.Config("", s.data.TLS(leaf.Stem+".crt"), s.data.TLS(leaf.Stem+".key"))
 	if err != nil {
 		return err
 	}
@@ -114,7 +110,12 @@ func (s *server) routes() http.Handler {
 		}))
 	}
 	for pattern, serve := range map[string]handler{
-		"/v1-rke2/server-bootstrap": s.serveBundle,
+		"/v1-rke2/server-bootstrap":   s.serveBundle,
+		"POST /db/snapshot":           s.serveSnapshots,
+		"PUT /v1-rke2/token":          s.rotateToken,
+		"PUT /v1-rke2/cert/cacerts":   s.rotateCA,
+		"GET /v1-rke2/encrypt/status": s.withAPI(s.serveEncryptionStatus),
+		"PUT /v1-rke2/encrypt/config": s.withAPI(s.rotateKeys),
 	} {
 		mux.Handle(pattern, s.only("server", serve))
 	}
