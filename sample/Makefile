@@ -32,6 +32,9 @@ inventory-vault-check: check-version ## Check that every encrypted value opens
 inventory-validate: check-version ## Check the variables, without connecting
 	$(DROVER) validate $(FLAGS)
 
+inventory-preflight: check-version ## Check that the hosts are fit for RKE2, and change nothing
+	$(DROVER) preflight $(FLAGS)
+
 cluster-plan: check-version ## Show what cluster-converge would change
 	$(DROVER) plan $(FLAGS)
 

@@ -12,7 +12,7 @@ import (
 const (
 	// cilium118Since lists the releases whose Cilium serves its pools and BGP objects as v2.
 	cilium118Since rke2.Since = "v1.32.8 v1.33.4"
-	cilium119Since rke2.Since = "v1.32.13 v1.33.9 v1.34.5 v1.35.2"
+	cilium119Since rke2.Since = "v1.32.12 v1.33.8 v1.34.4 v1.35.1"
 )
 
 func (t *translator) readCilium() {

@@ -46,6 +46,9 @@ func (t *translator) readCNI() {
 
 func (t *translator) readFlannel() {
 	r := t.shared
+	if name := r.firstGiven("flannel_cpu_limit", "flannel_memory_limit", "flannel_cpu_requests", "flannel_memory_requests"); r.given(name) {
+		t.needRelease(r, name, "setting Flannel's resources", "v1.32.7 v1.33.3")
+	}
 	args := []string{"--ip-masq", "--kube-subnet-mgr"} // the chart's own, which a list of ours replaces
 	own := len(args)
 	if name := r.Text("flannel_interface"); name != "" {
