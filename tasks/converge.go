@@ -102,7 +102,7 @@ func (c *converger) identify() (errs []error) {
 	if !c.exists() {
 		return c.identifyNew()
 	}
-	if c.tokenRotation() != nil {
+	if c.endsTokenRotation = true; c.serversOweToken() {
 		return []error{errTokenRotation}
 	}
 	c.tokens, errs = c.liveTokens()

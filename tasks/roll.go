@@ -3,6 +3,7 @@ package tasks
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/secret"
@@ -93,19 +94,20 @@ func (w *work) addNote(plan *Plan, kind Kind, title, reason string, needs ...str
 	}, needs...)
 }
 
-// behind makes all that add plans wait for needs, and returns the IDs of what it planned.
+// behind makes all that add plans wait for needs, and returns the IDs of the tasks in which that ends.
 func (p *Plan) behind(needs []string, add func()) []string {
 	from := len(p.Tasks)
 	add()
-	added := append([]Task(nil), p.Tasks[from:]...)
+	added := slices.Clone(p.Tasks[from:])
 	p.Tasks = p.Tasks[:from]
-	var ids []string
+	ends := slices.Clone(needs)
 	for _, task := range added {
 		if len(task.Needs) == 0 {
-			ids = append(ids, p.add(task, needs...))
-		} else {
-			ids = append(ids, p.add(task))
+			task.Needs = slices.Clone(needs)
 		}
+		ends = append(slices.DeleteFunc(ends, func(id string) bool { return slices.Contains(task.Needs, id) }), task.ID())
+		task.Needs = slices.DeleteFunc(task.Needs, func(id string) bool { return id == "" })
+		p.add(task)
 	}
-	return ids
+	return ends
 }

@@ -25,6 +25,15 @@ func (s *survey) tokenRotation() *record.TokenRotation {
 	return nil
 }
 
+// serversOweToken reports whether a rotation has left a server without the new token, or a server that cannot say.
+// Once none has, converge can give it to the agents.
+func (s *survey) serversOweToken() bool {
+	rotation := s.tokenRotation()
+	return rotation != nil && slices.ContainsFunc(s.servers, func(n *node) bool {
+		return !n.host.Reached() || (n.standing == member && (n.host.Membership.Tokens.Server != rotation.New || n.host.Config.Text("token") != rotation.New))
+	})
+}
+
 // RotateToken plans the change to the inventory's token or, where it names none, to fresh.
 func RotateToken(in Input, fresh string) (*Plan, error) {
 	c, err := newRoll(in)
@@ -66,7 +75,7 @@ func RotateToken(in Input, fresh string) (*Plan, error) {
 	turns := c.plan.behind(append(configured, rotated), c.addRoll)
 	for _, n := range c.servers {
 		c.work[n].record.TokenRotation = nil
-		c.work[n].addNote(c.plan, KindFinish, "note that the rotation is over", "converge may run again", slices.Concat(turns, configured, []string{rotated})...)
+		c.work[n].addNote(c.plan, KindFinish, "note that the rotation is over", "converge may run again", turns...)
 	}
 	return c.plan, nil
 }

@@ -41,7 +41,7 @@ func TestConvergeOneNode(t *testing.T) {
 		c.SetGroups("spare1", "kube_node")
 		c.WriteFile("spare1", "/run/systemd/system/rke2-agent.service.d/hang.conf", "[Service]\nExecStart=\nExecStart=/bin/sh -c 'echo going nowhere; exec sleep 1d'\n")
 		mustContain(t, c.DroverExits(1, "converge", "--wait-timeout", "2s").Stderr, "gave up after 2s", "going nowhere")
-		run := c.StartDrover(harness.Options{}, "converge")
+		run := c.StartDrover(harness.Options{}, "converge", "-e", "kubelet_max_pods=99", "--limit", "spare1")
 		run.WaitFor("spare1: join")
 		run.Signal(os.Interrupt)
 		run.WaitFor("Ctrl-C again")

@@ -1,0 +1,100 @@
+package tasks
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/record"
+	"github.com/drover-rke2/drover/internal/rke2"
+)
+
+// rotatingCertificates has etcd's certificate expired on those hosts.
+func rotatingCertificates(services []string, expiredOn ...string) func(Input) (*Plan, error) {
+	rotation := CertificateRotation{Services: services, Have: map[string][]observe.Certificate{}, Now: time.Unix(100, 0)}
+	for _, host := range expiredOn {
+		rotation.Have[host] = []observe.Certificate{{Service: rke2.EtcdService, Expires: time.Unix(99, 0)}}
+	}
+	return func(in Input) (*Plan, error) { return RotateCertificates(in, rotation) }
+}
+
+func TestCertificatesRotateEtcdThenControlPlaneThenAgents(t *testing.T) {
+	w := liveWorld(t, "c1", "e1", "e2", "e3", "a1")
+	w.configure("cni", "cilium") // nothing of the inventory comes along, so nothing of it is refused
+	w.expect(rotatingCertificates(nil), `@@`)
+}
+
+func TestAServiceOfServersLeavesAgentsAlone(t *testing.T) {
+	w := liveWorld(t, "s1", "s2", "s3", "a1")
+	w.expect(rotatingCertificates([]string{"etcd"}, "s3"), `@@`)
+}
+
+func TestMembersThatCannotTalkRotateTogether(t *testing.T) {
+	const want = `@@`
+	w := liveWorld(t, "s1", "s2", "s3", "a1")
+	w.expect(rotatingCertificates(nil, "s1", "s2", "s3"), want)
+	w.loseQuorum()
+	w.expect(rotatingCertificates(nil), want)
+}
+
+func TestCertificatesDoNotRotateAtTheCostOfQuorum(t *testing.T) {
+	w := liveWorld(t, "s1", "s2", "s3")
+	w.cut("s2")
+	w.expect(rotatingCertificates(nil), `@@`)
+}
+
+func rotatingToken(in Input) (*Plan, error) { return RotateToken(in, "a-fresh-token") }
+
+func TestTokenIsStoredBeforeItTakesEffect(t *testing.T) {
+	plan := liveWorld(t, "s1", "s2", "s3", "a1").expect(rotatingToken, `@@`)
+	if got := written(t, plan, "configure:a1", rke2.ConfigPath); !strings.Contains(got, `token: "a-fresh-token"`) || !strings.Contains(got, `node-name: "a1"`) {
+		t.Errorf("the agent gets:\n%s", got)
+	}
+}
+
+func TestInterruptedTokenRotationGoesOnWithItsOwnToken(t *testing.T) {
+	w := liveWorld(t, "s1", "s2", "s3")
+	for _, host := range []string{"s1", "s2", "s3"} {
+		w.host(host).Record.TokenRotation = &record.TokenRotation{Leader: "s1", Old: "the-old-token", New: liveTokens.Server}
+	}
+	w.host("s2").Record.RestartOwed = []string{"config.yaml changes"}
+	w.host("s3").Files[rke2.ConfigPath] = observe.File{Mode: 0o600, Content: []byte("token: the-old-token\n")}
+	w.host("s3").Config["token"] = "the-old-token"
+	w.expectRefusal(Converge, "drover token rotate")
+	plan := w.expect(rotatingToken, `@@`)
+	if got := written(t, plan, "configure:s3", rke2.ConfigPath); !strings.Contains(got, liveTokens.Server) {
+		t.Errorf("s3 gets:\n%s", got)
+	}
+}
+
+func TestTokenRotationIsRefused(t *testing.T) {
+	for want, stage := range map[string]func(*world){
+		"s2: unreachable":          func(w *world) { w.cut("s2") },
+		"s3 is not healthy":        func(w *world) { w.kill("s3") },
+		"nothing to rotate to":     func(w *world) { w.Cluster.Token = liveTokens.Server },
+		"another kind of token":    func(w *world) { w.Cluster.Token = "abcdef.0123456789abcdef" },
+		"hold different tokens":    func(w *world) { w.host("s2").Membership.Tokens.Server = "other" },
+		"has not been taken over":  func(w *world) { w.host("s1").Record = nil },
+		"does not take its token ": func(w *world) { w.host("s2").Config["token-file"] = "/token" },
+	} {
+		w := liveWorld(t, "s1", "s2", "s3")
+		stage(w)
+		w.expectRefusal(rotatingToken, want)
+	}
+}
+
+func rotatingSecrets(stage string, agreed bool) func(Input) (*Plan, error) {
+	return func(in Input) (*Plan, error) {
+		return RotateSecrets(in, rke2.Encryption{Enabled: true, Stage: stage, ActiveKey: "key", Agreed: agreed})
+	}
+}
+
+func TestSecretsRotateOnOneServerAndThenAllRestart(t *testing.T) {
+	w := liveWorld(t, "s1", "s2", "s3", "a1")
+	w.expect(rotatingSecrets("start", true), `@@`)
+	w.expectRefusal(rotatingSecrets("reencrypt_finished", false), "did not begin")
+
+	w.host("s3").Record.KeyRotation = &record.KeyRotation{Leader: "s1", OldKey: "older"}
+	w.expect(rotatingSecrets("reencrypt_finished", false), `@@`)
+}
