@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-rke2/drover/e2e/harness"
 	"github.com/drover-rke2/drover/e2e/lab"
+	"github.com/drover-rke2/drover/e2e/release"
 )
 
 const (
@@ -62,9 +63,9 @@ func TestSecretsAndAwkwardText(t *testing.T) {
 		clean(t, "the saved plan", string(saved))
 	}
 
-	c.Step("no label or taint can hold such text, so it is refused as text", func(t *testing.T, c *harness.Cluster) {
-		c.SetHostVars("agent1", harness.Vars{"node_labels": map[string]string{"note": trap + "\nx"}, "node_taints": []string{"a=" + trap + ":NoSchedule"}})
-		mustContain(t, drover(t, 3, "converge").Stderr, "is not a label", "is not a taint", "$(touch${IFS}/run/ran)")
+	c.Step("what cannot be a label, a taint or a path is refused", func(t *testing.T, c *harness.Cluster) {
+		c.SetHostVars("agent1", harness.Vars{"node_labels": map[string]string{"note": trap}, "node_taints": []string{"a=" + trap + "\n:NoSchedule"}})
+		mustContain(t, drover(t, 3, "converge", "-e", `{"bin_dir": "/two\nlines"}`).Stderr, "is not a label", "node_taints", "$(touch${IFS}/run/ran)", "must be one line")
 		c.SetHostVars("agent1", harness.Vars{"node_labels": nil, "node_taints": nil})
 	})
 	c.Step("no output holds a secret", func(t *testing.T, c *harness.Cluster) {
@@ -88,7 +89,7 @@ func TestSecretsAndAwkwardText(t *testing.T) {
 			t.Errorf("the server has %+v", config)
 		}
 		c.Sh("agent1", "test -s "+harness.Quote("/srv/data"+trap+"/agent/server-ca.crt"))
-		c.Sh("server1", "test -x "+harness.Quote("/srv/two words\n"+trap+"/kubectl"))
+		c.Sh("server1", "test -x "+harness.Quote("/srv/two words"+trap+"/kubectl"))
 		for _, host := range c.Hosts() {
 			c.Sh(host, "! test -e /run/ran")
 		}
@@ -133,7 +134,7 @@ func plantMarkers(t *testing.T, c *harness.Cluster) {
 			{"registry": "one.example", "username": "puller", "password": markedRegistry},
 			{"registry": "two.example", "username": "puller", "password": "{{ vaulted_password }}"},
 		},
-		"bin_dir": "/srv/two words\n" + trap,
+		"bin_dir": "/srv/two words" + trap,
 	})
 	c.SetHostVars("agent1", harness.Vars{"rke2_data_dir": "/srv/data" + trap})
 }

@@ -12,8 +12,11 @@ import (
 func TestSSHHardenedHosts(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Shape{Servers: 1, Agents: 1, Spare: 1})
+	unpack(t, c, "server1", "fish", "libpcre2-32-0", "locales")
+	unpack(t, c, "agent1", "tcsh")
+	// The agent names the same locale, and lacks it.
+	c.Sh("server1", "localedef --no-archive -i de_DE -f UTF-8 /usr/lib/locale/de_DE.utf8")
 	for host, shell := range map[string]string{"server1": "fish", "agent1": "tcsh"} {
-		unpack(t, c, host, "fish", "tcsh", "locales")
 		askSudoPassword(c, host, awkwardPassword)
 		c.WriteFile(host, "/etc/sudoers.d/tty", "Defaults requiretty\n")
 		c.WriteFile(host, "/etc/issue.net", "Nur für Befugte. Password:\n")
@@ -21,11 +24,10 @@ func TestSSHHardenedHosts(t *testing.T) {
 		c.WriteFile(host, "/home/ops/.config/fish/config.fish", "echo 'Willkommen!'; echo Achtung >&2; printf 'no newline'\n")
 		c.WriteFile(host, "/etc/default/locale", "LANG=de_DE.UTF-8\nLANGUAGE=de\nLC_ALL=de_DE.UTF-8\n")
 		c.Sh(host, `set -e; chown -R ops: /home/ops; usermod -s /usr/bin/`+shell+` ops; sed -i /^Subsystem/d /etc/ssh/sshd_config
-localedef --no-archive -i de_DE -f UTF-8 /usr/lib/locale/de_DE.utf8
-mount -o remount,noexec /tmp; mount -t tmpfs -o noexec tmpfs /var/tmp
-su - ops -c 'sudo -n true' 2>&1 | grep -q Passwort; ! command -v python3`)
+mount -o remount,noexec /tmp; mount -t tmpfs -o noexec tmpfs /var/tmp; ! command -v python3`)
 		configureSSHD(c, host, "AllowTcpForwarding no", "Banner /etc/issue.net", onlyFrom(c.Address("spare1")))
 	}
+	mustContain(t, c.Sh("server1", "su - ops -c 'sudo -n true' 2>&1; true"), "Willkommen", "Sie müssen ein TTY haben")
 	c.SetGroups("spare1", "bastion")
 	c.SetGroupVars("all", harness.Vars{"ansible_become_password": awkwardPassword})
 
