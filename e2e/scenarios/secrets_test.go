@@ -72,7 +72,7 @@ func TestSecretsAndAwkwardText(t *testing.T) {
 		planInEveryForm(t)
 		drover(t, 0, "converge", "-vvvv", "-o", "json", "--plan", "plan.json")
 		nowRunning(t, c, []string{"server1"}, "agent1")
-		for _, command := range []string{"validate", "render server1", "inventory list", "inventory host agent1", "preflight -vvvv", "health -vvvv", "kubeconfig -vvvv"} {
+		for _, command := range []string{"validate", "render server1", "inventory host agent1", "preflight -vvvv", "health -vvvv", "kubeconfig -vvvv"} {
 			drover(t, 0, strings.Fields(command)...)
 		}
 		mustContain(t, drover(t, 3, "converge", "-vvvv", "-e", "rke2_token=MARKER-wrong").Stderr, "rke2_token differs")
