@@ -36,7 +36,7 @@ func RotateCertificates(in Input, rotation CertificateRotation) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.tokenRotation() != nil {
+	if c.serversOweToken() {
 		return nil, errTokenRotation
 	}
 	if n := first(c.servers, func(n *node) bool { return rotation.expired(n.Host, rke2.Authorities.Name) }); n != nil {

@@ -27,6 +27,8 @@ type converger struct {
 	// pointsAll gives a server outside the limit a server to join too, if it has none.
 	pointsAll bool
 	tokens    rke2.Tokens
+	// endsTokenRotation takes away the note of a rotation that the servers are through with.
+	endsTokenRotation bool
 	// work holds the nodes that may be changed.
 	work map[*node]*work
 
@@ -208,6 +210,9 @@ func (c *converger) addNode(n *node, group string, turn ...string) string {
 	}
 	next := w.record
 	next.Founding = n == c.founder
+	if c.endsTokenRotation {
+		next.TokenRotation = nil
+	}
 	next.Disposable = n.Role.Server() && c.disposable()
 	ready := append(turn, staged.prepared, staged.installed, staged.manifests)
 	var configured string

@@ -50,7 +50,7 @@ func RotateSecrets(in Input, status rke2.Encryption) (*Plan, error) {
 	if err := c.checkAllServersCanTakePart(marked != nil); err != nil {
 		return nil, err
 	}
-	if c.tokenRotation() != nil {
+	if c.serversOweToken() {
 		return nil, errTokenRotation
 	}
 	witness := first(c.servers, (*node).servesAPI)

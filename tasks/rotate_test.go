@@ -31,11 +31,10 @@ func TestAServiceOfServersLeavesAgentsAlone(t *testing.T) {
 }
 
 func TestMembersThatCannotTalkRotateTogether(t *testing.T) {
-	const want = `@@`
 	w := liveWorld(t, "s1", "s2", "s3", "a1")
-	w.expect(rotatingCertificates(nil, "s1", "s2", "s3"), want)
+	plan := w.expect(rotatingCertificates(nil, "s1", "s2", "s3"), `@@`)
 	w.loseQuorum()
-	w.expect(rotatingCertificates(nil), want)
+	w.expect(rotatingCertificates(nil), outline(plan))
 }
 
 func TestCertificatesDoNotRotateAtTheCostOfQuorum(t *testing.T) {
@@ -66,6 +65,17 @@ func TestInterruptedTokenRotationGoesOnWithItsOwnToken(t *testing.T) {
 	if got := written(t, plan, "configure:s3", rke2.ConfigPath); !strings.Contains(got, liveTokens.Server) {
 		t.Errorf("s3 gets:\n%s", got)
 	}
+}
+
+func TestConvergeEndsARotationThatOnlyAgentsLack(t *testing.T) {
+	w := liveWorld(t, "s1", "a1")
+	w.host("s1").Record.TokenRotation = &record.TokenRotation{Leader: "s1", Old: "the-old-token", New: liveTokens.Server}
+	w.host("a1").Files[rke2.ConfigPath] = observe.File{Mode: 0o600, Content: []byte("token: the-old-token\n")}
+	w.expect(Converge, `
+		configure:s1
+		configure:a1
+		restart:a1 <- configure:a1
+		healthy <- restart:a1`)
 }
 
 func TestTokenRotationIsRefused(t *testing.T) {
