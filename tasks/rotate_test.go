@@ -22,17 +22,56 @@ func rotatingCertificates(services []string, expiredOn ...string) func(Input) (*
 func TestCertificatesRotateEtcdThenControlPlaneThenAgents(t *testing.T) {
 	w := liveWorld(t, "c1", "e1", "e2", "e3", "a1")
 	w.configure("cni", "cilium") // nothing of the inventory comes along, so nothing of it is refused
-	w.expect(rotatingCertificates(nil), `@@`)
+	w.expect(rotatingCertificates(nil), `
+		check:e1
+		restart:e1 <- check:e1
+		verify:e1 <- restart:e1
+		check:e2 <- verify:e1
+		restart:e2 <- check:e2
+		verify:e2 <- restart:e2
+		check:e3 <- verify:e2
+		restart:e3 <- check:e3
+		verify:e3 <- restart:e3
+		check:c1 <- verify:e3
+		restart:c1 <- check:c1
+		verify:c1 <- restart:c1
+		restart:a1 <- verify:c1 verify:e1
+		verify:a1 <- restart:a1
+		healthy <- verify:a1 verify:c1 verify:e1 verify:e2 verify:e3
+		kubeconfig <- verify:c1
+		note: the only API server restarts, so the API is down meanwhile; workloads keep running`)
 }
 
 func TestAServiceOfServersLeavesAgentsAlone(t *testing.T) {
 	w := liveWorld(t, "s1", "s2", "s3", "a1")
-	w.expect(rotatingCertificates([]string{"etcd"}, "s3"), `@@`)
+	w.expect(rotatingCertificates([]string{"etcd"}, "s3"), `
+		check:s3
+		restart:s3 <- check:s3
+		verify:s3 <- restart:s3
+		check:s1 <- verify:s3
+		restart:s1 <- check:s1
+		verify:s1 <- restart:s1
+		check:s2 <- verify:s1
+		restart:s2 <- check:s2
+		verify:s2 <- restart:s2
+		healthy <- verify:s1 verify:s2 verify:s3
+		kubeconfig <- verify:s3`)
 }
 
 func TestMembersThatCannotTalkRotateTogether(t *testing.T) {
 	w := liveWorld(t, "s1", "s2", "s3", "a1")
-	plan := w.expect(rotatingCertificates(nil, "s1", "s2", "s3"), `@@`)
+	plan := w.expect(rotatingCertificates(nil, "s1", "s2", "s3"), `
+		restart:s1
+		verify:s1 <- restart:s1
+		restart:s2
+		verify:s2 <- restart:s2
+		restart:s3
+		verify:s3 <- restart:s3
+		restart:a1 <- verify:s1 verify:s2 verify:s3
+		verify:a1 <- restart:a1
+		healthy <- verify:a1 verify:s1 verify:s2 verify:s3
+		kubeconfig <- verify:s1
+		note: s1, s2 and s3 restart together, since none could come up without the others; the API is down meanwhile`)
 	w.loseQuorum()
 	w.expect(rotatingCertificates(nil), outline(plan))
 }
@@ -40,13 +79,37 @@ func TestMembersThatCannotTalkRotateTogether(t *testing.T) {
 func TestCertificatesDoNotRotateAtTheCostOfQuorum(t *testing.T) {
 	w := liveWorld(t, "s1", "s2", "s3")
 	w.cut("s2")
-	w.expect(rotatingCertificates(nil), `@@`)
+	w.expect(rotatingCertificates(nil), `
+		held s2: unreachable
+		held s1: it needs to restart, which could cost quorum while s2 does not answer
+		held s3: it needs to restart, which could cost quorum while s2 does not answer`)
 }
 
 func rotatingToken(in Input) (*Plan, error) { return RotateToken(in, "a-fresh-token") }
 
 func TestTokenIsStoredBeforeItTakesEffect(t *testing.T) {
-	plan := liveWorld(t, "s1", "s2", "s3", "a1").expect(rotatingToken, `@@`)
+	plan := liveWorld(t, "s1", "s2", "s3", "a1").expect(rotatingToken, `
+		snapshot:s1
+		save-token <- snapshot:s1
+		begin:s1 <- save-token
+		begin:s2 <- save-token
+		begin:s3 <- save-token
+		rotate:s1 <- begin:s1 begin:s2 begin:s3 save-token !rotate:a1a1a1a1
+		configure:s1 <- rotate:s1
+		configure:s2 <- rotate:s1
+		configure:s3 <- rotate:s1
+		check:s1 <- configure:s1 configure:s2 configure:s3 rotate:s1
+		restart:s1 <- check:s1
+		check:s2 <- restart:s1
+		restart:s2 <- check:s2
+		check:s3 <- restart:s2
+		restart:s3 <- check:s3
+		configure:a1 <- restart:s1 restart:s3
+		restart:a1 <- configure:a1
+		healthy <- restart:a1 restart:s1 restart:s2 restart:s3
+		finish:s1 <- healthy
+		finish:s2 <- healthy
+		finish:s3 <- healthy`)
 	if got := written(t, plan, "configure:a1", rke2.ConfigPath); !strings.Contains(got, `token: "a-fresh-token"`) || !strings.Contains(got, `node-name: "a1"`) {
 		t.Errorf("the agent gets:\n%s", got)
 	}
@@ -61,7 +124,17 @@ func TestInterruptedTokenRotationGoesOnWithItsOwnToken(t *testing.T) {
 	w.host("s3").Files[rke2.ConfigPath] = observe.File{Mode: 0o600, Content: []byte("token: the-old-token\n")}
 	w.host("s3").Config["token"] = "the-old-token"
 	w.expectRefusal(Converge, "drover token rotate")
-	plan := w.expect(rotatingToken, `@@`)
+	plan := w.expect(rotatingToken, `
+		save-token
+		configure:s3 <- save-token
+		check:s2 <- configure:s3 save-token
+		restart:s2 <- check:s2
+		check:s3 <- restart:s2
+		restart:s3 <- check:s3
+		healthy <- restart:s2 restart:s3
+		finish:s1 <- healthy
+		finish:s2 <- healthy
+		finish:s3 <- healthy`)
 	if got := written(t, plan, "configure:s3", rke2.ConfigPath); !strings.Contains(got, liveTokens.Server) {
 		t.Errorf("s3 gets:\n%s", got)
 	}
@@ -102,9 +175,30 @@ func rotatingSecrets(stage string, agreed bool) func(Input) (*Plan, error) {
 
 func TestSecretsRotateOnOneServerAndThenAllRestart(t *testing.T) {
 	w := liveWorld(t, "s1", "s2", "s3", "a1")
-	w.expect(rotatingSecrets("start", true), `@@`)
+	w.expect(rotatingSecrets("start", true), `
+		snapshot:s1
+		begin:s1 <- snapshot:s1
+		begin:s2 <- begin:s1
+		begin:s3 <- begin:s2
+		rotate:s1 <- begin:s3 !rotate:a1a1a1a1
+		check:s1 <- rotate:s1
+		restart:s1 <- check:s1
+		finish:s1 <- restart:s1
+		check:s2 <- finish:s1
+		restart:s2 <- check:s2
+		finish:s2 <- restart:s2
+		check:s3 <- finish:s2
+		restart:s3 <- check:s3
+		finish:s3 <- restart:s3
+		healthy <- finish:s1 finish:s2 finish:s3
+		verify:s1 <- healthy`)
 	w.expectRefusal(rotatingSecrets("reencrypt_finished", false), "did not begin")
 
 	w.host("s3").Record.KeyRotation = &record.KeyRotation{Leader: "s1", OldKey: "older"}
-	w.expect(rotatingSecrets("reencrypt_finished", false), `@@`)
+	w.expect(rotatingSecrets("reencrypt_finished", false), `
+		check:s3
+		restart:s3 <- check:s3
+		finish:s3 <- restart:s3
+		healthy <- finish:s3
+		verify:s1 <- healthy`)
 }
