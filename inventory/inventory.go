@@ -81,6 +81,8 @@ func (w Warning) String() string { return w.Origin.String() + ": " + w.Message }
 type Definition struct {
 	Name   string
 	Origin Origin
+	// OfHost says that Origin sets it for this host alone, not for a group or with -e.
+	OfHost bool
 	// Overridden are the places that lost to Origin, the strongest first.
 	Overridden []Origin
 }
@@ -165,7 +167,7 @@ func (inv *Inventory) Definitions(host string) []Definition {
 				continue
 			}
 			position[v.name] = len(definitions)
-			definitions = append(definitions, Definition{Name: v.name, Origin: v.origin})
+			definitions = append(definitions, Definition{Name: v.name, Origin: v.origin, OfHost: layer == &h.vars})
 		}
 	}
 	sorted := make([]Definition, 0, len(definitions))

@@ -198,12 +198,15 @@ func TestSeveralSources(t *testing.T) {
 	}.mustLoad(t, Options{Sources: []string{"one/hosts", "two", "c:2222,"}, ExtraVars: []string{"x=3"}})
 	at := func(file string, line int) Origin { return Origin{file, line} }
 	want := []Definition{
-		{"x", extraOrigin, []Origin{at("two/hosts", 2), at("one/hosts", 2)}},
-		{"y", at("one/group_vars/web.yml", 1), []Origin{at("two/group_vars/all.yml", 1)}},
-		{"z", at("two/group_vars/web.yml", 1), []Origin{at("one/group_vars/web.yml", 2)}},
+		{"x", extraOrigin, false, []Origin{at("two/hosts", 2), at("one/hosts", 2)}},
+		{"y", at("one/group_vars/web.yml", 1), false, []Origin{at("two/group_vars/all.yml", 1)}},
+		{"z", at("two/group_vars/web.yml", 1), false, []Origin{at("one/group_vars/web.yml", 2)}},
 	}
 	if diff := cmp.Diff(want, inv.Definitions("a")); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+	if port := inv.Definitions("c")[0]; !port.OfHost {
+		t.Errorf("%+v is not the host's own", port)
 	}
 	if got := inv.Names(); !slices.Equal(got, []string{"ansible_port", "x", "y", "z"}) {
 		t.Errorf("Names() = %q", got)

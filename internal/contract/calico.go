@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
@@ -8,6 +9,8 @@ import (
 )
 
 const calicoBPFSince rke2.Since = "v1.33.8 v1.34.4 v1.35.1"
+
+var featureOverrides = regexp.MustCompile(`^([-\w]+=(true|false)?(,|$))*$`)
 
 func (t *translator) readCalico() {
 	r := t.shared
@@ -42,11 +45,8 @@ func (t *translator) readCalico() {
 	if len(resources) > 0 {
 		set("installation.calicoNodeDaemonSet.spec.template.spec.containers", []tree{{"name": "calico-node", "resources": resources[table.CalicoChart]}})
 	}
-	// Felix's resource is strict about the case of its words, and Kubespray's environment variables are not.
-	for name, key := range map[string]string{"calico_endpoint_to_host_action": "defaultEndpointToHostAction", "calico_felix_log_severity_screen": "logSeverityScreen"} {
-		if word := strings.ToLower(r.Text(name)); word != "" && (r.given(name) || table.Lookup(name).Always) {
-			set("felixConfiguration."+key, capitalised(word))
-		}
+	if !featureOverrides.MatchString(r.Text("calico_feature_detect_override")) {
+		r.refuse("calico_feature_detect_override", "must be Name=true or Name=false, with commas and no spaces")
 	}
 	if r.On("calico_bpf_enabled") {
 		t.needRelease(r, "calico_bpf_enabled", "Calico's BPF data plane", calicoBPFSince)

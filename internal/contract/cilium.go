@@ -58,6 +58,9 @@ func (t *translator) readCilium() {
 	if r.On("cilium_enable_hubble_ui") && !r.On("cilium_enable_hubble") {
 		r.refuse("cilium_enable_hubble_ui", "needs cilium_enable_hubble: true")
 	}
+	if name := r.Text("cilium_cluster_name"); r.number("cilium_cluster_id") != 0 && (name == "" || name == "default") {
+		r.refuse("cilium_cluster_id", "Cilium's chart takes an ID only beside a name").instead("Set cilium_cluster_name.")
+	}
 	if r.On("enable_nodelocaldns") && table.CiliumReplacesKubeProxy(r) {
 		set("localRedirectPolicy", true)
 	}

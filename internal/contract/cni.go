@@ -1,7 +1,6 @@
 package contract
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/inventory"
 )
 
 // nftablesSince lists the releases whose network plugins can work beside kube-proxy's nftables mode.
@@ -76,11 +76,15 @@ func (t *translator) readCustomManifests() {
 			r.refuse(name, "%v", err)
 			continue
 		}
-		if bytes.Contains(content, []byte("{{")) || bytes.Contains(content, []byte("{%")) {
-			r.refuse(name, "%s holds Jinja, and drover does not render these files", file).instead("Give the rendered file.")
+		text, err := t.source.Render(r.host, string(content))
+		if err != nil {
+			if !errors.Is(err, inventory.ErrNeedsFacts) || t.hasFacts(r.host) {
+				r.refuse(name, "%s: %v", file, err)
+			}
 			continue
 		}
-		for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
+		t.keepSecret(text.Secrets...)
+		for decoder := yaml.NewDecoder(strings.NewReader(text.Text)); ; {
 			var document tree
 			if err := decoder.Decode(&document); err != nil {
 				if !errors.Is(err, io.EOF) {

@@ -21,6 +21,7 @@ const (
 
 func (t *translator) readDNS() {
 	r := t.shared
+	r.needed("dns_mode")
 	switch r.Text("dns_mode") {
 	case "manual":
 		r.require("dns_mode", "manual_dns_server")

@@ -3,6 +3,7 @@ package contract
 import (
 	"cmp"
 	"net"
+	"slices"
 	"strconv"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
@@ -49,6 +50,11 @@ func (t *translator) readEndpoint() {
 	default:
 		modes.refuse("mode must be direct, external or kube_vip; it is %q", mode)
 	}
+	t.endpointNames = appendNew(nil, name, address, vip, endpoint.Registration)
+	// kube-vip needs an API server, and a server that lacks etcd or the API cannot start without the address that it joins through.
+	if endpoint.Registration == vip && slices.ContainsFunc(t.cluster.Nodes, func(n *spec.Node) bool { return n.Role.Switches() != nil }) {
+		endpoint.Registration = ""
+	}
 	if front != "" {
 		endpoint.API = net.JoinHostPort(front, strconv.Itoa(port))
 		endpoint.ExternalBalancer = vip == "" || address != "" && address != vip
@@ -56,7 +62,6 @@ func (t *translator) readEndpoint() {
 	if vip != "" && address == vip && port != rke2.APIPort {
 		balancer.refuse("kube-vip puts its address on a server, where the API listens on 6443, not on %d", port).instead("Set port: 6443.")
 	}
-	t.endpointNames = appendNew(nil, name, address, vip, endpoint.Registration)
 
 	t.cluster.Local = spec.Local{
 		CredentialsDir:           r.Text("credentials_dir"),

@@ -12,7 +12,6 @@ import (
 
 	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/rke2"
-	"github.com/drover-rke2/drover/internal/spec"
 )
 
 // RKE2's own timing of etcd, in milliseconds.
@@ -21,7 +20,7 @@ const (
 	etcdElectionTimeout = 5000
 )
 
-func (r *reader) addEtcd(node *spec.Node, s settings) {
+func (r *reader) addEtcd(s settings) {
 	if r.given("etcd_compaction_retention") {
 		s.set(table.EtcdArgs, "auto-compaction-retention", r.Text("etcd_compaction_retention"))
 	}
@@ -63,9 +62,6 @@ func (r *reader) addEtcd(node *spec.Node, s settings) {
 		r.refuse(r.firstGiven("etcd_election_timeout", "etcd_heartbeat_interval", "etcd_extra_vars"),
 			"etcd does not start with an election timeout of %d ms, less than five heartbeats of %d ms", election, heartbeat).
 			instead("Set both etcd_election_timeout and etcd_heartbeat_interval.")
-	}
-	if dir := flagText(s[table.Config]["etcd-snapshot-dir"]); dir != "" {
-		node.Preparation.Directories = append(node.Preparation.Directories, dir)
 	}
 }
 

@@ -29,7 +29,8 @@ func (t *translator) readNodes(readers []*reader) {
 			if !r.given(variable) {
 				variable = ""
 			}
-			return r.refuse(variable, "has the same %s as %s: %s", what, owner, value).instead("Give each host its own.")
+			shown, _, _ := strings.Cut(value, "\n")
+			return r.refuse(variable, "has the same %s as %s: %s", what, owner, shown).instead("Give each host its own.")
 		}
 		owners[key] = r.host
 		return &Finding{}
@@ -66,15 +67,12 @@ func (t *translator) readNodes(readers []*reader) {
 	}
 }
 
+// sshIdentity has the arguments, which may name another jump host, on a second line that is never shown.
 func sshIdentity(access spec.Access) string {
 	if access.Local {
 		return "this machine"
 	}
-	identity := net.JoinHostPort(access.Address, strconv.Itoa(cmp.Or(access.Port, 22)))
-	if args := strings.Join(access.SSHArgs, " "); args != "" {
-		identity += " with " + args
-	}
-	return identity
+	return net.JoinHostPort(access.Address, strconv.Itoa(cmp.Or(access.Port, 22))) + "\n" + strings.Join(access.SSHArgs, " ")
 }
 
 func (r *reader) readDataDir() string {
@@ -208,7 +206,7 @@ func (t *translator) configure(r *reader, node *spec.Node) {
 		t.addControlPlane(r, node, s)
 	}
 	if node.Role.Etcd {
-		r.addEtcd(node, s)
+		r.addEtcd(s)
 	}
 	r.addKubelet(node, s)
 	r.addResolver(node, s)

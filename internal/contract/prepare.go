@@ -40,6 +40,9 @@ func (t *translator) addPreparation(r *reader, node *spec.Node) {
 	}
 	p.StopFapolicyd = r.given("disable_fapolicyd") && r.On("disable_fapolicyd")
 	p.EtcdAccount = node.Role.Server() && r.given("rke2_profile")
+	if node.Role.Etcd {
+		p.Directories = appendNew(p.Directories, node.Config.Text("etcd-snapshot-dir")) // RKE2 makes only its default one
+	}
 	if r.On("auto_renew_certificates") {
 		const calendar = "auto_renew_certificates_systemd_calendar"
 		p.CertificateRenewal = flagText(table.Lookup(calendar).Default)

@@ -2,18 +2,13 @@ package contract
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/netip"
-	"reflect"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/words"
-	"github.com/drover-rke2/drover/inventory"
 )
 
 // value is a variable as one host has it.
@@ -53,7 +48,9 @@ func (r *reader) get(name string) value {
 		v = r.read(variable)
 	}
 	if r.etcdOnly && !v.set && variable.Scope == table.Inherited {
-		return r.t.shared.get(name)
+		if inherited := r.t.inherited(name); inherited.set {
+			return inherited
+		}
 	}
 	if r.cache != nil {
 		r.cache[name] = v
@@ -71,141 +68,6 @@ func (r *reader) active(row *table.Row) bool {
 		}
 	}
 	return true
-}
-
-// typedValue identifies a value that several hosts may share.
-type typedValue struct {
-	variable *table.Variable
-	raw      *inventory.Value
-}
-
-// read evaluates a variable on the reader's own host.
-func (r *reader) read(variable *table.Variable) value {
-	raw, err := r.t.source.Get(r.host, variable.Name)
-	if err != nil {
-		return r.failed(variable, err)
-	}
-	v, known := r.t.values[typedValue{variable, raw}]
-	if !known {
-		if v = r.convert(variable, raw); !v.bad {
-			r.t.values[typedValue{variable, raw}] = v
-		}
-	}
-	return v
-}
-
-func (r *reader) failed(variable *table.Variable, err error) value {
-	fault, isFault := errors.AsType[*inventory.Error](err)
-	if !isFault {
-		return value{}
-	}
-	v := value{origin: fault.Origin.String(), set: fault.Origin != inventory.Origin{}}
-	reason := strings.TrimPrefix(fault.Err.Error(), variable.Name+": ")
-	switch {
-	case !v.set && variable.Name == "kube_version": // its default is for templates only
-		return value{}
-	case errors.Is(err, inventory.ErrNeedsFacts) && !r.t.hasFacts(r.host):
-		v.unknown = true
-		r.t.unknown[r.host] = appendNew(r.t.unknown[r.host], variable.Name)
-		return v
-	case errors.Is(err, inventory.ErrNeedsFacts):
-		// Going on without the value would rewrite this host's files for as long as the other host is away.
-		return r.reject(variable, v, "draws on the facts of a host that was not reached", "Bring that host back, or take the value from its variables.")
-	case !v.set && r.t.refusedAny():
-		v.bad = true // a default fails only through a variable that it draws on, which has been refused
-		return v
-	}
-	return r.reject(variable, v, reason, "")
-}
-
-func (r *reader) convert(variable *table.Variable, raw *inventory.Value) value {
-	v := value{set: !raw.Default, secret: variable.Secret || raw.Secret}
-	if v.set {
-		v.origin = raw.Origin.String()
-	}
-	r.t.keepSecret(raw.Secrets...)
-	data := raw.Data
-	if _, isFloat := data.(float64); isFloat && (variable.Type == table.Version || variable.Type == table.Text) {
-		data = raw.Text // 1.30 is not 1.3
-	}
-	if variable.Secret {
-		r.t.keepSecret(leaves(data)...)
-	}
-	var err error
-	if v.data, err = coerce(variable.Type, data); err != nil {
-		return r.reject(variable, v, err.Error()+quoted(data, v.secret, "; it is "), "")
-	}
-	if variable.Handling == table.Translate && len(variable.Choices) > 0 && v.data != nil {
-		chosen, isList := v.data.([]string)
-		if !isList {
-			chosen = []string{flagText(v.data)}
-		}
-		for _, choice := range chosen {
-			if !slices.Contains(variable.Choices, choice) {
-				reason := "must be one of " + strings.Join(variable.Choices, ", ") + quoted(choice, v.secret, "; it is ")
-				return r.reject(variable, v, reason, variable.Instead)
-			}
-		}
-	}
-	return v
-}
-
-func (r *reader) reject(variable *table.Variable, v value, reason, instead string) value {
-	r.t.findings.add(Finding{
-		Severity: Refusal, Variable: variable.Name, Origin: cmp.Or(v.origin, r.originOfDefault(variable)), Hosts: r.hostsFor(variable.Name),
-		Reason: reason, Instead: instead, access: variable.Access,
-	})
-	v.data, v.bad = nil, true
-	return v
-}
-
-var identifier = regexp.MustCompile(`[a-z][a-z0-9_]*`)
-
-// originOfDefault finds the line behind a default that follows another variable, as dns_domain follows cluster_name.
-func (r *reader) originOfDefault(variable *table.Variable) string {
-	if template, _ := variable.Default.(string); strings.Contains(template, "{{") {
-		for _, name := range identifier.FindAllString(template, -1) {
-			if raw, err := r.t.source.Get(r.host, name); err == nil && raw.Origin.File != "" {
-				return raw.Origin.String()
-			}
-		}
-	}
-	return ""
-}
-
-// quoted shows a short scalar after a lead-in, and nothing of a secret.
-func quoted(data any, secret bool, leadIn string) string {
-	const longest = 80
-	if text, isScalar := scalarText(data); isScalar && !secret && len(text) <= longest {
-		return fmt.Sprintf("%s%q", leadIn, text)
-	}
-	return ""
-}
-
-func (r *reader) checkPeersAgree(variable *table.Variable, mine value) {
-	for _, host := range r.peers {
-		theirs := (&reader{t: r.t, host: host}).read(variable)
-		if mine.unknown || theirs.unknown || theirs.bad || reflect.DeepEqual(mine.data, theirs.data) {
-			continue
-		}
-		describe := func(host string, v value) string {
-			if !v.set {
-				return host + " leaves it unset"
-			}
-			text := flagText(v.data)
-			return host + " has " + cmp.Or(quoted(text, v.secret || text == "", ""), "a value") + " from " + v.origin
-		}
-		origin := theirs.origin
-		if !theirs.set {
-			origin = mine.origin
-		}
-		r.t.findings.add(Finding{
-			Severity: Refusal, Variable: variable.Name, Origin: origin,
-			Reason:  "the servers must agree on it, but " + describe(r.host, mine) + " and " + describe(host, theirs),
-			Instead: "Set it once, in group_vars/k8s_cluster.",
-		})
-		return
-	}
 }
 
 func (r *reader) hostsFor(name string) []string {

@@ -22,9 +22,6 @@ func DerivedGroups() []inventory.DerivedGroup {
 	}
 }
 
-// Defaults returns what templates see, offline, of the variables that an inventory leaves unset.
-func Defaults() map[string]any { return Observed{}.Context().Defaults }
-
 // Context returns what templates see beside the inventory: Kubespray's defaults, and the facts in Ansible's terms.
 func (o Observed) Context() inventory.Context {
 	context := inventory.Context{Defaults: table.Defaults(), Facts: map[string]map[string]any{}}
@@ -140,6 +137,11 @@ func (s source) overrides(host string, line definition) bool {
 	return slices.ContainsFunc(s.Definitions(host), func(d inventory.Definition) bool {
 		return d.Name == line.name && slices.Contains(d.Overridden, line.origin)
 	})
+}
+
+// ofGroup reports whether a host has a variable from one of its groups.
+func (s source) ofGroup(host, name string) bool {
+	return slices.ContainsFunc(s.Definitions(host), func(d inventory.Definition) bool { return d.Name == name && !d.OfHost })
 }
 
 // usual returns Kubespray's default as a host would have it, or nil where that cannot be had.

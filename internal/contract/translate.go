@@ -55,7 +55,8 @@ type translator struct {
 	// endpointNames are the names and addresses that all servers answer to.
 	endpointNames []string
 	// values holds what has been read, as most hosts share most values.
-	values map[typedValue]value
+	values      map[typedValue]value
+	inheritance map[string]value
 	// unknown names, by host, the variables that wait for facts.
 	unknown map[string][]string
 	// noProxyNodes is built once, as all nodes share it.
@@ -66,7 +67,7 @@ func newTranslator(inv *inventory.Inventory, observed Observed) *translator {
 	return &translator{
 		source: source{inv, inv.Resolver(observed.Context())}, observed: observed,
 		cluster: &spec.Cluster{}, secrets: map[string]bool{}, all: settings{},
-		values: map[typedValue]value{}, unknown: map[string][]string{}, noProxyNodes: map[bool][]string{},
+		values: map[typedValue]value{}, inheritance: map[string]value{}, unknown: map[string][]string{}, noProxyNodes: map[bool][]string{},
 	}
 }
 

@@ -75,6 +75,32 @@ func TestEtcdOnlyHostsShareTheClustersSettings(t *testing.T) {
 	equal(t, "warnings", translation.Warnings(), nil)
 }
 
+func TestEtcdOnlyHostsTakeNoOtherHostsOwnValue(t *testing.T) {
+	translation := Translate(load(t, files{
+		"hosts":                      everyShape,
+		"group_vars/k8s_cluster.yml": `{etcd_listen_metrics_urls: "http://{{ ip }}:2381", etcd_max_wals: 7}`,
+		"host_vars/api.yml":          "{rke2_server_config: {advertise-address: 192.0.2.13}, etcd_max_wals: 9}",
+	}), Observed{})
+	config := configOf(t, translation, "store")
+	equal(t, "etcd's flags", config.List("etcd-arg"), []string{"max-wals=7"})
+	equal(t, "address", config.Text("advertise-address"), "")
+	equal(t, "warnings", len(translation.Warnings()), 1)
+}
+
+func TestSplitServersNeverJoinThroughTheVirtualAddress(t *testing.T) {
+	translation := Translate(load(t, files{"hosts": everyShape, "group_vars/all.yml": "{rke2_endpoint: {mode: kube_vip}, kube_vip_address: 192.0.2.10}"}), Observed{})
+	equal(t, "endpoint", translation.Cluster.Endpoint, spec.Endpoint{API: "192.0.2.10:6443"})
+}
+
+func TestCustomManifestsAreTemplates(t *testing.T) {
+	translation := Translate(load(t, files{
+		"hosts": smallCluster, "group_vars/all.yml": "{kube_network_plugin: custom_cni, custom_cni_manifests: [net.yaml]}",
+		"net.yaml": "---\nkind: A\n---\nkind: B\npods: {{ kube_pods_subnet }}\n",
+	}), Observed{})
+	equal(t, "manifest", rendered(t, translation, "server1")[rke2.DefaultDataDir+"/server/manifests/custom-cni.yaml"],
+		rke2.Header+"kind: A\n---\nkind: B\npods: 10.233.64.0/18\n")
+}
+
 func TestOtherNodesOweANodeNoRestart(t *testing.T) {
 	const vars = `{http_proxy: "http://proxy.example.org:3128", kubeconfig_localhost_ansible_host: true, rke2_endpoint: {mode: kube_vip},
   kube_vip_address: 192.0.2.10, auto_renew_certificates: true, kubernetes_audit: true}`

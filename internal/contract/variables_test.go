@@ -190,6 +190,21 @@ func TestRenderedKeysAreValidForTheirRole(t *testing.T) {
 	}
 }
 
+func TestKubespraysDefaultsAreAcceptedWhenSpelledOut(t *testing.T) {
+	benches, _ := readExamples(t)
+	for _, b := range benches {
+		spelledOut := table.Defaults()
+		for name := range spelledOut {
+			if _, isSetting := b.vars[name]; isSetting || strings.HasPrefix(name, "main_") {
+				delete(spelledOut, name)
+			}
+		}
+		if err := Translate(load(t, b.files(t, "group_vars/all", spelledOut)), Observed{}).Refusal(); err != nil {
+			t.Errorf("with %v: %v", b.vars, err)
+		}
+	}
+}
+
 // No value of any shape may crash the translation or pass without its files rendering.
 func TestWrongShapesAreRefusedOrRendered(t *testing.T) {
 	odd := []any{"", "x y\n- z: {", -3, []any{nil, tree{"name": []any{1}}, "a"}, tree{"a": tree{"b": nil}, "mode": []any{}}, "{{ nowhere }}"}

@@ -61,7 +61,7 @@ func (s Scope) Meaning() string {
 	return map[Scope]string{
 		ClusterWide: "The whole cluster; the control plane hosts must agree.",
 		PerHost:     "Each host.",
-		Inherited:   "Each host; an etcd-only host without a value takes the control plane's.",
+		Inherited:   "Each host; an etcd-only host without a value takes that of the control plane's groups.",
 	}[s]
 }
 

@@ -91,7 +91,8 @@ var apiServerSections = []section{
 		direct("kube_encryption_algorithm", Text, config("secrets-encryption-provider")).choices("aescbc secretbox").
 			as(Conditional, "Unset, it is aescbc. Premise: RKE2 v1.32.4 or later; a later change needs a key rotation."),
 		refused("kube_encryption_resources kube_encrypt_token", "RKE2 makes the key itself, and encrypts Secrets only.", "Remove the variable.").secret(),
-		direct("tls_min_version", Text, api("tls-min-version"), manager("tls-min-version"), scheduler("tls-min-version"), kubeletArg("tls-min-version")),
+		direct("tls_min_version", Text, api("tls-min-version"), manager("tls-min-version"), scheduler("tls-min-version"), kubeletArg("tls-min-version")).
+			choices("VersionTLS10 VersionTLS11 VersionTLS12 VersionTLS13"),
 		direct("tls_cipher_suites", Words, api("tls-cipher-suites"), manager("tls-cipher-suites"), scheduler("tls-cipher-suites"), kubeletArg("tls-cipher-suites")),
 		adapter("auto_renew_certificates", Bool, "A timer on every node restarts RKE2, which renews certificates within 120 days of their end."),
 		adapter("auto_renew_certificates_systemd_calendar", Text, "The timer's calendar on control plane hosts; the other nodes keep the default.").

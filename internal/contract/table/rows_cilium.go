@@ -38,7 +38,7 @@ var ciliumSection = section{topic: "Cilium", when: all(plugin("cilium")), rows: 
 	direct("cilium_l2announcements", Bool, cilium("l2announcements.enabled")),
 	direct("cilium_enable_bgp_control_plane", Bool, cilium("bgpControlPlane.enabled")),
 	direct("cilium_gateway_api_enabled", Bool, cilium("gatewayAPI.enabled")),
-	direct("cilium_loadbalancer_mode", Text, cilium("loadBalancer.mode")),
+	direct("cilium_loadbalancer_mode", Text, cilium("loadBalancer.mode")).choices("snat dsr hybrid"),
 	direct("cilium_cluster_name", Text, cilium("cluster.name")),
 	direct("cilium_cluster_id", Int, cilium("cluster.id")),
 	direct("cilium_enable_prometheus", Bool, cilium("prometheus.enabled")),

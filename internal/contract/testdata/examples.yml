@@ -66,6 +66,7 @@ values:
   scheduler_extra_volumes: *volumes
   audit_policy_custom_rules: "- level: Metadata"
   authorization_modes: [RBAC, Node]
+  calico_feature_detect_override: ChecksumOffloadBroken=false
   calico_ip_auto_method: interface=eth1
   calico_ip6_auto_method: can-reach=2001:db8::1
   calico_pool_blocksize: 27
@@ -77,6 +78,7 @@ values:
   cilium_bgp_node_config_overrides: *objects
   cilium_bgp_peer_configs: *objects
   cilium_bgp_peering_policies: *objects
+  cilium_cluster_id: 0
   cilium_ipsec_key: b3RoZXI=
   cilium_kube_proxy_replacement: strict
   cilium_loadbalancer_ip_pools: [{name: a, cidrs: [198.51.100.0/28], ranges: [{start: 198.51.100.20, stop: 198.51.100.30}]}]
