@@ -130,8 +130,8 @@ func (t *translator) readAuthorization() {
 		return
 	}
 	modes := r.Words("authorization_modes")
-	if r.On("kube_webhook_authorization") && !r.given("authorization_modes") {
-		modes = append(modes, "Webhook")
+	if r.On("kube_webhook_authorization") {
+		modes = appendNew(modes, "Webhook")
 	}
 	if r.given("authorization_modes") || r.On("kube_webhook_authorization") {
 		t.all.set(table.APIServerArgs, "authorization-mode", modes)
@@ -140,8 +140,6 @@ func (t *translator) readAuthorization() {
 	switch listed := slices.Contains(modes, "Webhook"); {
 	case listed && !r.On("kube_webhook_authorization"):
 		r.refuse("authorization_modes", "the mode Webhook needs kube_webhook_authorization: true")
-	case !listed && r.On("kube_webhook_authorization"):
-		r.refuse("kube_webhook_authorization", "needs Webhook in authorization_modes, at the place where it is to be asked")
 	case listed && r.require("kube_webhook_authorization", "kube_webhook_authorization_url"):
 		t.addAPIFile("authorization-webhook-config-file", webhookKubeconfig(t.webhookCluster("kube_webhook_authorization_url")))
 	}

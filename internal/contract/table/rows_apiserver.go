@@ -34,7 +34,7 @@ var apiServerSections = []section{
 		adapter("kube_webhook_token_auth_url", URL, "The file's server.").when(on("kube_webhook_token_auth")),
 		adapter("kube_webhook_token_auth_url_skip_tls_verify", Bool, "The file's insecure-skip-tls-verify.").when(on("kube_webhook_token_auth")),
 		adapter("kube_webhook_token_auth_ca_data", Block, "The file's certificate-authority-data.").when(on("kube_webhook_token_auth")),
-		adapter("kube_webhook_authorization", Bool, "A file for kube-apiserver-arg: authorization-webhook-config-file. With authorization_modes unset, the webhook is asked last."),
+		adapter("kube_webhook_authorization", Bool, "A file for kube-apiserver-arg: authorization-webhook-config-file. Unless authorization_modes places it, the webhook is asked last."),
 		adapter("kube_webhook_authorization_url", URL, "The file's server.").when(on("kube_webhook_authorization")),
 		adapter("kube_webhook_authorization_url_skip_tls_verify", Bool, "The file's insecure-skip-tls-verify.").when(on("kube_webhook_authorization")),
 		refused("kube_token_auth", "RKE2 has no static token file.", "Use OIDC or service account tokens."),

@@ -88,6 +88,7 @@ var clusterSections = []section{
 		ignored("dynamic_kubelet_configuration dynamic_kubelet_configuration_dir dnsmasq_dns_server etcd_kubeadm_enabled helm_deployment_type kube_api_pwd "+
 			"kube_users kube_users_dir kubeadm_control_plane kubeadm_enabled kubelet_deployment_type", "Kubespray dropped it before 2.20."),
 		warned("kube_apiserver_insecure_port ingress_ambassador_enabled", "Kubespray dropped it before 2.20, and RKE2 has no counterpart.", "Remove the variable."),
+		met("host_architecture image_arch host_os", "drover asks each host what it is. Templates can still use the value."),
 		ignored("deploy_container_engine", "RKE2 brings its own containerd."),
 		ignored("*_checksum *_checksums *_download_url *_supported_versions *_min_version_required",
 			"It describes Kubespray's downloads; RKE2's are checked against RKE2's sums."),
