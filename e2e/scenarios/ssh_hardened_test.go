@@ -30,6 +30,8 @@ mount -o remount,noexec /tmp; mount -t tmpfs -o noexec tmpfs /var/tmp; ! command
 	mustContain(t, c.Sh("server1", "su - ops -c 'sudo -n true' 2>&1; true"), "Willkommen", "Sie müssen ein TTY haben")
 	c.SetGroups("spare1", "bastion")
 	c.SetGroupVars("all", harness.Vars{"ansible_become_password": awkwardPassword})
+	// Pushing the release sends every kind of byte through the terminal.
+	c.SetGroupVars("all", harness.Vars{"download_run_once": true})
 
 	c.Step("converge and health get through", func(t *testing.T, c *harness.Cluster) {
 		c.SetHostVars("agent1", harness.Vars{"node_labels": map[string]string{"reached": "through-the-api"}})

@@ -281,6 +281,24 @@ func TestServerLetsGoWithoutHeartbeats(t *testing.T) {
 	s.awaitHolder(ana.lines[0], "")
 }
 
+// After a cut, the server still runs the keeper of the link that the run has given up.
+func TestARunReplacesItsOwnKeeper(t *testing.T) {
+	s := newSite(t, 1)
+	ana := s.run("ana")
+	var keepers []*keeper
+	for range 2 {
+		a, err := ask(t.Context(), ana.lines[0], ana.Holder.record(), time.Minute, time.Minute)
+		if err != nil || a.keeper == nil {
+			t.Fatalf("got %+v, %v", a, err)
+		}
+		keepers = append(keepers, a.keeper)
+	}
+	if keepers[0].beat() || !keepers[1].beat() {
+		t.Error("the new keeper alone should hold the server")
+	}
+	s.awaitHolder(ana.lines[0], "ana")
+}
+
 func TestBreakStopsOnlyTheRunThatWasNamed(t *testing.T) {
 	s := newSite(t, 1)
 	ana, ben := s.run("ana"), s.run("ben")

@@ -66,15 +66,15 @@ func (s *Session) holder() lease.Holder {
 }
 
 // ExcuseFromLease says that the run powers these servers off, reboots or disconnects them on purpose, so that
-// their silence does not count against its lease. Uninstalling RKE2 needs no excuse.
+// their silence does not count against its lease. Run itself excuses a server when it uninstalls RKE2 there.
 func (s *Session) ExcuseFromLease(hosts ...string) {
 	if s.lease != nil {
 		s.lease.Excuse(hosts...)
 	}
 }
 
-// guard starts no task while the lease is in doubt.
-func (s *Session) guard(graph *engine.Graph) (*engine.Graph, error) {
+// guard starts no task of a plan's graph while the lease is in doubt.
+func (s *Session) guard(plan *tasks.Plan, graph *engine.Graph) (*engine.Graph, error) {
 	if s.lease == nil {
 		return graph, nil
 	}
@@ -83,6 +83,9 @@ func (s *Session) guard(graph *engine.Graph) (*engine.Graph, error) {
 		guarded[i].Run = func(ctx context.Context, report func(engine.Progress)) error {
 			if err := s.lease.Await(ctx); err != nil {
 				return err
+			}
+			if plan.Tasks[i].Kind == tasks.KindUninstall {
+				s.ExcuseFromLease(task.Host)
 			}
 			return task.Run(ctx, report)
 		}

@@ -36,7 +36,7 @@ type RunOptions struct {
 func (s *Session) Run(ctx context.Context, plan *tasks.Plan, options RunOptions) (*engine.Report, error) {
 	graph, err := plan.Graph(&tasks.Env{Hosts: s.Hosts, API: s.API, WaitTimeout: options.WaitTimeout, Warn: s.Console.Warn, Confirm: options.Confirm})
 	if err == nil {
-		graph, err = s.guard(graph)
+		graph, err = s.guard(plan, graph)
 	}
 	if err != nil {
 		return nil, err
