@@ -12,7 +12,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/drover
-	go build -o bin/drover ./cmd/drover
+	go build -ldflags='-s -w' -o bin/drover ./cmd/drover
 
 include e2e/lab.mk
 
