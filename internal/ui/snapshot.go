@@ -1,0 +1,116 @@
+package ui
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/snapshot"
+	"github.com/drover-rke2/drover/internal/words"
+)
+
+// VerifiedSnapshot describes a snapshot that has passed etcd's checksum. It is also the JSON form.
+type VerifiedSnapshot struct {
+	Name      string        `json:"name"`
+	Form      snapshot.Form `json:"form"`
+	Encrypted bool          `json:"encrypted"`
+	// Format is the bundle's.
+	Format int `json:"format,omitempty"`
+	// ClusterID, Version and Taken are left out where the file does not tell.
+	ClusterID   string    `json:"cluster_id,omitempty"`
+	Version     string    `json:"version,omitempty"`
+	Taken       time.Time `json:"taken,omitzero"`
+	Size        int64     `json:"size"`
+	SHA256      string    `json:"sha256"`
+	Revision    int64     `json:"revision"`
+	EtcdVersion string    `json:"etcd_version"`
+	// TokenFits is null if there was no token to try.
+	TokenFits *bool           `json:"token_fits"`
+	Nodes     []snapshot.Node `json:"nodes"`
+	Objects   map[string]int  `json:"objects"`
+}
+
+// NewVerifiedSnapshot tries the tokens or, without any, the bundle's.
+func NewVerifiedSnapshot(s *snapshot.Snapshot, tokens []string) VerifiedSnapshot {
+	v := VerifiedSnapshot{
+		Name: s.Name, Form: s.Form, Encrypted: s.Encrypted, Size: s.Size, SHA256: s.SHA256, Revision: s.Revision, EtcdVersion: s.EtcdVersion,
+		Nodes: append([]snapshot.Node{}, s.Nodes...), Objects: s.Objects,
+	}
+	caHash := s.CAHash
+	if name, standard := snapshot.ParseName(s.Name); standard {
+		v.Taken = name.Taken
+	}
+	if m := s.Manifest; m != nil {
+		v.Format, v.Taken, v.TokenFits, caHash = m.Format, m.Taken, new(true), cmp.Or(caHash, m.CAHash)
+	}
+	if len(caHash) >= 8 {
+		v.ClusterID = observe.ID(caHash)
+	}
+	if release := s.Release(); !release.IsZero() {
+		v.Version = release.String()
+	}
+	if len(tokens) > 0 {
+		v.TokenFits = new(slices.ContainsFunc(tokens, s.Fits))
+	}
+	return v
+}
+
+// WriteText prints the facts, and then a row for each resource.
+func (v VerifiedSnapshot) WriteText(w io.Writer) error {
+	var out strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	form, taken, token := string(v.Form), "unknown", "not checked; name it with --token-file"
+	if v.Format > 0 {
+		form += fmt.Sprintf(", format %d", v.Format)
+	}
+	if v.Encrypted {
+		form += ", encrypted"
+	}
+	if !v.Taken.IsZero() {
+		taken = spellMoment(v.Taken)
+	}
+	if v.TokenFits != nil {
+		token = map[bool]string{true: "fits", false: "does not fit"}[*v.TokenFits]
+	}
+	var nodes []string
+	for _, node := range v.Nodes {
+		nodes = append(nodes, node.Name)
+	}
+	for _, row := range [][2]string{
+		{"Snapshot", fmt.Sprintf("%s (%s)", v.Name, form)},
+		{"Taken", taken},
+		{"Cluster", cmp.Or(v.ClusterID, "unknown")},
+		{"RKE2", cmp.Or(v.Version, "unknown")},
+		{"Checksum", fmt.Sprintf("matches (%s)", spellSize(v.Size))},
+		{"Revision", fmt.Sprint(v.Revision)},
+		{"Token", token},
+		{"Nodes", cmp.Or(words.List(nodes), "none")},
+	} {
+		fmt.Fprintf(table, "%s:\t%s\n", row[0], row[1])
+	}
+	fmt.Fprintln(table, "\nOBJECTS\tRESOURCE")
+	for _, resource := range slices.Sorted(maps.Keys(v.Objects)) {
+		fmt.Fprintf(table, "%d\t%s\n", v.Objects[resource], resource)
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, Printable(out.String()))
+	return err
+}
+
+func spellMoment(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" }
+
+func spellSize(bytes int64) string {
+	size, units := float64(bytes)/1024, []string{"KiB", "MiB", "GiB"}
+	for ; size >= 1024 && len(units) > 1; units = units[1:] {
+		size /= 1024
+	}
+	return fmt.Sprintf("%.1f %s", size, units[0])
+}
