@@ -48,6 +48,7 @@ func newRootCommand() *cobra.Command {
 		newNodeCommand(),
 		newUpgradeCommand(),
 		newResetCommand(),
+		newSnapshotCommand(),
 		newCertsCommand(),
 		newTokenCommand(),
 		newSecretsCommand(),

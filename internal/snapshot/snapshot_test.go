@@ -223,7 +223,7 @@ func TestBadFilesAreNamedForWhatTheyAre(t *testing.T) {
 		"swapped database":    {content: tarred("manifest.json", manifest, "token", password, "snapshot.db", string(other)), want: "not the one"},
 		"no key":              {content: sealed, want: "with --identity"},
 		"wrong key":           {sealed, Keys{Identities: []age.Identity{must(age.GenerateX25519Identity())}}, "not to any key"},
-		"cut ciphertext":      {sealed[:len(sealed)-9], withKey, "truncated"},
+		"cut ciphertext":      {sealed[:len(sealed)-9], withKey, "may be corrupted"},
 		"no passphrase":       {content: bundled(t, plain, quickScrypt("a")), want: "--passphrase-file"},
 		"wrong passphrase":    {bundled(t, plain, quickScrypt("a")), passphrase("b"), "passphrase is wrong"},
 	} {
