@@ -7,8 +7,11 @@ INVENTORY ?= inventory
 ARGS ?=
 
 # The shell takes names from the environment, so they stay text whatever they hold.
-export INVENTORY
+export INVENTORY NODE CONFIRM
 FLAGS = -i "$$INVENTORY" $(ARGS)
+NODE_ARG = "$${NODE:?name the host, as in NODE=agent2}"
+# CONFIRM answers a gate where there is no terminal, such as CONFIRM=remove:agent2.
+CONFIRM_FLAG = $${CONFIRM:+--confirm "$$CONFIRM"}
 
 .DEFAULT_GOAL := help
 .PHONY: help check-version
@@ -43,6 +46,21 @@ cluster-converge: check-version ## Build the cluster, or bring it in line with t
 
 cluster-health: check-version ## Check the cluster's health
 	$(DROVER) health $(FLAGS)
+
+cluster-upgrade: check-version ## Roll the cluster to the inventory's version
+	$(DROVER) upgrade $(FLAGS)
+
+cluster-reset: check-version ## Wipe RKE2 and its data from every host
+	$(DROVER) reset $(FLAGS) $(CONFIRM_FLAG)
+
+node-add: check-version ## Join the host NODE to the running cluster
+	$(DROVER) node add $(NODE_ARG) $(FLAGS)
+
+node-remove: check-version ## Drain the host NODE, take it out of the cluster and wipe it
+	$(DROVER) node remove $(NODE_ARG) $(FLAGS) $(CONFIRM_FLAG)
+
+node-replace: check-version ## Bring the reinstalled host NODE back under its old name
+	$(DROVER) node replace $(NODE_ARG) $(FLAGS) $(CONFIRM_FLAG)
 
 cluster-check-certificates: check-version ## Show the days that each node's certificates have left
 	$(DROVER) certs check $(FLAGS)

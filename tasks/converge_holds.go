@@ -18,6 +18,7 @@ func (c *converger) holdBack() {
 			c.hold(n, "%s.\nBring it back with 'drover node replace %s'.", n.outcastBecause, n.Host)
 		}
 	}
+	c.holdUnknowns()
 	if doubt := c.quorumDoubt(); doubt != "" {
 		for _, n := range c.servers {
 			if turn := c.turnOf(n); turn == turnRestart || turn == turnJoin {
@@ -25,7 +26,6 @@ func (c *converger) holdBack() {
 			}
 		}
 	}
-	c.holdUnknowns()
 	c.holdManifests()
 	if n, _ := c.apiServer(); n == nil {
 		for _, n := range c.agents {
@@ -37,16 +37,18 @@ func (c *converger) holdBack() {
 }
 
 // holdUnknowns keeps a blank etcd host waiting while etcd cannot say whether it is a member that was wiped.
-// One that drover has configured was not: a wipe takes the record with it.
 func (c *converger) holdUnknowns() {
-	if c.founder != nil || c.state.Members != nil || slices.ContainsFunc(c.servers, (*node).founding) {
-		return
-	}
 	for _, n := range c.servers {
-		if n.standing == newcomer && n.Role.Etcd && c.moves(n) && n.host.Record == nil {
+		if c.mayBeLost(n) && c.moves(n) {
 			c.hold(n, "etcd is down, so it cannot say whether it knows an earlier %s; run again once it is up", n.Name)
 		}
 	}
+}
+
+// mayBeLost is false for a host that drover has configured: a wipe takes the record with it.
+func (c *converger) mayBeLost(n *node) bool {
+	return c.founder == nil && c.state.Members == nil && !slices.ContainsFunc(c.servers, (*node).founding) &&
+		n.standing == newcomer && n.Role.Etcd && n.host.Record == nil
 }
 
 // holdManifests changes manifests on all control plane servers or on none: each applies its own copies,

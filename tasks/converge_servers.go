@@ -163,6 +163,8 @@ func (c *converger) quorumDoubt() string {
 			return n.Host + " does not answer"
 		case n.standing == outcast && n.Role.Etcd && (c.state.Members == nil || slices.ContainsFunc(c.state.Members, n.answersTo)):
 			return n.Host + "'s etcd member is lost"
+		case c.mayBeLost(n):
+			return n.Host + " may be an etcd member that was wiped"
 		case n.standing == member && n.Role.Etcd && !n.host.Etcd.OK && !n.unit().Active() && !c.moves(n):
 			return "etcd is down on " + n.Host + ", which this run leaves out"
 		}

@@ -249,7 +249,7 @@ func (r remover) advise() {
 
 func (p *Plan) noteEvenVoters(voters int) {
 	if voters%2 == 0 {
-		p.Notes = append(p.Notes, fmt.Sprintf("etcd will have %d voters, which survive no more failures than %d do", voters, voters-1))
+		p.Notes = append(p.Notes, fmt.Sprintf("etcd will have %d voters, which survive no more failures than %d would", voters, voters-1))
 	}
 }
 

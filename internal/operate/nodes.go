@@ -60,6 +60,9 @@ func (s *Session) PlanJoin(ctx context.Context, planner Planner, steps func(spec
 		return nil, err
 	}
 	s.WarnOfInventory()
+	if err := s.Preflight(ctx, version, s.Chosen()); err != nil {
+		return nil, err
+	}
 	in, err := s.input(ctx, version)
 	if err != nil {
 		return nil, err
@@ -98,6 +101,9 @@ func (s *Session) PlanRemoval(ctx context.Context, removal tasks.Removal, steps 
 	}
 	in, err := s.surveyForRemoval(ctx)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.Preflight(ctx, in.Version, nil); err != nil {
 		return nil, err
 	}
 	if err := s.readBlocks(ctx, ""); err != nil {

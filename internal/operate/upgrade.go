@@ -2,6 +2,7 @@ package operate
 
 import (
 	"context"
+	"slices"
 
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -24,6 +25,14 @@ func (s *Session) PlanUpgrade(ctx context.Context, upgrade tasks.Upgrade, steps 
 		return nil, err
 	}
 	s.WarnOfInventory()
+	// Only cluster.yml also joins the hosts that are new.
+	targets := slices.DeleteFunc(s.Chosen(), func(n *spec.Node) bool {
+		host := s.State().Hosts[n.Host]
+		return !upgrade.InPlace && (!host.Reached() || !host.Membership.Any())
+	})
+	if err := s.Preflight(ctx, target, targets); err != nil {
+		return nil, err
+	}
 	if err := s.readBlocks(ctx, s.Cluster.Operations.Drain.PodSelector); err != nil {
 		return nil, err
 	}

@@ -14,7 +14,7 @@ import (
 // the host name or the time service, stays.
 func UndoScript(node *spec.Node) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "systemctl stop %s 2>/dev/null || :\nrm -f %s %s\n", renewalTimer, renewalLinkPath, strings.Join(Paths, " "))
+	fmt.Fprintf(&text, "systemctl stop %s 2>/dev/null || :\nrm -f %s %s %s\n", renewalTimer, renewalLinkPath, networkManagerPath, strings.Join(Paths, " "))
 	unlink := func(name, target string) {
 		fmt.Fprintf(&text, "if [ \"$(readlink %[1]s)\" = %[2]s ]; then rm -f %[1]s; fi\n", remote.Quote(name), remote.Quote(target))
 	}

@@ -1,0 +1,61 @@
+package tasks
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/drover-rke2/drover/internal/etcd"
+)
+
+func TestResetSavesThenWipesAgentsThenServers(t *testing.T) {
+	w := liveWorld(t, "s1", "a1", "a2", "a3")
+	w.host("a2").Membership.CAHash = otherCA
+	w.cut("a3")
+	plan := w.expect(Reset{Save: true}.Plan, `
+		snapshot:s1
+		uninstall:a1 <- snapshot:s1 !reset:a1a1a1a1
+		uninstall:a2 <- snapshot:s1 !reset:b2b2b2b2
+		uninstall:s1 <- snapshot:s1 uninstall:a1 uninstall:a2 !reset:a1a1a1a1
+		held a3: unreachable`)
+	expectLoss(t, plan, "2 hosts: a1, s1", "local snapshots and the token go too")
+}
+
+func TestResetOfAClusterThatIsDownSavesItsNewestSnapshot(t *testing.T) {
+	w := liveWorld(t, "s1")
+	w.kill("s1")
+	w.loseQuorum()
+	w.expectRefusal(Reset{Save: true}.Plan, "no snapshot to save")
+	w.host("s1").Membership.Snapshots = true
+	plan := w.expect(Reset{Save: true}.Plan, "snapshot:s1\nuninstall:s1 <- snapshot:s1 !reset:a1a1a1a1")
+	if title := plan.Tasks[0].Title; !strings.Contains(title, "newest snapshot") {
+		t.Errorf("the task is %q", title)
+	}
+}
+
+func TestResetUnderALimitWipesOnlyWhatTheClusterDoesNotCountOn(t *testing.T) {
+	w := stacked(t)
+	w.limit("s2", "a1")
+	w.expectRefusal(Reset{}.Plan, "drover node remove s2 a1")
+	w.forget("a1")
+	w.limit("a1")
+	w.expect(Reset{}.Plan, "uninstall:a1 !reset:a1a1a1a1")
+
+	// The first server was wiped, and has founded a cluster of its own.
+	w.host("s1").Membership.CAHash, w.host("s1").Members = otherCA, []etcd.Member{{ID: 99}}
+	w.limit("s1")
+	w.expect(Reset{}.Plan, "uninstall:s1 !reset:b2b2b2b2")
+	w.limit("s2")
+	w.expectRefusal(Reset{}.Plan, "drover node remove s2")
+}
+
+func TestResetOfBlankHostsSparesTheirData(t *testing.T) {
+	w := blankWorld(t, "s1", "s2", "s3")
+	w.node("s1").DataDir = "/srv/precious"
+	w.limit("s1")
+	plan := w.expect(Reset{}.Plan, "uninstall:s1 !reset:blank")
+	if text := plan.Tasks[0].action.(script).text; strings.Contains(text, "precious") {
+		t.Errorf("the script touches the data folder:\n%s", text)
+	}
+	w.cut("s2")
+	w.expectRefusal(Reset{}.Plan, "s2 did not answer")
+}

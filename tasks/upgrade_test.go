@@ -1,0 +1,195 @@
+package tasks
+
+import (
+	"testing"
+	"time"
+
+	"github.com/drover-rke2/drover/internal/kube"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+)
+
+var nextVersion = rke2.Version{Major: 1, Minor: 35, Patch: 1, Revision: 1}
+
+// upgradingWorld is a converged cluster whose inventory asks for the next minor version.
+func upgradingWorld(t tester, hosts ...string) *world {
+	w := liveWorld(t, hosts...)
+	w.Version, w.Cluster.Release.Version, w.Cluster.Operations.Drain.Enabled = nextVersion, nextVersion, true
+	return w
+}
+
+func (w *world) upgraded(hosts ...string) {
+	for _, host := range hosts {
+		w.host(host).Install.Version = nextVersion
+		w.editNode(host, func(object *kube.Node) { object.Version = nextVersion })
+	}
+}
+
+func cordonFor(operation string) func(*kube.Node) {
+	return func(object *kube.Node) { object.Cordoned, object.CordonedFor = true, operation }
+}
+
+func TestUpgradeStagesEverywhereThenGoesInTurn(t *testing.T) {
+	w := upgradingWorld(t, "c1", "e1", "a1")
+	w.add("a2")
+	w.expect(Upgrade{}.Plan, `
+		download:e1
+		download:c1
+		download:a1
+		check <- download:a1 download:c1 download:e1
+		snapshot:e1 <- check
+		drain:e1 <- snapshot:e1
+		check:e1 <- drain:e1
+		configure:e1 <- check:e1
+		install:e1 <- configure:e1 download:e1
+		restart:e1 <- install:e1
+		settle:e1 <- restart:e1
+		uncordon:e1 <- settle:e1
+		drain:c1 <- uncordon:e1
+		check:c1 <- drain:c1
+		configure:c1 <- check:c1
+		install:c1 <- configure:c1 download:c1
+		restart:c1 <- install:c1
+		settle:c1 <- restart:c1
+		uncordon:c1 <- settle:c1
+		drain:a1 <- uncordon:c1 uncordon:e1
+		configure:a1 <- drain:a1
+		install:a1 <- configure:a1 download:a1
+		restart:a1 <- install:a1
+		settle:a1 <- restart:a1
+		uncordon:a1 <- settle:a1
+		healthy <- uncordon:a1 uncordon:c1 uncordon:e1
+		note: etcd has 1 member, so it can lose quorum during a server's restart, and the API with it; workloads keep running
+		note: not in the cluster, and so left as they are: a2`)
+}
+
+func TestAOneNodeClusterIsNotDrained(t *testing.T) {
+	w := upgradingWorld(t, "s1")
+	w.Cluster.Operations.Upgrade.BeforeCordon, w.Cluster.Operations.Upgrade.BeforeUncordon = spec.Pause{Prompt: true}, spec.Pause{Wait: time.Minute}
+	plan := w.expect(Upgrade{}.Plan, `
+		download:s1
+		check <- download:s1
+		snapshot:s1 <- check
+		pause:s1 <- snapshot:s1
+		configure:s1 <- pause:s1
+		install:s1 <- configure:s1 download:s1
+		restart:s1 <- install:s1
+		settle:s1 <- restart:s1
+		linger:s1 <- settle:s1
+		healthy <- linger:s1
+		note: etcd has 1 member, so it can lose quorum during a server's restart, and the API with it; workloads keep running`)
+	if !plan.Prompts {
+		t.Error("the plan does not say that it needs a terminal")
+	}
+}
+
+func TestAgentsGoInTheBatchesOfSerial(t *testing.T) {
+	w := upgradingWorld(t, "s1", "a1", "a2", "a3", "a4")
+	w.upgraded("s1")
+	w.Cluster.Operations.Upgrade.Serial = []spec.Batch{{Size: 1}, {Size: 50, Percent: true}}
+	w.editNode("a2", cordonFor(""))
+	w.editNode("a3", func(object *kube.Node) { object.Ready = false })
+	w.cut("a4")
+	plan := w.expect(Upgrade{}.Plan, `
+		download:a1
+		download:a2
+		download:a3
+		check <- download:a1 download:a2 download:a3
+		drain:a1 <- check
+		configure:a1 <- drain:a1
+		install:a1 <- configure:a1 download:a1
+		restart:a1 <- install:a1
+		settle:a1 <- restart:a1
+		uncordon:a1 <- settle:a1
+		configure:a2 <- uncordon:a1
+		install:a2 <- configure:a2 download:a2
+		restart:a2 <- install:a2
+		settle:a2 <- restart:a2
+		configure:a3 <- uncordon:a1
+		install:a3 <- configure:a3 download:a3
+		restart:a3 <- install:a3
+		settle:a3 <- restart:a3
+		healthy <- settle:a2 settle:a3 uncordon:a1
+		held a4: unreachable`)
+	for _, task := range plan.Tasks {
+		if group := plan.Groups[task.Group]; task.Host == "a2" && task.Kind != KindDownload && (group.Limit != 2 || !group.StopOnFailure) {
+			t.Errorf("%s is in the group %+v", task.ID(), group)
+		}
+	}
+}
+
+func TestARerunDoesWhatIsOwed(t *testing.T) {
+	w := upgradingWorld(t, "s1", "s2", "s3")
+	w.upgraded("s1", "s2", "s3")
+	w.expect(Upgrade{}.Plan, "")
+
+	w.editNode("s3", cordonFor(forUpgrade))
+	w.editNode("s1", cordonFor(forRemoval))
+	w.expect(Upgrade{}.Plan, `
+		check:s3
+		await:s3 <- check:s3
+		settle:s3 <- await:s3
+		uncordon:s3 <- settle:s3
+		healthy <- uncordon:s3`)
+
+	// Installed, and not yet restarted.
+	w.editNode("s3", func(object *kube.Node) { object.Version = liveVersion })
+	w.expect(Upgrade{}.Plan, `
+		check
+		drain:s3 <- check
+		check:s3 <- drain:s3
+		restart:s3 <- check:s3
+		settle:s3 <- restart:s3
+		uncordon:s3 <- settle:s3
+		healthy <- uncordon:s3`)
+}
+
+func TestAgentsWaitForAServerThatDiedInTheMiddle(t *testing.T) {
+	w := upgradingWorld(t, "s1", "s2", "s3", "a1")
+	w.upgraded("s1", "s2")
+	w.kill("s3")
+	w.expect(Upgrade{InPlace: true}.Plan, `
+		download:s3
+		download:a1
+		check <- download:a1 download:s3
+		snapshot:s1 <- check
+		configure:s3 <- snapshot:s1
+		install:s3 <- configure:s3 download:s3
+		start:s3 <- install:s3
+		settle:s3 <- start:s3
+		configure:a1 <- settle:s3
+		install:a1 <- configure:a1 download:a1
+		restart:a1 <- install:a1
+		settle:a1 <- restart:a1
+		healthy <- settle:a1 settle:s3`)
+}
+
+func TestTheTagDownloadOnlyStages(t *testing.T) {
+	w := upgradingWorld(t, "s1", "a1")
+	w.Steps = func(step spec.Step) bool { return step == spec.StepDownload }
+	w.expect(Upgrade{}.Plan, "download:s1\ndownload:a1")
+}
+
+func TestUpgradesThatAreRefused(t *testing.T) {
+	for name, c := range map[string]struct {
+		stage func(*world)
+		want  string
+	}{
+		"a downgrade":         {func(w *world) { w.Version = rke2.Version{Major: 1, Minor: 34, Patch: 3, Revision: 2} }, "s1, s2, s3 and a1: v1.34.3+rke2r2 is older"},
+		"a skipped minor":     {func(w *world) { w.Version.Minor++ }, "Upgrade to the newest v1.35, then to v1.36.1+rke2r1"},
+		"a lagging kubelet":   {func(w *world) { w.editNode("a1", func(object *kube.Node) { object.Version.Minor = 31 }) }, "more than 3 minor versions behind"},
+		"an agent alone":      {func(w *world) { w.limit("s1", "a1") }, "a1 would go ahead of s2 and s3"},
+		"a silent server":     {func(w *world) { w.cut("s3") }, "an upgrade needs every server"},
+		"a wiped server":      {func(w *world) { w.wipe("s3") }, "drover node replace s3"},
+		"an unhealthy etcd":   {func(w *world) { w.host("s2").Etcd = observe.Health{Running: true} }, "s2 is not healthy"},
+		"a stopped server":    {func(w *world) { w.kill("s2") }, "s2 is not healthy"},
+		"a change of CNI too": {func(w *world) { w.configure("cni", "cilium") }, "from calico to cilium"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := upgradingWorld(t, "s1", "s2", "s3", "a1")
+			c.stage(w)
+			w.expectRefusal(Upgrade{}.Plan, c.want)
+		})
+	}
+}
