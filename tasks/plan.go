@@ -118,7 +118,7 @@ func (k Kind) Restarts() bool { return k == KindRestart }
 
 // Notable reports whether a task of this kind belongs in a run's summary, and is no mere step towards another.
 func (k Kind) Notable() bool {
-	return !k.OnlyWaits() && !slices.Contains([]Kind{KindDownload, KindPoint, KindBegin, KindFinish}, k)
+	return !k.OnlyWaits() && !slices.Contains([]Kind{KindDownload, KindPull, KindPoint, KindBegin, KindFinish}, k)
 }
 
 // Task is one step of a plan.
@@ -162,7 +162,7 @@ func (p *Plan) Graph(env *Env) (*engine.Graph, error) {
 	for i, task := range p.Tasks {
 		tasks[i] = engine.Task{
 			ID: task.ID(), Host: task.Host, Title: task.Title, Needs: task.Needs, Group: task.Group, Gates: task.Gates,
-			Interruptible: task.Kind.OnlyWaits() || task.Kind == KindDownload || task.Kind == KindLabel || task.Kind == KindDrain,
+			Interruptible: task.Kind.OnlyWaits() || task.Kind.stages() || task.Kind == KindLabel || task.Kind == KindDrain,
 			Run: func(ctx context.Context, report func(engine.Progress)) error {
 				return task.action.run(ctx, env, report)
 			},

@@ -30,12 +30,15 @@ type turnSteps struct {
 	whileStopped string
 }
 
+// stages reports whether a task of this kind only fetches what a later one needs.
+func (k Kind) stages() bool { return k == KindDownload || k == KindPull }
+
 // afterStaging puts the tasks that add plans between the downloads and everything else. add is given the downloads' IDs,
 // and returns that of its last task.
 func (p *Plan) afterStaging(add func(downloads ...string) string) {
 	staging := map[string]bool{}
 	for _, task := range slices.Backward(p.Tasks) {
-		if task.Kind == KindDownload || staging[task.ID()] {
+		if task.Kind.stages() || staging[task.ID()] {
 			for _, id := range append([]string{task.ID()}, task.Needs...) {
 				staging[id] = true
 			}

@@ -16,6 +16,8 @@ import (
 type Upgrade struct {
 	// InPlace neither cordons nor drains, and joins the hosts that are new, as cluster.yml does.
 	InPlace bool
+	// Images lists the release's images, for the nodes that pull them. Without it they do so at their restart.
+	Images map[rke2.Arch][]string
 }
 
 // upgrader is the state of one call of Upgrade.Plan.
@@ -51,6 +53,7 @@ func (u Upgrade) Plan(in Input) (*Plan, error) {
 		return nil, err
 	}
 	up.addWork()
+	up.addPulls()
 	up.addOutset()
 	if len(outsiders) > 0 {
 		up.note("not in the cluster, and so left as they are: %s", words.List(hostsOf(outsiders)))

@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -168,7 +169,15 @@ func TestAgentsWaitForAServerThatDiedInTheMiddle(t *testing.T) {
 func TestTheTagDownloadOnlyStages(t *testing.T) {
 	w := upgradingWorld(t, "s1", "a1")
 	w.Steps = func(step spec.Step) bool { return step == spec.StepDownload }
-	w.expect(Upgrade{}.Plan, "download:s1\ndownload:a1")
+	w.expect(Upgrade{Images: map[rke2.Arch][]string{"amd64": {"docker.io/rancher/hardened-etcd:v2"}}}.Plan, "download:s1\ndownload:a1\npull:s1\npull:a1")
+}
+
+func TestANodePullsTheNewTagsOfWhatItUsesFromItsOwnRegistry(t *testing.T) {
+	have := []string{"mirror.example:5000/rancher/hardened-etcd:v1", "mirror.example:5000/rancher/hardened-etcd:v0", "docker.io/rancher/mirrored-pause:3.6", "docker.io/library/nginx:1"}
+	release := []string{"docker.io/rancher/hardened-etcd:v2", "docker.io/rancher/mirrored-pause:3.6", "docker.io/rancher/mirrored-cilium-cilium:v2"}
+	if got := imagesToPull(have, release); !slices.Equal(got, []string{"mirror.example:5000/rancher/hardened-etcd:v2"}) {
+		t.Errorf("got %v", got)
+	}
 }
 
 func TestUpgradesThatAreRefused(t *testing.T) {

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/release"
+	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks"
 )
@@ -40,7 +42,27 @@ func (s *Session) PlanUpgrade(ctx context.Context, upgrade tasks.Upgrade, steps 
 	if err != nil {
 		return nil, err
 	}
+	upgrade.Images = s.releaseImages(ctx, target)
 	return s.plan(upgrade.Plan, in, steps)
+}
+
+// releaseImages fetches the lists of images for the hosts that lack the release. A mirror need not have them.
+func (s *Session) releaseImages(ctx context.Context, version rke2.Version) map[rke2.Arch][]string {
+	images := map[rke2.Arch][]string{}
+	for _, node := range s.Chosen() {
+		host := s.State().Hosts[node.Host]
+		if s.Cluster.Release.ArtifactDir != "" || !host.Reached() || host.Install.Version == version {
+			continue
+		}
+		arch, err := rke2.ParseArch(host.Facts.Machine)
+		if _, asked := images[arch]; asked || err != nil {
+			continue
+		}
+		if images[arch], err = release.Images(ctx, s.getter(node), s.Cluster.Release.ArtifactURL, version, arch); err != nil && ctx.Err() == nil {
+			s.Console.Warn("the nodes will pull their images only at their restart: " + err.Error())
+		}
+	}
+	return images
 }
 
 // PlanClusterPlaybook is PlanConverge, except that upgrade_cluster_setup lets it change the version, without drains.
