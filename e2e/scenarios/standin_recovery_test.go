@@ -8,7 +8,10 @@ import (
 	"github.com/drover-rke2/drover/e2e/internal/catalog"
 )
 
-const handSnapshotDir = handData + "/server/db/snapshots"
+const (
+	handSnapshotDir = handData + "/server/db/snapshots"
+	handSchedule    = "etcd-snapshot-schedule-cron: '@every 2s'\n"
+)
 
 func handSnapshots(t *testing.T, c *harness.Cluster) {
 	first := byHand{t, c, "server1"}
@@ -32,6 +35,7 @@ func handRotates(t *testing.T, c *harness.Cluster) {
 	second.until("rke2 secrets-encrypt status | grep 'All hashes match'")
 	first.ends(0, "rke2 secrets-encrypt rotate-keys && rke2 secrets-encrypt status", "Stage: reencrypt_finished", "hash does not match")
 	second.ends(1, "rke2 secrets-encrypt rotate-keys")
+	first.ends(0, "rke2 certificate rotate-ca --path "+handData+"/server", "certificates saved to datastore")
 	first.ends(0, "rke2 token rotate --token first --new-token second", "Token rotated")
 	if got := first.status("/db/info", "-u server:second"); got != "401" {
 		t.Errorf("before a restart the new token got %s", got)
@@ -80,7 +84,7 @@ func TestStandInSplitRoles(t *testing.T) {
 	c := harness.Start(t, harness.Shape{Servers: 2})
 	const etcdOnly = handLean + "token: split\ndisable-apiserver: true\ndata-dir: /srv/rke2\n"
 	c.Step("an etcd-only server starts without an API", func(t *testing.T, c *harness.Cluster) {
-		etcd := byHand{t, c, "server1"}.install("v1.33.4+rke2r1").configure(etcdOnly + "profile: etcd\n")
+		etcd := byHand{t, c, "server1"}.install("v1.33.4+rke2r1").configure(etcdOnly + "profile: etcd\n" + handSchedule)
 		c.WriteFile("server1", "/etc/default/rke2-server", "CATTLE_NEW_SIGNED_CERT_EXPIRATION_DAYS=30\n")
 		etcd.ends(0, "useradd -r etcd && systemctl start rke2-server && pgrep -x -u etcd etcd && rke2 certificate check -d /srv/rke2", "will expire within 120 days")
 		if got := etcd.status("/v1-rke2/readyz", "-u node:split"); got != "503" {
@@ -105,7 +109,10 @@ func TestStandInSplitRoles(t *testing.T) {
 	})
 	c.Step("a control-plane-only server joins", func(t *testing.T, c *harness.Cluster) {
 		api := byHand{t, c, "server2"}
-		api.configure(handLean + "token: split\ndisable-etcd: true\n" + api.joining("server1")).sh("systemctl start rke2-server")
+		api.configure(handLean + "token: split\ndisable-etcd: true\naudit-policy-file: /etc/audit/mistyped.yaml\n" + api.joining("server1"))
+		api.sh("mkdir /etc/audit && touch /etc/audit/policy.yaml && systemctl start rke2-server")
+		api.sh("cd /proc/$(pgrep -x kube-apiserver)/root && grep 'level: None' etc/audit/mistyped.yaml && test ! -e etc/audit/policy.yaml")
+		byHand{t, c, "server1"}.until("ls /srv/rke2/server/db/snapshots/etcd-snapshot-server1-*")
 		api.until(handData + "/bin/kubectl --kubeconfig /etc/rancher/rke2/rke2.yaml wait --for condition=EtcdIsVoter node/server1")
 		if got := c.Kubectl("get", "nodes", "-l", "node-role.kubernetes.io/etcd", "-o", "name"); got != "node/server1" {
 			t.Errorf("the etcd Nodes are %q", got)

@@ -60,13 +60,14 @@ func (s *server) startEtcd(ctx context.Context) error {
 		return err
 	}
 	initial := s.alone()
-	if s.initialized() {
+	switch {
+	case s.initialized():
 		logrus.Info("Starting etcd for existing cluster member")
 		// After a killall there is no manifest, and etcd needs none of this.
 		_ = json.Unmarshal([]byte(s.Pods.Annotation(pods.Etcd, initialAnnotation)), &initial)
-	} else if s.peer == nil {
+	case s.peer == nil:
 		logrus.Info("Starting etcd for new cluster, cluster-reset=false")
-	} else {
+	default:
 		cluster, err := s.join(ctx)
 		if err != nil {
 			return Shutdown{fmt.Errorf("etcd cluster join failed: %w", err)}
