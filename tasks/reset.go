@@ -1,7 +1,6 @@
 package tasks
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/observe"
-	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -150,22 +148,7 @@ func (s *survey) farewellSnapshot(in Input) (task Task, possible bool) {
 		return Task{}, false
 	}
 	return Task{
-		Kind: KindSnapshot, Host: source.Host, Title: "copy its newest snapshot with the token to " + s.snapshotFolder(),
-		Reasons: []string{reason, "the cluster is down, so no new one can be taken"}, action: keepNewest{source.snapshotSource(), s.snapshotFolder()},
+		Kind: KindSnapshot, Host: source.Host, Title: "find its newest snapshot, and " + s.keeping().title(),
+		Reasons: []string{reason, "the cluster is down, so no new one can be taken"}, action: keepNewest{source.snapshotSource(), s.keeping()},
 	}, true
-}
-
-type keepNewest struct {
-	snapshotSource
-	folder string
-}
-
-func (k keepNewest) run(ctx context.Context, env *Env, _ reporter) error {
-	newest, err := env.run(ctx, k.host, scriptTimeout, fmt.Sprintf(`find %s %s -maxdepth 1 -type f -size +0 ! -name '*.part' -printf '%%T@ %%p\n' 2>/dev/null | sort -n | tail -n 1`,
-		remote.Quote(k.dir+"/"), remote.Quote(k.data.Snapshots()+"/")))
-	_, file, found := strings.Cut(strings.TrimSuffix(newest, "\n"), " ")
-	if err != nil || !found {
-		return errors.Join(fmt.Errorf("no snapshot is found in %s", k.dir), err)
-	}
-	return k.keep(ctx, env, file, k.folder)
 }

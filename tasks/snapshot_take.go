@@ -5,13 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
-	"github.com/drover-rke2/drover/internal/localfile"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -24,16 +23,18 @@ func (n *node) canSnapshot() bool {
 }
 
 // snapshotFolder is where the snapshots that operations take are kept on the operator's machine.
-func (s *survey) snapshotFolder() string {
-	return filepath.Join(s.cluster.Local.ArtifactsDir, "snapshots", observe.ID(s.caHash()))
+func (s *survey) snapshotFolder() string { return SnapshotFolder(s.cluster.Local, s.caHash()) }
+
+// SnapshotFolder is where a cluster's bundles go unless the operator names another place.
+func SnapshotFolder(local spec.Local, caHash string) string {
+	return filepath.Join(local.ArtifactsDir, "snapshots", observe.ID(caHash))
 }
 
 // snapshotTask takes a snapshot on source, and keeps it on the operator's machine too. name begins the file's name.
 func (s *survey) snapshotTask(source *node, name, reason string) Task {
 	return Task{
-		Kind: KindSnapshot, Host: source.Host, Title: "take a snapshot, and copy it with the token to " + s.snapshotFolder(),
-		Reasons: []string{reason},
-		action:  takeSnapshot{snapshotSource: source.snapshotSource(), name: name, folder: s.snapshotFolder()},
+		Kind: KindSnapshot, Host: source.Host, Title: "take a snapshot, and " + s.keeping().title(), Reasons: []string{reason},
+		action: takeSnapshot{snapshotSource: source.snapshotSource(), name: name, keeping: s.keeping()},
 	}
 }
 
@@ -41,13 +42,19 @@ func (s *survey) snapshotTask(source *node, name, reason string) Task {
 type snapshotSource struct {
 	host, binary, dir string
 	data              rke2.DataDir
+	version           rke2.Version
+	// uploads says that RKE2 sends each snapshot to S3. prunesBucket says that it can be told not to prune there afterwards.
+	uploads, prunesBucket bool
 }
 
 func (n *node) snapshotSource() snapshotSource {
-	data := n.dataOnHost()
+	data, config := n.dataOnHost(), n.host.Config
+	retention, _ := rke2.LookupConfigKey("etcd-s3-retention")
 	return snapshotSource{
-		host: n.Host, binary: path.Join(n.host.Install.Prefix, "bin/rke2"), data: data,
-		dir: cmp.Or(n.host.Config.Text("etcd-snapshot-dir"), data.Snapshots()),
+		host: n.Host, binary: path.Join(n.host.Install.Prefix, "bin/rke2"), data: data, version: n.host.Install.Version,
+		dir: cmp.Or(config.Text("etcd-snapshot-dir"), data.Snapshots()), uploads: config.Bool("etcd-s3"),
+		// Any S3 option would make RKE2 ignore the Secret that holds the others.
+		prunesBucket: config.Bool("etcd-s3") && config.Text("etcd-s3-config-secret") == "" && retention.Since.Has(n.host.Install.Version),
 	}
 }
 
@@ -66,51 +73,80 @@ func (n *node) dataOnHost() rke2.DataDir {
 
 var snapshotSaved = regexp.MustCompile(`Snapshot ([^\s/"]+) saved\.`)
 
-// save returns the new snapshot's path on the host. RKE2 exits with 0 after a failed dump, so only the name and the file count.
-func (s snapshotSource) save(ctx context.Context, env *Env, name string) (string, error) {
-	output, err := env.run(ctx, s.host, slowScriptTimeout,
-		fmt.Sprintf("%s etcd-snapshot save --name %s 2>&1 || :", remote.Quote(s.binary), remote.Quote(name)))
-	if err != nil {
-		return "", err
-	}
-	match := snapshotSaved.FindStringSubmatch(output)
-	if match == nil {
+// ask returns a name for each place that RKE2 saved to. It exits with 0 after a failed dump or upload, so only its words count.
+func (s snapshotSource) ask(ctx context.Context, env *Env, flags string) (saved [][]string, lastWords string, err error) {
+	for deadline := time.Now().Add(env.WaitTimeout); ; {
+		output, err := env.run(ctx, s.host, slowScriptTimeout, fmt.Sprintf("%s etcd-snapshot save %s 2>&1 || :", remote.Quote(s.binary), flags))
 		output = strings.TrimSpace(output)
-		return "", fmt.Errorf("RKE2 saved no snapshot: %s\nLook at the free space in %s, and at 'journalctl -u %s'.",
-			rke2.LogMessage(output[strings.LastIndexByte(output, '\n')+1:]), s.dir, rke2.ServerUnit)
+		lastWords = rke2.LogMessage(output[strings.LastIndexByte(output, '\n')+1:])
+		// RKE2 saves one at a time, and gives the cause of a refusal only to its journal.
+		busy := strings.Contains(lastWords, "already in progress") || (strings.Contains(lastWords, "error ID") && s.wasBusy(ctx, env, lastWords))
+		if err != nil || !busy || time.Now().After(deadline) {
+			return snapshotSaved.FindAllStringSubmatch(output, -1), lastWords, err
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(2 * time.Second):
+		}
 	}
-	file := path.Join(s.dir, match[1])
-	if _, err := env.run(ctx, s.host, scriptTimeout, "test -s "+remote.Quote(file)); err != nil {
-		return "", fmt.Errorf("RKE2 names the snapshot %s, but it is missing or empty: %w", file, err)
-	}
-	return file, nil
 }
 
-// keep copies a snapshot into a folder on the operator's machine, with the token without which it cannot be restored.
-func (s snapshotSource) keep(ctx context.Context, env *Env, file, folder string) error {
-	ctx, cancel := context.WithTimeout(ctx, slowScriptTimeout)
-	defer cancel()
-	token, err := env.run(ctx, s.host, scriptTimeout, "cat "+remote.Quote(s.data.Token()))
-	if err != nil || strings.TrimSpace(token) == "" {
-		return errors.Join(fmt.Errorf("the token cannot be read from %s", s.data.Token()), err)
+var errorID = regexp.MustCompile(`error ID \d+`)
+
+func (s snapshotSource) wasBusy(ctx context.Context, env *Env, refusal string) bool {
+	_, err := env.run(ctx, s.host, scriptTimeout, fmt.Sprintf("journalctl -q -n 500 -u %s | grep -F %s | grep -q 'already in progress'",
+		rke2.ServerUnit, remote.Quote(errorID.FindString(refusal))))
+	return err == nil
+}
+
+// save returns the new snapshot's path on the host. A bucket that fails costs only the upload.
+func (s snapshotSource) save(ctx context.Context, env *Env, name string) (file string, uploaded bool, err error) {
+	flags := "--name " + remote.Quote(name)
+	withBucket := flags
+	if s.prunesBucket {
+		// Its pruning would take every snapshot whose name merely begins with this one.
+		withBucket += " --etcd-s3-retention=0"
 	}
-	to := filepath.Join(folder, path.Base(file))
-	if err := localfile.Write(to+".token", 0o600, []byte(token)); err != nil {
-		return err
+	saved, lastWords, err := s.ask(ctx, env, withBucket)
+	if err == nil && len(saved) == 0 && s.uploads {
+		saved, lastWords, err = s.ask(ctx, env, flags+" --etcd-s3=false")
 	}
-	return localfile.Stream(to, 0o600, func(w io.Writer) error { return env.Hosts[s.host].Download(ctx, file, w) })
+	if err != nil {
+		return "", false, err
+	}
+	if len(saved) == 0 {
+		return "", false, fmt.Errorf("RKE2 saved no snapshot. Its last words: %s\nLook at the free space in %s, and at 'journalctl -u %s'.", lastWords, s.dir, rke2.ServerUnit)
+	}
+	return path.Join(s.dir, saved[0][1]), len(saved) > 1, nil
 }
 
 type takeSnapshot struct {
 	snapshotSource
-	name, folder string
+	name    string
+	keeping Keeping
+	// outcome is nil for the snapshot that another operation takes on its way, which a failed upload does not stop.
+	outcome *KeptSnapshot
 }
 
 func (t takeSnapshot) run(ctx context.Context, env *Env, report reporter) error {
-	file, err := t.save(ctx, env, t.name)
+	file, uploaded, err := t.save(ctx, env, t.name)
 	if err != nil {
 		return err
 	}
-	report.say("copying " + path.Base(file))
-	return t.keep(ctx, env, file, t.folder)
+	report.say("verifying " + path.Base(file))
+	kept, err := t.keep(ctx, env, newStored(t.host, file, 0, time.Now()), t.keeping)
+	if err != nil {
+		return err
+	}
+	if t.uploads && !uploaded {
+		err = errors.New(kept.Name + " was saved on " + t.host + ", but not in S3\nCheck rke2_etcd_s3, and look at 'journalctl -u " + rke2.ServerUnit + "' there.")
+	}
+	if kept.Uploaded = uploaded; t.outcome != nil {
+		*t.outcome = kept
+		return err
+	}
+	if err != nil {
+		env.Warn(err.Error())
+	}
+	return nil
 }

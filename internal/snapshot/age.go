@@ -97,14 +97,24 @@ func ReadIdentities(path string, unlock func() (string, error)) ([]age.Identity,
 	return []age.Identity{identity}, nil
 }
 
-// ParseRecipient reads an age or SSH public key. Its error does not quote the text, which may be a private key.
-func ParseRecipient(text string) (age.Recipient, error) {
-	if text = strings.TrimSpace(text); strings.HasPrefix(text, "ssh-") {
-		if recipient, err := agessh.ParseRecipient(text); err == nil {
-			return recipient, nil
+// ParseRecipients reads age or SSH public keys. Its error quotes none, since it may be a private key.
+func ParseRecipients(keys ...string) ([]age.Recipient, error) {
+	var recipients []age.Recipient
+	for i, key := range keys {
+		key = strings.TrimSpace(key)
+		if recipient, err := agessh.ParseRecipient(key); err == nil {
+			recipients = append(recipients, recipient)
+		} else if parsed, err := age.ParseRecipients(strings.NewReader(key)); err == nil {
+			recipients = append(recipients, parsed...)
+		} else {
+			return nil, fmt.Errorf("key %d is not a public key of age or SSH (age1..., ssh-ed25519 ..., ssh-rsa ...)", i+1)
 		}
-	} else if recipients, err := age.ParseRecipients(strings.NewReader(text)); err == nil && len(recipients) == 1 {
-		return recipients[0], nil
 	}
-	return nil, errors.New("not a public key that age takes: age1..., ssh-ed25519 ... or ssh-rsa ...")
+	if len(recipients) > 1 {
+		// age has rules on which kinds of key may be mixed.
+		if _, err := age.Encrypt(io.Discard, recipients...); err != nil {
+			return nil, err
+		}
+	}
+	return recipients, nil
 }

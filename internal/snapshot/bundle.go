@@ -53,16 +53,8 @@ type Origin struct {
 	From  string
 	Taken time.Time
 	Token string
-	// Version is the release that took the snapshot. If it is zero, the Nodes in the snapshot tell.
+	// Version is the release to record if no Node in the snapshot tells. It may be zero.
 	Version rke2.Version
-}
-
-// BundleName is the usual name of a file for the snapshot.
-func (s *Snapshot) BundleName(encrypted bool) string {
-	if encrypted {
-		return s.Name + ".tar.gz.age"
-	}
-	return s.Name + ".tar.gz"
 }
 
 // SaveBundle writes a bundle of mode 0600, which appears only when whole. Without recipients it is not encrypted.
@@ -70,15 +62,27 @@ func (s *Snapshot) SaveBundle(ctx context.Context, path string, origin Origin, r
 	if !s.Fits(origin.Token) {
 		return fmt.Errorf("the token does not fit %s, so a bundle could not be restored", s.Name)
 	}
+	return save(path, recipients, func(w io.Writer) error { return s.writeBundle(ctx, w, origin) })
+}
+
+// SavePlain is SaveBundle for the database alone.
+func (s *Snapshot) SavePlain(ctx context.Context, path string, recipients []age.Recipient) error {
+	return save(path, recipients, func(w io.Writer) error {
+		_, err := io.Copy(w, cancellable{ctx, s.Database()})
+		return err
+	})
+}
+
+func save(path string, recipients []age.Recipient, fill func(io.Writer) error) error {
 	return localfile.Stream(path, 0o600, func(w io.Writer) error {
 		if len(recipients) == 0 {
-			return s.writeBundle(ctx, w, origin)
+			return fill(w)
 		}
 		sealed, err := age.Encrypt(w, recipients...)
 		if err != nil {
 			return err
 		}
-		return errors.Join(s.writeBundle(ctx, sealed, origin), sealed.Close())
+		return errors.Join(fill(sealed), sealed.Close())
 	})
 }
 
@@ -88,7 +92,7 @@ func (s *Snapshot) writeBundle(ctx context.Context, w io.Writer, origin Origin) 
 		Format: Format, CAHash: cmp.Or(s.CAHash, tokenHash), Name: s.Name, From: origin.From, Taken: origin.Taken.UTC(),
 		Revision: s.Revision, Size: s.Size, SHA256: s.SHA256,
 	}
-	if version := cmp.Or(origin.Version, s.Version()); !version.IsZero() {
+	if version := cmp.Or(s.Version(), origin.Version); !version.IsZero() {
 		manifest.RKE2Version = version.String()
 	}
 	text, err := json.MarshalIndent(manifest, "", "  ")

@@ -268,7 +268,7 @@ func TestABundleAppearsOnlyWhenWholeAndUsable(t *testing.T) {
 
 func TestSSHKeysEncryptAndDecrypt(t *testing.T) {
 	public, private, _ := ed25519.GenerateKey(nil)
-	sealed := bundled(t, database(t), must(ParseRecipient(string(ssh.MarshalAuthorizedKey(must(ssh.NewPublicKey(public)))))))
+	sealed := bundled(t, database(t), must(ParseRecipients(string(ssh.MarshalAuthorizedKey(must(ssh.NewPublicKey(public))))))...)
 	for _, block := range []*pem.Block{must(ssh.MarshalPrivateKey(private, "")), must(ssh.MarshalPrivateKeyWithPassphrase(private, "", []byte("a")))} {
 		identities := must(ReadIdentities(snapshottest.File(t, "key", pem.EncodeToMemory(block)), passphrase("a").Passphrase))
 		if _, err := openBytes(t, sealed, Keys{Identities: identities}); err != nil {
@@ -276,7 +276,7 @@ func TestSSHKeysEncryptAndDecrypt(t *testing.T) {
 		}
 	}
 	secret := must(age.GenerateX25519Identity()).String()
-	if _, err := ParseRecipient(secret); err == nil || strings.Contains(err.Error(), secret) {
+	if _, err := ParseRecipients(secret); err == nil || strings.Contains(err.Error(), secret) {
 		t.Errorf("a private key as a recipient gives %v", err)
 	}
 }

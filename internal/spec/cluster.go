@@ -106,6 +106,8 @@ type Local struct {
 	KubeconfigUsesSSHAddress bool
 	// FetchKubectl copies a server's kubectl into ArtifactsDir.
 	FetchKubectl bool
+	// SnapshotRecipients are the public keys that bundles are encrypted to.
+	SnapshotRecipients []string
 }
 
 // Node returns the node with that inventory name, or nil.

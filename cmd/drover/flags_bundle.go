@@ -1,0 +1,138 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"filippo.io/age"
+	"github.com/spf13/cobra"
+
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/snapshot"
+	"github.com/drover-rke2/drover/tasks"
+)
+
+const bundleHelp = `A bundle holds the snapshot and the server token, and so every key and Secret of the cluster.
+It has mode 0600, and is encrypted with age if these flags or rke2_snapshot_recipients say to whom.`
+
+// bundleFlags say where a bundle goes, and who can open it.
+type bundleFlags struct {
+	out, passphraseFile        string
+	recipients, recipientFiles []string
+	askPassphrase              bool
+}
+
+func addBundleFlags(cmd *cobra.Command, withoutOut string) *bundleFlags {
+	f, flags := &bundleFlags{}, cmd.Flags()
+	flags.StringVar(&f.out, "out", "", "write the bundle to this `file`, or into this folder (default: "+withoutOut+")")
+	flags.StringArrayVar(&f.recipients, "recipient", nil, "encrypt to this age or SSH public `key`; may be repeated")
+	flags.StringArrayVar(&f.recipientFiles, "recipients-file", nil, "encrypt to the public keys in this `file`; may be repeated")
+	flags.BoolVar(&f.askPassphrase, "passphrase", false, "encrypt with a passphrase, asked for on the terminal")
+	flags.StringVar(&f.passphraseFile, "passphrase-file", "", "encrypt with the passphrase in this `file`")
+	return f
+}
+
+func (f *bundleFlags) byKey() bool { return len(f.recipients)+len(f.recipientFiles) > 0 }
+
+func (f *bundleFlags) byPassphrase() bool { return f.askPassphrase || f.passphraseFile != "" }
+
+// keeping checks the flags, so that a mistake shows before any host is asked.
+func (f *bundleFlags) keeping(cmd *cobra.Command) (keeping tasks.Keeping, err error) {
+	if cmd.Flags().Changed("out") {
+		if keeping, err = destination(f.out); err != nil {
+			return keeping, exit.Refusef("--out: %w", err)
+		}
+	}
+	switch {
+	case f.byKey() && f.byPassphrase():
+		err = errors.New("age encrypts to public keys or with a passphrase, not both")
+	case f.byKey():
+		keeping.Recipients, err = f.readRecipients()
+	case f.byPassphrase():
+		keeping.Recipients, err = f.choosePassphrase(cmd)
+	case cmd.Flags().Changed("passphrase-file"):
+		err = errors.New("--passphrase-file names no file")
+	}
+	return keeping, exit.Refuse(err)
+}
+
+func destination(out string) (tasks.Keeping, error) {
+	keeping, folder := tasks.Keeping{Path: out}, filepath.Dir(out)
+	switch info, err := os.Stat(out); {
+	case out == "" || out == "-":
+		return keeping, errors.New("name a file or a folder")
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return keeping, err
+	case (err == nil && info.IsDir()) || strings.HasSuffix(out, "/"):
+		keeping, folder = tasks.Keeping{Folder: out}, filepath.Clean(out)
+	case err == nil && !info.Mode().IsRegular():
+		return keeping, fmt.Errorf("%s is not a regular file", out)
+	}
+	// Missing folders are made later, so the nearest one that exists must take a file.
+	for ; ; folder = filepath.Dir(folder) {
+		probe, err := os.CreateTemp(folder, ".drover-")
+		if err == nil {
+			return keeping, errors.Join(probe.Close(), os.Remove(probe.Name()))
+		}
+		if _, missing := os.Stat(folder); missing == nil || folder == filepath.Dir(folder) {
+			return keeping, fmt.Errorf("nothing can be written in %s: %w", folder, errors.Unwrap(err))
+		}
+	}
+}
+
+func (f *bundleFlags) readRecipients() ([]age.Recipient, error) {
+	keys := f.recipients
+	for _, path := range f.recipientFiles {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			return nil, fmt.Errorf("--recipients-file: %w", err)
+		}
+		before := len(keys)
+		for line := range strings.Lines(string(text)) {
+			if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+				keys = append(keys, line)
+			}
+		}
+		if len(keys) == before {
+			return nil, fmt.Errorf("--recipients-file: %s holds no key", path)
+		}
+	}
+	recipients, err := snapshot.ParseRecipients(keys...)
+	if err != nil {
+		return nil, fmt.Errorf("the recipients: %w", err)
+	}
+	return recipients, nil
+}
+
+func (f *bundleFlags) choosePassphrase(cmd *cobra.Command) ([]age.Recipient, error) {
+	choose := func() (string, error) { return readPassphrase(f.passphraseFile) }
+	if f.passphraseFile == "" {
+		choose = func() (string, error) { return askNewPassphrase(cmd) }
+	}
+	passphrase, err := choose()
+	if err != nil {
+		return nil, err
+	}
+	recipient, err := age.NewScryptRecipient(passphrase)
+	return []age.Recipient{recipient}, err
+}
+
+func askNewPassphrase(cmd *cobra.Command) (string, error) {
+	terminal := operatorTerminal()
+	if terminal == nil {
+		return "", errors.New("--passphrase needs a terminal to ask on\nUse --passphrase-file.")
+	}
+	passphrase, err := terminal.Secret(cmd.Context(), "Passphrase for the bundle: ")
+	if err != nil {
+		return "", err
+	}
+	again, err := terminal.Secret(cmd.Context(), "The same again: ")
+	if err == nil && again != passphrase {
+		err = errors.New("the passphrases differ")
+	}
+	return passphrase, err
+}

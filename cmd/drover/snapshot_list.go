@@ -1,0 +1,35 @@
+package main
+
+import (
+	"github.com/hashicorp/go-multierror"
+	"github.com/spf13/cobra"
+
+	"github.com/drover-rke2/drover/internal/ui"
+)
+
+func newSnapshotListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List the snapshots on all servers and in S3",
+		Long: `List reads the servers' folders and the bucket itself, so it works while RKE2 is stopped.
+If a place cannot be read, it shows the others and exits with 1.`,
+		Example: "  drover snapshot list -i inventory",
+	}
+	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd)
+	cluster.limit, cluster.outage = addLimitFlag(cmd), true
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return cluster.with(cmd, func(in *invocation) error {
+			catalog, err := in.ListSnapshots(in.ctx)
+			if err != nil {
+				return err
+			}
+			failures := multierror.Append(nil, output.write(cmd.OutOrStdout(), ui.NewSnapshotList(catalog, in.Masker)))
+			for _, unread := range catalog.Unread {
+				failures = multierror.Append(failures, unread.Err)
+			}
+			return failures.ErrorOrNil()
+		})
+	}
+	return cmd
+}

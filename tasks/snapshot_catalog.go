@@ -1,0 +1,120 @@
+package tasks
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover-rke2/drover/internal/bucket"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/snapshot"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/internal/words"
+)
+
+const (
+	// InS3 is the place of a snapshot that is on no host.
+	InS3 = "S3"
+	// Latest stands for the name of the newest snapshot.
+	Latest = "latest"
+)
+
+// StoredSnapshot is one copy of a snapshot. It is also the JSON form.
+type StoredSnapshot struct {
+	Name string `json:"name"`
+	// Host is empty for a copy in S3.
+	Host string `json:"host,omitempty"`
+	// Location is a path on the host, or an s3:// address.
+	Location string    `json:"location"`
+	Size     int64     `json:"size"`
+	Taken    time.Time `json:"taken"`
+}
+
+// newStored trusts the time in the name over the file's own, which a copy changes.
+func newStored(host, location string, size int64, modified time.Time) StoredSnapshot {
+	stored := StoredSnapshot{Name: path.Base(location), Host: host, Location: location, Size: size, Taken: modified.UTC()}
+	if name, standard := snapshot.ParseName(stored.Name); standard {
+		stored.Taken = name.Taken
+	}
+	return stored
+}
+
+// Place is the host, or InS3.
+func (s StoredSnapshot) Place() string { return cmp.Or(s.Host, InS3) }
+
+// Address names this copy and no other.
+func (s StoredSnapshot) Address() string { return strings.TrimPrefix(s.Host+":"+s.Location, ":") }
+
+// Catalog holds the snapshots of the servers and the bucket.
+type Catalog struct {
+	// Snapshots are sorted, the oldest first.
+	Snapshots []StoredSnapshot
+	// Unread are the places that could not be listed.
+	Unread []UnreadPlace
+	// Bucket is nil without S3, or without a way there.
+	Bucket *bucket.Bucket
+}
+
+// UnreadPlace is a host, or InS3, with the reason.
+type UnreadPlace struct {
+	Place string
+	Err   error
+}
+
+// AddFiles takes a host's files or, for no host, the bucket's.
+func (c *Catalog) AddFiles(host string, files []observe.SnapshotFile) {
+	for _, file := range files {
+		c.Snapshots = append(c.Snapshots, newStored(host, file.Location, file.Size, file.Modified))
+	}
+	slices.SortStableFunc(c.Snapshots, func(a, b StoredSnapshot) int { return cmp.Or(a.Taken.Compare(b.Taken), strings.Compare(a.Name, b.Name)) })
+}
+
+// Find returns the copies that a text names: Latest, a name with or without ".zip", HOST:NAME, HOST:PATH or an s3:// address.
+func (c *Catalog) Find(text string) ([]StoredSnapshot, error) {
+	var names []string
+	wanted := text
+	for _, stored := range c.Snapshots {
+		names = append(names, stored.Name)
+		// A stray file in the folder is not the latest snapshot.
+		if _, standard := snapshot.ParseName(stored.Name); text == Latest && standard && stored.Size > 0 {
+			wanted = stored.Name
+		}
+	}
+	copies := slices.DeleteFunc(slices.Clone(c.Snapshots), func(s StoredSnapshot) bool {
+		return !slices.Contains([]string{s.Name, s.Place() + ":" + s.Name, s.Address()}, wanted) && s.Name != wanted+".zip"
+	})
+	if len(copies) > 0 {
+		return copies, nil
+	}
+	message := fmt.Sprintf("no snapshot is named %q\n'drover snapshot list' shows them.", text)
+	if len(names) == 0 || text == Latest {
+		message = "no snapshot is found on the servers or in S3"
+	}
+	var unread []string
+	for _, place := range c.Unread {
+		unread = append(unread, place.Place)
+	}
+	if len(unread) > 0 {
+		message += "\n" + words.List(unread) + " could not be read."
+	}
+	return nil, errors.New(message)
+}
+
+// NoSnapshots says why the snapshot commands do not apply to a cluster, or returns nil.
+func NoSnapshots(cluster *spec.Cluster) error {
+	if !cluster.ExternalDatastore {
+		return nil
+	}
+	return errors.New("the cluster keeps its state in an external datastore (rke2_external_datastore), of which RKE2 takes no snapshots\n" +
+		"Back it up and restore it with its own tools, and keep rke2_token with each backup.")
+}
+
+// SnapshotFolders are those in which a host that has answered may have snapshots: the configured ones, and RKE2's default.
+func SnapshotFolders(wanted *spec.Node, host *observe.Host) []string {
+	folders := []string{host.Config.Text("etcd-snapshot-dir"), wanted.Config.Text("etcd-snapshot-dir"), DataOnHost(wanted, host).Snapshots()}
+	return slices.DeleteFunc(folders, func(folder string) bool { return !path.IsAbs(folder) })
+}

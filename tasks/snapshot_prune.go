@@ -1,0 +1,179 @@
+package tasks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/bucket"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/snapshot"
+	"github.com/drover-rke2/drover/internal/words"
+)
+
+// KindPruneSnapshots deletes snapshots on a host or, without one, in S3.
+const KindPruneSnapshots Kind = "prune-snapshots"
+
+// defaultRetention is RKE2's.
+const defaultRetention = 5
+
+// Pruning says which snapshots go: those in Exact or, if that is empty, the surplus of those saved as Name.
+type Pruning struct {
+	Exact []string
+	Name  string
+	// Keep counts each node's in each place. Zero is the configured retention.
+	Keep int
+	// Before spares those taken later, unless it is zero.
+	Before time.Time
+}
+
+// PruneSnapshots plans the deletion of snapshots. RKE2's own prune is not used: it takes every name that begins alike.
+func PruneSnapshots(in Input, catalog Catalog, pruning Pruning) (*Plan, error) {
+	s := newSurvey(in.Cluster, in.State)
+	if err := errors.Join(NoSnapshots(in.Cluster), s.checkServersAgree()); err != nil {
+		return nil, err
+	}
+	plan := &Plan{ClusterID: observe.ID(s.caHash()), Version: in.Version}
+	doomed, err := s.doomedSnapshots(plan, catalog, pruning)
+	if err != nil {
+		return nil, err
+	}
+	for _, unread := range catalog.Unread {
+		plan.Held = append(plan.Held, Hold{Host: unread.Place, Reason: unread.Err.Error(), Unreachable: true})
+	}
+	if inBucket := copiesOn(doomed, ""); len(inBucket) > 0 && !catalog.Bucket.Keys.HasKeys() {
+		plan.Held = append(plan.Held, Hold{Host: InS3, Reason: bucket.ErrNoKeys.Error()})
+		doomed = slices.DeleteFunc(doomed, func(s StoredSnapshot) bool { return s.Host == "" })
+	}
+	gate := engine.Gate{Phrase: "prune:" + plan.ClusterID, Loss: pruneLoss(doomed, len(catalog.Snapshots))}
+	for _, host := range append(hostsOf(s.servers), "") {
+		if copies := copiesOn(doomed, host); len(copies) > 0 {
+			task := deletionTask(copies, catalog.Bucket)
+			task.Gates = []engine.Gate{gate}
+			plan.add(task)
+		}
+	}
+	return plan, nil
+}
+
+func copiesOn(copies []StoredSnapshot, host string) []StoredSnapshot {
+	return slices.DeleteFunc(slices.Clone(copies), func(s StoredSnapshot) bool { return s.Host != host })
+}
+
+func (s *survey) doomedSnapshots(plan *Plan, catalog Catalog, pruning Pruning) ([]StoredSnapshot, error) {
+	if len(pruning.Exact) == 0 {
+		return s.surplusSnapshots(plan, catalog, pruning), nil
+	}
+	var named []StoredSnapshot
+	for _, text := range pruning.Exact {
+		if text == Latest {
+			return nil, fmt.Errorf("%q may mean another snapshot by the time that it is confirmed\nGive its name.", Latest)
+		}
+		copies, err := catalog.Find(text)
+		if err != nil {
+			return nil, err
+		}
+		named = append(named, copies...)
+	}
+	return slices.DeleteFunc(slices.Clone(catalog.Snapshots), func(s StoredSnapshot) bool { return !slices.Contains(named, s) }), nil
+}
+
+func (s *survey) surplusSnapshots(plan *Plan, catalog Catalog, pruning Pruning) []StoredSnapshot {
+	type series struct{ host, node string }
+	keep, kept := cmp.Or(pruning.Keep, s.snapshotRetention()), map[series]int{}
+	var surplus []StoredSnapshot
+	var others []string
+	for _, stored := range slices.Backward(catalog.Snapshots) {
+		name, node := s.splitSnapshotName(stored)
+		switch key := (series{stored.Host, node}); {
+		case name != pruning.Name:
+			others = append(others, name)
+		case kept[key] < keep:
+			// An empty file is no backup, so it does not push one out.
+			if stored.Size > 0 {
+				kept[key]++
+			}
+		case pruning.Before.IsZero() || stored.Taken.Before(pruning.Before):
+			surplus = append(surplus, stored)
+		}
+	}
+	slices.Sort(others)
+	if others = slices.DeleteFunc(slices.Compact(others), func(name string) bool { return name == "" }); len(kept) == 0 && len(others) > 0 {
+		plan.Notes = append(plan.Notes, fmt.Sprintf("no snapshot was saved as %s; --name takes one of %s", pruning.Name, words.List(others)))
+	}
+	slices.Reverse(surplus)
+	return surplus
+}
+
+// splitSnapshotName returns nothing unless just one of the cluster's servers can have given the file its name.
+func (s *survey) splitSnapshotName(stored StoredSnapshot) (name, node string) {
+	parsed, _ := snapshot.ParseName(stored.Name)
+	for _, n := range s.servers {
+		before, fits := strings.CutSuffix(parsed.Series, "-"+n.Name)
+		if !fits || (stored.Host != "" && stored.Host != n.Host) {
+			continue
+		}
+		if node != "" {
+			return "", ""
+		}
+		name, node = before, n.Name
+	}
+	return name, node
+}
+
+func (s *survey) snapshotRetention() int {
+	for _, n := range s.servers {
+		if count, _ := strconv.Atoi(n.Config.Text("etcd-snapshot-retention")); count > 0 {
+			return count
+		}
+	}
+	return defaultRetention
+}
+
+func pruneLoss(doomed []StoredSnapshot, total int) string {
+	loss := fmt.Sprintf("This deletes %s for good, and leaves %d:", words.Count(len(doomed), "snapshot file"), total-len(doomed))
+	for _, stored := range doomed {
+		loss += "\n  " + stored.Address()
+	}
+	return loss
+}
+
+func deletionTask(copies []StoredSnapshot, from *bucket.Bucket) Task {
+	task := Task{Kind: KindPruneSnapshots, Host: copies[0].Host, Title: "delete " + words.Count(len(copies), "snapshot")}
+	var names []string
+	var text strings.Builder
+	for _, stored := range copies {
+		names = append(names, stored.Name)
+		// RKE2 may keep a note on a snapshot in a folder beside the snapshots' own.
+		note := path.Join(path.Dir(stored.Location), "../.metadata", stored.Name)
+		fmt.Fprintf(&text, "rm -f -- %s %s || exit\n", remote.Quote(stored.Location), remote.Quote(note))
+	}
+	task.Reasons, task.action = names, script{host: task.Host, timeout: scriptTimeout, text: text.String()}
+	if task.Host == "" {
+		task.Title, task.action = task.Title+" in "+from.Location(""), deleteObjects{from, names}
+	}
+	return task
+}
+
+type deleteObjects struct {
+	bucket *bucket.Bucket
+	names  []string
+}
+
+func (d deleteObjects) run(ctx context.Context, _ *Env, report reporter) error {
+	for _, name := range d.names {
+		report.say(name)
+		if err := d.bucket.Delete(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}

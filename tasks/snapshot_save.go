@@ -1,0 +1,48 @@
+package tasks
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/drover-rke2/drover/internal/observe"
+)
+
+// SaveSnapshot plans a snapshot on the first healthy etcd member within the limit. The run fills in outcome.
+func SaveSnapshot(in Input, name string, keeping Keeping, outcome *KeptSnapshot) (*Plan, error) {
+	s := newSurvey(in.Cluster, in.State)
+	if err := errors.Join(NoSnapshots(in.Cluster), s.checkServersAgree()); err != nil {
+		return nil, err
+	}
+	members := filter(s.servers, func(n *node) bool { return n.Role.Etcd && in.covers(n.Host) })
+	source := first(members, (*node).canSnapshot)
+	if source == nil {
+		return nil, whyNoSnapshot(members)
+	}
+	plan := &Plan{ClusterID: observe.ID(s.caHash()), Version: in.Version}
+	plan.add(Task{
+		Kind: KindSnapshot, Host: source.Host, Title: "take the snapshot " + name + ", and " + keeping.title(), Reasons: []string{"it is a healthy etcd member"},
+		action: takeSnapshot{snapshotSource: source.snapshotSource(), name: name, keeping: keeping, outcome: outcome},
+	})
+	return plan, nil
+}
+
+func whyNoSnapshot(members []*node) error {
+	if len(members) == 0 {
+		return errors.New("--limit matches no etcd host, and only those take snapshots")
+	}
+	var causes strings.Builder
+	for _, n := range members {
+		switch {
+		case n.standing == unreachable:
+			fmt.Fprintln(&causes, n.host.Err)
+		case n.standing != member:
+			fmt.Fprintf(&causes, "%s is no etcd member\n", n.Host)
+		case !n.unit().Active():
+			fmt.Fprintf(&causes, "%s: RKE2 is %s\n", n.Host, n.unit().State)
+		default:
+			fmt.Fprintf(&causes, "%s: %s\n", n.Host, strings.TrimSuffix("etcd is not healthy: "+n.host.Etcd.Problem, ": "))
+		}
+	}
+	return fmt.Errorf("a snapshot needs RKE2 running on a healthy etcd member:\n%s'drover snapshot list' and 'fetch' reach the earlier ones even so.", &causes)
+}
