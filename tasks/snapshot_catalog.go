@@ -70,7 +70,9 @@ func (c *Catalog) AddFiles(host string, files []observe.SnapshotFile) {
 	for _, file := range files {
 		c.Snapshots = append(c.Snapshots, newStored(host, file.Location, file.Size, file.Modified))
 	}
-	slices.SortStableFunc(c.Snapshots, func(a, b StoredSnapshot) int { return cmp.Or(a.Taken.Compare(b.Taken), strings.Compare(a.Name, b.Name)) })
+	slices.SortStableFunc(c.Snapshots, func(a, b StoredSnapshot) int {
+		return cmp.Or(a.Taken.Compare(b.Taken), strings.Compare(a.Name, b.Name))
+	})
 }
 
 // Find returns the copies that a text names: Latest, a name with or without ".zip", HOST:NAME, HOST:PATH or an s3:// address.

@@ -44,7 +44,9 @@ type KeptSnapshot struct {
 	Encrypted bool   `json:"encrypted"`
 }
 
-func (s *survey) keeping() Keeping { return Keeping{Folder: s.snapshotFolder(), Local: s.cluster.Local} }
+func (s *survey) keeping() Keeping {
+	return Keeping{Folder: s.snapshotFolder(), Local: s.cluster.Local}
+}
 
 func (k Keeping) title() string {
 	switch {

@@ -20,6 +20,10 @@ func newSnapshotCommand() *cobra.Command {
 		Example: "  drover snapshot save -i inventory --out backup.tar.gz\n  drover snapshot verify backup.tar.gz",
 	}
 	cmd.AddCommand(
+		newSnapshotSaveCommand(),
+		newSnapshotListCommand(),
+		newSnapshotFetchCommand(),
+		newSnapshotPruneCommand(),
 		newSnapshotVerifyCommand(),
 	)
 	return cmd
