@@ -90,8 +90,13 @@ func TestSecretsAndAwkwardText(t *testing.T) {
 		}
 		c.Sh("agent1", "test -s "+harness.Quote("/srv/data"+trap+"/agent/server-ca.crt"))
 		c.Sh("server1", "test -x "+harness.Quote("/srv/two words"+trap+"/kubectl"))
-		for _, host := range c.Hosts() {
-			c.Sh(host, "! test -e /run/ran")
+	})
+	c.Step("a rotation hands over the old token and the new one unseen", func(t *testing.T, c *harness.Cluster) {
+		const next = "MARKER-next" + trap
+		c.SetGroupVars("all", harness.Vars{"rke2_token": next})
+		drover(t, 0, "token", "rotate", "-vvvv", "--confirm", "rotate:"+c.CAHashes("server1")["server1"][:8])
+		if !strings.HasSuffix(c.Sh("server1", "cat "+dataDir+"/server/token"), ":"+next) {
+			t.Error("the server has another token")
 		}
 	})
 	c.Step("a secret that the inventory has forgotten stays hidden", func(t *testing.T, c *harness.Cluster) {
@@ -100,6 +105,7 @@ func TestSecretsAndAwkwardText(t *testing.T) {
 	})
 	c.Step("no command line, journal or file that others can read holds one", func(t *testing.T, c *harness.Cluster) {
 		for _, host := range c.Hosts() {
+			c.Sh(host, "! test -e /run/ran")
 			journal := c.Sh(host, "rm /etc/ld.so.preload; journalctl --sync; journalctl -qa -o cat")
 			mustContain(t, journal, "filename:/usr/bin/curl", "COMMAND=/bin/sh")
 			clean(t, host+"'s journal", journal)
