@@ -20,7 +20,7 @@ func under(folder, names string) string {
 
 // Roles answers for Kubespray's roles. A role that is not listed takes the answer of the folder that holds it.
 var Roles = []Role{
-	role(Adapter, "kubespray_defaults kubespray-defaults", "The defaults are built in: an unset variable means what it means in Kubespray, with the exceptions that explain names."),
+	role(Adapter, "kubespray_defaults kubespray-defaults kubernetes-apps/utils", "The defaults are built in: an unset variable means what it means in Kubespray, with the exceptions that explain names."),
 	role(Supported, "dynamic_groups validate_inventory network_facts", "drover derives k8s_cluster, validates the inventory and gathers addresses in every run."),
 	role(Adapter, "bastion-ssh-config", "drover jumps through the bastion itself, and writes no SSH config file."),
 	role(Adapter, "bootstrap_os bootstrap-os system_packages adduser kubernetes/preinstall", "Host preparation: packages, swap, modules, sysctl, SELinux, time and host name. Hosts need no Python."),

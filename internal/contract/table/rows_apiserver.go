@@ -98,7 +98,8 @@ var apiServerSections = []section{
 		adapter("auto_renew_certificates_systemd_calendar", Text, "The timer's calendar on control plane hosts; the other nodes keep the default.").
 			in(PerHost).when(on("auto_renew_certificates")),
 		met("kubelet_rotate_certificates kubelet_rotate_server_certificates kubelet_csr_approver_*", "RKE2 signs each kubelet's certificates itself, at every start."),
-		refused("kube_external_ca_mode cert_management kube_asymmetric_encryption_algorithm kube_cert_validity_period kube_ca_cert_validity_period certificates_*",
+		refused("kube_asymmetric_encryption_algorithm", "RKE2 makes ECDSA P-256 keys.", "Remove the variable.").choices("ECDSA-P256"),
+		refused("kube_external_ca_mode cert_management kube_cert_validity_period kube_ca_cert_validity_period certificates_*",
 			ownCertificates, "For a CA of your own, put its files in server/tls of the data folder before the first start."),
 	}},
 	{topic: "Control plane", rows: []Row{

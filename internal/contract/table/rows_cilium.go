@@ -29,6 +29,8 @@ var ciliumSection = section{topic: "Cilium", when: all(plugin("cilium")), rows: 
 	direct("cilium_enable_hubble_ui", Bool, cilium("hubble.ui.enabled")).always(),
 	direct("cilium_hubble_metrics", Words, cilium("hubble.metrics.enabled")),
 	direct("cilium_hubble_scrape_port", Int, cilium("hubble.metrics.port")),
+	direct("cilium_hubble_event_buffer_capacity", Int, cilium("hubble.eventBufferCapacity")),
+	direct("cilium_hubble_event_queue_size", Int, cilium("hubble.eventQueueSize")),
 	direct("cilium_hubble_peer_service_cluster_domain", Host, cilium("hubble.peerService.clusterDomain")).always(),
 	met("cilium_hubble_install cilium_hubble_tls_generate cilium_enable_hubble_metrics",
 		"The chart installs Hubble, its certificates and its metrics as cilium_enable_hubble and cilium_hubble_metrics say."),

@@ -10,7 +10,7 @@ var cniSections = []section{
 		conditional("kube_network_plugin", Text,
 			"config.yaml: cni. Premise: RKE2 bundles the plugin. none, cni and custom_cni all become none, and nodes stay NotReady until a plugin arrives.").
 			choices("calico cilium flannel canal none cni custom_cni").
-			instead("Choose one of those; custom_cni brings any other plugin, and kube_network_plugin_multus adds macvlan."),
+			instead("RKE2 bundles no other plugin: custom_cni brings any, and kube_network_plugin_multus adds macvlan."),
 		supported("kube_network_plugin_multus", Bool, "config.yaml: multus leads the list cni."),
 		direct("multus_conf_file", Text, MultusChart.target("config.cni_conf.multusConfFile")).when(on("kube_network_plugin_multus")),
 		refused("multus_*", "RKE2's Multus chart fixes it.", "Remove the variable.").when(on("kube_network_plugin_multus")),

@@ -49,7 +49,7 @@ var hostSections = []section{
 		adapter("ntp_enabled", Bool, "Installs and starts a time service."),
 		met("unsafe_show_logs", "Secrets are always masked."),
 		refused("rh_subscription_* rhel_enable_repos epel_enabled coreos_* ubuntu_kernel_unattended_upgrades_disabled ubuntu_stop_unattended_upgrades",
-			"drover does not manage the operating system.", prepareHosts),
+			"drover does not manage the operating system.", prepareHosts).choices("false"),
 		ignored("pkg_install_* leave_etc_backup_files", "It tunes Kubespray's own package and file tasks."),
 	}},
 	{topic: "Host preparation", scope: Inherited, when: all(on("ntp_enabled")), rows: []Row{

@@ -54,9 +54,10 @@ var nodeSections = []section{
 		direct("kubelet_make_iptables_util_chains", Bool, kubelet("makeIPTablesUtilChains")),
 		supported("kubelet_fail_cgroup_v1", Bool, "kubelet drop-in: failCgroupV1, from Kubernetes 1.35."),
 		direct("kube_read_only_port", Int, kubeletArg("read-only-port")),
-		refused("kubelet_systemd_* kubelet_secure_addresses kubelet_cgroup_driver kubelet_kubelet_cgroups* kubelet_runtime_cgroups* kube_service_cgroups "+
+		refused("kubelet_systemd_* kubelet_secure_addresses kubelet_cgroup_driver "+
 			"kubelet_authentication_token_webhook kubelet_authorization_mode_webhook",
 			"The kubelet is a child of the RKE2 unit, which sets this.", "For hardening, set rke2_profile: cis.").choices("systemd"),
+		ignored("kubelet_kubelet_cgroups* kubelet_runtime_cgroups* kube_service_cgroups", "The kubelet and containerd have no units of their own: they run in the cgroup of RKE2's."),
 		refused("kubelet_*", "drover has no field for it.", "Set the kubelet's own field in kubelet_config_extra_args."),
 	}},
 	{topic: "etcd", rows: []Row{
@@ -90,6 +91,7 @@ var nodeSections = []section{
 		supported("containerd_default_runtime", Text, "config.yaml: default-runtime, unless it is runc."),
 		conditional("containerd_additional_runtimes", List, "A containerd template that extends RKE2's. Premise: the runtime is on the host, and RKE2 is v1.32.2 or later."),
 		conditional("containerd_extra_args", Block, "Appended to that template. Premise: it defines no table that RKE2's template does."),
+		ignored("containerd_debian_repo_* containerd_fedora_repo_* containerd_ubuntu_repo_* containerd_static_binary", "containerd comes with the RKE2 release."),
 		ignored("containerd_use_config_path", "RKE2 always writes containerd's hosts files."),
 		refused("containerd_storage_dir containerd_state_dir", "RKE2 keeps images in agent/containerd of its data folder.", "Mount the disk there, or set rke2_data_dir."),
 		refused("containerd_*", embeddedRuntime, "Remove the variable; containerd_extra_args can add tables to its configuration."),
