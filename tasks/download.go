@@ -59,7 +59,7 @@ func (p push) send(ctx context.Context, env *Env, file install.Artifact, report 
 	path, inDir := p.local[file.Name]
 	if !inDir {
 		var err error
-		if path, err = env.releases.Path(ctx, p.source, file, report.bytes("downloading "+file.Name)); err != nil {
+		if path, err = env.releases.Path(ctx, p.source, file, release.Reporting(report)); err != nil {
 			return err
 		}
 	}
@@ -74,7 +74,7 @@ func (p push) send(ctx context.Context, env *Env, file install.Artifact, report 
 	}
 	limited, cancel := context.WithTimeout(ctx, slowScriptTimeout+time.Duration(info.Size()/slowestPush)*time.Second)
 	defer cancel()
-	progress := report.bytes(file.Name)
+	progress := release.Reporting(report)
 	watched := release.Watch(content, func(int) {
 		if done, err := content.Seek(0, io.SeekCurrent); err == nil {
 			progress(done, info.Size())
@@ -90,15 +90,4 @@ func (p push) send(ctx context.Context, env *Env, file install.Artifact, report 
 	}
 	_, err = env.run(ctx, p.host, slowScriptTimeout, install.AcceptScript(file))
 	return err
-}
-
-// bytes reports a transfer a few times a second, however small its steps.
-func (r reporter) bytes(what string) func(done, total int64) {
-	var last time.Time
-	return func(done, total int64) {
-		if time.Since(last) > 200*time.Millisecond {
-			last = time.Now()
-			r(engine.Progress{Message: what, Done: done, Total: total})
-		}
-	}
 }

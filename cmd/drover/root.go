@@ -42,6 +42,7 @@ func newRootCommand() *cobra.Command {
 		newIDCommand(),
 		newPreflightCommand(),
 		newPlanCommand(),
+		newReleaseCommand(),
 		newHealthCommand(),
 		newKubeconfigCommand(),
 		newConvergeCommand(),

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/install"
 	"github.com/drover-rke2/drover/internal/localfile"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -125,6 +126,17 @@ func requestOnce(ctx context.Context, address string, followRedirects bool, read
 		return status
 	}
 	return read(response, Watch(response.Body, func(int) { stall.Reset(stallLimit) }))
+}
+
+// Reporting passes a transfer's progress on a few times a second, however small its steps.
+func Reporting(report func(engine.Progress)) func(done, total int64) {
+	var last time.Time
+	return func(done, total int64) {
+		if time.Since(last) > 200*time.Millisecond {
+			last = time.Now()
+			report(engine.Progress{Done: done, Total: total})
+		}
+	}
 }
 
 // Watch tells saw how much each read gave.
