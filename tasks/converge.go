@@ -108,6 +108,9 @@ func (c *converger) identify() (errs []error) {
 		return []error{errTokenRotation}
 	}
 	c.tokens, errs = c.liveTokens()
+	if refusals := c.checkAdoption(); len(refusals) > 0 {
+		return append(errs, refusals...) // they cover the fixed values too
+	}
 	errs = slices.Concat(errs, c.checkAgentsAgree(), c.checkClusterFixed(), c.checkQuorumCanReturn())
 	if !c.anyVersions {
 		errs = append(errs, c.checkVersions(c.in.Version)...)

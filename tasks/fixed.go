@@ -38,7 +38,10 @@ func (n *node) runningConfig() rke2.Config {
 
 // checkClusterFixed refuses changes that RKE2 would accept at a restart and not survive.
 func (s *survey) checkClusterFixed() []error {
-	witness := first(s.servers, func(n *node) bool { return n.holdsCluster() && n.runningConfig() != nil })
+	witness := first(s.servers,
+		// A hand-built etcd-only server may have been told nothing of the network.
+		func(n *node) bool { return n.standing == member && n.Role.ControlPlane && n.runningConfig() != nil },
+		func(n *node) bool { return n.holdsCluster() && n.runningConfig() != nil })
 	if witness == nil {
 		return nil
 	}

@@ -25,6 +25,8 @@ type Input struct {
 	// LocalFiles holds the paths, by name, of the verified files in rke2_artifact_dir that a host needs.
 	LocalFiles map[string]string
 	Local      Local
+	// Origin says where the inventory sets a variable for a host, and is empty where it does not.
+	Origin func(host, variable string) string
 	// Limit holds the hosts that may be changed; nil is all of them.
 	Limit map[string]bool
 	// Steps selects the kinds of task to run; nil is all of them.

@@ -53,6 +53,13 @@ func newWork(in Input, n *node, tokens rke2.Tokens, joinHost string, masker *sec
 		join = rke2.JoinDropIn(joinHost)
 	}
 	w.config.changes = append(w.config.changes, changesTo(n.host, join)...)
+	if n.handBuilt() {
+		w.retireDropIns(files[0])
+		effective, dropInErrs = n.FullConfig(tokens), nil
+	}
+	if n.standing == member {
+		w.copyForeignFiles()
+	}
 	w.measureUnit(in)
 	if running := n.runningConfig(); n.standing == member && n.Role.ControlPlane && running != nil && len(w.owed) > 0 {
 		for _, chart := range rke2.ChartsLost(running, effective, in.Version) {

@@ -20,6 +20,7 @@ func (t *translator) readAddons() {
 		t.all.add("disable", "rke2-security-responder")
 	}
 	t.readCloudProvider()
+	t.readAdopted()
 }
 
 func (t *translator) readIngress() {

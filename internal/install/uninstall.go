@@ -47,7 +47,7 @@ func UninstallScript(prefix string, data rke2.DataDir, files []string) string {
 		quoted = append(quoted, remote.Quote(file))
 	}
 	return HaltScript(prefix, data) + fmt.Sprintf(`prefix=%[1]s data=%[2]s
-for part in server agent data bin force-restart; do
+for part in server agent data bin force-restart drover-staged; do
 	rm -rf "$data/$part" 2>/dev/null || [ -z "$(find "$data/$part" ! -type d | head -n 1)" ] || rm -rf "$data/$part"
 done
 said=

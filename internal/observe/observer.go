@@ -86,7 +86,8 @@ func readHost(ctx context.Context, connection *remote.Host, name string, q query
 	if host.Record != nil {
 		further.files = slices.AppendSeq(slices.Clone(q.files), maps.Keys(host.Record.Files))
 	}
-	if !slices.Equal(further.paths(), q.paths()) {
+	further.adopting = host.ConfiguredByOthers() || further.data != q.data
+	if further.adopting || !slices.Equal(further.paths(), q.paths()) {
 		if host, err = probe(ctx, connection, name, further); err != nil {
 			return &Host{Err: err}
 		}
@@ -164,12 +165,20 @@ func (o *Observer) ReadCluster(ctx context.Context, cluster *spec.Cluster) (*kub
 func (o *Observer) readNodes(ctx context.Context, client *kube.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	var nodesErr, passwordsErr error
+	var nodesErr, passwordsErr, chartsErr error
 	var lists conc.WaitGroup
+	if slices.ContainsFunc(slices.Collect(maps.Values(o.State.Hosts)), (*Host).ConfiguredByOthers) {
+		lists.Go(func() {
+			var charts Charts
+			if charts.Deployed, charts.Configured, chartsErr = client.Charts(ctx); chartsErr == nil {
+				o.State.Charts = &charts
+			}
+		})
+	}
 	lists.Go(func() { o.State.Nodes, nodesErr = client.Nodes(ctx) })
 	lists.Go(func() { o.State.NodePasswords, passwordsErr = client.NodePasswords(ctx) })
 	lists.Wait()
-	return cmp.Or(nodesErr, passwordsErr)
+	return cmp.Or(nodesErr, passwordsErr, chartsErr)
 }
 
 func healthOf(err error) Health {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +24,8 @@ type query struct {
 	// files are read besides those that every probe reads.
 	files    []string
 	settings []prepare.Setting
+	// adopting adds the files that only the comparison with a hand-built node needs.
+	adopting bool
 }
 
 // section is one part of the probe: read-only shell text, and how to read what it prints.
@@ -106,8 +109,11 @@ func (q query) paths() []string {
 // filesShell prints pairs that each end in NUL: a name and its mode, then after an empty pair, a name and its content.
 func filesShell(q query) string {
 	words := q.paths()
-	for i, path := range words {
-		words[i] = remote.Quote(path)
+	for i, word := range words {
+		words[i] = remote.Quote(word)
+	}
+	if q.adopting {
+		words = append(words, remote.Quote(path.Dir(q.data.KubeletDropIn()))+"/*.conf", "/etc/default/rke2-*")
 	}
 	return fmt.Sprintf(`set -- %s %[2]s/*.yaml %[2]s/*.yml
 stat -L --printf '%%n\0%%a\0' -- "$@"

@@ -3,6 +3,7 @@ package observe
 
 import (
 	"io/fs"
+	"strings"
 
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
@@ -22,6 +23,14 @@ type State struct {
 	NodePasswords map[string]bool
 	// Blocks holds, by node name, the disruption budgets that would hold up a drain. Only operations that drain read it.
 	Blocks map[string][]kube.Block
+	// Charts is read only while a host is configured by others, and is nil if no API server answered.
+	Charts *Charts
+}
+
+// Charts names the charts of kube-system.
+type Charts struct {
+	// Deployed have a HelmChart, and Configured a HelmChartConfig.
+	Deployed, Configured []string
 }
 
 // Host is what one host showed.
@@ -126,6 +135,18 @@ type Health struct {
 
 // Reached reports whether the host was asked and answered.
 func (h *Host) Reached() bool { return h != nil && h.Err == nil }
+
+// ConfiguredByOthers reports whether the host is in a cluster with a configuration that drover has never written.
+func (h *Host) ConfiguredByOthers() bool {
+	if !h.Reached() || h.Membership.CAHash == "" || strings.HasPrefix(h.text(rke2.ConfigPath), rke2.Header) {
+		return false
+	}
+	if h.Record == nil {
+		return true
+	}
+	_, written := h.Record.Files[rke2.ConfigPath]
+	return !written
+}
 
 // Blank is the ID where there is no cluster.
 const Blank = "blank"

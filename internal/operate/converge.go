@@ -6,6 +6,7 @@ import (
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/inventory"
 	"github.com/drover-rke2/drover/tasks"
 )
 
@@ -54,7 +55,7 @@ func (s *Session) admit(ctx context.Context) (rke2.Version, error) {
 
 // input gathers what a planner needs to bring hosts to that release.
 func (s *Session) input(ctx context.Context, version rke2.Version) (tasks.Input, error) {
-	in := tasks.Input{Cluster: s.Cluster, State: s.State(), Version: version, Limit: s.Limit}
+	in := tasks.Input{Cluster: s.Cluster, State: s.State(), Version: version, Limit: s.Limit, Origin: originsOf(s.Inventory)}
 	var err error
 	if in.Local, err = tasks.ReadLocal(s.Cluster.Local); err != nil {
 		return in, exit.Refuse(err)
@@ -65,4 +66,18 @@ func (s *Session) input(ctx context.Context, version rke2.Version) (tasks.Input,
 	stock, err := s.stock(ctx, version)
 	in.Checksums, in.LocalFiles = stock.Checksums, stock.Paths
 	return in, err
+}
+
+// originsOf looks a host's definitions up only when asked, which only an adoption does.
+func originsOf(inv *inventory.Inventory) func(host, variable string) string {
+	origins := map[string]map[string]string{}
+	return func(host, variable string) string {
+		if origins[host] == nil {
+			origins[host] = map[string]string{}
+			for _, definition := range inv.Definitions(host) {
+				origins[host][definition.Name] = definition.Origin.String()
+			}
+		}
+		return origins[host][variable]
+	}
 }

@@ -21,14 +21,16 @@ func ParseNodeArgs(annotation string) Config {
 		return nil
 	}
 	config := Config{}
-	for i, arg := range args {
-		key, isFlag := strings.CutPrefix(arg, "--")
+	for i := 0; i < len(args); i++ {
+		key, isFlag := strings.CutPrefix(args[i], "--")
 		if !isFlag {
 			continue
 		}
 		value := "true"
-		if i+1 < len(args) && !strings.HasPrefix(args[i+1], "--") {
-			value = args[i+1]
+		// A component's argument may itself begin with dashes.
+		if i+1 < len(args) && (!strings.HasPrefix(args[i+1], "--") || strings.HasSuffix(key, "-arg")) {
+			i++
+			value = args[i]
 		}
 		config[key] = append(config.List(key), value)
 	}

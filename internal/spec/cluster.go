@@ -33,6 +33,8 @@ type Cluster struct {
 	Manifests []rke2.File
 	// Disabled lists the packaged charts that are turned off; it is also in each server's Config.
 	Disabled []string
+	// UnmanagedCharts lists the packaged charts whose values are not drover's to write.
+	UnmanagedCharts []string
 
 	Operations Operations
 

@@ -205,5 +205,5 @@ func (f firstShown) elsewhere(host string, diff FileDiff) (string, bool) {
 	if !seen {
 		f[diff] = host
 	}
-	return earlier, seen && diff.Diff != ""
+	return earlier, seen && strings.HasPrefix(diff.Diff, "@@") // content that is not shown may differ
 }

@@ -36,6 +36,8 @@ var ownSections = []section{
 		own("rke2_server_config", Map, "Keys of config.yaml for servers.").in(Inherited),
 		own("rke2_agent_config", Map, "Keys of config.yaml for agents.").in(PerHost),
 		own("rke2_host_config", Map, "Keys of config.yaml for one host, laid over the other three.").in(PerHost),
+		own("rke2_unmanaged_charts", Words, "Packaged charts, such as rke2-calico, for which drover writes no HelmChartConfig. Variables that become their values then have no effect."),
+		own("rke2_cluster_dns_ipv6", Address, "The DNS Service's second address, which a dual-stack cluster has when it was founded with RKE2's defaults."),
 		own("rke2_telemetry", Bool, "True keeps rke2-security-responder, which sends facts about the cluster to RKE2's makers."),
 		own("rke2_disposable", Bool, "Recorded when the cluster is founded: drills may destroy it."),
 		warned("rke2_addons rke2_gitops rke2_ingress_policy", "drover does not act on it yet: nothing is installed or enforced.", installIt),

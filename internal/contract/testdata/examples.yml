@@ -136,4 +136,5 @@ values:
   rke2_registries: {mirrors: {docker.io: {endpoint: [https://mirror.example.org]}}}
   serial: [1, 50%]
   skydns_server: 10.233.0.10
+  rke2_cluster_dns_ipv6: fd85:ee78:d8a6:8607::100a
   upstream_dns_servers: [192.0.2.54]

@@ -1,0 +1,105 @@
+// Package adopt compares a cluster that drover did not build with an inventory, and words the inventory lines
+// that keep what runs. It does no I/O.
+package adopt
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+)
+
+// Node is a member whose configuration is not drover's yet.
+type Node struct {
+	*spec.Node
+	Live *observe.Host
+	// Runs is the configuration that it last started with.
+	Runs rke2.Config
+	// EtcdAddress is the address of its etcd member, if it has one.
+	EtcdAddress string
+}
+
+// Input is all that a comparison may know.
+type Input struct {
+	Cluster *spec.Cluster
+	Version rke2.Version
+	Nodes   []Node
+	Charts  observe.Charts
+	// OwnConfigs names the charts whose config an earlier run, which adopted only some of the servers, has written.
+	OwnConfigs []string
+	// Origin says where the inventory sets a variable for a host, and is empty where it does not.
+	Origin func(host, variable string) string
+}
+
+// Comparison is what stands between an inventory and the adoption of a cluster.
+type Comparison struct {
+	// Lines keep what the inventory would change without having asked to.
+	Lines Lines
+	// Obstacles are settings that no inventory can keep, each with its remedy.
+	Obstacles []string
+	// Changes are the differences that the inventory asks for.
+	Changes []string
+}
+
+type comparer struct {
+	Input
+	Comparison
+}
+
+// Compare finds where an unset variable, or one that is fixed for life, differs from what runs.
+func Compare(in Input) Comparison {
+	c := &comparer{Input: in}
+	c.Lines.origin = in.Origin
+	for _, n := range in.Nodes {
+		c.Lines.nodes = append(c.Lines.nodes, n.Node)
+	}
+	// An etcd-only server deploys no charts, so its configuration may leave out the cluster's.
+	if i := slices.IndexFunc(in.Nodes, func(n Node) bool { return n.Role.ControlPlane }); i >= 0 {
+		witness := in.Nodes[i]
+		c.compareNetwork(witness)
+		c.compareCharts(witness)
+		c.compareDatastore(witness)
+	}
+	for _, n := range in.Nodes {
+		c.compareIdentity(n)
+		c.compareProxyMode(n)
+		c.compareKubelet(n)
+		c.compareKeys(n)
+		c.compareRegistries(n)
+		c.compareEnvironment(n)
+	}
+	c.compareChartConfigs()
+	return c.Comparison
+}
+
+func (c *comparer) given(n Node, variable string) bool { return c.Origin(n.Host, variable) != "" }
+
+// keep asks for a line where the live value differs and the variable is unset. Otherwise the difference is wanted.
+func (c *comparer) keep(n Node, where scope, variable string, live, wanted any, why string) {
+	switch {
+	case fmt.Sprint(live) == fmt.Sprint(wanted):
+	case c.given(n, variable):
+		c.change("%s goes from %v to %v", variable, live, wanted)
+	default:
+		c.Lines.set(n, where, variable, live, why)
+	}
+}
+
+// fix asks for a line where the live value differs, whatever the inventory says.
+func (c *comparer) fix(n Node, where scope, variable string, live, wanted any) {
+	if fmt.Sprint(live) != fmt.Sprint(wanted) {
+		c.Lines.set(n, where, variable, live, "cannot change on a live cluster")
+	}
+}
+
+func (c *comparer) change(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(c.Changes, text) {
+		c.Changes = append(c.Changes, text)
+	}
+}
+
+func (c *comparer) obstacle(n Node, format string, args ...any) {
+	c.Obstacles = append(c.Obstacles, n.Host+": "+fmt.Sprintf(format, args...))
+}

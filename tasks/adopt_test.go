@@ -1,0 +1,50 @@
+package tasks
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/rke2"
+)
+
+// handBuiltWorld has an agent that was configured by hand, and an inventory that sets every variable.
+func handBuiltWorld(t *testing.T, dropIns map[string]string) *world {
+	w := liveWorld(t, "s1", "a1")
+	w.State.Charts, w.Origin = &observe.Charts{}, func(string, string) string { return "all.yml:1" }
+	host := w.host("a1")
+	host.Record, host.Files[rke2.ConfigPath] = nil, observe.File{Content: []byte("node-name: a1\n"), Mode: 0o644}
+	for name, content := range dropIns {
+		host.Files[rke2.ConfigDropInDir+"/"+name] = observe.File{Content: []byte(content), Mode: 0o644}
+		host.ForeignDropIns = append(host.ForeignDropIns, rke2.ConfigDropInDir+"/"+name)
+	}
+	return w
+}
+
+func TestAdoptionCopiesFilesBeforeItReplacesThem(t *testing.T) {
+	w := handBuiltWorld(t, map[string]string{"10-join.yaml": "server: https://192.0.2.1:9345\n", "20-same.yaml": "node-name: a1\n"})
+	plan := w.expect(Converge, `
+		configure:a1
+		restart:a1 <- configure:a1
+		healthy <- restart:a1
+		note: this adopts a1: each file that drover replaces is kept beside it as *.before-drover`)
+	var changes []string
+	for _, change := range plan.Tasks[0].Files {
+		changes = append(changes, change.Verb()+" "+change.Path[len(rke2.ConfigDir):])
+	}
+	want := []string{"create /config.yaml.before-drover", "create /config.yaml.d/10-join.yaml.before-drover", "update /config.yaml", "remove /config.yaml.d/10-join.yaml"}
+	if !slices.Equal(changes, want) {
+		t.Errorf("got %q", changes)
+	}
+}
+
+func TestAdoptionRefusals(t *testing.T) {
+	w := handBuiltWorld(t, nil)
+	w.State.Nodes["a1"].Args["kubelet-arg"] = []string{"max-pods=200"}
+	// A host outside the limit counts too, since the others would get settings that it does not share.
+	w.Limit = map[string]bool{"s1": true}
+	w.expectRefusal(Converge, "rke2_agent_config:\n  kubelet-arg:\n    - max-pods=200")
+	w.State.Charts = nil
+	w.expectRefusal(Converge, "no API server answers")
+	handBuiltWorld(t, map[string]string{"50-rancher.yaml": "{}"}).expectRefusal(Converge, "Rancher manages it")
+}
