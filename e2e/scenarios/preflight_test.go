@@ -1,0 +1,100 @@
+package scenarios
+
+import (
+	"cmp"
+	"testing"
+
+	"github.com/drover-rke2/drover/e2e/harness"
+)
+
+// swapFile gives a script that replaces a file, and one that brings the old one back.
+func swapFile(path, content string) (stage, mend string) {
+	return "mv " + path + " " + path + ".kept && printf '%s\\n' " + harness.Quote(content) + " >" + path + " && chmod --reference=" + path + ".kept " + path,
+		"mv -f " + path + ".kept " + path
+}
+
+// TestPreflight spoils one blank agent in every way that the lab can.
+func TestPreflight(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.Shape{Servers: 1, Agents: 1})
+	c.Lab()
+
+	c.Step("blank hosts pass, and are not changed", func(t *testing.T, c *harness.Cluster) {
+		untouched(t, c, func() { mustContain(t, c.DroverExits(0, "preflight").Stdout, "passed on 2 hosts, with 0 warnings") })
+	})
+
+	alpine, debian := swapFile("/etc/os-release", "ID=alpine\nPRETTY_NAME=\"Alpine Linux v3.20\"")
+	clone, unclone := swapFile("/etc/machine-id", c.Sh("server1", "cat /etc/machine-id"))
+	mainframe, pc := swapFile("/usr/bin/uname", "#!/bin/sh\necho agent1 6.1.0 s390x")
+	noSystemd, systemd := swapFile("/usr/bin/systemctl", "#!/bin/sh\nexit 1")
+	sleeper := func(unit string) string { return "systemd-run -q --unit=" + unit + " sleep 1d" }
+	for _, s := range []struct {
+		name, stage, mend string
+		vars              harness.Vars
+		warns             bool
+		want              []string
+	}{
+		{name: "no root", stage: "chmod u-s /usr/bin/sudo", mend: "chmod u+s /usr/bin/sudo", want: []string{"no access as root"}},
+		{name: "another distribution", stage: alpine, mend: debian, want: []string{"Alpine Linux v3.20 is not of", "allow_unsupported_distribution_setup"}},
+		{name: "another architecture", stage: mainframe, mend: pc, want: []string{"s390x is not supported"}},
+		{name: "no systemd", stage: noSystemd, mend: systemd, want: []string{"needs a host that runs systemd"}},
+		{name: "no memory cgroup", stage: "echo cpu pids >/run/lab/controllers", mend: "echo cpu memory pids >/run/lab/controllers", want: []string{"cgroup_enable=memory"}},
+		{name: "a small disk", stage: "mount -t tmpfs -o size=64m small /mnt", mend: "umount /mnt", vars: harness.Vars{"rke2_data_dir": "/mnt/a/rke2"}, want: []string{"0.1 GiB is free for /mnt/a/rke2"}},
+		{name: "a wrong clock", stage: "date -s '-2 hours'", mend: "rm /var/lib/lab-clock-offset", want: []string{"agent1: its clock is", "behind server1"}},
+		{name: "a clone", stage: clone, mend: unclone, want: []string{"server1 and agent1 have the same /etc/machine-id"}},
+		{name: "an ip that is not its own", vars: harness.Vars{"ip": "172.30.2.99"}, want: []string{"does not have the address 172.30.2.99, only " + c.Address("agent1")}},
+		{
+			name: "a port in use", stage: "systemd-run -q --unit=squatter --socket-property=ListenStream=10250 true", mend: "systemctl stop squatter.socket",
+			want: []string{"ports that are in use: 10250 (systemd)"},
+		},
+		{
+			name: "no way to the server", stage: "ip route add unreachable " + c.Address("server1"), mend: "ip route del unreachable " + c.Address("server1"),
+			want: []string{"cannot reach server1: " + c.Address("server1") + ":9345 (no route to host)"},
+		},
+		{name: "firewalld", stage: sleeper("firewalld"), mend: "systemctl stop firewalld", warns: true, want: []string{"firewalld is active"}},
+		{
+			name:  "nm-cloud-setup",
+			stage: `printf '[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n' >/etc/systemd/system/nm-cloud-setup.service; systemctl -q enable nm-cloud-setup`,
+			mend:  "systemctl -q disable nm-cloud-setup", warns: true, want: []string{"nm-cloud-setup is enabled"},
+		},
+		{
+			name: "AppArmor without its parser", stage: "mkdir -p /sys/module/apparmor/parameters && echo Y >/sys/module/apparmor/parameters/enabled",
+			mend: "rm -r /sys/module/apparmor", want: []string{"apparmor_parser"},
+		},
+		{
+			name: "kubeadm", stage: "mkdir /etc/kubernetes && touch /etc/kubernetes/kubelet.conf", mend: "rm -r /etc/kubernetes",
+			want: []string{"kubeadm cluster", "docs/coming-from-kubespray.md"},
+		},
+		{name: "k3s", stage: sleeper("k3s-agent"), mend: "systemctl stop k3s-agent", want: []string{"it is a k3s node"}},
+	} {
+		c.Step(s.name, func(t *testing.T, c *harness.Cluster) {
+			c.Sh("agent1", cmp.Or(s.stage, ":"))
+			c.SetHostVars("agent1", s.vars)
+			if s.warns {
+				mustContain(t, c.DroverExits(0, "preflight").Stdout, append(s.want, "1 warning")...)
+			} else {
+				mustContain(t, c.DroverExits(3, "preflight").Stdout, s.want...)
+				mustContain(t, c.DroverExits(3, "converge").Stderr, "agent1")
+			}
+			c.Sh("agent1", cmp.Or(s.mend, ":"))
+			for name := range s.vars {
+				c.SetHostVars("agent1", harness.Vars{name: nil})
+			}
+		})
+	}
+
+	c.Step("little memory is refused, unless assertions only warn", func(t *testing.T, c *harness.Cluster) {
+		const more = "minimal_node_memory_mb=100000000"
+		refused(t, c, []string{"converge", "-e", more}, "agent1: it has", "MB of memory")
+		mustContain(t, c.DroverExits(0, "plan", "-e", more, "-e", "ignore_assert_errors=true").Stderr, "MB of memory")
+	})
+	c.Step("no refused run has changed a host", func(_ *testing.T, c *harness.Cluster) {
+		for _, host := range c.Hosts() {
+			c.Sh(host, "! test -e /var/lib/drover && ! test -e /etc/rancher && ! test -e /etc/modules-load.d/drover.conf")
+		}
+	})
+	c.Step("a host that is down is told apart", func(t *testing.T, c *harness.Cluster) {
+		c.Sh("agent1", "systemctl stop ssh")
+		mustContain(t, c.DroverExits(1, "preflight", "-o", "json").Stdout, `"level": "unreachable"`)
+	})
+}
