@@ -47,10 +47,6 @@ func TestPreflight(t *testing.T) {
 			name: "a port in use", stage: "systemd-run -q --unit=squatter --socket-property=ListenStream=10250 true", mend: "systemctl stop squatter.socket",
 			want: []string{"ports that are in use: 10250 (systemd)"},
 		},
-		{
-			name: "no way to the server", stage: "ip route add unreachable " + c.Address("server1"), mend: "ip route del unreachable " + c.Address("server1"),
-			want: []string{"cannot reach server1: " + c.Address("server1") + ":9345 (no route to host)"},
-		},
 		{name: "firewalld", stage: sleeper("firewalld"), mend: "systemctl stop firewalld", warns: true, want: []string{"firewalld is active"}},
 		{
 			name:  "nm-cloud-setup",
@@ -83,6 +79,12 @@ func TestPreflight(t *testing.T) {
 		})
 	}
 
+	c.Step("a server that the agent cannot reach is refused", func(t *testing.T, c *harness.Cluster) {
+		const vacant = "172.30.1.99" // on the lab's network, and no node's
+		c.SetHostVars("server1", harness.Vars{"access_ip": vacant})
+		refused(t, c, []string{"converge"}, "agent1: it cannot reach server1: "+vacant+":9345")
+		c.SetHostVars("server1", harness.Vars{"access_ip": nil})
+	})
 	c.Step("little memory is refused, unless assertions only warn", func(t *testing.T, c *harness.Cluster) {
 		const more = "minimal_node_memory_mb=100000000"
 		refused(t, c, []string{"converge", "-e", more}, "agent1: it has", "MB of memory")
