@@ -53,13 +53,13 @@ cluster-upgrade: check-version ## Roll the cluster to the inventory's version
 cluster-reset: check-version ## Wipe RKE2 and its data from every host
 	$(DROVER) reset $(FLAGS) $(CONFIRM_FLAG)
 
-node-add: check-version ## Join the host NODE to the running cluster
+cluster-scale: check-version ## Join the host NODE to the running cluster
 	$(DROVER) node add $(NODE_ARG) $(FLAGS)
 
-node-remove: check-version ## Drain the host NODE, take it out of the cluster and wipe it
+cluster-remove-node: check-version ## Drain the host NODE, take it out of the cluster and wipe it
 	$(DROVER) node remove $(NODE_ARG) $(FLAGS) $(CONFIRM_FLAG)
 
-node-replace: check-version ## Bring the reinstalled host NODE back under its old name
+cluster-replace-node: check-version ## Bring the reinstalled host NODE back under its old name
 	$(DROVER) node replace $(NODE_ARG) $(FLAGS) $(CONFIRM_FLAG)
 
 cluster-check-certificates: check-version ## Show the days that each node's certificates have left
