@@ -49,6 +49,14 @@ func TestConvergeStacked(t *testing.T) {
 		mustContain(t, c.Kubectl("get", "node", "agent1", "-o", "jsonpath={.status.capacity.pods}"), "123")
 	})
 	c.Step("servers restart in turn, and an owed restart is made up for", restartsServersInTurn)
+	c.Step("no server restarts while another is silent", func(t *testing.T, c *harness.Cluster) {
+		c.Sh("server3", "systemctl stop ssh.service")
+		restartsOnly(t, c, nil, func() {
+			result := c.DroverExits(1, "converge", "-e", `{"rke2_server_config": {"etcd-snapshot-name": "other"}}`)
+			mustContain(t, result.Stderr, "server1 was left out", "server3 was left out")
+		}, "server1", "server2")
+		c.Sh("server3", "systemctl start ssh.service")
+	})
 	c.Step("an agent that is down does not stop the others", func(t *testing.T, c *harness.Cluster) {
 		c.Sh("agent1", "systemctl stop ssh.service")
 		c.Sh("agent2", "systemctl stop rke2-agent")
