@@ -111,7 +111,7 @@ func (c *converger) identify() (errs []error) {
 	if refusals := c.checkAdoption(); len(refusals) > 0 {
 		return append(errs, refusals...) // they cover the fixed values too
 	}
-	errs = slices.Concat(errs, c.checkAgentsAgree(), c.checkClusterFixed(), c.checkQuorumCanReturn())
+	errs = slices.Concat(errs, c.checkAgentsAgree(), c.checkClusterFixed(), c.checkDataplane(), c.checkQuorumCanReturn())
 	if !c.anyVersions {
 		errs = append(errs, c.checkVersions(c.in.Version)...)
 	}

@@ -36,6 +36,9 @@ func (u Upgrade) Plan(in Input) (*Plan, error) {
 	if err := up.checkVersionSteps(); err != nil {
 		return nil, err
 	}
+	if err := up.checkSteps(); err != nil {
+		return nil, err
+	}
 	if err := up.assess(); err != nil {
 		return nil, err
 	}
@@ -62,6 +65,17 @@ func (u Upgrade) Plan(in Input) (*Plan, error) {
 		up.note("the limit leaves %s on the old version, and converge refuses to run until all are upgraded", words.List(hostsOf(left)))
 	}
 	return up.plan, nil
+}
+
+// checkSteps refuses tags that cut a node's turn into parts that cannot stand alone.
+func (u upgrader) checkSteps() error {
+	switch turns := u.in.selects(spec.StepServerConfig) || u.in.selects(spec.StepNodeConfig); {
+	case turns && !u.in.selects(spec.StepDownload):
+		return errors.New("a node cannot be upgraded without the step download, which the tags leave out; select it too")
+	case !turns && (u.in.selects(spec.StepDrain) || u.in.selects(spec.StepUncordon)):
+		return errors.New("a node is drained and uncordoned only in its own turn, which the tags leave out; select download and node too")
+	}
+	return nil
 }
 
 // CheckUpgrade applies the rules on versions alone, so that they come before anything is asked of the release server.

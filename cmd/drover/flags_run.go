@@ -28,14 +28,14 @@ type runFlags struct {
 }
 
 // addRunFlags makes the command a changing one.
-func (c *clusterFlags) addRunFlags(cmd *cobra.Command) *runFlags {
-	f, flags := &runFlags{output: addOutputFlag(cmd)}, cmd.Flags()
-	c.run = f
-	flags.BoolVar(&f.dryRun, "dry-run", false, "print the plan and change nothing")
-	flags.StringArrayVar(&f.phrases, "confirm", nil, "the `phrase` that a destructive step asks for; may be repeated")
-	addForksFlag(cmd, &f.forks)
-	flags.DurationVar(&f.waitTimeout, "wait-timeout", 10*time.Minute, "how long to wait for a node to come up, or for the cluster's health")
-	return f
+func (f *clusterFlags) addRunFlags(cmd *cobra.Command) *runFlags {
+	run, flags := &runFlags{output: addOutputFlag(cmd)}, cmd.Flags()
+	f.run = run
+	flags.BoolVar(&run.dryRun, "dry-run", false, "print the plan and change nothing")
+	flags.StringArrayVar(&run.phrases, "confirm", nil, "the `phrase` that a destructive step asks for; may be repeated")
+	addForksFlag(cmd, &run.forks)
+	flags.DurationVar(&run.waitTimeout, "wait-timeout", 10*time.Minute, "how long to wait for a node to come up, or for the cluster's health")
+	return run
 }
 
 func addForksFlag(cmd *cobra.Command, forks *uint) {

@@ -1,0 +1,51 @@
+package tasks
+
+import (
+	"testing"
+
+	"github.com/drover-rke2/drover/internal/rke2"
+)
+
+func (w *world) chartValues(chart string, values map[string]any) {
+	file, err := rke2.ChartConfig(chart, values)
+	if err != nil {
+		w.t.Fatalf("%v", err)
+	}
+	w.Cluster.Manifests = []rke2.File{file}
+}
+
+func TestCalicoKeepsItsPool(t *testing.T) {
+	network := func(encapsulation string, mtu int) map[string]any {
+		pool := map[string]any{"cidr": "10.233.64.0/18", "blockSize": 26, "encapsulation": encapsulation}
+		return map[string]any{"installation": map[string]any{"calicoNetwork": map[string]any{"mtu": mtu, "ipPools": []any{pool}}}}
+	}
+	w := blankWorld(t, "s1")
+	w.chartValues("rke2-calico", network("VXLAN", 1450))
+	w.settle()
+	w.chartValues("rke2-calico", network("VXLAN", 1400))
+	w.expect(Converge, "manifests:s1")
+	w.chartValues("rke2-calico", network("IPIP", 1450))
+	w.expectRefusal(Converge, "from 10.233.64.0/18 in /26 blocks over VXLAN to 10.233.64.0/18 in /26 blocks over IPIP")
+}
+
+func TestCiliumKeepsItsBackend(t *testing.T) {
+	w := blankWorld(t, "s1")
+	w.Cluster.Network.CNI = "cilium"
+	w.configure("cni", "cilium")
+	w.chartValues("rke2-cilium", map[string]any{"mtu": 1450})
+	w.settle()
+	w.chartValues("rke2-cilium", map[string]any{"tunnelProtocol": "vxlan"})
+	w.expect(Converge, "manifests:s1")
+	w.chartValues("rke2-cilium", map[string]any{"routingMode": "native"})
+	w.expectRefusal(Converge, "from vxlan to native routing")
+}
+
+func TestTheEndOfNodeLocalDNSIsAnnounced(t *testing.T) {
+	w := blankWorld(t, "s1")
+	w.chartValues("rke2-coredns", map[string]any{"nodelocal": map[string]any{"enabled": true}})
+	w.settle()
+	w.chartValues("rke2-coredns", map[string]any{"replicaCount": 2})
+	w.expect(Converge, `
+		manifests:s1
+		note: node-local DNS is turned off: its rules stay on each node, and running pods keep its address, so DNS fails on a node until it is rebooted`)
+}
