@@ -37,6 +37,14 @@ func must(t *testing.T, err error) {
 	}
 }
 
+// mockSELinux makes a host look as if it enforced SELinux with RKE2's policy and ran fapolicyd. Their tools only log.
+const mockSELinux = `set -e
+mkdir -p /run/fs/cgroup /run/fs/selinux /etc/selinux /etc/fapolicyd/rules.d /usr/share/selinux/packages
+echo 1 >/run/fs/selinux/enforce && echo SELINUX=enforcing >/etc/selinux/config && touch /usr/share/selinux/packages/rke2.pp
+mount --make-rprivate /sys && mount --rbind /sys/fs/cgroup /run/fs/cgroup && mount --rbind /run/fs /sys/fs
+for tool in restorecon fagenrules; do printf '#!/bin/sh\necho "$0 $*" >>/var/log/mock-calls\n' >/usr/sbin/$tool; chmod +x /usr/sbin/$tool; done
+systemd-run -q --unit=fapolicyd sleep 1d`
+
 // TestInstallAirGap builds a hardened cluster from a folder, on hosts with a read-only /usr/local and a data disk.
 func TestInstallAirGap(t *testing.T) {
 	t.Parallel()
@@ -48,6 +56,7 @@ func TestInstallAirGap(t *testing.T) {
 	c.SetGroupVars("all", harness.Vars{"kube_network_plugin": "cilium", "rke2_ingress_controller": "traefik", "rke2_profile": "cis"})
 	c.SetHostVars("agent1", harness.Vars{"rke2_data_dir": data})
 	c.Sh("agent1", "mount --bind /usr/local /usr/local && mount -o remount,bind,ro /usr/local && rm /usr/bin/curl")
+	c.Sh("agent1", mockSELinux)
 
 	c.Step("download fetches just what the inventory needs, through passing faults", func(t *testing.T, c *harness.Cluster) {
 		c.SetFaults(release.Fault{Kind: release.Truncate, Match: "rke2.linux", Count: 1}, release.Fault{Kind: release.Corrupt, Match: "cilium", Count: 1})
@@ -80,6 +89,9 @@ func TestInstallAirGap(t *testing.T) {
 		nowRunning(t, c, []string{"server1"}, "agent1")
 		mustContain(t, runningArgs(c, "server1"), `"--profile","cis"`)
 		mustContain(t, c.Sh("agent1", "systemctl show -p ExecStart rke2-agent"), "/opt/rke2/bin/rke2")
+		mustContain(t, runningArgs(c, "agent1"), `"--selinux"`)
+		mustContain(t, c.Sh("agent1", "cat /var/log/mock-calls /etc/fapolicyd/rules.d/80-rke2.rules /etc/selinux/config"),
+			"restorecon /opt/rke2/bin/rke2", "fagenrules --load", "dir="+data+"/", "SELINUX=enforcing")
 		must(t, harness.Exactly("rke2-images-cilium.linux-amd64.tar.zst", "rke2-images-core.linux-amd64.tar.zst", "rke2-images-traefik.linux-amd64.tar.zst")(
 			strings.Fields(c.Sh("agent1", "! test -e "+dataDir+" && ! test -e "+data+"/drover-staged && ls "+data+"/agent/images")), nil))
 	})
