@@ -19,7 +19,7 @@ func RequireCluster(cluster *spec.Cluster, state *observe.State) error {
 }
 
 func (s *survey) requireCluster() error {
-	if err := s.checkServersAgree(); err != nil || s.exists() {
+	if err := s.checkOneCluster(); err != nil || s.exists() {
 		return err
 	}
 	silent := filter(s.servers, func(n *node) bool { return n.standing == unreachable })

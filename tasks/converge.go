@@ -29,6 +29,8 @@ type converger struct {
 	tokens    rke2.Tokens
 	// endsTokenRotation takes away the note of a rotation that the servers are through with.
 	endsTokenRotation bool
+	// inRestore keeps the hosts' notes of a restore. Any other operation finds only a leftover of one that has ended.
+	inRestore bool
 	// work holds the nodes that may be changed.
 	work map[*node]*work
 
@@ -85,7 +87,7 @@ func (c *converger) addWork() {
 // Admit applies those of Converge's refusals that need no release, so that they come before one is looked up.
 func Admit(cluster *spec.Cluster, state *observe.State) error {
 	s := newSurvey(cluster, state)
-	if err := s.checkServersAgree(); err != nil || s.exists() {
+	if err := s.checkOneCluster(); err != nil || s.exists() {
 		return err
 	}
 	_, errs := s.chooseFounder()
@@ -94,7 +96,7 @@ func Admit(cluster *spec.Cluster, state *observe.State) error {
 
 // identify settles which cluster this is, or that one may be founded, and refuses what cannot change in it.
 func (c *converger) identify() (errs []error) {
-	if err := c.checkServersAgree(); err != nil {
+	if err := c.checkOneCluster(); err != nil {
 		return []error{err}
 	}
 	c.plan.ClusterID = observe.ID(c.caHash())
@@ -149,7 +151,7 @@ func (c *converger) checkQuorumCanReturn() []error {
 		return nil
 	}
 	return []error{fmt.Errorf(`etcd has no quorum, and %s cannot help: a server without etcd data joins only a working cluster.
-Reset etcd on a surviving server first (docs/converge.md, "Lost servers").`, words.List(hostsOf(lost)))}
+Run 'drover recover', which resets etcd from a surviving server.`, words.List(hostsOf(lost)))}
 }
 
 func (c *converger) measure() (errs []error) {
@@ -215,6 +217,9 @@ func (c *converger) addNode(n *node, group string, turn ...string) string {
 	next.Founding = n == c.founder
 	if c.endsTokenRotation {
 		next.TokenRotation = nil
+	}
+	if !c.inRestore {
+		next.Restore = nil
 	}
 	next.Disposable = n.Role.Server() && c.disposable()
 	ready := append(turn, staged.prepared, staged.installed, staged.manifests)

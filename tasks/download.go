@@ -10,6 +10,7 @@ import (
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/install"
 	"github.com/drover-rke2/drover/internal/release"
+	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -72,12 +73,21 @@ func (p push) send(ctx context.Context, env *Env, file install.Artifact, report 
 	if err != nil {
 		return err
 	}
-	limited, cancel := context.WithTimeout(ctx, slowScriptTimeout+time.Duration(info.Size()/slowestPush)*time.Second)
+	if err := upload(ctx, env.Hosts[p.host], file.Unchecked(), content, info.Size(), report); err != nil {
+		return err
+	}
+	_, err = env.run(ctx, p.host, slowScriptTimeout, install.AcceptScript(file))
+	return err
+}
+
+// upload writes a large file of mode 0600.
+func upload(ctx context.Context, host *remote.Host, path string, content io.ReadSeeker, size int64, report reporter) error {
+	ctx, cancel := context.WithTimeout(ctx, slowScriptTimeout+time.Duration(size/slowestPush)*time.Second)
 	defer cancel()
 	progress := release.Reporting(report)
 	watched := release.Watch(content, func(int) {
 		if done, err := content.Seek(0, io.SeekCurrent); err == nil {
-			progress(done, info.Size())
+			progress(done, size)
 		}
 	})
 	// Seeking lets the upload begin again after a dropped link.
@@ -85,9 +95,5 @@ func (p push) send(ctx context.Context, env *Env, file install.Artifact, report 
 		io.Reader
 		io.Seeker
 	}{watched, content}
-	if err := env.Hosts[p.host].Upload(limited, file.Unchecked(), 0o600, source, info.Size()); err != nil {
-		return err
-	}
-	_, err = env.run(ctx, p.host, slowScriptTimeout, install.AcceptScript(file))
-	return err
+	return host.Upload(ctx, path, 0o600, source, size)
 }

@@ -48,7 +48,7 @@ func (s *survey) chooseFounder() (*node, []error) {
 	if len(traces) > 0 {
 		errs = append(errs, fmt.Errorf(`no server has etcd data, yet these hosts have been in a cluster, so founding a new one is refused:
 %s
-To get that cluster back, restore a snapshot with its token (docs/converge.md, "Lost servers").
+To get that cluster back, run 'drover recover', or 'drover snapshot restore' with a bundle.
 To start afresh, run rke2-uninstall.sh on each of these hosts; that deletes their snapshots too.`, strings.Join(words.Cap(traces, 10), "\n")))
 	}
 	if count := len(filter(s.servers, func(n *node) bool { return n.Role.Etcd })); count%2 == 0 && !s.cluster.Operations.Preflight.WarnOnly {

@@ -20,6 +20,9 @@ var ErrSplit = errors.New("the servers belong to different clusters")
 // ClusterID returns the ID that gates ask for. Blank is claimed only when every server has answered.
 func ClusterID(cluster *spec.Cluster, state *observe.State) (string, error) {
 	s := newSurvey(cluster, state)
+	if s.restoreUnderWay() != nil {
+		return s.id(), nil
+	}
 	if err := s.checkServersAgree(); err != nil {
 		return "", err
 	}

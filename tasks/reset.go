@@ -38,7 +38,7 @@ func (r Reset) Plan(in Input) (*Plan, error) {
 	if err := s.checkResetLimit(in, split); err != nil {
 		return nil, err
 	}
-	plan := &Plan{ClusterID: observe.ID(s.caHash()), Version: in.Version}
+	plan := &Plan{ClusterID: s.id(), Version: in.Version}
 	if !in.selects(spec.StepReset) {
 		return plan, nil
 	}
@@ -113,6 +113,9 @@ func (s *survey) checkResetLimit(in Input, split bool) error {
 	}
 	live := filter(s.nodes, func(n *node) bool {
 		if !in.covers(n.Host) || !n.host.Reached() || n.host.Membership.CAHash == "" {
+			return false
+		}
+		if mark := n.noted().Restore; mark != nil && mark.Copy {
 			return false
 		}
 		if split {

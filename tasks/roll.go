@@ -14,7 +14,7 @@ import (
 // So it works whatever the inventory has come to say.
 func newRoll(in Input) (*converger, error) {
 	c := newConverger(in)
-	if err := c.checkServersAgree(); err != nil {
+	if err := c.checkOneCluster(); err != nil {
 		return nil, err
 	}
 	if !c.exists() {

@@ -28,7 +28,7 @@ func (n *node) uninstallTask(gate engine.Gate, reason string) Task {
 		}
 		text += install.UninstallScript(n.host.Install.Prefix, n.dataOnHost(), files)
 	}
-	text += "systemctl daemon-reload\n"
+	text += liftFenceScript + "systemctl daemon-reload\n"
 	return Task{
 		Kind: KindUninstall, Host: n.Host, Title: "uninstall RKE2 and delete its data", Reasons: []string{reason}, Gates: []engine.Gate{gate},
 		// The record goes last, so that a run that is cut short is still seen to have work left.

@@ -69,7 +69,7 @@ func (w *work) addWrite(plan *Plan, task Task, set fileSet, next record.Record, 
 
 // sameRecord passes over what only serves the masking of diffs, which is no reason to touch a host.
 func sameRecord(a, b record.Record) bool {
-	return a.Founding == b.Founding && a.TokenRotation == b.TokenRotation && a.Disposable == b.Disposable && slices.Equal(a.RestartOwed, b.RestartOwed) &&
+	return a.Founding == b.Founding && a.TokenRotation == b.TokenRotation && a.Restore == b.Restore && a.Disposable == b.Disposable && slices.Equal(a.RestartOwed, b.RestartOwed) &&
 		maps.EqualFunc(a.Files, b.Files, func(x, y record.File) bool { return x.Live == y.Live })
 }
 

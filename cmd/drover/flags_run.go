@@ -65,14 +65,27 @@ func (f *runFlags) executeAndReport(in *invocation, plan *tasks.Plan, result fun
 	if f.dryRun {
 		return showPlan(in, plan, f.output.format)
 	}
+	report, runErr := f.run(in, plan)
+	if report == nil {
+		return runErr
+	}
+	summary := ui.NewSummary(plan, report, time.Since(in.began), in.Masker)
+	if result != nil {
+		summary.Result = result(report)
+	}
+	return errors.Join(runErr, f.output.write(in.cmd.OutOrStdout(), summary))
+}
+
+// run returns a nil report if nothing was started.
+func (f *runFlags) run(in *invocation, plan *tasks.Plan) (*engine.Report, error) {
 	if f.waitTimeout <= 0 {
-		return exit.Refusef("--wait-timeout must be more than zero, such as 10m")
+		return nil, exit.Refusef("--wait-timeout must be more than zero, such as 10m")
 	}
 	options := operate.RunOptions{
 		Title: in.cmd.CommandPath(), Parallel: int(f.forks), WaitTimeout: f.waitTimeout, Phrases: f.phrases, Gentle: in.ctx,
 	}
 	if prompter := operatorTerminal(); prompter == nil && plan.Prompts {
-		return exit.Refusef("upgrade_node_confirm and upgrade_node_post_upgrade_confirm need a terminal to ask on\nUnset them, or use their _pause_seconds.")
+		return nil, exit.Refusef("upgrade_node_confirm and upgrade_node_post_upgrade_confirm need a terminal to ask on\nUnset them, or use their _pause_seconds.")
 	} else if prompter != nil {
 		options.Confirm = func(ctx context.Context, question string) (bool, error) {
 			defer in.Console.Hold()()
@@ -83,16 +96,9 @@ func (f *runFlags) executeAndReport(in *invocation, plan *tasks.Plan, result fun
 		}
 	}
 	in.running.Store(true)
-	report, runErr := in.Run(in.hard, plan, options)
-	if report == nil {
-		in.running.Store(false)
-		return runErr
-	}
-	summary := ui.NewSummary(plan, report, time.Since(in.began), in.Masker)
-	if result != nil {
-		summary.Result = result(report)
-	}
-	return errors.Join(runErr, f.output.write(in.cmd.OutOrStdout(), summary))
+	report, err := in.Run(in.hard, plan, options)
+	in.running.Store(report != nil)
+	return report, err
 }
 
 // operatorTerminal returns nil unless someone is there to answer.

@@ -22,13 +22,14 @@ type playbook struct {
 }
 
 var playbooks = map[string]playbook{
-	"cluster.yml":             {run: clusterPlaybook},
-	"scale.yml":               {run: scalePlaybook},
-	"remove-node.yml":         {outage: true, run: removeNodePlaybook},
-	"upgrade-cluster.yml":     {run: upgrade},
-	"reset.yml":               {run: reset},
-	"facts.yml":               {readOnly: true, outage: true, run: reportFacts},
-	"wait-for-cloud-init.yml": {readOnly: true, outage: true, run: waitForCloudInit},
+	"cluster.yml":               {run: clusterPlaybook},
+	"scale.yml":                 {run: scalePlaybook},
+	"remove-node.yml":           {outage: true, run: removeNodePlaybook},
+	"upgrade-cluster.yml":       {run: upgrade},
+	"reset.yml":                 {run: reset},
+	"recover-control-plane.yml": {outage: true, run: recoverPlaybook},
+	"facts.yml":                 {readOnly: true, outage: true, run: reportFacts},
+	"wait-for-cloud-init.yml":   {readOnly: true, outage: true, run: waitForCloudInit},
 }
 
 func newPlaybookCommand() *cobra.Command {

@@ -50,6 +50,7 @@ func newRootCommand() *cobra.Command {
 		newUpgradeCommand(),
 		newResetCommand(),
 		newSnapshotCommand(),
+		newRecoverCommand(),
 		newCertsCommand(),
 		newTokenCommand(),
 		newSecretsCommand(),

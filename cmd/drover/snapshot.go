@@ -25,6 +25,8 @@ func newSnapshotCommand() *cobra.Command {
 		newSnapshotFetchCommand(),
 		newSnapshotPruneCommand(),
 		newSnapshotVerifyCommand(),
+		newSnapshotRestoreCommand(),
+		newSnapshotDrillCommand(),
 	)
 	return cmd
 }

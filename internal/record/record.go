@@ -30,6 +30,10 @@ type Record struct {
 	TokenRotation *TokenRotation `json:"token_rotation,omitempty"`
 	// KeyRotation is set on a server from before the Secrets get a new key until it has restarted.
 	KeyRotation *KeyRotation `json:"key_rotation,omitempty"`
+	// Restore is set on the servers from before a restore stops them until it has been verified.
+	Restore *Restore `json:"restore,omitempty"`
+	// Restored is the ID of the last restore for which this host has given up its earlier state.
+	Restored int64 `json:"restored,omitempty"`
 }
 
 // TokenRotation holds both tokens, so that any operator can finish the change. Leader is the host that makes it.

@@ -1,0 +1,43 @@
+package scenarios
+
+import (
+	"testing"
+
+	"github.com/drover-rke2/drover/e2e/harness"
+)
+
+func recoversWithQuorum(t *testing.T, c *harness.Cluster, servers []string) {
+	writeNote(c, "since")
+	recovery := confirmed(c, "recover", "recover")
+	c.Sh("server1", "rke2-killall.sh")
+	c.Do(harness.Wipe, "server3")
+	mustContain(t, c.DroverExits(4, "recover").Stderr, "RKE2 is started on server1", "server3, which joins anew")
+	restartsOnly(t, c, []string{"server1", "server3"}, func() { c.DroverExits(0, recovery...) })
+	nowRunning(t, c, servers)
+	hasJustNotes(t, c, "before", "since")
+	mustContain(t, c.DroverExits(0, "recover").Output(), "nothing to recover")
+}
+
+// recoversWithoutQuorum stops the survivor too, so its membership is read from its disk.
+func recoversWithoutQuorum(t *testing.T, c *harness.Cluster) {
+	phrase := confirmed(c, "recover")
+	c.Do(harness.PowerOff, "server1", "server2")
+	c.Sh("server3", "rke2-killall.sh")
+	// A refused connection spares the scenario SSH's timeout.
+	for _, host := range []string{"server1", "server2"} {
+		c.SetHostVars(host, harness.Vars{"ansible_host": c.Address("server3"), "ansible_port": 1022})
+	}
+	untouched(t, c, func() {
+		refused(t, c, append([]string{"recover"}, phrase...), "may still be a working cluster", "--dead server1,server2")
+		refused(t, c, []string{"snapshot", "restore", "latest", "--dead", "server1"}, "--dead server2")
+	}, "server3")
+
+	c.SetGroups("server1", "kube_control_plane", "etcd", "broken_etcd")
+	c.SetGroups("server2", "kube_control_plane", "etcd", "broken_kube_control_plane")
+	c.DroverExits(0, append([]string{"playbook", "recover-control-plane.yml"}, phrase...)...)
+	nowRunning(t, c, []string{"server3"})
+	hasJustNotes(t, c, "before", "since")
+	if got := c.Kubectl("get", "nodes", "-o", "name"); got != "node/server3" {
+		t.Errorf("the Nodes are %q", got)
+	}
+}

@@ -1,0 +1,140 @@
+package scenarios
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/drover-rke2/drover/e2e/harness"
+)
+
+// confirmed adds the phrase for that verb to a command.
+func confirmed(c *harness.Cluster, verb string, args ...string) []string {
+	return append(args, "--confirm", verb+":"+strings.TrimSpace(c.DroverExits(0, "id").Stdout))
+}
+
+// writeNote makes a Secret, which only the cluster's own keys can open after a restore.
+func writeNote(c *harness.Cluster, name string) {
+	c.Kubectl("create", "secret", "generic", name, "--from-literal=note="+name)
+}
+
+func hasJustNotes(t *testing.T, c *harness.Cluster, names ...string) {
+	t.Helper()
+	got := c.Kubectl("get", "secrets", "-o", "jsonpath={.items[*].metadata.name}")
+	if err := harness.Exactly(names...)(strings.Fields(got), nil); err != nil {
+		t.Errorf("Secrets: %v", err)
+	}
+}
+
+// TestRestoreAndRecover takes three servers through an interrupted restore, and then through each way of recover.
+func TestRestoreAndRecover(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.Shape{Servers: 3})
+	servers := c.Hosts()
+	c.SetGroupVars("all", harness.Vars{"rke2_etcd_snapshot_compress": true})
+	c.DroverExits(0, "converge")
+	writeNote(c, "before")
+	c.Sh("server2", "rke2 etcd-snapshot save --name kept")
+	kept := c.Sh("server2", "ls "+dataDir+"/server/db/snapshots")
+	writeNote(c, "after")
+
+	c.Step("an interrupted restore from a peer's zipped snapshot blocks converge, and finishes", func(t *testing.T, c *harness.Cluster) {
+		restore := confirmed(c, "restore", "snapshot", "restore", kept)
+		run := c.StartDrover(harness.Options{}, restore...)
+		c.Eventually("the reset is under way", func() error {
+			return harness.Exactly("active")(strings.Fields(c.Sh("server1", "systemctl is-active drover-reset || :")), nil)
+		})
+		run.Signal(syscall.SIGKILL)
+		run.Wait()
+		for _, host := range servers[1:] {
+			c.Sh(host, "! pgrep -x etcd && ! systemctl is-enabled rke2-server && test -d "+dataDir+"/server/db/etcd/member/wal")
+		}
+		refused(t, c, []string{"converge", "--dry-run"}, "a restore of "+kept+" was interrupted")
+
+		c.DroverExits(0, restore...)
+		nowRunning(t, c, servers)
+		hasJustNotes(t, c, "before")
+		for _, host := range servers {
+			c.Sh(host, "ls -d "+dataDir+"/server/db/before-restore-*/etcd/member/wal && systemctl is-enabled rke2-server")
+		}
+		c.Sh("server2", "test -s "+dataDir+"/server/db/snapshots/"+kept)
+		c.DroverExits(0, "plan", "--detailed-exitcode")
+	})
+	c.Step("recover starts stopped servers, and replaces a wiped one", func(t *testing.T, c *harness.Cluster) { recoversWithQuorum(t, c, servers) })
+	c.Step("recover resets from the survivor only once the others are named as dead", recoversWithoutQuorum)
+}
+
+// TestRestoreElsewhere restores one server and one agent: back across an upgrade, and onto new hosts.
+func TestRestoreElsewhere(t *testing.T) {
+	t.Parallel()
+	const older, newer = "v1.33.13+rke2r2", "v1.34.3+rke2r3"
+	c := harness.Start(t, harness.Shape{Servers: 1, Agents: 1, Spare: 1})
+	c.SetGroupVars("all", harness.Vars{"rke2_version": older})
+	c.DroverExits(0, "converge")
+	writeNote(c, "before")
+	bundle := filepath.Join(c.Home, "backup.tar.gz")
+	c.DroverExits(0, "snapshot", "save", "--out", bundle)
+	writeNote(c, "after")
+
+	c.Step("what cannot be restored is refused with everything running", func(t *testing.T, c *harness.Cluster) {
+		file := func(name, content string) string {
+			if err := os.WriteFile(filepath.Join(c.Home, name), []byte(content), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			return "./" + name
+		}
+		plain := c.StartProgram(harness.Options{}, "sh", "-c", "tar -xzf backup.tar.gz snapshot.db && head -c 100000 snapshot.db >truncated").Wait()
+		if plain.Code != 0 {
+			t.Fatal(plain.Output())
+		}
+		restore := confirmed(c, "restore", "snapshot", "restore")
+		untouched(t, c, func() {
+			for _, refusal := range [][]string{
+				{"is truncated", "truncated"},
+				{"is empty", file("empty", "")},
+				{"no token in --token-file fits", "snapshot.db", "--token-file", file("token", "not-the-token\n")},
+				{"rke2_token does not fit", "snapshot.db", "-e", "rke2_token=not-the-token"},
+				{"which is newer than v1.33.4+rke2r1", bundle, "-e", "rke2_version=v1.33.4+rke2r1"},
+				{"the pod range", bundle, "-e", "kube_pods_subnet=10.200.0.0/16"},
+				{"no snapshot is named", "nothing-like-it"},
+				{"neither the inventory nor the cluster has", bundle, "--dead", "sever1"},
+			} {
+				refused(t, c, append(restore[:4:4], refusal[1:]...), refusal[0])
+			}
+			c.DroverExits(4, "snapshot", "restore", bundle)
+			refused(t, c, confirmed(c, "drill", "snapshot", "drill", "-e", "rke2_disposable=true"), "setting it later is not enough")
+		}, "server1", "agent1")
+		hasJustNotes(t, c, "after", "before")
+	})
+	c.Step("it is the way back from an upgrade", func(t *testing.T, c *harness.Cluster) {
+		c.DroverExits(0, "upgrade", "-e", "rke2_version="+newer, "-e", "drain_nodes=false")
+		c.DroverExits(0, confirmed(c, "restore", "snapshot", "restore", bundle)...)
+		nowRunning(t, c, []string{"server1"}, "agent1")
+		hasJustNotes(t, c, "before")
+		if got := c.Kubectl("get", "nodes", "-o", "jsonpath={.items[*].status.nodeInfo.kubeletVersion}"); got != older+" "+older {
+			t.Errorf("the kubelets are at %s", got)
+		}
+		c.DroverExits(0, "plan", "--detailed-exitcode")
+	})
+	c.Step("the bundle alone rebuilds it on blank hosts, with new and old names", func(t *testing.T, c *harness.Cluster) {
+		ca := c.CAHashes("server1")["server1"]
+		c.Do(harness.PowerOff, "server1")
+		c.Do(harness.Wipe, "agent1")
+		if err := os.RemoveAll(filepath.Join(c.Inventory(), "credentials")); err != nil {
+			t.Fatal(err)
+		}
+		c.SetGroupVars("all", harness.Vars{"rke2_version": nil})
+		c.SetGroups("spare1", "kube_control_plane", "etcd")
+		c.RemoveHost("server1")
+		c.DroverExits(0, "snapshot", "restore", bundle, "--confirm", "restore:blank")
+		nowRunning(t, c, []string{"spare1"}, "agent1")
+		hasJustNotes(t, c, "before")
+		if got := c.Kubectl("get", "nodes", "-o", "name"); got != "node/agent1\nnode/spare1" || c.CAHashes("agent1")["agent1"] != ca {
+			t.Errorf("the Nodes are %q, or the CA has changed", got)
+		}
+		mustContain(t, c.Sh("spare1", "cat "+dataDir+"/server/token"), strings.TrimSpace(privateFile(t, c, "credentials/rke2_token")))
+		c.DroverExits(0, "plan", "--detailed-exitcode")
+	})
+}

@@ -1,0 +1,232 @@
+package operate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/snapshot"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/tasks"
+)
+
+// SnapshotChoice is how the operator names a snapshot.
+type SnapshotChoice struct {
+	// Source is a file on this machine or, failing that, what tasks.Catalog.Find takes.
+	Source string
+	Keys   snapshot.Keys
+	// Tokens, if any are given, are the only ones that are tried.
+	Tokens []string
+}
+
+// Opened is a verified snapshot with a token that fits. Close it once its plan has run.
+type Opened struct {
+	*snapshot.Snapshot
+	Source *tasks.Source
+}
+
+// Close may be called on nil.
+func (o *Opened) Close() {
+	if o != nil {
+		_ = o.Snapshot.Close() // it was only read
+	}
+}
+
+func (o *Opened) source() *tasks.Source {
+	if o == nil {
+		return nil
+	}
+	return o.Source
+}
+
+func (c SnapshotChoice) isFile() bool {
+	_, err := os.Stat(c.Source)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// PlanRestore plans to take the cluster back to a snapshot. opened is nil if the hosts have all that is needed.
+func (s *Session) PlanRestore(ctx context.Context, choice SnapshotChoice, dead []string) (plan *tasks.Rebuild, opened *Opened, err error) {
+	if err := s.surveyOutage(ctx, dead); err != nil {
+		return nil, nil, err
+	}
+	// What a name leads to may have changed since the restore began, and need not be reachable any more.
+	mark := tasks.RestoreUnderWay(s.Cluster, s.State())
+	resumes := tasks.CanFinishRestore(s.Cluster, s.State()) && mark.Snapshot.Asked == choice.Source && !choice.isFile() &&
+		!s.Cluster.Release.Differs(tasks.RestoreRelease(s.Cluster, s.State(), nil))
+	if !resumes {
+		if opened, err = s.openSource(ctx, choice); err != nil {
+			return nil, nil, err
+		}
+	}
+	in, err := s.rebuildInput(ctx, opened.source())
+	if err == nil {
+		plan, err = s.planned(tasks.Restore{Outage: s.outage("restore", dead), Source: opened.source()}.Plan(in))
+	}
+	return plan, opened, err
+}
+
+func (s *Session) planned(plan *tasks.Rebuild, err error) (*tasks.Rebuild, error) {
+	if err != nil {
+		return nil, exit.Refuse(err)
+	}
+	s.Masker.Add(plan.Secrets...)
+	return plan, nil
+}
+
+func (s *Session) outage(verb string, dead []string) tasks.Outage {
+	return tasks.Outage{Dead: dead, Verb: verb, Flaws: s.translation.Refusal(), Now: time.Now()}
+}
+
+// surveyOutage leaves every host that fails to the planner: a dead one may well answer with another host key.
+func (s *Session) surveyOutage(ctx context.Context, dead []string) error {
+	if s.Cluster.ExternalDatastore {
+		return exit.Refuse(tasks.ErrExternalDatastore)
+	}
+	if err := s.Reach(ctx, s.Covered()); err != nil {
+		return err
+	}
+	if mark := tasks.RestoreUnderWay(s.Cluster, s.State()); mark != nil {
+		s.Masker.Add(mark.Token, mark.AgentToken)
+		dead = slices.DeleteFunc(slices.Clone(dead), func(name string) bool { return slices.Contains(mark.Dead, name) })
+	}
+	if err := s.surveyAsFarAsPossible(ctx, tasks.LiveVersion(s.Cluster, s.State())); err != nil {
+		return err
+	}
+	return exit.Refuse(tasks.CheckDead(dead, s.Inventory.HasHost, s.State()))
+}
+
+// lookAgain forgets what the hosts have shown, for the next plan of an operation that has several.
+func (s *Session) lookAgain(ctx context.Context) error {
+	earlier := s.State().Hosts
+	s.observer = observe.NewObserver(s.Hosts)
+	for name, host := range earlier {
+		if s.Hosts[name] == nil {
+			s.State().Hosts[name] = host
+		}
+	}
+	if err := s.readHosts(ctx); err != nil {
+		return err
+	}
+	return s.surveyAsFarAsPossible(ctx, tasks.LiveVersion(s.Cluster, s.State()))
+}
+
+// rebuildInput settles the release, and gathers what the hosts need of it. source may be nil.
+func (s *Session) rebuildInput(ctx context.Context, source *tasks.Source) (tasks.Input, error) {
+	return s.installInput(ctx, tasks.RestoreRelease(s.Cluster, s.State(), source))
+}
+
+// installInput looks up the inventory's release if version is zero.
+func (s *Session) installInput(ctx context.Context, version rke2.Version) (_ tasks.Input, err error) {
+	if version.IsZero() && s.firstReached() != nil {
+		if version, err = s.resolveRelease(ctx); err != nil {
+			return tasks.Input{}, err
+		}
+	}
+	// The contract's answer depends on the release. The cluster is not asked again: in an outage that is slow.
+	if err := s.translate(s.observed(version)); err != nil {
+		return tasks.Input{}, err
+	}
+	if tasks.RestoreUnderWay(s.Cluster, s.State()) == nil {
+		if err := s.preflightReached(ctx, version); err != nil {
+			return tasks.Input{}, err
+		}
+	}
+	return s.input(ctx, version)
+}
+
+func (s *Session) preflightReached(ctx context.Context, version rke2.Version) error {
+	whole, reached := s.Cluster, *s.Cluster
+	defer func() { s.Cluster = whole }()
+	reached.Nodes = slices.DeleteFunc(slices.Clone(whole.Nodes), func(n *spec.Node) bool { return !s.State().Hosts[n.Host].Reached() })
+	if s.Cluster = &reached; len(reached.Servers()) == 0 {
+		return nil // the planner says why
+	}
+	return s.Preflight(ctx, version, s.Chosen())
+}
+
+// openSource comes after Reach. Every failure is a refusal.
+func (s *Session) openSource(ctx context.Context, choice SnapshotChoice) (*Opened, error) {
+	if choice.Source == tasks.Latest && !choice.isFile() {
+		return s.openNewest(ctx, choice)
+	}
+	var found *snapshot.Snapshot
+	var err error
+	label := choice.Source
+	switch {
+	case choice.isFile():
+		s.Console.Status("verifying " + choice.Source)
+		found, err = snapshot.Open(ctx, choice.Source, choice.Keys)
+		s.Console.Status("")
+	case strings.Contains(choice.Source, "/") && !strings.Contains(choice.Source, ":"):
+		err = fmt.Errorf("there is no file %s on this machine; for one on a server, write HOST:PATH", choice.Source)
+	default:
+		var from tasks.StoredSnapshot
+		found, from, err = s.OpenSnapshot(ctx, choice.Source)
+		label = from.Name
+	}
+	if err != nil {
+		return nil, exit.Refuse(err)
+	}
+	return s.withToken(found, label, choice)
+}
+
+// withToken closes the snapshot if no token fits. RKE2 itself would notice that only after it has replaced the data.
+func (s *Session) withToken(found *snapshot.Snapshot, label string, choice SnapshotChoice) (*Opened, error) {
+	tokens, problem := choice.Tokens, "no token in --token-file fits "+label
+	if tokens == nil {
+		tokens = append([]string{found.Token}, s.SnapshotTokens()...)
+		if mark := tasks.RestoreUnderWay(s.Cluster, s.State()); mark != nil {
+			tokens = append(tokens, mark.Token)
+		}
+		problem = fmt.Sprintf("no known token fits %s: not the servers', the inventory's, nor any in %s", label, s.Cluster.Local.CredentialsDir)
+	}
+	token, fits := found.FittingToken(tokens...)
+	if !fits {
+		_ = found.Close() // it was only read
+		return nil, exit.Refusef("%s.\nThe snapshot is of cluster %s, and opens only with the server token of its time; give that with --token-file.", problem, observe.ID(found.CAHash))
+	}
+	opened := &Opened{found, tasks.NewSource(label, found, token)}
+	opened.Source.Asked = choice.Source
+	s.Masker.Add(token, opened.Source.Token)
+	return opened, nil
+}
+
+// openNewest opens the newest snapshot of the servers and the bucket that is whole and has its token. It passes over those
+// that restores have taken, which hold a state that someone wanted to be rid of.
+func (s *Session) openNewest(ctx context.Context, choice SnapshotChoice) (*Opened, error) {
+	const mostTries = 5
+	catalog := s.Snapshots(ctx)
+	var names []string
+	for _, stored := range slices.Backward(catalog.Snapshots) {
+		if _, standard := snapshot.ParseName(stored.Name); standard && !strings.HasPrefix(stored.Name, tasks.BeforeRestore) && !slices.Contains(names, stored.Name) {
+			names = append(names, stored.Name)
+		}
+	}
+	problems := []error{errors.New("no snapshot that can be restored is found on the servers or in S3")}
+	for _, name := range names[:min(len(names), mostTries)] {
+		found, _, err := s.OpenSnapshot(ctx, name)
+		var opened *Opened
+		if err == nil {
+			opened, err = s.withToken(found, name, choice)
+		}
+		if err == nil {
+			for _, problem := range problems[1:] {
+				s.Console.Warn("a newer snapshot is passed over: " + problem.Error())
+			}
+			return opened, nil
+		}
+		problems = append(problems, err)
+	}
+	for _, unread := range catalog.Unread {
+		problems = append(problems, unread.Err)
+	}
+	return nil, exit.Refusef("%w\nName a bundle instead. drover keeps those that it takes in %s/snapshots.", errors.Join(problems...), s.Cluster.Local.ArtifactsDir)
+}

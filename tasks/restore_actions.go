@@ -1,0 +1,191 @@
+package tasks
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/drover-rke2/drover/internal/install"
+	"github.com/drover-rke2/drover/internal/record"
+	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/rke2"
+)
+
+// restoreUnit runs every step of a restore that stops RKE2 or moves data, so each awaits one that an earlier run left behind.
+const restoreUnit = "restore"
+
+// sequence runs actions in order.
+type sequence []action
+
+func (s sequence) run(ctx context.Context, env *Env, report reporter) error {
+	for _, step := range s {
+		if err := step.run(ctx, env, report); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// attempt turns an action's failure into a warning.
+type attempt struct {
+	action
+	otherwise string
+}
+
+func (a attempt) run(ctx context.Context, env *Env, report reporter) error {
+	if err := a.action.run(ctx, env, report); err != nil && ctx.Err() == nil {
+		env.Warn(fmt.Sprintf("%s: %v", a.otherwise, err))
+	}
+	return ctx.Err()
+}
+
+// stagedPrefix is outside the snapshots' folder, which RKE2 lists and prunes.
+func stagedPrefix(data rke2.DataDir) string { return data.Join("server/db/drover-restore-") }
+
+func stagedSnapshot(data rke2.DataDir, snapshot record.Snapshot) string {
+	return stagedPrefix(data) + snapshot.SHA256[:16]
+}
+
+func oldDataDir(data rke2.DataDir, mark *record.Restore) string {
+	return data.Join(fmt.Sprintf("server/db/before-restore-%d", mark.ID))
+}
+
+// checkStaged is a shell command that fails unless the leader has the whole snapshot.
+func checkStaged(data rke2.DataDir, snapshot record.Snapshot) string {
+	return fmt.Sprintf(`[ "$(sha256sum <%s)" = %s ]`, remote.Quote(stagedSnapshot(data, snapshot)), remote.Quote(snapshot.SHA256+"  -"))
+}
+
+// uploadSnapshot sends the plain database: RKE2 mishandles a zipped one.
+type uploadSnapshot struct {
+	host   string
+	data   rke2.DataDir
+	source *Source
+}
+
+func (u uploadSnapshot) run(ctx context.Context, env *Env, report reporter) error {
+	file, check := stagedSnapshot(u.data, u.source.Snapshot), checkStaged(u.data, u.source.Snapshot)
+	has, err := env.run(ctx, u.host, slowScriptTimeout, fmt.Sprintf("set -e\nmkdir -p %s\n(umask 077; mkdir -p %s)\nif [ -f %s ] && %s; then echo has; fi",
+		remote.Quote(string(u.data)), remote.Quote(path.Dir(file)), remote.Quote(file), check))
+	if err != nil || has != "" {
+		return err
+	}
+	if err := upload(ctx, env.Hosts[u.host], file, u.source.Database(), u.source.Size, report); err != nil {
+		return err
+	}
+	_, err = env.run(ctx, u.host, slowScriptTimeout, check+" || { echo 'the snapshot was damaged on its way to the host' >&2; exit 1; }")
+	return err
+}
+
+func haltScript(prefix string, data rke2.DataDir) string {
+	return install.Uncut(restoreUnit, "set -e\n"+stopResetScript+install.HaltScript(prefix, data))
+}
+
+const stopResetScript = "systemctl stop drover-reset 2>/dev/null || :\n"
+
+// checkHalted goes by the ports, whoever may have started what listens there.
+type checkHalted struct{ hosts []string }
+
+func (c checkHalted) run(ctx context.Context, env *Env, _ reporter) error {
+	for _, host := range c.hosts {
+		listeners, err := env.run(ctx, host, scriptTimeout, fmt.Sprintf("ss -Hltnp '( sport = :%d or sport = :%d )'", rke2.EtcdPeerPort, rke2.SupervisorPort))
+		if err != nil {
+			return fmt.Errorf("%s: %w", host, err)
+		}
+		if listeners != "" {
+			return fmt.Errorf("etcd or RKE2 still listens on %s; end it or reboot the host, and run again:\n%s", host, strings.TrimSpace(listeners))
+		}
+	}
+	return nil
+}
+
+// destroyScript empties the folder, which may be a mount point.
+func destroyScript(data rke2.DataDir) string {
+	return fmt.Sprintf("[ ! -d %[1]s ] || find %[1]s -mindepth 1 -delete", remote.Quote(data.Join("server/db/etcd")+"/"))
+}
+
+// once begins a script that ends by writing that record, and lets it do nothing if it has got that far before.
+func once(data rke2.DataDir, after record.Record) string {
+	return fmt.Sprintf(`set -e
+if grep -qsE '^  "restored": %d,?$' %s; then exit 0; fi
+server=%s base=%s
+old=$base tries=1
+while [ -e "$old" ]; do tries=$((tries + 1)); old=$base.$tries; done
+`, after.Restored, record.Path, remote.Quote(data.Join("server")), remote.Quote(oldDataDir(data, after.Restore)))
+}
+
+// setAsideScript leaves a server as if it were new, except for its snapshots. The certificates and the token go with the
+// data: RKE2 refuses to start with files that are newer than the datastore's.
+const setAsideScript = `if [ -d "$server/db/etcd" ]; then
+	mkdir -p -m 700 "$old"
+	mkdir -m 700 "$old/etcd"
+	find "$server/db/etcd/" -mindepth 1 -maxdepth 1 -exec mv -t "$old/etcd" {} +
+fi
+for part in tls cred token agent-token node-token; do
+	if [ -e "$server/$part" ] || [ -L "$server/$part" ]; then mkdir -p -m 700 "$old"; mv "$server/$part" "$old/"; fi
+done
+rm -f "$server"/../agent/etc/*-load-balancer.json
+`
+
+func clearScript(data rke2.DataDir, after record.Record) string {
+	return install.Uncut(restoreUnit, once(data, after)+setAsideScript+"rm -f \"$server/db/reset-flag\"\n"+recordScript(after))
+}
+
+// copyAsideScript is for a reset, which changes the data where it lies.
+const copyAsideScript = `[ -d "$server/db/etcd/member/wal" ] || { echo "the etcd data that was to be kept is gone" >&2; exit 1; }
+mkdir -m 700 "$old"
+cp -a "$server/db/etcd/." "$old/etcd" && cp -a "$server/tls" "$server/cred" "$old/" || { rm -rf "$old"; exit 1; }
+[ ! -f "$server/token" ] || cp -a "$server/token" "$old/"
+`
+
+// resetEtcd runs RKE2's cluster reset on a halted server.
+type resetEtcd struct {
+	host, prefix string
+	data         rke2.DataDir
+	fence        string
+	// record is written once the reset has succeeded.
+	record record.Record
+}
+
+func (r resetEtcd) run(ctx context.Context, env *Env, report reporter) error {
+	report.say("rke2 server --cluster-reset")
+	_, err := env.run(ctx, r.host, slowScriptTimeout+env.WaitTimeout, install.Uncut(restoreUnit, r.script(env.WaitTimeout)))
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w\nEvery server is stopped, and no data is lost. Mend the cause and run again, or restore another snapshot.", err)
+	}
+	return err
+}
+
+// script gives the reset the unit's environment and a deadline. Only RKE2's own words prove a success: it also exits
+// with 0 when it is stopped.
+func (r resetEtcd) script(deadline time.Duration) string {
+	const launcher, log = record.Dir + "/reset.sh", record.Dir + "/reset.log"
+	mark := r.record.Restore
+	command, before := remote.Quote(path.Join(r.prefix, "bin/rke2"))+" server --cluster-reset", copyAsideScript
+	if !mark.KeepsData {
+		// With S3 in its configuration, RKE2 would take the path for an object's name.
+		command += " --etcd-s3=false " + remote.Quote("--cluster-reset-restore-path="+stagedSnapshot(r.data, mark.Snapshot))
+		before = checkStaged(r.data, mark.Snapshot) + " || { echo 'the uploaded snapshot is gone or damaged' >&2; exit 1; }\n" + setAsideScript
+	}
+	halt := stopResetScript + install.HaltScript(r.prefix, r.data)
+	return once(r.data, r.record) + halt + r.fence + before + remote.WriteFileScript(launcher, 0o600, fmt.Appendf(nil, "exec %s >>%s 2>&1\n", command, log)) + fmt.Sprintf(`
+rm -f "$server/db/reset-flag"
+(umask 077; : >%[2]s)
+status=0
+systemd-run --quiet --wait --collect --unit=drover-reset -p Delegate=yes -p LimitNOFILE=1048576 -p TasksMax=infinity -p TimeoutStopSec=10 -p RuntimeMaxSec=%[3]d \
+	--setenv=HOME=/root -p EnvironmentFile=-/etc/default/%[4]s -p EnvironmentFile=-/etc/sysconfig/%[4]s /bin/sh %[1]s || status=$?
+rm -f %[1]s
+%[5]s
+if [ "$status" != 0 ] || ! grep -q 'cluster membership has been reset' %[2]s; then
+	tail -n 6 %[2]s >&2
+	echo "RKE2 did not finish the reset (exit code $status); its log is %[2]s" >&2
+	exit 1
+fi
+find "$server/tls" "$server/cred" -type f -exec sync {} +
+`, launcher, log, int(deadline.Seconds())+1, rke2.ServerUnit, halt) + recordScript(r.record)
+}
+
+func endScript(data rke2.DataDir, after record.Record) string {
+	return "set -e\n" + recordScript(after) + "rm -f " + remote.Quote(stagedPrefix(data)) + "*\n"
+}

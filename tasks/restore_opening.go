@@ -1,0 +1,163 @@
+package tasks
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/words"
+)
+
+// BeforeRestore begins the name of the snapshot that a restore takes of the present state.
+const BeforeRestore = "before-restore"
+
+// addOpening plans all that comes between the downloads and the leader's reset, and returns the ID of the last task.
+func (b *rebuilder) addOpening(plan *Plan, needs []string) string {
+	if b.source != nil {
+		needs = append(needs, plan.add(Task{
+			Kind: KindUpload, Host: b.leader.Host, Title: "upload the snapshot", Reasons: []string{"SHA-256 " + b.source.SHA256},
+			action: uploadSnapshot{b.leader.Host, rke2.DataDir(b.leader.DataDir), b.source},
+		}))
+	}
+	if live := first(b.servers, (*node).canSnapshot); live != nil && b.begun == nil && !b.destroys {
+		task := b.snapshotTask(live, BeforeRestore, "the restore can then be undone")
+		task.action = attempt{task.action, "the present state could not be saved as a snapshot, so its only copy will be the data that is moved aside"}
+		needs = []string{plan.add(task, needs...)}
+	}
+	needs = append(needs, b.addTokenKeeping(plan))
+
+	owing := filter(b.nodes, func(n *node) bool { return b.owes(n) && b.in.covers(n.Host) })
+	if len(owing) == 0 {
+		return cmp.Or(needs...)
+	}
+	note := func(n *node, needs ...string) string {
+		own := n.noted()
+		own.Restore = b.mark
+		return (&work{node: n, record: own}).addNote(plan, KindBegin, "note that a restore is under way", "so that it can be finished after an interruption", needs...)
+	}
+	noted := []string{note(b.leader, needs...)}
+	for _, n := range filter(owing, func(n *node) bool { return n.Role.Server() && n != b.leader }) {
+		noted = append(noted, note(n, noted[0]))
+	}
+	var halted []string
+	check := checkHalted{}
+	for _, n := range owing {
+		reason := b.whyHalt(n)
+		if reason == "" {
+			continue
+		}
+		last := plan.add(Task{
+			Kind: KindHalt, Host: n.Host, Title: "disable RKE2 and end all that it runs", Reasons: []string{reason},
+			action: script{n.Host, slowScriptTimeout, haltScript(n.host.Install.Prefix, n.dataOnHost())},
+		}, noted...)
+		if n.Role.Etcd && b.destroys {
+			last = plan.add(Task{
+				Kind: KindDestroy, Host: n.Host, Title: "delete etcd's data", Reasons: []string{"this is a drill"},
+				action: script{n.Host, scriptTimeout, destroyScript(n.dataOnHost())},
+			}, last)
+		}
+		if halted = append(halted, last); n.Role.Server() {
+			check.hosts = append(check.hosts, n.Host)
+		}
+	}
+	return plan.add(Task{Kind: KindCheck, Title: "check that the old etcd has ended", Reasons: []string{"it outlives RKE2's unit"}, action: check}, append(halted, noted[0])...)
+}
+
+// whyHalt is empty for an agent whose containers can go on.
+func (b *rebuilder) whyHalt(n *node) string {
+	switch installed, hash := n.host.Install.Version, n.host.Membership.CAHash; {
+	case n.Role.Server():
+		return "no member of the old etcd may run beside the new one"
+	case !installed.IsZero() && installed != b.in.Version:
+		return fmt.Sprintf("it goes from %s to %s", installed, b.in.Version)
+	case hash != "" && b.mark.Snapshot.CAHash != "" && hash != b.mark.Snapshot.CAHash:
+		return "its pods are another cluster's"
+	}
+	return ""
+}
+
+// addTokenKeeping makes the credentials folder follow the cluster's token, and loses none that it had.
+func (b *rebuilder) addTokenKeeping(plan *Plan) string {
+	local := b.in.Local
+	if b.mark.Copy || b.mark.Snapshot.Source == "" {
+		return ""
+	}
+	var steps sequence
+	olds := []string{}
+	if local.TokenStored {
+		olds = append(olds, local.Token)
+	}
+	if witness := b.witness(); witness != nil && b.begun == nil {
+		olds = append(olds, witness.host.Membership.Tokens.Server)
+	}
+	for _, old := range slices.Compact(olds) {
+		if _, password := rke2.SplitToken(old); password != "" && password != b.mark.Token {
+			steps = append(steps, keepTokens{oldPath: oldTokensPath(b.cluster.Local), old: old})
+		}
+	}
+	title := "add the present token to " + oldTokensPath(b.cluster.Local)
+	if _, given := rke2.SplitToken(b.cluster.Token); given != b.mark.Token && (!local.TokenStored || local.Token != b.mark.Token) {
+		title = "save the snapshot's token as " + tokenPath(b.cluster.Local)
+		steps = append(steps, saveToken{tokenPath(b.cluster.Local), b.mark.Token})
+	}
+	if len(steps) == 0 {
+		return ""
+	}
+	plan.Secrets = append(plan.Secrets, olds...)
+	return plan.add(Task{Kind: KindSaveToken, Title: title, Reasons: []string{"a snapshot opens only with the token of its time"}, action: steps})
+}
+
+func (b *rebuilder) gate() engine.Gate {
+	mark, id := b.mark, b.mark.ClusterID
+	var loss []string
+	say := func(format string, args ...any) { loss = append(loss, fmt.Sprintf(format, args...)) }
+	const aside = "Old data is moved aside, not deleted."
+	switch {
+	case mark.Copy:
+		say("%s gets an inert copy of cluster %s, with all its Secrets. RKE2 is wiped from it afterwards, unless --keep is given.", mark.Leader, observe.ID(mark.Snapshot.CAHash))
+		return engine.Gate{Phrase: b.Verb + ":" + id, Loss: loss[0]}
+	case b.begun != nil && b.source == nil && mark.Snapshot == b.begun.Snapshot && mark.Leader == b.begun.Leader:
+		say("This finishes %s. The servers that have not rejoined yet give up their old data. %s", describeRestore(mark), aside)
+	case mark.KeepsData:
+		say("Every server is stopped, and %s becomes etcd's only member. What it never received is lost. The other servers rejoin, and the agents restart. %s", mark.Leader, aside)
+	case id == observe.Blank:
+		say("The servers become cluster %s, as it was in %s. If that cluster still runs elsewhere, there will be two of it.", observe.ID(mark.Snapshot.CAHash), mark.Snapshot.Source)
+	case !b.sameCluster():
+		say("THE SNAPSHOT IS OF ANOTHER CLUSTER. Cluster %s is replaced by cluster %s, as it was in %s. %s", id, observe.ID(mark.Snapshot.CAHash), mark.Snapshot.Source, aside)
+	default:
+		say("Cluster %s goes back to %s (revision %d), and loses every change since. The API is down meanwhile, and the agents restart. %s",
+			id, mark.Snapshot.Source, mark.Snapshot.Revision, aside)
+	}
+	if others := filter(b.nodes, func(n *node) bool {
+		return n.host.Reached() && b.in.covers(n.Host) && !n.host.Install.Version.IsZero() && n.host.Install.Version != b.in.Version
+	}); len(others) > 0 {
+		say("RKE2 %s is installed on %s, whose pods are ended for it.", b.in.Version, words.List(hostsOf(others)))
+	}
+	if stale := b.staleNodes(); len(stale) > 0 {
+		say("These Nodes are deleted, with their pods: %s.", words.List(stale))
+	}
+	if away := filter(b.servers, b.gone); len(away) > 0 {
+		say("%s may hold newer data, and must be wiped before it starts again.", words.List(hostsOf(away)))
+	}
+	return engine.Gate{Phrase: b.Verb + ":" + id, Loss: strings.Join(loss, "\n")}
+}
+
+// staleNodes names the Nodes that are known to go.
+func (b *rebuilder) staleNodes() []string {
+	sweep := b.sweep()
+	var names []string
+	for _, n := range b.nodes {
+		names = append(names, n.Name)
+	}
+	if b.source != nil {
+		names = nil
+		for _, n := range b.source.Nodes {
+			names = append(names, n.Name)
+		}
+	}
+	return slices.DeleteFunc(names, sweep.spares)
+}
