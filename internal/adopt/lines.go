@@ -93,7 +93,7 @@ func (l *Lines) byFile() map[string]map[string]any {
 	}
 	putKey := func(host, variable, key string, value any) {
 		put(&files, host, variable, map[string]any{})
-		files[host][variable].(map[string]any)[key] = value //nolint:errcheck // put just above
+		files[host][variable].(map[string]any)[key] = value
 	}
 	for key, byHost := range l.keys {
 		known, _ := rke2.LookupConfigKey(key)

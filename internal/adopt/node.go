@@ -44,9 +44,9 @@ func (c *comparer) compareIdentity(n Node) {
 		live = append([]string{n.EtcdAddress}, live...)
 	}
 	for i, variable := range []string{"ip", "ip6"} {
-		switch address := ofFamily(live, i == 1); {
-		case address == "":
-		case address == n.EtcdAddress:
+		switch address := ofFamily(live, i == 1); address {
+		case "":
+		case n.EtcdAddress:
 			c.fix(n, ofHost, variable, address, ofFamily(wanted, i == 1))
 		default:
 			c.keep(n, ofHost, variable, address, ofFamily(wanted, i == 1), "unset, the address of the default route would be taken")

@@ -185,5 +185,5 @@ func (c *Cache) Path(ctx context.Context, source spec.Release, file install.Arti
 		_, err = FromHere{source.Retry}.Fetch(ctx, source.ArtifactURL, file, path, progress)
 		return path, err
 	}))
-	return fetch.(func() (string, error))() //nolint:errcheck // nothing else is stored
+	return fetch.(func() (string, error))()
 }
