@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -46,6 +47,10 @@ func program(name string) string { return filepath.Join(Root(), "bin", name) }
 
 // Unavailable says why no scenario can run here.
 func Unavailable() error {
+	if onVagrant() {
+		_, err := exec.LookPath("vagrant")
+		return err
+	}
 	if err := lab.Check(); err != nil {
 		return err
 	}
@@ -64,7 +69,7 @@ func Start(t testing.TB, shape Shape) *Cluster {
 		}
 		t.Skip(err)
 	}
-	machines, err := startLab(program("lab"), shape)
+	machines, err := startMachines(shape)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -78,6 +83,13 @@ func Start(t testing.TB, shape Shape) *Cluster {
 		}
 	})
 	return c
+}
+
+func startMachines(shape Shape) (Machines, error) {
+	if onVagrant() {
+		return startVagrant(shape)
+	}
+	return startLab(program("lab"), shape)
 }
 
 // With returns the same cluster bound to a subtest.

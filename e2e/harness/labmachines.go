@@ -1,15 +1,12 @@
 package harness
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"strconv"
 	"strings"
-	"sync"
-	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -20,7 +17,7 @@ import (
 type labMachines struct {
 	lab     *lab.Lab
 	program string
-	clients sync.Map // host name to *ssh.Client
+	shells
 }
 
 func startLab(program string, shape Shape) (*labMachines, error) {
@@ -29,6 +26,7 @@ func startLab(program string, shape Shape) (*labMachines, error) {
 		return nil, err
 	}
 	m := &labMachines{lab: &lab.Lab{Dir: dir}, program: program}
+	m.connect, m.asRoot = m.login, "exec"
 	err = m.run("up", "--owner", strconv.Itoa(os.Getpid()),
 		"--servers", strconv.Itoa(shape.Servers), "--agents", strconv.Itoa(shape.Agents),
 		"--etcd", strconv.Itoa(shape.Etcd), "--spare", strconv.Itoa(shape.Spare), "--python="+strconv.FormatBool(shape.Python))
@@ -80,49 +78,10 @@ func (m *labMachines) Remove() error {
 	return m.run("down")
 }
 
-func (m *labMachines) disconnect(host string) {
-	if client, ok := m.clients.LoadAndDelete(host); ok {
-		client.(*ssh.Client).Close()
-	}
-}
-
-// session reuses the host's connection, since a login costs more than most commands.
-func (m *labMachines) session(host string) (*ssh.Session, error) {
-	if client, ok := m.clients.Load(host); ok {
-		dead := time.AfterFunc(15*time.Second, func() { m.disconnect(host) })
-		session, err := client.(*ssh.Client).NewSession()
-		if dead.Stop(); err == nil {
-			return session, nil
-		}
-	}
+func (m *labMachines) login(host string) (*ssh.Client, error) {
 	node, err := m.lab.Node(host)
 	if err != nil {
 		return nil, err
 	}
-	client, err := m.lab.Connect(node)
-	if err != nil {
-		return nil, err
-	}
-	m.clients.Store(host, client)
-	return client.NewSession()
-}
-
-func (m *labMachines) Run(ctx context.Context, host, script, stdin string) (Result, error) {
-	session, err := m.session(host)
-	if err != nil {
-		return Result{}, err
-	}
-	defer session.Close()
-	defer context.AfterFunc(ctx, func() { m.disconnect(host) })()
-	var stdout, stderr strings.Builder
-	session.Stdin, session.Stdout, session.Stderr = strings.NewReader(stdin), &stdout, &stderr
-	err = session.Run("exec " + lab.Quote("sh", "-c", script))
-	result := Result{Stdout: stdout.String(), Stderr: stderr.String()}
-	if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
-		result.Code, err = exit.ExitStatus(), nil
-	}
-	if err != nil {
-		return result, errors.Join(err, ctx.Err())
-	}
-	return result, nil
+	return m.lab.Connect(node)
 }

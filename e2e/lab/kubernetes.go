@@ -25,22 +25,22 @@ func kubernetesBinaries(version string, progress io.Writer) (string, error) {
 	return cache.Dir("kubernetes", version+"-"+runtime.GOARCH, func(dir string) error {
 		if _, err := exec.LookPath("micromamba"); err == nil {
 			fmt.Fprintf(progress, "lab: installing Kubernetes %s from conda-forge into the cache (once)\n", version)
-			return installFromCondaForge(version, dir)
+			return installFromCondaForge(dir, kubernetesPrograms, "kubernetes-server="+version, "kubernetes-client="+version)
 		}
 		fmt.Fprintf(progress, "lab: downloading Kubernetes %s from %s into the cache (once)\n", version, officialDownloads)
 		return downloadKubernetes(officialDownloads, version, dir)
 	})
 }
 
-func installFromCondaForge(version, dir string) error {
+// installFromCondaForge leaves just those of the packages' programs in dir.
+func installFromCondaForge(dir string, programs []string, packages ...string) error {
 	prefix := filepath.Join(dir, "conda")
 	defer os.RemoveAll(prefix)
-	err := run("micromamba", "create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge",
-		"kubernetes-server="+version, "kubernetes-client="+version)
+	err := run("micromamba", append([]string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}, packages...)...)
 	if err != nil {
 		return err
 	}
-	for _, program := range kubernetesPrograms {
+	for _, program := range programs {
 		if err := os.Rename(filepath.Join(prefix, "bin", program), filepath.Join(dir, program)); err != nil {
 			return err
 		}

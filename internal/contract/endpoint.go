@@ -68,6 +68,7 @@ func (t *translator) readEndpoint() {
 		ArtifactsDir:             r.Text("artifacts_dir"),
 		KubeconfigUsesSSHAddress: r.On("kubeconfig_localhost_ansible_host"),
 		FetchKubectl:             r.On("kubectl_localhost"),
+		SnapshotRecipients:       r.snapshotRecipients(),
 	}
 	r.needed("credentials_dir", "artifacts_dir")
 }

@@ -131,28 +131,3 @@ func (t *translator) readDatastore() {
 		}
 	}
 }
-
-func (t *translator) readSnapshotStore() {
-	r := t.shared
-	if cron := r.Text("rke2_etcd_snapshot_schedule_cron"); cron != "" && !strings.HasPrefix(cron, "@") && !strings.Contains(cron, "TZ=") && len(strings.Fields(cron)) != 5 {
-		r.refuse("rke2_etcd_snapshot_schedule_cron", "must have five fields, such as \"0 */6 * * *\"")
-	}
-	r.count("rke2_etcd_snapshot_retention")
-	s3 := r.entryOf("rke2_etcd_s3")
-	if s3.fields == nil {
-		return
-	}
-	t.all.set(table.Config, "etcd-s3", true)
-	for _, field := range s3.keys() {
-		key := "etcd-s3-" + strings.ReplaceAll(field, "_", "-")
-		if known, exists := t.checkConfigKey(s3, key); exists {
-			t.all.setAny(table.Config, key, s3.configValue(field, known))
-		}
-	}
-	config := t.all[table.Config]
-	if config["etcd-s3-config-secret"] == nil {
-		s3.require("bucket")
-	} else if len(s3.fields) > 1 {
-		s3.refuse("RKE2 ignores config_secret beside any other key").instead("Put all settings into the Secret, or none.")
-	}
-}

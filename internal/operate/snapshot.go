@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -79,7 +80,11 @@ func (s *Session) FetchSnapshot(ctx context.Context, name string, keeping tasks.
 	defer opened.Close()
 	keeping.Local, keeping.Tokens = s.Cluster.Local, append(keeping.Tokens, s.SnapshotTokens()...)
 	if keeping.Path == "" && keeping.Folder == "" {
-		keeping.Folder = tasks.SnapshotFolder(s.Cluster.Local, opened.CAHash)
+		caHash := opened.CAHash
+		if _, host := s.firstServer(func(_ *spec.Node, h *observe.Host) bool { return h.Membership.Server }); caHash == "" && host != nil {
+			caHash = host.Membership.CAHash
+		}
+		keeping.Folder = tasks.SnapshotFolder(s.Cluster.Local, caHash)
 	}
 	s.Console.Status("writing " + opened.Name)
 	defer s.Console.Status("")

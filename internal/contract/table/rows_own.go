@@ -29,6 +29,7 @@ var ownSections = []section{
 		direct("rke2_etcd_snapshot_retention", Int, config("etcd-snapshot-retention")),
 		direct("rke2_etcd_snapshot_compress", Bool, config("etcd-snapshot-compress")),
 		own("rke2_etcd_s3", Map, "Uploads snapshots. Its keys are RKE2's etcd-s3-* keys without that prefix, such as bucket and access_key."),
+		own("rke2_snapshot_recipients", Words, "Public keys of age or SSH, to which every snapshot bundle on the operator's machine is encrypted."),
 		direct("rke2_profile", Text, config("profile")).choices("cis etcd").as(Supported, "The hosts also get the etcd account and the kernel values that the profile needs."),
 		own("rke2_data_dir", Path, "RKE2's data folder.").in(Inherited).access(),
 		own("rke2_registries", Map, "The mirrors and configs of registries.yaml, laid over those that Kubespray's variables give.").in(Inherited),

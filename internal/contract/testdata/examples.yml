@@ -134,6 +134,7 @@ values:
   rke2_etcd_snapshot_schedule_cron: 0 3 * * *
   rke2_external_datastore: postgres://rke2:hunter22@db.example.org/rke2
   rke2_registries: {mirrors: {docker.io: {endpoint: [https://mirror.example.org]}}}
+  rke2_snapshot_recipients: [ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAILXTS1j0ML0HSOM5Co7YSLu7aTYpdoVNS53UOmX/kvKZ]
   serial: [1, 50%]
   skydns_server: 10.233.0.10
   rke2_cluster_dns_ipv6: fd85:ee78:d8a6:8607::100a
