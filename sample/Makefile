@@ -3,11 +3,12 @@ DROVER_VERSION :=
 
 DROVER ?= drover
 INVENTORY ?= inventory
+BACKUPS ?= backups
 # Further flags, such as ARGS='--limit agent1' or ARGS='--vault-password-file .vault-password'.
 ARGS ?=
 
 # The shell takes names from the environment, so they stay text whatever they hold.
-export INVENTORY NODE CONFIRM
+export INVENTORY NODE CONFIRM BACKUPS
 FLAGS = -i "$$INVENTORY" $(ARGS)
 NODE_ARG = "$${NODE:?name the host, as in NODE=agent2}"
 # CONFIRM answers a gate where there is no terminal, such as CONFIRM=remove:agent2.
@@ -67,3 +68,6 @@ cluster-check-certificates: check-version ## Show the days that each node's cert
 
 cluster-rotate-certificates: check-version ## Give every node new certificates, one node after another
 	$(DROVER) certs rotate $(FLAGS)
+
+cluster-snapshot: check-version ## Take an etcd snapshot, and keep it with the cluster's keys as a bundle in BACKUPS
+	$(DROVER) snapshot save --out "$$BACKUPS/" $(FLAGS)

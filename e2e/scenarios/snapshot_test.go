@@ -20,7 +20,7 @@ const (
 	bucketFolder = "prod (eu)+1"
 )
 
-// snapshotStage is a cluster of two servers that upload to a real S3 server.
+// snapshotStage is a cluster of three etcd members that upload to a real S3 server.
 type snapshotStage struct {
 	s3 *harness.S3
 	// nightly holds server1's snapshots of that name, the oldest first. full is server2's nightly-full.
@@ -30,7 +30,9 @@ type snapshotStage struct {
 
 func TestSnapshots(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, harness.Shape{Servers: 2})
+	c := harness.Start(t, harness.Shape{Servers: 3})
+	c.SetGroups("server2", "etcd")
+	c.SetGroups("server3", "etcd")
 	stage := &snapshotStage{s3: c.StartS3()}
 	c.SetGroupVars("all", harness.Vars{
 		"rke2_etcd_snapshot_schedule_cron": "@every 7s", "rke2_etcd_snapshot_retention": 2, "rke2_etcd_snapshot_compress": true,
@@ -107,7 +109,7 @@ func (s *snapshotStage) copies(c *harness.Cluster, prefix string) (copies []stri
 		}
 	}
 	for _, host := range c.Hosts() {
-		for name := range strings.FieldsSeq(c.Sh(host, "ls "+snapshotsOnHost)) {
+		for name := range strings.FieldsSeq(c.Sh(host, "ls "+snapshotsOnHost+" || :")) {
 			if strings.HasPrefix(name, prefix) {
 				copies = append(copies, host+":"+name)
 			}
@@ -133,7 +135,7 @@ func (s *snapshotStage) save(t *testing.T, c *harness.Cluster) {
 		t.Errorf("the bundle: %v, %v", info, err)
 	}
 	got := verifySnapshot(t, c, "sealed", "--identity", key)
-	if namespaces := len(strings.Fields(c.Kubectl("get", "namespaces", "-o", "name"))); got.Objects["namespaces"] != namespaces || got.Objects["nodes"] != 2 {
+	if namespaces := len(strings.Fields(c.Kubectl("get", "namespaces", "-o", "name"))); got.Objects["namespaces"] != namespaces || got.Objects["nodes"] != 3 {
 		t.Errorf("the cluster has %d namespaces, and the snapshot %v", namespaces, got.Objects)
 	}
 	version := c.Kubectl("get", "node", "server1", "-o", "jsonpath={.status.nodeInfo.kubeletVersion}")
