@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
@@ -35,6 +36,16 @@ func TestAdoptionCopiesFilesBeforeItReplacesThem(t *testing.T) {
 	want := []string{"create /config.yaml.before-drover", "create /config.yaml.d/10-join.yaml.before-drover", "update /config.yaml", "remove /config.yaml.d/10-join.yaml"}
 	if !slices.Equal(changes, want) {
 		t.Errorf("got %q", changes)
+	}
+}
+
+func TestARewrittenTokenIsNoAdoption(t *testing.T) {
+	w := liveWorld(t, "s1")
+	if w.host("s1").Record = nil; w.host("s1").ConfiguredByOthers() {
+		t.Error("a host that has only lost its record is drover's own")
+	}
+	if w.host("s1").Record = new(record.Record); !w.host("s1").ConfiguredByOthers() {
+		t.Error("a config.yaml that the record does not list has not been adopted")
 	}
 }
 

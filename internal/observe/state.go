@@ -138,12 +138,13 @@ func (h *Host) Reached() bool { return h != nil && h.Err == nil }
 
 // ConfiguredByOthers reports whether the host is in a cluster with a configuration that drover has never written.
 func (h *Host) ConfiguredByOthers() bool {
-	if !h.Reached() || h.Membership.CAHash == "" || strings.HasPrefix(h.text(rke2.ConfigPath), rke2.Header) {
+	if !h.Reached() || h.Membership.CAHash == "" {
 		return false
 	}
 	if h.Record == nil {
-		return true
+		return !strings.HasPrefix(h.text(rke2.ConfigPath), rke2.Header)
 	}
+	// A restore or a rotation puts a token into such a file, and the header with it, without adopting it.
 	_, written := h.Record.Files[rke2.ConfigPath]
 	return !written
 }

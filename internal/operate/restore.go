@@ -82,7 +82,12 @@ func (s *Session) planned(plan *tasks.Rebuild, err error) (*tasks.Rebuild, error
 }
 
 func (s *Session) outage(verb string, dead []string) tasks.Outage {
-	return tasks.Outage{Dead: dead, Verb: verb, Flaws: s.translation.Refusal(), Now: time.Now()}
+	flaws := s.translation.Refusal()
+	// Without an API there is no comparing the inventory with what ran, so it must not replace the nodes' files.
+	if flaws == nil && slices.ContainsFunc(s.Cluster.Nodes, func(n *spec.Node) bool { return s.State().Hosts[n.Host].ConfiguredByOthers() }) {
+		flaws = errors.New("drover has not adopted this cluster, so the inventory may differ from what it ran with; see docs/coming-from-kubespray.md")
+	}
+	return tasks.Outage{Dead: dead, Verb: verb, Flaws: flaws, Now: time.Now()}
 }
 
 // surveyOutage leaves every host that fails to the planner: a dead one may well answer with another host key.
