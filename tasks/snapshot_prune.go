@@ -13,7 +13,6 @@ import (
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/bucket"
-	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/words"
@@ -37,11 +36,11 @@ type Pruning struct {
 
 // PruneSnapshots plans the deletion of snapshots. RKE2's own prune is not used: it takes every name that begins alike.
 func PruneSnapshots(in Input, catalog Catalog, pruning Pruning) (*Plan, error) {
-	s := newSurvey(in.Cluster, in.State)
-	if err := errors.Join(NoSnapshots(in.Cluster), s.checkServersAgree()); err != nil {
+	id, err := ClusterID(in.Cluster, in.State)
+	if err := errors.Join(NoSnapshots(in.Cluster), err); err != nil {
 		return nil, err
 	}
-	plan := &Plan{ClusterID: observe.ID(s.caHash()), Version: in.Version}
+	s, plan := newSurvey(in.Cluster, in.State), &Plan{ClusterID: id, Version: in.Version}
 	doomed, err := s.doomedSnapshots(plan, catalog, pruning)
 	if err != nil {
 		return nil, err

@@ -73,30 +73,38 @@ func (n *node) dataOnHost() rke2.DataDir {
 
 var snapshotSaved = regexp.MustCompile(`Snapshot ([^\s/"]+) saved\.`)
 
-// ask returns a name for each place that RKE2 saved to. It exits with 0 after a failed dump or upload, so only its words count.
-func (s snapshotSource) ask(ctx context.Context, env *Env, flags string) (saved [][]string, lastWords string, err error) {
+// ask returns a name for each place that RKE2 saved to, or else the cause. It exits with 0 after a failed dump or upload,
+// so only its words count. It saves one snapshot at a time, so a scheduled one is waited out.
+func (s snapshotSource) ask(ctx context.Context, env *Env, flags string) (saved [][]string, cause string, err error) {
 	for deadline := time.Now().Add(env.WaitTimeout); ; {
 		output, err := env.run(ctx, s.host, slowScriptTimeout, fmt.Sprintf("%s etcd-snapshot save %s 2>&1 || :", remote.Quote(s.binary), flags))
-		output = strings.TrimSpace(output)
-		lastWords = rke2.LogMessage(output[strings.LastIndexByte(output, '\n')+1:])
-		// RKE2 saves one at a time, and gives the cause of a refusal only to its journal.
-		busy := strings.Contains(lastWords, "already in progress") || (strings.Contains(lastWords, "error ID") && s.wasBusy(ctx, env, lastWords))
-		if err != nil || !busy || time.Now().After(deadline) {
-			return snapshotSaved.FindAllStringSubmatch(output, -1), lastWords, err
+		if saved = snapshotSaved.FindAllStringSubmatch(output, -1); err != nil || len(saved) > 0 {
+			return saved, "", err
+		}
+		if cause = s.whyUnsaved(ctx, env, output); !strings.Contains(cause, "already in progress") || time.Now().After(deadline) {
+			return nil, cause, nil
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(2 * time.Second):
+		case <-time.After(time.Second):
 		}
 	}
 }
 
 var errorID = regexp.MustCompile(`error ID \d+`)
 
-func (s snapshotSource) wasBusy(ctx context.Context, env *Env, refusal string) bool {
-	_, err := env.run(ctx, s.host, scriptTimeout, fmt.Sprintf("journalctl -q -n 500 -u %s | grep -F %s | grep -q 'already in progress'",
-		rke2.ServerUnit, remote.Quote(errorID.FindString(refusal))))
-	return err == nil
+// whyUnsaved turns to the journal where the command gives only a number, or says nothing.
+func (s snapshotSource) whyUnsaved(ctx context.Context, env *Env, output string) string {
+	output = strings.TrimSpace(output)
+	last, sought := output[strings.LastIndexByte(output, '\n')+1:], "Failed to take etcd snapshot"
+	if id := errorID.FindString(last); id != "" {
+		sought = id + ":"
+	} else if last != "" && !strings.Contains(last, "Unknown flag") {
+		return rke2.LogMessage(last)
+	}
+	// Without the journal, the failure is reported all the same.
+	logged, _ := env.run(ctx, s.host, scriptTimeout, fmt.Sprintf("journalctl -q -o cat -n 500 -u %s | grep -F %s | tail -n 1", rke2.ServerUnit, remote.Quote(sought)))
+	return cmp.Or(rke2.LogMessage(strings.TrimSpace(logged)), "it names no cause")
 }
 
 // save returns the new snapshot's path on the host. A bucket that fails costs only the upload.
@@ -107,15 +115,15 @@ func (s snapshotSource) save(ctx context.Context, env *Env, name string) (file s
 		// Its pruning would take every snapshot whose name merely begins with this one.
 		withBucket += " --etcd-s3-retention=0"
 	}
-	saved, lastWords, err := s.ask(ctx, env, withBucket)
+	saved, cause, err := s.ask(ctx, env, withBucket)
 	if err == nil && len(saved) == 0 && s.uploads {
-		saved, lastWords, err = s.ask(ctx, env, flags+" --etcd-s3=false")
+		saved, cause, err = s.ask(ctx, env, flags+" --etcd-s3=false")
 	}
 	if err != nil {
 		return "", false, err
 	}
 	if len(saved) == 0 {
-		return "", false, fmt.Errorf("RKE2 saved no snapshot. Its last words: %s\nLook at the free space in %s, and at 'journalctl -u %s'.", lastWords, s.dir, rke2.ServerUnit)
+		return "", false, fmt.Errorf("RKE2 saved no snapshot: %s\nLook at the free space in %s, and at 'journalctl -u %s'.", cause, s.dir, rke2.ServerUnit)
 	}
 	return path.Join(s.dir, saved[0][1]), len(saved) > 1, nil
 }

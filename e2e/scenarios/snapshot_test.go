@@ -48,6 +48,7 @@ func TestSnapshots(t *testing.T) {
 	c.Step("the bucket's settings may be in a Secret", stage.secret)
 	c.Step("a bundle gets the token of its time", stage.rotation)
 	c.Step("list and fetch work in an outage", stage.outage)
+	c.Step("the reset of a stopped cluster keeps its newest sound snapshot", stage.reset)
 }
 
 type keptSnapshot struct {
@@ -170,7 +171,7 @@ func (s *snapshotStage) failedSaves(t *testing.T, c *harness.Cluster) {
 	verifySnapshot(t, c, kept.File)
 
 	c.WriteFile("server1", dropIn, "etcd-snapshot-dir: /proc\n")
-	mustContain(t, c.DroverExits(1, "snapshot", "save", "--out", "none").Stderr, "RKE2 saved no snapshot")
+	mustContain(t, c.DroverExits(1, "snapshot", "save", "--out", "none").Stderr, "RKE2 saved no snapshot: Failed to take etcd snapshot")
 	if _, err := os.Stat(filepath.Join(c.Home, "none")); err == nil {
 		t.Error("a bundle was written")
 	}
@@ -203,10 +204,8 @@ func (s *snapshotStage) secret(t *testing.T, c *harness.Cluster) {
 	c.Kubectl(create...)
 	expectCopies(t, listedCopies(t, c, 0, "nightly", "-e", `{"rke2_etcd_s3": {"config_secret": "bucket"}}`), s.copies(c, "nightly")...)
 	// Without keys of its own, drover has RKE2 list the bucket.
-	keyless := fmt.Sprintf(`{"rke2_etcd_s3": {"endpoint": %q, "bucket": %q}}`, s.s3.Endpoint, harness.S3Bucket)
-	if listed := listedCopies(t, c, 0, "nightly", "-e", keyless); !slices.Contains(listed, ":"+s.full) {
-		t.Errorf("listed %v", listed)
-	}
+	keyless := fmt.Sprintf(`{"rke2_etcd_s3": {"endpoint": %q, "bucket": %q, "folder": %q}}`, s.s3.Endpoint, harness.S3Bucket, bucketFolder)
+	expectCopies(t, listedCopies(t, c, 0, "nightly", "-e", keyless), s.copies(c, "nightly")...)
 }
 
 func (s *snapshotStage) rotation(t *testing.T, c *harness.Cluster) {
@@ -230,16 +229,31 @@ func (s *snapshotStage) outage(t *testing.T, c *harness.Cluster) {
 	refused(t, c, []string{"snapshot", "save"}, "server1: RKE2 is", "fetch")
 	expectCopies(t, listedCopies(t, c, 0, "nightly"), s.copies(c, "nightly")...)
 
-	fetchFromBucket := func(out string) {
+	fetchFromBucket := func(out string, args ...string) {
 		t.Helper()
-		if kept := fetchSnapshot(t, c, s.full, "--out", out); kept.Host != "" || verifySnapshot(t, c, out).SHA256 != want {
+		if kept := fetchSnapshot(t, c, append(args, s.full, "--out", out)...); kept.Host != "" || verifySnapshot(t, c, out).SHA256 != want {
 			t.Errorf("fetched %+v, which is not the snapshot that was saved", kept)
 		}
 	}
 	c.Sh("server2", "truncate -s 1000 "+snapshotsOnHost+"/"+s.full)
 	fetchFromBucket("past-a-damaged-copy")
-	for _, host := range c.Hosts() {
-		c.Do(harness.PowerOff, host)
+	c.SetHostVars("server3", harness.Vars{"ansible_port": 1})
+	expectCopies(t, listedCopies(t, c, 1, s.full), ":"+s.full, "server2:"+s.full)
+	c.SetHostVars("server3", harness.Vars{"ansible_port": nil})
+	fetchFromBucket("without-any-server", "-e", "ansible_port=1")
+
+	c.WriteInventoryFile("credentials/passphrase", "open sesame\n")
+	passphrase := "--passphrase-file=" + filepath.Join(c.Inventory(), "credentials/passphrase")
+	fetchSnapshot(t, c, "S3:"+s.full, "--plain", "--out", "plain", passphrase)
+	if got := verifySnapshot(t, c, "plain", passphrase); !got.Encrypted || got.SHA256 != want {
+		t.Errorf("verified as %+v", got)
 	}
-	fetchFromBucket("without-any-server")
+}
+
+func (s *snapshotStage) reset(t *testing.T, c *harness.Cluster) {
+	c.SetGroupVars("all", harness.Vars{"kube_network_plugin": nil})
+	c.Sh("server1", "cd "+snapshotsOnHost+" && cp "+s.nightly[2]+" sound-server1-4000000000.zip && head -c 1000 "+s.nightly[2]+" >cut-server1-4000000001.zip")
+	id := c.CAHashes()["server1"][:8]
+	c.DroverExits(0, "reset", "--save-snapshot", "--confirm", "reset:"+id)
+	verifySnapshot(t, c, filepath.Join(c.Inventory(), "artifacts/snapshots", id, "sound-server1-4000000000.tar.gz"))
 }

@@ -78,7 +78,7 @@ func AskForBucketSnapshots(ctx context.Context, connection *remote.Host, prefix 
 // ReadBucketSecret returns the etcd-s3-* keys of the Secret that etcd-s3-config-secret names.
 func ReadBucketSecret(ctx context.Context, connection *remote.Host, data rke2.DataDir, name string) (rke2.Config, error) {
 	get := func(kind, name string, into any) error {
-		return readJSON(ctx, connection, fmt.Sprintf("%s --kubeconfig %s -n kube-system get -o json -- %s",
+		return readJSON(ctx, connection, fmt.Sprintf("%s --kubeconfig %s --request-timeout 10s -n kube-system get -o json -- %s",
 			remote.Quote(data.Kubectl()), rke2.KubeconfigPath, remote.Quote(kind+"/"+name)), into)
 	}
 	var secret struct{ Data map[string][]byte }

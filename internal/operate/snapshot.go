@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/observe"
@@ -14,6 +15,8 @@ import (
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks"
 )
+
+const snapshotDownloadTimeout = 2 * time.Hour
 
 // reachSnapshotServers connects to the servers within the limit. One that fails holds nothing up.
 func (s *Session) reachSnapshotServers(ctx context.Context) error {
@@ -102,6 +105,8 @@ func (s *Session) OpenSnapshot(ctx context.Context, name string) (*snapshot.Snap
 		return nil, tasks.StoredSnapshot{}, exit.Refuse(err)
 	}
 	defer s.Console.Status("")
+	ctx, cancel := context.WithTimeout(ctx, snapshotDownloadTimeout)
+	defer cancel()
 	var failures []error
 	for _, stored := range copies {
 		s.Console.Status("reading " + stored.Address())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/sourcegraph/conc"
@@ -71,21 +72,17 @@ func (s *Session) firstServer(test func(*spec.Node, *observe.Host) bool) (*spec.
 // findBucket returns nil without S3. The inventory's settings come first, so that new keys or a blank host do not stand in the way.
 func (s *Session) findBucket(ctx context.Context) (*bucket.Bucket, error) {
 	var config rke2.Config
-	if i := slices.IndexFunc(s.Cluster.Nodes, func(n *spec.Node) bool { return n.Config.Bool("etcd-s3") }); i >= 0 {
+	if i := slices.IndexFunc(s.Cluster.Nodes, func(n *spec.Node) bool { return namesBucket(n.Config) }); i >= 0 {
 		config = s.Cluster.Nodes[i].Config
-	} else if _, host := s.firstServer(func(_ *spec.Node, h *observe.Host) bool { return h.Config.Bool("etcd-s3") }); host != nil {
+	} else if _, host := s.firstServer(func(_ *spec.Node, h *observe.Host) bool { return namesBucket(h.Config) }); host != nil {
 		config = host.Config
 	} else {
 		return nil, nil
 	}
 	if name := config.Text("etcd-s3-config-secret"); name != "" && config.Text("etcd-s3-bucket") == "" {
-		server, host := s.firstServer(func(_ *spec.Node, h *observe.Host) bool { return h.API.OK })
-		if server == nil {
-			return nil, fmt.Errorf("the bucket's settings are in the Secret %s, and no API server answers\nGive them with -e, as rke2_etcd_s3.", name)
-		}
 		var err error
-		if config, err = observe.ReadBucketSecret(ctx, s.Hosts[server.Host], tasks.DataOnHost(server, host), name); err != nil {
-			return nil, fmt.Errorf("the bucket's settings cannot be read from the Secret %s: %w", name, err)
+		if config, err = s.readBucketSecret(ctx, name); err != nil {
+			return nil, fmt.Errorf("the bucket's settings are in the Secret %s, which cannot be read: %w\nGive them with -e, as rke2_etcd_s3.", name, err)
 		}
 	}
 	settings := bucket.ReadSettings(config)
@@ -96,13 +93,28 @@ func (s *Session) findBucket(ctx context.Context) (*bucket.Bucket, error) {
 	return settings.Direct()
 }
 
+func namesBucket(config rke2.Config) bool {
+	return config.Bool("etcd-s3") && config.Text("etcd-s3-bucket")+config.Text("etcd-s3-config-secret") != ""
+}
+
+func (s *Session) readBucketSecret(ctx context.Context, name string) (config rke2.Config, err error) {
+	err = errors.New("no control plane host answers")
+	for _, server := range s.Cluster.Servers() {
+		if host := s.State().Hosts[server.Host]; err != nil && host.Reached() && server.Role.ControlPlane {
+			config, err = observe.ReadBucketSecret(ctx, s.Hosts[server.Host], tasks.DataOnHost(server, host), name)
+		}
+	}
+	return config, err
+}
+
 func (s *Session) listBucket(ctx context.Context, from *bucket.Bucket) ([]observe.SnapshotFile, error) {
 	objects, err := from.List(ctx)
 	if errors.Is(err, bucket.ErrNoKeys) {
 		running := func(n *spec.Node, h *observe.Host) bool { return n.Role.Etcd && h.Units[rke2.ServerUnit].Active() }
 		if server, host := s.firstServer(running); server != nil {
 			if files, failure := observe.AskForBucketSnapshots(ctx, s.Hosts[server.Host], host.Install.Prefix); failure == nil {
-				return files, nil
+				// RKE2 also lists every folder whose name begins like its own.
+				return slices.DeleteFunc(files, func(f observe.SnapshotFile) bool { return f.Location != from.Location(path.Base(f.Location)) }), nil
 			}
 		}
 	}
