@@ -65,13 +65,21 @@ func (s *survey) checkServersAgree() error {
 	}
 	listing := filter(s.servers, func(n *node) bool { return n.host.Reached() && n.host.Members != nil })
 	for _, n := range listing {
-		if !slices.ContainsFunc(n.host.Members, func(m etcd.Member) bool {
-			return slices.ContainsFunc(listing[0].host.Members, func(other etcd.Member) bool { return other.ID == m.ID })
-		}) {
-			return fmt.Errorf("%w: %s and %s share a CA, but their etcd member lists have no member in common.\n%s", ErrSplit, listing[0].Host, n.Host, advice)
+		if !n.sharesEtcd(listing[0]) {
+			return fmt.Errorf("%w: %s and %s share a CA, but are not members of one etcd.\n%s", ErrSplit, listing[0].Host, n.Host, advice)
 		}
 	}
 	return nil
+}
+
+// sharesEtcd compares two hosts that list etcd's members. A reset leaves its server with its old member ID, so a member
+// in common is not enough: of two that each have a quorum, each must list the other.
+func (n *node) sharesEtcd(other *node) bool {
+	lists := func(a, b *node) bool {
+		return slices.ContainsFunc(a.host.Members, func(m etcd.Member) bool { return m.Name == "" || m.Name == b.host.Membership.EtcdName })
+	}
+	bothWork := n != other && n.host.Etcd.OK && other.host.Etcd.OK
+	return slices.ContainsFunc(n.host.Members, among(other.host.Members)) && (!bothWork || (lists(n, other) && lists(other, n)))
 }
 
 // checkAgentsAgree refuses an agent that belongs to another cluster.

@@ -136,7 +136,7 @@ func (n *node) sharesCluster(other *node) bool {
 	if n.host.Membership.CAHash != other.host.Membership.CAHash {
 		return false
 	}
-	return n.host.Members == nil || other.host.Members == nil || slices.ContainsFunc(n.host.Members, among(other.host.Members))
+	return n.host.Members == nil || other.host.Members == nil || n.sharesEtcd(other)
 }
 
 // farewellSnapshot saves a new snapshot or, of a cluster that is down, the newest that a server has.

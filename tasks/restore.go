@@ -70,7 +70,7 @@ type Restore struct {
 type Rebuild struct {
 	*Plan
 	Mark record.Restore
-	// OldData is the folder that gets the leader's earlier data. The other servers have one of that name too.
+	// OldData is the folder that gets the leader's earlier data. The other servers have one of that name too. It is empty for blank hosts.
 	OldData string
 }
 

@@ -17,11 +17,23 @@ const BeforeRestore = "before-restore"
 
 // addOpening plans all that comes between the downloads and the leader's reset, and returns the ID of the last task.
 func (b *rebuilder) addOpening(plan *Plan, needs []string) string {
-	if b.source != nil {
-		needs = append(needs, plan.add(Task{
+	upload := func(needs ...string) string {
+		return plan.add(Task{
 			Kind: KindUpload, Host: b.leader.Host, Title: "upload the snapshot", Reasons: []string{"SHA-256 " + b.source.SHA256},
 			action: uploadSnapshot{b.leader.Host, rke2.DataDir(b.leader.DataDir), b.source},
-		}))
+		}, needs...)
+	}
+	note := func(n *node, needs ...string) string {
+		own := n.noted()
+		own.Restore = b.mark
+		return (&work{node: n, record: own}).addNote(plan, KindBegin, "note that a restore is under way", "so that it can be finished after an interruption", needs...)
+	}
+	// A copy is never continued. Its note comes first, so that whatever of it has reached the host is wiped.
+	if b.mark.Copy {
+		return upload(note(b.leader, needs...))
+	}
+	if b.source != nil {
+		needs = append(needs, upload())
 	}
 	if live := first(b.servers, (*node).canSnapshot); live != nil && b.begun == nil && !b.destroys {
 		task := b.snapshotTask(live, BeforeRestore, "the restore can then be undone")
@@ -33,11 +45,6 @@ func (b *rebuilder) addOpening(plan *Plan, needs []string) string {
 	owing := filter(b.nodes, func(n *node) bool { return b.owes(n) && b.in.covers(n.Host) })
 	if len(owing) == 0 {
 		return cmp.Or(needs...)
-	}
-	note := func(n *node, needs ...string) string {
-		own := n.noted()
-		own.Restore = b.mark
-		return (&work{node: n, record: own}).addNote(plan, KindBegin, "note that a restore is under way", "so that it can be finished after an interruption", needs...)
 	}
 	noted := []string{note(b.leader, needs...)}
 	for _, n := range filter(owing, func(n *node) bool { return n.Role.Server() && n != b.leader }) {
@@ -69,21 +76,30 @@ func (b *rebuilder) addOpening(plan *Plan, needs []string) string {
 
 // whyHalt is empty for an agent whose containers can go on.
 func (b *rebuilder) whyHalt(n *node) string {
-	switch installed, hash := n.host.Install.Version, n.host.Membership.CAHash; {
+	switch hash := n.host.Membership.CAHash; {
 	case n.Role.Server():
 		return "no member of the old etcd may run beside the new one"
-	case !installed.IsZero() && installed != b.in.Version:
-		return fmt.Sprintf("it goes from %s to %s", installed, b.in.Version)
+	case b.changesRelease(n):
+		return fmt.Sprintf("it goes from %s to %s", n.host.Install.Version, b.in.Version)
 	case hash != "" && b.mark.Snapshot.CAHash != "" && hash != b.mark.Snapshot.CAHash:
 		return "its pods are another cluster's"
 	}
 	return ""
 }
 
+// changesRelease is false for an agent that an upgrade has not reached, when only the quorum is being mended.
+func (b *rebuilder) changesRelease(n *node) bool {
+	installed := n.host.Install.Version
+	if b.mark.Snapshot.Source == "" && !n.Role.Server() {
+		return installed.Compare(b.in.Version) > 0
+	}
+	return !installed.IsZero() && installed != b.in.Version
+}
+
 // addTokenKeeping makes the credentials folder follow the cluster's token, and loses none that it had.
 func (b *rebuilder) addTokenKeeping(plan *Plan) string {
 	local := b.in.Local
-	if b.mark.Copy || b.mark.Snapshot.Source == "" {
+	if b.mark.Snapshot.Source == "" {
 		return ""
 	}
 	var steps sequence
@@ -133,9 +149,12 @@ func (b *rebuilder) gate() engine.Gate {
 			id, mark.Snapshot.Source, mark.Snapshot.Revision, aside)
 	}
 	if others := filter(b.nodes, func(n *node) bool {
-		return n.host.Reached() && b.in.covers(n.Host) && !n.host.Install.Version.IsZero() && n.host.Install.Version != b.in.Version
+		return n.host.Reached() && b.in.covers(n.Host) && b.changesRelease(n)
 	}); len(others) > 0 {
 		say("RKE2 %s is installed on %s, whose pods are ended for it.", b.in.Version, words.List(hostsOf(others)))
+	}
+	if spurned := filter(b.servers, func(n *node) bool { return n != b.leader && b.givesUp(n) && n.holdsCluster() && b.owes(n) }); len(spurned) > 0 {
+		say("The etcd data on %s is not used, since --dead or a broken_* group names it.", words.List(hostsOf(spurned)))
 	}
 	if stale := b.staleNodes(); len(stale) > 0 {
 		say("These Nodes are deleted, with their pods: %s.", words.List(stale))
@@ -148,16 +167,15 @@ func (b *rebuilder) gate() engine.Gate {
 
 // staleNodes names the Nodes that are known to go.
 func (b *rebuilder) staleNodes() []string {
-	sweep := b.sweep()
 	var names []string
-	for _, n := range b.nodes {
-		names = append(names, n.Name)
-	}
-	if b.source != nil {
-		names = nil
+	if b.source == nil {
+		for _, n := range b.nodes {
+			names = append(names, n.Name)
+		}
+	} else {
 		for _, n := range b.source.Nodes {
 			names = append(names, n.Name)
 		}
 	}
-	return slices.DeleteFunc(names, sweep.spares)
+	return slices.DeleteFunc(names, b.sweep().spares)
 }

@@ -50,9 +50,13 @@ func (b *rebuilder) rebuild() (*Rebuild, error) {
 	// Whatever is left to do, it is done under the gate.
 	c.plan.Tasks[0].Gates = append(c.plan.Tasks[0].Gates, b.gate())
 	if slices.ContainsFunc(c.plan.Held, func(hold Hold) bool { return hold.Unreachable }) {
-		c.note("do not run this again for an agent that is left out: once it is back, run 'drover node replace' for it")
+		c.note("do not run this again for a host that is left out; docs/outage.md says how it comes back")
 	}
-	return &Rebuild{Plan: c.plan, Mark: *b.mark, OldData: oldDataDir(rke2.DataDir(b.leader.DataDir), b.mark)}, nil
+	rebuild := &Rebuild{Plan: c.plan, Mark: *b.mark}
+	if b.mark.ClusterID != observe.Blank {
+		rebuild.OldData = oldDataDir(rke2.DataDir(b.leader.DataDir), b.mark)
+	}
+	return rebuild, nil
 }
 
 // gone reports whether a host is left out of the new cluster.
@@ -135,7 +139,7 @@ func (b *rebuilder) measureKeepingFiles(c *converger) []error {
 	var bare []*node
 	for _, n := range filter(c.nodes, func(n *node) bool { return c.in.covers(n.Host) && n.host.Reached() }) {
 		config, err := rke2.ParseConfig(n.host.Files[rke2.ConfigPath].Content)
-		if err != nil || config.Text("token") == "" || n.host.Config.Text("token") != config.Text("token") || n.host.Install.Version != c.in.Version {
+		if err != nil || config.Text("token") == "" || n.host.Config.Text("token") != config.Text("token") || n.host.Install.Version.IsZero() || b.changesRelease(n) {
 			bare = append(bare, n)
 			continue
 		}
@@ -166,6 +170,9 @@ func (b *rebuilder) addTurnSteps(c *converger) {
 		case n.Role.Server():
 			w.turn.beforeMove = b.clearStep(c.plan, w)
 		case n.standing == member:
+			if !n.host.Install.Version.IsZero() && n.host.Install.Version != b.in.Version && !b.changesRelease(n) {
+				w.supply = nil
+			}
 			w.why = []string{"its kubelet remembers a cluster that is no more"}
 			w.owed = append(slices.Clone(w.owed), fmt.Sprintf("etcd was reset (%d)", b.mark.ID))
 			fallthrough

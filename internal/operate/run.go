@@ -68,10 +68,10 @@ func (s *Session) Run(ctx context.Context, plan *tasks.Plan, options RunOptions)
 	return report, outcome(plan, report, options.Gentle.Err() != nil)
 }
 
-// learnID reads the ID of a cluster that the run has founded.
+// learnID reads the ID of a cluster that the run has founded or restored.
 func (s *Session) learnID(ctx context.Context, plan *tasks.Plan, report *engine.Report) {
 	for i, task := range plan.Tasks {
-		if task.Kind == tasks.KindFound && report.Results[i].Outcome == engine.Succeeded {
+		if ends := task.Kind == tasks.KindFinish && i == len(plan.Tasks)-1; (ends || task.Kind == tasks.KindFound) && report.Results[i].Outcome == engine.Succeeded {
 			if hash, err := observe.ServerCAHash(ctx, s.Hosts[task.Host], s.Cluster.Node(task.Host)); err == nil {
 				plan.ClusterID = observe.ID(hash)
 			}

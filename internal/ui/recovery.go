@@ -39,6 +39,10 @@ func (r Recovery) WriteText(w io.Writer) error {
 	if r.Snapshot != "" {
 		data = fmt.Sprintf("%s (revision %d)", r.Snapshot, r.Revision)
 	}
-	_, err := fmt.Fprintln(w, Printable(fmt.Sprintf("The servers are one cluster with %s.\nWhat each had before is in its %s.", data, r.OldData)))
+	text := "The servers are one cluster with " + data + "."
+	if r.OldData != "" {
+		text += "\nWhat each had before is in its " + r.OldData + "."
+	}
+	_, err := fmt.Fprintln(w, Printable(text))
 	return err
 }
