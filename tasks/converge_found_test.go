@@ -140,7 +140,7 @@ func TestFoundingIsRefused(t *testing.T) {
 		"while all are silent":     {func(w *world) { w.cut("s1", "s2", "s3") }, []string{"no server can be reached"}},
 		"beside a surviving agent": {func(w *world) {
 			w.host("a1").Membership = observe.Membership{CAHash: liveCA, NodePassword: true}
-		}, []string{"a1 has the CA of cluster a1a1a1a1 and a node password", "restore a snapshot"}},
+		}, []string{"a1 has the CA of cluster a1a1a1a1 and a node password", "drover snapshot restore"}},
 		"beside a node password": {func(w *world) { w.host("a1").Membership.NodePassword = true }, []string{"a1 has a node password"}},
 		"beside snapshots":       {func(w *world) { w.host("s2").Membership.Snapshots = true }, []string{"s2 has etcd snapshots"}},
 		"on a server that lost only its etcd data": {func(w *world) {

@@ -230,7 +230,7 @@ func TestChangesThatAreRefused(t *testing.T) {
 		"token":               {func(w *world) { w.Cluster.Token = "another" }, []string{"rke2_token differs"}},
 		"agent token":         {func(w *world) { w.Cluster.AgentToken = "another" }, []string{"rke2_agent_token differs"}},
 		"two CAs":             {func(w *world) { w.host("s3").Membership.CAHash = otherCA }, []string{"s1 and s2 in cluster a1a1a1a1; s3 in cluster b2b2b2b2"}},
-		"two etcd clusters":   {func(w *world) { w.host("s3").Members = []etcd.Member{{ID: 99}} }, []string{"no member in common"}},
+		"two etcd clusters":   {func(w *world) { w.host("s3").Members = []etcd.Member{{ID: 99}} }, []string{"not members of one etcd"}},
 		"another's agent":     {func(w *world) { w.host("a1").Membership.CAHash = otherCA }, []string{"a1 belongs to cluster b2b2b2b2"}},
 		"overriding drop-in": {func(w *world) {
 			const path = rke2.ConfigDropInDir + "/99-mine.yaml"

@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -94,7 +95,11 @@ func (v recoverer) planStart(in Input) (*Plan, error) {
 		c.enrol(n, reason, changes...).turn.together = n.Role.Server()
 	}
 	c.addRoll()
-	c.note("if a member does not come up because its data is damaged, run this again with --dead and its name")
+	for i, task := range c.plan.Tasks {
+		if up, starts := task.action.(bringUp); starts && up.role.Etcd {
+			c.plan.Tasks[i].action = advised{up, "If its etcd data is damaged, run again with --dead " + task.Host + "."}
+		}
+	}
 	return c.plan, nil
 }
 
@@ -148,4 +153,18 @@ func (v recoverer) planReset(in Input) (*Rebuild, error) {
 		return nil, err
 	}
 	return b.rebuild()
+}
+
+// advised adds the next step to an action's failure.
+type advised struct {
+	action
+	advice string
+}
+
+func (a advised) run(ctx context.Context, env *Env, report reporter) error {
+	err := a.action.run(ctx, env, report)
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w\n%s", err, a.advice)
+	}
+	return err
 }

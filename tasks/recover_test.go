@@ -72,8 +72,7 @@ func TestRecoverStartsTheServersTogether(t *testing.T) {
 		start:s1
 		start:s2
 		start:a1 <- start:s1
-		healthy <- start:a1 start:s1 start:s2
-		note: if a member does not come up because its data is damaged, run this again with --dead and its name`)
+		healthy <- start:a1 start:s1 start:s2`)
 }
 
 func TestRecoverResetsFromTheNewestSurvivor(t *testing.T) {

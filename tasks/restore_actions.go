@@ -151,7 +151,7 @@ type resetEtcd struct {
 func (r resetEtcd) run(ctx context.Context, env *Env, report reporter) error {
 	report.say("rke2 server --cluster-reset")
 	_, err := env.run(ctx, r.host, slowScriptTimeout+env.WaitTimeout, install.Uncut(restoreUnit, r.script(env.WaitTimeout)))
-	if err != nil && ctx.Err() == nil {
+	if err != nil && ctx.Err() == nil && !r.record.Restore.Copy {
 		return fmt.Errorf("%w\nEvery server is stopped, and no data is lost. Mend the cause and run again, or restore another snapshot.", err)
 	}
 	return err

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -78,7 +77,7 @@ func recoverCluster(in *invocation, run *runFlags, request operate.RecoveryReque
 		}
 		report, err := stages.run(step.Plan)
 		if report == nil {
-			return false, fmt.Errorf("%s.\n%w", step.Finding, err)
+			return false, err
 		}
 		result.Steps = append(result.Steps, ui.RecoveryStep{Way: step.Way, Finding: in.Masker.Mask(step.Finding)})
 		result.Rebuilt(step.Rebuild, report.Err() == nil)

@@ -71,7 +71,14 @@ type drill struct {
 	outcomes *ui.DrillReport
 }
 
-func (d *drill) check(checks ...tasks.Check) bool { return d.outcomes.Add(d.in.Masker, checks...) }
+func (d *drill) check(checks ...tasks.Check) bool {
+	for i, check := range checks {
+		if check.Err != nil {
+			checks[i].Err = errors.Join(causesOf(check.Err)...)
+		}
+	}
+	return d.outcomes.Add(d.in.Masker, checks...)
+}
 
 // step makes a check of a plan that was started.
 func (d *drill) step(name string, plan *tasks.Plan) (*engine.Report, error) {

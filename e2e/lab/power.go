@@ -94,6 +94,7 @@ func (l *Lab) Boot(node Node) error {
 		"sh", "-c", superviseScript, node.Name,
 		"systemd-nspawn", "--quiet", "--directory=root", "--machine=" + node.Name, "--register=no", "--keep-unit",
 		"--console=read-only", "--network-namespace-path=/proc/self/ns/net",
+		"--capability=CAP_NET_ADMIN", // root may set routes, in the node's own namespace
 		"--resolv-conf=off", "--timezone=off", "--link-journal=no", "--settings=no",
 		"--bind-ro=/run/images:" + catalog.ImageStore,
 		"/usr/lib/lab/init",

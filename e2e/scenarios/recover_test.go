@@ -9,6 +9,10 @@ import (
 func recoversWithQuorum(t *testing.T, c *harness.Cluster, servers []string) {
 	writeNote(c, "since")
 	recovery := confirmed(c, "recover", "recover")
+	c.Do(harness.PowerOff, "server3")
+	restartsOnly(t, c, nil, func() { c.DroverExits(0, append(recovery, "--dead", "server3")...) }, "server1", "server2")
+	nowRunning(t, c, servers[:2])
+
 	c.Sh("server1", "rke2-killall.sh")
 	c.Do(harness.Wipe, "server3")
 	mustContain(t, c.DroverExits(4, "recover").Stderr, "RKE2 is started on server1", "server3, which joins anew")
@@ -23,10 +27,6 @@ func recoversWithoutQuorum(t *testing.T, c *harness.Cluster) {
 	phrase := confirmed(c, "recover")
 	c.Do(harness.PowerOff, "server1", "server2")
 	c.Sh("server3", "rke2-killall.sh")
-	// A refused connection spares the scenario SSH's timeout.
-	for _, host := range []string{"server1", "server2"} {
-		c.SetHostVars(host, harness.Vars{"ansible_host": c.Address("server3"), "ansible_port": 1022})
-	}
 	untouched(t, c, func() {
 		refused(t, c, append([]string{"recover"}, phrase...), "may still be a working cluster", "--dead server1,server2")
 		refused(t, c, []string{"snapshot", "restore", "latest", "--dead", "server1"}, "--dead server2")
@@ -40,4 +40,16 @@ func recoversWithoutQuorum(t *testing.T, c *harness.Cluster) {
 	if got := c.Kubectl("get", "nodes", "-o", "name"); got != "node/server3" {
 		t.Errorf("the Nodes are %q", got)
 	}
+}
+
+// recoversFromTheNewestSnapshot follows recoversWithoutQuorum, which has left one server.
+func recoversFromTheNewestSnapshot(t *testing.T, c *harness.Cluster) {
+	c.RemoveHost("server1")
+	c.RemoveHost("server2")
+	c.Sh("server3", "rke2 etcd-snapshot save --name sound")
+	writeNote(c, "lost")
+	c.Sh("server3", "rke2-killall.sh; cd "+dataDir+"/server/db && echo damaged >etcd/member/snap/db && rm -r etcd/member/wal && echo cut >snapshots/newer-server3-9999999999")
+	mustContain(t, c.DroverExits(0, confirmed(c, "recover", "recover")...).Output(), "a newer snapshot is passed over", "one cluster with sound-server3-")
+	nowRunning(t, c, []string{"server3"})
+	hasJustNotes(t, c, "before", "since")
 }

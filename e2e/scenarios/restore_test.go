@@ -62,8 +62,9 @@ func TestRestoreAndRecover(t *testing.T) {
 		c.Sh("server2", "test -s "+dataDir+"/server/db/snapshots/"+kept)
 		c.DroverExits(0, "plan", "--detailed-exitcode")
 	})
-	c.Step("recover starts stopped servers, and replaces a wiped one", func(t *testing.T, c *harness.Cluster) { recoversWithQuorum(t, c, servers) })
+	c.Step("recover takes out a dead server, starts a stopped one and joins a wiped one", func(t *testing.T, c *harness.Cluster) { recoversWithQuorum(t, c, servers) })
 	c.Step("recover resets from the survivor only once the others are named as dead", recoversWithoutQuorum)
+	c.Step("recover restores a snapshot when no data is left", recoversFromTheNewestSnapshot)
 }
 
 // TestRestoreElsewhere restores one server and one agent: back across an upgrade, and onto new hosts.
