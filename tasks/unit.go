@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/install"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/poll"
@@ -78,6 +79,14 @@ func (b bringUp) serving(ctx context.Context, env *Env, oldHeartbeat time.Time) 
 		if heartbeat, err := env.API.Heartbeat(ctx, b.nodeName); err != nil || heartbeat.Equal(oldHeartbeat) {
 			return errors.Join(errors.New("the new kubelet has not reported yet"), err)
 		}
+	}
+	// Only a server with an API server holds its signal back until its pods match their manifests. On any other,
+	// the etcd that has answered so far may be the old one.
+	if b.role.Etcd && !b.role.ControlPlane {
+		if err := etcd.CheckPodCurrent(ctx, env.Hosts[b.host]); err != nil {
+			return err
+		}
+		return etcd.Health(ctx, env.Hosts[b.host])
 	}
 	return nil
 }

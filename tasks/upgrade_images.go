@@ -16,7 +16,8 @@ import (
 const KindPull Kind = "pull"
 
 // vitalImages are the repositories without which a node does not come back from its restart.
-var vitalImages = []string{"rancher/hardened-kubernetes", "rancher/hardened-etcd"}
+// The runtime image holds the kubelet and containerd.
+var vitalImages = []string{"rancher/rke2-runtime", "rancher/hardened-kubernetes", "rancher/hardened-etcd"}
 
 // addPulls stages the images on the nodes that get no archives of them.
 func (u upgrader) addPulls() {

@@ -66,7 +66,10 @@ func Voters(members []Member) int {
 
 // Health returns nil when the host's member can serve a read that needs quorum. It works while the unit is stopped.
 func Health(ctx context.Context, host Host) error {
-	_, body, err := get(ctx, host, fmt.Sprintf("http://127.0.0.1:%d/health", rke2.EtcdMetricsPort))
+	body, err := onLoopback(func(address string) ([]byte, error) {
+		_, body, err := get(ctx, host, fmt.Sprintf("http://%s:%d/health", address, rke2.EtcdMetricsPort))
+		return body, err
+	}, func(err error) bool { return errors.Is(err, ErrDown) })
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,11 @@ import (
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
-const gatewayURL = "https://127.0.0.1:2382/v3/"
+const (
+	gatewayURL = "https://%s:2382/v3/%s"
+	// curlCannotConnect is an exit code, after which nothing has been sent.
+	curlCannotConnect = 7
+)
 
 // ErrNoGateway means that the request did not reach etcd, as on a host without curl.
 var ErrNoGateway = errors.New("etcd's HTTP API cannot be asked")
@@ -51,8 +55,13 @@ func (g Gateway) Has(ctx context.Context, key string) (bool, error) {
 }
 
 func (g Gateway) post(ctx context.Context, path, request string, answer any) error {
-	output, err := g.Host.Run(ctx, fmt.Sprintf("cd %s && curl -q -sS --noproxy '*' -m 20 --cacert server-ca.crt --cert ./client.crt --key ./client.key -d %s %s",
-		remote.Quote(g.Data.Join("server/tls/etcd")), remote.Quote(request), gatewayURL+path))
+	output, err := onLoopback(func(address string) ([]byte, error) {
+		return g.Host.Run(ctx, fmt.Sprintf("cd %s && curl -q -gsS --noproxy '*' -m 20 --cacert server-ca.crt --cert ./client.crt --key ./client.key -d %s %s",
+			remote.Quote(g.Data.Join("server/tls/etcd")), remote.Quote(request), remote.Quote(fmt.Sprintf(gatewayURL, address, path))))
+	}, func(err error) bool {
+		exit, exited := errors.AsType[*remote.ExitError](err)
+		return exited && exit.Code == curlCannotConnect
+	})
 	if _, exited := errors.AsType[*remote.ExitError](err); exited {
 		return fmt.Errorf("%w: %w", ErrNoGateway, err)
 	}

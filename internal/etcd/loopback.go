@@ -26,6 +26,18 @@ type Host interface {
 	Run(ctx context.Context, script string) ([]byte, error)
 }
 
+// onLoopback asks etcd at 127.0.0.1 and, if it is absent there, at ::1. RKE2 has it listen on only one of them,
+// which is of the family of the first service range.
+func onLoopback(ask func(address string) ([]byte, error), absent func(error) bool) ([]byte, error) {
+	answer, err := ask("127.0.0.1")
+	if absent(err) {
+		if answer6, err6 := ask("[::1]"); !absent(err6) {
+			return answer6, err6
+		}
+	}
+	return answer, err
+}
+
 // get does not verify certificates: the request carries no secret and never leaves the host, whose key SSH has checked.
 // So it also works once they have expired.
 func get(ctx context.Context, host Host, url string) (status int, body []byte, err error) {
@@ -52,7 +64,7 @@ func get(ctx context.Context, host Host, url string) (status int, body []byte, e
 
 func getWithCurl(ctx context.Context, host Host, url string) (status int, body []byte, err error) {
 	const notFound, timedOut = 127, 28
-	output, err := host.Run(ctx, fmt.Sprintf(`curl -q -sk --noproxy '*' -m %d -w '\n%%{http_code}' %s`, int(requestTimeout.Seconds()), remote.Quote(url)))
+	output, err := host.Run(ctx, fmt.Sprintf(`curl -q -gsk --noproxy '*' -m %d -w '\n%%{http_code}' %s`, int(requestTimeout.Seconds()), remote.Quote(url)))
 	if exit, ok := errors.AsType[*remote.ExitError](err); ok {
 		switch exit.Code {
 		case notFound:

@@ -14,7 +14,7 @@ const (
 )
 
 // renewal restarts RKE2 on a schedule, since it renews certificates only at a start.
-// A restart with unchanged files leaves etcd running, so two nodes that coincide cost no quorum.
+// etcd runs on through it unless its own certificates are renewed, so the delay keeps the servers apart.
 func (n *Needs) renewal(node *spec.Node) {
 	calendar := node.Preparation.CertificateRenewal
 	if calendar == "" {

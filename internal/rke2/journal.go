@@ -32,8 +32,9 @@ var fatalLines = []FatalLine{
 func FindFatal(journal string) (line string, fatal FatalLine, found bool) {
 	for line := range strings.Lines(journal) {
 		for _, fatal := range fatalLines {
-			// A manifest with bad YAML is logged too, but only a fatal line ends the process.
-			if strings.Contains(line, fatal.Text) && (fatal.Text != "yaml: " || strings.Contains(line, "level=fatal")) {
+			// A faulty manifest is logged in these words too, but only a fatal line ends the process.
+			common := fatal.Text == "yaml: " || fatal.Text == "missing required"
+			if strings.Contains(line, fatal.Text) && (!common || strings.Contains(line, "level=fatal")) {
 				return strings.TrimSpace(line), fatal, true
 			}
 		}

@@ -72,6 +72,8 @@ func TestOnlyDoomedStartsAreFatal(t *testing.T) {
 		`level=error msg="Waiting to retrieve agent configuration; server is not ready: Node password rejected, duplicate hostname"`: true,
 		`level=fatal msg="Error: yaml: line 3: did not find expected key"`:                                                           true,
 		`level=error msg="Failed to process config: failed to process x.yaml: yaml: line 3"`:                                         false,
+		`level=fatal msg="missing required: user: unknown user etcd"`:                                                                true,
+		`level=error msg="Failed to process config: failed to process x.yaml: webhook denied the request: missing required label"`:   false,
 		`level=info msg="Waiting for other members to finish joining etcd cluster"`:                                                  false,
 	} {
 		if _, _, got := FindFatal("level=info msg=\"Starting\"\n" + journal + "\n"); got != want {
