@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/drover-rke2/drover/internal/etcd"
+	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -159,7 +160,9 @@ func (d deleteNode) run(ctx context.Context, env *Env, report reporter) error {
 		return err
 	}
 	return poll.Until(ctx, env.WaitTimeout, report.say, func(ctx context.Context) error {
-		if err := env.API.ForgetNode(ctx, d.nodeName); err != nil {
+		if err := env.API.ForgetNode(ctx, d.nodeName); errors.Is(err, kube.ErrRegisteredAgain) {
+			return poll.Hopeless(err)
+		} else if err != nil {
 			return err
 		}
 		return d.checkNoMember(ctx, env)

@@ -59,9 +59,12 @@ func (w *work) addWrite(plan *Plan, task Task, set fileSet, next record.Record, 
 	if !bytes.Equal(during.Marshal(), after.Marshal()) {
 		text += recordScript(after)
 	}
+	owes := len(after.RestartOwed) > 0 && !slices.Equal(after.RestartOwed, w.record.RestartOwed)
 	w.record = after
 	task.Host, task.Files, task.action = w.Host, set.changes, script{w.Host, scriptTimeout, text}
-	if task.Reasons = reasonsOf(set.changes); len(task.Reasons) == 0 {
+	if task.Reasons = reasonsOf(set.changes); len(task.Reasons) == 0 && owes {
+		task.Reasons = []string{"drover's record on the host notes the restart as owed, should this run be cut short"}
+	} else if len(task.Reasons) == 0 {
 		task.Reasons = []string{"drover's record on the host is out of date"}
 	}
 	return plan.add(task, needs...)

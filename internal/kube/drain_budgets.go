@@ -25,6 +25,9 @@ func (b Block) String() string {
 
 // Blocks returns, by node name, what would hold up a drain of the pods that match podSelector.
 func (c *Client) Blocks(ctx context.Context, podSelector string) (map[string][]Block, error) {
+	if _, err := labels.Parse(podSelector); err != nil {
+		return nil, fmt.Errorf("drain_pod_selector: %w", err)
+	}
 	list, err := c.typed.PolicyV1().PodDisruptionBudgets(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("list the disruption budgets: %w", err)

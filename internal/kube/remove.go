@@ -19,6 +19,9 @@ const (
 	removeMemberAnnotation = "etcd.rke2.cattle.io/remove"
 )
 
+// ErrRegisteredAgain is a Node that is back after its deletion.
+var ErrRegisteredAgain = errors.New("the Node has registered again; stop RKE2 on its host, and run again")
+
 // AskMemberRemoval has RKE2's controller remove an etcd member, which it can do only for one that a Node names.
 func (c *Client) AskMemberRemoval(ctx context.Context, node, member string) error {
 	named := false
@@ -48,7 +51,7 @@ func (c *Client) ForgetNode(ctx context.Context, name string) error {
 	object, err := c.typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	switch {
 	case err == nil && object.DeletionTimestamp == nil:
-		return errors.New("the Node has registered again: RKE2 still runs on its host")
+		return ErrRegisteredAgain
 	case err == nil:
 		return fmt.Errorf("the Node waits for its finalizers: %s", words.List(object.Finalizers))
 	case !apierrors.IsNotFound(err):

@@ -1,0 +1,49 @@
+package scenarios
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/drover-rke2/drover/e2e/harness"
+)
+
+// TestReset wipes a cluster whose data folder is a mount point that also holds the operator's own file.
+func TestReset(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.Shape{Servers: 1, Agents: 1})
+	c.SetGroupVars("all", harness.Vars{"rke2_version": "v1.33.4+rke2r1", "rke2_data_dir": "/srv/data", "auto_renew_certificates": true})
+	c.Sh("server1", "mkdir -p /srv/disk /srv/data && mount --bind /srv/disk /srv/data && echo mine >/srv/data/notes")
+	c.DroverExits(0, "converge")
+	id := strings.TrimSpace(c.DroverExits(0, "id").Stdout)
+
+	c.Step("what is refused changes nothing", func(t *testing.T, c *harness.Cluster) {
+		untouched(t, c, func() {
+			refused(t, c, []string{"upgrade", "-e", "rke2_version=" + newRelease}, "etcd must run 3.5.26", "v1.33.7+rke2r2")
+			refused(t, c, []string{"reset", "--limit", "agent1", "--confirm", "reset:" + id}, "drover node remove agent1")
+			mustContain(t, c.DroverExits(4, "reset", "--confirm", "reset:blank").Stderr, "agent1, server1", "local snapshots and the token", "--save-snapshot")
+			gated(t, c, "reset:"+id, "reset")
+			gated(t, c, "reset:"+id, "playbook", "reset.yml", "-e", "reset_confirmation=yes")
+		})
+		if saved := savedSnapshots(t, c); len(saved) > 0 {
+			t.Errorf("saved: %v", saved)
+		}
+	})
+	c.Step("reset saves a snapshot and wipes the hosts", func(t *testing.T, c *harness.Cluster) {
+		c.DroverExits(0, "reset", "--save-snapshot", "--confirm", "reset:"+id)
+		mustContain(t, strings.Join(savedSnapshots(t, c), " "), id+"/before-reset-server1-")
+		blank(t, c, "server1")
+		blank(t, c, "agent1")
+		if left := c.Sh("server1", "ls -A /srv/data"); left != "notes" {
+			t.Errorf("the data folder holds %q", left)
+		}
+		c.DroverExits(0, "playbook", "reset.yml", "--confirm", "reset:blank")
+	})
+	c.Step("converge builds another cluster", func(t *testing.T, c *harness.Cluster) {
+		c.SetGroupVars("all", harness.Vars{"rke2_version": oldRelease})
+		c.DroverExits(0, "converge")
+		nowRunning(t, c, []string{"server1"}, "agent1")
+		if again := strings.TrimSpace(c.DroverExits(0, "id").Stdout); again == id {
+			t.Errorf("the cluster is still %s", id)
+		}
+	})
+}
