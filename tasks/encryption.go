@@ -57,6 +57,8 @@ func RotateSecrets(in Input, status rke2.Encryption) (*Plan, error) {
 	switch {
 	case witness == nil:
 		return nil, errors.New("no API server is ready; 'drover converge' starts what is stopped")
+	case marked == nil && len(c.servers) > 1 && !c.cluster.ExternalDatastore && !rke2.KeysFromDatastoreSince.Has(LiveVersion(in.Cluster, in.State)):
+		return nil, fmt.Errorf("on this release, the server with the new key would be sent the old one by its peer, and refuse to start.\nUpgrade to %s first.", rke2.KeysFromDatastoreSince)
 	case marked == nil && !status.Enabled:
 		return nil, errors.New("the encryption of Secrets is turned off, so there is no key to rotate")
 	case marked == nil && (!status.AtRest() || !status.Agreed):

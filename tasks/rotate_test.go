@@ -202,3 +202,9 @@ func TestSecretsRotateOnOneServerAndThenAllRestart(t *testing.T) {
 		healthy <- finish:s3
 		verify:s1 <- healthy`)
 }
+
+func TestSecretsDoNotRotateWhereAPeerWouldSendTheOldKey(t *testing.T) {
+	w := liveWorld(t, "s1", "s2", "s3")
+	w.host("s2").Install.Version = rke2.Version{Major: 1, Minor: 32, Patch: 2, Revision: 1}
+	w.expectRefusal(rotatingSecrets("start", true), "Upgrade to v1.32.3 or later")
+}

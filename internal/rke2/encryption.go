@@ -6,6 +6,9 @@ import (
 	"fmt"
 )
 
+// KeysFromDatastoreSince is when a server began to give a restarting peer the datastore's keys, not those on its own disk.
+const KeysFromDatastoreSince Since = "v1.32.3"
+
 // Encryption is a server's view of the keys that encrypt Secrets.
 type Encryption struct {
 	Enabled   bool   `json:"enable"`
