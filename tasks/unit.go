@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/install"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/poll"
@@ -65,6 +64,16 @@ func (b bringUp) run(ctx context.Context, env *Env, report reporter) error {
 
 // serving checks what an active unit does not prove.
 func (b bringUp) serving(ctx context.Context, env *Env, oldHeartbeat time.Time) error {
+	// RKE2 can signal that it is up while the old pods still answer, and their health says nothing of the new ones.
+	if b.role.Server() {
+		outdated, err := env.run(ctx, b.host, scriptTimeout, rke2.OutdatedPodsScript)
+		if err != nil {
+			return err
+		}
+		if name, _, found := strings.Cut(outdated, "\n"); found {
+			return fmt.Errorf("the old pod of %s has not been replaced yet", name)
+		}
+	}
 	if b.role.Etcd {
 		if err := isVoter(ctx, env, b.host, b.nodeName); err != nil {
 			return err
@@ -79,14 +88,6 @@ func (b bringUp) serving(ctx context.Context, env *Env, oldHeartbeat time.Time) 
 		if heartbeat, err := env.API.Heartbeat(ctx, b.nodeName); err != nil || heartbeat.Equal(oldHeartbeat) {
 			return errors.Join(errors.New("the new kubelet has not reported yet"), err)
 		}
-	}
-	// Only a server with an API server holds its signal back until its pods match their manifests. On any other,
-	// the etcd that has answered so far may be the old one.
-	if b.role.Etcd && !b.role.ControlPlane {
-		if err := etcd.CheckPodCurrent(ctx, env.Hosts[b.host]); err != nil {
-			return err
-		}
-		return etcd.Health(ctx, env.Hosts[b.host])
 	}
 	return nil
 }

@@ -7,9 +7,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -47,37 +44,6 @@ func TestEtcdIsFoundOnEitherLoopbackAddress(t *testing.T) {
 		}
 		if _, err := (Gateway{Host: host}).Has(t.Context(), "key"); !errors.Is(err, want[1]) {
 			t.Errorf("gateway at %s: %v", address, err)
-		}
-	}
-}
-
-func TestAnOldPodIsToldFromTheManifests(t *testing.T) {
-	if _, err := os.Stat("/proc/self/cgroup"); err != nil {
-		t.Skip("the script is for Linux")
-	}
-	current, old := strings.Repeat("a1", 16), strings.Repeat("b2", 16)
-	for cgroup, outdated := range map[string]bool{
-		"0::/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod" + current + ".slice/cri-containerd-1.scope": false,
-		"0::/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod" + old + ".slice/cri-containerd-1.scope":     true,
-		"4:memory:/kubepods/burstable/pod" + old + "/1\n3:cpu:/kubepods/burstable/pod" + old + "/1":                      true,
-		"0::/user.slice": false,
-	} {
-		root := t.TempDir()
-		for name, content := range map[string]string{
-			"proc/7/cmdline":                        "etcd\x00--config-file=" + root + "/my data/server/db/etcd/config\x00",
-			"proc/7/cgroup":                         cgroup + "\n",
-			"my data/agent/pod-manifests/etcd.yaml": "metadata:\n  uid: " + current + "\n",
-		} {
-			file := filepath.Join(root, name)
-			if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(content), 0o600)); err != nil {
-				t.Fatal(err)
-			}
-		}
-		host := fakeHost{run: func(script string) ([]byte, error) {
-			return exec.CommandContext(t.Context(), "sh", "-c", strings.Replace(script, "/proc/", root+"/proc/", 1)).Output()
-		}}
-		if err := CheckPodCurrent(t.Context(), host); (err != nil) != outdated {
-			t.Errorf("%s: %v", cgroup, err)
 		}
 	}
 }
