@@ -54,6 +54,12 @@ cluster-upgrade: check-version ## Roll the cluster to the inventory's version
 cluster-reset: check-version ## Wipe RKE2 and its data from every host
 	$(DROVER) reset $(FLAGS) $(CONFIRM_FLAG)
 
+cluster-recover: check-version ## Find the least destructive way out of an outage, and take it
+	$(DROVER) recover $(FLAGS) $(CONFIRM_FLAG)
+
+cluster-restore-drill: check-version ## Destroy a disposable cluster's etcd data, restore it and check the result
+	$(DROVER) snapshot drill $(FLAGS) $(CONFIRM_FLAG)
+
 cluster-scale: check-version ## Join the host NODE to the running cluster
 	$(DROVER) node add $(NODE_ARG) $(FLAGS)
 

@@ -40,8 +40,9 @@ func splitTargets(targets []string) (ranges []netip.Prefix, names []string) {
 	return ranges, names
 }
 
-// raiseFenceScript also has every later start of RKE2 raise the fence first, as after a reboot. Answers of sshd pass it,
-// since the operator may be at one of the targets. Names are resolved before the fence can cut off the name server.
+// raiseFenceScript also has every later start of RKE2 raise the fence first, as after a reboot. Answers of sshd pass it
+// (TCP by its number, as /etc/protocols may be missing), since the operator may be at one of the targets.
+// Names are resolved before the fence can cut off the name server.
 func raiseFenceScript(targets []string) string {
 	ranges, names := splitTargets(targets)
 	var list strings.Builder
@@ -55,7 +56,7 @@ for family in -4 -6; do
 	grep -e "$match" %[2]s.targets | sed 's/.*/route replace prohibit & table %[1]s/' | ip $family -batch -
 	if ip $family rule | grep -q 'lookup %[1]s'; then continue; fi
 	ip $family rule add pref 13 nop
-	for port in $(cat %[2]s.ports); do ip $family rule add pref 11 ipproto tcp sport "$port" goto 13; done
+	for port in $(cat %[2]s.ports); do ip $family rule add pref 11 ipproto 6 sport "$port" goto 13; done
 	ip $family rule add pref 12 lookup %[1]s
 done
 `, fenceTable, fencePath)

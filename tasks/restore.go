@@ -52,7 +52,7 @@ type Outage struct {
 	Dead []string
 	// Verb begins the gate's phrase.
 	Verb string
-	// Flaws are the contract's refusals, or nil. With any, the nodes keep the files that they have.
+	// Flaws say why the inventory cannot be carried to the hosts, or are nil. With any, the nodes keep the files that they have.
 	Flaws error
 	Now   time.Time
 }

@@ -134,28 +134,41 @@ func (b *rebuilder) stateAfterwards() *observe.State {
 }
 
 // measureKeepingFiles changes only a node's token and the server that it joins, since the inventory cannot be trusted.
-func (b *rebuilder) measureKeepingFiles(c *converger) []error {
+func (b *rebuilder) measureKeepingFiles(c *converger) (errs []error) {
 	c.plan.Secrets = []string{c.tokens.Server, c.tokens.Agent}
 	var bare []*node
 	for _, n := range filter(c.nodes, func(n *node) bool { return c.in.covers(n.Host) && n.host.Reached() }) {
 		config, err := rke2.ParseConfig(n.host.Files[rke2.ConfigPath].Content)
-		if err != nil || config.Text("token") == "" || n.host.Config.Text("token") != config.Text("token") || n.host.Install.Version.IsZero() || b.changesRelease(n) {
+		if err != nil || n.host.Install.Version.IsZero() || b.changesRelease(n) || (len(n.host.Config) == 0 && !b.named(n.Host).host.Membership.Any()) {
 			bare = append(bare, n)
 			continue
 		}
 		delete(config, "server")
+		delete(config, "token-file") // a reset does not read it
 		config["token"] = c.tokens.For(n.Role)
 		file, err := config.File()
 		if err != nil {
 			return []error{err}
 		}
+		errs = append(errs, n.checkJoinDropIns(config.Text("token"))...)
 		c.enrol(n, "", slices.Concat(changesTo(n.host, file), pointTask(n, c.joinHost(n), "").Files)...)
 	}
 	if len(bare) > 0 {
-		return []error{fmt.Errorf("%s must be set up from the inventory, so mend that first", words.List(hostsOf(bare))), b.Flaws}
+		return append(errs, fmt.Errorf("%s must be set up from the inventory, so mend that first", words.List(hostsOf(bare))), b.Flaws)
 	}
-	c.note("'drover validate' refuses the inventory, so the nodes keep the files that they have")
-	return nil
+	c.note("the nodes keep the files that they have, since 'drover plan' refuses the inventory")
+	return errs
+}
+
+// checkJoinDropIns refuses someone else's drop-in that would name a server, which stops a reset, or another token.
+func (n *node) checkJoinDropIns(token string) (errs []error) {
+	for _, path := range n.host.ForeignDropIns {
+		config, err := rke2.ParseConfig(n.host.Files[path].Content)
+		if _, own := rke2.SplitToken(config.Text("token")); err != nil || config.Text("server") != "" || config.Text("token-file") != "" || (own != "" && own != token) {
+			errs = append(errs, fmt.Errorf("%s: %s would override the token or the server to join.\nTake server, token and token-file out of it; the running node does not need them.", n.Host, path))
+		}
+	}
+	return errs
 }
 
 func (b *rebuilder) addTurnSteps(c *converger) {

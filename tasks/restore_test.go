@@ -255,7 +255,9 @@ func TestRestoreWithARefusedInventoryChangesOnlyTheToken(t *testing.T) {
 	}
 	w.wipe("s3")
 	w.clearDisks()
-	w.expectRefusal(flawed, "s3 must be set up from the inventory", "the flaw")
+	const dropIn = rke2.ConfigDropInDir + "/90-mine.yaml"
+	w.host("s1").ForeignDropIns, w.host("s1").Files[dropIn] = []string{dropIn}, observe.File{Content: []byte("server: https://s2:9345")}
+	w.expectRefusal(flawed, "s3 must be set up from the inventory", "the flaw", "90-mine.yaml would override")
 }
 
 func TestRestoreIsFinishedWithoutASecondReset(t *testing.T) {
