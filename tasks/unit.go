@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -38,10 +39,6 @@ func (b bringUp) run(ctx context.Context, env *Env, report reporter) error {
 	if err := watch.begin(ctx); err != nil {
 		return err
 	}
-	var heartbeat time.Time
-	if b.awaitKubelet {
-		heartbeat, _ = env.API.Heartbeat(ctx, b.nodeName) // without it, any heartbeat will do
-	}
 	if b.restart {
 		if err := watch.order(ctx, b.whileStopped, b.onceOrdered); err != nil {
 			return err
@@ -51,7 +48,7 @@ func (b bringUp) run(ctx context.Context, env *Env, report reporter) error {
 		if err := watch.active(ctx); err != nil {
 			return err
 		}
-		return b.serving(ctx, env, heartbeat)
+		return b.serving(ctx, env)
 	})
 	if err != nil {
 		return watch.withLog(ctx, err)
@@ -63,7 +60,7 @@ func (b bringUp) run(ctx context.Context, env *Env, report reporter) error {
 }
 
 // serving checks what an active unit does not prove.
-func (b bringUp) serving(ctx context.Context, env *Env, oldHeartbeat time.Time) error {
+func (b bringUp) serving(ctx context.Context, env *Env) error {
 	// RKE2 can signal that it is up while the old pods still answer, and their health says nothing of the new ones.
 	if b.role.Server() {
 		outdated, err := env.run(ctx, b.host, scriptTimeout, rke2.OutdatedPodsScript)
@@ -85,9 +82,24 @@ func (b bringUp) serving(ctx context.Context, env *Env, oldHeartbeat time.Time) 
 		}
 	}
 	if b.awaitKubelet {
-		if heartbeat, err := env.API.Heartbeat(ctx, b.nodeName); err != nil || heartbeat.Equal(oldHeartbeat) {
-			return errors.Join(errors.New("the new kubelet has not reported yet"), err)
-		}
+		return b.kubeletReported(ctx, env)
+	}
+	return nil
+}
+
+// kubeletReported compares the kubelet's heartbeat with the unit's start. Both are by the host's clock.
+func (b bringUp) kubeletReported(ctx context.Context, env *Env) error {
+	// systemd makes this link at each start, and its own timestamps have only whole seconds.
+	output, err := env.run(ctx, b.host, scriptTimeout, "stat -c %.6Y /run/systemd/units/invocation:"+b.role.Unit()+".service")
+	if err != nil {
+		return err
+	}
+	started, err := strconv.ParseFloat(strings.Replace(strings.TrimSpace(output), ",", ".", 1), 64)
+	if err != nil {
+		return err
+	}
+	if heartbeat, err := env.API.Heartbeat(ctx, b.nodeName); err != nil || heartbeat.Before(time.UnixMicro(int64(started*1e6))) {
+		return errors.Join(errors.New("the new kubelet has not reported yet"), err)
 	}
 	return nil
 }

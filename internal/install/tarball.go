@@ -3,7 +3,6 @@ package install
 import (
 	"fmt"
 
-	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
@@ -51,18 +50,4 @@ if [ -e /sys/fs/selinux/enforce ]; then restorecon "$prefix/bin/rke2"; fi
 rm -f "$tarball"
 rmdir "${tarball%%/*}" 2>/dev/null || :
 `, remote.Quote(tarball.Staged()), remote.Quote(prefix), remote.Quote(" "+tarball.Version.String()+" "), remote.Quote(tarball.SHA256), rke2.TarPrefix, unpackDir)
-}
-
-// Uncut runs script as the transient unit drover-NAME, so that a lost connection cannot cut it in half.
-// It first awaits a unit of that name from an earlier run; the script must then find nothing left to do.
-func Uncut(name, script string) string {
-	unit, file := "drover-"+name, record.Dir+"/"+name
-	return fmt.Sprintf(`set -e
-while systemctl is-active --quiet %[1]s; do sleep 0.2; done
-%[2]s
-status=0
-systemd-run --quiet --wait --collect --unit=%[1]s /bin/sh %[3]s.sh || status=$?
-cat %[3]s.log >&2 || :
-rm -f %[3]s.sh %[3]s.log
-exit "$status"`, unit, remote.WriteFileScript(file+".sh", 0o600, fmt.Appendf(nil, "umask 077\nexec >%s.log 2>&1\numask 022\n%s", file, script)), file)
 }
