@@ -173,13 +173,13 @@ func (r resetEtcd) script(deadline time.Duration) string {
 rm -f "$server/db/reset-flag"
 (umask 077; : >%[2]s)
 status=0
-systemd-run --quiet --wait --collect --unit=drover-reset -p Delegate=yes -p LimitNOFILE=1048576 -p TasksMax=infinity -p TimeoutStopSec=10 -p RuntimeMaxSec=%[3]d \
+systemd-run --quiet --collect --service-type=oneshot --unit=drover-reset -p Delegate=yes -p LimitNOFILE=1048576 -p TasksMax=infinity -p TimeoutStopSec=10 -p TimeoutStartSec=%[3]d \
 	--setenv=HOME=/root -p EnvironmentFile=-/etc/default/%[4]s -p EnvironmentFile=-/etc/sysconfig/%[4]s /bin/sh %[1]s || status=$?
 rm -f %[1]s
 %[5]s
 if [ "$status" != 0 ] || ! grep -q 'cluster membership has been reset' %[2]s; then
 	tail -n 6 %[2]s >&2
-	echo "RKE2 did not finish the reset (exit code $status); its log is %[2]s" >&2
+	echo "RKE2 did not finish the reset; its log is %[2]s" >&2
 	exit 1
 fi
 find "$server/tls" "$server/cred" -type f -exec sync {} +

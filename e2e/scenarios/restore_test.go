@@ -44,7 +44,7 @@ func TestRestoreAndRecover(t *testing.T) {
 		restore := confirmed(c, "restore", "snapshot", "restore", kept)
 		run := c.StartDrover(harness.Options{}, restore...)
 		c.Eventually("the reset is under way", func() error {
-			return harness.Exactly("active")(strings.Fields(c.Sh("server1", "systemctl is-active drover-reset || :")), nil)
+			return harness.Exactly("activating")(strings.Fields(c.Sh("server1", "systemctl is-active drover-reset || :")), nil)
 		})
 		run.Signal(syscall.SIGKILL)
 		run.Wait()
