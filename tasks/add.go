@@ -7,7 +7,6 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
-	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
@@ -75,9 +74,6 @@ func Add(in Input) (*Plan, error) {
 	}
 	if wanted := c.cluster.Release; len(c.up) > 0 && wanted.Differs(in.Version) {
 		c.note("the inventory asks for another version than the cluster runs; new nodes get %s, and 'drover upgrade' changes them all", in.Version)
-	}
-	if joins := filter(c.servers, func(n *node) bool { return n.Role.Etcd && c.turnOf(n) == turnJoin }); len(joins) > 0 {
-		c.plan.noteEvenVoters(etcd.Voters(c.state.Members) + len(joins))
 	}
 	return c.plan, nil
 }

@@ -37,8 +37,7 @@ func TestTheOnlyServerIsPointedAtTheSecondEvenByARerun(t *testing.T) {
 		configure:s2
 		join:s2 <- check:s2 configure:s2 install:s2
 		point:s1 <- join:s2
-		healthy <- join:s2
-		note: etcd will have 2 voters, which survive no more failures than 1 would`)
+		healthy <- join:s2`)
 
 	w.settle()
 	delete(w.host("s1").Files, rke2.JoinDropInPath)

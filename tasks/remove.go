@@ -192,7 +192,7 @@ func (r remover) gate(l *leaver) engine.Gate {
 	case l.reached() && l.node.hasRKE2():
 		loss = append(loss, "RKE2 is uninstalled from "+l.label+", with its pods' local data.")
 	case !l.reached():
-		loss = append(loss, l.label+" itself is not touched, and keeps the cluster's token. Wipe it before it starts again, or it may come back.")
+		loss = append(loss, l.label+" itself is not touched, and keeps the cluster's token. If RKE2 runs there, now or later, it may come back: power it off or wipe it.")
 	}
 	if l.object != nil && !r.drains(l) {
 		loss = append(loss, "It is not drained: its pods are deleted with the Node, whatever their disruption budgets say.")
@@ -239,17 +239,11 @@ func (r remover) advise() {
 			listed = append(listed, l.label)
 		}
 	}
-	if voters != etcd.Voters(r.state.Members) {
-		r.plan.noteEvenVoters(voters)
+	if voters != etcd.Voters(r.state.Members) && voters%2 == 0 {
+		r.note("etcd will have %d voters, which survive no more failures than %d would", voters, voters-1)
 	}
 	if len(listed) > 0 {
 		r.note("take %s out of the inventory's role groups afterwards, or converge will join it again", words.List(listed))
-	}
-}
-
-func (p *Plan) noteEvenVoters(voters int) {
-	if voters%2 == 0 {
-		p.Notes = append(p.Notes, fmt.Sprintf("etcd will have %d voters, which survive no more failures than %d would", voters, voters-1))
 	}
 }
 

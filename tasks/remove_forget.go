@@ -95,7 +95,9 @@ func (s *survey) newDeparture(leavers []*leaver) (*departure, error) {
 
 	const useReset = "To take the whole cluster down, use 'drover reset'."
 	switch could := func(has func(*node) bool) bool {
-		return slices.ContainsFunc(staying, func(n *node) bool { return has(n) && n.standing != newcomer && (n.standing != outcast || len(s.leaverOf(n).members) > 0) })
+		return slices.ContainsFunc(staying, func(n *node) bool {
+			return has(n) && n.standing != newcomer && (n.standing != outcast || len(s.leaverOf(n).members) > 0)
+		})
 	}; {
 	case !could(func(n *node) bool { return n.Role.Etcd || n.Role.ExternalDatastore }):
 		return nil, fmt.Errorf("the cluster cannot lose its last server: add another first.\n%s", useReset)

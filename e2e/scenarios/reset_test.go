@@ -8,6 +8,7 @@ import (
 )
 
 // TestReset wipes a cluster whose data folder is a mount point that also holds the operator's own file.
+// The cluster that follows it serves the cases that need only two nodes.
 func TestReset(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Shape{Servers: 1, Agents: 1})
@@ -29,7 +30,10 @@ func TestReset(t *testing.T) {
 		}
 	})
 	c.Step("reset saves a snapshot and wipes the hosts", func(t *testing.T, c *harness.Cluster) {
-		c.DroverExits(0, "reset", "--save-snapshot", "--confirm", "reset:"+id)
+		run := startAtTerminal(t, c, "reset")
+		run.answer("first? (yes/no)", "yes")
+		run.answer("Type reset:"+id, "reset:"+id)
+		awaitExit(t, run.Process, 0)
 		mustContain(t, strings.Join(savedSnapshots(t, c), " "), id+"/before-reset-server1-")
 		blank(t, c, "server1")
 		blank(t, c, "agent1")
@@ -46,4 +50,14 @@ func TestReset(t *testing.T) {
 			t.Errorf("the cluster is still %s", id)
 		}
 	})
+	c.Step("an agent that has lost its password is replaced", func(t *testing.T, c *harness.Cluster) {
+		uid := func() string { return c.Kubectl("get", "node", "agent1", "-o", "jsonpath={.metadata.uid}") }
+		before := uid()
+		c.Sh("agent1", "rm /etc/rancher/node/password")
+		c.DroverExits(0, "node", "replace", "agent1", "--confirm", "replace:agent1")
+		if nowRunning(t, c, []string{"server1"}, "agent1"); uid() == before {
+			t.Error("the Node is the old one")
+		}
+	})
+	c.Step("an upgrade keeps to its own cordons", keepsToItsOwnCordons)
 }

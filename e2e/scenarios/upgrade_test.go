@@ -145,3 +145,33 @@ func cordoned(t *testing.T, c *harness.Cluster, nodes ...string) {
 		t.Errorf("cordoned: %v, want %v", got, nodes)
 	}
 }
+
+// keepsToItsOwnCordons upgrades server1 and agent1.
+func keepsToItsOwnCordons(t *testing.T, c *harness.Cluster) {
+	c.SetGroupVars("all", harness.Vars{"rke2_version": newRelease})
+	c.Apply(fmt.Sprintf(heldWorkload, "server1"))
+	c.Kubectl("wait", "--for=jsonpath={.status.currentHealthy}=1", "pdb/keep-one", "--timeout=2m")
+	pod := c.Kubectl("get", "pods", "-o", "name")
+	refused(t, c, []string{"upgrade", "-e", "upgrade_node_confirm=true"}, "need a terminal")
+
+	interrupted := c.StartDrover(harness.Options{}, "upgrade")
+	c.Kubectl("wait", "--for=jsonpath={.spec.unschedulable}=true", "node/server1", "--timeout=2m")
+	interrupted.Signal(syscall.SIGINT)
+	awaitExit(t, interrupted, 130)
+	cordoned(t, c)
+
+	// drover's mark has outlived its cordon, and must not claim the one that someone has set since.
+	c.Kubectl("annotate", "node", "agent1", "drover-rke2.github.io/cordoned-for=upgrade")
+	c.Kubectl("cordon", "agent1")
+	c.SetGroupVars("all", harness.Vars{
+		"upgrade_node_confirm": true, "upgrade_node_always_cordon": true, "drain_timeout": "1s", "drain_retries": 0, "drain_fallback_enabled": true,
+	})
+	run := startAtTerminal(t, c, "upgrade")
+	run.answer("Ready to upgrade server1? (yes/no)", "yes")
+	run.answer("Ready to upgrade agent1? (yes/no)", "yes")
+	awaitExit(t, run.Process, 0)
+	cordoned(t, c, "agent1")
+	if strings.Contains(c.Kubectl("get", "pods", "-o", "name"), pod) {
+		t.Errorf("the fallback did not delete %s", pod)
+	}
+}
