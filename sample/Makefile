@@ -77,3 +77,15 @@ cluster-rotate-certificates: check-version ## Give every node new certificates, 
 
 cluster-snapshot: check-version ## Take an etcd snapshot, and keep it with the cluster's keys as a bundle in BACKUPS
 	$(DROVER) snapshot save --out "$$BACKUPS/" $(FLAGS)
+
+addons-render: check-version ## Print the add-ons' objects, without connecting
+	$(DROVER) addons render $(FLAGS)
+
+addons-plan: check-version ## Show what addons-converge would change, and what has drifted
+	$(DROVER) addons plan $(FLAGS)
+
+addons-converge: check-version ## Apply the add-ons, and heal their drift
+	$(DROVER) addons converge $(FLAGS) $(CONFIRM_FLAG)
+
+gitops-bootstrap: check-version ## Install Argo CD or Flux, and point it at rke2_gitops
+	$(DROVER) gitops bootstrap $(FLAGS)

@@ -51,6 +51,9 @@ func Converge(in Input) (*Plan, error) {
 	}
 	c.holdBack()
 	c.addWork()
+	if err := c.addAddons(); err != nil {
+		return nil, err
+	}
 	if strays := c.strayNodes(); len(strays) > 0 {
 		c.note("the cluster has Nodes that the inventory lacks, which converge leaves alone: %s; 'drover node remove --dead' takes them out", words.List(strays))
 	}
@@ -79,6 +82,7 @@ func (c *converger) assess() error {
 func (c *converger) addWork() {
 	c.addServers()
 	c.addAgents()
+	c.addAddonFiles()
 	c.addLabels()
 	c.addExports()
 	c.addHealthy()

@@ -5,10 +5,12 @@
 package tasks
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/addons"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -112,7 +114,7 @@ const (
 
 // OnlyWaits reports whether a task of this kind changes nothing.
 func (k Kind) OnlyWaits() bool {
-	return slices.Contains([]Kind{KindCheck, KindAwait, KindHealthy, KindPause, KindSettle, KindLinger, KindVolumes, KindVerify}, k)
+	return slices.Contains([]Kind{KindSync, KindCheck, KindAwait, KindHealthy, KindPause, KindSettle, KindLinger, KindVolumes, KindVerify}, k)
 }
 
 // Restarts reports whether a task of this kind interrupts a running node.
@@ -127,7 +129,9 @@ func (k Kind) Notable() bool {
 type Task struct {
 	Kind Kind
 	// Host is empty for a task on the operator's machine or on the cluster as a whole.
-	Host  string
+	Host string
+	// Addon is set, instead of Host, on the task of an add-on.
+	Addon string
 	Title string
 	// Reasons say why the task is needed.
 	Reasons []string
@@ -136,6 +140,8 @@ type Task struct {
 	Gates   []engine.Gate
 	// Files are the changes that the task writes. Their content is not masked.
 	Files []FileChange
+	// Objects are the changes that it makes in the cluster.
+	Objects []addons.Change
 
 	action action
 }
@@ -147,10 +153,10 @@ type action interface {
 
 // ID is unique in a plan.
 func (t Task) ID() string {
-	if t.Host == "" {
-		return string(t.Kind)
+	if subject := cmp.Or(t.Host, t.Addon); subject != "" {
+		return string(t.Kind) + ":" + subject
 	}
-	return string(t.Kind) + ":" + t.Host
+	return string(t.Kind)
 }
 
 // Changes reports whether running the plan would change anything.
@@ -164,7 +170,7 @@ func (p *Plan) Graph(env *Env) (*engine.Graph, error) {
 	for i, task := range p.Tasks {
 		tasks[i] = engine.Task{
 			ID: task.ID(), Host: task.Host, Title: task.Title, Needs: task.Needs, Group: task.Group, Gates: task.Gates,
-			Interruptible: task.Kind.OnlyWaits() || task.Kind.stages() || task.Kind == KindLabel || task.Kind == KindDrain,
+			Interruptible: task.Kind.OnlyWaits() || task.Kind.stages() || task.Kind == KindLabel || task.Addon != "" || task.Kind == KindDrain,
 			Run: func(ctx context.Context, report func(engine.Progress)) error {
 				return task.action.run(ctx, env, report)
 			},

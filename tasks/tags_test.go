@@ -18,6 +18,9 @@ func TestEveryAcceptedTagReachesATask(t *testing.T) {
 	outdated.node("a1").Labels = map[string]string{"tier": "web"}
 	outdated.Cluster.Manifests = []rke2.File{{Path: "extra.yaml", Mode: 0o600, Content: []byte("kind: ConfigMap\n")}}
 	outdated.Local.Kubeconfig = nil
+	for _, step := range spec.AddonSteps {
+		outdated.Cluster.Addons = append(outdated.Cluster.Addons, outdated.addon(string(step), nil, "ConfigMap default/"+string(step)))
+	}
 
 	halfUpgraded := upgradingWorld(t, "s1", "a1", "a2")
 	halfUpgraded.upgraded("s1", "a1")

@@ -54,6 +54,8 @@ func newRootCommand() *cobra.Command {
 		newCertsCommand(),
 		newTokenCommand(),
 		newSecretsCommand(),
+		newAddonsCommand(),
+		newGitOpsCommand(),
 		newPlaybookCommand(),
 		newUnlockCommand(),
 	)

@@ -22,7 +22,7 @@ func (s settings) of(sink table.Sink) map[string]any {
 // set gives a key its value. In a tree, dots in the key separate the levels.
 func (s settings) set(sink table.Sink, key string, data any) {
 	level := s.of(sink)
-	if sink == table.Kubelet || slices.Contains(table.ChartSinks, sink) {
+	if sink.IsTree() {
 		for {
 			name, rest, nested := strings.Cut(key, ".")
 			if !nested {

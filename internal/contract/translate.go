@@ -33,8 +33,9 @@ type Translation struct {
 	// Variables says what became of each variable that the inventory sets, sorted by name.
 	Variables []Usage
 
-	notes   []string
-	unknown func(host string) []string
+	notes         []string
+	unknown       func(host string) []string
+	unknownAddons []string
 }
 
 // translator holds what one translation has decided so far.
@@ -96,10 +97,12 @@ func Translate(inv *inventory.Inventory, observed Observed) *Translation {
 		t.configure(readers[i], node)
 	}
 	t.checkServersAgree()
+	t.readHelmClient()
+	t.readOwnAddons()
 	t.renderCharts()
 	result := t.finish(t.account(readers))
 	result.notes = t.shared.notes()
-	result.unknown = t.unknownOn
+	result.unknown, result.unknownAddons = t.unknownOn, t.unknownAddons()
 	return result
 }
 

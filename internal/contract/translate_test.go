@@ -278,7 +278,7 @@ func TestFindings(t *testing.T) {
 		"kubelet_max_pods: 300\nkube_network_plugin: canal":              "refusal all.yml:1: kubelet_max_pods: .*254 pods",
 		"kubelet_max_pod: 200":                                           "warning all.yml:1: kubelet_max_pod: .*\nDid you mean kubelet_max_pods",
 		"our_team: platform":                                             "",
-		"metallb_enabled: true\nmetallb_config: '{{ undefined }}'":       "warning all.yml:1: metallb_enabled",
+		"dashboard_enabled: true\ndashboard_replicas: '{{ undefined }}'": "warning all.yml:1: dashboard_enabled",
 		"rke2_server_config: {tls-sans: [a]}":                            "refusal all.yml:1: rke2_server_config on server1: .*\nDid you mean tls-san",
 		"rke2_cluster_config: {token: hunter22}":                         "refusal all.yml:1: rke2_cluster_config: drover owns the key token\nUse rke2_token",
 		"rke2_agent_config: {tls-san: [a]}":                              "refusal .*a key of servers",

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"k8s.io/client-go/kubernetes"
@@ -21,6 +22,8 @@ type Client struct {
 	current  atomic.Int32
 	typed    kubernetes.Interface
 	metadata metadata.Interface
+	// resources holds a metav1.APIResource for each kind that is known to be served.
+	resources sync.Map
 }
 
 // NewClient prefers the servers in the order given. It connects on first use.

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/addons"
 	"github.com/drover-rke2/drover/internal/prepare"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/remote"
@@ -115,10 +116,13 @@ func filesShell(q query) string {
 	if q.adopting {
 		words = append(words, remote.Quote(path.Dir(q.data.KubeletDropIn()))+"/*.conf", "/etc/default/rke2-*")
 	}
+	manifests := " " + remote.Quote(q.data.Manifests()) + "/"
+	// A file that is named twice would be read as twice its content.
 	return fmt.Sprintf(`set -- %s %[2]s/*.yaml %[2]s/*.yml
+for file in%[3]s; do for named do [ "$named" = "$file" ] && continue 2; done; set -- "$@" "$file"; done
 stat -L --printf '%%n\0%%a\0' -- "$@"
 printf '\0\0'
-grep -aHZzs '' -- "$@"`, strings.Join(words, " "), rke2.ConfigDropInDir)
+grep -aHZzs '' -- "$@"`, strings.Join(words, " "), rke2.ConfigDropInDir, manifests+strings.Join(addons.FilePatterns, manifests))
 }
 
 func parseFiles(host *Host, q query, text string) error {

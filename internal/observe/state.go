@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/addons"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/record"
@@ -21,6 +22,8 @@ type State struct {
 	// Nodes is keyed by node name, and nil if no API server answered. NodePasswords goes with it.
 	Nodes         map[string]kube.Node
 	NodePasswords map[string]bool
+	// Addons is nil unless an API server answered and the operation concerns an add-on.
+	Addons *addons.State
 	// Blocks holds, by node name, the disruption budgets that would hold up a drain. Only operations that drain read it.
 	Blocks map[string][]kube.Block
 	// Charts is read only while a host is configured by others, and is nil if no API server answered.

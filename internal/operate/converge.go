@@ -27,6 +27,10 @@ func (s *Session) PlanConverge(ctx context.Context, steps func(spec.Step) bool) 
 	if err != nil {
 		return nil, err
 	}
+	in.Steps = steps
+	if err := s.readConvergeAddons(ctx, in); err != nil {
+		return nil, err
+	}
 	return s.plan(tasks.Converge, in, steps)
 }
 

@@ -45,6 +45,7 @@ func For(node *spec.Node) Needs {
 	needs.networkManager()
 	needs.time(p.Time, node.Proxy)
 	needs.renewal(node)
+	needs.helm(node)
 	return needs
 }
 

@@ -128,6 +128,9 @@ func UncoveredBy(cluster *spec.Cluster) Uncovered {
 	for _, manifest := range cluster.Manifests {
 		u.read(string(manifest.Content))
 	}
+	for _, addon := range cluster.Addons {
+		u.read(string(addon.Content))
+	}
 	for _, node := range cluster.Nodes {
 		for key := range node.Config {
 			if strings.HasSuffix(key, "-image") {

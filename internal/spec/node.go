@@ -87,6 +87,8 @@ type Preparation struct {
 	// KubectlDir is the folder that gets a link to kubectl, or empty. RootKubeconfig asks for root's ~/.kube/config.
 	KubectlDir     string
 	RootKubeconfig bool
+	// Helm is nil where the host needs no helm client.
+	Helm *HelmClient
 }
 
 // TimeSync says how a host keeps its clock.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/drover-rke2/drover/internal/addons"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/internal/words"
@@ -28,13 +29,15 @@ type Plan struct {
 
 // PlannedTask is one task of a Plan.
 type PlannedTask struct {
-	ID      string     `json:"id"`
-	Kind    string     `json:"kind"`
-	Host    string     `json:"host,omitempty"`
-	Title   string     `json:"title"`
-	Reasons []string   `json:"reasons"`
-	Needs   []string   `json:"needs"`
-	Files   []FileDiff `json:"files,omitempty"`
+	ID      string          `json:"id"`
+	Kind    string          `json:"kind"`
+	Host    string          `json:"host,omitempty"`
+	Addon   string          `json:"addon,omitempty"`
+	Title   string          `json:"title"`
+	Reasons []string        `json:"reasons"`
+	Needs   []string        `json:"needs"`
+	Files   []FileDiff      `json:"files,omitempty"`
+	Objects []addons.Change `json:"objects,omitempty"`
 }
 
 // FileDiff is the change of one file.
@@ -80,6 +83,7 @@ func NewPlan(plan *tasks.Plan, masker *secret.Masker) Plan {
 		planned := PlannedTask{
 			ID: task.ID(), Kind: string(task.Kind), Host: task.Host, Title: masker.Mask(task.Title),
 			Reasons: maskAll(task.Reasons), Needs: append([]string{}, task.Needs...),
+			Addon: task.Addon, Objects: maskObjects(task.Objects, masker),
 		}
 		for _, change := range task.Files {
 			planned.Files = append(planned.Files, diffOf(change, masker))
@@ -159,7 +163,13 @@ func (p Plan) headline() string {
 			hosts++
 		}
 	}
-	return fmt.Sprintf("%s: %s on %s, %s.", cluster, words.Count(len(p.Tasks), "task"), words.Count(hosts, "host"), words.Count(len(p.Restarts), "restart"))
+	work := fmt.Sprintf("%s on %s, %s", words.Count(len(p.Tasks), "task"), words.Count(hosts, "host"), words.Count(len(p.Restarts), "restart"))
+	if tally := p.objectTally(); tally != "" && hosts == 0 {
+		work = tally
+	} else if tally != "" {
+		work += "; " + tally
+	}
+	return cluster + ": " + work + "."
 }
 
 type hostTasks struct {

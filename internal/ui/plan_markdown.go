@@ -43,6 +43,7 @@ func (p Plan) WriteMarkdown(w io.Writer) error {
 			}
 		}
 	}
+	p.writeObjectsMarkdown(&out)
 	_, err := io.WriteString(w, Printable(out.String()))
 	return err
 }

@@ -30,6 +30,7 @@ func (p Plan) WriteText(w io.Writer) error {
 			for _, file := range task.Files {
 				writeFileText(&out, style, file, part.host, shown)
 			}
+			writeObjectsText(&out, style, task.Objects)
 		}
 		out.WriteString("\n")
 	}
@@ -57,7 +58,11 @@ func writeFileText(out io.Writer, style styles, file FileDiff, host string, show
 		return
 	}
 	fmt.Fprintln(out, Printable(head))
-	for line := range strings.Lines(file.Diff) {
+	writeDiffText(out, style, file.Diff)
+}
+
+func writeDiffText(out io.Writer, style styles, diff string) {
+	for line := range strings.Lines(diff) {
 		line = Printable(strings.TrimSuffix(line, "\n"))
 		switch {
 		case strings.HasPrefix(line, "+"):

@@ -4,6 +4,9 @@ package catalog
 // Without it they run and are ready, or, in a Job, succeed at once.
 const PodBehaviour = "lab.drover/behaviour"
 
+// PodLog is the annotation that holds what the stand-in kubelet gives as the log of a Pod's containers.
+const PodLog = "lab.drover/log"
+
 // The values of PodBehaviour.
 const (
 	Runs        = "run"          // keeps running, even in a Job

@@ -19,6 +19,7 @@ import (
 const (
 	chartLabel     = "helmcharts.helm.cattle.io/chart"
 	configHashKey  = "helmcharts.helm.cattle.io/configHash"
+	unmanagedKey   = "helmcharts.helm.cattle.io/unmanaged"
 	chartFinalizer = "wrangler.cattle.io/on-helm-chart-remove"
 )
 
@@ -97,6 +98,9 @@ func (h *helm) setFinalizers(ctx context.Context, chart *object, finalizers []st
 }
 
 func (h *helm) syncChart(ctx context.Context, chart *object, seen snapshot) error {
+	if _, unmanaged := chart.GetAnnotations()[unmanagedKey]; unmanaged {
+		return nil
+	}
 	if !slices.Contains(chart.GetFinalizers(), chartFinalizer) {
 		if chart.GetDeletionTimestamp() != nil {
 			return nil
@@ -134,16 +138,17 @@ func (h *helm) work(ctx context.Context, pod, job *object, sources []*object) er
 		}
 		return h.setFinalizers(ctx, chart, slices.DeleteFunc(chart.GetFinalizers(), func(name string) bool { return name == chartFinalizer }))
 	}
-	outcome := catalog.Succeeds
+	outcome, log := catalog.Succeeds, ""
 	if err := h.install(ctx, job, sources); err != nil {
 		h.retry.Reset(scanInterval)
 		if outcome = catalog.Crashes; pod.GetAnnotations()[catalog.PodBehaviour] == outcome {
 			return nil
 		}
 		logrus.Warnf("Job %s failed: %v", job.GetName(), err)
+		log = "Error: " + err.Error() + "\n"
 	}
 	return unlessOvertaken(h.patch(ctx, pods, pod, fields{
-		"metadata": fields{"annotations": fields{catalog.PodBehaviour: outcome}, "resourceVersion": pod.GetResourceVersion()},
+		"metadata": fields{"annotations": fields{catalog.PodBehaviour: outcome, catalog.PodLog: log}, "resourceVersion": pod.GetResourceVersion()},
 	}))
 }
 

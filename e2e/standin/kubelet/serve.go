@@ -8,10 +8,13 @@ import (
 	"net"
 	"net/http"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/drover-rke2/drover/e2e/internal/catalog"
 )
 
-// serve opens the health port, and the port on which the API server's node proxy finds /configz.
+// serve opens the health port, and the port on which the API server's node proxy finds /configz and the Pods' logs.
 func (k *kubelet) serve() error {
 	c := &k.config
 	healthz := func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "ok") }
@@ -28,6 +31,14 @@ func (k *kubelet) serve() error {
 		mux.HandleFunc("/healthz", healthz)
 		mux.HandleFunc("/configz", func(w http.ResponseWriter, _ *http.Request) {
 			_ = json.NewEncoder(w).Encode(map[string]any{"kubeletconfig": c}) // fails only if the client has gone
+		})
+		mux.HandleFunc("/containerLogs/{namespace}/{pod}/{container}", func(w http.ResponseWriter, r *http.Request) {
+			pod, err := k.core.Pods(r.PathValue("namespace")).Get(r.Context(), r.PathValue("pod"), metav1.GetOptions{})
+			if err != nil {
+				http.Error(w, err.Error(), http.StatusNotFound)
+				return
+			}
+			fmt.Fprint(w, pod.Annotations[catalog.PodLog])
 		})
 		mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 			http.Error(w, "the lab's kubelet runs no container", http.StatusNotImplemented)

@@ -1,9 +1,9 @@
 package table
 
 const (
-	vendorChart  = "Install the vendor's chart."
+	vendorChart  = "List the vendor's chart in rke2_addons."
 	notInstalled = "drover does not install this add-on."
-	installIt    = "Install it yourself once the cluster is up."
+	installIt    = "List its chart or manifests in rke2_addons."
 )
 
 func cloud(patterns string, names ...string) Row {
@@ -93,16 +93,6 @@ var addonSections = []section{
 		refused("vsphere_csi_*", "RKE2's vSphere charts fix it.", "Remove the variable.").when(on("vsphere_csi_enabled")),
 	}},
 	{topic: "Other add-ons", rows: []Row{
-		warned("cert_manager_enabled metallb_enabled argocd_enabled local_path_provisioner_enabled gateway_api_enabled "+
-			"node_feature_discovery_enabled prometheus_operator_crds_enabled helm_enabled", notInstalled, installIt),
-		goesWith("cert_manager_*", "cert_manager_enabled"),
-		goesWith("metallb_* matallb_*", "metallb_enabled"),
-		goesWith("argocd_*", "argocd_enabled"),
-		goesWith("local_path_provisioner_*", "local_path_provisioner_enabled"),
-		goesWith("gateway_api_*", "gateway_api_enabled"),
-		goesWith("node_feature_discovery_*", "node_feature_discovery_enabled"),
-		goesWith("prometheus_operator_*", "prometheus_operator_crds_enabled"),
-		goesWith("helm_*", "helm_enabled"),
 		warned("dashboard_enabled krew_enabled deploy_netchecker cephfs_provisioner_enabled rbd_provisioner_enabled",
 			"Kubespray has retired this add-on, and drover does not install it.", installIt),
 		goesWith("dashboard_*", "dashboard_enabled"),
@@ -110,7 +100,7 @@ var addonSections = []section{
 		goesWith("netcheck*", "deploy_netchecker"),
 		goesWith("cephfs_provisioner_*", "cephfs_provisioner_enabled"),
 		goesWith("rbd_provisioner_*", "rbd_provisioner_enabled"),
-		refused("registry_enabled local_volume_provisioner_enabled ingress_alb_enabled scheduler_plugins_enabled", "RKE2 does not bundle this add-on.", "Install its chart yourself."),
+		refused("registry_enabled local_volume_provisioner_enabled ingress_alb_enabled scheduler_plugins_enabled", "RKE2 does not bundle this add-on.", installIt),
 		goesWith("registry_*", "registry_enabled"),
 		goesWith("local_volume_provisioner_*", "local_volume_provisioner_enabled"),
 		goesWith("alb_ingress_*", "ingress_alb_enabled"),

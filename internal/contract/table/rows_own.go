@@ -41,7 +41,9 @@ var ownSections = []section{
 		own("rke2_cluster_dns_ipv6", Address, "The DNS Service's second address, which a dual-stack cluster has when it was founded with RKE2's defaults."),
 		own("rke2_telemetry", Bool, "True keeps rke2-security-responder, which sends facts about the cluster to RKE2's makers."),
 		own("rke2_disposable", Bool, "Recorded when the cluster is founded: drills may destroy it."),
-		warned("rke2_addons rke2_gitops rke2_ingress_policy", "drover does not act on it yet: nothing is installed or enforced.", installIt),
+		own("rke2_addons", List, "Add-ons: each has a name, and one of manifests, kustomize, chart, chart_config and catalogue."),
+		own("rke2_ingress_policy", Map, "What every Ingress must have: require_class and required_annotations. enforce is admission_policy or kyverno."),
+		own("rke2_gitops", Map, "For 'drover gitops bootstrap': tool (argocd or flux), repository, revision, path, needs, and username and password or ssh_key and known_hosts."),
 	}},
 	{topic: "Names from the Ansible roles for RKE2", scope: PerHost, rows: []Row{
 		foreign("rke2_install_version", "Use rke2_version."),

@@ -33,6 +33,8 @@ const (
 	servers   = spec.StepServerConfig
 	agents    = spec.StepNodeConfig
 	manifests = spec.StepManifests
+
+	thatAddon = "That add-on."
 )
 
 // Tags answers for every tag of Kubespray's.
@@ -54,7 +56,15 @@ var Tags = []Tag{
 	whole(Supported, "node-label", "Labels and taints, through the API.", spec.StepLabels),
 	part(Adapter, "node-taint", "Labels and taints, which are one step.", spec.StepLabels),
 	whole(Adapter, "client kubectl localhost", "The kubeconfig and kubectl in artifacts_dir.", spec.StepKubeconfig),
-	whole(Adapter, "apps", "Every chart configuration and manifest.", manifests),
+	whole(Adapter, "apps", "Every chart configuration, manifest and add-on.", append([]spec.Step{manifests}, spec.AddonSteps...)...),
+	whole(Adapter, "cert-manager", thatAddon, spec.StepCertManager),
+	whole(Adapter, "metallb", "That add-on, and its pools.", spec.StepMetalLB),
+	whole(Adapter, "argocd", thatAddon, spec.StepArgoCD),
+	whole(Adapter, "local-path-provisioner external-provisioner", "The add-on local-path-provisioner.", spec.StepLocalPath),
+	whole(Adapter, "gateway_api", thatAddon, spec.StepGatewayAPI),
+	whole(Adapter, "node_feature_discovery", thatAddon, spec.StepNodeFeatures),
+	whole(Adapter, "prometheus_operator_crds", thatAddon, spec.StepPrometheusCRDs),
+	part(Adapter, "helm", "Host preparation, which installs the helm client.", spec.StepPrepare),
 	part(Adapter, "network cni calico cilium flannel canal multus custom_cni policy-controller", "The chart configurations and manifests, which are one step.", manifests),
 	part(Adapter, "coredns nodelocaldns ingress-controller metrics_server snapshot snapshots snapshot-controller",
 		"The chart configurations. Turning a bundled chart on or off also needs control-plane.", manifests),
@@ -66,9 +76,7 @@ var Tags = []Tag{
 	whole(Supported, "post-remove", "Deletes the Node.", spec.StepDeleteNode),
 	whole(Adapter, "reset", "Uninstalls RKE2.", spec.StepReset),
 	part(Unsupported, "services files mounts iptables ip6tables dns", "RKE2 uninstalls with one script, whose parts cannot be chosen.", spec.StepReset),
-	whole(Unsupported, "cert-manager metallb helm external-provisioner local-path-provisioner cluster-roles argocd gateway_api "+
-		"node_feature_discovery prometheus_operator_crds netchecker registry local-volume-provisioner kubelet-csr-approver scheduler_plugins",
-		notInstalled),
+	whole(Unsupported, "cluster-roles netchecker registry local-volume-provisioner kubelet-csr-approver scheduler_plugins", notInstalled),
 	whole(Unsupported, "external-openstack external-hcloud external-huaweicloud external-oci oci gce aws-ebs-csi-driver azure-csi-driver cinder-csi-driver "+
 		"gcp-pd-csi-driver upcloud-csi-driver ingress_alb persistent_volumes persistent_volumes_aws_ebs_csi persistent_volumes_azure_csi "+
 		"persistent_volumes_cinder_csi persistent_volumes_gcp_pd_csi persistent_volumes_openstack persistent_volumes_upcloud_csi",

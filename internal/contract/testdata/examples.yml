@@ -56,6 +56,15 @@ settings:
     external_vsphere_password: hunter22
     external_vsphere_datacenter: one
     vsphere_csi_enabled: true
+  - cert_manager_enabled: true
+    metallb_enabled: true
+    metallb_ip_range: [192.0.2.100-192.0.2.110]
+    kube_proxy_strict_arp: true
+    argocd_enabled: true
+    local_path_provisioner_enabled: true
+    gateway_api_enabled: true
+    node_feature_discovery_enabled: true
+    helm_enabled: true
 
 # The value to try, for each variable that the plain example of its type does not fit.
 values:
@@ -139,3 +148,11 @@ values:
   skydns_server: 10.233.0.10
   rke2_cluster_dns_ipv6: fd85:ee78:d8a6:8607::100a
   upstream_dns_servers: [192.0.2.54]
+  rke2_addons: [{name: kyverno}]
+  rke2_gitops: {tool: flux, repository: "https://git.example.org/cluster"}
+  rke2_ingress_policy: {require_class: true, enforce: admission_policy}
+  helm_archive_checksum: "sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+  metallb_config: {address_pools: {one: {ip_range: [192.0.2.0/28]}}}
+  metallb_ip_range: [192.0.2.0/28]
+  metallb_additional_address_pools: {more: {ip_range: [192.0.2.32/28], protocol: layer2}}
+  metallb_peers: [{peer_address: 192.0.2.1, peer_asn: 64512, my_asn: 64513}]

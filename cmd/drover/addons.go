@@ -1,0 +1,86 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/tasks"
+)
+
+func newAddonsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "addons", GroupID: groupChanging, Short: "Render, plan, apply, delete and give up add-ons",
+		Example: "  drover addons plan -i inventory\n  drover addons converge -i inventory",
+	}
+	cmd.AddCommand(newAddonsRenderCommand(), newAddonsPlanCommand(), newAddonsConvergeCommand(),
+		newAddonExitCommand("prune", "Delete an add-on's objects, and its file on every server",
+			`Prune deletes what the ledger lists for an add-on. A chart is uninstalled. The gate calls out the Namespaces,
+CRDs and volumes that go, and --dry-run shows the same.`),
+		newAddonExitCommand("handoff", "Give up an add-on, and leave its objects running",
+			`Handoff removes an add-on's file from every server and its entry from the ledger, so that another tool or add-on
+can own its objects. A chart's HelmChart is deleted without an uninstall: the Helm release stays.`))
+	return cmd
+}
+
+func newAddonsPlanCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plan [NAME...]",
+		Short: "Show, object by object, what addons converge would do",
+		Long: `Plan shows what would be created, changed or deleted, and what has drifted in the cluster. Each object that
+differs is sent to the API server as a dry run, so its schema and admission policies refuse it now. Secrets are masked.`,
+		Example: "  drover addons plan -i inventory\n  drover addons plan -i inventory -o markdown --detailed-exitcode",
+		Args:    cobra.ArbitraryArgs,
+	}
+	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd, formatMarkdown, formatDot)
+	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if changes are pending")
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		return cluster.with(cmd, func(in *invocation) error {
+			plan, err := in.PlanAddons(in.ctx, names)
+			if err != nil {
+				return err
+			}
+			if err := showPlan(in, plan, output.format); err != nil || !*detailed || !plan.Changes() {
+				return err
+			}
+			return exit.Quiet(exit.Pending)
+		})
+	}
+	return cmd
+}
+
+func newAddonsConvergeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "converge [NAME...]",
+		Short: "Apply the add-ons, heal their drift, and wait for them",
+		Long: `Converge writes each add-on's file on all control plane servers, after the add-ons that it needs, and waits until
+RKE2 has applied it, its Helm jobs are complete and its workloads are rolled out. 'drover converge' includes this.`,
+		Example: "  drover addons converge -i inventory\n  drover addons converge cert-manager -i inventory",
+		Args:    cobra.ArbitraryArgs,
+	}
+	return runsAddonPlan(cmd, func(in *invocation, names []string) (*tasks.Plan, error) { return in.PlanAddons(in.ctx, names) })
+}
+
+func newAddonExitCommand(verb, short, long string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: verb + " NAME", Short: short, Long: long, Args: cobra.ExactArgs(1),
+		Example: "  drover addons " + verb + " web -i inventory --confirm " + verb + ":web",
+	}
+	return runsAddonPlan(cmd, func(in *invocation, args []string) (*tasks.Plan, error) {
+		return in.PlanAddonExit(in.ctx, tasks.AddonExit{Name: args[0], Handoff: verb == "handoff"})
+	})
+}
+
+func runsAddonPlan(cmd *cobra.Command, planner func(*invocation, []string) (*tasks.Plan, error)) *cobra.Command {
+	cluster := addClusterFlags(cmd)
+	run := cluster.addRunFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return cluster.with(cmd, func(in *invocation) error {
+			plan, err := planner(in, args)
+			if err != nil {
+				return err
+			}
+			return run.execute(in, plan)
+		})
+	}
+	return cmd
+}

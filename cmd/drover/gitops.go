@@ -1,0 +1,45 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/ui"
+	"github.com/drover-rke2/drover/tasks"
+)
+
+func newGitOpsCommand() *cobra.Command {
+	const example = "  drover gitops bootstrap -i inventory --vault-password-file .vault-password"
+	bootstrap := &cobra.Command{
+		Use:   "bootstrap",
+		Short: "Install Argo CD or Flux, and point it at the repository",
+		Long: `Bootstrap installs the tool that rke2_gitops names, gives it the repository's credentials, creates the root
+Application or Kustomization with prune and self-heal, and waits until that has synced.
+
+From then on converge keeps both up, as the add-ons argocd or flux and gitops-root. It is safe to run again.`,
+		Example: example,
+	}
+	cluster := addClusterFlags(bootstrap)
+	run := cluster.addRunFlags(bootstrap)
+	bootstrap.RunE = func(cmd *cobra.Command, _ []string) error {
+		return cluster.with(cmd, func(in *invocation) error {
+			plan, err := in.PlanGitOps(in.ctx)
+			if err != nil {
+				return err
+			}
+			return run.executeAndReport(in, plan, func(*engine.Report) ui.Result {
+				ctx, cancel := context.WithTimeout(in.hard, 30*time.Second)
+				defer cancel()
+				root, _ := tasks.GitOpsRoot(in.Cluster) // the plan has it
+				live, err := in.API.Get(ctx, root)
+				return ui.NewSync(root, live, err, in.Masker)
+			})
+		})
+	}
+	cmd := &cobra.Command{Use: "gitops", GroupID: groupChanging, Short: "Hand the cluster over to Argo CD or Flux", Example: example}
+	cmd.AddCommand(bootstrap)
+	return cmd
+}

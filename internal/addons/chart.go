@@ -1,0 +1,104 @@
+package addons
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/drover-rke2/drover/internal/rke2"
+)
+
+const helmAPI = "helm.cattle.io/v1"
+
+// Chart is a Helm release for RKE2's Helm controller to install.
+type Chart struct {
+	// Name is the chart's name in Repo, an oci:// reference or the URL of an archive. Archive stands in for all three.
+	Name, Repo, Version string
+	Archive             []byte
+	Namespace           string
+	Values              map[string]any
+	Username, Password  string
+	// Bootstrap runs the Helm job on a server before there is a Pod network.
+	Bootstrap bool
+	// Reinstall lets the controller uninstall a release that has failed.
+	Reinstall bool
+}
+
+// Objects returns the HelmChart of a release, after the Secret with its credentials if it has any.
+func (c Chart) Objects(release string) ([]Object, error) {
+	spec := map[string]any{"targetNamespace": c.Namespace, "createNamespace": true, "failurePolicy": "abort"}
+	for key, text := range map[string]string{"chart": c.Name, "repo": c.Repo, "version": c.Version, "chartContent": base64.StdEncoding.EncodeToString(c.Archive)} {
+		if text != "" {
+			spec[key] = text
+		}
+	}
+	if c.Reinstall {
+		spec["failurePolicy"] = "reinstall"
+	}
+	if c.Bootstrap {
+		spec["bootstrap"] = true
+	}
+	if err := setValues(spec, c.Values); err != nil {
+		return nil, err
+	}
+	var documents []map[string]any
+	if c.Username != "" {
+		name := release + "-chart-login"
+		field, kind, data := "authSecret", "kubernetes.io/basic-auth", map[string]string{"username": c.Username, "password": c.Password}
+		if reference, isOCI := strings.CutPrefix(c.Name, "oci://"); isOCI {
+			registry, _, _ := strings.Cut(reference, "/")
+			login := map[string]string{"auth": base64.StdEncoding.EncodeToString([]byte(c.Username + ":" + c.Password))}
+			config, _ := json.Marshal(map[string]any{"auths": map[string]any{registry: login}}) // texts always encode
+			field, kind, data = "dockerRegistrySecret", "kubernetes.io/dockerconfigjson", map[string]string{".dockerconfigjson": string(config)}
+		}
+		spec[field] = map[string]any{"name": name}
+		documents = append(documents, map[string]any{"apiVersion": "v1", "kind": "Secret", "metadata": inSystem(name), "type": kind, "stringData": data})
+	}
+	metadata := inSystem(release)
+	metadata["annotations"] = map[string]any{releaseKey: release}
+	return NewObjects(append(documents, map[string]any{"apiVersion": helmAPI, "kind": KindChart.Kind, "metadata": metadata, "spec": spec})...)
+}
+
+// ChartConfig returns the HelmChartConfig of a packaged chart.
+func ChartConfig(chart string, values map[string]any) ([]Object, error) {
+	spec := map[string]any{}
+	if err := setValues(spec, values); err != nil {
+		return nil, err
+	}
+	return NewObjects(map[string]any{"apiVersion": helmAPI, "kind": KindChartConfig.Kind, "metadata": inSystem(chart), "spec": spec})
+}
+
+// NewObjects is NewObject for several.
+func NewObjects(documents ...map[string]any) ([]Object, error) {
+	objects := make([]Object, len(documents))
+	for i, document := range documents {
+		var err error
+		if objects[i], err = NewObject(document); err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
+}
+
+func inSystem(name string) map[string]any {
+	return map[string]any{"name": name, "namespace": SystemNamespace}
+}
+
+func setValues(spec, values map[string]any) error {
+	if len(values) == 0 {
+		return nil
+	}
+	text, err := rke2.MarshalYAML(values)
+	if err != nil {
+		return fmt.Errorf("render the values: %w", err)
+	}
+	spec["valuesContent"] = string(text)
+	return nil
+}
+
+// IsRelease reports whether an object is a HelmChart that drover made from a chart add-on.
+func (o Object) IsRelease() bool { return o.Ref().Is(KindChart) && o.Annotation(releaseKey) != "" }
+
+// RunsHelm reports whether an object sets off the job of the HelmChart with its name.
+func (r Ref) RunsHelm() bool { return r.Is(KindChart) || r.Is(KindChartConfig) }

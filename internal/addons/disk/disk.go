@@ -1,0 +1,136 @@
+// Package disk reads add-ons from the operator's disk: manifests, kustomizations, chart folders and values.
+package disk
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/drover-rke2/drover/internal/addons"
+)
+
+const templateSuffix = ".j2"
+
+// Reader reads files. Only those that end in .j2 are templates, since many manifests hold braces of their own.
+type Reader struct {
+	// Dir is what relative paths start from.
+	Dir    string
+	Render func(template string) ([]byte, error)
+}
+
+func (r Reader) locate(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(r.Dir, path)
+}
+
+func (r Reader) read(path string) ([]byte, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if bytes.HasPrefix(content, []byte("$ANSIBLE_VAULT;")) {
+		return nil, fmt.Errorf("%s is encrypted as a whole; keep the secret in a variable, and use that in a %s file", path, templateSuffix)
+	}
+	if strings.HasSuffix(path, templateSuffix) {
+		if content, err = r.Render(string(content)); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return content, nil
+}
+
+// Manifests reads a file, or the YAML and JSON files below a folder in the order of their paths.
+func (r Reader) Manifests(path string) ([]addons.Object, error) {
+	var objects []addons.Object
+	err := walk(r.locate(path), func(file, relative string, isDir bool) error {
+		name := filepath.Base(file)
+		isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(strings.TrimSuffix(name, templateSuffix)))
+		switch named := relative == "."; {
+		case !named && strings.HasPrefix(name, "."):
+			return fs.SkipDir
+		case isDir || !named && !isManifest:
+			return nil
+		case slices.Contains(konfig.RecognizedKustomizationFileNames(), name):
+			return fmt.Errorf("%s is a kustomization; name its folder with kustomize", file)
+		}
+		content, err := r.read(file)
+		if err != nil {
+			return err
+		}
+		found, err := addons.Parse(content)
+		if err != nil {
+			return fmt.Errorf("%s: %w", file, err)
+		}
+		objects = append(objects, found...)
+		return nil
+	})
+	return objects, err
+}
+
+// Kustomize builds a base or an overlay as kubectl kustomize does: with no plugins, and no files outside a root.
+func (r Reader) Kustomize(path string) ([]addons.Object, error) {
+	path = r.locate(path)
+	if _, err := os.Stat(path); err != nil {
+		return nil, err
+	}
+	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), path)
+	if err != nil {
+		return nil, fmt.Errorf("kustomize %s: %w", path, err)
+	}
+	content, err := built.AsYaml()
+	if err != nil {
+		return nil, fmt.Errorf("kustomize %s: %w", path, err)
+	}
+	return addons.Parse(content)
+}
+
+// Values reads a file of chart values.
+func (r Reader) Values(path string) (map[string]any, error) {
+	path = r.locate(path)
+	content, err := r.read(path)
+	if err != nil {
+		return nil, err
+	}
+	values, err := addons.ParseMap(content)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return values, nil
+}
+
+// walk follows links, since a file that is passed over would read as an object to delete.
+// visit returns fs.SkipDir to pass over a file or a folder.
+func walk(root string, visit func(file, relative string, isDir bool) error) error {
+	var descend func(relative string) error
+	descend = func(relative string) error {
+		file := filepath.Join(root, relative)
+		info, statErr := os.Stat(file)
+		if statErr == nil && !info.IsDir() && !info.Mode().IsRegular() {
+			return fmt.Errorf("%s is neither a file nor a folder", file)
+		}
+		if err := visit(file, relative, statErr != nil || info.IsDir()); errors.Is(err, fs.SkipDir) {
+			return nil
+		} else if err != nil || statErr != nil || !info.IsDir() {
+			return errors.Join(err, statErr)
+		}
+		entries, err := os.ReadDir(file)
+		for _, entry := range entries {
+			if err := descend(filepath.Join(relative, entry.Name())); err != nil {
+				return err
+			}
+		}
+		return err
+	}
+	return descend(".")
+}

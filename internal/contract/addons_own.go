@@ -1,0 +1,344 @@
+package contract
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addons/disk"
+	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/words"
+	"github.com/drover-rke2/drover/inventory"
+)
+
+const addonsVariable = "rke2_addons"
+
+var (
+	// A job's name, helm-install-NAME, must fit into a label.
+	addonName     = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,46}[a-z0-9])?$`)
+	namespaceName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+
+	addonSources = []string{"manifests", "kustomize", "chart", "chart_config", "catalogue"}
+	valuesKeys   = []string{"values_files", "values"}
+	releaseKeys  = []string{"repo", "version", "namespace", "username", "password", "bootstrap", "failure_policy"}
+	addonKeys    = slices.Concat([]string{"name", "enabled", "needs", "wait"}, addonSources, releaseKeys, valuesKeys)
+)
+
+// draft is an add-on before it is rendered.
+type draft struct {
+	name string
+	// from is where a finding about it belongs.
+	from    entry
+	objects []addons.Object
+	// chart is set for a release, and configures for the values of a packaged chart.
+	chart             *addons.Chart
+	configures        string
+	needs             []string
+	onRequest, noWait bool
+}
+
+// addonReader gathers the add-ons of one translation.
+type addonReader struct {
+	*translator
+	files  disk.Reader
+	drafts []*draft
+	policy addons.IngressPolicy
+	// off holds the entries that are not enabled.
+	off []string
+}
+
+// readOwnAddons reads the add-ons that RKE2 does not bundle. It comes after all that gives packaged charts their values.
+func (t *translator) readOwnAddons() {
+	a := &addonReader{translator: t}
+	a.files = disk.Reader{Dir: t.source.Dir(), Render: a.renderTemplate}
+	// Only the add-ons' own secrets are noted in their objects, so that no other variable changes their files.
+	others := t.secrets
+	t.secrets = map[string]bool{}
+	defer func() { maps.Copy(t.secrets, others) }()
+
+	a.readSwitches()
+	a.readEntries()
+	a.readGitOps()
+	a.readIngressPolicy()
+	list := a.render(slices.Sorted(maps.Keys(t.secrets)))
+	if t.refusedAny() || len(t.unknownAddons()) > 0 {
+		t.cluster.Addons = list
+		return
+	}
+	var err error
+	if t.cluster.Addons, err = addons.Order(list); err != nil {
+		t.shared.refuse(addonsVariable, "%v", err)
+	}
+}
+
+func (t *translator) unknownAddons() []string {
+	return slices.DeleteFunc(slices.Clone(t.unknown[t.shared.host]), func(name string) bool {
+		return name != addonsVariable && name != gitopsVariable && name != "metallb_config"
+	})
+}
+
+// UnknownAddons names the add-on variables that were left out in whole or in part, as they wait for facts.
+func (t *Translation) UnknownAddons() []string { return t.unknownAddons }
+
+func (a *addonReader) renderTemplate(template string) ([]byte, error) {
+	host := a.shared.host
+	rendered, err := a.source.Render(host, template)
+	if errors.Is(err, inventory.ErrNeedsFacts) && !a.hasFacts(host) {
+		a.unknown[host] = appendNew(a.unknown[host], addonsVariable)
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	a.keepSecret(rendered.Secrets...)
+	if text, isText := rendered.Data.(string); isText {
+		return []byte(text), nil
+	}
+	return rke2.MarshalYAML(rendered.Data)
+}
+
+func (a *addonReader) find(name string) *draft {
+	if i := slices.IndexFunc(a.drafts, func(d *draft) bool { return d.name == name }); i >= 0 {
+		return a.drafts[i]
+	}
+	return nil
+}
+
+// add refuses a name that is taken.
+func (a *addonReader) add(d *draft) *draft {
+	if other := a.find(d.name); other != nil {
+		d.from.refuse("there is already an add-on %s, from %s", d.name, other.from.variable)
+	} else {
+		a.drafts = append(a.drafts, d)
+	}
+	return d
+}
+
+// addObjects adds an add-on of objects that drover has built.
+func (a *addonReader) addObjects(from entry, name string, objects []addons.Object, err error, needs ...string) *draft {
+	if err != nil {
+		from.refuse("%v", err)
+	}
+	return a.add(&draft{name: name, from: from, objects: objects, needs: needs})
+}
+
+func fromCatalogue(from entry, name, listed string) *draft {
+	chart, _ := addons.Catalogue(listed)
+	return &draft{name: name, from: from, chart: &chart}
+}
+
+func (a *addonReader) readEntries() {
+	switched := slices.Clone(a.drafts)
+	for _, e := range a.shared.entriesOf(addonsVariable, addonKeys...) {
+		if !e.require("name") {
+			continue
+		}
+		name := e.text("name", table.Text)
+		if !addonName.MatchString(name) {
+			e.refuse("name must be at most 48 lower-case letters, digits and dashes")
+			continue
+		}
+		if e.place = name + ": "; e.get("enabled", table.Bool) == false {
+			a.off = append(a.off, name)
+			continue
+		}
+		sources := slices.DeleteFunc(slices.Clone(addonSources), func(key string) bool { return !e.has(key) })
+		var d *draft
+		if i := slices.IndexFunc(switched, func(d *draft) bool { return d.name == name && d.chart != nil }); i >= 0 && len(sources) == 0 {
+			// An entry with the name of a switch's chart adds to it.
+			d = switched[i]
+			switched = slices.Delete(switched, i, i+1)
+			a.readRelease(e, d.chart)
+		} else if d = a.readSource(e, name, sources); d != nil {
+			a.add(d)
+		} else {
+			continue
+		}
+		d.needs, d.noWait = appendNew(d.needs, e.words("needs")...), e.get("wait", table.Bool) == false
+	}
+}
+
+// readSource returns nil for an entry that it refuses.
+func (a *addonReader) readSource(e entry, name string, sources []string) *draft {
+	if _, listed := addons.Catalogue(name); listed && len(sources) == 0 {
+		sources = []string{"catalogue"}
+	}
+	if len(sources) != 1 {
+		e.refuse("needs exactly one of %s", strings.Join(addonSources, ", "))
+		return nil
+	}
+	kind, location := sources[0], e.text(sources[0], table.Text)
+	if location == "" && e.has(kind) {
+		return nil // refused as no text
+	}
+	foreign := map[string][]string{"manifests": slices.Concat(releaseKeys, valuesKeys), "chart_config": releaseKeys}
+	foreign["kustomize"] = foreign["manifests"]
+	if stray := slices.DeleteFunc(slices.Clone(foreign[kind]), func(key string) bool { return !e.has(key) }); len(stray) > 0 {
+		e.refuse("%s does not take %s", kind, words.List(stray))
+	}
+	d := &draft{name: name, from: e}
+	var err error
+	switch kind {
+	case "manifests":
+		d.objects, err = a.files.Manifests(location)
+	case "kustomize":
+		d.objects, err = a.files.Kustomize(location)
+	case "chart_config":
+		d.configures = location
+		d.objects, err = addons.ChartConfig(location, a.layerValues(e, a.all[table.Sink(location)]))
+		if !slices.Contains(packagedCharts, location) {
+			e.refuse("RKE2 packages no chart %s", location).instead(Suggest(location, packagedCharts, "They are "+strings.Join(packagedCharts, ", ")+"."))
+		} else if slices.Contains(a.cluster.UnmanagedCharts, location) {
+			e.refuse("rke2_unmanaged_charts says that the values of %s are not drover's to write", location).instead("Keep one of the two.")
+		}
+	case "catalogue":
+		location = cmp.Or(location, name)
+		if names := addons.CatalogueNames(); !slices.Contains(names, location) {
+			e.refuse("the catalogue has no %s", location).instead(Suggest(location, names, "It has "+strings.Join(names, ", ")+"."))
+			return nil
+		}
+		d = fromCatalogue(e, name, location)
+		a.readRelease(e, d.chart)
+	case "chart":
+		d.chart = &addons.Chart{Name: location, Namespace: name}
+		a.readRelease(e, d.chart)
+		err = a.locateChart(d.chart)
+	}
+	if err == nil && d.chart == nil && len(d.objects) == 0 && len(a.unknownAddons()) == 0 {
+		err = errors.New(location + " holds no object; 'drover addons prune' is the way to delete all of an add-on")
+	}
+	if err != nil {
+		e.refuse("%v", err)
+	}
+	return d
+}
+
+var packagedCharts = strings.Fields(`harvester-cloud-provider harvester-csi-driver rancher-vsphere-cpi rancher-vsphere-csi rke2-calico rke2-calico-crd
+	rke2-canal rke2-cilium rke2-coredns rke2-flannel rke2-ingress-nginx rke2-metrics-server rke2-multus rke2-ovirt-csi-driver rke2-runtimeclasses
+	rke2-security-responder rke2-snapshot-controller rke2-snapshot-controller-crd rke2-snapshot-validation-webhook rke2-traefik rke2-traefik-crd`)
+
+// locateChart packs a chart that is on the disk, and wants a version of any other.
+func (a *addonReader) locateChart(chart *addons.Chart) (err error) {
+	switch isURL := strings.HasPrefix(chart.Name, "https://") || strings.HasPrefix(chart.Name, "http://"); {
+	case isURL:
+		a.keepURLSecret(chart.Name)
+	case chart.Repo != "" || strings.HasPrefix(chart.Name, "oci://"):
+		if chart.Version == "" {
+			err = errors.New("needs a version: without one, each run of the Helm job could install another")
+		}
+	case chart.Version != "":
+		err = errors.New("has a version but no repo; a chart on the disk has its version in Chart.yaml")
+	default:
+		chart.Archive, err = a.files.Chart(chart.Name)
+		chart.Name = ""
+	}
+	return err
+}
+
+// readRelease lays an entry's settings over a chart's.
+func (a *addonReader) readRelease(e entry, chart *addons.Chart) {
+	if repo := a.keepURLSecret(e.text("repo", table.URL)); repo != "" {
+		name := chart.Name[strings.LastIndex(chart.Name, "/")+1:]
+		if chart.Name, chart.Repo = name, repo; strings.HasPrefix(repo, "oci://") {
+			chart.Name, chart.Repo = strings.TrimSuffix(repo, "/")+"/"+name, ""
+		}
+	}
+	if _, isNumber := e.fields["version"].(float64); isNumber {
+		e.refuse("version must be in quotes, since YAML reads 1.10 as 1.1")
+	}
+	chart.Version, chart.Namespace = cmp.Or(e.text("version", table.Text), chart.Version), cmp.Or(e.text("namespace", table.Text), chart.Namespace)
+	if e.has("username") || e.has("password") {
+		e.require("username", "password")
+	}
+	chart.Username, chart.Password, chart.Bootstrap = e.text("username", table.Text), e.secret("password"), e.on("bootstrap")
+	policy := e.text("failure_policy", table.Text)
+	if chart.Reinstall = policy == "reinstall"; !chart.Reinstall && policy != "" && policy != "abort" {
+		e.refuse("failure_policy must be abort or reinstall")
+	}
+	chart.Values = a.layerValues(e, chart.Values)
+}
+
+// layerValues lays each values file, and then the values, over base. A null stays, for Helm to drop the chart's default.
+func (a *addonReader) layerValues(e entry, base tree) tree {
+	for _, file := range e.words("values_files") {
+		values, err := a.files.Values(file)
+		if err != nil {
+			e.refuse("%v", err)
+		}
+		base = merged(base, values)
+	}
+	return merged(base, e.entry("values").fields)
+}
+
+// render refuses an object with two owners, and an Ingress that offends against the policy.
+func (a *addonReader) render(secrets []string) []addons.Addon {
+	if len(a.drafts) == 0 {
+		return nil
+	}
+	owners := map[string]string{}
+	for _, file := range a.cluster.Manifests {
+		objects, _ := addons.Parse(file.Content) // what does not parse owns nothing
+		for _, object := range objects {
+			owners[object.Ref().Key()] = "drover's " + file.Path
+		}
+	}
+	var list []addons.Addon
+	for _, d := range a.drafts {
+		var err error
+		if d.chart != nil {
+			if d.objects, err = d.chart.Objects(d.name); !namespaceName.MatchString(d.chart.Namespace) {
+				err = errors.New("the namespace must be at most 63 lower-case letters, digits and dashes")
+			}
+		}
+		for _, object := range d.objects {
+			a.checkObject(d, object, owners)
+		}
+		addon, renderErr := addons.New(d.name, d.objects, secrets)
+		if err = errors.Join(err, renderErr); err != nil {
+			d.from.refuse("%v", err)
+			continue
+		}
+		addon.Needs = slices.DeleteFunc(d.needs, func(need string) bool { return slices.Contains(a.off, need) && a.find(need) == nil })
+		addon.OnRequest, addon.NoWait = d.onRequest, d.noWait
+		if d.configures != "" {
+			// The file also goes with the other chart configs, since a CNI needs its values before the first start.
+			addon.File = addons.ConfigFileOf(d.configures)
+			a.cluster.Manifests = append(a.cluster.Manifests, rke2.File{Path: addon.File, Mode: 0o600, Content: addon.Content})
+			delete(a.all, table.Sink(d.configures))
+		}
+		list = append(list, addon)
+	}
+	for _, addon := range list {
+		for _, need := range addon.Needs {
+			if other := a.find(need); other != nil && other.onRequest && !addon.OnRequest {
+				a.find(addon.Name).from.refuse("needs %s, which only 'drover gitops bootstrap' installs", need).instead("List " + need + " in rke2_addons too.")
+			}
+		}
+	}
+	return list
+}
+
+func (a *addonReader) checkObject(d *draft, object addons.Object, owners map[string]string) {
+	ref := object.Ref()
+	packaged := ref.Namespace == addons.SystemNamespace && slices.Contains(packagedCharts, ref.Name)
+	switch owner := owners[ref.Key()]; {
+	case owner == "the add-on "+d.name:
+		d.from.refuse("has %s twice", ref)
+	case owner != "":
+		d.from.refuse("%s is also in %s", ref, owner).instead("An object has one owner: keep it in one of the two.")
+	case packaged && ref.Is(addons.KindChart):
+		d.from.refuse("%s is RKE2's own", ref).instead("Give it values with chart_config.")
+	case packaged && ref.Is(addons.KindChartConfig) && d.configures == "" && len(a.all[table.Sink(ref.Name)]) > 0:
+		d.from.refuse("%s is also made from the inventory's variables", ref).instead("Give it values with chart_config, which lays them over those.")
+	case ref.Key() == (addons.Ref{APIVersion: "v1", Kind: "ConfigMap", Namespace: addons.SystemNamespace, Name: addons.LedgerName}).Key():
+		d.from.refuse("%s is drover's ledger", ref)
+	}
+	owners[ref.Key()] = "the add-on " + d.name
+	if err := a.policy.Check(object); err != nil {
+		d.from.refuse("%s refuses %v", policyVariable, err)
+	}
+}

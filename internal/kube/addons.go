@@ -1,0 +1,215 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sourcegraph/conc/pool"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/rke2"
+)
+
+// objectsAtOnce is as many connections as a server's transport keeps.
+const objectsAtOnce = 8
+
+// Ledger reads the add-on ledger. A cluster without one has an empty one.
+func (c *Client) Ledger(ctx context.Context) (addons.Ledger, error) {
+	ledger, _, err := c.readLedger(ctx)
+	return ledger, err
+}
+
+func (c *Client) readLedger(ctx context.Context) (addons.Ledger, *corev1.ConfigMap, error) {
+	stored, err := c.typed.CoreV1().ConfigMaps(addons.SystemNamespace).Get(ctx, addons.LedgerName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return addons.Ledger{}, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: addons.LedgerName}}, nil
+	} else if err != nil {
+		return addons.Ledger{}, nil, fmt.Errorf("read the add-on ledger: %w", err)
+	}
+	ledger, err := addons.ParseLedger(stored.Data[addons.LedgerKey])
+	return ledger, stored, err
+}
+
+// Enter writes an add-on's entry into the ledger or, for nil, takes it out.
+func (c *Client) Enter(ctx context.Context, name string, entry *addons.Entry) error {
+	configMaps := c.typed.CoreV1().ConfigMaps(addons.SystemNamespace)
+	for {
+		ledger, stored, err := c.readLedger(ctx)
+		if err != nil {
+			return err
+		}
+		if ledger.Addons == nil {
+			ledger.Addons = map[string]addons.Entry{}
+		}
+		if delete(ledger.Addons, name); entry != nil {
+			ledger.Addons[name] = *entry
+		}
+		stored.Data = map[string]string{addons.LedgerKey: ledger.Marshal()}
+		if stored.ResourceVersion == "" {
+			_, err = configMaps.Create(ctx, stored, metav1.CreateOptions{})
+		} else {
+			_, err = configMaps.Update(ctx, stored, metav1.UpdateOptions{})
+		}
+		if err == nil {
+			return nil
+		}
+		// A conflict means that another add-on of this run got through, so the tries are bounded.
+		if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+			return fmt.Errorf("write the add-on ledger: %w", err)
+		}
+	}
+}
+
+// AddonRef names the Addon by which RKE2 tracks a file.
+func AddonRef(file string) addons.Ref {
+	return addons.Ref{APIVersion: "k3s.cattle.io/v1", Kind: "Addon", Namespace: addons.SystemNamespace, Name: rke2.AddonName(file)}
+}
+
+// ReadAddons reads the objects of those add-ons, and tries each that differs in a dry run. It changes nothing.
+func (c *Client) ReadAddons(ctx context.Context, ledger addons.Ledger, deliveries ...addons.Delivery) (*addons.State, error) {
+	state := &addons.State{Ledger: ledger, Found: map[string]addons.Found{}}
+	var mu sync.Mutex
+	reads := pool.New().WithMaxGoroutines(objectsAtOnce).WithContext(ctx).WithCancelOnError().WithFirstError()
+	for _, d := range deliveries {
+		lives := map[string]addons.Live{}
+		read := func(ref addons.Ref, look func(context.Context) (addons.Live, error)) {
+			reads.Go(func(ctx context.Context) error {
+				live, err := look(ctx)
+				if err != nil {
+					return fmt.Errorf("add-on %s: read %s: %w", d.Name, ref, err)
+				}
+				mu.Lock()
+				defer mu.Unlock()
+				lives[ref.Key()] = live
+				return nil
+			})
+		}
+		reads.Go(func(ctx context.Context) error {
+			addon, err := c.Get(ctx, AddonRef(d.File))
+			mu.Lock()
+			defer mu.Unlock()
+			state.Found[d.Name] = addons.Found{Checksum: addon.Text("spec", "checksum"), Source: addon.Text("spec", "source"), Live: lives}
+			return err
+		})
+		for _, wanted := range d.Objects {
+			read(wanted.Ref(), func(ctx context.Context) (addons.Live, error) {
+				return c.Try(ctx, wanted, d.Previous[wanted.Ref().Key()])
+			})
+		}
+		for _, ref := range d.Dropped(ledger) {
+			read(ref, func(ctx context.Context) (addons.Live, error) { return c.readDropped(ctx, ref) })
+		}
+	}
+	return state, reads.Wait()
+}
+
+func (c *Client) readDropped(ctx context.Context, ref addons.Ref) (live addons.Live, err error) {
+	if live.Object, err = c.Get(ctx, ref); live.Object == nil {
+		return live, err
+	}
+	claims := addons.Ref{APIVersion: "v1", Kind: addons.KindClaim.Kind}
+	var held []addons.Object
+	switch {
+	case ref.Is(addons.KindNamespace):
+		claims.Namespace = ref.Name
+		held, err = c.Select(ctx, claims, "")
+	case ref.Is(addons.KindChart):
+		held, err = c.releaseObjects(ctx, live.Object, claims, addons.Ref{APIVersion: addons.KindDefinition.Group + "/v1", Kind: addons.KindDefinition.Kind})
+		held = slices.DeleteFunc(held, func(o addons.Object) bool { return o.Annotation("helm.sh/resource-policy") == "keep" })
+	}
+	for _, object := range held {
+		live.Holds = append(live.Holds, object.Ref())
+	}
+	return live, err
+}
+
+// releaseObjects lists the objects of those kinds that a HelmChart's release has made.
+func (c *Client) releaseObjects(ctx context.Context, chart addons.Object, kinds ...addons.Ref) ([]addons.Object, error) {
+	var made []addons.Object
+	for _, kind := range kinds {
+		objects, err := c.Select(ctx, kind, "app.kubernetes.io/managed-by=Helm")
+		if err != nil {
+			return nil, err
+		}
+		made = append(made, slices.DeleteFunc(objects, func(o addons.Object) bool {
+			return o.Annotation(addons.ReleaseNameKey) != chart.Ref().Name || o.Annotation(addons.ReleaseNamespaceKey) != releaseNamespace(chart)
+		})...)
+	}
+	return made, nil
+}
+
+func releaseNamespace(chart addons.Object) string {
+	return cmp.Or(chart.Text("spec", "targetNamespace"), chart.Ref().Namespace)
+}
+
+// ReleaseWorkloads lists the Deployments, DaemonSets and StatefulSets of a live HelmChart's release.
+func (c *Client) ReleaseWorkloads(ctx context.Context, chart addons.Object) ([]addons.Object, error) {
+	var kinds []addons.Ref
+	for _, kind := range addons.WorkloadKinds {
+		kinds = append(kinds, addons.Ref{APIVersion: "apps/v1", Kind: kind, Namespace: releaseNamespace(chart)})
+	}
+	return c.releaseObjects(ctx, chart, kinds...)
+}
+
+// ErrManifestFails marks a problem that RKE2 has reported, as against a file that it has not come to.
+var ErrManifestFails = errors.New("RKE2 reports")
+
+// ManifestProblem is nil once RKE2 has applied the file with that SHA-256. Otherwise it has RKE2's last complaint, if any.
+func (c *Client) ManifestProblem(ctx context.Context, file, checksum string) error {
+	ref := AddonRef(file)
+	addon, err := c.Get(ctx, ref)
+	if err != nil || addon.Text("spec", "checksum") == checksum {
+		return err
+	}
+	events, err := c.typed.CoreV1().Events(ref.Namespace).List(ctx, metav1.ListOptions{
+		FieldSelector: fields.Set{"involvedObject.kind": ref.Kind, "involvedObject.name": ref.Name}.String(),
+	})
+	if err != nil {
+		return err
+	}
+	// Each try begins with an event that says only so.
+	ends := slices.DeleteFunc(events.Items, func(e corev1.Event) bool { return e.Reason == "ApplyingManifest" })
+	if len(ends) > 0 {
+		last := slices.MaxFunc(ends, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
+		if last.Type == corev1.EventTypeWarning {
+			return fmt.Errorf("%w: %s", ErrManifestFails, withoutEcho(last.Message))
+		}
+	}
+	return errors.New("RKE2 has not applied " + file + " yet")
+}
+
+// Disown takes RKE2's marks off a live object, so that no later file of the same name can delete it.
+func (c *Client) Disown(ctx context.Context, live addons.Object) error {
+	metadata := map[string]any{}
+	for _, part := range []string{"labels", "annotations"} {
+		marks := map[string]any{}
+		for key := range live.Map("metadata", part) {
+			if strings.HasPrefix(key, addons.TrackingPrefix) && key != addons.TrackingPrefix+"prune" {
+				marks[key], metadata[part] = nil, marks
+			}
+		}
+	}
+	if len(metadata) == 0 {
+		return nil
+	}
+	if _, err := c.Merge(ctx, live.Ref(), map[string]any{"metadata": metadata}); err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("release %s: %w", live.Ref(), err)
+	}
+	return nil
+}
+
+// DeleteFirst reports whether an object must be gone before the others of its add-on are deleted:
+// Helm needs its Secrets to uninstall, and a custom object its controller to let go.
+func DeleteFirst(ref addons.Ref) bool {
+	return !scheme.Scheme.Recognizes(ref.GVK()) && !ref.Is(addons.KindDefinition)
+}

@@ -1,0 +1,127 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/drover-rke2/drover/internal/addons"
+)
+
+const (
+	// helmTries is how often a job may fail before drover stops waiting. The first tries often meet an API that is not ready.
+	helmTries    = 3
+	helmLogLines = 25
+	logTimeout   = 10 * time.Second
+)
+
+// HelmJob is the Job through which the Helm controller installs, or uninstalls, a HelmChart.
+type HelmJob struct {
+	// Chart is nil if there is no such HelmChart, and UID empty if it has no Job.
+	Chart addons.Object
+	UID   string
+	// Problem is nil once the Job is complete. Failing says that it has failed too often to wait for.
+	Problem error
+	Failing bool
+
+	pod *corev1.Pod
+}
+
+func chartRef(namespace, name string) addons.Ref {
+	return addons.Ref{APIVersion: addons.KindChart.Group + "/v1", Kind: addons.KindChart.Kind, Namespace: namespace, Name: name}
+}
+
+// HelmJob reads how the job of a HelmChart is doing.
+func (c *Client) HelmJob(ctx context.Context, namespace, name string) (state HelmJob, err error) {
+	if state.Chart, err = c.Get(ctx, chartRef(namespace, name)); state.Chart == nil {
+		return state, err
+	}
+	namespace = state.Chart.Ref().Namespace
+	jobName := cmp.Or(state.Chart.Text("status", "jobName"), "helm-install-"+name)
+	job, err := c.typed.BatchV1().Jobs(namespace).Get(ctx, jobName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		// The controller makes no new Job for a release that is as it should be.
+		deployed, err := c.typed.CoreV1().Secrets(releaseNamespace(state.Chart)).List(ctx, metav1.ListOptions{LabelSelector: "owner=helm,status=deployed,name=" + name})
+		if err == nil && len(deployed.Items) == 0 {
+			state.Problem = errors.New("the Helm controller has not made the job " + jobName + " yet")
+		}
+		return state, err
+	} else if err != nil {
+		return state, err
+	}
+	has := func(kind batchv1.JobConditionType) bool {
+		return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == kind && c.Status == corev1.ConditionTrue })
+	}
+	if state.UID = string(job.UID); has(batchv1.JobComplete) {
+		return state, nil
+	}
+	pods, err := c.typed.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: batchv1.ControllerUidLabel + "=" + state.UID})
+	if err != nil {
+		return state, err
+	}
+	doing, failures := "has no Pod yet", job.Status.Failed
+	if len(pods.Items) > 0 {
+		state.pod = new(slices.MaxFunc(pods.Items, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }))
+		var restarts int32
+		doing, restarts = describePod(state.pod)
+		failures += restarts
+	}
+	if state.Failing = has(batchv1.JobFailed) || failures >= helmTries; state.Failing {
+		doing = "has failed"
+	}
+	state.Problem = fmt.Errorf("the Helm job %s/%s %s", namespace, jobName, doing)
+	return state, nil
+}
+
+func describePod(pod *corev1.Pod) (doing string, restarts int32) {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
+			return "cannot be scheduled: " + condition.Message, 0
+		}
+	}
+	doing = "is running"
+	for _, container := range pod.Status.ContainerStatuses {
+		if restarts += container.RestartCount; container.State.Waiting != nil {
+			doing = "is in " + container.State.Waiting.Reason
+		}
+	}
+	return doing, restarts
+}
+
+// WithLog adds the end of a job's log to an error.
+func (c *Client) WithLog(ctx context.Context, job HelmJob, problem error) error {
+	if problem == nil || job.pod == nil || job.pod.Spec.NodeName == "" {
+		return problem
+	}
+	ctx, cancel := context.WithTimeout(ctx, logTimeout)
+	defer cancel()
+	options := &corev1.PodLogOptions{TailLines: new(int64(helmLogLines))}
+	// A container that has just been started again has said nothing yet.
+	options.Previous = slices.ContainsFunc(job.pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.RestartCount > 0 && s.State.Running != nil })
+	log, err := c.typed.CoreV1().Pods(job.pod.Namespace).GetLogs(job.pod.Name, options).Do(ctx).Raw()
+	if err != nil {
+		return fmt.Errorf("%w\nThe log of its Pod %s cannot be read: %w", problem, job.pod.Name, err)
+	}
+	return fmt.Errorf("%w\nThe log of its Pod %s ends:\n%s", problem, job.pod.Name, strings.TrimSpace(string(log)))
+}
+
+// Abandon deletes a live HelmChart and leaves its release installed. The controller passes over a chart that is
+// marked unmanaged, and the delete holds only for the very version that has lost its finalizer.
+func (c *Client) Abandon(ctx context.Context, chart addons.Object) error {
+	freed, err := c.Merge(ctx, chart.Ref(), map[string]any{"metadata": map[string]any{
+		"annotations": map[string]any{"helmcharts.helm.cattle.io/unmanaged": "true"}, "finalizers": nil,
+	}})
+	if err != nil {
+		return fmt.Errorf("release %s: %w", chart.Ref(), err)
+	}
+	return c.Delete(ctx, chart.Ref(), freed.Text("metadata", "resourceVersion"))
+}

@@ -1,0 +1,95 @@
+package operate
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/tasks"
+)
+
+const addonReadTimeout = 5 * time.Minute
+
+// PlanAddons plans the delivery of the named add-ons, or of all.
+func (s *Session) PlanAddons(ctx context.Context, names []string) (*tasks.Plan, error) {
+	if err := addons.CheckNames(s.Cluster.Addons, names); err != nil && s.addonsKnown() {
+		return nil, exit.Refuse(err)
+	}
+	chosen := tasks.Addons{Names: names}
+	return s.planAddons(ctx, chosen.Plan, wanted(chosen))
+}
+
+// addonsKnown reports whether the add-ons need no facts, so that a mistake can be refused before any connection.
+func (s *Session) addonsKnown() bool { return len(s.translation.UnknownAddons()) == 0 }
+
+// PlanAddonExit plans a prune or a handoff.
+func (s *Session) PlanAddonExit(ctx context.Context, leaving tasks.AddonExit) (*tasks.Plan, error) {
+	return s.planAddons(ctx, leaving.Plan, leaving.Deliveries)
+}
+
+// PlanGitOps plans the hand-over to Argo CD or Flux.
+func (s *Session) PlanGitOps(ctx context.Context) (*tasks.Plan, error) {
+	if _, err := tasks.GitOpsRoot(s.Cluster); err != nil && s.addonsKnown() {
+		return nil, exit.Refuse(err)
+	}
+	return s.planAddons(ctx, tasks.BootstrapGitOps, wanted(tasks.GitOpsAddons))
+}
+
+// addonQuery says which add-ons a planner must know the objects of.
+type addonQuery func(tasks.Input, addons.Ledger) []addons.Delivery
+
+func wanted(chosen tasks.Addons) addonQuery {
+	return func(in tasks.Input, _ addons.Ledger) []addons.Delivery { return chosen.Deliveries(in) }
+}
+
+// planAddons contacts only the servers.
+func (s *Session) planAddons(ctx context.Context, planner Planner, query addonQuery) (*tasks.Plan, error) {
+	s.Limit = map[string]bool{}
+	for _, n := range s.Cluster.Servers() {
+		s.Limit[n.Host] = true
+	}
+	if err := s.reachLive(ctx); err != nil {
+		return nil, err
+	}
+	version := tasks.LiveVersion(s.Cluster, s.State())
+	if err := s.Survey(ctx, version); err != nil {
+		return nil, err
+	}
+	s.WarnOfInventory()
+	in := tasks.Input{Cluster: s.Cluster, State: s.State(), Version: version}
+	if err := s.readAddons(ctx, in, query); err != nil {
+		return nil, err
+	}
+	return s.plan(planner, in, nil)
+}
+
+// readConvergeAddons asks the cluster nothing unless the run concerns an add-on.
+func (s *Session) readConvergeAddons(ctx context.Context, in tasks.Input) error {
+	deliveries := tasks.Addons{}.Deliveries(in)
+	if len(deliveries) == 0 {
+		return nil
+	}
+	if err := s.readAddons(ctx, in, func(tasks.Input, addons.Ledger) []addons.Delivery { return deliveries }); err != nil {
+		return fmt.Errorf("%w\nTo converge only the nodes, add --skip-tags apps.", err)
+	}
+	return nil
+}
+
+// readAddons leaves the state without add-ons if there is no API.
+func (s *Session) readAddons(ctx context.Context, in tasks.Input, query addonQuery) error {
+	if s.State().Nodes == nil {
+		return nil
+	}
+	s.Console.Status("reading the add-ons")
+	defer s.Console.Status("")
+	ctx, cancel := context.WithTimeout(ctx, addonReadTimeout)
+	defer cancel()
+	ledger, err := s.API.Ledger(ctx)
+	if err != nil {
+		return exit.Refuse(err)
+	}
+	s.State().Addons, err = s.API.ReadAddons(ctx, ledger, query(in, ledger)...)
+	return err
+}

@@ -1,0 +1,2 @@
+resources:
+  requests: {cpu: 50m}

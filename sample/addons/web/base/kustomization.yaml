@@ -1,0 +1,2 @@
+namespace: web
+resources: [app.yaml, ingress.yaml]

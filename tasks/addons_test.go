@@ -1,0 +1,173 @@
+package tasks
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+)
+
+// addon makes an add-on of objects spelled "Kind namespace/name".
+func (w *world) addon(name string, needs []string, objects ...string) addons.Addon {
+	var text string
+	for _, object := range objects {
+		kind, place, _ := strings.Cut(object, " ")
+		namespace, objectName, _ := strings.Cut(place, "/")
+		api := map[bool]string{false: "v1", true: "helm.cattle.io/v1"}[kind == "HelmChart"]
+		text += fmt.Sprintf("---\n{apiVersion: %s, kind: %s, metadata: {name: %q, namespace: %q, annotations: {drover.io/release: x}}}\n", api, kind, objectName, namespace)
+	}
+	parsed, err := addons.Parse([]byte(text))
+	a, newErr := addons.New(name, parsed, nil)
+	if err != nil || newErr != nil {
+		w.t.Fatalf("%v %v", err, newErr)
+	}
+	a.Needs = needs
+	return a
+}
+
+func manifestOf(file string) string {
+	return rke2.DataDir(rke2.DefaultDataDir).Manifests() + "/" + file
+}
+
+// addonWorld is a converged cluster with the add-ons base and web, which needs it.
+func addonWorld(t *testing.T) *world {
+	w := liveWorld(t, "s1", "s2", "s3", "a1")
+	w.State.Addons = &addons.State{Ledger: addons.Ledger{Addons: map[string]addons.Entry{}}, Found: map[string]addons.Found{}}
+	w.Cluster.Addons = []addons.Addon{w.addon("base", nil, "Namespace /shop", "HelmChart kube-system/base"), w.addon("web", []string{"base"}, "ConfigMap shop/a", "PersistentVolumeClaim shop/data")}
+	for _, a := range w.Cluster.Addons {
+		found := addons.Found{Checksum: a.Checksum(), Source: manifestOf(a.File), Live: map[string]addons.Live{}}
+		for _, object := range a.Objects {
+			found.Live[object.Ref().Key()] = addons.Live{Object: object}
+		}
+		w.State.Addons.Found[a.Name], w.State.Addons.Ledger.Addons[a.Name] = found, addons.Entry{File: a.File, Checksum: a.Checksum(), Objects: a.Refs()}
+		for _, host := range []string{"s1", "s2", "s3"} {
+			w.host(host).Files[manifestOf(a.File)] = observe.File{Content: a.Content, Mode: addonFileMode}
+		}
+	}
+	return w
+}
+
+func expectObjects(t *testing.T, plan *Plan, want string) {
+	t.Helper()
+	var got []string
+	for _, task := range plan.Tasks {
+		for _, change := range task.Objects {
+			got = append(got, string(change.Action)+" "+change.String())
+		}
+	}
+	if strings.Join(got, ", ") != want {
+		t.Errorf("the objects are %q, want %q", got, want)
+	}
+}
+
+const configMapA = "ConfigMap/shop/a"
+
+func TestAddonPlans(t *testing.T) {
+	all := Addons{}.Plan
+	for name, test := range map[string]func(*testing.T, *world){
+		"nothing to do": func(_ *testing.T, w *world) { w.expect(Converge, ""); w.expect(all, "") },
+		"a missing object is drift": func(t *testing.T, w *world) {
+			delete(w.State.Addons.Found["web"].Live, configMapA)
+			expectObjects(t, w.expect(Converge, "addon:web"), "heal ConfigMap shop/a")
+		},
+		"a dry run that changes nothing is none": func(_ *testing.T, w *world) {
+			live := w.State.Addons.Found["web"].Live
+			live[configMapA] = addons.Live{Object: live[configMapA].Object, Result: live[configMapA].Object}
+			w.expect(all, "")
+		},
+		"an interrupted rollout is owed, and needs carry through an add-on with nothing to do": func(_ *testing.T, w *world) {
+			entry := w.State.Addons.Ledger.Addons["base"]
+			entry.Checksum = ""
+			w.State.Addons.Ledger.Addons["base"] = entry
+			w.Cluster.Addons = append(w.Cluster.Addons, w.addon("top", []string{"web"}, "ConfigMap shop/top"), w.addon("aside", nil, "ConfigMap x/y"))
+			w.expect(all, "addon:base\naddon:top <- addon:base\naddon:aside")
+			w.expect(Addons{Names: []string{"top"}}.Plan, "addon:base\naddon:top <- addon:base")
+			w.expectRefusal(Addons{Names: []string{"tpo"}}.Plan, `no add-on "tpo"`)
+		},
+		"a dropped object is gated and called out": func(t *testing.T, w *world) {
+			w.Cluster.Addons[1] = w.addon("web", nil, "ConfigMap shop/a")
+			plan := w.expect(Converge, "addon:web !prune:web")
+			expectObjects(t, plan, "delete PersistentVolumeClaim shop/data")
+			if loss := plan.Tasks[0].Gates[0].Loss; !strings.Contains(loss, "the volume's data") {
+				t.Errorf("the gate says %s", loss)
+			}
+		},
+		"it is gated without an API too": func(_ *testing.T, w *world) {
+			w.Cluster.Addons[1], w.State.Addons = w.addon("web", nil, "ConfigMap shop/a"), nil
+			w.expect(Converge, "addon:base\naddon:web !prune:web")
+			w.expectRefusal(all, "no API server is ready")
+		},
+		"an add-on that has left is only reported": func(_ *testing.T, w *world) {
+			w.Cluster.Addons, w.State.Addons = w.Cluster.Addons[:0], nil
+			const note = "note: the add-on %s has left the inventory, and its objects stay; 'drover addons prune %[1]s' deletes them, and 'drover addons handoff %[1]s' gives them up\n"
+			w.expect(Converge, fmt.Sprintf(note, "base")+fmt.Sprintf(note, "web"))
+		},
+		"a second owner": func(_ *testing.T, w *world) {
+			w.Cluster.Addons[1] = w.addon("renamed", nil, "ConfigMap shop/a", "ConfigMap shop/helms")
+			w.State.Addons.Found["renamed"] = addons.Found{Live: map[string]addons.Live{
+				"ConfigMap/shop/helms": {Object: addons.Object{"metadata": map[string]any{"annotations": map[string]any{addons.ReleaseNameKey: "theirs"}}}},
+			}}
+			w.expectRefusal(Converge, "ConfigMap shop/a belongs to the add-on web", "belongs to the Helm release theirs")
+		},
+		"a file that is not drover's": func(_ *testing.T, w *world) {
+			w.host("s2").Files[manifestOf("drover-web.yaml")] = observe.File{Content: []byte("kind: Mine")}
+			w.host("s3").Files[manifestOf("drover-base.yaml.skip")] = observe.File{}
+			w.expectRefusal(all, "drover-web.yaml on s2 is not drover's", "drover-base.yaml.skip on s3")
+			w.expectRefusal(AddonExit{Name: "web"}.Plan, "is not drover's")
+		},
+		"an unknown kind is refused unless a need may bring it": func(_ *testing.T, w *world) {
+			w.State.Addons.Found["web"].Live[configMapA] = addons.Live{Unserved: true}
+			w.expectRefusal(all, "the cluster has no kind ConfigMap")
+			delete(w.State.Addons.Found["base"].Live, "HelmChart.helm.cattle.io/kube-system/base")
+			w.expect(all, "addon:base\naddon:web <- addon:base")
+		},
+		"all servers or none": func(_ *testing.T, w *world) {
+			w.Cluster.Addons = append(w.Cluster.Addons, w.addon("new", nil, "ConfigMap x/y"))
+			w.Limit = map[string]bool{"s1": true, "s2": true}
+			w.expect(Converge, "note: the add-ons are left as they are, since s3 would keep its old files")
+			w.Limit = nil
+			w.cut("s3")
+			w.expectRefusal(all, "s3 does not answer")
+			w.expectRefusal(AddonExit{Name: "web"}.Plan, "s3 does not answer")
+		},
+		"tags, and add-ons on request": func(_ *testing.T, w *world) {
+			root := w.addon(addons.RootAddon, nil, "ConfigMap x/root")
+			root.OnRequest = true
+			w.Cluster.Addons = append(w.Cluster.Addons, w.addon("new", nil, "ConfigMap x/y"), w.addon("metallb", nil, "ConfigMap x/z"), root)
+			w.expect(Converge, "addon:new\naddon:metallb")
+			w.expect(BootstrapGitOps, "addon:gitops-root\nsync <- addon:gitops-root")
+			w.Steps = func(step spec.Step) bool { return step == spec.StepMetalLB }
+			w.expect(Converge, "addon:metallb")
+		},
+		"a joining server gets the live files, not the inventory's": func(t *testing.T, w *world) {
+			w.Cluster.Addons[1] = w.addon("web", nil, "ConfigMap shop/unreviewed")
+			w.add("c1")
+			w.Limit = map[string]bool{"c1": true}
+			plan, err := Add(w.Input)
+			if err != nil || !strings.Contains(outline(plan), "addon-files:c1 <- join:c1") || strings.Contains(outline(plan), "addon:") {
+				t.Fatalf("%v\n%s", err, outline(plan))
+			}
+		},
+		"prune": func(t *testing.T, w *world) {
+			w.expectRefusal(AddonExit{Name: "base"}.Plan, "the add-on web needs base")
+			w.Cluster.Addons = nil
+			w.expectRefusal(AddonExit{Name: "base"}.Plan, "deleting Namespace shop would delete objects of the add-on web")
+			w.expectRefusal(AddonExit{Name: "nope"}.Plan, `no add-on "nope"; it has base and web`)
+			expectObjects(t, w.expect(AddonExit{Name: "web"}.Plan, "prune:web !prune:web"), "delete ConfigMap shop/a, delete PersistentVolumeClaim shop/data")
+		},
+		"handoff": func(t *testing.T, w *world) {
+			plan := w.expect(AddonExit{Name: "base", Handoff: true}.Plan, `handoff:base !handoff:base
+				note: the inventory still has the add-on base; take it out, or the next converge brings it back`)
+			expectObjects(t, plan, "keep Namespace shop, delete HelmChart kube-system/base")
+			if doomed := plan.Tasks[0].action.(leaveAddon).doomed; doomed != nil {
+				t.Errorf("it deletes %v", doomed)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) { test(t, addonWorld(t)) })
+	}
+}
