@@ -48,6 +48,9 @@ cluster-converge: check-version ## Build the cluster, or bring it in line with t
 cluster-health: check-version ## Check the cluster's health
 	$(DROVER) health $(FLAGS)
 
+cluster-doctor: check-version ## Find what is wrong with the cluster, and why
+	$(DROVER) doctor $(FLAGS)
+
 cluster-upgrade: check-version ## Roll the cluster to the inventory's version
 	$(DROVER) upgrade $(FLAGS)
 

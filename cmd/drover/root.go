@@ -44,6 +44,7 @@ func newRootCommand() *cobra.Command {
 		newPlanCommand(),
 		newReleaseCommand(),
 		newHealthCommand(),
+		newDoctorCommand(),
 		newKubeconfigCommand(),
 		newConvergeCommand(),
 		newNodeCommand(),

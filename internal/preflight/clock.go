@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -41,13 +42,32 @@ func spellSkew(skew time.Duration) string {
 	return skew.Round(time.Second).String() + " ahead of"
 }
 
+// skewAgainst is how far a clock is certainly from the keeper's.
+func skewAgainst(clock, keeper observe.Clock) time.Duration {
+	least, most := clock.Ahead()
+	keeperLeast, keeperMost := keeper.Ahead()
+	return provenSkew(least-keeperMost, most-keeperLeast)
+}
+
+// Skews says of each host whose clock is out of step with the others how far, such as "2m0s behind server1".
+func Skews(state *observe.State) map[string]string {
+	hosts := slices.DeleteFunc(slices.Sorted(maps.Keys(state.Hosts)), func(host string) bool {
+		return state.Hosts[host].System.Clock.Read.IsZero()
+	})
+	keeper, skews := medianClock(state, hosts), map[string]string{}
+	for _, host := range hosts {
+		if skew := skewAgainst(state.Hosts[host].System.Clock, state.Hosts[keeper].System.Clock); skew.Abs() > smallSkew {
+			skews[host] = spellSkew(skew) + " " + keeper
+		}
+	}
+	return skews
+}
+
 func checkClock(s subject) Result {
 	if s.host.System.Clock.Read.IsZero() {
 		return ok("")
 	}
-	least, most := s.host.System.Clock.Ahead()
-	keeperLeast, keeperMost := s.State.Hosts[s.timekeeper].System.Clock.Ahead()
-	if skew := provenSkew(least-keeperMost, most-keeperLeast); skew.Abs() > smallSkew {
+	if skew := skewAgainst(s.host.System.Clock, s.State.Hosts[s.timekeeper].System.Clock); skew.Abs() > smallSkew {
 		level, remedy := Warning, "Set its clock and run a time service, or set ntp_enabled: true."
 		if s.Preparation.Time != nil {
 			remedy = "converge starts a time service, since ntp_enabled is set."
@@ -57,7 +77,7 @@ func checkClock(s subject) Result {
 		found := spellSkew(skew) + " " + s.timekeeper
 		return level.because(found, "its clock is %s, and certificates and etcd need clocks that agree.\n%s", found, remedy)
 	}
-	if skew := provenSkew(least, most); s.Host == s.timekeeper && skew.Abs() > largeSkew {
+	if skew := provenSkew(s.host.System.Clock.Ahead()); s.Host == s.timekeeper && skew.Abs() > largeSkew {
 		found := spellSkew(skew) + " this machine"
 		return Warning.because(found, "its clock is %s, which may take a new certificate for not yet valid.\nSet whichever clock is wrong.", found)
 	}

@@ -1,0 +1,236 @@
+package doctor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/preflight"
+	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/internal/words"
+	"github.com/drover-rke2/drover/tasks"
+)
+
+const (
+	// fullPercent is what is left when RKE2's kubelet begins to evict Pods.
+	fullPercent = 5
+	// certificateWarning is also the default of drover certs check.
+	certificateWarning = 30 * 24 * time.Hour
+)
+
+// host is never nil: a host whose script failed shows nothing.
+func (e *exam) host(name string) *Host { return cmp.Or(e.Hosts[name], &Host{}) }
+
+func (e *exam) unit(n *spec.Node) observe.Unit { return e.State.Hosts[n.Host].Units[n.Role.Unit()] }
+
+func (e *exam) checkReach() {
+	for _, n := range e.Cluster.Nodes {
+		host := e.State.Hosts[n.Host]
+		if host == nil || host.Err == nil {
+			continue
+		}
+		f := Finding{
+			Code: HostUnreachable, Subject: n.Host, Cause: "it does not answer over SSH", Evidence: splitLines(host.Err.Error()),
+			Remedy: "Check its power and its network. If it is gone for good, 'drover node remove --dead' takes it out.",
+			Next:   e.drover("health", "-v", "--limit", n.Host),
+		}
+		if !errors.Is(host.Err, remote.ErrUnreachable) {
+			f.Cause, f.Remedy = "it answers, but cannot be read", "Mend the login, so that the host can be examined."
+		}
+		if e.State.Nodes[n.Name].Ready {
+			f.Evidence = append(f.Evidence, "its Node is Ready, so the host runs, or did until a moment ago")
+		}
+		e.blame(n.Host, f)
+	}
+}
+
+func (e *exam) checkIdentity() {
+	if e.restore != nil {
+		return
+	}
+	if err := e.standings.Split; err != nil {
+		e.add(Finding{
+			Code: ClusterSplit, Subject: "inventory", Cause: "its hosts are not all of one cluster", Evidence: splitLines(err.Error()),
+			Remedy: "Correct the inventory before any command that changes hosts.", Next: e.drover("inventory", "graph"),
+		})
+	}
+	silent := slices.ContainsFunc(e.Cluster.Servers(), func(n *spec.Node) bool { return e.ailing[n.Host] != nil })
+	if e.standings.Exists || silent {
+		return
+	}
+	f := Finding{
+		Code: NoCluster, Subject: "cluster", Cause: "no server holds a cluster", Evidence: []string{"no etcd data on " + words.List(spec.Hosts(e.Cluster.Servers()))},
+		Remedy: "Build it.", Next: e.drover("converge"),
+	}
+	if len(e.Snapshots.Snapshots) > 0 {
+		f.Evidence = append(f.Evidence, words.Count(len(e.Snapshots.Snapshots), "snapshot")+" can be had")
+		f.Remedy, f.Next = "Bring it back from a snapshot.", e.drover("recover", "--dry-run")
+	}
+	e.add(f)
+}
+
+func (e *exam) checkOperations() {
+	for _, n := range e.reached() {
+		record := e.State.Hosts[n.Host].Record
+		unfinished := func(what string, args ...string) *Finding {
+			return e.add(Finding{
+				Code: OperationUnfinished, Subject: what, Cause: "it was begun and not finished", Evidence: []string{n.Host + " has the record of it"},
+				Remedy: "Unless it is running now, run it again: it goes on where it stopped.", Next: e.drover(args...),
+			})
+		}
+		if record == nil {
+			continue
+		}
+		if restore := record.Restore; restore != nil && !restore.Copy {
+			args := []string{"snapshot", "restore", restore.Snapshot.Asked}
+			if restore.KeepsData || restore.Snapshot.Asked == "" {
+				args = []string{"recover"}
+			}
+			// It stops and wipes servers on purpose, so nothing else may be advised for them.
+			e.restore = unfinished("restore", args...)
+			e.ailing[n.Host] = cmp.Or(e.ailing[n.Host], e.restore)
+		}
+		if record.TokenRotation != nil {
+			unfinished("token rotation", "token", "rotate")
+		}
+		if record.KeyRotation != nil {
+			unfinished("key rotation", "secrets", "rotate")
+		}
+	}
+}
+
+type fullDisk struct {
+	Disk
+	finding *Finding
+	// vital says that the node cannot run without room on it.
+	vital bool
+}
+
+func below(percent, free, total int64) bool { return total > 0 && free*100 < total*percent }
+
+func (e *exam) checkDisks() {
+	for _, n := range e.reached() {
+		vital := vitalFolders(tasks.DataOnHost(n, e.State.Hosts[n.Host]))
+		for _, d := range e.host(n.Host).Disks {
+			f := Finding{
+				Code: DiskFull, Subject: n.Host + ":" + d.Mount, Cause: fmt.Sprintf("less than %d%% of the file system is free", fullPercent),
+				Evidence: []string{fmt.Sprintf("%d of %d MiB free", d.Free>>20, d.Size>>20), "it holds " + words.List(d.Holds)},
+				Remedy:   "Delete what is not needed, or grow it.",
+				Next:     Command{n.Host, commandLine("du", "-xh", "-d", "4", d.Mount) + " | sort -h | tail -n 20"},
+			}
+			if !below(fullPercent, d.Free, d.Size) {
+				if !below(fullPercent, d.FreeInodes, d.Inodes) {
+					continue
+				}
+				f.Cause, f.Evidence[0] = "the file system is running out of inodes", fmt.Sprintf("%d of %d inodes free", d.FreeInodes, d.Inodes)
+				f.Next.Line = commandLine("du", "-x", "--inodes", "-d", "4", d.Mount) + " | sort -n | tail -n 20"
+			}
+			isVital := slices.ContainsFunc(d.Holds, func(folder string) bool { return slices.Contains(vital, folder) })
+			e.fullDisks[n.Host] = append(e.fullDisks[n.Host], fullDisk{d, e.add(f), isVital})
+		}
+	}
+}
+
+// exhaustedDisk returns the finding of a disk so full that writes which the node depends on fail.
+func (e *exam) exhaustedDisk(host string) *Finding {
+	for _, d := range e.fullDisks[host] {
+		if d.vital && (below(1, d.Free, d.Size) || below(1, d.FreeInodes, d.Inodes)) {
+			return d.finding
+		}
+	}
+	return nil
+}
+
+func (e *exam) checkClocks() {
+	skews := preflight.Skews(e.State)
+	for _, n := range e.reached() {
+		if skew, skewed := skews[n.Host]; skewed {
+			e.add(Finding{
+				Code: ClockSkew, Subject: n.Host, Cause: "its clock differs from the others', and certificates, tokens and leases need clocks that agree",
+				Evidence: []string{"it is at least " + skew}, Remedy: "Run a time service there; ntp_enabled: true has converge set one up.",
+				Next: onHost(n.Host, "timedatectl", "status"),
+			})
+		}
+	}
+}
+
+// checkHostCertificates makes one finding for all hosts, since one command mends them.
+func (e *exam) checkHostCertificates() {
+	for _, expired := range []bool{true, false} {
+		f := Finding{Code: HostCertificateExpiring, Cause: "RKE2's certificates end within " + span(certificateWarning) + ", and renew only at a restart",
+			Remedy: "Rotate them.", Next: e.drover("certs", "rotate")}
+		var hosts []string
+		for _, n := range e.reached() {
+			ending := where(e.Certificates[n.Host], func(c observe.Certificate) bool { return c.Expires.Sub(e.Now) < certificateWarning })
+			if len(ending) == 0 {
+				continue
+			}
+			soonest := slices.MinFunc(ending, func(a, b observe.Certificate) int { return a.Expires.Compare(b.Expires) })
+			if soonest.Expires.Before(e.Now) != expired {
+				continue
+			}
+			hosts = append(hosts, n.Host)
+			f.Evidence = append(f.Evidence, fmt.Sprintf("%s: %s, the first of them %s on %s",
+				n.Host, words.Count(len(ending), "certificate"), soonest.File, soonest.Expires.UTC().Format(time.DateOnly)))
+			if slices.ContainsFunc(ending, func(c observe.Certificate) bool { return c.Service == rke2.Authorities.Name }) {
+				f.Remedy, f.Next = "A CA is among them, which drover does not rotate: see docs/rotation.md.", e.drover("certs", "check")
+			}
+		}
+		if f.Subject = words.List(hosts); len(hosts) == 0 {
+			continue
+		}
+		if !expired {
+			e.add(f)
+			continue
+		}
+		f.Code, f.Cause = HostCertificateExpired, "RKE2's certificates have expired, so its parts refuse each other"
+		for _, host := range hosts {
+			e.blame(host, f)
+		}
+	}
+}
+
+func (e *exam) checkMembership() {
+	for _, n := range e.reached() {
+		unit, probed := e.unit(n), e.State.Hosts[n.Host]
+		rejections := where(e.host(n.Host).recentRuns(), rejectsPassword)
+		switch because := e.standings.Outcasts[n.Host]; {
+		case e.restore != nil && (!unit.Active() || because != ""):
+			e.ailing[n.Host] = cmp.Or(e.ailing[n.Host], e.restore)
+		case len(rejections) > 0 && !unit.Active():
+			e.blame(n.Host, Finding{
+				Code: NodePasswordRejected, Subject: n.Host, Evidence: []string{rke2.LogMessage(rejections[len(rejections)-1]), because},
+				Cause:  fmt.Sprintf("the cluster knows the name %s with another password: the host was reinstalled, or two hosts have that name", n.Name),
+				Remedy: "Put the old " + rke2.NodePasswordPath + " back, or have the cluster forget the earlier node.",
+				Next:   e.drover("node", "replace", n.Host),
+			})
+		case because != "":
+			e.blame(n.Host, Finding{
+				Code: HostIdentityLost, Subject: n.Host, Cause: "it cannot take up its name in the cluster", Evidence: []string{because},
+				Remedy: "Have the cluster forget the earlier node, and join this one.", Next: e.drover("node", "replace", n.Host),
+			})
+		case e.standings.Newcomers[n.Host] && !unit.Starting() && !unit.Active() && unit.State != "failed":
+			if e.ailing[n.Host] = e.finding(NoCluster, "cluster"); e.ailing[n.Host] != nil {
+				continue
+			}
+			evidence := "RKE2 is not installed"
+			if !probed.Install.Version.IsZero() {
+				evidence = n.Role.Unit() + " is " + unit.State + ", and has never finished joining"
+			}
+			e.blame(n.Host, Finding{
+				Code: HostNotJoined, Subject: n.Host, Cause: "it is in the inventory and not in the cluster", Evidence: []string{evidence},
+				Remedy: "Join it, or take it out of the inventory.", Next: e.drover("node", "add", n.Host),
+			})
+		}
+	}
+}
+
+// finding returns one that has been reported, or nil.
+func (e *exam) finding(code Code, subject string) *Finding {
+	return find(e.report.Findings, func(f *Finding) bool { return f.Code == code && f.Subject == subject })
+}

@@ -1,0 +1,78 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/robfig/cron/v3"
+
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/tasks"
+)
+
+const (
+	defaultSchedule = "0 */12 * * *"
+	// snapshotSlack is the time that a snapshot may take.
+	snapshotSlack = 10 * time.Minute
+)
+
+// overdue reports whether two scheduled snapshots have been missed since then. One would depend on the hosts' time zone.
+func (e *exam) overdue(config rke2.Config, since time.Time) bool {
+	schedule, err := cron.ParseStandard(config.Text("etcd-snapshot-schedule-cron"))
+	if err != nil || config.Bool("etcd-disable-snapshots") {
+		schedule, _ = cron.ParseStandard(defaultSchedule)
+	}
+	return e.Now.After(schedule.Next(schedule.Next(since)).Add(snapshotSlack))
+}
+
+func (e *exam) checkSnapshots() {
+	members := where(e.etcdNodes(), func(n *spec.Node) bool { return !e.host(n.Host).Joined.IsZero() })
+	if len(members) == 0 {
+		return
+	}
+	eldest := slices.MinFunc(members, func(a, b *spec.Node) int { return e.host(a.Host).Joined.Compare(e.host(b.Host).Joined) })
+	config, since := e.State.Hosts[eldest.Host].Config, e.host(eldest.Host).Joined
+	f := Finding{
+		Code: NoRecentSnapshot, Subject: "etcd", Cause: "its scheduled snapshots are not being taken, so a restore would lose much or all",
+		Evidence: []string{"there is no snapshot, and " + eldest.Host + " has been a member for " + span(e.Now.Sub(since))},
+		Remedy:   "Take one now. If that fails, it says why.", Next: e.drover("snapshot", "save"),
+	}
+	snapshots := where(e.Snapshots.Snapshots, func(s tasks.StoredSnapshot) bool { return s.Size > 0 })
+	if len(snapshots) > 0 {
+		newest := snapshots[len(snapshots)-1]
+		since, f.Evidence[0] = newest.Taken, fmt.Sprintf("the newest is %s old: %s", span(e.Now.Sub(newest.Taken)), newest.Address())
+	}
+	disabled := !slices.ContainsFunc(members, func(n *spec.Node) bool { return !e.State.Hosts[n.Host].Config.Bool("etcd-disable-snapshots") })
+	if disabled {
+		f.Cause, f.Evidence = "scheduled snapshots are turned off, and no recent one was taken otherwise", append(f.Evidence, "etcd-disable-snapshots is set")
+	} else {
+		f.Evidence = append(f.Evidence, "the schedule is "+cmp.Or(config.Text("etcd-snapshot-schedule-cron"), defaultSchedule))
+	}
+	for _, unread := range e.Snapshots.Unread {
+		if unread.Place == tasks.InS3 {
+			e.note("the snapshots in S3 could not be listed: %v", unread.Err)
+		}
+		f.Evidence = append(f.Evidence, "the snapshots of "+unread.Place+" could not be listed")
+	}
+	if (e.overdue(config, since) || (disabled && len(snapshots) == 0)) && !e.noRoomForSnapshots(members).explains("there is no recent snapshot") {
+		e.add(f)
+	}
+}
+
+// noRoomForSnapshots returns a finding of a full disk if every member's snapshot folder is on one.
+func (e *exam) noRoomForSnapshots(members []*spec.Node) (cause *Finding) {
+	for _, n := range members {
+		folder := tasks.SnapshotFolders(n, e.State.Hosts[n.Host])[0]
+		i := slices.IndexFunc(e.fullDisks[n.Host], func(d fullDisk) bool {
+			return slices.Contains(d.Holds, folder) && d.Free <= e.host(n.Host).DatabaseSize
+		})
+		if i < 0 {
+			return nil
+		}
+		cause = e.fullDisks[n.Host][i].finding
+	}
+	return cause
+}
