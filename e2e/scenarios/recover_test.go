@@ -6,11 +6,22 @@ import (
 	"github.com/drover-rke2/drover/e2e/harness"
 )
 
+// silence ends RKE2 and sshd. Unlike a power cut, that costs drover no timeout at each command.
+func silence(c *harness.Cluster, hosts ...string) {
+	for _, host := range hosts {
+		// The session may end with sshd, and drover's refusals show whether it has worked.
+		_, _ = c.Try(host, "rke2-killall.sh; systemctl stop ssh.socket; systemctl stop ssh.service || systemctl stop sshd.service")
+	}
+}
+
 func recoversWithQuorum(t *testing.T, c *harness.Cluster, servers []string) {
 	writeNote(c, "since")
 	recovery := confirmed(c, "recover", "recover")
-	c.Do(harness.PowerOff, "server3")
-	restartsOnly(t, c, nil, func() { c.DroverExits(0, append(recovery, "--dead", "server3")...) }, "server1", "server2")
+	silence(c, "server3")
+	restartsOnly(t, c, nil, func() {
+		refused(t, c, []string{"snapshot", "restore", "latest"}, "server3 cannot be stopped", "--dead server3")
+		c.DroverExits(0, append(recovery, "--dead", "server3")...)
+	}, "server1", "server2")
 	nowRunning(t, c, servers[:2])
 
 	c.Sh("server1", "rke2-killall.sh")
@@ -25,11 +36,10 @@ func recoversWithQuorum(t *testing.T, c *harness.Cluster, servers []string) {
 // recoversWithoutQuorum stops the survivor too, so its membership is read from its disk.
 func recoversWithoutQuorum(t *testing.T, c *harness.Cluster) {
 	phrase := confirmed(c, "recover")
-	c.Do(harness.PowerOff, "server1", "server2")
+	silence(c, "server1", "server2")
 	c.Sh("server3", "rke2-killall.sh")
 	untouched(t, c, func() {
 		refused(t, c, append([]string{"recover"}, phrase...), "may still be a working cluster", "--dead server1,server2")
-		refused(t, c, []string{"snapshot", "restore", "latest", "--dead", "server1"}, "--dead server2")
 	}, "server3")
 
 	c.SetGroups("server1", "kube_control_plane", "etcd", "broken_etcd")
