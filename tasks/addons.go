@@ -131,7 +131,7 @@ func (p Addons) Plan(in Input) (*Plan, error) {
 // beginAddonPlan refuses unless there is an API and every control plane server answers. It returns those that are members.
 func beginAddonPlan(in Input) (*survey, *Plan, []*node, error) {
 	s := newSurvey(in.Cluster, in.State)
-	if err := s.checkServersAgree(); err != nil {
+	if err := s.checkOneCluster(); err != nil {
 		return nil, nil, nil, err
 	}
 	if away := first(s.controlPlane(), func(n *node) bool { return !n.host.Reached() }); away != nil {

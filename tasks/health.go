@@ -56,11 +56,11 @@ const unknown = "unknown"
 // Health judges the hosts that were asked, and the cluster. Every text that came from a host passes through mask.
 func Health(cluster *spec.Cluster, state *observe.State, mask func(string) string) HealthReport {
 	s := newSurvey(cluster, state)
-	report := HealthReport{ClusterID: observe.ID(s.caHash()), Hosts: []HostHealth{}, Problems: []string{}, Notes: []string{}}
+	report := HealthReport{ClusterID: s.id(), Hosts: []HostHealth{}, Problems: []string{}, Notes: []string{}}
 	problem := func(format string, args ...any) {
 		report.Problems = append(report.Problems, mask(fmt.Sprintf(format, args...)))
 	}
-	if err := s.checkServersAgree(); err != nil {
+	if err := s.checkOneCluster(); err != nil {
 		problem("%v", err)
 	}
 	switch {

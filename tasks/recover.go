@@ -76,6 +76,10 @@ func (r Recovery) on(cluster *spec.Cluster, state *observe.State) recoverer {
 			v.holders = append(v.holders, n)
 		}
 	}
+	if !v.quorum {
+		outdated := filter(v.holders, v.missedAReset)
+		v.holders, v.lost = filter(v.holders, func(n *node) bool { return !slices.Contains(outdated, n) }), append(v.lost, outdated...)
+	}
 	members := state.Members
 	if !v.quorum && len(v.holders) > 0 {
 		v.survivor = slices.MaxFunc(v.holders, func(a, b *node) int { return cmp.Compare(r.Positions[a.Host].Index, r.Positions[b.Host].Index) })
@@ -94,6 +98,18 @@ func (r Recovery) on(cluster *spec.Cluster, state *observe.State) recoverer {
 	return v
 }
 
+// missedAReset reports whether a host has returned with data from before a reset or a restore. Its index may be the
+// greatest, but counts in another history. A reset renames every member, so neither history lists the other's.
+func (v recoverer) missedAReset(n *node) bool {
+	lists := func(a, b *node) bool {
+		members := v.Positions[a.Host].Members
+		return members == nil || slices.ContainsFunc(members, func(m etcd.Member) bool { return m.Name == b.host.Membership.EtcdName })
+	}
+	return slices.ContainsFunc(v.holders, func(other *node) bool {
+		return other.noted().Restored > n.noted().Restored && !lists(other, n) && !lists(n, other)
+	})
+}
+
 // ToMeasure names the hosts whose Position is needed. That of a stopped member costs a copy of its database, so it is
 // asked for only when starting the members is not plainly the way.
 func (r Recovery) ToMeasure(cluster *spec.Cluster, state *observe.State) []string {
@@ -101,9 +117,10 @@ func (r Recovery) ToMeasure(cluster *spec.Cluster, state *observe.State) []strin
 	if v.quorum || v.restoreUnderWay() != nil {
 		return nil
 	}
+	mixed := slices.ContainsFunc(v.holders, func(n *node) bool { return n.noted().Restored != v.holders[0].noted().Restored })
 	return hostsOf(filter(v.holders, func(n *node) bool {
 		_, measured := r.Positions[n.Host]
-		return !measured && (n.host.Etcd.Running || r.Survivor != "" || !v.canReturn())
+		return !measured && (n.host.Etcd.Running || r.Survivor != "" || mixed || !v.canReturn())
 	}))
 }
 

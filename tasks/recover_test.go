@@ -143,3 +143,18 @@ func TestDeadServersThatReturnWithTheirOwnQuorumAreASplit(t *testing.T) {
 	w.expectRefusal(Converge, "not members of one etcd")
 	w.expectRefusal(without().planner, "not members of one etcd")
 }
+
+func TestRecoverPassesOverDataFromBeforeARestore(t *testing.T) {
+	w := outageWorld(t, "s1", "s2", "s3")
+	old, reset := w.State.Members, []etcd.Member{{ID: 1, Name: "s1-0000ffff"}}
+	w.kill("s1", "s2", "s3")
+	w.loseQuorum()
+	w.host("s1").Membership.EtcdName, w.host("s1").Record.Restored = reset[0].Name, 1000
+	if got := without().ToMeasure(w.Cluster, w.State); len(got) != 3 {
+		t.Errorf("measures only %v", got)
+	}
+	recovery := Recovery{Positions: map[string]etcd.Position{"s1": {Index: 9, Members: reset}, "s2": {Index: 900, Members: old}, "s3": {Index: 900, Members: old}}}
+	w.expectLoss(w.expect(recovery.planner, `
+		start:s1 !recover:a1a1a1a1
+		healthy <- start:s1`), "what it knew of s2 and s3")
+}

@@ -71,7 +71,9 @@ func recoverCluster(in *invocation, run *runFlags, request operate.RecoveryReque
 		case slices.ContainsFunc(result.Steps, func(taken ui.RecoveryStep) bool { return taken.Way == step.Way }):
 			return false, errors.New("the cluster is still not well, and the step that was just taken would be taken again; 'drover health' says why")
 		}
-		step.Notes = slices.Insert(step.Notes, 0, step.Finding)
+		if step.Way != tasks.WayFinish { // that plan says so itself
+			step.Notes = slices.Insert(step.Notes, 0, step.Finding)
+		}
 		if run.dryRun {
 			return false, showPlan(in, step.Plan, run.output.format)
 		}

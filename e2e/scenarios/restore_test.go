@@ -139,3 +139,17 @@ func TestRestoreElsewhere(t *testing.T) {
 		c.DroverExits(0, "plan", "--detailed-exitcode")
 	})
 }
+
+// restore follows the stage's outage: RKE2 is stopped, the token has been rotated, and only the bucket has a sound copy.
+func (s *snapshotStage) restore(t *testing.T, c *harness.Cluster) {
+	token := "cat " + dataDir + "/server/token"
+	rotated := c.Sh("server2", token)
+	mustContain(t, c.DroverExits(0, confirmed(c, "restore", "snapshot", "restore", "S3:"+s.full)...).Stderr, "the nodes keep the files that they have")
+	nowRunning(t, c, c.Hosts())
+	if c.Sh("server2", token) == rotated {
+		t.Error("the cluster has not gone back to the snapshot's token")
+	}
+	for _, host := range c.Hosts() {
+		c.Sh(host, "rke2-killall.sh")
+	}
+}

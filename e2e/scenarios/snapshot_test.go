@@ -48,6 +48,7 @@ func TestSnapshots(t *testing.T) {
 	c.Step("the bucket's settings may be in a Secret", stage.secret)
 	c.Step("a bundle gets the token of its time", stage.rotation)
 	c.Step("list and fetch work in an outage", stage.outage)
+	c.Step("restore takes a snapshot from S3, with the token of its time and a refused inventory", stage.restore)
 	c.Step("the reset of a stopped cluster keeps its newest sound snapshot", stage.reset)
 }
 

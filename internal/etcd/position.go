@@ -18,18 +18,11 @@ type Position struct {
 	Members []Member
 	// Size is that of the database, in bytes.
 	Size int64
-	// Cluster and Revision are known only of a member that runs.
-	Cluster  uint64
-	Revision int64
 }
 
 // Position asks a member that runs.
 func (g Gateway) Position(ctx context.Context) (Position, error) {
 	var status struct {
-		Header struct {
-			Cluster  uint64 `json:"cluster_id,string"`
-			Revision int64  `json:",string"`
-		}
 		RaftIndex uint64 `json:",string"`
 		DBSize    int64  `json:",string"`
 	}
@@ -45,7 +38,7 @@ func (g Gateway) Position(ctx context.Context) (Position, error) {
 	if err := g.post(ctx, "cluster/member/list", "{}", &list); err != nil {
 		return Position{}, err
 	}
-	position := Position{Index: status.RaftIndex, Size: status.DBSize, Cluster: status.Header.Cluster, Revision: status.Header.Revision}
+	position := Position{Index: status.RaftIndex, Size: status.DBSize}
 	for _, listed := range list.Members {
 		listed.Member.ID = listed.ID
 		position.Members = append(position.Members, listed.Member)

@@ -75,13 +75,13 @@ func targetsOf(object any) (targets []string) {
 	}
 	switch object := object.(type) {
 	case *corev1.Node:
-		targets = append(describeNode(object.Name, object).Addresses, object.Spec.PodCIDRs...)
+		targets = slices.Concat(describeNode(object.Name, object).Addresses, object.Spec.PodCIDRs)
 		args := rke2.ParseNodeArgs(object.Annotations[rke2.NodeArgsAnnotation])
 		for _, key := range []string{"server", "tls-san", "node-ip", "node-external-ip", "advertise-address", "etcd-s3-endpoint", "cluster-cidr", "service-cidr"} {
 			targets = append(targets, args.Words(key)...)
 		}
 	case *corev1.Service:
-		targets = append(object.Spec.ExternalIPs, object.Spec.ExternalName)
+		targets = append([]string{object.Spec.ExternalName}, object.Spec.ExternalIPs...)
 		for _, ingress := range object.Status.LoadBalancer.Ingress {
 			targets = append(targets, ingress.IP, ingress.Hostname)
 		}
