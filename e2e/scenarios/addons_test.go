@@ -66,6 +66,10 @@ metadata: {name: classless, namespace: shop}
 spec: {defaultBackend: {service: {name: shop, port: {number: 80}}}}
 `
 
+// addonHelmArchive packs a program that only tells its version, as Helm's archives are laid out.
+const addonHelmArchive = `cd /root && dir=linux-$(dpkg --print-architecture) && mkdir $dir &&
+printf '#!/bin/sh\nprintf v3.18.4\n' >$dir/helm && tar -czf helm.tgz $dir && sha256sum helm.tgz >helm.tgz.sha256sum`
+
 // addonRepo is the add-ons' files, beside the inventory.
 type addonRepo struct{ c *harness.Cluster }
 
@@ -107,7 +111,8 @@ func TestAddons(t *testing.T) {
 	policy := harness.Vars{"require_class": true, "enforce": "admission_policy"}
 	c.SetGroupVars("all", harness.Vars{
 		"rke2_ingress_policy": policy,
-		"rke2_gitops":         harness.Vars{"tool": "argocd", "repository": "https://git.invalid/cluster.git", "path": "lab", "password": addonSecret},
+		"helm_enabled":        true, "helm_download_url": "file://localhost/root/helm.tgz",
+		"rke2_gitops": harness.Vars{"tool": "argocd", "repository": "https://git.invalid/cluster.git", "path": "lab", "password": addonSecret},
 	})
 	says := func(t *testing.T, result harness.Result, wants ...string) {
 		t.Helper()
@@ -118,7 +123,11 @@ func TestAddons(t *testing.T) {
 	}
 
 	c.Step("converge founds the cluster with its add-ons, and then has nothing to do", func(t *testing.T, c *harness.Cluster) {
+		for _, host := range c.Hosts() {
+			c.Sh(host, addonHelmArchive)
+		}
 		c.DroverExits(0, "converge")
+		c.Sh("server1", "test -x /usr/local/bin/helm")
 		expectField(t, c, "1", ".status.availableReplicas", "-n", "shop", "deploy/shop")
 		expectField(t, c, "red", ".data.colour", "-n", "argocd", "cm/argocd-cm")
 		expectField(t, c, "", ".metadata.name", "-n", "argocd", "applications")
@@ -154,18 +163,20 @@ func TestAddons(t *testing.T) {
 
 	c.Step("a dropped object needs its gate, and new values reach the release", func(t *testing.T, c *harness.Cluster) {
 		repo.write(t, "shop.yaml", addonShop)
-		repo.list(repo.shop(), repo.argo("blue"))
+		repo.list(repo.shop(), repo.argo("blue"), harness.Vars{"name": "dns", "chart_config": "rke2-coredns", "values": harness.Vars{"replicaCount": 3}})
 		says(t, c.DroverExits(0, "addons", "plan", "-o", "markdown"), "| delete | ConfigMap shop/extra", "-    colour: red", "+    colour: blue")
 		c.DroverExits(4, "addons", "converge")
 		expectField(t, c, "b", ".data.a", "-n", "shop", "cm/extra")
 		c.DroverExits(0, "addons", "converge", "--confirm", "prune:shop")
 		expectField(t, c, "", ".data.a", "-n", "shop", "cm/extra")
 		expectField(t, c, "blue", ".data.colour", "-n", "argocd", "cm/argocd-cm")
+		mustContain(t, c.Kubectl("-n", "kube-system", "get", "helmchartconfig/rke2-coredns", "-o", "jsonpath={.spec.valuesContent}"), "replicaCount: 3", "nodelocal:")
+		c.Kubectl("-n", "kube-system", "get", "secret/sh.helm.release.v1.rke2-coredns.v2")
 	})
 
 	c.Step("bootstrap waits for the root, whose status is planted", func(t *testing.T, c *harness.Cluster) {
 		bootstrap := c.StartDrover(harness.Options{}, "gitops", "bootstrap")
-		bootstrap.WaitFor("has not looked at it yet")
+		bootstrap.WaitFor("start wait until Application argocd/root has synced")
 		expectField(t, c, `{"prune":true,"selfHeal":true}`, ".spec.syncPolicy.automated", "-n", "argocd", "application/root")
 		source := c.Kubectl("-n", "argocd", "get", "application/root", "-o", "jsonpath={.spec.source}")
 		c.Kubectl("-n", "argocd", "patch", "application/root", "--type=merge", "-p",
@@ -192,6 +203,8 @@ func TestAddons(t *testing.T) {
 		expectField(t, c, "", ".metadata.name", "ns/shop")
 		says(t, c.DroverExits(0, "addons", "handoff", "argocd", "--confirm", "handoff:argocd"))
 		c.DroverExits(0, "addons", "handoff", "gitops-root", "--confirm", "handoff:gitops-root")
+		c.DroverExits(0, "addons", "handoff", "dns", "--confirm", "handoff:dns")
+		c.Sh("server1", "grep -q nodelocal "+addonFiles+"rke2-coredns-config.yaml")
 		for _, host := range []string{"server1", "spare1"} {
 			if left := c.Sh(host, "cd "+addonFiles+" && echo drover-*"); left != "drover-ingress-policy.yaml" {
 				t.Errorf("%s has %s", host, left)
@@ -202,7 +215,11 @@ func TestAddons(t *testing.T) {
 	c.Step("a failing Helm job is still owed after an interruption, and its log is shown", func(t *testing.T, c *harness.Cluster) {
 		repo.list(harness.Vars{"name": "lost", "chart": "lost", "repo": "https://charts.invalid", "version": "1.0.0"})
 		first := c.StartDrover(harness.Options{}, "addons", "converge", "lost")
-		first.WaitFor("CrashLoopBackOff")
+		c.Eventually("the job's Pod crashes", func() error {
+			_, err := c.TryKubectl("", "-n", "kube-system", "wait", "pod", "-l", "job-name=helm-install-lost", "--timeout=5s",
+				"--for=jsonpath={.status.containerStatuses[0].state.waiting.reason}=CrashLoopBackOff")
+			return err
+		})
 		first.Signal(os.Interrupt)
 		first.Wait()
 		says(t, c.DroverExits(1, "addons", "converge", "lost", "--wait-timeout", "4s"), "kube-system/helm-install-lost is in CrashLoopBackOff", `charts.invalid/lost" cannot be reached`)
