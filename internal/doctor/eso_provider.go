@@ -141,7 +141,8 @@ func (c *esoCase) checkRoute() *Finding {
 
 func (c *esoCase) checkStoreStatus() *Finding {
 	if s := find(c.stores, func(s *Store) bool { return s.Status.failing() }); s != nil {
-		return c.add(storeFinding(ESOStoreNotReady, s, "the controller cannot use this store", "Correct the store.", "status: "+s.Status.condition("Ready").String(), c.storeSaid(s)))
+		said := strings.TrimPrefix(c.storeSaid(s), s.Status.condition("Ready").Message)
+		return c.add(storeFinding(ESOStoreNotReady, s, "the controller cannot use this store", "Correct the store.", "status: "+s.Status.condition("Ready").String(), said))
 	}
 	return nil
 }

@@ -266,7 +266,7 @@ func (g *gatherer) podReads(o *Objects) (all reads) {
 	secretsAmiss := slices.ContainsFunc(o.ExternalSecrets, func(es *ExternalSecret) bool { return o.symptom(es) != "" })
 	for _, w := range o.Workloads {
 		alwaysLog := w.Controller != nil && (secretsAmiss || g.depth == ForBundle)
-		if alwaysLog || (w.Ready < w.Wanted && (w.isCNI() || w.isDNS() || w.isCertManager() || o.isAddon(w))) {
+		if alwaysLog || (w.Ready < w.Wanted && (w.isCNI() || w.isDNS() || w.Controller != nil || o.isAddon(w))) {
 			read(w.Namespace, w.Selector, &w.Pods, alwaysLog)
 		}
 	}

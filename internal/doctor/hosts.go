@@ -87,12 +87,8 @@ func (e *exam) checkOperations() {
 			continue
 		}
 		if restore := record.Restore; restore != nil && !restore.Copy {
-			args := []string{"snapshot", "restore", restore.Snapshot.Asked}
-			if restore.KeepsData || restore.Snapshot.Asked == "" {
-				args = []string{"recover"}
-			}
 			// It stops and wipes servers on purpose, so nothing else may be advised for them.
-			e.restore = unfinished("restore", args...)
+			e.restore = unfinished("restore", "recover")
 			e.ailing[n.Host] = cmp.Or(e.ailing[n.Host], e.restore)
 		}
 		if record.TokenRotation != nil {

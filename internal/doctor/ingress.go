@@ -124,7 +124,7 @@ func (e *exam) checkClass(ingress *Ingress) {
 		f.Evidence = f.Evidence[:1]
 	}
 	if len(known) == 0 {
-		f.Remedy, f.Next = "Install a controller, such as with rke2_ingress_controller.", e.drover("explain", "rke2_ingress_controller")
+		f.Remedy, f.Next = "Install a controller, such as with rke2_ingress_controller.", Command{Line: "drover explain rke2_ingress_controller"}
 	}
 	e.add(f)
 }
