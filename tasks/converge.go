@@ -226,7 +226,7 @@ func (c *converger) addNode(n *node, group string, turn ...string) string {
 		next.Restore = nil
 	}
 	next.Disposable = n.Role.Server() && c.disposable()
-	ready := append(turn, staged.prepared, staged.installed, staged.manifests)
+	ready := append([]string{staged.prepared, staged.installed, staged.manifests}, turn...)
 	var configured string
 	if w.move == "" || n.standing == newcomer {
 		configured = w.addConfigure(c.plan, "", next, staged.manifests, c.tokenSaved)

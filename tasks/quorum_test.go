@@ -178,7 +178,7 @@ func (k *walk) stops(task Task) bool {
 }
 
 func (k *walk) visit(voters map[string]bool) {
-	key := fmt.Sprint(k.progress, voters)
+	key := fmt.Sprint(string(k.progress), voters)
 	if k.seen[key] {
 		return
 	}

@@ -54,11 +54,13 @@ func (r Reset) Plan(in Input) (*Plan, error) {
 	}
 	snapshot, canSave := s.farewellSnapshot(in)
 	var saved string
-	if r.Save && canSave {
+	switch {
+	case !r.Save:
+	case canSave:
 		saved = plan.add(snapshot)
-	} else if r.Save && s.cluster.ExternalDatastore {
+	case s.cluster.ExternalDatastore:
 		return nil, errors.New("drover cannot snapshot an external datastore; back it up yourself, with the token, and reset without --save-snapshot")
-	} else if r.Save && slices.ContainsFunc(targets, (*node).holdsCluster) {
+	case slices.ContainsFunc(targets, (*node).holdsCluster):
 		return nil, errors.New("there is no snapshot to save: RKE2 runs on no healthy etcd member, and no server has an earlier one.\nBring the cluster back first, or reset it without --save-snapshot.")
 	}
 

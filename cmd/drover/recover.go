@@ -64,10 +64,14 @@ func recoverCluster(in *invocation, run *runFlags, request operate.RecoveryReque
 	var result ui.Recovery
 	take := func() (more bool, err error) {
 		step, err := in.PlanRecovery(in.ctx, request, stages.begun())
+		if err != nil {
+			step.Close()
+			return false, err
+		}
 		defer step.Close()
 		switch {
-		case err != nil, step.Way == tasks.WayNothing && stages.begun():
-			return false, err
+		case step.Way == tasks.WayNothing && stages.begun():
+			return false, nil
 		case slices.ContainsFunc(result.Steps, func(taken ui.RecoveryStep) bool { return taken.Way == step.Way }):
 			return false, errors.New("the cluster is still not well, and the step that was just taken would be taken again; 'drover health' says why")
 		}

@@ -139,9 +139,13 @@ func (d *drill) destroyAndRestore() error {
 		return err
 	}
 	opened, err := in.OpenDrillSnapshot(in.ctx, marked)
-	defer opened.Close()
-	if err != nil || !d.check(marked.CheckSnapshot(opened.Snapshot)) {
+	if err != nil {
+		opened.Close()
 		return err
+	}
+	defer opened.Close()
+	if !d.check(marked.CheckSnapshot(opened.Snapshot)) {
+		return nil
 	}
 	restore, err := in.PlanDestruction(in.ctx, opened)
 	if err == nil {

@@ -3,6 +3,7 @@ package contract
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
@@ -111,7 +112,7 @@ func (t *translator) readDatastore() {
 		return
 	}
 	endpoint := strings.Join(store.words("endpoint"), ",")
-	if scheme, rest, _ := strings.Cut(endpoint, "://"); rest == "" || !strings.Contains(" http https postgres postgresql mysql ", " "+scheme+" ") {
+	if scheme, rest, _ := strings.Cut(endpoint, "://"); rest == "" || !slices.Contains([]string{"http", "https", "postgres", "postgresql", "mysql"}, scheme) {
 		store.refuse("its endpoint must start with https://, http://, postgres:// or mysql://")
 	}
 	t.keepSecret(endpoint)

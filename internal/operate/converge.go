@@ -16,14 +16,7 @@ func (s *Session) PlanConverge(ctx context.Context, steps func(spec.Step) bool) 
 	if err != nil {
 		return nil, err
 	}
-	if err := s.Survey(ctx, version); err != nil {
-		return nil, err
-	}
-	s.WarnOfInventory()
-	if err := s.Preflight(ctx, version, s.Chosen()); err != nil {
-		return nil, err
-	}
-	in, err := s.input(ctx, version)
+	in, err := s.surveyAt(ctx, version)
 	if err != nil {
 		return nil, err
 	}
@@ -32,6 +25,18 @@ func (s *Session) PlanConverge(ctx context.Context, steps func(spec.Step) bool) 
 		return nil, err
 	}
 	return s.plan(tasks.Converge, in, steps)
+}
+
+// surveyAt surveys and checks the hosts that were reached, for a plan that brings those within the limit to that release.
+func (s *Session) surveyAt(ctx context.Context, version rke2.Version) (tasks.Input, error) {
+	if err := s.Survey(ctx, version); err != nil {
+		return tasks.Input{}, err
+	}
+	s.WarnOfInventory()
+	if err := s.Preflight(ctx, version, s.Chosen()); err != nil {
+		return tasks.Input{}, err
+	}
+	return s.input(ctx, version)
 }
 
 // admit reaches the hosts, and returns the release of the live cluster or of the one that may be founded.

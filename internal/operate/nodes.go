@@ -55,15 +55,7 @@ func (s *Session) PlanJoin(ctx context.Context, planner Planner, steps func(spec
 	if err := s.reachLive(ctx); err != nil {
 		return nil, err
 	}
-	version := tasks.LiveVersion(s.Cluster, s.State())
-	if err := s.Survey(ctx, version); err != nil {
-		return nil, err
-	}
-	s.WarnOfInventory()
-	if err := s.Preflight(ctx, version, s.Chosen()); err != nil {
-		return nil, err
-	}
-	in, err := s.input(ctx, version)
+	in, err := s.surveyAt(ctx, tasks.LiveVersion(s.Cluster, s.State()))
 	if err != nil {
 		return nil, err
 	}
