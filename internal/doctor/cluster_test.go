@@ -75,6 +75,11 @@ func TestHosts(t *testing.T) {
 			w.unit("a1", "activating", "start", 0, starting, rejection)
 			w.notReady("a1", "gone")
 		}, "node-password-rejected a1", says("drover node replace a1")},
+		{"rejected, on a host that drover set up", func(w *world) {
+			w.unit("a1", "activating", "start", 0, starting, rejection)
+			w.State.Hosts["a1"].Record = &record.Record{}
+		}, "node-password-rejected a1", says("delete secret a1.node-password.rke2")},
+		{"a rejection that was overcome", func(w *world) { w.unit("a1", "inactive", "dead", 0, rejection, "is up and running") }, "unit-stopped a1", nil},
 		{"a bad token", func(w *world) { w.unit("a1", "activating", "start", 0, "401 Unauthorized") }, "unit-starting a1", says("refuses its token")},
 		{"reinstalled", func(w *world) {
 			w.State.Hosts["s3"].Membership, w.State.Hosts["s3"].Etcd = observe.Membership{}, observe.Health{}

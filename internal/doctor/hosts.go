@@ -194,17 +194,22 @@ func (e *exam) checkHostCertificates() {
 func (e *exam) checkMembership() {
 	for _, n := range e.reached() {
 		unit, probed := e.unit(n), e.State.Hosts[n.Host]
-		rejections := where(e.host(n.Host).recentRuns(), rejectsPassword)
+		rejection := passwordRejection(e.host(n.Host).recentRuns())
 		switch because := e.standings.Outcasts[n.Host]; {
 		case e.restore != nil && (!unit.Active() || because != ""):
 			e.ailing[n.Host] = cmp.Or(e.ailing[n.Host], e.restore)
-		case len(rejections) > 0 && !unit.Active():
-			e.blame(n.Host, Finding{
-				Code: NodePasswordRejected, Subject: n.Host, Evidence: []string{rke2.LogMessage(rejections[len(rejections)-1]), because},
+		case rejection != "" && !unit.Active():
+			f := Finding{
+				Code: NodePasswordRejected, Subject: n.Host, Evidence: []string{rke2.LogMessage(rejection), because},
 				Cause:  fmt.Sprintf("the cluster knows the name %s with another password: the host was reinstalled, or two hosts have that name", n.Name),
-				Remedy: "Put the old " + rke2.NodePasswordPath + " back, or have the cluster forget the earlier node.",
-				Next:   e.drover("node", "replace", n.Host),
-			})
+				Remedy: "If no other host has that name, have the cluster forget the earlier password. Or put the old " + rke2.NodePasswordPath + " back.",
+				Next:   kubectl(systemNamespace, "delete", "secret", n.Name+rke2.NodePasswordSuffix),
+			}
+			// A reinstalled host has more to be forgotten than its password.
+			if because != "" || probed.Record == nil {
+				f.Next = e.drover("node", "replace", n.Host)
+			}
+			e.blame(n.Host, f)
 		case because != "":
 			e.blame(n.Host, Finding{
 				Code: HostIdentityLost, Subject: n.Host, Cause: "it cannot take up its name in the cluster", Evidence: []string{because},

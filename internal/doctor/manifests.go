@@ -54,8 +54,11 @@ func (e *exam) manifestNext(file string, holder *spec.Node) (next Command, ours 
 	if probed.Record != nil {
 		_, ours = probed.Record.Files[whole]
 	}
-	if ours || strings.HasPrefix(file, "drover-") {
+	if ours {
 		return e.drover("plan"), true
+	}
+	if strings.HasPrefix(file, "drover-") {
+		return e.drover("addons", "plan"), true
 	}
 	return onHost(holder.Host, "cat", whole), false
 }

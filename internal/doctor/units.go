@@ -28,7 +28,20 @@ var (
 	noSpace      = regexp.MustCompile(`(?i)no space left on device`)
 )
 
-func rejectsPassword(line string) bool { return strings.Contains(line, "Node password rejected") }
+func cameUp(line string) bool { return strings.Contains(line, "is up and running") }
+
+// passwordRejection returns the last line that tells of one, unless the node has come up since.
+func passwordRejection(journal []string) string {
+	for _, line := range slices.Backward(journal) {
+		if cameUp(line) {
+			break
+		}
+		if strings.Contains(line, "Node password rejected") {
+			return line
+		}
+	}
+	return ""
+}
 
 // recentRuns is the journal of the present start and, if systemd made that one, of the one before. Earlier complaints are history.
 func (h *Host) recentRuns() []string {
@@ -119,10 +132,9 @@ func (e *exam) checkUnits() {
 	for _, n := range e.reached() {
 		host, unit := e.host(n.Host), e.unit(n)
 		journal := host.recentRuns()
-		cameUp := len(where(journal, func(line string) bool { return strings.Contains(line, "is up and running") }))
 		var f Finding
 		switch {
-		case unit.Active() && (host.Restarts < loopRestarts || host.Since > shortLife || cameUp < 2):
+		case unit.Active() && (host.Restarts < loopRestarts || host.Since > shortLife || len(where(journal, cameUp)) < 2):
 			continue
 		case unit.State == "failed":
 			f, _ = e.unitFinding(n, UnitFailed, "has failed")
