@@ -126,6 +126,10 @@ func TestEtcd(t *testing.T) {
 				w.State.Hosts[host].Etcd = observe.Health{Problem: "no answer"}
 			}
 		}, "unit-stopped s2; unit-stopped s3; etcd-quorum-lost etcd", says("Start them together")},
+		{"nor do expired members", func(w *world) {
+			w.loseQuorum("s1", "s2", "s3")
+			w.Certificates["s1"] = []observe.Certificate{{Expires: now.Add(-time.Second)}}
+		}, "host-certificate-expired s1; etcd-quorum-lost etcd", says("begin with those")},
 		{"a restore accounts for all that it has stopped", func(w *world) {
 			w.loseQuorum("s1", "s2", "s3")
 			w.State.Hosts["s1"].Record = &record.Record{Restore: &record.Restore{}}

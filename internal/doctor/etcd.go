@@ -71,21 +71,23 @@ func (e *exam) checkQuorum() {
 		Cause:  fmt.Sprintf("it needs %d of its %s and lacks them, so the API can neither read nor write", etcd.Majority(e.voters()), words.Count(e.voters(), "voter")),
 		Remedy: "Bring the missing servers back if you can, which loses nothing. Otherwise recover from a survivor.", Next: e.drover("recover", "--dry-run"),
 	}
-	stopped := 0
+	startable := 0
 	for _, n := range e.etcdNodes() {
 		state := cmp.Or(e.etcdOf(n).Problem, "it has no etcd data")
 		if host := e.State.Hosts[n.Host]; !host.Reached() {
 			state = "the host does not answer"
 		} else if host.Etcd.Running || (host.Membership.EtcdData && e.finding(UnitStopped, n.Host) != nil) {
-			stopped++
+			startable++
 		}
 		f.Evidence = append(f.Evidence, n.Host+": "+state)
 	}
-	if stopped >= etcd.Majority(e.voters()) && slices.ContainsFunc(e.report.Findings, func(f *Finding) bool { return f.Code == UnitStopped }) {
+	if startable >= etcd.Majority(e.voters()) && slices.ContainsFunc(e.etcdNodes(), func(n *spec.Node) bool { return e.finding(UnitStopped, n.Host) != nil }) {
 		f.Remedy, f.Next = "Enough members still have their data. Start them together, which converge does.", e.drover("converge")
 	}
-	if expired := find(e.report.Findings, func(f *Finding) bool { return f.Code == HostCertificateExpired }); expired != nil {
-		f.Remedy, f.Next = "Members with expired certificates cannot talk, so begin with those.", expired.Next
+	for _, n := range e.etcdNodes() {
+		if cause := e.ailing[n.Host]; cause != nil && cause.Code == HostCertificateExpired {
+			f.Remedy, f.Next = "Members with expired certificates cannot talk, so begin with those.", cause.Next
+		}
 	}
 	e.noQuorum = e.add(f)
 }
