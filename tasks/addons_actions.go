@@ -112,12 +112,12 @@ func (d deliverAddon) staleJobs(ctx context.Context, env *Env, found addons.Foun
 	stale := map[string]string{}
 	for _, wanted := range d.Objects {
 		ref := wanted.Ref()
-		differs := func(field string) bool {
-			return found.Live[ref.Key()].Object.Text("spec", field) != wanted.Text("spec", field)
+		// A field that the add-on has never set is left as it is.
+		changes := func(field string) bool {
+			want := wanted.Text("spec", field)
+			return want != found.Live[ref.Key()].Object.Text("spec", field) && want+d.Previous[ref.Key()].Text("spec", field) != ""
 		}
-		if !ref.RunsHelm() || !slices.ContainsFunc([]string{"chart", "repo", "version", "chartContent", "valuesContent"}, func(field string) bool {
-			return wanted.Text("spec", field) != "" && differs(field) || d.Previous[ref.Key()].Text("spec", field) != "" && differs(field)
-		}) {
+		if !ref.RunsHelm() || !slices.ContainsFunc([]string{"chart", "repo", "version", "chartContent", "valuesContent"}, changes) {
 			continue
 		}
 		job, err := env.API.HelmJob(ctx, ref.Namespace, ref.Name)

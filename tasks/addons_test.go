@@ -125,6 +125,21 @@ func TestAddonPlans(t *testing.T) {
 			delete(w.State.Addons.Found["base"].Live, "HelmChart.helm.cattle.io/kube-system/base")
 			w.expect(all, "addon:base\naddon:web <- addon:base")
 		},
+		"so is a namespace that nothing makes": func(_ *testing.T, w *world) {
+			w.State.Addons.Found["web"].Live[configMapA] = addons.Live{Homeless: true}
+			w.expectRefusal(all, "the cluster has no namespace shop")
+		},
+		"another manifest's object is adopted only once RKE2 has forgotten that manifest": func(t *testing.T, w *world) {
+			w.Cluster.Addons = append(w.Cluster.Addons, w.addon("new", nil, "ConfigMap x/y"))
+			marked := addons.Object{"metadata": map[string]any{"annotations": map[string]any{
+				addons.TrackingPrefix + "owner-gvk": "k3s.cattle.io/v1, Kind=Addon", addons.TrackingPrefix + "owner-name": "mine",
+			}}}
+			live := map[string]addons.Live{"ConfigMap/x/y": {Object: marked}}
+			w.State.Addons.Found["new"] = addons.Found{Live: live}
+			w.expectRefusal(all, "belongs to RKE2's manifest mine", "delete the Addon kube-system/mine")
+			live["ConfigMap/x/y"] = addons.Live{Object: marked, Orphaned: true}
+			expectObjects(t, w.expect(all, "addon:new"), "adopt ConfigMap x/y")
+		},
 		"all servers or none": func(_ *testing.T, w *world) {
 			w.Cluster.Addons = append(w.Cluster.Addons, w.addon("new", nil, "ConfigMap x/y"))
 			w.Limit = map[string]bool{"s1": true, "s2": true}

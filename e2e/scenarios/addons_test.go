@@ -148,7 +148,7 @@ func TestAddons(t *testing.T) {
 	c.Step("the schema, an admission policy and another owner refuse at plan time", func(t *testing.T, c *harness.Cluster) {
 		// The policy stays in the cluster, and drover itself no longer knows it.
 		c.SetGroupVars("all", harness.Vars{"rke2_ingress_policy": nil})
-		repo.write(t, "bad.yaml", addonIngress+`---
+		repo.write(t, "bad.yaml", addonIngress+"---\n"+strings.Replace(addonIngress, "namespace: shop", "namespace: later", 1)+`---
 {apiVersion: v1, kind: Service, metadata: {name: typo, namespace: later}, spec: {prots: []}}
 ---
 {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: drover-ingress-policy}}`)
@@ -156,7 +156,8 @@ func TestAddons(t *testing.T) {
 		repo.list(repo.shop(), harness.Vars{"name": "bad", "manifests": filepath.Join(c.Home, "bad.yaml")})
 		untouched(t, c, func() {
 			says(t, c.DroverExits(3, "addons", "converge"),
-				"spec.ingressClassName must be set", `unknown field "spec.prots"`, `unknown field "immutible"`, "belongs to the add-on ingress-policy")
+				"refuses Ingress shop/classless", "refuses Ingress later/classless", "spec.ingressClassName must be set",
+				`unknown field "spec.prots"`, `unknown field "immutible"`, "belongs to the add-on ingress-policy")
 		}, "server1")
 		c.SetGroupVars("all", harness.Vars{"rke2_ingress_policy": policy})
 	})
@@ -223,6 +224,8 @@ func TestAddons(t *testing.T) {
 		first.Signal(os.Interrupt)
 		first.Wait()
 		says(t, c.DroverExits(1, "addons", "converge", "lost", "--wait-timeout", "4s"), "kube-system/helm-install-lost is in CrashLoopBackOff", `charts.invalid/lost" cannot be reached`)
+		c.DroverExits(0, "addons", "prune", "lost", "--confirm", "prune:lost")
+		expectField(t, c, "", ".metadata.name", "-n", "kube-system", "helmchart/lost")
 		// By now an uninstall would long have run.
 		expectField(t, c, "", ".metadata.name", "-n", "kube-system", "helmchart/argocd")
 		expectField(t, c, "blue", ".data.colour", "-n", "argocd", "cm/argocd-cm")

@@ -97,6 +97,12 @@ func (a Addon) Defines(ref Ref) (Object, bool) {
 	return a.Objects[i], true
 }
 
+func (a Addon) makesNamespace(name string) bool {
+	return slices.ContainsFunc(a.Objects, func(o Object) bool {
+		return o.Ref().Is(KindNamespace) && o.Ref().Name == name || o.Ref().Is(KindChart) && o.Text("spec", "targetNamespace") == name
+	})
+}
+
 // Order puts each add-on after those that it needs, and otherwise keeps the order. All needs must be in the list.
 func Order(list []Addon) ([]Addon, error) {
 	var ordered []Addon

@@ -49,8 +49,10 @@ type Live struct {
 	Object, Result Object
 	// Refusal is the API server's reason not to take the object, and Unchecked why it could not say.
 	Refusal, Unchecked string
-	// Unserved says that the cluster has no such kind.
-	Unserved bool
+	// Unserved says that the cluster has no such kind, and Homeless that it has no such namespace.
+	Unserved, Homeless bool
+	// Orphaned says that the object bears the mark of a manifest which RKE2 no longer knows.
+	Orphaned bool
 	// Holds lists the CRDs and volume claims that would go with a dropped Namespace or HelmChart.
 	Holds []Ref
 }
@@ -84,7 +86,7 @@ type Comparer struct {
 	// State is nil if there is no API to ask.
 	State  *State
 	Viewer Viewer
-	// KindsMayCome says that what runs before the add-on may bring kinds that the cluster lacks.
+	// KindsMayCome says that what runs before the add-on may bring kinds and namespaces that the cluster lacks.
 	KindsMayCome bool
 }
 
@@ -105,11 +107,17 @@ func (c Comparer) Compare(d Delivery) (changes []Change, refusals []error) {
 		live, previous, owner := found.Live[ref.Key()], d.Previous[ref.Key()], owners[ref.Key()]
 		definition, ownKind := d.Defines(ref)
 		kindChanges := ownKind && !reflect.DeepEqual(definition, d.Previous[definition.Ref().Key()])
-		switch other := d.otherOwner(live.Object); {
+		switch other := d.otherOwner(live); {
 		case owner != "" && owner != d.Name:
 			refuse("%s belongs to the add-on %s\nAn object has one owner: 'drover addons handoff %[2]s' frees it and leaves it running.", ref, owner)
 		case owner == "" && previous == nil && other != "":
-			refuse("%s belongs to %s\nAn object has one owner: take it out of one of the two.", ref, other)
+			way := "take it out of one of the two"
+			if file := live.Object.Manifest(); file != "" {
+				way = "remove that file from every server and delete the Addon " + SystemNamespace + "/" + file + ", which deletes no object"
+			}
+			refuse("%s belongs to %s\nAn object has one owner: %s.", ref, other, way)
+		case live.Homeless && live.Refusal == "" && !d.makesNamespace(ref.Namespace) && !c.KindsMayCome:
+			refuse("%s: the cluster has no namespace %s\nAdd its Namespace, or name the add-on that has it in needs.", ref, ref.Namespace)
 		case live.Unserved && !ownKind && !c.KindsMayCome:
 			refuse("%s: the cluster has no kind %s in %s\nName the add-on that brings its CRD in needs.", ref, ref.Kind, ref.APIVersion)
 		case live.Refusal != "" && !kindChanges:
@@ -128,7 +136,7 @@ func (c Comparer) Compare(d Delivery) (changes []Change, refusals []error) {
 			continue
 		}
 		change := Change{Ref: ref, Action: Delete, Note: loss(ref, live.Holds)}
-		if other := d.otherOwner(live.Object); other != "" && live.Object.Annotation(TrackingPrefix+"owner-name") != rke2.AddonName(d.File) {
+		if other := d.otherOwner(live); other != "" && live.Object.Manifest() != rke2.AddonName(d.File) {
 			change.Action, change.Note = Keep, "it now belongs to "+other
 		} else if live.Object.Text("metadata", "labels", TrackingPrefix+"prune") == "false" {
 			change.Action, change.Note = Keep, "its label "+TrackingPrefix+"prune is false"
@@ -190,13 +198,22 @@ func (c Comparer) compareFiles(d Delivery) []Change {
 	return changes
 }
 
+// Manifest names the Addon whose file RKE2 made a live object from, if any.
+func (o Object) Manifest() string {
+	if !strings.HasSuffix(o.Annotation(TrackingPrefix+"owner-gvk"), "Kind=Addon") {
+		return ""
+	}
+	return o.Annotation(TrackingPrefix + "owner-name")
+}
+
 // otherOwner names whoever else has marked a live object as theirs.
-func (d Delivery) otherOwner(live Object) string {
-	file := live.Annotation(TrackingPrefix + "owner-name")
+func (d Delivery) otherOwner(found Live) string {
+	live := found.Object
+	file := live.Manifest()
 	application, _, _ := strings.Cut(live.Annotation("argocd.argoproj.io/tracking-id"), ":")
 	kustomization := live.Text("metadata", "labels", "kustomize.toolkit.fluxcd.io/name")
 	switch release := live.Annotation(ReleaseNameKey); {
-	case file != "" && file != rke2.AddonName(d.File):
+	case file != "" && file != rke2.AddonName(d.File) && !found.Orphaned:
 		return "RKE2's manifest " + file
 	case release != "":
 		return "the Helm release " + release

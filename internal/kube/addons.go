@@ -102,15 +102,23 @@ func (c *Client) ReadAddons(ctx context.Context, ledger addons.Ledger, deliverie
 			return err
 		})
 		for _, wanted := range d.Objects {
-			read(wanted.Ref(), func(ctx context.Context) (addons.Live, error) {
-				return c.Try(ctx, wanted, d.Previous[wanted.Ref().Key()])
-			})
+			read(wanted.Ref(), func(ctx context.Context) (addons.Live, error) { return c.readWanted(ctx, d, wanted) })
 		}
 		for _, ref := range d.Dropped(ledger) {
 			read(ref, func(ctx context.Context) (addons.Live, error) { return c.readDropped(ctx, ref) })
 		}
 	}
 	return state, reads.Wait()
+}
+
+func (c *Client) readWanted(ctx context.Context, d addons.Delivery, wanted addons.Object) (addons.Live, error) {
+	live, err := c.Try(ctx, wanted, d.Previous[wanted.Ref().Key()])
+	if owner := live.Object.Manifest(); err == nil && owner != "" && owner != rke2.AddonName(d.File) {
+		var addon addons.Object
+		addon, err = c.Get(ctx, AddonRef(owner))
+		live.Orphaned = addon == nil
+	}
+	return live, err
 }
 
 func (c *Client) readDropped(ctx context.Context, ref addons.Ref) (live addons.Live, err error) {

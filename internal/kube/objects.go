@@ -220,11 +220,15 @@ func (c *Client) Try(ctx context.Context, wanted, previous addons.Object) (live 
 	case !answered:
 		return live, err
 	case apierrors.IsNotFound(err) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces":
-		live.Unchecked = "its namespace does not exist"
-		// What is wrong with a field is wrong in any namespace. A policy's word on another namespace is not final.
-		if _, err := c.Apply(ctx, placeless(wanted), nil, nil, true); faultsAField(err) {
+		live.Homeless, live.Unchecked = true, "its namespace does not exist"
+		// Its fields are judged alike in any namespace, and so is it by a policy that does not speak of default itself.
+		switch _, err := c.Apply(ctx, placeless(wanted), nil, nil, true); {
+		// Kyverno names every object as Kind/namespace/name.
+		case mentions(err, policyDenials...) && !strings.Contains(strings.ReplaceAll(err.Error(), "/default/", ""), metav1.NamespaceDefault):
+			live.Refusal = err.Error() + "\nIt was tried in default, as its namespace does not exist. If the policy spares that namespace, create it first."
+		case faultsAField(err):
 			live.Refusal = err.Error()
-		} else if IsVerdict(err) {
+		case IsVerdict(err):
 			live.Unchecked += ", and in default it would be refused: " + err.Error()
 		}
 	case IsVerdict(err):
@@ -241,19 +245,18 @@ func faultsAField(err error) bool {
 		slices.ContainsFunc(status.ErrStatus.Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field != "" })
 }
 
+// policyDenials are how the API server words the refusal of a webhook and of a ValidatingAdmissionPolicy.
+var policyDenials = []string{"denied the request", "denied request"}
+
+func mentions(err error, texts ...string) bool {
+	return err != nil && slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(err.Error(), text) })
+}
+
 // IsVerdict tells a refusal of the object from a webhook that is down, or a lack that the same run may mend.
 func IsVerdict(err error) bool {
-	status, answered := errors.AsType[*apierrors.StatusError](err)
-	if !answered {
-		return false
-	}
-	message := status.Error()
-	says := func(texts ...string) bool {
-		return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(message, text) })
-	}
-	if says("denied the request", "denied request", "strict decoding error", "cannot unmarshal") {
+	if mentions(err, policyDenials...) || mentions(err, "strict decoding error", "cannot unmarshal") {
 		return true
 	}
-	return (apierrors.IsInvalid(status) || apierrors.IsBadRequest(status) || apierrors.IsForbidden(status) || apierrors.IsRequestEntityTooLargeError(status)) &&
-		!says("does not support dry run", "error looking up service account", "no PriorityClass with name", "pod rejected: RuntimeClass", "being terminated")
+	return (apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsRequestEntityTooLargeError(err)) &&
+		!mentions(err, "does not support dry run", "error looking up service account", "no PriorityClass with name", "pod rejected: RuntimeClass", "being terminated")
 }

@@ -1,0 +1,68 @@
+package disk
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+func folder(t *testing.T, files map[string]string) Reader {
+	t.Helper()
+	dir := t.TempDir()
+	for name, content := range files {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return Reader{Dir: dir}
+}
+
+func TestAChartPacksToTheSameBytesWithoutWhatItIgnores(t *testing.T) {
+	files := map[string]string{
+		"Chart.yaml": "name: app", "templates/a.yaml": "a", "templates/.a.swp": "", ".git/HEAD": "",
+		".helmignore": "# notes\n*.bak\nci/\n/top.txt", "templates/a.bak": "", "ci/values.yaml": "", "top.txt": "", "files/top.txt": "",
+	}
+	one, other := folder(t, files), folder(t, files)
+	touchErr := os.Chtimes(filepath.Join(other.Dir, "Chart.yaml"), time.Time{}, time.Unix(1, 0))
+	archive, err := one.Chart(".")
+	again, againErr := other.Chart(".")
+	zip, zipErr := gzip.NewReader(bytes.NewReader(archive))
+	if err := errors.Join(touchErr, err, againErr, zipErr); err != nil || !bytes.Equal(archive, again) {
+		t.Fatalf("the archives differ, or: %v", err)
+	}
+	var names []string
+	for entries := tar.NewReader(zip); ; {
+		header, err := entries.Next()
+		if err != nil {
+			break
+		}
+		names = append(names, header.Name)
+	}
+	if got := strings.Join(names, " "); got != "app/.helmignore app/Chart.yaml app/files/top.txt app/templates/a.yaml" {
+		t.Errorf("it holds %s", got)
+	}
+}
+
+// A file that is passed over would read as objects to delete.
+func TestManifestsFollowLinksAndRefuseABrokenOne(t *testing.T) {
+	r := folder(t, map[string]string{"shared/a.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}", "app/.hidden.yaml": "{"})
+	if err := os.Symlink("../shared", filepath.Join(r.Dir, "app/shared")); err != nil {
+		t.Fatal(err)
+	}
+	if objects, err := r.Manifests("app"); err != nil || len(objects) != 1 {
+		t.Errorf("%d objects: %v", len(objects), err)
+	}
+	if err := os.RemoveAll(filepath.Join(r.Dir, "shared")); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := r.Manifests("app"); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("with a broken link: %v", err)
+	}
+}
