@@ -2,6 +2,8 @@ package ui
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -11,7 +13,7 @@ import (
 const (
 	frameInterval = 100 * time.Millisecond
 	// lineInterval spaces a task's progress lines in a pipe.
-	lineInterval = 10 * time.Second
+	lineInterval = 5 * time.Second
 )
 
 // Progress follows a run: as a live view on a terminal, and as plain lines elsewhere.
@@ -21,8 +23,8 @@ type Progress struct {
 
 	mu    sync.Mutex
 	board *board
-	// lastLine says when each running task last got a line.
-	lastLine map[string]time.Time
+	// untold holds the running tasks whose latest progress has had no line.
+	untold map[string]bool
 
 	// The first event starts the view, so it cannot draw over a gate's prompt.
 	begin   sync.Once
@@ -32,15 +34,17 @@ type Progress struct {
 
 // Follow prepares to show a run of these tasks.
 func (c *Console) Follow(title string, tasks []engine.Task) *Progress {
-	return &Progress{console: c, title: title, board: newBoard(tasks), lastLine: map[string]time.Time{}, stop: make(chan struct{})}
+	return &Progress{console: c, title: title, board: newBoard(tasks), untold: map[string]bool{}, stop: make(chan struct{})}
 }
 
 // Event takes the engine's events.
 func (p *Progress) Event(event engine.Event) {
 	p.mu.Lock()
 	p.board.apply(event)
+	p.untold[event.Task.ID] = event.Kind == engine.TaskProgressed
 	p.mu.Unlock()
 	if p.console.size == nil {
+		p.begin.Do(func() { p.drawing.Go(p.printWaits) })
 		p.printLine(event)
 		return
 	}
@@ -79,10 +83,7 @@ func (p *Progress) printLine(event engine.Event) {
 	switch result := event.Result; {
 	case event.Kind == engine.TaskStarted:
 	case event.Kind == engine.TaskProgressed:
-		if event.Time.Sub(p.lastLine[event.Task.ID]) < lineInterval {
-			return
-		}
-		state, detail = "wait", ": "+describeProgress(event.Progress)
+		return
 	case result.Outcome == engine.Succeeded:
 		state, detail = "done", " ("+spellDuration(result.Ended.Sub(result.Started))+")"
 	case result.Outcome == engine.Failed:
@@ -94,8 +95,32 @@ func (p *Progress) printLine(event engine.Event) {
 	default:
 		state = "stop"
 	}
-	p.lastLine[event.Task.ID] = event.Time
-	p.console.Printf("%s %-5s %s%s", event.Time.Format(time.TimeOnly), state, subject(event.Task), detail)
+	p.line(event.Time, state, subject(event.Task)+detail)
+}
+
+// printWaits says, now and then, what the tasks that take long have last reported.
+func (p *Progress) printWaits() {
+	ticker := time.NewTicker(lineInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case now := <-ticker.C:
+			p.mu.Lock()
+			for _, id := range slices.Sorted(maps.Keys(p.untold)) {
+				if task := p.board.tasks[id]; p.untold[id] && now.Sub(task.started) >= lineInterval/2 {
+					p.line(now, "wait", subject(task.Task)+": "+describeProgress(task.progress))
+					delete(p.untold, id)
+				}
+			}
+			p.mu.Unlock()
+		case <-p.stop:
+			return
+		}
+	}
+}
+
+func (p *Progress) line(at time.Time, state, text string) {
+	p.console.Printf("%s %-5s %s", at.Format(time.TimeOnly), state, text)
 }
 
 func subject(task engine.Task) string {

@@ -100,7 +100,7 @@ func (r *Runtime) start(pod *corev1.Pod) error {
 	spec := pod.Spec.Containers[0]
 	shim := exec.Command(filepath.Join(r.binDir(), shimName), append([]string{string(pod.UID), "--userspec=" + user, root, r.Program(pod.Name)}, spec.Args...)...)
 	shim.Stdout, shim.Stderr, shim.SysProcAttr = log, log, &syscall.SysProcAttr{Setsid: true}
-	shim.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}
+	shim.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "GOMAXPROCS=" + os.Getenv("GOMAXPROCS"), "GOGC=" + os.Getenv("GOGC")}
 	for _, variable := range spec.Env {
 		shim.Env = append(shim.Env, variable.Name+"="+variable.Value)
 	}
