@@ -36,12 +36,18 @@ func (a *addonReader) readMetalLB(d *draft) {
 		e = olderMetalLBConfig(r)
 	}
 	for _, part := range []string{"speaker", "controller"} {
-		placement := e.entry(part, "nodeselector", "tolerations")
-		if placement.has("nodeselector") {
-			d.setValues(tree{part: tree{"nodeSelector": placement.get("nodeselector", table.Map)}})
-		}
-		if placement.has("tolerations") {
-			d.setValues(tree{part: tree{"tolerations": placement.get("tolerations", table.List)}})
+		placement := e.entry(part)
+		for _, key := range slices.DeleteFunc(placement.keys(), func(key string) bool { return !placement.has(key) }) {
+			switch key {
+			case "nodeselector":
+				d.setValues(tree{part: tree{"nodeSelector": placement.get(key, table.Map)}})
+			case "affinity":
+				d.setValues(tree{part: tree{key: placement.get(key, table.Map)}})
+			case "tolerations":
+				d.setValues(tree{part: tree{key: placement.get(key, table.List)}})
+			default:
+				r.warn(e.variable, "%s: drover maps the key %q to no value of the chart", part, key).instead("Give the chart values with an entry metallb in rke2_addons.")
+			}
 		}
 	}
 	pools := e.entry("address_pools")
