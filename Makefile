@@ -18,14 +18,15 @@ include e2e/lab.mk e2e/vagrant.mk
 
 test: test-unit test-lab ## Run the unit tests and the lab scenarios
 
+# make lint runs vet, which on a cold cache would cost the tests minutes.
 test-unit: ## Run the tests that need no lab
-	go test ./...
-	go test -C e2e $$(go list -C e2e ./... | grep -v '/scenarios$$')
+	go test -vet=off ./...
+	go test -C e2e -vet=off $$(go list -C e2e ./... | grep -v '/scenarios$$')
 
 # The scenarios run bin/drover, which Go's test cache does not watch.
 test-lab: build lab-build ## Run the lab scenarios; RUN=REGEXP picks some
 	@if bin/lab setup; then \
-		go test -C e2e -count=1 -timeout 25m -run '$(RUN)' ./scenarios; \
+		go test -C e2e -vet=off -count=1 -timeout 25m -run '$(RUN)' ./scenarios; \
 	elif [ "$$CI" = true ]; then \
 		echo 'The lab cannot run here, which fails the tests with CI=true.' >&2; exit 1; \
 	else \

@@ -67,7 +67,7 @@ func (c *converger) serverOrder() []*node {
 
 // sound reports whether all of RKE2 that a host should run is up and well.
 func (n *node) sound() bool {
-	return n.unit().Active() && n.host.Etcd.OK == n.Role.Etcd && n.host.API.OK == n.Role.ControlPlane
+	return n.unit().Active() && n.host.Etcd.OK == n.Role.Etcd && n.host.Etcd.Problem == "" && n.host.API.OK == n.Role.ControlPlane
 }
 
 func (c *converger) addServers() {

@@ -134,6 +134,9 @@ func (s *survey) hostHealth(n *node) (row HostHealth, problems []string) {
 		switch {
 		case !has:
 			return ""
+		case health.OK && health.Problem != "":
+			problems = append(problems, n.Host+": "+health.Problem+"; see 'drover doctor'")
+			return "full"
 		case health.OK:
 			return good
 		case health.Problem != "":

@@ -73,7 +73,7 @@ func (c *converger) checkAllServersCanTakePart(begun bool) error {
 			errs = append(errs, fmt.Errorf("%s is not in the cluster", n.Host))
 		case n.host.Record == nil:
 			errs = append(errs, fmt.Errorf("%s has not been taken over yet; 'drover converge' does that", n.Host))
-		case !begun && (!n.unit().Active() || n.host.Etcd.OK != n.Role.Etcd || n.host.API.OK != n.Role.ControlPlane):
+		case !begun && !n.sound():
 			errs = append(errs, fmt.Errorf("%s is not healthy; 'drover health' says why", n.Host))
 		}
 	}

@@ -80,7 +80,7 @@ func sameRecord(a, b record.Record) bool {
 func (w *work) addMove(plan *Plan, group string, needs ...string) string {
 	unit := w.Role.Unit()
 	up := bringUp{host: w.Host, nodeName: w.Name, role: w.Role, restart: w.move != KindAwait, whileStopped: w.turn.whileStopped}
-	if w.move == KindRestart && w.object != nil && w.object.Ready {
+	if w.move == KindRestart && w.object != nil && w.object.Ready && w.host.Etcd.Problem == "" { // a full etcd takes no heartbeat
 		up.awaitKubelet = true
 	}
 	if len(w.record.RestartOwed) > 0 && up.restart {

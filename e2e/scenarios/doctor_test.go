@@ -192,11 +192,13 @@ func TestDoctor(t *testing.T) {
 		c.SetGroups("server3", "kube_control_plane", "etcd")
 	})
 
-	c.Step("faults of servers", func(_ *testing.T, c *harness.Cluster) {
+	c.Step("faults of servers", func(t *testing.T, c *harness.Cluster) {
 		members, _ := c.Members("server1")
 		alarm := fmt.Sprintf(`{"memberID":"%d","alarm":"NOSPACE","action":`, members[0].ID)
 		tellEtcd(c, "maintenance/alarm", alarm+`"ACTIVATE"}`)
 		awaitFindings(c, append([]string{"etcd-alarm etcd"}, lasting...), "--limit", "server1")
+		// A full database is not a lost quorum.
+		mustContain(t, c.DroverExits(1, "health", "--limit", "server1", "-o", "json").Stdout, "NOSPACE", `"quorum": true`)
 		tellEtcd(c, "maintenance/alarm", alarm+`"DEACTIVATE"}`)
 
 		c.Sh("server2", "rm "+podManifests+"kube-apiserver.yaml")

@@ -2,6 +2,7 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -64,10 +65,24 @@ func Voters(members []Member) int {
 	return count
 }
 
+// ErrNoSpace is a member that has its quorum, and refuses writes.
+var ErrNoSpace = errors.New("etcd's database is full: ALARM NOSPACE")
+
 // Health returns nil when the host's member can serve a read that needs quorum. It works while the unit is stopped.
-func Health(ctx context.Context, host Host) error {
+// A full database passes, since restarts are what mends it.
+func Health(ctx context.Context, host Host) error { return askHealth(ctx, host, "?exclude=NOSPACE") }
+
+// Status is Health that also reports ErrNoSpace. etcd names an alarm before it looks at its quorum.
+func Status(ctx context.Context, host Host) error {
+	if err := askHealth(ctx, host, ""); err == nil || !strings.Contains(err.Error(), "NOSPACE") {
+		return err
+	}
+	return cmp.Or(Health(ctx, host), ErrNoSpace)
+}
+
+func askHealth(ctx context.Context, host Host, query string) error {
 	body, err := onLoopback(func(address string) ([]byte, error) {
-		_, body, err := get(ctx, host, fmt.Sprintf("http://%s:%d/health", address, rke2.EtcdMetricsPort))
+		_, body, err := get(ctx, host, fmt.Sprintf("http://%s:%d/health%s", address, rke2.EtcdMetricsPort, query))
 		return body, err
 	}, func(err error) bool { return errors.Is(err, ErrDown) })
 	if err != nil {

@@ -136,7 +136,7 @@ func (o *Observer) ReadCluster(ctx context.Context, cluster *spec.Cluster) (*kub
 			continue
 		}
 		if host.Membership.EtcdData {
-			questions.Go(func() { host.Etcd = healthOf(etcd.Health(ctx, connection)) })
+			questions.Go(func() { host.Etcd = healthOf(etcd.Status(ctx, connection)) })
 			questions.Go(func() { host.Members, _ = etcd.Members(ctx, connection) }) // nil says it
 		}
 		if node.Role.ControlPlane && host.Membership.Server {
@@ -185,5 +185,5 @@ func healthOf(err error) Health {
 	if err == nil {
 		return Health{OK: true, Running: true}
 	}
-	return Health{Running: !errors.Is(err, etcd.ErrDown), Problem: err.Error()}
+	return Health{OK: errors.Is(err, etcd.ErrNoSpace), Running: !errors.Is(err, etcd.ErrDown), Problem: err.Error()}
 }

@@ -133,6 +133,7 @@ type Health struct {
 	OK bool
 	// Running says that etcd answered, even if unwell.
 	Running bool
+	// Problem may stand beside OK: a full etcd has its quorum, and refuses writes.
 	Problem string
 }
 

@@ -1,5 +1,6 @@
 // Package sshconfig works out the settings that the ssh command would use for a host, from its arguments and
-// ssh_config files. Its tests compare it with "ssh -G".
+// ssh_config files. Its tests compare it with "ssh -G". The ssh_config library would reject a whole file
+// for a Match line with any criterion but host or all.
 package sshconfig
 
 import (
