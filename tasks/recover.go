@@ -120,7 +120,8 @@ func (r Recovery) ToMeasure(cluster *spec.Cluster, state *observe.State) []strin
 	mixed := slices.ContainsFunc(v.holders, func(n *node) bool { return n.noted().Restored != v.holders[0].noted().Restored })
 	return hostsOf(filter(v.holders, func(n *node) bool {
 		_, measured := r.Positions[n.Host]
-		return !measured && (n.host.Etcd.Running || r.Survivor != "" || mixed || !v.canReturn())
+		suspect := len(v.lost) > 0 || n.unit().State != "inactive" // more has happened than a stop
+		return !measured && (n.host.Etcd.Running || suspect || r.Survivor != "" || mixed || !v.canReturn())
 	}))
 }
 

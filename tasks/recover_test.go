@@ -158,3 +158,16 @@ func TestRecoverPassesOverDataFromBeforeARestore(t *testing.T) {
 		start:s1 !recover:a1a1a1a1
 		healthy <- start:s1`), "what it knew of s2 and s3")
 }
+
+func TestRecoverReadsAStoppedMemberOnlyIfMoreHasHappened(t *testing.T) {
+	w := outageWorld(t, "s1", "s2", "s3")
+	w.kill("s1", "s2", "s3")
+	w.loseQuorum()
+	if got := without().ToMeasure(w.Cluster, w.State); got != nil {
+		t.Errorf("after a plain stop it measures %v", got)
+	}
+	w.wipe("s1")
+	if got := without().ToMeasure(w.Cluster, w.State); !slices.Equal(got, []string{"s2", "s3"}) {
+		t.Errorf("beside a wiped server it measures %v", got)
+	}
+}
