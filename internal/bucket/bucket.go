@@ -22,6 +22,7 @@ const (
 	emptySHA256 = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 	// answerLimit bounds a page of a listing, and an error.
 	answerLimit = 16 << 20
+	mostTries   = 4
 )
 
 // Bucket is a folder in S3, and a way there.
@@ -49,7 +50,11 @@ func (b *Bucket) List(ctx context.Context) ([]Object, error) {
 			NextContinuationToken string
 		}
 		err := b.do(ctx, http.MethodGet, "", query, func(body io.Reader) error {
-			return xml.NewDecoder(io.LimitReader(body, answerLimit)).Decode(&page)
+			whole, err := io.ReadAll(io.LimitReader(body, answerLimit))
+			if err != nil {
+				return err
+			}
+			return xml.Unmarshal(whole, &page)
 		})
 		if err != nil {
 			return nil, fmt.Errorf("list %s: %w", b.Location(""), err)
@@ -68,8 +73,13 @@ func (b *Bucket) List(ctx context.Context) ([]Object, error) {
 
 // Download streams a file into w.
 func (b *Bucket) Download(ctx context.Context, name string, w io.Writer) error {
+	var written int64
 	err := b.do(ctx, http.MethodGet, path.Join(b.Folder, name), nil, func(body io.Reader) error {
-		_, err := io.Copy(w, body)
+		if _, err := io.CopyN(io.Discard, body, written); err != nil {
+			return err
+		}
+		more, err := io.Copy(w, body)
+		written += more
 		return err
 	})
 	if err != nil {
@@ -94,7 +104,25 @@ type refusal struct{ Code, Message string }
 
 func (r *refusal) Error() string { return strings.TrimSuffix(r.Code+": "+r.Message, ": ") }
 
+// do asks again when an answer breaks off, so read may be called more than once.
 func (b *Bucket) do(ctx context.Context, method, key string, query url.Values, read func(io.Reader) error) error {
+	for try := 1; ; try++ {
+		err := b.ask(ctx, method, key, query, read)
+		if !errors.Is(err, io.ErrUnexpectedEOF) || ctx.Err() != nil {
+			return err
+		}
+		if try == mostTries {
+			return fmt.Errorf("the answer broke off %d times: %w", try, err)
+		}
+		select {
+		case <-time.After(time.Duration(try-1) * 2 * time.Second):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (b *Bucket) ask(ctx context.Context, method, key string, query url.Values, read func(io.Reader) error) error {
 	if !b.Keys.HasKeys() {
 		return ErrNoKeys
 	}

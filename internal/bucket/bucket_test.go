@@ -121,3 +121,18 @@ func TestCurlGetsHeadersAsText(t *testing.T) {
 		t.Errorf("%v: %s", err, output)
 	}
 }
+
+func TestDownloadGoesOnAfterAnAnswerBreaksOff(t *testing.T) {
+	answers := make(chan string, 3)
+	for _, answer := range []string{"0123", "01", "0123456789"} {
+		answers <- answer
+	}
+	b := direct(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "10")
+		fmt.Fprint(w, <-answers)
+	})
+	var got strings.Builder
+	if err := b.Download(t.Context(), "one", &got); err != nil || got.String() != "0123456789" {
+		t.Errorf("got %q, %v", &got, err)
+	}
+}

@@ -81,11 +81,22 @@ func (c hostCurl) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, errors.Join(err, process.Close())
 	}
-	response.Body = struct {
-		io.Reader
-		io.Closer
-	}{response.Body, process}
+	response.Body = curlBody{response.Body, process}
 	return response, nil
+}
+
+// curlBody adds curl's own complaint to an answer that breaks off.
+type curlBody struct {
+	body io.Reader
+	*remote.Process
+}
+
+func (b curlBody) Read(p []byte) (int, error) {
+	n, err := b.body.Read(p)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errors.Join(err, b.Wait())
+	}
+	return n, err
 }
 
 func (c hostCurl) script(request *http.Request) string {
