@@ -46,12 +46,13 @@ func (e AddonExit) Plan(in Input) (*Plan, error) {
 	changes, refusals := addons.Comparer{State: state}.Compare(d)
 	leave := leaveAddon{name: e.Name, file: d.File, paths: manifestPaths(servers, d.File), known: d.Dropped(state.Ledger)}
 	task := Task{Addon: e.Name, Reasons: []string{d.File + " is removed from " + words.List(hostsOf(servers))}}
-	if e.Handoff && s.configures(d.File) {
+	switch {
+	case e.Handoff && s.configures(d.File):
 		// The file stays drover's, as a chart config like any other.
 		task.Kind, task.Title, task.Reasons = KindHandoff, "take the add-on "+e.Name+" out of the ledger", []string{d.File + " stays, since the inventory gives that chart values"}
 		task.Gates = []engine.Gate{{Phrase: "handoff:" + e.Name, Loss: "drover will no longer heal the objects of " + e.Name + "."}}
 		changes, leave = nil, leaveAddon{name: e.Name}
-	} else if e.Handoff {
+	case e.Handoff:
 		loss := "drover will no longer update or heal the objects of " + e.Name + "."
 		for i, change := range changes {
 			if change.Action != addons.Delete {
@@ -64,7 +65,7 @@ func (e AddonExit) Plan(in Input) (*Plan, error) {
 			}
 		}
 		task.Kind, task.Title, task.Gates = KindHandoff, "give up the add-on "+e.Name, []engine.Gate{{Phrase: "handoff:" + e.Name, Loss: loss}}
-	} else {
+	default:
 		if len(refusals) > 0 {
 			return nil, multierror.Append(nil, refusals...)
 		}

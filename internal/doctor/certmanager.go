@@ -59,7 +59,7 @@ func scopedKind(kind string, name Name) string {
 func (e *exam) checkCertificates() {
 	for _, c := range where(e.Objects.Certificates, func(c *Certificate) bool { return !c.Status.ready() }) {
 		f := Finding{
-			Code: CertificateNotReady, Subject: "Certificate " + c.Name.String(), Cause: "cert-manager has not issued it",
+			Code: CertificateNotReady, Subject: "Certificate " + c.String(), Cause: "cert-manager has not issued it",
 			Evidence: []string{c.Status.condition("Ready").String()},
 			Remedy:   "Follow its events to the request that fails.", Next: kubectl(c.Namespace, "describe", "certificates.cert-manager.io", c.Name.Name),
 		}

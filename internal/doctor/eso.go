@@ -195,7 +195,7 @@ func (c *esoCase) checkUsers() {
 }
 
 func (c *esoCase) checkRights() *Finding {
-	if len(c.controllers) == 0 || c.es.Spec.Target.Manifest != nil || !(slices.Contains(c.Objects.CannotCreateIn, c.es.Namespace) || cannotWrite.MatchString(c.said)) {
+	if len(c.controllers) == 0 || c.es.Spec.Target.Manifest != nil || (!slices.Contains(c.Objects.CannotCreateIn, c.es.Namespace) && !cannotWrite.MatchString(c.said)) {
 		return nil
 	}
 	w := c.controllers[0]

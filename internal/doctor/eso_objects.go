@@ -47,7 +47,7 @@ type SourceRef struct {
 // RemoteRef names a value at the provider.
 type RemoteRef struct{ Key, Property string }
 
-func (es *ExternalSecret) subject() string { return "ExternalSecret " + es.Name.String() }
+func (es *ExternalSecret) subject() string { return "ExternalSecret " + es.String() }
 
 func (es *ExternalSecret) target() Name { return es.sibling(cmp.Or(es.Spec.Target.Name, es.Name.Name)) }
 

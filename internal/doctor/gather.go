@@ -209,7 +209,7 @@ func (g *gatherer) listCertManager(ctx context.Context, o *Objects) {
 		each(g.api.Read, nil, into(&clusterIssuers), "/apis/cert-manager.io/v1/clusterissuers"),
 		each(g.api.Read, nil, into(&o.Challenges), "/apis/acme.cert-manager.io/v1/challenges"),
 	}) {
-		o.Certificates, o.Issuers = certificates, append(issuers, clusterIssuers...)
+		o.Certificates, o.Issuers = certificates, slices.Concat(issuers, clusterIssuers)
 	}
 }
 
@@ -224,7 +224,7 @@ func (g *gatherer) listExternalSecrets(ctx context.Context, o *Objects) {
 		each(g.api.Read, nil, intoAs(&stores, fromStore), paths("secretstores")...),
 		each(g.api.Read, nil, intoAs(&clusterStores, fromStore), paths("clustersecretstores")...),
 	}) {
-		o.ExternalSecrets, o.Stores = secrets, append(stores, clusterStores...)
+		o.ExternalSecrets, o.Stores = secrets, slices.Concat(stores, clusterStores)
 	}
 }
 

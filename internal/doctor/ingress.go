@@ -86,7 +86,7 @@ func (e *exam) checkIngresses() {
 	}
 }
 
-func (i *Ingress) subject() string { return "Ingress " + i.Name.String() }
+func (i *Ingress) subject() string { return "Ingress " + i.String() }
 
 // didYouMean spells the name that is nearest to a wrong one, or nothing.
 func didYouMean(wrong string, names []string) string {
@@ -142,7 +142,7 @@ func (e *exam) checkBackends(ingress *Ingress) {
 		if service == nil {
 			evidence = append(evidence, "there is no Service "+ingress.sibling(backend.Service).String(), didYouMean(backend.Service, names))
 			if other := find(e.Objects.Services, func(s *Service) bool { return s.Name.Name == backend.Service }); other != nil {
-				evidence = append(evidence, "there is a Service "+other.Name.String()+", but an Ingress reaches only its own namespace")
+				evidence = append(evidence, "there is a Service "+other.String()+", but an Ingress reaches only its own namespace")
 			}
 			continue
 		}
@@ -174,7 +174,7 @@ func (e *exam) checkTLSSecrets(ingress *Ingress) {
 		}
 		f.Evidence = append(f.Evidence, "there is no Secret "+secret.String())
 		if other := find(e.Objects.Secrets, func(s *Secret) bool { return s.Name.Name == name }); other != nil {
-			f.Evidence = append(f.Evidence, "there is a Secret "+other.Name.String()+", but an Ingress reaches only its own namespace")
+			f.Evidence = append(f.Evidence, "there is a Secret "+other.String()+", but an Ingress reaches only its own namespace")
 		}
 		if ingress.Issuer != "" && !slices.ContainsFunc(e.Objects.Certificates, func(c *Certificate) bool { return c.secret() == secret }) {
 			f.Evidence = append(f.Evidence, "an annotation names the issuer "+ingress.Issuer+", but cert-manager has made no Certificate for it", e.certManagerProblem())

@@ -66,7 +66,7 @@ func (e *exam) describePods(f *Finding, pods []*Pod) {
 
 func (e *exam) chartFinding(chart *Chart, job *Job, cause, remedy string) *Finding {
 	f := Finding{
-		Code: ChartFailed, Subject: "HelmChart " + chart.Name.String(), Cause: cause, Remedy: remedy,
+		Code: ChartFailed, Subject: "HelmChart " + chart.String(), Cause: cause, Remedy: remedy,
 		Evidence: []string{"the Job " + job.Name.Name + " is not complete"}, Next: kubectl(job.Namespace, "describe", "job", job.Name.Name),
 	}
 	e.describePods(&f, job.Pods)
