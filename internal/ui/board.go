@@ -107,7 +107,7 @@ func (b *board) awaited(task *taskState) string {
 	case len(open) == 0:
 		return "waits for its turn to " + task.Title
 	case len(open) > 2:
-		return "waits for the others, to " + task.Title
+		return "waits for the others"
 	case open[0].Host == "":
 		return "waits for drover to " + open[0].Title
 	}
