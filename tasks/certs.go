@@ -3,7 +3,6 @@ package tasks
 import (
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -72,7 +71,7 @@ func RotateCertificates(in Input, rotation CertificateRotation) (*Plan, error) {
 
 // rotateScript repeats --service, since RKE2 does not split it at commas.
 func rotateScript(n *node, services []string, named bool) string {
-	command := remote.Quote(path.Join(n.host.Install.Prefix, "bin/rke2")) + " certificate rotate --data-dir " + remote.Quote(string(n.dataOnHost()))
+	command := remote.Quote(rke2.Binary(n.host.Install.Prefix)) + " certificate rotate --data-dir " + remote.Quote(string(n.dataOnHost()))
 	if named {
 		command += " --service " + strings.Join(services, " --service ")
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/poll"
@@ -111,16 +110,8 @@ func untilAccepted(ctx context.Context, env *Env, report reporter, request func(
 func retry(ctx context.Context, bounds spec.Retry, try func() error) error {
 	for tried := 0; ; tried++ {
 		err := try()
-		if err == nil || tried >= bounds.Times || sleep(ctx, bounds.Delay) != nil {
+		if err == nil || tried >= bounds.Times || poll.Sleep(ctx, bounds.Delay) != nil {
 			return err
 		}
 	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }

@@ -162,7 +162,7 @@ func (r resetEtcd) run(ctx context.Context, env *Env, report reporter) error {
 func (r resetEtcd) script(deadline time.Duration) string {
 	const launcher, log = record.Dir + "/reset.sh", record.Dir + "/reset.log"
 	mark := r.record.Restore
-	command, before := remote.Quote(path.Join(r.prefix, "bin/rke2"))+" server --cluster-reset", copyAsideScript
+	command, before := remote.Quote(rke2.Binary(r.prefix))+" server --cluster-reset", copyAsideScript
 	if !mark.KeepsData {
 		// With S3 in its configuration, RKE2 would take the path for an object's name.
 		command += " --etcd-s3=false " + remote.Quote("--cluster-reset-restore-path="+stagedSnapshot(r.data, mark.Snapshot))

@@ -51,7 +51,7 @@ func (n *node) snapshotSource() snapshotSource {
 	data, config := n.dataOnHost(), n.host.Config
 	retention, _ := rke2.LookupConfigKey("etcd-s3-retention")
 	return snapshotSource{
-		host: n.Host, binary: path.Join(n.host.Install.Prefix, "bin/rke2"), data: data, version: n.host.Install.Version,
+		host: n.Host, binary: rke2.Binary(n.host.Install.Prefix), data: data, version: n.host.Install.Version,
 		dir: cmp.Or(config.Text("etcd-snapshot-dir"), data.Snapshots()), uploads: config.Bool("etcd-s3"),
 		// Any S3 option would make RKE2 ignore the Secret that holds the others.
 		prunesBucket: config.Bool("etcd-s3") && config.Text("etcd-s3-config-secret") == "" && retention.Since.Has(n.host.Install.Version),

@@ -125,7 +125,7 @@ func (u upgrader) addPause(kind Kind, n *node, pause spec.Pause, verb, group str
 type pauseFor time.Duration
 
 func (p pauseFor) run(ctx context.Context, _ *Env, _ reporter) error {
-	return sleep(ctx, time.Duration(p))
+	return poll.Sleep(ctx, time.Duration(p))
 }
 
 type askOperator struct{ question string }

@@ -3,7 +3,6 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/tasks"
 )
 
@@ -39,10 +38,7 @@ differs is sent to the API server as a dry run, so its schema and admission poli
 			if err != nil {
 				return err
 			}
-			if err := showPlan(in, plan, output.format); err != nil || !*detailed || !plan.Changes() {
-				return err
-			}
-			return exit.Quiet(exit.Pending)
+			return reportPlan(in, plan, output.format, *detailed)
 		})
 	}
 	return cmd

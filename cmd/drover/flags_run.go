@@ -126,3 +126,11 @@ func showPlan(in *invocation, plan *tasks.Plan, format string) error {
 	}
 	return operate.HeldError(plan)
 }
+
+// reportPlan is showPlan that, for --detailed-exitcode, also says by its exit code that changes are pending.
+func reportPlan(in *invocation, plan *tasks.Plan, format string, detailed bool) error {
+	if err := showPlan(in, plan, format); err != nil || !detailed || !plan.Changes() {
+		return err
+	}
+	return exit.Quiet(exit.Pending)
+}

@@ -2,8 +2,6 @@ package main
 
 import (
 	"github.com/spf13/cobra"
-
-	"github.com/drover-rke2/drover/internal/exit"
 )
 
 func newPlanCommand() *cobra.Command {
@@ -32,10 +30,7 @@ the files it writes, and the tasks it waits for. Secrets are masked.`,
 			if err != nil {
 				return err
 			}
-			if err := showPlan(in, plan, output.format); err != nil || !*detailed || !plan.Changes() {
-				return err
-			}
-			return exit.Quiet(exit.Pending)
+			return reportPlan(in, plan, output.format, *detailed)
 		})
 	}
 	return cmd

@@ -15,6 +15,8 @@ import (
 
 	signer "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/smithy-go/encoding/httpbinding"
+
+	"github.com/drover-rke2/drover/internal/poll"
 )
 
 const (
@@ -114,10 +116,8 @@ func (b *Bucket) do(ctx context.Context, method, key string, query url.Values, r
 		if try == mostTries {
 			return fmt.Errorf("the answer broke off %d times: %w", try, err)
 		}
-		select {
-		case <-time.After(time.Duration(try-1) * 2 * time.Second):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := poll.Sleep(ctx, time.Duration(try-1)*2*time.Second); err != nil {
+			return err
 		}
 	}
 }

@@ -3,7 +3,6 @@ package observe
 import (
 	"context"
 	"fmt"
-	"path"
 
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -11,7 +10,7 @@ import (
 
 // EncryptionCommand is the start of an rke2 secrets-encrypt command, which does not read config.yaml.
 func EncryptionCommand(prefix string, data rke2.DataDir, verb string) string {
-	return fmt.Sprintf("%s secrets-encrypt %s --data-dir %s", remote.Quote(path.Join(prefix, "bin/rke2")), verb, remote.Quote(string(data)))
+	return fmt.Sprintf("%s secrets-encrypt %s --data-dir %s", remote.Quote(rke2.Binary(prefix)), verb, remote.Quote(string(data)))
 }
 
 // ReadEncryption asks a running server that has an API server about the keys that encrypt Secrets.

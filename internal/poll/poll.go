@@ -49,3 +49,12 @@ func Until(ctx context.Context, timeout time.Duration, waiting func(reason strin
 		}
 	}
 }
+
+// Sleep waits for d, and returns the context's error if that has ended.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}

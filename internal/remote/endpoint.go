@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/remote/sshconfig"
 )
 
@@ -108,7 +109,7 @@ func (e *endpoint) reconnect(ctx context.Context) (*link, error) {
 		if !errors.Is(err, ErrUnreachable) || !e.lostLately() {
 			return l, err
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := poll.Sleep(ctx, pause); err != nil {
 			return nil, err
 		}
 	}

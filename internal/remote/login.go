@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/drover-rke2/drover/internal/poll"
 )
 
 const (
@@ -67,7 +69,7 @@ func (e *endpoint) login(ctx context.Context) (*link, error) {
 		case errors.Is(err, errBrushedOff) && brushOffs < mostBrushOffs:
 			pause := 50 * time.Millisecond << brushOffs
 			brushOffs++
-			if err := sleep(ctx, pause+rand.N(pause)); err != nil {
+			if err := poll.Sleep(ctx, pause+rand.N(pause)); err != nil {
 				return nil, err
 			}
 		default:

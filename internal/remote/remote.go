@@ -80,13 +80,3 @@ func (e *ExitError) Error() string {
 	}
 	return fmt.Sprintf("exit status %d: %s", e.Code, e.Stderr)
 }
-
-// sleep waits for d, or returns the context's error.
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -38,6 +38,9 @@ const (
 // OfficialArtifactURL is the download root of RKE2's own releases.
 const OfficialArtifactURL = "https://github.com/rancher/rke2/releases/download"
 
+// Binary is the rke2 program under a prefix.
+func Binary(prefix string) string { return path.Join(prefix, "bin/rke2") }
+
 // ArtifactURL locates one file of a release below a download root.
 func ArtifactURL(root string, version Version, file string) string {
 	return strings.TrimRight(root, "/") + "/" + url.QueryEscape(version.String()) + "/" + file
