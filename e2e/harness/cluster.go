@@ -76,7 +76,7 @@ func Start(t testing.TB, shape Shape) *Cluster {
 	c := &Cluster{t: t, machines: machines, Home: t.TempDir()}
 	t.Cleanup(func() {
 		if t.Failed() {
-			c.logJournals()
+			c.LogJournals()
 		}
 		if err := machines.Remove(); err != nil {
 			t.Error(err)
@@ -199,7 +199,8 @@ func (c *Cluster) Eventually(what string, check func() error) {
 	}
 }
 
-func (c *Cluster) logJournals() {
+// LogJournals logs the end of each host's RKE2 journal.
+func (c *Cluster) LogJournals() {
 	for _, host := range c.Hosts() {
 		result, err := c.Try(host, `journalctl --no-pager -q -n 40 -u 'rke2-*'
 tail -v -n 5 /var/lib/rancher/rke2/agent/logs/kubelet.log /var/log/pods/*/*/*.log 2>/dev/null | cut -c 1-300`)

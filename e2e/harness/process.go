@@ -18,6 +18,8 @@ type Options struct {
 	// Env holds NAME=value pairs, added to a bare environment.
 	Env   []string
 	Stdin io.Reader
+	// Stderr gets a copy of the program's, as it comes.
+	Stderr io.Writer
 	// NoInventory leaves out drover's -i.
 	NoInventory bool
 }
@@ -80,6 +82,9 @@ func (c *Cluster) StartProgram(options Options, argv ...string) *Process {
 	p := &Process{c: c, name: Quote(argv...), done: make(chan struct{})}
 	p.cmd = c.machines.Command(append([]string{"HOME=" + c.Home, "PATH=" + os.Getenv("PATH")}, options.Env...), argv...)
 	p.cmd.Dir, p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = c.Home, options.Stdin, &p.stdout, &p.stderr
+	if options.Stderr != nil {
+		p.cmd.Stderr = io.MultiWriter(options.Stderr, &p.stderr)
+	}
 	// A session of its own keeps the program away from the terminal that runs the tests.
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	p.cmd.WaitDelay = time.Second
@@ -125,6 +130,24 @@ func (p *Process) Signal(signal os.Signal) {
 		p.c.must(fmt.Errorf("signal %s: %w", p.name, err))
 	}
 }
+
+// Freeze stops the program until it gets SIGCONT, and reports false if it has ended.
+func (p *Process) Freeze() bool {
+	if p.cmd.Process.Signal(syscall.SIGSTOP) != nil {
+		return false
+	}
+	// A program that is exiting takes the signal without stopping.
+	for {
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
+		if err != nil || strings.Contains(string(status), "State:\tT") {
+			return err == nil
+		}
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// Done is closed when the program has ended.
+func (p *Process) Done() <-chan struct{} { return p.done }
 
 // Wait waits for the program to end.
 func (p *Process) Wait() Result {

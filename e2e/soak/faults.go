@@ -1,0 +1,112 @@
+package soak
+
+import (
+	"syscall"
+	"time"
+
+	"github.com/drover-rke2/drover/e2e/harness"
+)
+
+// fault is one way to disturb a command.
+type fault struct {
+	name string
+	// disturb runs the trial's command under the fault, calls injected each time that the fault strikes,
+	// and mends the lab. The trial then runs the command again.
+	disturb func(t *trial)
+	// suits says whether the fault can touch a command. It is nil for one that can touch all.
+	suits func(command) bool
+}
+
+var faults = []fault{
+	{name: "kill-stairs", disturb: killAtEveryBoundary},
+	{name: "kill-stairs-inside", disturb: killInsideEveryTask},
+	{name: "power", disturb: outage{harness.PowerOff, harness.PowerOn, briefly}.disturb},
+	{name: "cut", disturb: outage{harness.Cut, harness.Heal, briefly}.disturb},
+	{name: "kill", disturb: func(t *trial) { t.kill(only(aim{boundary: t.pick(isTaskEdge)})) }},
+	{name: "kill-inside", disturb: func(t *trial) { t.kill(only(t.anyMoment())) }},
+	{name: "power-long", disturb: outage{harness.PowerOff, harness.PowerOn, untilDroverEnds}.disturb},
+	{name: "cut-long", disturb: outage{harness.Cut, harness.Heal, untilDroverEnds}.disturb},
+}
+
+func isTaskEdge(b boundary) bool { return b.task != launch.task }
+
+// kill runs the command and kills it at an aim. If the command ends first, it must have succeeded.
+func (t *trial) kill(choose func(boundary) (aim, bool)) {
+	process, at, frozen := t.freezeAt(choose)
+	if frozen {
+		process.Signal(syscall.SIGKILL)
+	}
+	result := process.Wait()
+	if t.finished = result.Code != exitKilled; t.finished {
+		t.requireSuccess(result)
+		return
+	}
+	if t.injected("killed %s", at); at.delay == 0 {
+		t.hit = append(t.hit, at.boundary)
+	}
+}
+
+// climb kills each run at the first boundary that has not been tried and has an aim, until a run completes.
+func (t *trial) climb(aimAt func(boundary) (aim, bool)) {
+	tried := map[boundary]bool{}
+	for !t.finished {
+		t.kill(func(b boundary) (aim, bool) {
+			if tried[b] {
+				return aim{}, false
+			}
+			tried[b] = true
+			return aimAt(b)
+		})
+	}
+}
+
+func killAtEveryBoundary(t *trial) {
+	t.climb(func(b boundary) (aim, bool) { return aim{boundary: b}, isTaskEdge(b) })
+}
+
+func killInsideEveryTask(t *trial) {
+	t.climb(func(b boundary) (aim, bool) { return t.inside(b), b.edge == "start" })
+}
+
+// outage takes a host away in the middle of a run, and brings it back.
+type outage struct {
+	begin, end harness.Action
+	// last returns when the host is to come back.
+	last func(t *trial, drover *harness.Process)
+}
+
+func briefly(t *trial, _ *harness.Process) {
+	time.Sleep(time.Second + time.Duration(t.random.Int64N(int64(8*time.Second))))
+}
+
+func untilDroverEnds(_ *trial, drover *harness.Process) { drover.Wait() }
+
+// shortWaits keeps a run that cannot succeed from using up the budget.
+var shortWaits = []string{"--wait-timeout", "40s"}
+
+// victim is the task's own host two times in three, and otherwise any host.
+func (t *trial) victim(a aim) string {
+	host := t.Hosts()[t.random.IntN(len(t.Hosts()))]
+	if t.random.IntN(3) > 0 && a.host() != "" {
+		return a.host()
+	}
+	return host
+}
+
+func (o outage) disturb(t *trial) {
+	at := t.anyMoment()
+	host := t.victim(at)
+	process, _, frozen := t.freezeAt(only(at), shortWaits...)
+	if !frozen {
+		t.requireSuccess(process.Wait())
+		t.finished = true
+		return
+	}
+	t.Do(o.begin, host)
+	t.injected("%s %s %s", o.begin, host, at)
+	process.Signal(syscall.SIGCONT)
+	o.last(t, process)
+	t.Do(o.end, host)
+	t.recovering = true
+	t.finished = process.Wait().Code == 0 && t.once
+}

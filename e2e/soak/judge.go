@@ -1,0 +1,82 @@
+package soak
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover-rke2/drover/e2e/harness"
+)
+
+// settling is how long the cluster gets to finish by itself what needs no drover, such as a node's boot.
+const settling = 75 * time.Second
+
+// judge requires one working cluster with all the writes, in the reference's state. Without a reference it makes one.
+func (t *trial) judge(acknowledged []string) {
+	deadline := time.Now().Add(settling)
+	for err := t.compare(); err != nil; err = t.compare() {
+		if time.Now().After(deadline) {
+			t.t.Fatal(err)
+		}
+		time.Sleep(2 * time.Second)
+	}
+	t.Eventually("the writes are read", func() error {
+		names, err := t.TryKubectl("", "get", "configmaps", "-o", "jsonpath={.items[*].metadata.name}")
+		if err != nil {
+			return err
+		}
+		stored := strings.Fields(names)
+		if lost := slices.DeleteFunc(slices.Clone(acknowledged), func(name string) bool { return slices.Contains(stored, name) }); len(lost) > 0 && !t.dropsWrites {
+			t.t.Fatalf("%d of %d acknowledged writes are lost", len(lost), len(acknowledged))
+		}
+		return nil
+	})
+	t.Eventually("the writes are deleted", func() error {
+		_, err := t.TryKubectl("", "delete", "--raw", writesPath+"?labelSelector=soak")
+		return err
+	})
+}
+
+func (t *trial) compare() error {
+	found, err := t.observe()
+	if err == nil && t.check != nil {
+		err = t.check(t.site)
+	}
+	if err == nil {
+		err = found.unfinished()
+	}
+	if err != nil {
+		return err
+	}
+	if t.state == nil {
+		t.state = found
+	}
+	var differences []error
+	for _, name := range harness.Changed(t.state, found) {
+		differences = append(differences, fmt.Errorf("%s\n  undisturbed: %s\n  now:         %s", name, t.state.show(name), found.show(name)))
+	}
+	return errors.Join(differences[:min(len(differences), 20)]...)
+}
+
+// unfinished finds what no state may hold, not even the reference.
+func (s state) unfinished() error {
+	var errs []error
+	for name, value := range s {
+		_, fact, _ := strings.Cut(name, ": ")
+		switch kind, _, _ := strings.Cut(fact, " "); {
+		case kind == "lock", kind == "leftover", strings.HasPrefix(fact, "unit drover"), strings.HasPrefix(fact, "taint node.kubernetes.io/"),
+			strings.HasSuffix(fact, "record.json") && (strings.Contains(value, "restart_owed") || strings.Contains(value, "founding")):
+			errs = append(errs, fmt.Errorf("%s: %s", name, value))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (s state) show(name string) string {
+	if value, ok := s[name]; ok {
+		return value
+	}
+	return "(none)"
+}

@@ -1,0 +1,183 @@
+package soak
+
+import (
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/drover-rke2/drover/e2e/harness"
+)
+
+// state holds facts about the hosts, the cluster and the operator's machine, by name.
+type state map[string]string
+
+// hostFacts prints a name, a tab and a value on each line.
+const hostFacts = `data=` + dataDir + `
+owned="/etc /usr/local /opt /root /home /tmp /var/tmp /var/lib/drover $data/server/manifests $data/agent/images $data/agent/etc/kubelet.conf.d"
+find $owned -name 'systemd-private-*' -prune -o -printf 'file %p\t%M %u:%g %l\n' 2>/dev/null
+find /var/lib /run /usr/lib/systemd /usr/bin -xdev \( -path /var/lib/drover -o -path /run/drover-lease \) -prune -o \
+	\( -name '*drover*' -o -name '*.part' -o -name '*.tmp' \) -printf 'leftover %p\t%M\n' 2>/dev/null
+texts="/etc/rancher/rke2/config.yaml /etc/rancher/rke2/config.yaml.d/* /var/lib/drover/record.json $data/agent/etc/kubelet.conf.d/*"
+for file in $texts; do [ ! -f "$file" ] || printf 'text %s\t%s\n' "$file" "$(tr '\n' '~' <"$file")"; done
+find $owned -type f ! -path '/etc/rancher/rke2/config.yaml*' ! -name record.json ! -path '*/kubelet.conf.d/*' \
+	! -path /etc/machine-id ! -path /etc/rancher/node/password ! -path /etc/rancher/rke2/rke2.yaml -exec cksum {} + 2>/dev/null |
+	sed -E 's/^([0-9]+ [0-9]+) (.*)/sum \2\t\1/'
+printf 'root has the admin kubeconfig\t'; cmp -s /root/.kube/config /etc/rancher/rke2/rke2.yaml && echo yes || echo no
+for unit in rke2-server rke2-agent; do
+	printf 'unit %s\t%s\n' $unit "$(systemctl show -p LoadState,ActiveState,UnitFileState,NeedDaemonReload $unit | sort | xargs)"
+done
+systemctl list-units --all --plain --no-legend 'drover*' | while read -r unit _ active _; do printf 'unit %s\t%s\n' "$unit" "$active"; done
+for name in rke2 etcd kube-apiserver kubelet; do
+	for pid in $(pgrep -x $name); do printf 'process %s\t%s\n' $name "$(readlink /proc/$pid/exe)"; done
+done
+for file in /run/drover-lease/*; do [ ! -f "$file" ] || flock -n "$file" true || printf 'lock %s\theld\n' "$file"; done
+for file in $data/server/token $data/server/agent-token; do [ ! -e $file ] || printf 'token %s\t%s\n' $file "$(sed 's/.*://' $file)"; done
+true`
+
+// observe reads the state. Its error says that the hosts are not one working cluster.
+func (t *trial) observe() (state, error) {
+	found := state{}
+	for _, host := range t.Hosts() {
+		result, err := t.Try(host, hostFacts)
+		if err != nil {
+			return nil, err
+		}
+		for line := range strings.Lines(result.Stdout) {
+			name, value, _ := strings.Cut(strings.TrimSpace(line), "\t")
+			found[host+": "+name] = value
+		}
+	}
+	for _, read := range []func(state) error{t.readEtcd, t.readNodes, t.readLocal} {
+		if err := read(found); err != nil {
+			return nil, err
+		}
+	}
+	t.normalise(found)
+	return found, nil
+}
+
+// present leaves out the host that has been removed.
+func (s *site) present(hosts []string) []string {
+	return slices.DeleteFunc(slices.Clone(hosts), func(host string) bool { return host == s.absent })
+}
+
+func (s *site) readEtcd(found state) error {
+	if authorities := slices.Compact(slices.Sorted(maps.Values(s.CAHashes(s.present(s.Hosts())...)))); len(authorities) != 1 || authorities[0] == "" {
+		return fmt.Errorf("the hosts have these CAs: %q", authorities)
+	}
+	var agreed string
+	for _, host := range s.present(servers) {
+		members, err := s.Members(host)
+		if err != nil {
+			return err
+		}
+		slices.SortFunc(members, func(a, b harness.Member) int { return strings.Compare(a.Name, b.Name) })
+		if seen := fmt.Sprint(members); agreed == "" {
+			agreed = seen
+		} else if seen != agreed {
+			return fmt.Errorf("%s has the members %s, and another server %s", host, seen, agreed)
+		}
+		found["etcd: members"] = ""
+		for _, member := range members {
+			found["etcd: members"] += fmt.Sprintf("%s %v learner=%t; ", member.Node(), member.PeerURLs, member.IsLearner)
+		}
+	}
+	return nil
+}
+
+func (s *site) readNodes(found state) error {
+	nodes, err := s.Nodes()
+	if err != nil {
+		return err
+	}
+	var ready []string
+	for name, node := range nodes {
+		prefix := "Node " + name + ": "
+		found[prefix+"version"] = node.Status.NodeInfo.KubeletVersion
+		for key, value := range node.Labels {
+			found[prefix+"label "+key] = value
+		}
+		for key, value := range node.Annotations {
+			if strings.Contains(key, "drover") || key == "rke2.io/node-args" {
+				found[prefix+"annotation "+key] = value
+			}
+		}
+		for _, taint := range node.Spec.Taints {
+			found[prefix+"taint "+taint.ToString()] = "set"
+		}
+		if node.Spec.Unschedulable {
+			return fmt.Errorf("%s is cordoned", name)
+		}
+		if slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+		}) {
+			ready = append(ready, name)
+		}
+	}
+	slices.Sort(ready)
+	if err := harness.Exactly(s.present(s.Hosts())...)(ready, nil); err != nil {
+		return fmt.Errorf("the Ready Nodes: %w", err)
+	}
+	secrets, err := s.TryKubectl("", "-n", "kube-system", "get", "secrets", "-o", "name")
+	for secret := range strings.FieldsSeq(secrets) {
+		if strings.HasSuffix(secret, ".node-password.rke2") {
+			found["cluster: "+secret] = "exists"
+		}
+	}
+	return err
+}
+
+// keptSnapshot matches the snapshots that operations keep: each run takes its own, so their number varies.
+var keptSnapshot = regexp.MustCompile(`^artifacts/snapshots(/[0-9a-f]{8}(/[^./][^/]*)?)?$`)
+
+// readLocal lists what drover has written on the operator's machine.
+func (s *site) readLocal(found state) error {
+	return filepath.Walk(s.Inventory(), func(path string, info fs.FileInfo, err error) error {
+		if err != nil {
+			return err
+		}
+		name := strings.TrimPrefix(path, s.Inventory()+"/")
+		if !keptSnapshot.MatchString(name) || (!info.IsDir() && (info.Mode() != 0o600 || info.Size() == 0)) {
+			found["operator: file "+name] = info.Mode().String()
+		}
+		return nil
+	})
+}
+
+var (
+	joinURL      = regexp.MustCompile(`https://([0-9.]+):9345`)
+	joinArgument = regexp.MustCompile(`"--server","[^"]*",?`)
+)
+
+// normalise takes out of a state what may differ between two good runs.
+func (t *trial) normalise(found state) {
+	varies := t.varying()
+	if t.varies != nil {
+		maps.Copy(varies, t.varies(t.site))
+	}
+	// Each new cluster has a token of its own. A host with another one than the first server's stands out.
+	varies[found[t.present(servers)[0]+": token "+dataDir+"/server/token"]] = "TOKEN"
+	delete(varies, "")
+	for name, value := range found {
+		for text, mark := range varies {
+			value = strings.ReplaceAll(value, text, mark)
+		}
+		// A running node may have been started with any server to join, or none.
+		value = joinArgument.ReplaceAllString(value, "")
+		// Its file may name any other server of the cluster.
+		found[name] = joinURL.ReplaceAllStringFunc(value, func(url string) string {
+			if slices.ContainsFunc(t.present(servers), func(host string) bool {
+				return url == "https://"+t.Address(host)+":9345" && !strings.HasPrefix(name, host+":")
+			}) {
+				return "ANOTHER-SERVER"
+			}
+			return url
+		})
+	}
+}
