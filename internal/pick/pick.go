@@ -1,0 +1,19 @@
+// Package pick selects from slices, and leaves them as they are.
+package pick
+
+import "slices"
+
+// Where returns the items that pass.
+func Where[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
+
+// First returns the first item that passes the first test that any passes, or nil.
+func First[T any](items []*T, tests ...func(*T) bool) *T {
+	for _, test := range tests {
+		if i := slices.IndexFunc(items, test); i >= 0 {
+			return items[i]
+		}
+	}
+	return nil
+}
