@@ -41,6 +41,10 @@ func (l *Lab) inNetwork(do func() error) error {
 		return err
 	}
 	defer namespace.Close()
+	return inNamespace(namespace, do)
+}
+
+func inNamespace(namespace *os.File, do func() error) error {
 	return onSpareThread(func() error {
 		if err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err != nil {
 			return fmt.Errorf("enter the lab's network: %w", err)
@@ -92,6 +96,9 @@ func (l *Lab) Exec(argv, env []string) error {
 	}
 	return l.inNetwork(func() error { return syscall.Exec(path, argv, env) })
 }
+
+// StartCommand starts a command inside the lab's network.
+func (l *Lab) StartCommand(cmd *exec.Cmd) error { return l.inNetwork(cmd.Start) }
 
 // ip runs commands of ip(8) in the calling thread's network.
 func ip(commands ...string) error {
