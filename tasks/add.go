@@ -1,29 +1,9 @@
 package tasks
 
 import (
-	"errors"
-	"fmt"
-	"slices"
-
-	"github.com/hashicorp/go-multierror"
-
-	"github.com/drover-rke2/drover/internal/observe"
-	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
-
-// RequireCluster refuses hosts that hold no cluster, or more than one.
-func RequireCluster(cluster *spec.Cluster, state *observe.State) error {
-	return newSurvey(cluster, state).requireCluster()
-}
-
-func (s *survey) requireCluster() error {
-	if err := s.checkOneCluster(); err != nil || s.exists() {
-		return err
-	}
-	silent := filter(s.servers, func(n *node) bool { return n.standing == unreachable })
-	return errors.Join(errors.New("no server that answered holds a cluster; 'drover converge' builds one"), errorsOf(silent))
-}
 
 // Scale is Add for whichever agents within the limit are not in the cluster. It says which servers it leaves out.
 func Scale(in Input) (*Plan, error) {
@@ -35,8 +15,8 @@ func Scale(in Input) (*Plan, error) {
 	}
 	in.Limit = limit
 	plan, err := Add(in)
-	if fresh := filter(s.servers, func(n *node) bool { return n.standing == newcomer }); err == nil && len(fresh) > 0 {
-		plan.Notes = append(plan.Notes, "scale.yml adds only agents; use cluster.yml or 'drover node add' for "+words.List(hostsOf(fresh)))
+	if fresh := pick.Where(s.servers, func(n *node) bool { return n.standing == newcomer }); err == nil && len(fresh) > 0 {
+		plan.note("scale.yml adds only agents; use cluster.yml or 'drover node add' for %s", words.List(hostsOf(fresh)))
 	}
 	return plan, err
 }
@@ -70,24 +50,10 @@ func Add(in Input) (*Plan, error) {
 	c.addWork()
 
 	if len(settled) > 0 {
-		c.note("already in the cluster: %s", words.List(hostsOf(settled)))
+		c.plan.note("already in the cluster: %s", words.List(hostsOf(settled)))
 	}
 	if wanted := c.cluster.Release; len(c.up) > 0 && wanted.Differs(in.Version) {
-		c.note("the inventory asks for another version than the cluster runs; new nodes get %s, and 'drover upgrade' changes them all", in.Version)
+		c.plan.note("the inventory asks for another version than the cluster runs; new nodes get %s, and 'drover upgrade' changes them all", in.Version)
 	}
 	return c.plan, nil
-}
-
-// refuseHolds makes a refusal of the holds on the nodes that matter, and notes of the others.
-func (c *converger) refuseHolds(matters func(*node) bool) error {
-	var errs *multierror.Error
-	for _, hold := range c.plan.Held {
-		if slices.ContainsFunc(c.nodes, func(n *node) bool { return n.Host == hold.Host && matters(n) }) {
-			errs = multierror.Append(errs, fmt.Errorf("%s: %s", hold.Host, hold.Reason))
-		} else {
-			c.note("%s: %s", hold.Host, hold.Reason)
-		}
-	}
-	c.plan.Held = nil
-	return errs.ErrorOrNil()
 }

@@ -14,18 +14,10 @@ import (
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/addons"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
-)
-
-// The kinds of task that concern add-ons.
-const (
-	KindAddon      Kind = "addon"
-	KindAddonFiles Kind = "addon-files"
-	KindPrune      Kind = "prune"
-	KindHandoff    Kind = "handoff"
-	KindSync       Kind = "sync"
 )
 
 func (n *node) manifestPath(file string) string {
@@ -41,14 +33,10 @@ func (n *node) manifest(file string) (observe.File, bool) {
 	return found, exists
 }
 
-func (s *survey) controlPlane() []*node {
-	return filter(s.servers, func(n *node) bool { return n.Role.ControlPlane })
-}
-
 // deliveredAddons gives, by add-on, the first copy of its file that a member has.
 func (s *survey) deliveredAddons() map[string]observe.File {
 	delivered := map[string]observe.File{}
-	for _, n := range slices.Backward(filter(s.controlPlane(), func(n *node) bool { return n.standing == member })) {
+	for _, n := range slices.Backward(pick.Where(s.controlPlane(), func(n *node) bool { return n.standing == member })) {
 		for file, content := range n.host.Files {
 			if name, is := addons.NameOf(path.Base(file)); is && file == n.manifestPath(path.Base(file)) && addons.Managed(content.Content) {
 				delivered[name] = content
@@ -134,14 +122,14 @@ func beginAddonPlan(in Input) (*survey, *Plan, []*node, error) {
 	if err := s.checkOneCluster(); err != nil {
 		return nil, nil, nil, err
 	}
-	if away := first(s.controlPlane(), func(n *node) bool { return !n.host.Reached() }); away != nil {
+	if away := pick.First(s.controlPlane(), func(n *node) bool { return !n.host.Reached() }); away != nil {
 		return nil, nil, nil, fmt.Errorf("%s does not answer, and would keep its old files: differing copies overwrite each other\nBring it back, or take it out with 'drover node remove --dead %[1]s'.", away.Host)
 	}
 	if in.State.Addons == nil {
 		return nil, nil, nil, errors.New("no API server is ready; 'drover health' says why")
 	}
-	plan := &Plan{ClusterID: observe.ID(s.caHash()), Version: in.Version}
-	return s, plan, filter(s.controlPlane(), func(n *node) bool { return n.standing == member }), nil
+	plan := &Plan{ClusterID: s.id(), Version: in.Version}
+	return s, plan, pick.Where(s.controlPlane(), func(n *node) bool { return n.standing == member }), nil
 }
 
 // addAddons plans a task for each add-on that has anything to do. after holds the IDs of the tasks that come before them all.
@@ -261,8 +249,8 @@ func (s *survey) noteDeparted(plan *Plan) {
 	slices.Sort(present)
 	for _, name := range slices.Compact(present) {
 		if _, wanted := addons.Find(s.cluster.Addons, name); !wanted {
-			plan.Notes = append(plan.Notes, fmt.Sprintf(
-				"the add-on %s has left the inventory, and its objects stay; 'drover addons prune %[1]s' deletes them, and 'drover addons handoff %[1]s' gives them up", name))
+			plan.note(
+				"the add-on %s has left the inventory, and its objects stay; 'drover addons prune %[1]s' deletes them, and 'drover addons handoff %[1]s' gives them up", name)
 		}
 	}
 }
@@ -271,11 +259,11 @@ func (s *survey) noteDeparted(plan *Plan) {
 func (c *converger) addAddons() error {
 	c.noteDeparted(c.plan)
 	deliveries := Addons{}.Deliveries(c.in)
-	away := first(c.controlPlane(), func(n *node) bool { return n.standing == unreachable || !c.in.covers(n.Host) })
+	away := pick.First(c.controlPlane(), func(n *node) bool { return n.standing == unreachable || !c.in.covers(n.Host) })
 	if server, _ := c.apiServer(); server == nil || len(c.cluster.Addons) == 0 {
 		return nil
 	} else if away != nil {
-		c.note("the add-ons are left as they are, since %s would keep its old files", away.Host)
+		c.plan.note("the add-ons are left as they are, since %s would keep its old files", away.Host)
 		return nil
 	}
 	var after []string
@@ -284,14 +272,14 @@ func (c *converger) addAddons() error {
 			after = append(after, task.ID())
 		}
 	}
-	servers := filter(c.controlPlane(), func(n *node) bool { return n.standing == member || c.up[n] != "" })
+	servers := pick.Where(c.controlPlane(), func(n *node) bool { return n.standing == member || c.up[n] != "" })
 	return c.survey.addAddons(c.plan, deliveries, servers, after)
 }
 
 // addAddonFiles gives a control plane server the add-on files that the others have, whatever the inventory now says of them.
 func (c *converger) addAddonFiles() {
 	delivered := c.deliveredAddons()
-	for _, n := range filter(c.controlPlane(), c.inCluster) {
+	for _, n := range pick.Where(c.controlPlane(), c.inCluster) {
 		var changes []FileChange
 		for _, name := range slices.Sorted(maps.Keys(delivered)) {
 			if _, exists := n.manifest(addons.FileOf(name)); !exists {

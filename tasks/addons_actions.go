@@ -131,7 +131,7 @@ func (d deliverAddon) staleJobs(ctx context.Context, env *Env, found addons.Foun
 
 // awaitApplied ends early when RKE2 fails on what the API server will never take.
 func (d deliverAddon) awaitApplied(ctx context.Context, env *Env, report reporter) error {
-	return poll.Until(ctx, env.WaitTimeout, report.say, func(ctx context.Context) error {
+	return env.await(ctx, report, func(ctx context.Context) error {
 		problem := env.API.ManifestProblem(ctx, d.File, d.Checksum())
 		if errors.Is(problem, kube.ErrManifestFails) {
 			if _, err := d.check(ctx, env); err != nil {
@@ -154,7 +154,7 @@ func (d deliverAddon) heal(ctx context.Context, env *Env, report reporter) error
 
 func (d deliverAddon) apply(ctx context.Context, env *Env, wanted addons.Object, report reporter) error {
 	ref := wanted.Ref()
-	return poll.Until(ctx, env.WaitTimeout, report.say, func(ctx context.Context) error {
+	return env.await(ctx, report, func(ctx context.Context) error {
 		live, err := env.API.Get(ctx, ref)
 		if err == nil && live.Text("metadata", "deletionTimestamp") != "" {
 			return fmt.Errorf("%s is being deleted, and can be made again once it is gone", ref)
@@ -178,7 +178,7 @@ func (d deliverAddon) awaitObject(ctx context.Context, env *Env, ref addons.Ref,
 		return nil
 	}
 	var job kube.HelmJob
-	err := poll.Until(ctx, env.WaitTimeout, report.say, func(ctx context.Context) error {
+	err := env.await(ctx, report, func(ctx context.Context) error {
 		if !ref.RunsHelm() {
 			live, err := env.API.Get(ctx, ref)
 			return cmp.Or(err, live.Pending())
@@ -240,7 +240,7 @@ func (e *Env) deleteObjects(ctx context.Context, refs []addons.Ref, report repor
 }
 
 func (e *Env) awaitDeleted(ctx context.Context, ref addons.Ref, report reporter) error {
-	err := poll.Until(ctx, e.WaitTimeout, report.say, func(ctx context.Context) error {
+	err := e.await(ctx, report, func(ctx context.Context) error {
 		live, err := e.API.Get(ctx, ref)
 		if finalizers := live.Field("metadata", "finalizers"); finalizers != nil {
 			return fmt.Errorf("%s is held by its finalizers %v", ref, finalizers)

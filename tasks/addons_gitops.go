@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/drover-rke2/drover/internal/addons"
-	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -46,7 +45,7 @@ func BootstrapGitOps(in Input) (*Plan, error) {
 type awaitSync struct{ root addons.Ref }
 
 func (a awaitSync) run(ctx context.Context, env *Env, report reporter) error {
-	return poll.Until(ctx, env.WaitTimeout, report.say, func(ctx context.Context) error {
+	return env.await(ctx, report, func(ctx context.Context) error {
 		live, err := env.API.Get(ctx, a.root)
 		if err == nil {
 			_, err = addons.Synced(live)

@@ -11,7 +11,6 @@ import (
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/addons"
 	"github.com/drover-rke2/drover/internal/kube"
-	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -77,7 +76,7 @@ func (e AddonExit) Plan(in Input) (*Plan, error) {
 	task.Objects, task.action = changes, leave
 	plan.add(task)
 	if a, wanted := addons.Find(in.Cluster.Addons, e.Name); wanted && !a.OnRequest {
-		plan.Notes = append(plan.Notes, "the inventory still has the add-on "+e.Name+"; take it out, or the next converge brings it back")
+		plan.note("the inventory still has the add-on %s; take it out, or the next converge brings it back", e.Name)
 	}
 	return plan, nil
 }
@@ -133,7 +132,7 @@ func (l leaveAddon) run(ctx context.Context, env *Env, report reporter) error {
 		return err
 	}
 	for _, ref := range l.freed {
-		err := poll.Until(ctx, env.WaitTimeout, report.say, func(ctx context.Context) error {
+		err := env.await(ctx, report, func(ctx context.Context) error {
 			switch live, err := env.API.Get(ctx, ref); {
 			case live == nil:
 				return err

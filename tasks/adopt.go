@@ -5,30 +5,26 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/adopt"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
-const (
-	// backupSuffix is one that RKE2 reads in none of its folders.
-	backupSuffix = ".before-drover"
-	// rancherDropIn is written by Rancher's agent, which would write it again.
-	rancherDropIn = rke2.ConfigDropInDir + "/50-rancher.yaml"
-)
+// backupSuffix is one that RKE2 reads in none of its folders.
+const backupSuffix = ".before-drover"
 
 // handBuilt reports whether the node is a member that someone else has configured.
 func (n *node) handBuilt() bool { return n.standing == member && n.host.ConfiguredByOthers() }
 
 // checkAdoption refuses to take a cluster over while that would change what the inventory does not speak of.
 func (c *converger) checkAdoption() []error {
-	nodes := filter(c.nodes, (*node).handBuilt)
+	nodes := pick.Where(c.nodes, (*node).handBuilt)
 	if len(nodes) == 0 {
 		return nil
 	}
@@ -41,8 +37,8 @@ func (c *converger) checkAdoption() []error {
 		runs := n.runningConfig()
 		if runs == nil {
 			errs = append(errs, fmt.Errorf("%s: its configuration cannot be read: %w", n.Host, n.host.ConfigErr))
-		} else if slices.Contains(n.host.ForeignDropIns, rancherDropIn) {
-			errs = append(errs, fmt.Errorf("%s: Rancher manages it, as %s shows, and would undo drover's work.\nLeave the cluster to Rancher.", n.Host, rancherDropIn))
+		} else if slices.Contains(n.host.ForeignDropIns, rke2.RancherDropInPath) {
+			errs = append(errs, fmt.Errorf("%s: Rancher manages it, as %s shows, and would undo drover's work.\nLeave the cluster to Rancher.", n.Host, rke2.RancherDropInPath))
 		}
 		live := adopt.Node{Node: n.Node, Live: n.host, Runs: runs}
 		if n.voter != nil {
@@ -63,9 +59,9 @@ Nothing was changed. Add these lines to keep what runs; once it is adopted, chan
 
 %s`, &comparison.Lines))
 	}
-	c.note("this adopts %s: each file that drover replaces is kept beside it as *%s", words.List(hostsOf(nodes)), backupSuffix)
+	c.plan.note("this adopts %s: each file that drover replaces is kept beside it as *%s", words.List(hostsOf(nodes)), backupSuffix)
 	for _, change := range slices.Concat(comparison.Changes, newTaints(nodes)) {
-		c.note("adoption: %s", change)
+		c.plan.note("adoption: %s", change)
 	}
 	return errs
 }
@@ -73,9 +69,9 @@ Nothing was changed. Add these lines to keep what runs; once it is adopted, chan
 // ownChartConfigs names the charts whose config drover has written on any server.
 func (c *converger) ownChartConfigs() []string {
 	var charts []string
-	for _, n := range filter(c.servers, func(n *node) bool { return n.host.Reached() && n.host.Record != nil }) {
-		for file := range n.host.Record.Files {
-			if chart, isConfig := strings.CutSuffix(path.Base(file), "-config.yaml"); isConfig {
+	for _, n := range c.servers {
+		for file := range n.noted().Files {
+			if chart, isConfig := strings.CutSuffix(path.Base(file), rke2.ChartConfigSuffix); isConfig {
 				charts = append(charts, chart)
 			}
 		}
@@ -121,13 +117,7 @@ func (w *work) copyForeignFiles() {
 
 // sameConfig reports whether a drop-in leaves a configuration as it is.
 func sameConfig(config, dropIn []byte) bool {
-	lists := func(documents ...[]byte) map[string][]string {
-		merged, _ := rke2.ParseConfig(documents...) // nil for a broken drop-in, which then differs
-		values := map[string][]string{}
-		for key := range merged {
-			values[key] = merged.List(key)
-		}
-		return values
-	}
-	return reflect.DeepEqual(lists(config), lists(config, dropIn))
+	alone, _ := rke2.ParseConfig(config) // drover has rendered it
+	merged, err := rke2.ParseConfig(config, dropIn)
+	return err == nil && alone.Same(merged)
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/drover-rke2/drover/internal/observe"
-	"github.com/drover-rke2/drover/internal/poll"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/words"
@@ -38,11 +38,11 @@ func RotateCertificates(in Input, rotation CertificateRotation) (*Plan, error) {
 	if c.serversOweToken() {
 		return nil, errTokenRotation
 	}
-	if n := first(c.servers, func(n *node) bool { return rotation.expired(n.Host, rke2.Authorities.Name) }); n != nil {
+	if n := pick.First(c.servers, func(n *node) bool { return rotation.expired(n.Host, rke2.Authorities.Name) }); n != nil {
 		return nil, fmt.Errorf("a CA on %s has expired, so new certificates would be of no use; see docs/rotation.md", n.Host)
 	}
-	members := filter(c.servers, func(n *node) bool { return n.Role.Etcd && n.standing == member })
-	stale := filter(members, func(n *node) bool { return rotation.expired(n.Host, rke2.EtcdService) })
+	members := pick.Where(c.servers, func(n *node) bool { return n.Role.Etcd && n.standing == member })
+	stale := pick.Where(members, func(n *node) bool { return rotation.expired(n.Host, rke2.EtcdService) })
 	noQuorum := len(members) > 0 && !slices.ContainsFunc(members, func(n *node) bool { return n.host.Etcd.OK })
 
 	var together []string
@@ -61,7 +61,7 @@ func RotateCertificates(in Input, rotation CertificateRotation) (*Plan, error) {
 		}
 	}
 	if len(together) > 1 {
-		c.note("%s restart together, since none could come up without the others; the API is down meanwhile", words.List(together))
+		c.plan.note("%s restart together, since none could come up without the others; the API is down meanwhile", words.List(together))
 	}
 	c.holdBack()
 	c.addRoll()
@@ -89,7 +89,7 @@ func (c *converger) verifyRotation(n *node, services []string, have []observe.Ce
 }
 
 func (c *converger) addFreshKubeconfig() {
-	if n := first(c.serverOrder(), func(n *node) bool { return n.Role.ControlPlane && c.moves(n) }); n != nil {
+	if n := pick.First(c.serverOrder(), func(n *node) bool { return n.Role.ControlPlane && c.moves(n) }); n != nil {
 		path := KubeconfigPath(c.cluster.Local)
 		c.plan.add(Task{
 			Kind: KindKubeconfig, Title: "export the kubeconfig to " + path, Reasons: []string{"earlier copies last only until their own expiry"},
@@ -106,7 +106,7 @@ type awaitCertificates struct {
 }
 
 func (a awaitCertificates) run(ctx context.Context, env *Env, report reporter) error {
-	return poll.Until(ctx, min(env.WaitTimeout, checkTimeout), report.say, func(ctx context.Context) error {
+	return env.awaitBriefly(ctx, report, func(ctx context.Context) error {
 		have, err := observe.ReadCertificates(ctx, env.Hosts[a.host], a.data)
 		if err != nil {
 			return err

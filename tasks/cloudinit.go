@@ -10,7 +10,7 @@ import (
 // WaitForCloudInit plans a wait on each host that was asked.
 func WaitForCloudInit(cluster *spec.Cluster, state *observe.State) *Plan {
 	s := newSurvey(cluster, state)
-	plan := &Plan{ClusterID: observe.ID(s.caHash()), Version: LiveVersion(cluster, state)}
+	plan := &Plan{ClusterID: s.id(), Version: LiveVersion(cluster, state)}
 	for _, n := range s.nodes {
 		switch n.standing {
 		case unasked:

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/drover-rke2/drover/internal/kube"
-	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -32,14 +31,14 @@ func (s *survey) addDrain(plan *Plan, task Task, d drainNode, needs ...string) s
 	if d.settings.Enabled {
 		task.Title = "cordon and drain the Node"
 		for _, block := range s.state.Blocks[d.nodeName] {
-			plan.Notes = append(plan.Notes, fmt.Sprintf("the drain of %s would block: %s", task.Host, block))
+			plan.note("the drain of %s would block: %s", task.Host, block)
 		}
 	}
 	return plan.add(task, needs...)
 }
 
 func (d drainNode) run(ctx context.Context, env *Env, report reporter) error {
-	err := untilAccepted(ctx, env, report, func(ctx context.Context) error { return env.API.Cordon(ctx, d.nodeName, d.operation) })
+	err := env.awaitBriefly(ctx, report, func(ctx context.Context) error { return env.API.Cordon(ctx, d.nodeName, d.operation) })
 	if err == nil && d.settings.Enabled {
 		err = d.drain(ctx, env, report)
 	}
@@ -81,14 +80,14 @@ func (d drainNode) drain(ctx context.Context, env *Env, report reporter) error {
 type uncordonNode struct{ nodeName, operation string }
 
 func (u uncordonNode) run(ctx context.Context, env *Env, report reporter) error {
-	return untilAccepted(ctx, env, report, func(ctx context.Context) error { return env.API.Uncordon(ctx, u.nodeName, u.operation) })
+	return env.awaitBriefly(ctx, report, func(ctx context.Context) error { return env.API.Uncordon(ctx, u.nodeName, u.operation) })
 }
 
 // awaitVolumes keeps a host up until the volumes of its evicted pods are free for their next nodes.
 type awaitVolumes struct{ nodeName string }
 
 func (a awaitVolumes) run(ctx context.Context, env *Env, report reporter) error {
-	err := poll.Until(ctx, env.WaitTimeout, report.say, func(ctx context.Context) error {
+	err := env.await(ctx, report, func(ctx context.Context) error {
 		volumes, err := env.API.LeftoverVolumes(ctx, a.nodeName)
 		if len(volumes) > 0 {
 			return errors.New("still attached: " + words.List(volumes))
@@ -99,19 +98,4 @@ func (a awaitVolumes) run(ctx context.Context, env *Env, report reporter) error 
 		return fmt.Errorf("%w\nThe Node stays cordoned. Run again to wait longer, or with -e allow_ungraceful_removal=true not to wait.", err)
 	}
 	return nil
-}
-
-// untilAccepted rides out the gaps in the API that a server's restart leaves.
-func untilAccepted(ctx context.Context, env *Env, report reporter, request func(context.Context) error) error {
-	return poll.Until(ctx, min(env.WaitTimeout, checkTimeout), report.say, request)
-}
-
-// retry returns the last try's error.
-func retry(ctx context.Context, bounds spec.Retry, try func() error) error {
-	for tried := 0; ; tried++ {
-		err := try()
-		if err == nil || tried >= bounds.Times || poll.Sleep(ctx, bounds.Delay) != nil {
-			return err
-		}
-	}
 }

@@ -5,20 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/words"
-)
-
-// The kinds of task that write a drill's markers.
-const (
-	KindMarkBefore Kind = "mark-before"
-	KindMarkAfter  Kind = "mark-after"
 )
 
 // DrillVerb begins the phrase of a drill's gate.
@@ -53,7 +46,7 @@ func CheckDisposable(in Input) error {
 		}
 	}
 	const instead = "To try its snapshots without touching it, use 'drover snapshot drill --from BUNDLE' on a blank host."
-	switch others := filter(s.servers, func(n *node) bool { return n.host.Reached() && !n.noted().Disposable }); {
+	switch others := pick.Where(s.servers, func(n *node) bool { return n.host.Reached() && !n.noted().Disposable }); {
 	case len(others) > 0:
 		return fmt.Errorf("cluster %s was not founded with rke2_disposable: true, by the record on %s, and setting it later is not enough.\n%s", s.id(), words.List(hostsOf(others)), instead)
 	case !in.Cluster.Disposable:
@@ -71,8 +64,8 @@ func PlanDrill(in Input, now time.Time) (*Drill, *Plan, error) {
 	if err := s.checkOneCluster(); err != nil {
 		return nil, nil, err
 	}
-	d := &Drill{noCNI: in.Cluster.Network.CNI == "none"}
-	if unwell := filter(s.nodes, func(n *node) bool {
+	d := &Drill{noCNI: in.Cluster.Network.LacksCNI()}
+	if unwell := pick.Where(s.nodes, func(n *node) bool {
 		return n.standing != member || !n.sound() || n.object == nil || (!n.object.Ready && !d.noCNI)
 	}); len(unwell) > 0 || len(s.strayMembers()) > 0 {
 		return nil, nil, errors.New("a drill begins with a healthy cluster that matches its inventory; 'drover health' says what is wrong")
@@ -81,7 +74,7 @@ func PlanDrill(in Input, now time.Time) (*Drill, *Plan, error) {
 		return nil, nil, errs[0]
 	}
 	stem := fmt.Sprintf("drover-drill-%d-", now.Unix())
-	d.before, d.after, d.source = stem+"before", stem+"after", first(s.servers, (*node).canSnapshot).snapshotSource()
+	d.before, d.after, d.source = stem+"before", stem+"after", pick.First(s.servers, (*node).canSnapshot).snapshotSource()
 	for _, n := range s.nodes {
 		if d.nodes = append(d.nodes, n.Name); n.Role.Etcd {
 			d.servers = append(d.servers, n.Host)
@@ -104,7 +97,7 @@ func PlanDrill(in Input, now time.Time) (*Drill, *Plan, error) {
 type putMarker struct{ name string }
 
 func (p putMarker) run(ctx context.Context, env *Env, report reporter) error {
-	return untilAccepted(ctx, env, report, func(ctx context.Context) error { return env.API.PutMarker(ctx, p.name) })
+	return env.awaitBriefly(ctx, report, func(ctx context.Context) error { return env.API.PutMarker(ctx, p.name) })
 }
 
 type drillSnapshot struct{ drill *Drill }
@@ -120,7 +113,7 @@ func (d *Drill) Snapshot() (host, file string) { return d.source.host, d.file }
 // CheckSnapshot comes before any data is destroyed.
 func (d *Drill) CheckSnapshot(taken *snapshot.Snapshot) Check {
 	check := Check{Name: "the snapshot is whole, and has the first marker alone", Found: fmt.Sprintf("%s, revision %d, %d objects", taken.Name, taken.Revision, taken.Total())}
-	const markers = apiKeys + "configmaps/kube-system/"
+	const markers = snapshot.APIKeys + "configmaps/kube-system/"
 	if !taken.Has(markers+d.before) || taken.Has(markers+d.after) {
 		check.Err = errors.New("it was not taken between the two markers")
 	}
@@ -138,10 +131,7 @@ func (d *Drill) Check(ctx context.Context, env *Env) []Check {
 	}
 	ready := Check{Name: "every node is Ready"}
 	objects, err := env.API.Nodes(ctx)
-	late := slices.DeleteFunc(slices.Clone(d.nodes), func(name string) bool {
-		object, registered := objects[name]
-		return registered && (object.Ready || d.noCNI)
-	})
+	late := notReady(d.nodes, objects, d.noCNI)
 	if ready.Found, ready.Err = fmt.Sprintf("%d of %d", len(d.nodes)-len(late), len(d.nodes)), err; err == nil && len(late) > 0 {
 		ready.Err = errors.New("not Ready: " + words.List(late))
 	}
@@ -162,9 +152,5 @@ func (d *Drill) PlanCleaning(id string) *Plan {
 type deleteMarkers struct{}
 
 func (deleteMarkers) run(ctx context.Context, env *Env, report reporter) error {
-	return untilAccepted(ctx, env, report, env.API.DeleteMarkers)
-}
-
-func hasAnyPrefix(text string, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+	return env.awaitBriefly(ctx, report, env.API.DeleteMarkers)
 }

@@ -137,14 +137,14 @@ func (c Copy) Check(ctx context.Context, env *Env, data rke2.DataDir, objects ma
 		}
 		return Check{Name: name, Found: fmt.Sprintf("%d of %d", count, wanted), Err: err}
 	}
-	count, err := etcd.Gateway{Host: env.Hosts[c.Host], Data: data}.CountAt(ctx, apiKeys, c.Source.Revision)
+	count, err := etcd.Gateway{Host: env.Hosts[c.Host], Data: data}.CountAt(ctx, snapshot.APIKeys, c.Source.Revision)
 	checks := []Check{compare("etcd has the snapshot's keys, of "+words.Count(len(objects), "kind"), c.Source.Keys, count, err)}
 	for _, kind := range servedKinds {
 		count, err := env.API.CountAt(ctx, kind, c.Source.Revision)
 		checks = append(checks, compare("the API serves the "+kind.Resource, objects[kind.Resource], count, err))
 	}
 	active, err := env.run(ctx, c.Host, scriptTimeout, fmt.Sprintf(`cd %s && for pod in kube-scheduler kube-controller-manager cloud-controller-manager kube-proxy; do [ ! -e $pod.yaml ] || echo $pod; done`,
-		remote.Quote(data.Join("agent/pod-manifests"))))
+		remote.Quote(data.PodManifests())))
 	if err == nil && active != "" {
 		err = errors.New("it runs " + words.List(strings.Fields(active)))
 	}
@@ -155,4 +155,8 @@ func (c Copy) Check(ctx context.Context, env *Env, data rke2.DataDir, objects ma
 	return append(checks,
 		Check{Name: "the copy runs no scheduler, controller or proxy", Found: "Node " + c.nodeName(), Err: err},
 		Check{Name: "the copy has no route to the snapshot's nodes and endpoints", Found: words.Count(len(c.Surroundings), "target"), Err: fenceErr})
+}
+
+func hasAnyPrefix(text string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/install"
 	"github.com/drover-rke2/drover/internal/observe"
-	"github.com/drover-rke2/drover/internal/poll"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
@@ -23,22 +23,15 @@ func (n *node) encryptionKeys() EncryptionKeys {
 	return EncryptionKeys{n.Host, n.host.Install.Prefix, n.dataOnHost()}
 }
 
-func (n *node) keyRotation() *record.KeyRotation {
-	if !n.host.Reached() || n.host.Record == nil {
-		return nil
-	}
-	return n.host.Record.KeyRotation
-}
+func (n *node) keyRotation() *record.KeyRotation { return n.noted().KeyRotation }
 
 // EncryptionWitness returns the server whose status RotateSecrets needs, or nil if no API server is ready.
 func EncryptionWitness(in Input) *EncryptionKeys {
-	if n := first(newSurvey(in.Cluster, in.State).servers, (*node).servesAPI); n != nil {
+	if n := pick.First(newSurvey(in.Cluster, in.State).servers, (*node).servesAPI); n != nil {
 		return new(n.encryptionKeys())
 	}
 	return nil
 }
-
-func (n *node) servesAPI() bool { return n.standing == member && n.host.API.OK && n.unit().Active() }
 
 // RotateSecrets plans a new key for the Secrets: one server encrypts them all again, then each restarts, that one first.
 func RotateSecrets(in Input, status rke2.Encryption) (*Plan, error) {
@@ -46,14 +39,14 @@ func RotateSecrets(in Input, status rke2.Encryption) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	marked := first(c.servers, func(n *node) bool { return n.keyRotation() != nil })
+	marked := pick.First(c.servers, func(n *node) bool { return n.keyRotation() != nil })
 	if err := c.checkAllServersCanTakePart(marked != nil); err != nil {
 		return nil, err
 	}
 	if c.serversOweToken() {
 		return nil, errTokenRotation
 	}
-	witness := first(c.servers, (*node).servesAPI)
+	witness := pick.First(c.servers, (*node).servesAPI)
 	switch {
 	case witness == nil:
 		return nil, errors.New("no API server is ready; 'drover converge' starts what is stopped")
@@ -68,11 +61,11 @@ func RotateSecrets(in Input, status rke2.Encryption) (*Plan, error) {
 	var before []string
 	if marked != nil {
 		rotation = marked.keyRotation()
-	} else if source := first(c.servers, (*node).canSnapshot); source != nil {
+	} else if source := pick.First(c.servers, (*node).canSnapshot); source != nil {
 		before = []string{c.plan.add(c.snapshotTask(source, "before-secrets-rotation", "every Secret is about to be rewritten"))}
 	}
 	// The leader's note is the first to be written and the first to go, so without it only restarts remain.
-	leader := first(c.servers, func(n *node) bool { return n.Host == rotation.Leader && (marked == nil || n.keyRotation() != nil) })
+	leader := pick.First(c.servers, func(n *node) bool { return n.Host == rotation.Leader && (marked == nil || n.keyRotation() != nil) })
 	for _, n := range c.servers {
 		if leader != nil || n.keyRotation() != nil {
 			c.enrolWithNewKey(n)
@@ -151,7 +144,7 @@ type awaitNewKey struct {
 }
 
 func (a awaitNewKey) run(ctx context.Context, env *Env, report reporter) error {
-	return poll.Until(ctx, env.WaitTimeout, report.say, func(ctx context.Context) error {
+	return env.await(ctx, report, func(ctx context.Context) error {
 		switch status, err := a.keys.read(ctx, env); {
 		case err != nil:
 			return err

@@ -46,15 +46,3 @@ func (e *Env) run(ctx context.Context, host string, timeout time.Duration, scrip
 	}
 	return string(output), err
 }
-
-// script is an action that needs nothing but shell text.
-type script struct {
-	host    string
-	timeout time.Duration
-	text    string
-}
-
-func (s script) run(ctx context.Context, env *Env, _ reporter) error {
-	_, err := env.run(ctx, s.host, s.timeout, s.text)
-	return err
-}

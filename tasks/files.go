@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"maps"
 	"path"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -88,21 +87,10 @@ func sameToRunningNode(file string, before, after []byte) bool {
 	if file != rke2.ConfigPath {
 		return bytes.Equal(before, after) || rke2.SameProxyButForNodes(before, after)
 	}
-	meaning := func(content []byte) map[string][]string {
-		config, err := rke2.ParseConfig(content)
-		if err != nil {
-			return nil
-		}
-		values := map[string][]string{}
-		for key := range config {
-			// Taints count only at registration, and the server only at a start.
-			if key != "node-taint" && key != "server" {
-				values[key] = config.List(key)
-			}
-		}
-		return values
-	}
-	return reflect.DeepEqual(meaning(before), meaning(after))
+	had, hadErr := rke2.ParseConfig(before)
+	wanted, wantedErr := rke2.ParseConfig(after)
+	// Taints count only at registration, and the server only at a start.
+	return hadErr == nil && wantedErr == nil && had.Same(wanted, "node-taint", "server")
 }
 
 func reasonsOf(changes []FileChange) []string {

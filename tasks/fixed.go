@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -19,26 +19,9 @@ var fixedSettings = map[string]string{
 	"cni":            "the CNI (kube_network_plugin)",
 }
 
-// runningConfig is what the node last started with: the cluster's word if it can be had, since files may have been
-// edited since, else its files. It is nil where neither tells.
-func (n *node) runningConfig() rke2.Config {
-	switch {
-	case !n.host.Reached() || n.host.Membership.CAHash == "":
-		return nil
-	case n.object != nil && n.object.Args != nil && n.standing != outcast:
-		return n.object.Args
-	case n.host.ConfigErr != nil:
-		return nil
-	}
-	if _, exists := n.host.Files[rke2.ConfigPath]; !exists && n.host.Record != nil {
-		return nil
-	}
-	return n.host.Config
-}
-
 // checkClusterFixed refuses changes that RKE2 would accept at a restart and not survive.
 func (s *survey) checkClusterFixed() []error {
-	witness := first(s.servers,
+	witness := pick.First(s.servers,
 		// A hand-built etcd-only server may have been told nothing of the network.
 		func(n *node) bool { return n.standing == member && n.Role.ControlPlane && n.runningConfig() != nil },
 		func(n *node) bool { return n.holdsCluster() && n.runningConfig() != nil })
@@ -86,8 +69,8 @@ func (n *node) checkNodeFixed() []error {
 	if config == nil {
 		return errs
 	}
-	refuse("node name", strings.ToLower(cmp.Or(config.Text("node-name"), n.host.Facts.Hostname)), n.Name)
-	refuse("data folder", cmp.Or(config.Text("data-dir"), rke2.DefaultDataDir), n.DataDir)
+	refuse("node name", config.NodeName(n.host.Facts.Hostname), n.Name)
+	refuse("data folder", string(config.DataDir()), n.DataDir)
 	if addresses := config.Words("node-ip"); n.host.Membership.EtcdData && len(n.IPs) > 0 {
 		if n.voter != nil {
 			refuse("etcd address (ip)", n.voter.Address(), n.IPs[0].String())

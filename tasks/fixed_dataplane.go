@@ -5,12 +5,13 @@ import (
 	"path"
 	"slices"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
 // checkDataplane compares the chart values that drover last wrote with the inventory's. RKE2 would apply any change at once.
 func (c *converger) checkDataplane() []error {
-	witness := first(c.servers, func(n *node) bool { return n.Role.ControlPlane && n.standing == member && n.host.Record != nil })
+	witness := pick.First(c.servers, func(n *node) bool { return n.Role.ControlPlane && n.standing == member && n.host.Record != nil })
 	if witness == nil {
 		return nil
 	}
@@ -25,14 +26,14 @@ func (c *converger) checkDataplane() []error {
 		return nil
 	})
 	if live.NodeLocalDNS && !wanted.NodeLocalDNS {
-		c.note("node-local DNS is turned off: its rules stay on each node, and running pods keep its address, so DNS fails on a node until it is rebooted")
+		c.plan.note("node-local DNS is turned off: its rules stay on each node, and running pods keep its address, so DNS fails on a node until it is rebooted")
 	}
 	const advice = "pods on different nodes would lose each other.\nSet it back, or build a new cluster and move the workloads."
 	switch cni := witness.runningConfig().FixedValue("cni"); {
 	case cni != c.cluster.Network.CNI: // refused by itself
 	case cni == "calico" && live.Calico != "" && live.Calico != wanted.Calico:
 		return []error{fmt.Errorf("Calico's pool (calico_vxlan_mode, calico_ipip_mode, calico_pool_*) cannot change from %s to %s: %s", live.Calico, wanted.Calico, advice)}
-	case cni == "cilium" && live.Cilium != wanted.Cilium && onHost("rke2-cilium-config.yaml") != nil:
+	case cni == "cilium" && live.Cilium != wanted.Cilium && onHost("rke2-cilium"+rke2.ChartConfigSuffix) != nil:
 		return []error{fmt.Errorf("Cilium's backend (cilium_tunnel_mode) cannot change from %s to %s: %s", live.Cilium, wanted.Cilium, advice)}
 	}
 	return nil

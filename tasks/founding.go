@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -14,14 +15,14 @@ import (
 // chooseFounder returns the server to found a cluster on, if founding one cannot shadow an earlier cluster.
 // A start without etcd data and without a server to join makes a new cluster, so this is the only guard.
 func (s *survey) chooseFounder() (*node, []error) {
-	if silent := filter(s.servers, func(n *node) bool { return !n.host.Reached() }); len(silent) == len(s.servers) {
+	if silent := pick.Where(s.servers, func(n *node) bool { return !n.host.Reached() }); len(silent) == len(s.servers) {
 		return nil, []error{fmt.Errorf("no server can be reached:\n%w", errorsOf(silent))}
 	} else if len(silent) > 0 {
 		return nil, []error{fmt.Errorf("no cluster is founded while a server that might hold one does not answer; mend %s first:\n%w",
 			words.List(hostsOf(silent)), errorsOf(silent))}
 	}
 	// An interrupted first run is continued where it began.
-	founder := first(s.servers,
+	founder := pick.First(s.servers,
 		func(n *node) bool { return n.founding() && (n.Role.Etcd || n.Role.ExternalDatastore) },
 		func(n *node) bool { return n.Host == s.cluster.BootstrapHost })
 	if founder == nil {
@@ -51,7 +52,7 @@ func (s *survey) chooseFounder() (*node, []error) {
 To get that cluster back, run 'drover recover', or 'drover snapshot restore' with a bundle.
 To start afresh, run rke2-uninstall.sh on each of these hosts; that deletes their snapshots too.`, strings.Join(words.Cap(traces, 10), "\n")))
 	}
-	if count := len(filter(s.servers, func(n *node) bool { return n.Role.Etcd })); count%2 == 0 && !s.cluster.Operations.Preflight.WarnOnly {
+	if count := len(pick.Where(s.servers, func(n *node) bool { return n.Role.Etcd })); count%2 == 0 && !s.cluster.Operations.Preflight.WarnOnly {
 		errs = append(errs, fmt.Errorf("a cluster is not founded with %d etcd members: they survive no more failures than %d. Add or remove one", count, count-1))
 	}
 	if hash, _ := rke2.SplitToken(s.cluster.Token); hash != "" {

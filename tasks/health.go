@@ -3,10 +3,10 @@ package tasks
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -51,8 +51,6 @@ type HostHealth struct {
 	Version string `json:"version,omitempty"`
 }
 
-const unknown = "unknown"
-
 // Health judges the hosts that were asked, and the cluster. Every text that came from a host passes through mask.
 func Health(cluster *spec.Cluster, state *observe.State, mask func(string) string) HealthReport {
 	s := newSurvey(cluster, state)
@@ -84,7 +82,7 @@ func Health(cluster *spec.Cluster, state *observe.State, mask func(string) strin
 		if n.object != nil && n.object.Cordoned {
 			report.Notes = append(report.Notes, n.Host+" is cordoned")
 		}
-		if n.host.Reached() && n.host.Record != nil && len(n.host.Record.RestartOwed) > 0 {
+		if len(n.noted().RestartOwed) > 0 {
 			report.Notes = append(report.Notes, n.Host+" is owed a restart; converge does it")
 		}
 	}
@@ -96,9 +94,9 @@ func Health(cluster *spec.Cluster, state *observe.State, mask func(string) strin
 }
 
 func (s *survey) etcdHealth(problem func(string, ...any)) *EtcdHealth {
-	hosts := filter(s.servers, func(n *node) bool { return n.Role.Etcd })
+	hosts := pick.Where(s.servers, func(n *node) bool { return n.Role.Etcd })
 	health := &EtcdHealth{Members: []EtcdMember{}, Voters: cmp.Or(etcd.Voters(s.state.Members), len(hosts))}
-	health.Healthy = len(filter(hosts, func(n *node) bool { return n.standing == member && n.host.Etcd.OK }))
+	health.Healthy = len(pick.Where(hosts, func(n *node) bool { return n.standing == member && n.host.Etcd.OK }))
 	// One healthy member proves quorum, since its check is a read that a majority confirms.
 	health.Needed, health.Quorum = etcd.Majority(health.Voters), health.Healthy > 0
 	if !health.Quorum {
@@ -106,8 +104,8 @@ func (s *survey) etcdHealth(problem func(string, ...any)) *EtcdHealth {
 	}
 	for _, m := range s.state.Members {
 		entry := EtcdMember{ID: fmt.Sprintf("%x", m.ID), Name: m.Name, Learner: m.Learner}
-		if i := slices.IndexFunc(hosts, func(n *node) bool { return n.answersTo(m) }); i >= 0 {
-			entry.Host = hosts[i].Host
+		if n := s.hostOfMember(m); n != nil {
+			entry.Host = n.Host
 		} else {
 			problem("etcd lists %s, which is not in the inventory", m)
 		}
@@ -162,7 +160,7 @@ func (s *survey) hostHealth(n *node) (row HostHealth, problems []string) {
 func (s *survey) nodeHealth(n *node) (word, problem string) {
 	switch {
 	case s.state.Nodes == nil:
-		return unknown, ""
+		return "unknown", ""
 	case n.object == nil:
 		return "missing", "it has no Node"
 	case !n.object.Ready:

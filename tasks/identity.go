@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
@@ -27,19 +28,11 @@ func ClusterID(cluster *spec.Cluster, state *observe.State) (string, error) {
 		return "", err
 	}
 	if s.caHash() == "" {
-		if silent := filter(s.servers, func(n *node) bool { return n.standing == unreachable }); len(silent) > 0 {
+		if silent := s.silentServers(); len(silent) > 0 {
 			return "", fmt.Errorf("no server that answered has a cluster, but %s did not answer:\n%w", words.List(hostsOf(silent)), errorsOf(silent))
 		}
 	}
 	return observe.ID(s.caHash()), nil
-}
-
-func errorsOf(nodes []*node) error {
-	var errs []error
-	for _, n := range nodes {
-		errs = append(errs, n.host.Err)
-	}
-	return errors.Join(errs...)
 }
 
 // checkServersAgree refuses servers of different clusters: other CAs or, after a reset, other etcd clusters under one CA.
@@ -63,7 +56,7 @@ func (s *survey) checkServersAgree() error {
 		}
 		return fmt.Errorf("%w: %s.\n%s", ErrSplit, strings.Join(parts, "; "), advice)
 	}
-	listing := filter(s.servers, func(n *node) bool { return n.host.Reached() && n.host.Members != nil })
+	listing := pick.Where(s.servers, func(n *node) bool { return n.host.Reached() && n.host.Members != nil })
 	for _, n := range listing {
 		if !n.sharesEtcd(listing[0]) {
 			return fmt.Errorf("%w: %s and %s share a CA, but are not members of one etcd.\n%s", ErrSplit, listing[0].Host, n.Host, advice)
@@ -99,7 +92,7 @@ func (s *survey) checkAgentsAgree() []error {
 func (s *survey) liveTokens() (rke2.Tokens, []error) {
 	witness := s.witness()
 	if witness == nil || witness.host.Membership.Tokens.Server == "" {
-		return s.configuredTokens(first(s.servers, (*node).holdsCluster))
+		return s.configuredTokens(pick.First(s.servers, (*node).holdsCluster))
 	}
 	live := witness.host.Membership.Tokens
 	var errs []error
@@ -139,4 +132,37 @@ func passwords(server, agent string) (tokens rke2.Tokens) {
 		tokens.Agent = ""
 	}
 	return tokens
+}
+
+// id is what gates ask for. A restore changes the CAs half-way, and keeps the ID until it is over.
+func (s *survey) id() string {
+	if mark := s.restoreUnderWay(); mark != nil {
+		return mark.ClusterID
+	}
+	return observe.ID(s.caHash())
+}
+
+// checkOneCluster refuses servers that are not one settled cluster. In the middle of a restore some hold the old data and
+// some the new, and the leader may have neither: starting any of them could split the cluster, or found an empty one.
+func (s *survey) checkOneCluster() error {
+	switch mark := s.restoreUnderWay(); {
+	case mark == nil:
+		return s.checkServersAgree()
+	case mark.Copy:
+		return copyError(mark)
+	default:
+		return fmt.Errorf("%s was interrupted, and nothing else may run until it is finished.\nRun that command again, or 'drover recover'.", describeRestore(mark))
+	}
+}
+
+// RequireCluster refuses hosts that hold no cluster, or more than one.
+func RequireCluster(cluster *spec.Cluster, state *observe.State) error {
+	return newSurvey(cluster, state).requireCluster()
+}
+
+func (s *survey) requireCluster() error {
+	if err := s.checkOneCluster(); err != nil || s.exists() {
+		return err
+	}
+	return errors.Join(errors.New("no server that answered holds a cluster; 'drover converge' builds one"), errorsOf(s.silentServers()))
 }

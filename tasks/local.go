@@ -16,6 +16,7 @@ import (
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/localfile"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 )
@@ -54,7 +55,7 @@ func (s *survey) kubeconfigExport() kube.Export {
 	if export.Endpoint != "" {
 		return export
 	}
-	n := first(s.servers,
+	n := pick.First(s.servers,
 		func(n *node) bool { return n.Role.ControlPlane && n.standing == member },
 		func(n *node) bool { return n.Role.ControlPlane && n.standing == newcomer },
 		func(n *node) bool { return n.Role.ControlPlane })

@@ -7,6 +7,7 @@ package tasks
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/drover-rke2/drover/engine"
@@ -70,61 +71,6 @@ type Hold struct {
 	Unreachable  bool
 }
 
-// Kind is what a task does. With the host it makes the task's ID.
-type Kind string
-
-// The kinds of task.
-const (
-	KindSaveToken  Kind = "save-token"
-	KindPrepare    Kind = "prepare"
-	KindDownload   Kind = "download"
-	KindInstall    Kind = "install"
-	KindManifests  Kind = "manifests"
-	KindCheck      Kind = "check"
-	KindConfigure  Kind = "configure"
-	KindEnable     Kind = "enable"
-	KindFound      Kind = "found"
-	KindJoin       Kind = "join"
-	KindStart      Kind = "start"
-	KindRestart    Kind = "restart"
-	KindAwait      Kind = "await"
-	KindPoint      Kind = "point"
-	KindLabel      Kind = "label"
-	KindHealthy    Kind = "healthy"
-	KindKubeconfig Kind = "kubeconfig"
-	KindKubectl    Kind = "kubectl"
-
-	KindSnapshot   Kind = "snapshot"
-	KindPause      Kind = "pause"
-	KindDrain      Kind = "drain"
-	KindSettle     Kind = "settle"
-	KindLinger     Kind = "linger"
-	KindUncordon   Kind = "uncordon"
-	KindVolumes    Kind = "volumes"
-	KindLeave      Kind = "leave"
-	KindClear      Kind = "clear"
-	KindUninstall  Kind = "uninstall"
-	KindDeleteNode Kind = "delete-node"
-
-	KindBegin  Kind = "begin"
-	KindRotate Kind = "rotate"
-	KindVerify Kind = "verify"
-	KindFinish Kind = "finish"
-)
-
-// OnlyWaits reports whether a task of this kind changes nothing.
-func (k Kind) OnlyWaits() bool {
-	return slices.Contains([]Kind{KindSync, KindCheck, KindAwait, KindHealthy, KindPause, KindSettle, KindLinger, KindVolumes, KindVerify}, k)
-}
-
-// Restarts reports whether a task of this kind interrupts a running node.
-func (k Kind) Restarts() bool { return k == KindRestart }
-
-// Notable reports whether a task of this kind belongs in a run's summary, and is no mere step towards another.
-func (k Kind) Notable() bool {
-	return !k.OnlyWaits() && !slices.Contains([]Kind{KindDownload, KindPull, KindPoint, KindBegin, KindFinish}, k)
-}
-
 // Task is one step of a plan.
 type Task struct {
 	Kind Kind
@@ -144,11 +90,6 @@ type Task struct {
 	Objects []addons.Change
 
 	action action
-}
-
-// action does a task's work. It is plain data until it runs, and safe to run again.
-type action interface {
-	run(ctx context.Context, env *Env, report reporter) error
 }
 
 // ID is unique in a plan.
@@ -192,10 +133,8 @@ func (p *Plan) add(task Task, needs ...string) string {
 	return task.ID()
 }
 
-// inGroup puts the last task, which has that ID, into a group.
-func (p *Plan) inGroup(group, id string) string {
-	p.Tasks[len(p.Tasks)-1].Group = group
-	return id
+func (p *Plan) note(format string, args ...any) {
+	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
 }
 
 func (in Input) selects(step spec.Step) bool { return in.Steps == nil || in.Steps(step) }

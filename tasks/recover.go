@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
@@ -77,8 +78,8 @@ func (r Recovery) on(cluster *spec.Cluster, state *observe.State) recoverer {
 		}
 	}
 	if !v.quorum {
-		outdated := filter(v.holders, v.missedAReset)
-		v.holders, v.lost = filter(v.holders, func(n *node) bool { return !slices.Contains(outdated, n) }), append(v.lost, outdated...)
+		outdated := pick.Where(v.holders, v.missedAReset)
+		v.holders, v.lost = pick.Where(v.holders, func(n *node) bool { return !slices.Contains(outdated, n) }), append(v.lost, outdated...)
 	}
 	members := state.Members
 	if !v.quorum && len(v.holders) > 0 {
@@ -90,9 +91,9 @@ func (r Recovery) on(cluster *spec.Cluster, state *observe.State) recoverer {
 	if members != nil {
 		v.voters = slices.DeleteFunc(slices.Clone(members), func(m etcd.Member) bool { return m.Learner })
 		// A learner's data, or that of a member which has been removed, does not count.
-		v.holders = filter(v.holders, func(n *node) bool { return slices.ContainsFunc(v.voters, n.answersTo) })
+		v.holders = pick.Where(v.holders, func(n *node) bool { return slices.ContainsFunc(v.voters, n.answersTo) })
 		if !v.quorum && !slices.Contains(v.holders, v.survivor) {
-			v.survivor = first(v.holders, func(*node) bool { return true })
+			v.survivor = pick.First(v.holders, func(*node) bool { return true })
 		}
 	}
 	return v
@@ -118,7 +119,7 @@ func (r Recovery) ToMeasure(cluster *spec.Cluster, state *observe.State) []strin
 		return nil
 	}
 	mixed := slices.ContainsFunc(v.holders, func(n *node) bool { return n.noted().Restored != v.holders[0].noted().Restored })
-	return hostsOf(filter(v.holders, func(n *node) bool {
+	return hostsOf(pick.Where(v.holders, func(n *node) bool {
 		_, measured := r.Positions[n.Host]
 		suspect := len(v.lost) > 0 || n.unit().State != "inactive" // more has happened than a stop
 		return !measured && (n.host.Etcd.Running || suspect || r.Survivor != "" || mixed || !v.canReturn())
@@ -129,7 +130,7 @@ func (v recoverer) size() int {
 	if v.voters != nil {
 		return len(v.voters)
 	}
-	return len(filter(v.servers, func(n *node) bool { return n.Role.Etcd }))
+	return len(pick.Where(v.servers, func(n *node) bool { return n.Role.Etcd }))
 }
 
 func (v recoverer) canReturn() bool { return v.quorum || len(v.holders) >= etcd.Majority(v.size()) }
@@ -183,7 +184,7 @@ func (r Recovery) Diagnose(cluster *spec.Cluster, state *observe.State) (*Diagno
 	case r.Survivor != "" && v.quorum:
 		return nil, errors.New("etcd has a quorum, so it is not reset; leave out --survivor")
 	case r.Survivor != "":
-		if v.survivor = first(v.holders, func(n *node) bool { return n.Host == r.Survivor }); v.survivor == nil {
+		if v.survivor = pick.First(v.holders, func(n *node) bool { return n.Host == r.Survivor }); v.survivor == nil {
 			return nil, fmt.Errorf("--survivor: %s has no data of a voting etcd member", r.Survivor)
 		}
 	case v.canReturn():
@@ -207,7 +208,7 @@ func (v *recoverer) diagnoseWithoutLeader(found finder) (*Diagnosis, error) {
 		return nil, fmt.Errorf("%s was interrupted, and it cannot go on without %s:\n%w\n%s", describeRestore(mark), mark.Leader, leader.host.Err, nameAsDead([]string{mark.Leader}))
 	}
 	rejoined := func(n *node) bool { return n.through(mark) && n.holdsCluster() }
-	survivor := first(v.servers, rejoined, func(n *node) bool { return mark.KeepsData && mark.Snapshot.Source == "" && n.holdsCluster() })
+	survivor := pick.First(v.servers, rejoined, func(n *node) bool { return mark.KeepsData && mark.Snapshot.Source == "" && n.holdsCluster() })
 	if survivor == nil {
 		return found(WayRestore, "%s was interrupted, and %s has lost its data: a snapshot is restored", describeRestore(mark), mark.Leader)
 	}
@@ -223,7 +224,7 @@ func (v recoverer) diagnoseWithQuorum(found finder) (*Diagnosis, error) {
 	dead, unnamed := v.toRemove()
 	switch {
 	case len(unnamed) > 0 && len(dead) == 0:
-		return nil, errors.Join(fmt.Errorf("etcd has a quorum, and goes on without %s.", words.List(unnamed)), errorsOf(filter(v.silent, func(n *node) bool { return !v.givesUp(n) })),
+		return nil, errors.Join(fmt.Errorf("etcd has a quorum, and goes on without %s.", words.List(unnamed)), errorsOf(pick.Where(v.silent, func(n *node) bool { return !v.givesUp(n) })),
 			errors.New(nameAsDead(unnamed)))
 	case len(dead) > 0:
 		return found(WayRemove, "etcd has a quorum: %s is taken out of the cluster", words.List(dead))
@@ -235,15 +236,15 @@ func (v recoverer) diagnoseWithQuorum(found finder) (*Diagnosis, error) {
 
 // toStart lists the nodes that are stopped, or run and serve nothing. Members that only lack their peers are left to run.
 func (v recoverer) toStart() []*node {
-	able := filter(v.nodes, func(n *node) bool { return n.standing == member && !slices.Contains(v.lost, n) })
+	able := pick.Where(v.nodes, func(n *node) bool { return n.standing == member && !slices.Contains(v.lost, n) })
 	stopped := func(n *node) bool { return !n.unit().Active() || (n.Role.Etcd && !n.host.Etcd.Running) }
 	peersWillDo := !v.quorum && slices.ContainsFunc(v.holders, func(n *node) bool { return !n.host.Etcd.Running })
-	return filter(able, func(n *node) bool { return stopped(n) || (!n.sound() && !peersWillDo) })
+	return pick.Where(able, func(n *node) bool { return stopped(n) || (!n.sound() && !peersWillDo) })
 }
 
 // toRemove names what the cluster counts on in vain.
 func (v recoverer) toRemove() (dead, unnamed []string) {
-	for _, n := range filter(v.nodes, func(n *node) bool { return n.standing == unreachable && v.leaverOf(n).known() }) {
+	for _, n := range pick.Where(v.nodes, func(n *node) bool { return n.standing == unreachable && v.leaverOf(n).known() }) {
 		if v.givesUp(n) {
 			dead = append(dead, n.Host)
 		} else if n.Role.Server() {

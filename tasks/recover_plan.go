@@ -2,7 +2,6 @@ package tasks
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,6 +10,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -53,7 +53,7 @@ func (v recoverer) gateAsOne(way Way, plan *Plan) {
 	var next []string
 	if dead, _ := v.toRemove(); way == WayStart && len(dead) > 0 {
 		next = append(next, "Then "+words.List(dead)+" is taken out of the cluster.")
-	} else if named := filter(v.silent, v.givesUp); way == WayStart && v.state.Members == nil && len(named) > 0 {
+	} else if named := pick.Where(v.silent, v.givesUp); way == WayStart && v.state.Members == nil && len(named) > 0 {
 		next = append(next, "Then "+words.List(hostsOf(named))+" is taken out of the cluster.")
 	}
 	if len(v.lost) > 0 && way != WayReplace {
@@ -74,7 +74,7 @@ func (v recoverer) planStart(in Input) (*Plan, error) {
 		return nil, err
 	}
 	// The servers that are left to run are waited for too.
-	for _, n := range filter(c.servers, func(n *node) bool { return n.standing == member }) {
+	for _, n := range pick.Where(c.servers, func(n *node) bool { return n.standing == member }) {
 		c.work[n] = &work{node: n, record: n.noted(), masker: &secret.Masker{}}
 	}
 	for _, down := range v.toStart() {
@@ -153,18 +153,4 @@ func (v recoverer) planReset(in Input) (*Rebuild, error) {
 		return nil, err
 	}
 	return b.rebuild()
-}
-
-// advised adds the next step to an action's failure.
-type advised struct {
-	action
-	advice string
-}
-
-func (a advised) run(ctx context.Context, env *Env, report reporter) error {
-	err := a.action.run(ctx, env, report)
-	if err != nil && ctx.Err() == nil {
-		return fmt.Errorf("%w\n%s", err, a.advice)
-	}
-	return err
 }

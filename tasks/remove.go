@@ -11,6 +11,7 @@ import (
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -51,12 +52,12 @@ func (r Removal) Plan(in Input) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	rm := remover{d, in, &Plan{ClusterID: observe.ID(s.caHash()), Version: in.Version, Groups: map[string]engine.Group{}}}
+	rm := remover{d, in, &Plan{ClusterID: s.id(), Version: in.Version, Groups: map[string]engine.Group{}}}
 	return rm.plan, rm.addAll()
 }
 
 func (r Removal) find(s *survey, name string) (*leaver, error) {
-	n := first(s.nodes, func(n *node) bool { return n.Host == name }, func(n *node) bool { return n.Name == name })
+	n := pick.First(s.nodes, func(n *node) bool { return n.Host == name }, func(n *node) bool { return n.Name == name })
 	if n == nil {
 		l := s.strayLeaver(name)
 		switch {
@@ -76,9 +77,9 @@ func (r Removal) find(s *survey, name string) (*leaver, error) {
 		return nil, fmt.Errorf("%s belongs to cluster %s, and these servers are cluster %s; check its address", n.Host, observe.ID(n.host.Membership.CAHash), observe.ID(s.caHash()))
 	case n.host.Membership.CAHash != "" && n.host.Config != nil:
 		// The host knows best what it is called. Were it another node of the inventory, its address would be a slip.
-		running := strings.ToLower(cmp.Or(n.host.Config.Text("node-name"), n.host.Facts.Hostname))
+		running := n.host.Config.NodeName(n.host.Facts.Hostname)
 		if _, registered := s.state.Nodes[running]; registered && running != n.Name {
-			if other := first(s.nodes, func(other *node) bool { return other.Name == running }); other != nil {
+			if other := pick.First(s.nodes, func(other *node) bool { return other.Name == running }); other != nil {
 				return nil, fmt.Errorf("the host at %s's address runs as the node %s, which is %s in the inventory; check its address", n.Host, running, other.Host)
 			}
 			l := s.leaverOf(n)
@@ -116,7 +117,7 @@ func (r remover) addAll() error {
 	for _, l := range r.leavers {
 		switch {
 		case !l.known() && (!l.reached() || !l.node.hasRKE2()):
-			r.note("%s is not in the cluster", l.label)
+			r.plan.note("%s is not in the cluster", l.label)
 		case len(l.members) > 0 || (l.node != nil && l.node.Role.Server()):
 			if last := r.addLeaver(l, turn...); last != "" {
 				turn = []string{last}
@@ -130,47 +131,33 @@ func (r remover) addAll() error {
 }
 
 // addLeaver plans one node's way out, and returns the ID of its last task.
-func (r remover) addLeaver(l *leaver, needs ...string) (last string) {
+func (r remover) addLeaver(l *leaver, needs ...string) string {
 	gate := r.gate(l)
-	follow := func(id string) {
-		if id != "" {
-			last, needs = id, []string{id}
-		}
-	}
+	steps := chain{needs: needs}
 	removal := r.cluster.Operations.Removal
 	if r.drains(l) && r.in.selects(spec.StepRemovalDrain) {
 		d := drainNode{nodeName: l.nodeName, operation: forRemoval, settings: r.cluster.Operations.Drain, tolerant: removal.Ungraceful}
 		// These steer only an upgrade: every pod must go before the host does.
 		d.settings.Enabled, d.settings.PodSelector, d.settings.Fallback = true, "", nil
 		d.noKubelet = !l.object.Ready || (l.reached() && !l.node.running())
-		follow(r.addDrain(r.plan, Task{Host: l.label, Reasons: []string{"it is leaving"}, Gates: []engine.Gate{gate}}, d, needs...))
+		steps.then(r.addDrain(r.plan, Task{Host: l.label, Reasons: []string{"it is leaving"}, Gates: []engine.Gate{gate}}, d, steps.needs...))
 		if !removal.Ungraceful && !d.noKubelet {
-			follow(r.plan.add(Task{
+			steps.then(r.plan.add(Task{
 				Kind: KindVolumes, Host: l.label, Title: "wait for its volumes to detach",
 				Reasons: []string{"their pods cannot start elsewhere until then"}, action: awaitVolumes{l.nodeName},
-			}, needs...))
+			}, steps.needs...))
 		}
 	}
 	if r.in.selects(spec.StepReset) || r.in.selects(spec.StepDeleteNode) {
-		follow(r.addLeave(r.plan, l, gate, needs...))
+		steps.then(r.addLeave(r.plan, l, gate, steps.needs...))
 	}
 	if l.reached() && l.node.hasRKE2() && r.in.selects(spec.StepReset) {
-		follow(r.plan.add(l.node.uninstallTask(gate, "it is leaving"), needs...))
+		steps.then(r.plan.add(l.node.uninstallTask(gate, "it is leaving"), steps.needs...))
 	}
 	if r.in.selects(spec.StepDeleteNode) {
-		follow(r.addDeleteNode(r.plan, l, gate, needs...))
+		steps.then(r.addDeleteNode(r.plan, l, gate, steps.needs...))
 	}
-	return last
-}
-
-// running reports whether RKE2 is up in either role, since the inventory's may have changed.
-func (n *node) running() bool {
-	for _, unit := range n.host.Units {
-		if unit.Active() {
-			return true
-		}
-	}
-	return false
+	return steps.last
 }
 
 // drains is true where pods may still run.
@@ -216,13 +203,13 @@ func (r remover) addRepointing(needs ...string) []string {
 	rest := newConverger(in)
 	rest.plan = r.plan
 	var ids []string
-	for _, n := range filter(rest.nodes, func(n *node) bool { return n.standing == member }) {
+	for _, n := range pick.Where(rest.nodes, func(n *node) bool { return n.standing == member }) {
 		if target := rest.joinHost(n); target != n.host.Config.JoinHost() {
 			ids = append(ids, r.plan.add(pointTask(n, target, "the server that it names is leaving, or is not up"), needs...))
 		}
 	}
-	if silent := filter(rest.nodes, func(n *node) bool { return n.standing == unreachable }); len(silent) > 0 {
-		r.note("%s did not answer, and may go on naming a server that has left; run 'drover converge' once it is back", words.List(hostsOf(silent)))
+	if silent := pick.Where(rest.nodes, func(n *node) bool { return n.standing == unreachable }); len(silent) > 0 {
+		r.plan.note("%s did not answer, and may go on naming a server that has left; run 'drover converge' once it is back", words.List(hostsOf(silent)))
 	}
 	if in.Local.Kubeconfig != nil {
 		rest.addExports()
@@ -240,13 +227,9 @@ func (r remover) advise() {
 		}
 	}
 	if voters != etcd.Voters(r.state.Members) && voters%2 == 0 {
-		r.note("etcd will have %d voters, which survive no more failures than %d would", voters, voters-1)
+		r.plan.note("etcd will have %d voters, which survive no more failures than %d would", voters, voters-1)
 	}
 	if len(listed) > 0 {
-		r.note("take %s out of the inventory's role groups afterwards, or converge will join it again", words.List(listed))
+		r.plan.note("take %s out of the inventory's role groups afterwards, or converge will join it again", words.List(listed))
 	}
-}
-
-func (r remover) note(format string, args ...any) {
-	r.plan.Notes = append(r.plan.Notes, fmt.Sprintf(format, args...))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/install"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -22,7 +23,7 @@ func Replace(in Input) (*Plan, error) {
 	}
 	errs := multierror.Append(nil, s.checkAgentsAgree()...)
 	var leavers []*leaver
-	for _, n := range filter(s.nodes, func(n *node) bool { return in.covers(n.Host) }) {
+	for _, n := range pick.Where(s.nodes, func(n *node) bool { return in.covers(n.Host) }) {
 		switch l := s.leaverOf(n); {
 		case !n.host.Reached():
 			errs = multierror.Append(errs, fmt.Errorf("%w\nReinstall %s first. To do without it, use 'drover node remove --dead %[2]s'.", n.host.Err, n.Host))
@@ -54,14 +55,10 @@ func Replace(in Input) (*Plan, error) {
 }
 
 // addForgetting plans, one leaver after another, all that frees their names. It returns the ID of the last task.
-func (d *departure) addForgetting(plan *Plan, needs []string) (last string, err error) {
-	follow := func(id string) {
-		if id != "" {
-			last, needs = id, []string{id}
-		}
-	}
-	snapshot, err := d.addSnapshot(plan, "before-replacement", needs...)
-	follow(snapshot)
+func (d *departure) addForgetting(plan *Plan, needs []string) (string, error) {
+	steps := chain{needs: needs}
+	snapshot, err := d.addSnapshot(plan, "before-replacement", steps.needs...)
+	steps.then(snapshot)
 	for _, l := range d.leavers {
 		n := l.node
 		gate := engine.Gate{Phrase: "replace:" + l.label, Loss: l.label + " joins as a new node."}
@@ -72,17 +69,17 @@ func (d *departure) addForgetting(plan *Plan, needs []string) (last string, err 
 		if hasIdentity {
 			gate.Loss += "\nAll that RKE2 runs on the host is ended, and its certificates are deleted. Its etcd data is moved aside; its snapshots stay."
 		}
-		follow(d.addLeave(plan, l, gate, needs...))
+		steps.then(d.addLeave(plan, l, gate, steps.needs...))
 		if hasIdentity {
-			follow(plan.add(Task{
+			steps.then(plan.add(Task{
 				Kind: KindClear, Host: n.Host, Title: "clear its old identity", Gates: []engine.Gate{gate},
 				Reasons: []string{"it cannot join with what it keeps of its old place in the cluster"},
 				action:  script{n.Host, scriptTimeout, install.Uncut("clear", install.ClearIdentityScript(n.host.Install.Prefix, n.dataOnHost()))},
-			}, needs...))
+			}, steps.needs...))
 		}
-		follow(d.addDeleteNode(plan, l, gate, needs...))
+		steps.then(d.addDeleteNode(plan, l, gate, steps.needs...))
 	}
-	return last, err
+	return steps.last, err
 }
 
 // stateAfter is what would be observed once the leavers are forgotten and their hosts cleared.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -76,7 +77,7 @@ func (r Reset) Plan(in Input) (*Plan, error) {
 	for _, n := range targets {
 		own := idOf(n)
 		if _, worded := gates[own]; !worded {
-			gates[own] = r.gate(own, filter(targets, func(other *node) bool { return idOf(other) == own }), canSave)
+			gates[own] = r.gate(own, pick.Where(targets, func(other *node) bool { return idOf(other) == own }), canSave)
 		}
 		task := n.uninstallTask(gates[own], "the host is reset")
 		if n.Role.Server() {
@@ -111,11 +112,11 @@ func (r Reset) gate(id string, nodes []*node, canSave bool) engine.Gate {
 
 // checkResetLimit refuses to wipe a part of a cluster, which would go on counting on it.
 func (s *survey) checkResetLimit(in Input, split bool) error {
-	spared := filter(s.nodes, func(n *node) bool { return !in.covers(n.Host) })
+	spared := pick.Where(s.nodes, func(n *node) bool { return !in.covers(n.Host) })
 	if len(spared) == 0 {
 		return nil
 	}
-	live := filter(s.nodes, func(n *node) bool {
+	live := pick.Where(s.nodes, func(n *node) bool {
 		if !in.covers(n.Host) || !n.host.Reached() || n.host.Membership.CAHash == "" {
 			return false
 		}
@@ -145,12 +146,12 @@ func (n *node) sharesCluster(other *node) bool {
 
 // farewellSnapshot saves a new snapshot or, of a cluster that is down, the newest that a server has.
 func (s *survey) farewellSnapshot(in Input) (task Task, possible bool) {
-	servers := filter(s.servers, func(n *node) bool { return in.covers(n.Host) && n.host.Reached() })
+	servers := pick.Where(s.servers, func(n *node) bool { return in.covers(n.Host) && n.host.Reached() })
 	const reason = "the reset deletes the servers' snapshots and the token"
-	if source := first(servers, (*node).canSnapshot); source != nil {
+	if source := pick.First(servers, (*node).canSnapshot); source != nil {
 		return s.snapshotTask(source, "before-reset", reason), true
 	}
-	source := first(servers, func(n *node) bool { return n.host.Membership.Snapshots && n.host.Membership.Tokens.Server != "" })
+	source := pick.First(servers, func(n *node) bool { return n.host.Membership.Snapshots && n.host.Membership.Tokens.Server != "" })
 	if source == nil {
 		return Task{}, false
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/snapshot"
@@ -41,7 +42,7 @@ type Source struct {
 func NewSource(label string, s *snapshot.Snapshot, token string) *Source {
 	tokenHash, password := rke2.SplitToken(token)
 	return &Source{
-		Snapshot: record.Snapshot{Source: label, SHA256: s.SHA256, Revision: s.Revision, Keys: len(s.Keys(apiKeys)), CAHash: cmp.Or(s.CAHash, tokenHash)},
+		Snapshot: record.Snapshot{Source: label, SHA256: s.SHA256, Revision: s.Revision, Keys: len(s.Keys(snapshot.APIKeys)), CAHash: cmp.Or(s.CAHash, tokenHash)},
 		Size:     s.Size, Token: password, Release: s.Release(), Args: s.ServerArgs(), Nodes: s.Nodes, Database: s.Database,
 	}
 }
@@ -152,7 +153,7 @@ func (o Outage) givesUpMember(m etcd.Member) bool {
 func (b *rebuilder) resume() {
 	b.mark, b.leader, b.source = new(*b.begun), b.named(b.begun.Leader), nil
 	b.mark.Dead = b.Dead
-	lost := filter(b.servers, func(n *node) bool {
+	lost := pick.Where(b.servers, func(n *node) bool {
 		if !n.host.Reached() {
 			return n.Role.Etcd && !(Outage{Dead: b.begun.Dead}).givesUp(n)
 		}
@@ -176,13 +177,13 @@ func (b *rebuilder) begin(leader *node, tokens rke2.Tokens) {
 
 func (b *rebuilder) beginRestore() []error {
 	errs := slices.Concat(checkRestorable(b.source.Release, b.in.Version), b.checkInventoryToken(), b.checkSnapshotFixed())
-	able := filter(b.servers, func(n *node) bool { return n.Role.Etcd && n.host.Reached() })
+	able := pick.Where(b.servers, func(n *node) bool { return n.Role.Etcd && n.host.Reached() })
 	if len(able) == 0 {
 		return append(errs, errors.New("no host of the group etcd answers, so there is none to restore on"))
 	}
 	// The leader holds the snapshot beside the database that is made of it.
 	roomy := func(n *node) bool { return hasRoom(n, 2*b.source.Size) == nil }
-	leader := first(able,
+	leader := pick.First(able,
 		func(n *node) bool { return roomy(n) && n.Role.ControlPlane && !b.givesUp(n) }, roomy, func(*node) bool { return true })
 	for _, n := range able {
 		need := b.source.Size
@@ -224,9 +225,9 @@ func hasRoom(n *node, bytes int64) error {
 // checkRestorable refuses what RKE2 would try, and fail at once the old data is out of the way.
 func checkRestorable(taken, target rke2.Version) []error {
 	const advice = "Set rke2_version to %[1]s: the restore then installs that on every node."
-	switch {
-	case !target.AtLeast(rke2.OldestSupported.Major, rke2.OldestSupported.Minor, 0):
-		return []error{fmt.Errorf("RKE2 %s is not supported: drover needs %s or later", target, rke2.OldestSupported)}
+	switch err := rke2.CheckSupported(target); {
+	case err != nil:
+		return []error{err}
 	case taken.IsZero():
 	case taken.Kubernetes().Compare(target.Kubernetes()) > 0:
 		return []error{fmt.Errorf("the snapshot was taken on %s, which is newer than %s, and an older release cannot be trusted to read it.\n"+advice, taken, target)}
@@ -264,7 +265,7 @@ func (b *rebuilder) checkSnapshotFixed() (errs []error) {
 
 // checkSilentAreDead refuses while a server that cannot be stopped might go on with the old data.
 func (b *rebuilder) checkSilentAreDead() []error {
-	silent := filter(b.servers, func(n *node) bool { return !n.host.Reached() && !b.givesUp(n) })
+	silent := pick.Where(b.servers, func(n *node) bool { return !n.host.Reached() && !b.givesUp(n) })
 	names, causes := hostsOf(silent), []error{errorsOf(silent)}
 	for _, m := range b.strayMembers() {
 		if b.begun == nil && !b.givesUpMember(m) {
@@ -284,17 +285,17 @@ func nameAsDead(names []string) string {
 
 // checkHosts refuses hosts that the operator cannot have meant.
 func (b *rebuilder) checkHosts() (errs []error) {
-	if left := filter(b.servers, func(n *node) bool { return !b.in.covers(n.Host) && n.host.Reached() }); len(left) > 0 {
+	if left := pick.Where(b.servers, func(n *node) bool { return !b.in.covers(n.Host) && n.host.Reached() }); len(left) > 0 {
 		errs = append(errs, fmt.Errorf("--limit leaves out %s, and every server must take part", words.List(hostsOf(left))))
 	}
 	if b.begun != nil || b.mark == nil {
 		return errs
 	}
-	withCA := filter(b.servers, func(n *node) bool { return n.host.Reached() && n.host.Membership.CAHash != "" })
+	withCA := pick.Where(b.servers, func(n *node) bool { return n.host.Reached() && n.host.Membership.CAHash != "" })
 	if slices.ContainsFunc(withCA, func(n *node) bool { return n.host.Membership.CAHash != withCA[0].host.Membership.CAHash }) {
 		return append(errs, b.checkServersAgree())
 	}
-	for _, n := range filter(b.nodes, func(n *node) bool { return n.host.Reached() }) {
+	for _, n := range pick.Where(b.nodes, func(n *node) bool { return n.host.Reached() }) {
 		errs = append(errs, n.checkNodeFixed()...)
 		if hash := n.host.Membership.CAHash; hash != "" && hash != b.caHash() && hash != b.mark.Snapshot.CAHash {
 			errs = append(errs, fmt.Errorf("%s belongs to cluster %s, which is neither these servers' nor the snapshot's.\nCheck its address, or leave it out with --limit.", n.Host, observe.ID(hash)))

@@ -16,31 +16,6 @@ import (
 // restoreUnit runs every step of a restore that stops RKE2 or moves data, so each awaits one that an earlier run left behind.
 const restoreUnit = "restore"
 
-// sequence runs actions in order.
-type sequence []action
-
-func (s sequence) run(ctx context.Context, env *Env, report reporter) error {
-	for _, step := range s {
-		if err := step.run(ctx, env, report); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// attempt turns an action's failure into a warning.
-type attempt struct {
-	action
-	otherwise string
-}
-
-func (a attempt) run(ctx context.Context, env *Env, report reporter) error {
-	if err := a.action.run(ctx, env, report); err != nil && ctx.Err() == nil {
-		env.Warn(fmt.Sprintf("%s: %v", a.otherwise, err))
-	}
-	return ctx.Err()
-}
-
 // stagedPrefix is outside the snapshots' folder, which RKE2 lists and prunes.
 func stagedPrefix(data rke2.DataDir) string { return data.Join("server/db/drover-restore-") }
 
@@ -102,7 +77,7 @@ func (c checkHalted) run(ctx context.Context, env *Env, _ reporter) error {
 
 // destroyScript empties the folder, which may be a mount point.
 func destroyScript(data rke2.DataDir) string {
-	return fmt.Sprintf("[ ! -d %[1]s ] || find %[1]s -mindepth 1 -delete", remote.Quote(data.Join("server/db/etcd")+"/"))
+	return fmt.Sprintf("[ ! -d %[1]s ] || find %[1]s -mindepth 1 -delete", remote.Quote(data.Etcd()+"/"))
 }
 
 // once begins a script that ends by writing that record, and lets it do nothing if it has got that far before.
@@ -177,13 +152,13 @@ systemd-run --quiet --collect --service-type=oneshot --unit=drover-reset -p Dele
 	--setenv=HOME=/root -p EnvironmentFile=-/etc/default/%[4]s -p EnvironmentFile=-/etc/sysconfig/%[4]s /bin/sh %[1]s || status=$?
 rm -f %[1]s
 %[5]s
-if [ "$status" != 0 ] || ! grep -q 'cluster membership has been reset' %[2]s; then
+if [ "$status" != 0 ] || ! grep -q '%[6]s' %[2]s; then
 	tail -n 6 %[2]s >&2
 	echo "RKE2 did not finish the reset; its log is %[2]s" >&2
 	exit 1
 fi
 find "$server/tls" "$server/cred" -type f -exec sync {} +
-`, launcher, log, int(deadline.Seconds())+1, rke2.ServerUnit, halt) + recordScript(r.record)
+`, launcher, log, int(deadline.Seconds())+1, rke2.ServerUnit, halt, rke2.ResetDoneText) + recordScript(r.record)
 }
 
 func endScript(data rke2.DataDir, after record.Record) string {

@@ -10,24 +10,12 @@ import (
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
-// noted is the host's record, or an empty one.
-func (n *node) noted() record.Record {
-	if !n.host.Reached() || n.host.Record == nil {
-		return record.Record{}
-	}
-	return *n.host.Record
-}
-
 // through reports whether the host has given up its earlier state for that restore.
 func (n *node) through(mark *record.Restore) bool { return n.noted().Restored == mark.ID }
 
 func (n *node) carries(mark *record.Restore) bool {
 	own := n.noted().Restore
 	return own != nil && own.ID == mark.ID
-}
-
-func (s *survey) named(host string) *node {
-	return first(s.nodes, func(n *node) bool { return n.Host == host })
 }
 
 // RestoreUnderWay returns the note of the restore that the servers are in the middle of, or nil.
@@ -50,19 +38,6 @@ func (s *survey) restoreUnderWay() (mark *record.Restore) {
 	return mark
 }
 
-// checkOneCluster refuses servers that are not one settled cluster. In the middle of a restore some hold the old data and
-// some the new, and the leader may have neither: starting any of them could split the cluster, or found an empty one.
-func (s *survey) checkOneCluster() error {
-	switch mark := s.restoreUnderWay(); {
-	case mark == nil:
-		return s.checkServersAgree()
-	case mark.Copy:
-		return copyError(mark)
-	default:
-		return fmt.Errorf("%s was interrupted, and nothing else may run until it is finished.\nRun that command again, or 'drover recover'.", describeRestore(mark))
-	}
-}
-
 func copyError(mark *record.Restore) error {
 	return fmt.Errorf("%s holds a drill's inert copy of cluster %s, which must never be brought to life.\nWipe it with 'drover reset --limit %[1]s', or run the drill again.",
 		mark.Leader, observe.ID(mark.Snapshot.CAHash))
@@ -73,14 +48,6 @@ func describeRestore(mark *record.Restore) string {
 		return "a reset of etcd from " + mark.Leader
 	}
 	return "a restore of " + mark.Snapshot.Source
-}
-
-// id is what gates ask for. A restore changes the CAs half-way, and keeps the ID until it is over.
-func (s *survey) id() string {
-	if mark := s.restoreUnderWay(); mark != nil {
-		return mark.ClusterID
-	}
-	return observe.ID(s.caHash())
 }
 
 // nextRestoreID does not rely on the operators' clocks to agree.

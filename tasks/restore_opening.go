@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -35,19 +36,19 @@ func (b *rebuilder) addOpening(plan *Plan, needs []string) string {
 	if b.source != nil {
 		needs = append(needs, upload())
 	}
-	if live := first(b.servers, (*node).canSnapshot); live != nil && b.begun == nil && !b.destroys {
+	if live := pick.First(b.servers, (*node).canSnapshot); live != nil && b.begun == nil && !b.destroys {
 		task := b.snapshotTask(live, BeforeRestore, "the restore can then be undone")
 		task.action = attempt{task.action, "the present state could not be saved as a snapshot, so its only copy will be the data that is moved aside"}
 		needs = []string{plan.add(task, needs...)}
 	}
 	needs = append(needs, b.addTokenKeeping(plan))
 
-	owing := filter(b.nodes, func(n *node) bool { return b.owes(n) && b.in.covers(n.Host) })
+	owing := pick.Where(b.nodes, func(n *node) bool { return b.owes(n) && b.in.covers(n.Host) })
 	if len(owing) == 0 {
 		return cmp.Or(needs...)
 	}
 	noted := []string{note(b.leader, needs...)}
-	for _, n := range filter(owing, func(n *node) bool { return n.Role.Server() && n != b.leader }) {
+	for _, n := range pick.Where(owing, func(n *node) bool { return n.Role.Server() && n != b.leader }) {
 		noted = append(noted, note(n, noted[0]))
 	}
 	var halted []string
@@ -148,18 +149,18 @@ func (b *rebuilder) gate() engine.Gate {
 		say("Cluster %s goes back to %s (revision %d), and loses every change since. The API is down meanwhile, and the agents restart. %s",
 			id, mark.Snapshot.Source, mark.Snapshot.Revision, aside)
 	}
-	if others := filter(b.nodes, func(n *node) bool {
+	if others := pick.Where(b.nodes, func(n *node) bool {
 		return n.host.Reached() && b.in.covers(n.Host) && b.changesRelease(n)
 	}); len(others) > 0 {
 		say("RKE2 %s is installed on %s, whose pods are ended for it.", b.in.Version, words.List(hostsOf(others)))
 	}
-	if spurned := filter(b.servers, func(n *node) bool { return n != b.leader && b.givesUp(n) && n.holdsCluster() && b.owes(n) }); len(spurned) > 0 {
+	if spurned := pick.Where(b.servers, func(n *node) bool { return n != b.leader && b.givesUp(n) && n.holdsCluster() && b.owes(n) }); len(spurned) > 0 {
 		say("The etcd data on %s is not used, since --dead or a broken_* group names it.", words.List(hostsOf(spurned)))
 	}
 	if stale := b.staleNodes(); len(stale) > 0 {
 		say("These Nodes are deleted, with their pods: %s.", words.List(stale))
 	}
-	if away := filter(b.servers, b.gone); len(away) > 0 {
+	if away := pick.Where(b.servers, b.gone); len(away) > 0 {
 		say("%s may hold newer data, and must be wiped before it starts again.", words.List(hostsOf(away)))
 	}
 	return engine.Gate{Phrase: b.Verb + ":" + id, Loss: strings.Join(loss, "\n")}

@@ -10,18 +10,9 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
-	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
-)
-
-// The kinds of task that only restores and drills have.
-const (
-	KindUpload  Kind = "upload"
-	KindHalt    Kind = "halt"
-	KindDestroy Kind = "destroy"
-	KindReset   Kind = "reset"
-	KindAdmit   Kind = "admit"
 )
 
 // rebuild plans converge's work for hosts that are all stopped, of which the leader has the cluster's data and no other
@@ -50,7 +41,7 @@ func (b *rebuilder) rebuild() (*Rebuild, error) {
 	// Whatever is left to do, it is done under the gate.
 	c.plan.Tasks[0].Gates = append(c.plan.Tasks[0].Gates, b.gate())
 	if slices.ContainsFunc(c.plan.Held, func(hold Hold) bool { return hold.Unreachable }) {
-		c.note("do not run this again for a host that is left out; docs/outage.md says how it comes back")
+		c.plan.note("do not run this again for a host that is left out; docs/outage.md says how it comes back")
 	}
 	rebuild := &Rebuild{Plan: c.plan, Mark: *b.mark}
 	if b.mark.ClusterID != observe.Blank {
@@ -66,15 +57,6 @@ func (b *rebuilder) gone(n *node) bool {
 
 // owes reports whether a host has yet to give up its earlier state.
 func (b *rebuilder) owes(n *node) bool { return n.host.Reached() && !n.through(b.mark) }
-
-func (s *survey) clusterWithout(gone func(*node) bool) *spec.Cluster {
-	rest := *s.cluster
-	rest.Nodes = nil
-	for _, n := range filter(s.nodes, func(n *node) bool { return !gone(n) }) {
-		rest.Nodes = append(rest.Nodes, n.Node)
-	}
-	return &rest
-}
 
 func (b *rebuilder) convergeAfterwards() (*converger, error) {
 	in := b.in
@@ -93,7 +75,7 @@ func (b *rebuilder) convergeAfterwards() (*converger, error) {
 		return nil, errors.New("no control plane host is left; put one into the group kube_control_plane")
 	}
 	c.holdBack()
-	for _, n := range filter(b.servers, b.gone) {
+	for _, n := range pick.Where(b.servers, b.gone) {
 		if !b.givesUp(n) {
 			c.plan.Held = append(c.plan.Held, n.unreachableHold())
 		}
@@ -108,7 +90,7 @@ func (b *rebuilder) stateAfterwards() *observe.State {
 	if b.leader.through(b.mark) {
 		after.Members = b.leader.host.Members
 	}
-	for _, n := range filter(b.nodes, func(n *node) bool { return n.host.Reached() }) {
+	for _, n := range pick.Where(b.nodes, func(n *node) bool { return n.host.Reached() }) {
 		host := *n.host
 		after.Hosts[n.Host], host.Record = &host, new(n.noted())
 		if n.Role.Server() {
@@ -137,7 +119,7 @@ func (b *rebuilder) stateAfterwards() *observe.State {
 func (b *rebuilder) measureKeepingFiles(c *converger) (errs []error) {
 	c.plan.Secrets = []string{c.tokens.Server, c.tokens.Agent}
 	var bare []*node
-	for _, n := range filter(c.nodes, func(n *node) bool { return c.in.covers(n.Host) && n.host.Reached() }) {
+	for _, n := range pick.Where(c.nodes, func(n *node) bool { return c.in.covers(n.Host) && n.host.Reached() }) {
 		config, err := rke2.ParseConfig(n.host.Files[rke2.ConfigPath].Content)
 		if err != nil || n.host.Install.Version.IsZero() || b.changesRelease(n) || (len(n.host.Config) == 0 && !b.named(n.Host).host.Membership.Any()) {
 			bare = append(bare, n)
@@ -156,7 +138,7 @@ func (b *rebuilder) measureKeepingFiles(c *converger) (errs []error) {
 	if len(bare) > 0 {
 		return append(errs, fmt.Errorf("%s must be set up from the inventory, so mend that first", words.List(hostsOf(bare))), b.Flaws)
 	}
-	c.note("the nodes keep the files that they have, since 'drover plan' refuses the inventory")
+	c.plan.note("the nodes keep the files that they have, since 'drover plan' refuses the inventory")
 	return errs
 }
 

@@ -9,21 +9,20 @@ import (
 	"time"
 
 	"github.com/drover-rke2/drover/internal/etcd"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 )
-
-// apiKeys is the prefix of all that the API server keeps in etcd.
-const apiKeys = "/registry/"
 
 // addProof plans what follows the last start.
 func (b *rebuilder) addProof(c *converger) {
 	server, apiUp := c.apiServer()
 	proof := verifyRebuild{snapshot: b.mark.Snapshot, seen: map[string]time.Time{}}
-	for _, n := range filter(c.nodes, c.inCluster) {
+	for _, n := range pick.Where(c.nodes, c.inCluster) {
 		proof.seen[n.Name] = n.host.System.Clock.Read
 		if n.Role.Etcd {
 			proof.members = append(proof.members, rebuiltMember{n.Host, n.Name, rke2.DataDir(n.DataDir)})
@@ -43,7 +42,7 @@ func (b *rebuilder) addProof(c *converger) {
 	var endings []Task
 	var all sequence
 	leader := c.named(b.leader.Host)
-	for _, n := range append(filter(c.servers, func(n *node) bool { return n != leader && n.host.Reached() }), leader) {
+	for _, n := range append(pick.Where(c.servers, func(n *node) bool { return n != leader && n.host.Reached() }), leader) {
 		own := b.named(n.Host).noted()
 		if w := c.work[n]; w != nil {
 			own = w.record
@@ -64,18 +63,6 @@ func (b *rebuilder) addProof(c *converger) {
 	c.plan.add(endings[len(endings)-1], ended...)
 }
 
-// ends returns the IDs of the tasks that no other needs.
-func (p *Plan) ends() []string {
-	ends := map[string]bool{}
-	for _, task := range p.Tasks {
-		ends[task.ID()] = true
-		for _, need := range task.Needs {
-			delete(ends, need)
-		}
-	}
-	return slices.Collect(maps.Keys(ends))
-}
-
 // endAnyway ends a verified restore even if Nodes stay NotReady, since the commands that could mend them wait for its end.
 type endAnyway struct{ wait, end action }
 
@@ -94,7 +81,7 @@ type admitNodes struct{ names []string }
 
 func (a admitNodes) run(ctx context.Context, env *Env, report reporter) error {
 	for _, name := range a.names {
-		if err := untilAccepted(ctx, env, report, func(ctx context.Context) error { return env.API.DeletePassword(ctx, name) }); err != nil {
+		if err := env.awaitBriefly(ctx, report, func(ctx context.Context) error { return env.API.DeletePassword(ctx, name) }); err != nil {
 			return err
 		}
 	}
@@ -128,7 +115,7 @@ func (s sweepNodes) spares(name string) bool {
 
 func (s sweepNodes) run(ctx context.Context, env *Env, report reporter) error {
 	var stale []string
-	err := untilAccepted(ctx, env, report, func(ctx context.Context) error {
+	err := env.awaitBriefly(ctx, report, func(ctx context.Context) error {
 		objects, err := env.API.Nodes(ctx)
 		stale = slices.DeleteFunc(slices.Sorted(maps.Keys(objects)), s.spares)
 		return err
@@ -140,7 +127,7 @@ func (s sweepNodes) run(ctx context.Context, env *Env, report reporter) error {
 		if err != nil {
 			break
 		}
-		if err = poll.Until(ctx, env.WaitTimeout, report.say, func(ctx context.Context) error { return env.API.ForgetNode(ctx, name) }); err != nil {
+		if err = env.await(ctx, report, func(ctx context.Context) error { return env.API.ForgetNode(ctx, name) }); err != nil {
 			err = fmt.Errorf("%s: %w", name, err)
 		}
 	}
@@ -161,12 +148,12 @@ type verifyRebuild struct {
 }
 
 func (v verifyRebuild) run(ctx context.Context, env *Env, report reporter) error {
-	err := poll.Until(ctx, min(env.WaitTimeout, checkTimeout), report.say, func(ctx context.Context) error { return v.checkMembers(ctx, env) })
+	err := env.awaitBriefly(ctx, report, func(ctx context.Context) error { return v.checkMembers(ctx, env) })
 	if err != nil {
 		return err
 	}
 	silent := slices.Sorted(maps.Keys(v.seen))
-	return poll.Until(ctx, env.WaitTimeout, report.say, func(ctx context.Context) error {
+	return env.await(ctx, report, func(ctx context.Context) error {
 		silent = slices.DeleteFunc(silent, func(name string) bool {
 			heartbeat, err := env.API.Heartbeat(ctx, name)
 			return err == nil && heartbeat.After(v.seen[name])
@@ -206,7 +193,7 @@ func (v verifyRebuild) checkData(ctx context.Context, env *Env, m rebuiltMember)
 	if v.snapshot.Source == "" {
 		return nil
 	}
-	switch count, err := (etcd.Gateway{Host: env.Hosts[m.host], Data: m.data}).CountAt(ctx, apiKeys, v.snapshot.Revision); {
+	switch count, err := (etcd.Gateway{Host: env.Hosts[m.host], Data: m.data}).CountAt(ctx, snapshot.APIKeys, v.snapshot.Revision); {
 	case errors.Is(err, etcd.ErrCompacted):
 		return nil // the member has been running for minutes, and is past the snapshot
 	case errors.Is(err, etcd.ErrNoGateway):

@@ -3,25 +3,59 @@ package tasks
 import (
 	"errors"
 	"fmt"
-	"slices"
 
-	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/internal/words"
 )
+
+// converger plans the one roll: it brings nodes to what an operation wants of them, each in its turn.
+// An operation says what that is by filling work, from the inventory with assess or by hand with enrol.
+type converger struct {
+	*survey
+	in   Input
+	plan *Plan
+	// founder is nil when the cluster exists.
+	founder *node
+	// anyVersions lets the nodes' releases differ from each other and from the inventory's.
+	anyVersions bool
+	// pointsAll gives a server outside the limit a server to join too, if it has none.
+	pointsAll bool
+	tokens    rke2.Tokens
+	// endsTokenRotation takes away the note of a rotation that the servers are through with.
+	endsTokenRotation bool
+	// inRestore keeps the hosts' notes of a restore. Any other operation finds only a leftover of one that has ended.
+	inRestore bool
+	// work holds the nodes that may be changed.
+	work map[*node]*work
+
+	staged map[*work]staged
+	// up holds, for each node that is moved, the ID of the task after which it is up.
+	up map[*node]string
+	// tokenSaved is a task ID, or empty. serversRestarted holds those that end the servers' turns.
+	tokenSaved       string
+	serversRestarted []string
+}
+
+// newConverger begins a plan.
+func newConverger(in Input) *converger {
+	return &converger{
+		survey: newSurvey(in.Cluster, in.State), in: in, work: map[*node]*work{}, up: map[*node]string{},
+		staged: map[*work]staged{},
+		plan:   &Plan{Version: in.Version, Groups: map[string]engine.Group{}},
+	}
+}
 
 // newRoll begins a plan that takes members through converge's turns, and carries nothing of the inventory to them.
 // So it works whatever the inventory has come to say.
 func newRoll(in Input) (*converger, error) {
 	c := newConverger(in)
-	if err := c.checkOneCluster(); err != nil {
+	if err := c.requireCluster(); err != nil {
 		return nil, err
 	}
-	if !c.exists() {
-		silent := filter(c.servers, func(n *node) bool { return n.standing == unreachable })
-		return nil, errors.Join(errors.New("no server that answered holds a cluster"), errorsOf(silent))
-	}
-	c.plan.ClusterID = observe.ID(c.caHash())
+	c.plan.ClusterID = c.id()
 	if errs := c.checkAgentsAgree(); len(errs) > 0 {
 		return nil, errors.Join(errs...)
 	}
@@ -30,10 +64,7 @@ func newRoll(in Input) (*converger, error) {
 
 // enrol gives a member a turn. With no changes and no reason, it moves only if it is down or owed a restart.
 func (c *converger) enrol(n *node, reason string, changes ...FileChange) *work {
-	w := &work{node: n, masker: &secret.Masker{}, config: fileSet{changes: changes}}
-	if n.host.Record != nil {
-		w.record = *n.host.Record
-	}
+	w := &work{node: n, record: n.noted(), masker: &secret.Masker{}, config: fileSet{changes: changes}}
 	w.measureUnit(c.in)
 	if reason != "" {
 		if w.move == "" || w.move == KindAwait {
@@ -52,13 +83,17 @@ func (c *converger) addRoll() {
 	c.addHealthy()
 }
 
-// holdUnreachable reports the hosts that were asked and did not answer.
-func (c *converger) holdUnreachable() {
-	for _, n := range c.nodes {
-		if n.standing == unreachable {
-			c.plan.Held = append(c.plan.Held, n.unreachableHold())
-		}
+func (c *converger) moves(n *node) bool { return c.work[n] != nil && c.work[n].move != "" }
+
+// apiServer returns a control plane node that serves the API, and the ID of the task after which it does, if any.
+// The node is nil if the run will have no API.
+func (c *converger) apiServer() (*node, string) {
+	serving := func(n *node) bool { return n.standing == member && n.host.API.OK }
+	if n := pick.First(c.servers, serving); n != nil {
+		return n, ""
 	}
+	n := pick.First(c.serverOrder(), func(n *node) bool { return n.Role.ControlPlane && c.moves(n) })
+	return n, c.up[n]
 }
 
 // checkAllServersCanTakePart guards a change that leaves any server behind unable to start, or to read Secrets.
@@ -84,30 +119,4 @@ func (c *converger) checkAllServersCanTakePart(begun bool) error {
 		return fmt.Errorf("every server must take part, so mend or remove %s first:\n%w", words.Count(len(errs), "server"), errors.Join(errs...))
 	}
 	return nil
-}
-
-// addNote writes a node's record as it now stands.
-func (w *work) addNote(plan *Plan, kind Kind, title, reason string, needs ...string) string {
-	return plan.add(Task{
-		Kind: kind, Host: w.Host, Title: title, Reasons: []string{reason},
-		action: script{w.Host, scriptTimeout, recordScript(w.record)},
-	}, needs...)
-}
-
-// behind makes all that add plans wait for needs, and returns the IDs of the tasks in which that ends.
-func (p *Plan) behind(needs []string, add func()) []string {
-	from := len(p.Tasks)
-	add()
-	added := slices.Clone(p.Tasks[from:])
-	p.Tasks = p.Tasks[:from]
-	ends := slices.Clone(needs)
-	for _, task := range added {
-		if len(task.Needs) == 0 {
-			task.Needs = slices.Clone(needs)
-		}
-		ends = append(slices.DeleteFunc(ends, func(id string) bool { return slices.Contains(task.Needs, id) }), task.ID())
-		task.Needs = slices.DeleteFunc(task.Needs, func(id string) bool { return id == "" })
-		p.add(task)
-	}
-	return ends
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,15 +13,10 @@ import (
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/bucket"
 	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/words"
 )
-
-// KindPruneSnapshots deletes snapshots on a host or, without one, in S3.
-const KindPruneSnapshots Kind = "prune-snapshots"
-
-// defaultRetention is RKE2's.
-const defaultRetention = 5
 
 // Pruning says which snapshots go: those in Exact or, if that is empty, the surplus of those saved as Name.
 type Pruning struct {
@@ -106,7 +100,7 @@ func (s *survey) surplusSnapshots(plan *Plan, catalog Catalog, pruning Pruning) 
 	}
 	slices.Sort(others)
 	if others = slices.DeleteFunc(slices.Compact(others), func(name string) bool { return name == "" }); len(kept) == 0 && len(others) > 0 {
-		plan.Notes = append(plan.Notes, fmt.Sprintf("no snapshot was saved as %s; --name takes one of %s", pruning.Name, words.List(others)))
+		plan.note("no snapshot was saved as %s; --name takes one of %s", pruning.Name, words.List(others))
 	}
 	slices.Reverse(surplus)
 	return surplus
@@ -134,7 +128,7 @@ func (s *survey) snapshotRetention() int {
 			return count
 		}
 	}
-	return defaultRetention
+	return rke2.DefaultSnapshotRetention
 }
 
 func pruneLoss(doomed []StoredSnapshot, total int) string {
@@ -151,23 +145,21 @@ func deletionTask(copies []StoredSnapshot, from *bucket.Bucket) Task {
 	var text strings.Builder
 	for _, stored := range copies {
 		names = append(names, stored.Name)
-		// RKE2 may keep a note on a snapshot in a folder beside the snapshots' own.
-		note := path.Join(path.Dir(stored.Location), "../.metadata", stored.Name)
-		fmt.Fprintf(&text, "rm -f -- %s %s || exit\n", remote.Quote(stored.Location), remote.Quote(note))
+		fmt.Fprintf(&text, "rm -f -- %s %s || exit\n", remote.Quote(stored.Location), remote.Quote(rke2.SnapshotMetadata(stored.Location)))
 	}
 	task.Reasons, task.action = names, script{host: task.Host, timeout: scriptTimeout, text: text.String()}
 	if task.Host == "" {
-		task.Title, task.action = task.Title+" in "+from.Location(""), deleteObjects{from, names}
+		task.Title, task.action = task.Title+" in "+from.Location(""), deleteInBucket{from, names}
 	}
 	return task
 }
 
-type deleteObjects struct {
+type deleteInBucket struct {
 	bucket *bucket.Bucket
 	names  []string
 }
 
-func (d deleteObjects) run(ctx context.Context, _ *Env, report reporter) error {
+func (d deleteInBucket) run(ctx context.Context, _ *Env, report reporter) error {
 	for _, name := range d.names {
 		report.say(name)
 		if err := d.bucket.Delete(ctx, name); err != nil {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 // SaveSnapshot plans a snapshot on the first healthy etcd member within the limit. The run fills in outcome.
@@ -14,12 +14,12 @@ func SaveSnapshot(in Input, name string, keeping Keeping, outcome *KeptSnapshot)
 	if err := errors.Join(NoSnapshots(in.Cluster), s.checkServersAgree()); err != nil {
 		return nil, err
 	}
-	members := filter(s.servers, func(n *node) bool { return n.Role.Etcd && in.covers(n.Host) })
-	source := first(members, (*node).canSnapshot)
+	members := pick.Where(s.servers, func(n *node) bool { return n.Role.Etcd && in.covers(n.Host) })
+	source := pick.First(members, (*node).canSnapshot)
 	if source == nil {
 		return nil, whyNoSnapshot(members)
 	}
-	plan := &Plan{ClusterID: observe.ID(s.caHash()), Version: in.Version}
+	plan := &Plan{ClusterID: s.id(), Version: in.Version}
 	plan.add(Task{
 		Kind: KindSnapshot, Host: source.Host, Title: "take the snapshot " + name + ", and " + keeping.title(), Reasons: []string{"it is a healthy etcd member"},
 		action: takeSnapshot{snapshotSource: source.snapshotSource(), name: name, keeping: keeping, outcome: outcome},

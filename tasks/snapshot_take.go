@@ -7,20 +7,15 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 )
-
-// canSnapshot reports whether RKE2 runs on a healthy etcd member, since the snapshot command is only its client.
-func (n *node) canSnapshot() bool {
-	return n.standing == member && n.host.Etcd.OK && n.unit().Active()
-}
 
 // snapshotFolder is where the snapshots that operations take are kept on the operator's machine.
 func (s *survey) snapshotFolder() string { return SnapshotFolder(s.cluster.Local, s.caHash()) }
@@ -58,49 +53,28 @@ func (n *node) snapshotSource() snapshotSource {
 	}
 }
 
-// DataOnHost is the data folder that a host which has answered uses.
-func DataOnHost(wanted *spec.Node, host *observe.Host) rke2.DataDir {
-	return (&node{Node: wanted, host: host}).dataOnHost()
-}
-
-// dataOnHost is the data folder that the host uses, whatever the inventory says by now.
-func (n *node) dataOnHost() rke2.DataDir {
-	if _, configured := n.host.Files[rke2.ConfigPath]; configured && n.host.ConfigErr == nil {
-		return rke2.DataDir(cmp.Or(n.host.Config.Text("data-dir"), rke2.DefaultDataDir))
-	}
-	return rke2.DataDir(n.DataDir)
-}
-
-var snapshotSaved = regexp.MustCompile(`Snapshot ([^\s/"]+) saved\.`)
-
 // ask returns a name for each place that RKE2 saved to, or else the cause. It exits with 0 after a failed dump or upload,
 // so only its words count. It saves one snapshot at a time, so a scheduled one is waited out.
-func (s snapshotSource) ask(ctx context.Context, env *Env, flags string) (saved [][]string, cause string, err error) {
+func (s snapshotSource) ask(ctx context.Context, env *Env, flags string) (saved []string, cause string, err error) {
 	for deadline := time.Now().Add(env.WaitTimeout); ; {
 		output, err := env.run(ctx, s.host, slowScriptTimeout, fmt.Sprintf("%s etcd-snapshot save %s 2>&1 || :", remote.Quote(s.binary), flags))
-		if saved = snapshotSaved.FindAllStringSubmatch(output, -1); err != nil || len(saved) > 0 {
+		if saved = rke2.SavedSnapshots(output); err != nil || len(saved) > 0 {
 			return saved, "", err
 		}
-		if cause = s.whyUnsaved(ctx, env, output); !strings.Contains(cause, "already in progress") || time.Now().After(deadline) {
+		if cause = s.whyUnsaved(ctx, env, output); !strings.Contains(cause, rke2.SnapshotBusyText) || time.Now().After(deadline) {
 			return nil, cause, nil
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Second):
+		if err := poll.Sleep(ctx, time.Second); err != nil {
+			return nil, "", err
 		}
 	}
 }
-
-var errorID = regexp.MustCompile(`error ID \d+`)
 
 // whyUnsaved turns to the journal where the command gives only a number, or says nothing.
 func (s snapshotSource) whyUnsaved(ctx context.Context, env *Env, output string) string {
-	output = strings.TrimSpace(output)
-	last, sought := output[strings.LastIndexByte(output, '\n')+1:], "Failed to take etcd snapshot"
-	if id := errorID.FindString(last); id != "" {
-		sought = id + ":"
-	} else if last != "" && !strings.Contains(last, "Unknown flag") {
-		return rke2.LogMessage(last)
+	cause, sought := rke2.SnapshotFailure(output)
+	if cause != "" {
+		return cause
 	}
 	// Without the journal, the failure is reported all the same.
 	logged, _ := env.run(ctx, s.host, scriptTimeout, fmt.Sprintf("journalctl -q -o cat -n 500 -u %s | grep -F %s | tail -n 1", rke2.ServerUnit, remote.Quote(sought)))
@@ -125,7 +99,7 @@ func (s snapshotSource) save(ctx context.Context, env *Env, name string) (file s
 	if len(saved) == 0 {
 		return "", false, fmt.Errorf("RKE2 saved no snapshot: %s\nLook at the free space in %s, and at 'journalctl -u %s'.", cause, s.dir, rke2.ServerUnit)
 	}
-	return path.Join(s.dir, saved[0][1]), len(saved) > 1, nil
+	return path.Join(s.dir, saved[0]), len(saved) > 1, nil
 }
 
 type takeSnapshot struct {

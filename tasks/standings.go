@@ -3,7 +3,6 @@ package tasks
 import (
 	"errors"
 
-	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/spec"
 )
@@ -27,7 +26,7 @@ type Standings struct {
 func ReadStandings(cluster *spec.Cluster, state *observe.State) Standings {
 	s := newSurvey(cluster, state)
 	read := Standings{
-		ClusterID: observe.ID(s.caHash()), Exists: s.exists(), Split: s.checkServersAgree(), StrayNodes: s.strayNodes(),
+		ClusterID: s.id(), Exists: s.exists(), Split: s.checkServersAgree(), StrayNodes: s.strayNodes(),
 		Newcomers: map[string]bool{}, Outcasts: map[string]string{}, MemberHosts: map[uint64]string{},
 	}
 	if read.Split == nil && read.Exists {
@@ -44,8 +43,4 @@ func ReadStandings(cluster *spec.Cluster, state *observe.State) Standings {
 		}
 	}
 	return read
-}
-
-func (s *survey) hostOfMember(m etcd.Member) *node {
-	return first(s.servers, func(n *node) bool { return n.Role.Etcd && n.answersTo(m) })
 }

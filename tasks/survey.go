@@ -5,52 +5,11 @@ import (
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/etcd"
-	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 )
-
-// standing is how a host relates to the cluster.
-type standing int
-
-const (
-	// unasked hosts are outside the limit.
-	unasked standing = iota
-	unreachable
-	// newcomers have never joined, or have not finished joining.
-	newcomer
-	member
-	// outcasts cannot take up their name: the cluster holds another identity under it, or has dropped theirs.
-	outcast
-)
-
-// node puts together what is wanted of a host, what it showed, and what the cluster says of it.
-type node struct {
-	*spec.Node
-	host     *observe.Host
-	standing standing
-	// outcastBecause is set for an outcast.
-	outcastBecause string
-	// object and voter are nil where there is none, or none could be seen.
-	object *kube.Node
-	voter  *etcd.Member
-}
-
-func (n *node) unit() observe.Unit { return n.host.Units[n.Role.Unit()] }
-
-func (n *node) founding() bool {
-	return n.host.Reached() && n.host.Record != nil && n.host.Record.Founding
-}
-
-// holdsCluster reports whether the cluster's state can be had through this host.
-func (n *node) holdsCluster() bool {
-	if !n.host.Reached() {
-		return false
-	}
-	m := n.host.Membership
-	return (m.EtcdData && !m.EtcdRemoved) || (n.Role.ExternalDatastore && m.Server && !n.founding())
-}
 
 // survey is the reading of the state that all planners share.
 type survey struct {
@@ -122,20 +81,12 @@ func (s *survey) placeInEtcd(n *node) {
 	}
 }
 
-// answersTo reports whether a member has this node's member name, node name or address.
-func (n *node) answersTo(member etcd.Member) bool {
-	return (n.host.Reached() && member.Name != "" && member.Name == n.host.Membership.EtcdName) ||
-		member.NodeName() == n.Name || (len(n.IPs) > 0 && member.Address() == n.IPs[0].String())
-}
-
 // exists reports whether there is a cluster to join, running or not.
 func (s *survey) exists() bool { return slices.ContainsFunc(s.nodes, (*node).holdsCluster) }
 
 // strayMembers are etcd's members that no etcd host of the inventory accounts for.
 func (s *survey) strayMembers() []etcd.Member {
-	return slices.DeleteFunc(slices.Clone(s.state.Members), func(m etcd.Member) bool {
-		return slices.ContainsFunc(s.servers, func(n *node) bool { return n.Role.Etcd && n.answersTo(m) })
-	})
+	return slices.DeleteFunc(slices.Clone(s.state.Members), func(m etcd.Member) bool { return s.hostOfMember(m) != nil })
 }
 
 // strayNodes are the Nodes that the inventory does not list, sorted.
@@ -156,7 +107,7 @@ func (s *survey) strayNodes() []string {
 
 // witness is the server whose word counts for the cluster's identity and token, or nil.
 func (s *survey) witness() *node {
-	return first(s.servers,
+	return pick.First(s.servers,
 		func(n *node) bool { return n.holdsCluster() && n.host.Membership.Server && n.unit().Active() },
 		func(n *node) bool { return n.holdsCluster() && n.host.Membership.Server },
 		func(n *node) bool { return n.host.Reached() && n.host.Membership.Server })
@@ -189,24 +140,33 @@ func LiveVersion(cluster *spec.Cluster, state *observe.State) rke2.Version {
 	return oldest
 }
 
-// first returns the first node that passes the first test that any passes, or nil.
-func first(nodes []*node, tests ...func(*node) bool) *node {
-	for _, test := range tests {
-		if i := slices.IndexFunc(nodes, test); i >= 0 {
-			return nodes[i]
-		}
-	}
-	return nil
+func (s *survey) named(host string) *node {
+	return pick.First(s.nodes, func(n *node) bool { return n.Host == host })
 }
 
-func filter(nodes []*node, keep func(*node) bool) []*node {
-	return slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !keep(n) })
+func (s *survey) controlPlane() []*node {
+	return pick.Where(s.servers, func(n *node) bool { return n.Role.ControlPlane })
 }
 
-func hostsOf(nodes []*node) []string {
-	var hosts []string
-	for _, n := range nodes {
-		hosts = append(hosts, n.Host)
+// holderOf returns the host that has a member's data, or nil.
+func (s *survey) holderOf(m etcd.Member) *node {
+	return pick.First(s.nodes, func(n *node) bool { return n.holdsCluster() && m.Name != "" && n.host.Membership.EtcdName == m.Name })
+}
+
+func (s *survey) hostOfMember(m etcd.Member) *node {
+	return pick.First(s.servers, func(n *node) bool { return n.Role.Etcd && n.answersTo(m) })
+}
+
+func (s *survey) clusterWithout(gone func(*node) bool) *spec.Cluster {
+	rest := *s.cluster
+	rest.Nodes = nil
+	for _, n := range pick.Where(s.nodes, func(n *node) bool { return !gone(n) }) {
+		rest.Nodes = append(rest.Nodes, n.Node)
 	}
-	return hosts
+	return &rest
+}
+
+// silentServers were asked, and did not answer.
+func (s *survey) silentServers() []*node {
+	return pick.Where(s.servers, func(n *node) bool { return n.standing == unreachable })
 }

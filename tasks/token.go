@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/words"
@@ -18,8 +19,8 @@ var errTokenRotation = errors.New("a rotation of the token was interrupted; run 
 // tokenRotation returns the rotation that a server's record says is under way, or nil.
 func (s *survey) tokenRotation() *record.TokenRotation {
 	for _, n := range s.servers {
-		if n.host.Reached() && n.host.Record != nil && n.host.Record.TokenRotation != nil {
-			return n.host.Record.TokenRotation
+		if rotation := n.noted().TokenRotation; rotation != nil {
+			return rotation
 		}
 	}
 	return nil
@@ -49,11 +50,11 @@ func RotateToken(in Input, fresh string) (*Plan, error) {
 		return nil, err
 	}
 	c.plan.Secrets = []string{rotation.Old, rotation.New}
-	leader := first(c.servers, func(n *node) bool { return n.Host == rotation.Leader })
+	leader := pick.First(c.servers, func(n *node) bool { return n.Host == rotation.Leader })
 	if leader == nil {
 		return nil, fmt.Errorf("the rotation began on %s, which is no longer a server of the inventory", rotation.Leader)
 	}
-	for _, n := range filter(c.nodes, func(n *node) bool { return n.standing == member }) {
+	for _, n := range pick.Where(c.nodes, func(n *node) bool { return n.standing == member }) {
 		if err := c.enrolWithToken(n, rotation); err != nil {
 			return nil, err
 		}
@@ -61,7 +62,7 @@ func RotateToken(in Input, fresh string) (*Plan, error) {
 	c.work[leader].turn.begun = true
 	c.holdUnreachable()
 	if len(c.plan.Held) > 0 {
-		c.note("an agent that is left out cannot start with the old token; 'drover converge' gives it the new one")
+		c.plan.note("an agent that is left out cannot start with the old token; 'drover converge' gives it the new one")
 	}
 
 	rotated := c.addTokenChange(leader, rotation, begun == nil)
@@ -90,7 +91,7 @@ func (c *converger) chooseTokens(begun *record.TokenRotation, fresh string) (*re
 	}
 	leader := c.witness()
 	live := leader.host.Membership.Tokens.Server
-	others := filter(c.servers, func(n *node) bool { return n.host.Membership.Tokens.Server != live })
+	others := pick.Where(c.servers, func(n *node) bool { return n.host.Membership.Tokens.Server != live })
 	switch {
 	case live == "":
 		return nil, fmt.Errorf("%s has no token file; restart it to have one written", leader.Host)
@@ -128,7 +129,7 @@ func (c *converger) enrolWithToken(n *node, rotation *record.TokenRotation) erro
 // addTokenChange makes sure that neither token can be lost before the datastore gets the new one.
 func (c *converger) addTokenChange(leader *node, rotation *record.TokenRotation, fresh bool) string {
 	var snapshot string
-	if source := first(c.servers, (*node).canSnapshot); fresh && source != nil {
+	if source := pick.First(c.servers, (*node).canSnapshot); fresh && source != nil {
 		snapshot = c.plan.add(c.snapshotTask(source, "before-token-rotation", "the rotation encrypts the cluster's keys anew"))
 	}
 	keep := keepTokens{oldPath: oldTokensPath(c.cluster.Local), old: rotation.Old}

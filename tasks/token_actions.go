@@ -73,7 +73,7 @@ func (c changeToken) run(ctx context.Context, env *Env, _ reporter) error {
 		_, err = env.run(ctx, c.host, scriptTimeout, fmt.Sprintf(`set -e
 if [ -f %[1]s ]; then cp -p %[1]s %[2]s; else cp -p %[2]s %[1]s.part && mv %[1]s.part %[1]s; fi
 printf '%%s\n' %[3]s %[4]s | curl -q -fsS --noproxy '*' -m 120 --cacert %[5]s -X PUT -K - https://127.0.0.1:%[6]d/v1-rke2/token >&2`,
-			backup, remote.Quote(c.data.Join("server/cred/passwd")), remote.Quote(remote.CurlOption("user", "server:"+c.old)),
+			backup, remote.Quote(c.data.Passwords()), remote.Quote(remote.CurlOption("user", "server:"+c.old)),
 			remote.Quote(remote.CurlOption("data-raw", string(body))), remote.Quote(c.data.ServerCA()), rke2.SupervisorPort))
 		if err != nil {
 			return fmt.Errorf("%w\nSee 'journalctl -u %s' there. Restart no server before this command has been run again.", err, rke2.ServerUnit)

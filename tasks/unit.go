@@ -44,7 +44,7 @@ func (b bringUp) run(ctx context.Context, env *Env, report reporter) error {
 			return err
 		}
 	}
-	err := poll.Until(ctx, env.WaitTimeout, report.say, func(ctx context.Context) error {
+	err := env.await(ctx, report, func(ctx context.Context) error {
 		if err := watch.active(ctx); err != nil {
 			return err
 		}

@@ -10,9 +10,6 @@ import (
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
-// KindUnlock takes a server's lease from another run.
-const KindUnlock Kind = "unlock"
-
 // Unlock plans to break the leases that were seen on the servers, in the name of by.
 func Unlock(cluster *spec.Cluster, state *observe.State, held map[string]lease.Record, by lease.Holder) (*Plan, error) {
 	id, err := ClusterID(cluster, state)
@@ -24,7 +21,7 @@ func Unlock(cluster *spec.Cluster, state *observe.State, held map[string]lease.R
 		record := held[server.Host]
 		switch {
 		case !state.Hosts[server.Host].Reached():
-			plan.Notes = append(plan.Notes, server.Host+" did not answer; a lease there ends by itself within a minute of its holder")
+			plan.note("%s did not answer; a lease there ends by itself within a minute of its holder", server.Host)
 		case record != "":
 			plan.add(Task{
 				Kind: KindUnlock, Host: server.Host, Title: "break the lease", Reasons: []string{"it is held by " + record.Holder().String()},

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
@@ -43,7 +44,7 @@ func (u Upgrade) Plan(in Input) (*Plan, error) {
 		return nil, err
 	}
 	var outsiders []*node
-	for _, n := range filter(up.nodes, func(n *node) bool { return up.work[n] != nil }) {
+	for _, n := range pick.Where(up.nodes, func(n *node) bool { return up.work[n] != nil }) {
 		if n.standing == member {
 			up.shapeTurn(up.work[n])
 		} else if !u.InPlace {
@@ -59,10 +60,10 @@ func (u Upgrade) Plan(in Input) (*Plan, error) {
 	up.addPulls()
 	up.addOutset()
 	if len(outsiders) > 0 {
-		up.note("not in the cluster, and so left as they are: %s", words.List(hostsOf(outsiders)))
+		up.plan.note("not in the cluster, and so left as they are: %s", words.List(hostsOf(outsiders)))
 	}
-	if left := filter(up.nodes, func(n *node) bool { return !in.covers(n.Host) && up.behind(n) }); len(left) > 0 {
-		up.note("the limit leaves %s on the old version, and converge refuses to run until all are upgraded", words.List(hostsOf(left)))
+	if left := pick.Where(up.nodes, func(n *node) bool { return !in.covers(n.Host) && up.behind(n) }); len(left) > 0 {
+		up.plan.note("the limit leaves %s on the old version, and converge refuses to run until all are upgraded", words.List(hostsOf(left)))
 	}
 	return up.plan, nil
 }
@@ -147,7 +148,7 @@ func (u upgrader) checkCanRoll() error {
 	if errs != nil {
 		return multierror.Append(errs, errors.New("an upgrade needs every server; bring it back, or take it out with 'drover node remove --dead'"))
 	}
-	rolling := filter(u.nodes, func(n *node) bool { return u.moves(n) && (u.behind(n) || n.standing == newcomer) })
+	rolling := pick.Where(u.nodes, func(n *node) bool { return u.moves(n) && (u.behind(n) || n.standing == newcomer) })
 	if len(rolling) == 0 {
 		return nil
 	}
@@ -156,8 +157,8 @@ func (u upgrader) checkCanRoll() error {
 			errs = multierror.Append(errs, fmt.Errorf("%s is not healthy, and an upgrade begins only on healthy servers; see 'drover health', and mend it first", n.Host))
 		}
 	}
-	late := filter(u.servers, func(n *node) bool { return u.behind(n) && !u.moves(n) })
-	if ahead := filter(rolling, func(n *node) bool { return !n.Role.Server() }); len(late) > 0 && len(ahead) > 0 {
+	late := pick.Where(u.servers, func(n *node) bool { return u.behind(n) && !u.moves(n) })
+	if ahead := pick.Where(rolling, func(n *node) bool { return !n.Role.Server() }); len(late) > 0 && len(ahead) > 0 {
 		errs = multierror.Append(errs, fmt.Errorf("%s would go ahead of %s, and no agent may be newer than a server.\nInclude the servers, or upgrade them first.",
 			words.List(hostsOf(ahead)), words.List(hostsOf(late))))
 	}
@@ -182,7 +183,7 @@ func (u upgrader) addOutset() {
 		return
 	}
 	var sound serverHealth
-	for _, n := range filter(u.servers, func(n *node) bool { return n.standing == member && n.sound() }) {
+	for _, n := range pick.Where(u.servers, func(n *node) bool { return n.standing == member && n.sound() }) {
 		sound.include(n.Host, n.Role.Etcd, n.Role.ControlPlane)
 	}
 	// Only a snapshot from before the first server's turn is a way back to the old version.
@@ -195,13 +196,13 @@ func (u upgrader) addOutset() {
 			Kind: KindCheck, Title: "check the servers", Reasons: []string{"nothing changes until every node has the release, and the servers are healthy"},
 			action: awaitServers{sound},
 		}, downloads...)
-		source := first(u.servers, (*node).canSnapshot)
+		source := pick.First(u.servers, (*node).canSnapshot)
 		if source == nil || !slices.ContainsFunc(u.servers, func(n *node) bool { return u.moves(n) && u.work[n].turn.installs }) {
 			return last
 		}
 		return u.plan.add(u.snapshotTask(source, name, "there is no other way back from an upgrade"), last)
 	})
 	if u.cluster.ExternalDatastore && u.in.selects(spec.StepServerConfig) {
-		u.note("drover cannot snapshot an external datastore; back it up first")
+		u.plan.note("drover cannot snapshot an external datastore; back it up first")
 	}
 }

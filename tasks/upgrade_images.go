@@ -12,13 +12,6 @@ import (
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
-// KindPull has a node's container runtime fetch a release's images. Like a download, it changes nothing that runs.
-const KindPull Kind = "pull"
-
-// vitalImages are the repositories without which a node does not come back from its restart.
-// The runtime image holds the kubelet and containerd.
-var vitalImages = []string{"rancher/rke2-runtime", "rancher/hardened-kubernetes", "rancher/hardened-etcd"}
-
 // addPulls stages the images on the nodes that get no archives of them.
 func (u upgrader) addPulls() {
 	for _, n := range u.nodes {
@@ -43,7 +36,7 @@ type pullImages struct {
 }
 
 func (p pullImages) run(ctx context.Context, env *Env, report reporter) error {
-	crictl := fmt.Sprintf("CRI_CONFIG_FILE=%s %s ", remote.Quote(p.data.Join("agent/etc/crictl.yaml")), remote.Quote(p.data.Join("bin/crictl")))
+	crictl := fmt.Sprintf("CRI_CONFIG_FILE=%s %s ", remote.Quote(p.data.CrictlConfig()), remote.Quote(p.data.Crictl()))
 	var listing struct{ Images []struct{ RepoTags []string } }
 	output, err := env.run(ctx, p.host, scriptTimeout, crictl+"images -o json")
 	if err == nil {
@@ -64,7 +57,7 @@ func (p pullImages) run(ctx context.Context, env *Env, report reporter) error {
 		_, err := env.run(ctx, p.host, slowScriptTimeout, crictl+"pull "+remote.Quote(image))
 		switch _, repository, _ := splitImage(image); {
 		case err == nil:
-		case ctx.Err() != nil || slices.Contains(vitalImages, repository):
+		case ctx.Err() != nil || slices.Contains(rke2.VitalImages, repository):
 			return fmt.Errorf("pull %s: %w\nThe node would not start without it. Put it in the registry, or use rke2_artifact_dir.", image, err)
 		default:
 			env.Warn(fmt.Sprintf("%s cannot pull %s: %v", p.host, image, err))

@@ -85,7 +85,7 @@ func (u upgrader) opening(n *node, drains bool) step {
 func (u upgrader) closing(n *node, uncordons bool) step {
 	settings := u.cluster.Operations.Upgrade
 	return func(group string, needs ...string) string {
-		wait := awaitUpgraded{nodeName: n.Name, version: u.in.Version, noCNI: u.cluster.Network.CNI == "none" && (n.object == nil || !n.object.Ready)}
+		wait := awaitUpgraded{nodeName: n.Name, version: u.in.Version, noCNI: u.cluster.Network.LacksCNI() && (n.object == nil || !n.object.Ready)}
 		if u.cluster.Network.CNI == "cilium" {
 			wait.cilium = settings.CiliumTimeout
 		}
@@ -138,12 +138,6 @@ func (a askOperator) run(ctx context.Context, env *Env, _ reporter) error {
 	return err
 }
 
-type awaitServers struct{ serverHealth }
-
-func (a awaitServers) run(ctx context.Context, env *Env, report reporter) error {
-	return untilAccepted(ctx, env, report, func(ctx context.Context) error { return a.check(ctx, env) })
-}
-
 // awaitUpgraded waits until a Node is Ready with the new kubelet.
 type awaitUpgraded struct {
 	nodeName string
@@ -155,7 +149,7 @@ type awaitUpgraded struct {
 }
 
 func (a awaitUpgraded) run(ctx context.Context, env *Env, report reporter) error {
-	err := poll.Until(ctx, env.WaitTimeout, report.say, func(ctx context.Context) error {
+	err := env.await(ctx, report, func(ctx context.Context) error {
 		object, err := env.API.Node(ctx, a.nodeName)
 		switch {
 		case err != nil:

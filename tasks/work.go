@@ -37,10 +37,7 @@ type work struct {
 
 // newWork measures a node that has answered. joinHost is empty for a node that must not join anyone.
 func newWork(in Input, n *node, tokens rke2.Tokens, joinHost string, masker *secret.Masker) (*work, []error) {
-	w := &work{node: n, masker: masker}
-	if n.host.Record != nil {
-		w.record = *n.host.Record
-	}
+	w := &work{node: n, record: n.noted(), masker: masker}
 	errs := append(w.measureSystem(), w.measureInstall(in)...)
 	files, err := in.Cluster.Files(n.Node, tokens)
 	if err != nil {

@@ -106,3 +106,11 @@ func (w *work) addEnable(plan *Plan, needs ...string) {
 		action: script{w.Host, scriptTimeout, "systemctl enable --quiet " + unit},
 	}, needs...)
 }
+
+// addNote writes a node's record as it now stands.
+func (w *work) addNote(plan *Plan, kind Kind, title, reason string, needs ...string) string {
+	return plan.add(Task{
+		Kind: kind, Host: w.Host, Title: title, Reasons: []string{reason},
+		action: script{w.Host, scriptTimeout, recordScript(w.record)},
+	}, needs...)
+}

@@ -155,7 +155,7 @@ func (e *exam) removeMember(m etcd.Member) Command {
 	if n == nil {
 		return e.drover("health")
 	}
-	return Command{n.Host, commandLine("cd", tasks.DataOnHost(n, e.State.Hosts[n.Host]).Join("server/tls/etcd")) + " && " + commandLine(
+	return Command{n.Host, commandLine("cd", tasks.DataOnHost(n, e.State.Hosts[n.Host]).EtcdTLS()) + " && " + commandLine(
 		"curl", "--noproxy", "localhost", "--cacert", "server-ca.crt", "--cert", "./client.crt", "--key", "./client.key",
 		"-d", fmt.Sprintf(`{"ID":"%d"}`, m.ID), "https://localhost:2382/v3/cluster/member/remove")}
 }

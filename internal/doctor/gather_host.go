@@ -37,7 +37,7 @@ var components = []string{"etcd", "kube-apiserver", "kube-controller-manager", "
 
 // vitalFolders are those without room in which a node cannot run.
 func vitalFolders(data rke2.DataDir) []string {
-	return []string{string(data), data.Join("server/db/etcd"), data.Join("agent/containerd"), kubelets, "/run"}
+	return []string{string(data), data.Etcd(), data.Join("agent/containerd"), kubelets, "/run"}
 }
 
 // hostScript reads the units, disks, manifests and logs in one round trip. For a bundle it also reads
@@ -62,7 +62,7 @@ part journal
 journalctl -q --no-pager -o short-iso -n "$lines" -u %[3]s | tr -d '\0' | cut -c -4000
 ending 'log kubelet' %[7]s
 ending 'log containerd' %s
-`, scriptStart, depth.logLines(), node.Role.Unit(), remote.Quote(data.EtcdName()), remote.Quote(data.Join("server/db/etcd/member/snap/db")),
+`, scriptStart, depth.logLines(), node.Role.Unit(), remote.Quote(data.EtcdName()), remote.Quote(data.EtcdDatabase()),
 		commandLine(folders...), remote.Quote(data.Join("agent/logs/kubelet.log")), remote.Quote(data.Join("agent/containerd/containerd.log")))
 	if node.Role.Server() {
 		fmt.Fprintf(&script, `for name in %s; do ending "log $name" "$(ls -tL /var/log/containers/"$name"*.log | head -n 1)"; done

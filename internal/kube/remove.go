@@ -13,12 +13,6 @@ import (
 	"github.com/drover-rke2/drover/internal/words"
 )
 
-// The annotations by which RKE2 ties a Node to its etcd member, and is asked to remove that member.
-const (
-	memberAnnotation       = "etcd.rke2.cattle.io/node-name"
-	removeMemberAnnotation = "etcd.rke2.cattle.io/remove"
-)
-
 // ErrRegisteredAgain is a Node that is back after its deletion.
 var ErrRegisteredAgain = errors.New("the Node has registered again; stop RKE2 on its host, and run again")
 
@@ -26,8 +20,8 @@ var ErrRegisteredAgain = errors.New("the Node has registered again; stop RKE2 on
 func (c *Client) AskMemberRemoval(ctx context.Context, node, member string) error {
 	named := false
 	err := c.editNode(ctx, node, func(object *corev1.Node) bool {
-		if named = member != "" && object.Annotations[memberAnnotation] == member; named {
-			metav1.SetMetaDataAnnotation(&object.ObjectMeta, removeMemberAnnotation, "true")
+		if named = member != "" && object.Annotations[rke2.MemberAnnotation] == member; named {
+			metav1.SetMetaDataAnnotation(&object.ObjectMeta, rke2.RemoveMemberAnnotation, "true")
 		}
 		return named
 	})

@@ -116,6 +116,6 @@ func (s *Session) position(ctx context.Context, name string) (etcd.Position, err
 		}
 	}
 	return snapshot.ReceivePosition(func(w io.Writer) error {
-		return s.Hosts[name].Download(ctx, data.Join("server/db/etcd/member/snap/db"), w)
+		return s.Hosts[name].Download(ctx, data.EtcdDatabase(), w)
 	})
 }

@@ -2,6 +2,9 @@ package rke2
 
 import "fmt"
 
+// ChartConfigSuffix follows a chart's name in that of the file with its HelmChartConfig.
+const ChartConfigSuffix = "-config.yaml"
+
 // ChartConfig renders the HelmChartConfig that gives a packaged chart, such as rke2-calico, its values.
 // The file's Path is its bare name.
 func ChartConfig(chart string, values map[string]any) (File, error) {
@@ -9,7 +12,7 @@ func ChartConfig(chart string, values map[string]any) (File, error) {
 	if err != nil {
 		return File{}, fmt.Errorf("render the values of %s: %w", chart, err)
 	}
-	return YAMLFile(chart+"-config.yaml", map[string]any{
+	return YAMLFile(chart+ChartConfigSuffix, map[string]any{
 		"apiVersion": "helm.cattle.io/v1",
 		"kind":       "HelmChartConfig",
 		"metadata":   map[string]any{"name": chart, "namespace": "kube-system"},

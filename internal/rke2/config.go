@@ -128,3 +128,17 @@ func (c Config) Bool(key string) bool {
 	on, _ := strconv.ParseBool(c.Text(key))
 	return on
 }
+
+// Same reports whether two configs mean the same to RKE2, apart from some keys.
+func (c Config) Same(other Config, except ...string) bool {
+	lists := func(config Config) map[string][]string {
+		values := map[string][]string{}
+		for key := range config {
+			if !slices.Contains(except, key) {
+				values[key] = config.List(key)
+			}
+		}
+		return values
+	}
+	return maps.EqualFunc(lists(c), lists(other), slices.Equal)
+}

@@ -2,6 +2,10 @@ package rke2
 
 import "slices"
 
+// VitalImages are the repositories without which a node does not come back from its restart.
+// The runtime image holds the kubelet and containerd.
+var VitalImages = []string{"rancher/rke2-runtime", "rancher/hardened-kubernetes", "rancher/hardened-etcd"}
+
 // ImageSet names one of a release's image archives, such as core or calico.
 type ImageSet string
 

@@ -6,6 +6,9 @@ import (
 	"strconv"
 )
 
+// MostAgentJoins is the largest batch that RKE2 recommends.
+const MostAgentJoins = 50
+
 // JoinURL is the value of the key server for a host name or address.
 func JoinURL(host string) string {
 	return "https://" + net.JoinHostPort(host, strconv.Itoa(SupervisorPort))

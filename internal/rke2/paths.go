@@ -1,17 +1,21 @@
 package rke2
 
-import "path"
+import (
+	"cmp"
+	"path"
+)
 
 // Fixed paths on a host.
 const (
-	DefaultDataDir   = "/var/lib/rancher/rke2"
-	ConfigDir        = "/etc/rancher/rke2"
-	ConfigPath       = ConfigDir + "/config.yaml"
-	ConfigDropInDir  = ConfigPath + ".d"
-	JoinDropInPath   = ConfigDropInDir + "/50-drover-join.yaml"
-	RegistriesPath   = ConfigDir + "/registries.yaml"
-	KubeconfigPath   = ConfigDir + "/rke2.yaml"
-	NodePasswordPath = "/etc/rancher/node/password"
+	DefaultDataDir    = "/var/lib/rancher/rke2"
+	ConfigDir         = "/etc/rancher/rke2"
+	ConfigPath        = ConfigDir + "/config.yaml"
+	ConfigDropInDir   = ConfigPath + ".d"
+	JoinDropInPath    = ConfigDropInDir + "/50-drover-join.yaml"
+	RancherDropInPath = ConfigDropInDir + "/50-rancher.yaml"
+	RegistriesPath    = ConfigDir + "/registries.yaml"
+	KubeconfigPath    = ConfigDir + "/rke2.yaml"
+	NodePasswordPath  = "/etc/rancher/node/password"
 )
 
 // Ports that RKE2 does not let anyone change.
@@ -49,6 +53,18 @@ func (d DataDir) Token() string { return d.Join("server/token") }
 // AgentToken is the agent token in full form, or a link to Token.
 func (d DataDir) AgentToken() string { return d.Join("server/agent-token") }
 
+// Passwords holds the tokens that the supervisor accepts.
+func (d DataDir) Passwords() string { return d.Join("server/cred/passwd") }
+
+// EtcdTLS is the folder of etcd's certificates.
+func (d DataDir) EtcdTLS() string { return d.Join("server/tls/etcd") }
+
+// Etcd is the folder of the member's data. It may be a mount point.
+func (d DataDir) Etcd() string { return d.Join("server/db/etcd") }
+
+// EtcdDatabase is the member's database, which has the form of a snapshot.
+func (d DataDir) EtcdDatabase() string { return d.Join("server/db/etcd/member/snap/db") }
+
 // EtcdWAL is the folder by which RKE2 decides whether the node is already an etcd member.
 func (d DataDir) EtcdWAL() string { return d.Join("server/db/etcd/member/wal") }
 
@@ -66,3 +82,15 @@ func (d DataDir) Images() string { return d.Join("agent/images") }
 
 // Kubectl appears during a node's first start.
 func (d DataDir) Kubectl() string { return d.Join("bin/kubectl") }
+
+// Crictl appears with Kubectl, and needs CrictlConfig in CRI_CONFIG_FILE.
+func (d DataDir) Crictl() string { return d.Join("bin/crictl") }
+
+// CrictlConfig names the socket of RKE2's containerd.
+func (d DataDir) CrictlConfig() string { return d.Join("agent/etc/crictl.yaml") }
+
+// PodManifests is the folder of the static pods.
+func (d DataDir) PodManifests() string { return d.Join("agent/pod-manifests") }
+
+// DataDir is the folder that a node with this config uses.
+func (c Config) DataDir() DataDir { return DataDir(cmp.Or(c.Text("data-dir"), DefaultDataDir)) }

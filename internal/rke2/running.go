@@ -1,6 +1,7 @@
 package rke2
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/netip"
 	"slices"
@@ -9,6 +10,12 @@ import (
 
 // NodeArgsAnnotation holds the arguments that a node's RKE2 last started with.
 const NodeArgsAnnotation = "rke2.io/node-args"
+
+// The annotations by which RKE2 ties a Node to its etcd member, and is asked to remove that member.
+const (
+	MemberAnnotation       = "etcd.rke2.cattle.io/node-name"
+	RemoveMemberAnnotation = "etcd.rke2.cattle.io/remove"
+)
 
 // NodePasswordSuffix follows the node name in the name of its Secret in kube-system.
 const NodePasswordSuffix = ".node-password.rke2"
@@ -105,4 +112,9 @@ func ChartsLost(before, after Config, version Version) []string {
 	lost := slices.DeleteFunc(deployed(before), func(chart string) bool { return slices.Contains(kept, chart) })
 	slices.Sort(lost)
 	return slices.Compact(lost)
+}
+
+// NodeName is the name under which a host with this config registers.
+func (c Config) NodeName(hostname string) string {
+	return strings.ToLower(cmp.Or(c.Text("node-name"), hostname))
 }

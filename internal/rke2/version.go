@@ -19,6 +19,14 @@ type Version struct {
 // OldestSupported is the first release that reads kubelet drop-ins.
 var OldestSupported = Version{Major: 1, Minor: 32}
 
+// CheckSupported refuses a release from before OldestSupported.
+func CheckSupported(v Version) error {
+	if !v.AtLeast(OldestSupported.Major, OldestSupported.Minor, 0) {
+		return fmt.Errorf("RKE2 %s is not supported: drover needs %s or later", v, OldestSupported)
+	}
+	return nil
+}
+
 var versionPattern = regexp.MustCompile(`^v?(\d{1,4})\.(\d{1,4})\.(\d{1,4})(?:-rc(\d{1,4}))?(?:\+rke2r(\d{1,4}))?$`)
 
 // ParseVersion reads v1.34.3+rke2r3, or a bare Kubernetes version such as 1.34.3.

@@ -57,10 +57,12 @@ type Member struct {
 // revision is a key of etcd's bucket "key". A deletion has one more byte.
 type revision [17]byte
 
+// APIKeys is the prefix of all that the API server keeps in etcd.
+const APIKeys = "/registry/"
+
 const (
-	registry   = "/registry/"
-	nodePrefix = registry + "minions/"
-	rootCAKey  = registry + "configmaps/kube-system/kube-root-ca.crt"
+	nodePrefix = APIKeys + "minions/"
+	rootCAKey  = APIKeys + "configmaps/kube-system/kube-root-ca.crt"
 )
 
 // Has reports whether the snapshot holds an etcd key, such as /registry/configmaps/default/name.
@@ -243,7 +245,7 @@ var storedAs = map[string]string{"minions": "nodes", "controllers": "replication
 
 // resourceOf is empty for a key that is no API object.
 func resourceOf(key string) string {
-	rest, found := strings.CutPrefix(key, registry)
+	rest, found := strings.CutPrefix(key, APIKeys)
 	first, rest, nested := strings.Cut(rest, "/")
 	second, _, _ := strings.Cut(rest, "/")
 	switch {

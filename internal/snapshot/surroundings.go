@@ -22,7 +22,7 @@ func (s *Snapshot) each(visit func(object any), prefixes ...string) {
 	_ = s.db.View(func(tx *bbolt.Tx) error { // fails only once the snapshot is closed
 		history := tx.Bucket([]byte("key"))
 		for _, prefix := range prefixes {
-			for _, key := range s.Keys(registry + prefix) {
+			for _, key := range s.Keys(APIKeys + prefix) {
 				at := s.live[key]
 				value := field(history.Get(at[:]), valueField)
 				if object, _, err := scheme.Codecs.UniversalDeserializer().Decode(value, nil, nil); err == nil {

@@ -88,10 +88,13 @@ type Network struct {
 	PodCIDRs, ServiceCIDRs []netip.Prefix
 	ClusterDNS             []netip.Addr
 	Domain                 string
-	// CNI is the primary plugin; "none" leaves Nodes NotReady until the user adds one.
+	// CNI is the primary plugin.
 	CNI    string
 	Multus bool
 }
+
+// LacksCNI reports whether Nodes stay NotReady until the user adds a plugin.
+func (n Network) LacksCNI() bool { return n.CNI == "none" }
 
 // Endpoint says how nodes and people reach the servers.
 type Endpoint struct {

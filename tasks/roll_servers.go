@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/etcd"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -45,7 +46,7 @@ func (c *converger) turnOf(n *node) turn {
 // serverOrder lists the servers that may be changed, in the order of their turns. Within a turn, one that is already
 // unwell or under way goes first, then etcd members before the control plane.
 func (c *converger) serverOrder() []*node {
-	order := filter(c.servers, func(n *node) bool { return c.work[n] != nil })
+	order := pick.Where(c.servers, func(n *node) bool { return c.work[n] != nil })
 	rank := func(n *node) int {
 		switch {
 		case n.standing == member && !n.sound():
@@ -63,11 +64,6 @@ func (c *converger) serverOrder() []*node {
 		return cmp.Or(cmp.Compare(c.turnOf(a), c.turnOf(b)), cmp.Compare(rank(a), rank(b)))
 	})
 	return order
-}
-
-// sound reports whether all of RKE2 that a host should run is up and well.
-func (n *node) sound() bool {
-	return n.unit().Active() && n.host.Etcd.OK == n.Role.Etcd && n.host.Etcd.Problem == "" && n.host.API.OK == n.Role.ControlPlane
 }
 
 func (c *converger) addServers() {
@@ -105,15 +101,6 @@ func (c *converger) addServers() {
 	c.announceOutage()
 }
 
-func (h *serverHealth) include(host string, hasEtcd, hasAPI bool) {
-	if hasEtcd && !slices.Contains(h.etcd, host) {
-		h.etcd = append(h.etcd, host)
-	}
-	if hasAPI && !slices.Contains(h.api, host) {
-		h.api = append(h.api, host)
-	}
-}
-
 // addCheck stands between one server's turn and the next. Where there is no other server, it only keeps the order.
 func (c *converger) addCheck(n *node, healthy serverHealth, before []string) string {
 	others := func(hosts []string) []string {
@@ -145,13 +132,13 @@ func (c *converger) addCheck(n *node, healthy serverHealth, before []string) str
 // announceOutage says when a restart cannot be hidden from the cluster's users.
 func (c *converger) announceOutage() {
 	restarts := func(has func(*node) bool) (count int, restarted bool) {
-		members := filter(c.servers, func(n *node) bool { return n.standing == member && has(n) })
+		members := pick.Where(c.servers, func(n *node) bool { return n.standing == member && has(n) })
 		return len(members), slices.ContainsFunc(members, func(n *node) bool { return c.turnOf(n) == turnRestart && c.work[n].move != KindAwait })
 	}
 	if voters, restarted := restarts(func(n *node) bool { return n.Role.Etcd }); restarted && voters-1 < etcd.Majority(voters) {
-		c.note("etcd has %s, so it can lose quorum during a server's restart, and the API with it; workloads keep running", words.Count(voters, "member"))
+		c.plan.note("etcd has %s, so it can lose quorum during a server's restart, and the API with it; workloads keep running", words.Count(voters, "member"))
 	} else if count, restarted := restarts(func(n *node) bool { return n.Role.ControlPlane }); restarted && count == 1 {
-		c.note("the only API server restarts, so the API is down meanwhile; workloads keep running")
+		c.plan.note("the only API server restarts, so the API is down meanwhile; workloads keep running")
 	}
 }
 

@@ -3,8 +3,10 @@ package tasks
 import (
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/hashicorp/go-multierror"
+
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -54,10 +56,10 @@ func (c *converger) mayBeLost(n *node) bool {
 // holdManifests changes manifests on all control plane servers or on none: each applies its own copies,
 // and differing copies overwrite each other for ever.
 func (c *converger) holdManifests() {
-	changing := filter(c.servers, func(n *node) bool {
+	changing := pick.Where(c.servers, func(n *node) bool {
 		return n.standing == member && c.work[n] != nil && len(c.work[n].manifests.changes) > 0
 	})
-	left := first(c.servers, func(n *node) bool {
+	left := pick.First(c.servers, func(n *node) bool {
 		if !n.Role.ControlPlane || c.work[n] != nil {
 			return false
 		}
@@ -88,6 +90,25 @@ func (c *converger) hold(n *node, format string, args ...any) {
 	c.plan.Held = append(c.plan.Held, Hold{Host: n.Host, Reason: fmt.Sprintf(format, args...)})
 }
 
-func (n *node) unreachableHold() Hold {
-	return Hold{Host: n.Host, Reason: strings.TrimPrefix(n.host.Err.Error(), n.Host+": "), Unreachable: true}
+// holdUnreachable reports the hosts that were asked and did not answer.
+func (c *converger) holdUnreachable() {
+	for _, n := range c.nodes {
+		if n.standing == unreachable {
+			c.plan.Held = append(c.plan.Held, n.unreachableHold())
+		}
+	}
+}
+
+// refuseHolds makes a refusal of the holds on the nodes that matter, and notes of the others.
+func (c *converger) refuseHolds(matters func(*node) bool) error {
+	var errs *multierror.Error
+	for _, hold := range c.plan.Held {
+		if slices.ContainsFunc(c.nodes, func(n *node) bool { return n.Host == hold.Host && matters(n) }) {
+			errs = multierror.Append(errs, fmt.Errorf("%s: %s", hold.Host, hold.Reason))
+		} else {
+			c.plan.note("%s: %s", hold.Host, hold.Reason)
+		}
+	}
+	c.plan.Held = nil
+	return errs.ErrorOrNil()
 }

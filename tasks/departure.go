@@ -9,6 +9,7 @@ import (
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -33,11 +34,6 @@ func (s *survey) leaverOf(n *node) *leaver {
 			return !n.answersTo(m) || (holder != nil && holder != n)
 		}),
 	}
-}
-
-// holderOf returns the host that has a member's data, or nil.
-func (s *survey) holderOf(m etcd.Member) *node {
-	return first(s.nodes, func(n *node) bool { return n.holdsCluster() && m.Name != "" && n.host.Membership.EtcdName == m.Name })
 }
 
 func (s *survey) healthyVoter(m etcd.Member) bool {
@@ -89,9 +85,9 @@ func (s *survey) newDeparture(leavers []*leaver) (*departure, error) {
 		return len(slices.DeleteFunc(slices.Clone(l.members), func(m etcd.Member) bool { return !s.healthyVoter(m) }))
 	}
 	slices.SortStableFunc(d.leavers, func(a, b *leaver) int { return cmp.Compare(rank(a), rank(b)) })
-	staying := filter(s.servers, func(n *node) bool { return !d.leaves(n) })
-	d.voters = filter(staying, func(n *node) bool { return n.voter != nil && n.host.Etcd.OK })
-	d.apiServers = filter(staying, func(n *node) bool { return n.standing == member && n.host.API.OK })
+	staying := pick.Where(s.servers, func(n *node) bool { return !d.leaves(n) })
+	d.voters = pick.Where(staying, func(n *node) bool { return n.voter != nil && n.host.Etcd.OK })
+	d.apiServers = pick.Where(staying, func(n *node) bool { return n.standing == member && n.host.API.OK })
 
 	const useReset = "To take the whole cluster down, use 'drover reset'."
 	switch could := func(has func(*node) bool) bool {
@@ -153,7 +149,7 @@ func (d *departure) addSnapshot(plan *Plan, name string, needs ...string) (strin
 	if !slices.ContainsFunc(d.leavers, func(l *leaver) bool { return etcd.Voters(l.members) > 0 }) {
 		return "", nil
 	}
-	source := first(d.voters, (*node).canSnapshot)
+	source := pick.First(d.voters, (*node).canSnapshot)
 	if source == nil {
 		return "", errors.New("RKE2 runs on none of the etcd members that would stay, so no snapshot can be taken first; start it with 'drover converge'")
 	}

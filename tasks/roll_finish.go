@@ -1,10 +1,13 @@
 package tasks
 
 import (
+	"context"
 	"maps"
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/kube"
+	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
@@ -20,7 +23,7 @@ func (c *converger) addLabels() {
 	if server == nil || !c.in.selects(spec.StepLabels) {
 		return
 	}
-	for _, n := range filter(c.nodes, c.inCluster) {
+	for _, n := range pick.Where(c.nodes, c.inCluster) {
 		marks := kube.Marks{Labels: n.Labels, Taints: n.Taints}
 		var object kube.Node
 		if n.object != nil {
@@ -58,9 +61,9 @@ func (c *converger) addExports() {
 
 // addHealthy also serves a run that changes nothing in a cluster that is not well yet: the run before it may have been cut short.
 func (c *converger) addHealthy() {
-	wait := awaitHealthy{noCNI: c.cluster.Network.CNI == "none"}
+	wait := awaitHealthy{noCNI: c.cluster.Network.LacksCNI()}
 	var unwell []string
-	for _, n := range filter(c.nodes, c.inCluster) {
+	for _, n := range pick.Where(c.nodes, c.inCluster) {
 		wait.include(n.Host, n.Role.Etcd, n.Role.ControlPlane)
 		wait.nodes = append(wait.nodes, n.Name)
 		if n.object == nil || (!n.object.Ready && !wait.noCNI) || n.host.Etcd.OK != n.Role.Etcd || n.host.API.OK != n.Role.ControlPlane {
@@ -77,4 +80,20 @@ func (c *converger) addHealthy() {
 		return
 	}
 	c.plan.add(Task{Kind: KindHealthy, Title: "wait until the cluster is healthy", Reasons: []string{reason}, action: wait}, slices.Collect(maps.Values(c.up))...)
+}
+
+// applyMarks labels and taints a Node once it exists.
+type applyMarks struct {
+	nodeName string
+	marks    kube.Marks
+}
+
+func (a applyMarks) run(ctx context.Context, env *Env, report reporter) error {
+	return env.await(ctx, report, func(ctx context.Context) error {
+		err := env.API.ApplyMarks(ctx, a.nodeName, a.marks)
+		if kube.Rejected(err) {
+			return poll.Hopeless(err)
+		}
+		return err
+	})
 }

@@ -44,7 +44,7 @@ type leaveEtcd struct {
 
 func (l leaveEtcd) run(ctx context.Context, env *Env, report reporter) error {
 	var through peer
-	err := poll.Until(ctx, min(env.WaitTimeout, checkTimeout), report.say, func(ctx context.Context) (err error) {
+	err := env.awaitBriefly(ctx, report, func(ctx context.Context) (err error) {
 		if through, err = l.checkMajority(ctx, env); err != nil {
 			return err
 		}
@@ -122,7 +122,7 @@ func (l leaveEtcd) remove(ctx context.Context, env *Env, through peer, report re
 			return err
 		})
 		if err == nil {
-			err = poll.Until(ctx, env.WaitTimeout, report.say, func(ctx context.Context) error { return listed(ctx, m) })
+			err = env.await(ctx, report, func(ctx context.Context) error { return listed(ctx, m) })
 		}
 		if err != nil {
 			return fmt.Errorf("remove %s through %s: %w", m, through.host, err)
@@ -153,13 +153,13 @@ type deleteNode struct {
 }
 
 func (d deleteNode) run(ctx context.Context, env *Env, report reporter) error {
-	if err := untilAccepted(ctx, env, report, func(ctx context.Context) error { return anyAPIReady(ctx, env, d.api) }); err != nil {
+	if err := env.awaitBriefly(ctx, report, func(ctx context.Context) error { return anyAPIReady(ctx, env, d.api) }); err != nil {
 		return err
 	}
 	if err := retry(ctx, d.tries, func() error { return env.API.DeleteNode(ctx, d.nodeName) }); err != nil {
 		return err
 	}
-	return poll.Until(ctx, env.WaitTimeout, report.say, func(ctx context.Context) error {
+	return env.await(ctx, report, func(ctx context.Context) error {
 		if err := env.API.ForgetNode(ctx, d.nodeName); errors.Is(err, kube.ErrRegisteredAgain) {
 			return poll.Hopeless(err)
 		} else if err != nil {

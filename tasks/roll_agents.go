@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -12,8 +13,6 @@ import (
 const (
 	agentJoins    = "agent-joins"
 	agentRestarts = "agent-restarts"
-	// mostAgentJoins is the largest batch that RKE2 recommends.
-	mostAgentJoins = 50
 )
 
 // addAgents restarts agents in the batches of serial. The last size is a sliding window over all that remain.
@@ -21,7 +20,7 @@ func (c *converger) addAgents() {
 	_, apiUp := c.apiServer()
 	// Agents take part of their configuration from the servers, so the servers change first.
 	servers := slices.Concat([]string{apiUp, c.up[c.anchor(nil)]}, c.serversRestarted)
-	c.plan.Groups[agentJoins] = engine.Group{Limit: mostAgentJoins}
+	c.plan.Groups[agentJoins] = engine.Group{Limit: rke2.MostAgentJoins}
 	var waiting []*node
 	for _, n := range c.agents {
 		switch w := c.work[n]; {

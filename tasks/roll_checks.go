@@ -5,16 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/words"
 )
-
-// checkTimeout is how long servers that were healthy a moment ago may take to be so again.
-const checkTimeout = 2 * time.Minute
 
 // serverHealth names the hosts whose etcd members and API servers must be healthy.
 type serverHealth struct {
@@ -43,7 +40,7 @@ type checkOthers struct {
 }
 
 func (c checkOthers) run(ctx context.Context, env *Env, report reporter) error {
-	return poll.Until(ctx, min(env.WaitTimeout, checkTimeout), report.say, func(ctx context.Context) error {
+	return env.awaitBriefly(ctx, report, func(ctx context.Context) error {
 		if err := c.check(ctx, env); err != nil {
 			return err
 		}
@@ -92,15 +89,12 @@ type awaitHealthy struct {
 }
 
 func (a awaitHealthy) run(ctx context.Context, env *Env, report reporter) error {
-	return poll.Until(ctx, env.WaitTimeout, report.say, func(ctx context.Context) error {
+	return env.await(ctx, report, func(ctx context.Context) error {
 		objects, err := env.API.Nodes(ctx)
 		if err != nil {
 			return err
 		}
-		late := slices.DeleteFunc(slices.Clone(a.nodes), func(name string) bool {
-			object, registered := objects[name]
-			return registered && (object.Ready || a.noCNI)
-		})
+		late := notReady(a.nodes, objects, a.noCNI)
 		if len(late) == 0 {
 			return a.check(ctx, env)
 		}
@@ -112,18 +106,24 @@ func (a awaitHealthy) run(ctx context.Context, env *Env, report reporter) error 
 	})
 }
 
-// applyMarks labels and taints a Node once it exists.
-type applyMarks struct {
-	nodeName string
-	marks    kube.Marks
+func (h *serverHealth) include(host string, hasEtcd, hasAPI bool) {
+	if hasEtcd && !slices.Contains(h.etcd, host) {
+		h.etcd = append(h.etcd, host)
+	}
+	if hasAPI && !slices.Contains(h.api, host) {
+		h.api = append(h.api, host)
+	}
 }
 
-func (a applyMarks) run(ctx context.Context, env *Env, report reporter) error {
-	return poll.Until(ctx, env.WaitTimeout, report.say, func(ctx context.Context) error {
-		err := env.API.ApplyMarks(ctx, a.nodeName, a.marks)
-		if kube.Rejected(err) {
-			return poll.Hopeless(err)
-		}
-		return err
+type awaitServers struct{ serverHealth }
+
+func (a awaitServers) run(ctx context.Context, env *Env, report reporter) error {
+	return env.awaitBriefly(ctx, report, func(ctx context.Context) error { return a.check(ctx, env) })
+}
+
+func notReady(names []string, objects map[string]kube.Node, noCNI bool) []string {
+	return pick.Where(names, func(name string) bool {
+		object, registered := objects[name]
+		return !registered || (!object.Ready && !noCNI)
 	})
 }

@@ -2,9 +2,8 @@ package tasks
 
 import (
 	"cmp"
-	"net/netip"
-	"slices"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
@@ -21,7 +20,7 @@ func (c *converger) joinHost(n *node) string {
 	}
 	// A node that runs does not use the key, so it stays while its target is a member. One that starts needs it up.
 	current := n.host.Config.JoinHost()
-	target := first(c.servers, func(other *node) bool { return other != n && other.hasAddress(current) })
+	target := pick.First(c.servers, func(other *node) bool { return other != n && other.hasAddress(current) })
 	if target != nil && (target == anchor || (target.standing == member && target.unit().Active()) ||
 		(n.unit().Active() && (target.standing == member || (target.standing == unreachable && (n.Role.Etcd || !n.Role.Server()))))) {
 		return current
@@ -32,7 +31,7 @@ func (c *converger) joinHost(n *node) string {
 // anchor is the server, other than except, that nodes join through: one that is up if there is any.
 func (c *converger) anchor(except *node) *node {
 	holds := func(n *node) bool { return n != except && n.standing == member && n.holdsCluster() }
-	return first(c.servers,
+	return pick.First(c.servers,
 		func(n *node) bool { return n != except && n == c.founder },
 		func(n *node) bool { return holds(n) && n.unit().Active() && (n.host.Etcd.OK || !n.Role.Etcd) },
 		holds,
@@ -43,16 +42,11 @@ func (c *converger) anchor(except *node) *node {
 
 func (n *node) joinAddress() string { return n.AccessAddress.String() }
 
-func (n *node) hasAddress(text string) bool {
-	address, err := netip.ParseAddr(text)
-	return err == nil && (address == n.AccessAddress || slices.Contains(n.IPs, address))
-}
-
 // addPointers gives the only etcd member a server to join, once a second one is in.
 func (c *converger) addPointers() {
 	const reason = "so that it joins, and does not found a second cluster, should it lose its etcd data"
-	second := first(c.serverOrder(), func(n *node) bool { return n.Role.Etcd && c.turnOf(n) == turnJoin })
-	for _, n := range filter(c.servers, func(n *node) bool { return n.Role.Etcd }) {
+	second := pick.First(c.serverOrder(), func(n *node) bool { return n.Role.Etcd && c.turnOf(n) == turnJoin })
+	for _, n := range pick.Where(c.servers, func(n *node) bool { return n.Role.Etcd }) {
 		beyondLimit := c.pointsAll && c.work[n] == nil && n.standing == member && n.host.Config.JoinHost() == ""
 		if c.work[n] == nil && !beyondLimit {
 			continue
@@ -61,7 +55,7 @@ func (c *converger) addPointers() {
 		case target == "" && second != nil:
 			task := pointTask(n, cmp.Or(c.cluster.Endpoint.Registration, second.joinAddress()), reason)
 			task.Title = "point it at " + second.Host
-			c.plan.add(task, c.up[second], c.lastTaskOn(n))
+			c.plan.add(task, c.up[second], c.plan.lastOn(n.Host))
 		case target != "" && beyondLimit:
 			c.plan.add(pointTask(n, target, reason))
 		}
@@ -76,13 +70,4 @@ func pointTask(n *node, target, reason string) Task {
 	}
 	changes := changesTo(n.host, file)
 	return Task{Kind: KindPoint, Host: n.Host, Title: title, Files: changes, Reasons: []string{reason}, action: script{n.Host, scriptTimeout, writeScript(changes)}}
-}
-
-func (c *converger) lastTaskOn(n *node) string {
-	for _, task := range slices.Backward(c.plan.Tasks) {
-		if task.Host == n.Host {
-			return task.ID()
-		}
-	}
-	return ""
 }
