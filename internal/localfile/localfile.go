@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+	"syscall"
 )
 
 // Write replaces the file at path. Missing folders are made for the owner alone.
@@ -23,13 +25,53 @@ func Stream(path string, mode fs.FileMode, fill func(io.Writer) error) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(dir, "."+filepath.Base(path)+".*")
+	sweep(dir)
+	part, err := newPart(dir)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(temp.Name())
-	if err := errors.Join(fill(temp), temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
-		return err
+	// It is closed last: its lock must last for as long as it has this name.
+	defer part.Close()
+	if err = errors.Join(fill(part), part.Chmod(mode), part.Sync()); err == nil {
+		err = os.Rename(part.Name(), path)
 	}
-	return os.Rename(temp.Name(), path)
+	if err != nil {
+		_ = os.Remove(part.Name()) // else the next write sweeps it away
+	}
+	return err
+}
+
+// partPrefix begins the name of a file that is being written. Its writer holds a lock on it.
+const partPrefix = ".drover-part-"
+
+func newPart(dir string) (*os.File, error) {
+	for {
+		part, err := os.CreateTemp(dir, partPrefix)
+		if err != nil {
+			return nil, err
+		}
+		_ = syscall.Flock(int(part.Fd()), syscall.LOCK_EX) // where there are no locks, nothing is swept either
+		if _, err := os.Stat(part.Name()); !errors.Is(err, fs.ErrNotExist) {
+			return part, nil
+		}
+		part.Close() // a sweep came before the lock
+	}
+}
+
+// sweep removes what killed runs have left half written, which may be large and hold keys.
+func sweep(dir string) {
+	entries, _ := os.ReadDir(dir) // a folder that cannot be listed may still take the file
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), partPrefix) || !entry.Type().IsRegular() {
+			continue
+		}
+		part, err := os.OpenFile(filepath.Join(dir, entry.Name()), os.O_RDWR, 0)
+		if err != nil {
+			continue
+		}
+		if syscall.Flock(int(part.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+			_ = os.Remove(part.Name()) // it may be another user's
+		}
+		part.Close()
+	}
 }
