@@ -7,11 +7,15 @@ import (
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
-// unpackDir lies below the prefix, so that its files can be renamed into place.
-const unpackDir = ".drover-unpack"
+// These lie below the prefix, so that files can be renamed into place.
+const (
+	unpackDir  = ".drover-unpack"
+	nextBinary = "bin/.rke2.drover-next"
+)
 
 // TarballScript installs a staged tarball under prefix. It starts and restarts nothing.
-// Each file is renamed into place and the binary goes last, so a binary of the new version means a whole install.
+// Each file is renamed into place and the binary goes last, after the clearing up, so a binary of the new version
+// means a whole install that has left nothing behind.
 func TarballScript(tarball Artifact, prefix string) string {
 	return fmt.Sprintf(`set -e
 tarball=%[1]s prefix=%[2]s
@@ -45,9 +49,11 @@ if [ -e /sys/fs/selinux/enforce ]; then
 	restorecon -Ri "$prefix"/bin/rke2* "$prefix"/lib/systemd/system/rke2* /etc/systemd/system/rke2*
 fi
 systemctl daemon-reload
-mv -f bin/rke2 "$prefix/bin/rke2"
-if [ -e /sys/fs/selinux/enforce ]; then restorecon "$prefix/bin/rke2"; fi
-rm -f "$tarball"
+mv -f bin/rke2 "$prefix/%[7]s"
+cd /
+rm -rf "$work" "$tarball"
 rmdir "${tarball%%/*}" 2>/dev/null || :
-`, remote.Quote(tarball.Staged()), remote.Quote(prefix), remote.Quote(" "+tarball.Version.String()+" "), remote.Quote(tarball.SHA256), rke2.TarPrefix, unpackDir)
+mv -f "$prefix/%[7]s" "$prefix/bin/rke2"
+if [ -e /sys/fs/selinux/enforce ]; then restorecon "$prefix/bin/rke2"; fi
+`, remote.Quote(tarball.Staged()), remote.Quote(prefix), remote.Quote(" "+tarball.Version.String()+" "), remote.Quote(tarball.SHA256), rke2.TarPrefix, unpackDir, nextBinary)
 }

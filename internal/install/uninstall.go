@@ -57,7 +57,7 @@ fi
 if [ "$prefix" != %[4]s ]; then
 	rm -f "$prefix/bin/rke2" "$prefix/bin/rke2-killall.sh" "$prefix/bin/rke2-uninstall.sh" /etc/systemd/system/rke2-server.service /etc/systemd/system/rke2-agent.service
 	rm -f "$prefix"/lib/systemd/system/rke2-server.* "$prefix"/lib/systemd/system/rke2-agent.*
-	rm -rf "$prefix/share/rke2" "$prefix/.drover-unpack"
+	rm -rf "$prefix/share/rke2" "$prefix/%[7]s" "$prefix/%[8]s"
 elif [ -e "$prefix/bin/rke2" ]; then
 	printf '%%s\n' "$said" | tail -n 5 >&2
 	echo "RKE2's packages are still installed; remove rke2-common with the package manager and run again" >&2
@@ -66,5 +66,5 @@ fi
 rm -rf %[5]s
 rm -f -- %[6]s
 rmdir "$data" /var/lib/rancher /etc/rancher/node /etc/rancher 2>/dev/null || :
-`, remote.Quote(prefix), remote.Quote(string(data)), record.Dir, rke2.RPMPrefix, rke2.ConfigDir, strings.Join(quoted, " "))
+`, remote.Quote(prefix), remote.Quote(string(data)), record.Dir, rke2.RPMPrefix, rke2.ConfigDir, strings.Join(quoted, " "), unpackDir, nextBinary)
 }
