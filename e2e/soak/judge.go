@@ -22,21 +22,23 @@ func (t *trial) judge(acknowledged []string) {
 		}
 		time.Sleep(2 * time.Second)
 	}
-	t.Eventually("the writes are read", func() error {
-		names, err := t.TryKubectl("", "get", "configmaps", "-o", "jsonpath={.items[*].metadata.name}")
-		if err != nil {
-			return err
-		}
-		stored := strings.Fields(names)
-		if lost := slices.DeleteFunc(slices.Clone(acknowledged), func(name string) bool { return slices.Contains(stored, name) }); len(lost) > 0 && !t.dropsWrites {
-			t.t.Fatalf("%d of %d acknowledged writes are lost", len(lost), len(acknowledged))
-		}
-		return nil
-	})
+	if lost := t.lost(acknowledged); len(lost) > 0 && !t.dropsWrites {
+		t.t.Fatalf("%d of %d acknowledged writes are lost", len(lost), len(acknowledged))
+	}
 	t.Eventually("the writes are deleted", func() error {
 		_, err := t.TryKubectl("", "delete", "--raw", writesPath+"?labelSelector=soak")
 		return err
 	})
+}
+
+func (s *site) lost(acknowledged []string) []string {
+	var stored []string
+	s.Eventually("the writes are read", func() error {
+		names, err := s.TryKubectl("", "get", "configmaps", "-o", "jsonpath={.items[*].metadata.name}")
+		stored = strings.Fields(names)
+		return err
+	})
+	return slices.DeleteFunc(slices.Clone(acknowledged), func(name string) bool { return slices.Contains(stored, name) })
 }
 
 func (t *trial) compare() error {
@@ -44,16 +46,16 @@ func (t *trial) compare() error {
 	if err == nil && t.check != nil {
 		err = t.check(t.site)
 	}
-	if err == nil {
-		err = found.unfinished()
-	}
 	if err != nil {
 		return err
 	}
+	differences := found.unfinished()
 	if t.state == nil {
-		t.state = found
+		if len(differences) == 0 {
+			t.state = found
+		}
+		return errors.Join(differences...)
 	}
-	var differences []error
 	for _, name := range harness.Changed(t.state, found) {
 		differences = append(differences, fmt.Errorf("%s\n  undisturbed: %s\n  now:         %s", name, t.state.show(name), found.show(name)))
 	}
@@ -61,8 +63,7 @@ func (t *trial) compare() error {
 }
 
 // unfinished finds what no state may hold, not even the reference.
-func (s state) unfinished() error {
-	var errs []error
+func (s state) unfinished() (errs []error) {
 	for name, value := range s {
 		_, fact, _ := strings.Cut(name, ": ")
 		switch kind, _, _ := strings.Cut(fact, " "); {
@@ -71,7 +72,7 @@ func (s state) unfinished() error {
 			errs = append(errs, fmt.Errorf("%s: %s", name, value))
 		}
 	}
-	return errors.Join(errs...)
+	return errs
 }
 
 func (s state) show(name string) string {

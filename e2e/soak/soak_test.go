@@ -61,6 +61,9 @@ func TestSoak(t *testing.T) {
 			t.FailNow()
 		}
 		s.references[o.name], s.commands[o.name] = base.reference, base.command
+		if len(s.references) == 1 && !t.Run("the judge notices damage", base.noticesDamage) {
+			t.FailNow()
+		}
 	}
 	for round := max(1, *onlyRound); ; round++ {
 		for _, f := range kinds {
