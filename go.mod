@@ -19,7 +19,10 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require golang.org/x/sys v0.51.0 // indirect
+require (
+	github.com/cpuguy83/go-md2man/v2 v2.0.6 // indirect
+	golang.org/x/sys v0.51.0 // indirect
+)
 
 require (
 	filippo.io/age v1.3.2

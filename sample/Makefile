@@ -21,7 +21,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-28s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 check-version:
-	@found=$$($(DROVER) version) || exit 1; set -- $$found; \
+	@found=$$($(DROVER) version) || { echo 'Install drover $(DROVER_VERSION), or name it with DROVER=PATH.' >&2; exit 1; }; set -- $$found; \
 	if [ -n '$(DROVER_VERSION)' ] && [ "$$2" != '$(DROVER_VERSION)' ]; then \
 		echo "This repository is pinned to drover $(DROVER_VERSION), and $(DROVER) is $$2." >&2; \
 		echo 'Install that version, or change DROVER_VERSION in the Makefile.' >&2; exit 1; \

@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -17,18 +16,18 @@ import (
 
 func newExplainCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "explain NAME",
+		Use:     "explain NAME|--all",
 		Short:   "Say what drover does with a Kubespray variable, tag, playbook or role",
 		Example: "  drover explain kube_proxy_mode\n  drover explain kubernetes/kubeadm\n  drover explain --all -o json",
 		GroupID: groupOffline,
 	}
 	output := addOutputFlag(cmd)
 	all := cmd.Flags().Bool("all", false, "list every name")
-	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if *all && len(args) != 0 || !*all && len(args) != 1 {
-			return errors.New("give one name, or --all")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if *all {
+			return cobra.NoArgs(cmd, args)
 		}
-		return nil
+		return cobra.ExactArgs(1)(cmd, args)
 	}
 	cmd.ValidArgsFunction = func(_ *cobra.Command, args []string, start string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		var names []cobra.Completion

@@ -78,7 +78,21 @@ func (f *inventoryFlags) load(cmd *cobra.Command, derived []inventory.DerivedGro
 		Derived:        derived,
 		KnownGroups:    known,
 	})
-	return inv, exit.Refuse(err)
+	if err != nil {
+		return inv, exit.Refuse(blameRepository(sources, err))
+	}
+	return inv, nil
+}
+
+// blameRepository replaces the errors that come of reading a whole repository, Makefile and all, as an inventory.
+func blameRepository(sources []string, err error) error {
+	for _, source := range sources {
+		below := filepath.Join(source, "inventory")
+		if info, missing := os.Stat(below); missing == nil && info.IsDir() {
+			return fmt.Errorf("%w\n-i reads every file below %s as a hosts file. Did you mean -i %s?", causesOf(err)[0], source, below)
+		}
+	}
+	return err
 }
 
 func printWarnings(cmd *cobra.Command, warnings []inventory.Warning) {

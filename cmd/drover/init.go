@@ -36,7 +36,9 @@ func newInitCommand() *cobra.Command {
 		for _, path := range written {
 			fmt.Fprintln(cmd.OutOrStdout(), path)
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "\nPut your hosts into %s. Then, in that repository:\n  make inventory-validate\n  make cluster-converge\n",
+		fmt.Fprintf(cmd.ErrOrStderr(), "\nPut your hosts into %s. Then, in that repository:\n"+
+			"  drover validate -i inventory\n  drover plan -i inventory\n  drover converge -i inventory\n"+
+			"'make' lists the same commands as targets.\n",
 			filepath.Join(args[0], "inventory", "hosts.yml"))
 		return nil
 	}

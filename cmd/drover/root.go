@@ -21,7 +21,8 @@ func newRootCommand() *cobra.Command {
 		Use:           "drover",
 		Short:         "Build and operate RKE2 clusters from a Kubespray inventory",
 		Long:          "drover builds and operates RKE2 clusters over SSH, from a Kubespray inventory.\n\n" + exitCodeHelp(),
-		Example:       "  drover plan -i inventory/hosts.yml\n  drover converge -i inventory/hosts.yml",
+		Example:       "  drover init my-cluster && cd my-cluster\n  drover plan -i inventory\n  drover converge -i inventory",
+		Version:       thisBuild().String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -30,8 +31,6 @@ func newRootCommand() *cobra.Command {
 		&cobra.Group{ID: groupReadOnly, Title: "Read the hosts:"},
 		&cobra.Group{ID: groupChanging, Title: "Change the hosts:"},
 	)
-	root.SetHelpCommandGroupID(groupOffline)
-	root.SetCompletionCommandGroupID(groupOffline)
 	root.AddCommand(
 		newInventoryCommand(),
 		newValidateCommand(),
@@ -60,45 +59,45 @@ func newRootCommand() *cobra.Command {
 		newPlaybookCommand(),
 		newUnlockCommand(),
 	)
-	root.InitDefaultCompletionCmd()
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.Flags().Bool("version", false, "print drover's version") // cobra's own would take -v, which means verbose elsewhere
+	addHelpAndCompletion(root)
 	refuseBadUsage(root)
 	return root
 }
 
-// refuseBadUsage makes every mistake on the command line a refusal that points to the help.
-func refuseBadUsage(cmd *cobra.Command) {
-	usageError := func(cmd *cobra.Command, err error) error {
-		return exit.Refusef("%w\nSee '%s --help'.", err, cmd.CommandPath())
-	}
-	cmd.SetFlagErrorFunc(usageError)
-	if !cmd.Runnable() {
-		cmd.Args = noUnknownSubcommand
-		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
-	}
-	checkArgs := cmd.Args
-	if checkArgs == nil {
-		checkArgs = cobra.NoArgs
-	}
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if err := checkArgs(cmd, args); err != nil {
-			return usageError(cmd, err)
+// addHelpAndCompletion adds cobra's own commands, with examples like all others.
+func addHelpAndCompletion(root *cobra.Command) {
+	root.SetHelpCommandGroupID(groupOffline)
+	root.SetCompletionCommandGroupID(groupOffline)
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Example, cmd.Args = "  drover help snapshot restore", cobra.ArbitraryArgs
+			cmd.RunE = func(_ *cobra.Command, path []string) error {
+				topic, rest, _ := root.Find(path) // it fails only for a root without Args
+				if len(rest) > 0 && topic.HasSubCommands() {
+					return usageError(topic, unknownCommand(topic, rest[0]))
+				}
+				topic.InitDefaultHelpFlag()
+				return topic.Help()
+			}
+		case "completion":
+			cmd.Example = completionExamples["bash"]
+			for _, shell := range cmd.Commands() {
+				shell.Example = completionExamples[shell.Name()]
+			}
 		}
-		return nil
-	}
-	for _, child := range cmd.Commands() {
-		refuseBadUsage(child)
 	}
 }
 
-func noUnknownSubcommand(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	cmd.SuggestionsMinimumDistance = 2
-	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-		return fmt.Errorf("unknown command %q; did you mean %q?", args[0], near[0])
-	}
-	return fmt.Errorf("unknown command %q", args[0])
+var completionExamples = map[string]string{
+	"bash":       "  source <(drover completion bash)",
+	"zsh":        "  source <(drover completion zsh)",
+	"fish":       "  drover completion fish | source",
+	"powershell": "  drover completion powershell | Out-String | Invoke-Expression",
 }
 
 func exitCodeHelp() string {

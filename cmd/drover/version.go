@@ -10,7 +10,7 @@ import (
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
-// version is set by the linker; go install leaves it to the module's version.
+// version is set by the linker for `make dist VERSION=…`. Otherwise Go has derived one, from Git or the module.
 var version string
 
 func droverVersion() string {
@@ -23,6 +23,21 @@ func droverVersion() string {
 	return "devel"
 }
 
+type build struct {
+	Version    string `json:"version"`
+	Go         string `json:"go"`
+	Platform   string `json:"platform"`
+	OldestRKE2 string `json:"oldest_rke2"`
+}
+
+func thisBuild() build {
+	return build{droverVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, rke2.OldestSupported.String()}
+}
+
+func (b build) String() string {
+	return fmt.Sprintf("drover %s (%s, %s), for RKE2 %s and later", b.Version, b.Go, b.Platform, b.OldestRKE2)
+}
+
 func newVersionCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "version",
@@ -32,17 +47,10 @@ func newVersionCommand() *cobra.Command {
 	}
 	output := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		report := struct {
-			Version    string `json:"version"`
-			Go         string `json:"go"`
-			Platform   string `json:"platform"`
-			OldestRKE2 string `json:"oldest_rke2"`
-		}{droverVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, rke2.OldestSupported.String()}
 		if output.format == formatJSON {
-			return writeJSON(cmd.OutOrStdout(), report)
+			return writeJSON(cmd.OutOrStdout(), thisBuild())
 		}
-		_, err := fmt.Fprintf(cmd.OutOrStdout(), "drover %s (%s, %s), for RKE2 %s and later\n",
-			report.Version, report.Go, report.Platform, report.OldestRKE2)
+		_, err := fmt.Fprintln(cmd.OutOrStdout(), thisBuild())
 		return err
 	}
 	return cmd
