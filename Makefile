@@ -14,7 +14,7 @@ help: ## List the targets
 build: ## Build bin/drover
 	go build -ldflags='-s -w' -o bin/drover ./cmd/drover
 
-include e2e/lab.mk e2e/soak.mk e2e/vagrant.mk
+include e2e/lab.mk e2e/soak.mk e2e/vagrant.mk packaging/dist.mk
 
 test: test-unit test-lab ## Run the unit tests and the lab scenarios
 
