@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -72,23 +73,34 @@ func prepareManPage(cmd *cobra.Command) {
 	escape := strings.NewReplacer(`\`, `\\`, "*", `\*`, "_", `\_`, "<", `\<`, "[", `\[`, "#", `\#`).Replace
 	indented := regexp.MustCompile(`(?m)(^[ \t]+\S.*\n?)+`)
 	var long strings.Builder
-	blocks := indented.FindAllString(cmd.Long, -1)
-	for i, prose := range indented.Split(cmd.Long, -1) {
+	description := cmp.Or(cmd.Long, cmd.Short+".")
+	blocks := indented.FindAllString(description, -1)
+	for i, prose := range indented.Split(description, -1) {
 		long.WriteString(escape(prose))
 		if i < len(blocks) {
 			long.WriteString("\n```\n" + strings.TrimSuffix(blocks[i], "\n") + "\n```\n")
 		}
 	}
-	cmd.Long = long.String()
+	// The generator's own list of options shows defaults where the help names values, as in --limit=[].
+	long.WriteString("\n\n# OPTIONS\n")
+	cmd.InitDefaultHelpFlag()
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
-		// The generator shows a flag's default where the help names its value.
+		if f.Hidden {
+			return
+		}
+		f.Hidden = true
 		value, usage := pflag.UnquoteUsage(f)
-		if !regexp.MustCompile(`^(|\[\]|0|0s|false)$`).MatchString(f.DefValue) {
+		term := "**--" + f.Name + "**"
+		if f.Shorthand != "" {
+			term = "**-" + f.Shorthand + "**, " + term
+		}
+		if f.NoOptDefVal == "" {
+			term += " *" + value + "*"
+		}
+		if !slices.Contains([]string{"", "[]", "0", "0s", "false"}, f.DefValue) {
 			usage += " (default " + f.DefValue + ")"
 		}
-		f.Usage = escape(usage)
-		if f.NoOptDefVal == "" {
-			f.DefValue = "*" + value + "*"
-		}
+		long.WriteString("\n" + term + "\n: " + escape(usage) + "\n")
 	})
+	cmd.Use, cmd.Long = cmd.Use+" [flags]", long.String()
 }
