@@ -2,9 +2,12 @@ package inventory
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drover-rke2/drover/internal/shlex"
 )
 
 var (
@@ -188,44 +191,13 @@ func (r *iniReader) variable(name, text string, at Origin) *variable {
 	return v
 }
 
-// shellWords splits a line that is not blank as Python's shlex does: '#' starts a comment even inside a word.
 func shellWords(line string) ([]string, error) {
-	var words []string
-	var word []byte
-	var open byte
-	started := false
-scan:
-	for i := 0; i < len(line); i++ {
-		switch c := line[i]; {
-		case open != 0 && c == open:
-			open = 0
-		case c == '\\' && open != '\'':
-			if i++; i == len(line) {
-				return nil, errors.New("the line ends in a backslash, but a host cannot go on in the next line")
-			}
-			if open != 0 && line[i] != open && line[i] != '\\' {
-				word = append(word, c)
-			}
-			word, started = append(word, line[i]), true
-		case open != 0:
-			word = append(word, c)
-		case c == '"' || c == '\'':
-			open, started = c, true
-		case c == '#':
-			break scan
-		case c != ' ' && c != '\t':
-			word, started = append(word, c), true
-		case started:
-			if words, word, started = append(words, string(word)), word[:0], false; len(words) > maxItems {
-				return nil, errors.New("more than 200,000 words on a line, which is the limit")
-			}
-		}
+	words, err := shlex.SplitUpToComment(line)
+	switch {
+	case errors.Is(err, shlex.ErrLastBackslash):
+		return nil, fmt.Errorf("%w, but a host cannot go on in the next line", err)
+	case len(words) > maxItems:
+		return nil, errors.New("more than 200,000 words on a line, which is the limit")
 	}
-	if open != 0 {
-		return nil, errors.New("a quotation mark is not closed")
-	}
-	if started {
-		words = append(words, string(word))
-	}
-	return words, nil
+	return words, err
 }

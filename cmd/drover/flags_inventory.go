@@ -166,15 +166,19 @@ func readVaultPasswordFile(cmd *cobra.Command, id, path string) (string, error) 
 		}
 		return string(bytes.TrimSpace(data)), err
 	}
+	// Ansible tells a script the vault id if the script's name says that it is a client.
+	if strings.HasSuffix(strings.TrimSuffix(path, filepath.Ext(path)), "-client") {
+		return runPasswordScript(cmd, path, "--vault-id", cmp.Or(id, "default"))
+	}
+	return runPasswordScript(cmd, path)
+}
+
+func runPasswordScript(cmd *cobra.Command, path string, args ...string) (string, error) {
 	program, err := filepath.Abs(path)
 	if err != nil {
 		return "", err
 	}
-	script := exec.CommandContext(cmd.Context(), program)
-	// Ansible tells a script the vault id if the script's name says that it is a client.
-	if strings.HasSuffix(strings.TrimSuffix(path, filepath.Ext(path)), "-client") {
-		script.Args = append(script.Args, "--vault-id", cmp.Or(id, "default"))
-	}
+	script := exec.CommandContext(cmd.Context(), program, args...)
 	script.Stdin, script.Stderr = cmd.InOrStdin(), cmd.ErrOrStderr()
 	output, err := script.Output()
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -14,9 +15,10 @@ import (
 	"github.com/drover-rke2/drover/internal/ansiblecfg"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/remote"
-	"github.com/drover-rke2/drover/internal/remote/sshconfig"
+	"github.com/drover-rke2/drover/internal/shlex"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/ui"
+	"github.com/drover-rke2/drover/inventory"
 )
 
 // sshFlags are Ansible's connection flags.
@@ -40,7 +42,7 @@ func addSSHFlags(cmd *cobra.Command) *sshFlags {
 	flags.StringVar(&f.becomeMethod, "become-method", "", "accepted for Ansible's sake, if the `method` is sudo")
 	flags.BoolVarP(&f.askPass, "ask-pass", "k", false, "ask for the SSH password")
 	flags.BoolVarP(&f.askBecome, "ask-become-pass", "K", false, "ask for the sudo password")
-	flags.StringVar(&f.becomePasswordFile, "become-password-file", "", "read the sudo password from this `file`")
+	flags.StringVar(&f.becomePasswordFile, "become-password-file", "", "read the sudo password from this `file` or script, or with - from standard input")
 	flags.StringVar(&f.commonArgs, "ssh-common-args", "", "`arguments` as for ssh, such as '-J bastion'")
 	flags.StringVar(&f.extraArgs, "ssh-extra-args", "", "further `arguments` as for ssh")
 	flags.UintVarP(&f.timeoutSeconds, "timeout", "T", 0, "`seconds` to wait for a host to answer a login (default 10)")
@@ -68,10 +70,10 @@ func (f *sshFlags) open(cmd *cobra.Command, config ansiblecfg.Config, console *u
 		f.askBecome, f.becomePasswordFile = config.AskBecomePassword && config.BecomePasswordFile == "", config.BecomePasswordFile
 	}
 	var err error
-	if access.defaults.SSHArgs, err = sshconfig.SplitArguments(f.commonArgs + " " + f.extraArgs); err != nil {
+	if access.defaults.SSHArgs, err = shlex.Split(f.commonArgs + " " + f.extraArgs); err != nil {
 		return nil, exit.Refusef("--ssh-common-args or --ssh-extra-args: %w", err)
 	}
-	configured, err := sshconfig.SplitArguments(config.SSHArgs)
+	configured, err := shlex.Split(config.SSHArgs)
 	if err != nil {
 		return nil, exit.Refusef("the SSH arguments of ansible.cfg or of ANSIBLE_SSH_ARGS: %w", err)
 	}
@@ -109,11 +111,10 @@ func (f *sshFlags) passwords(cmd *cobra.Command, prompter remote.Prompter) (logi
 		return "", "", exit.Refusef("-k and -K need a terminal to ask on\n" +
 			"Use --become-password-file, or ansible_password and ansible_become_password in a vault.")
 	case f.becomePasswordFile != "":
-		text, err := os.ReadFile(f.becomePasswordFile)
-		if err != nil {
+		if become, err = readBecomePassword(cmd, f.becomePasswordFile); err != nil {
 			return "", "", exit.Refusef("--become-password-file: %w", err)
 		}
-		if become = strings.TrimRight(string(text), "\r\n"); become == "" {
+		if become == "" {
 			return "", "", exit.Refusef("--become-password-file: %s is empty", f.becomePasswordFile)
 		}
 	}
@@ -129,6 +130,20 @@ func (f *sshFlags) passwords(cmd *cobra.Command, prompter remote.Prompter) (logi
 		become = cmp.Or(become, login)
 	}
 	return login, become, err
+}
+
+func readBecomePassword(cmd *cobra.Command, source string) (string, error) {
+	var text []byte
+	var err error
+	switch path := inventory.ExpandPath(source); {
+	case source == "-":
+		text, err = io.ReadAll(cmd.InOrStdin())
+	case inventory.IsProgram(path):
+		return runPasswordScript(cmd, path)
+	default:
+		text, err = os.ReadFile(path)
+	}
+	return strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n"), err
 }
 
 // target follows Ansible's precedence: variables, then flags, then ansible.cfg. What is still open is left to ssh_config.

@@ -32,7 +32,7 @@ type Config struct {
 	// timeout and host_key_checking stand for.
 	SSHArgs string
 
-	Become, AskBecomePassword                    bool
+	AskBecomePassword                            bool
 	BecomeMethod, BecomeUser, BecomePasswordFile string
 }
 
@@ -53,7 +53,6 @@ func Load() (Config, error) {
 		RemoteUser:         s.get("ANSIBLE_REMOTE_USER", "defaults.remote_user").text,
 		PrivateKeyFile:     pathOf(s.get("ANSIBLE_PRIVATE_KEY_FILE", "defaults.private_key_file")),
 		SSHArgs:            s.sshArgs(),
-		Become:             s.get("ANSIBLE_BECOME", "privilege_escalation.become").isTrue(),
 		AskBecomePassword:  s.get("ANSIBLE_BECOME_ASK_PASS", "privilege_escalation.become_ask_pass").isTrue(),
 		BecomeMethod:       s.get("ANSIBLE_BECOME_METHOD", "privilege_escalation.become_method").text,
 		BecomeUser:         s.get("ANSIBLE_BECOME_USER", "privilege_escalation.become_user").text,
@@ -79,10 +78,10 @@ func (s settings) sshArgs() string {
 	if port := s.get("ANSIBLE_REMOTE_PORT", "defaults.remote_port"); port.text != "" {
 		args = append(args, "-o Port="+port.text)
 	}
-	if timeout := s.get("ANSIBLE_TIMEOUT", "ssh_connection.timeout", "defaults.timeout"); timeout.text != "" {
+	if timeout := s.get("ANSIBLE_SSH_TIMEOUT ANSIBLE_TIMEOUT", "ssh_connection.timeout", "defaults.timeout"); timeout.text != "" {
 		args = append(args, "-o ConnectTimeout="+timeout.text)
 	}
-	if checking := s.get("ANSIBLE_HOST_KEY_CHECKING", "ssh_connection.host_key_checking", "defaults.host_key_checking"); checking.isFalse() {
+	if checking := s.get("ANSIBLE_SSH_HOST_KEY_CHECKING ANSIBLE_HOST_KEY_CHECKING", "ssh_connection.host_key_checking", "defaults.host_key_checking"); checking.isFalse() {
 		args = append(args, "-o StrictHostKeyChecking=no")
 	}
 	return strings.TrimSpace(strings.Join(args, " "))
@@ -154,9 +153,12 @@ func read(path string) (settings, error) {
 	return s, nil
 }
 
-func (s settings) get(variable string, keys ...string) setting {
-	if text := os.Getenv(variable); text != "" {
-		return setting{text, inventory.Origin{File: variable}}
+// get returns the first that is set of the environment variables, which spaces separate, and then of the keys.
+func (s settings) get(variables string, keys ...string) setting {
+	for variable := range strings.FieldsSeq(variables) {
+		if text := os.Getenv(variable); text != "" {
+			return setting{text, inventory.Origin{File: variable}}
+		}
 	}
 	for _, key := range keys {
 		if found, ok := s[key]; ok {

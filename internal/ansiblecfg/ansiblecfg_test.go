@@ -25,11 +25,12 @@ func enter(t *testing.T, text string, mode os.FileMode) {
 
 func TestLoad(t *testing.T) {
 	enter(t, "\ufeff# comment\r\n[defaults]\r\ninventory = a.ini,\r\n  ~/b\r\nRemote_User: 'ops' ; comment\r\nprivate_key_file=~/.ssh/id\r\n"+
-		"inventory_ignore_extensions = .creds\r\n[privilege_escalation]\r\nbecome=True\r\nbecome_method=su\r\n", 0o700)
+		"inventory_ignore_extensions = .creds\r\nhost_key_checking=True\r\n[privilege_escalation]\r\nbecome=True\r\nbecome_method=su\r\n", 0o700)
 	t.Setenv("ANSIBLE_BECOME_METHOD", "sudo")
+	t.Setenv("ANSIBLE_SSH_HOST_KEY_CHECKING", "False")
 	want := Config{
 		Inventory: []string{"a.ini", "/home/ops/b"}, IgnorePatterns: []string{`\.creds$`},
-		RemoteUser: "ops", PrivateKeyFile: "/home/ops/.ssh/id", Become: true, BecomeMethod: "sudo",
+		RemoteUser: "ops", PrivateKeyFile: "/home/ops/.ssh/id", BecomeMethod: "sudo", SSHArgs: "-o StrictHostKeyChecking=no",
 	}
 	got, err := Load()
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-rke2/drover/internal/remote/sshconfig"
+	"github.com/drover-rke2/drover/internal/shlex"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -22,7 +22,7 @@ func (r *reader) readAccess() spec.Access {
 		BecomePassword: first("ansible_sudo_pass", "ansible_become_pass", "ansible_become_password"),
 	}
 	for _, name := range []string{"ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args"} {
-		args, err := sshconfig.SplitArguments(r.Text(name))
+		args, err := shlex.Split(r.Text(name))
 		if err != nil {
 			r.refuse(name, "%v", err).blocksAccess()
 		}

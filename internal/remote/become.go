@@ -138,7 +138,7 @@ func (h *Host) awaitReady(sh *shell) (string, error) {
 	return string(said), io.ErrShortBuffer
 }
 
-// explainRefusal reads sudo's last words, which LC_ALL=C has kept in English.
+// explainRefusal reads the last words of sudo or sudo-rs, which LC_ALL=C has kept in English.
 func (h *Host) explainRefusal(said, stderr string, terminal bool) error {
 	says := func(phrases ...string) bool {
 		for _, phrase := range phrases {
@@ -156,12 +156,12 @@ func (h *Host) explainRefusal(said, stderr string, terminal bool) error {
 		return refusal("sudo has requiretty, and sshd gives no terminal", "Allow PermitTTY, or turn requiretty off for this user.")
 	case says("password is required", "authentication is required"):
 		return refusal("sudo needs a password", "Give it with -K, --become-password-file or ansible_become_password.")
-	case says("incorrect password attempt") && h.sendsPassword():
+	case says("incorrect password attempt", "incorrect authentication attempt") && h.sendsPassword():
 		h.sudoRefusal = refusal("sudo refused the password, which was not sent again", "Correct ansible_become_password, or use -K.")
 		return h.sudoRefusal
 	case says("sudo: not found"):
 		return refusal("sudo is not installed", "Install it, or log in as root with -u root.")
-	case says("sudoers", "not allowed to", "may not run"):
+	case says("sudoers", "not allowed to", "may not run", "afraid I can't do that"):
 		return refusal(lastLines(said), "Let this user run /bin/sh through sudo, or choose another with -u or ansible_user.")
 	}
 	if said != stderr {

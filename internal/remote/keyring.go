@@ -3,6 +3,7 @@ package remote
 import (
 	"bytes"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -47,14 +48,17 @@ func (r *keyring) identities(e *endpoint) (keys []*identity, notes []string) {
 	certificateFiles := slices.Clone(settings.CertificateFiles)
 	for _, file := range settings.IdentityFiles {
 		key, err := r.files.get(file, r.readKey)
-		if err != nil {
-			if !settings.DefaultIdentities || !errors.Is(err, fs.ErrNotExist) {
-				notes = append(notes, fmt.Sprintf("The key %s cannot be used: %v.", file, err))
-			}
-			continue
+		switch {
+		case err == nil && isCertificate(key.public):
+			// As in "ssh -i key -i signed.pub".
+			certificateFiles = append(certificateFiles, strings.TrimSuffix(file, ".pub")+".pub")
+			inFiles = append(inFiles, r.certifiedBy(file, key, inAgent)...)
+		case err == nil:
+			inFiles = append(inFiles, orInAgent(key, inAgent))
+			certificateFiles = append(certificateFiles, file+"-cert.pub")
+		case !settings.DefaultIdentities || !errors.Is(err, fs.ErrNotExist):
+			notes = append(notes, fmt.Sprintf("The key %s cannot be used: %v.", file, err))
 		}
-		inFiles = append(inFiles, orInAgent(key, inAgent))
-		certificateFiles = append(certificateFiles, file+"-cert.pub")
 	}
 	for _, file := range certificateFiles {
 		if certificate := readCertificate(file, slices.Concat(inFiles, inAgent)); certificate != nil {
@@ -75,6 +79,24 @@ func (r *keyring) identities(e *endpoint) (keys []*identity, notes []string) {
 		}
 	}
 	return keys, notes
+}
+
+func isCertificate(key ssh.PublicKey) bool {
+	_, is := key.(*ssh.Certificate)
+	return is
+}
+
+// certifiedBy looks for a certificate's key where ssh does: in the agent, and for KEY-cert.pub in KEY.
+func (r *keyring) certifiedBy(file string, certificate *identity, inAgent []*identity) []*identity {
+	if held := holderOf(plainKey(certificate.public), inAgent); held != nil {
+		return []*identity{held}
+	}
+	if keyFile, ok := strings.CutSuffix(file, "-cert.pub"); ok {
+		if key, err := r.files.get(keyFile, r.readKey); err == nil {
+			return []*identity{key}
+		}
+	}
+	return nil
 }
 
 // orInAgent prefers the agent's copy of a key, which needs no passphrase.
@@ -178,8 +200,12 @@ func (r *keyring) decrypt(file string, text []byte) (ssh.Signer, error) {
 		if err != nil || passphrase == "" {
 			break
 		}
-		if signer, err := ssh.ParsePrivateKeyWithPassphrase(text, []byte(passphrase)); err == nil {
+		signer, err := ssh.ParsePrivateKeyWithPassphrase(text, []byte(passphrase))
+		if err == nil {
 			return signer, nil
+		}
+		if !errors.Is(err, x509.IncorrectPasswordError) {
+			return nil, fmt.Errorf("it cannot be opened (%w): load it with ssh-add", err)
 		}
 	}
 	return nil, errors.New("its passphrase was not given")

@@ -49,6 +49,9 @@ func readKnownHosts(file string) ([]knownKey, error) {
 		if entry.key, _ = ssh.ParsePublicKey(blob); entry.key == nil {
 			continue
 		}
+		if entry.marker == markRevoked {
+			entry.key = plainKey(entry.key)
+		}
 		if hashed, ok := strings.CutPrefix(fields[0], "|1|"); ok {
 			salt, hash, _ := strings.Cut(hashed, "|")
 			entry.salt, _ = base64.StdEncoding.DecodeString(salt)
@@ -100,10 +103,10 @@ func (k knownKeys) algorithms() []string {
 		if strings.HasPrefix(algorithm, "rsa-") {
 			keyType = ssh.KeyAlgoRSA
 		}
-		switch isCertificate := strings.Contains(algorithm, "-cert-"); {
-		case isCertificate && slices.ContainsFunc(k, func(line knownKey) bool { return line.marker == markAuthority }):
+		switch certifies := strings.Contains(algorithm, "-cert-"); {
+		case certifies && slices.ContainsFunc(k, func(line knownKey) bool { return line.marker == markAuthority }):
 			certified = append(certified, algorithm)
-		case isCertificate:
+		case certifies:
 		case slices.ContainsFunc(k, func(line knownKey) bool { return line.marker == "" && line.key.Type() == keyType }):
 			known = append(known, algorithm)
 		default:

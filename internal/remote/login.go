@@ -150,7 +150,8 @@ func (e *endpoint) explainHandshake(err error, conn net.Conn, credentials *crede
 	}
 	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrClosedPipe) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 	if hungUp && !credentials.asked {
-		return e.unreachable(errBrushedOff)
+		return failure(e.name, ErrUnreachable, "%s: %w\nsshd does that when it is past MaxStartups, and for a while after failed logins "+
+			"(PerSourcePenalties). Wait a minute; with many keys in the agent, name the right one.", e.address(e.settings.Port), errBrushedOff)
 	}
 	return e.unreachable(err)
 }

@@ -125,8 +125,8 @@ func TestEncryptedKey(t *testing.T) {
 	}
 }
 
-func certify(authority ssh.Signer, key ssh.PublicKey, kind uint32, principal string) *ssh.Certificate {
-	certificate := &ssh.Certificate{Key: key, CertType: kind, ValidPrincipals: []string{principal}, ValidBefore: ssh.CertTimeInfinity}
+func certify(authority ssh.Signer, key ssh.PublicKey, kind uint32, principals ...string) *ssh.Certificate {
+	certificate := &ssh.Certificate{Key: key, CertType: kind, ValidPrincipals: principals, ValidBefore: ssh.CertTimeInfinity}
 	if err := certificate.SignCert(rand.Reader, authority); err != nil {
 		panic(err)
 	}
@@ -148,6 +148,15 @@ func TestUserCertificate(t *testing.T) {
 	t.Setenv("SSH_AUTH_SOCK", "")
 	w.add(".ssh/id_ed25519-cert.pub", keyLine(certify(authority, w.key.PublicKey(), ssh.UserCert, "ops")))
 	w.host(s.target("from a file"))
+
+	signed := keyLine(certify(authority, w.writeKey("key", "").PublicKey(), ssh.UserCert, "ops"))
+	for file, args := range map[string][]string{"signed.pub": {"-i", "~/signed.pub", "-i", "~/key"}, "key-cert.pub": {"-i", "~/key-cert.pub"}} {
+		target := s.target("named as a key")
+		target.SSHArgs = args
+		w.add(file, signed)
+		w.host(target)
+		os.Remove(w.path(file))
+	}
 }
 
 func TestLoginPassword(t *testing.T) {
@@ -235,6 +244,8 @@ func TestFailuresNameCauseAndRemedy(t *testing.T) {
 	w := newWorld(t)
 	gone, silent := w.serve(&server{}), w.serve(&server{})
 	silent.frozen.Store(true)
+	penalising := w.serve(&server{})
+	penalising.brushOffs.Store(100)
 	with := func(s *server, change func(*Target)) Target {
 		target := s.target("node1")
 		change(&target)
@@ -256,6 +267,8 @@ func TestFailuresNameCauseAndRemedy(t *testing.T) {
 		"proxy":         {args("-o", "ProxyCommand=sh -c 'echo no way to %h >&2'"), ErrUnreachable, []string{"no way to 127.0.0.1"}},
 		"no forwarding": {args("-J", fmt.Sprint("127.0.0.1:", w.serve(&server{noForwarding: true}).port())), ErrForwardingDenied, []string{"jump host", "AllowTcpForwarding"}},
 		"jump loop":     {args("-F", w.path("loop")), ErrSettings, []string{"ProxyJump none"}},
+		"penalised":     {plain(penalising), ErrUnreachable, []string{"closed before the SSH handshake", "PerSourcePenalties"}},
+		"sudo-rs":       {plain(w.serve(&server{greeting: `echo "sudo: I'm sorry ops. I'm afraid I can't do that"; exit 1; `})), ErrBecome, []string{"Let this user run"}},
 		"no password":   {sudoPassword(""), ErrBecome, []string{"sudo needs a password", "-K"}},
 		"line break":    {sudoPassword("right\nid"), ErrBecome, []string{"line break"}},
 		"not a sudoer":  {plain(w.serve(&server{env: []string{"DENIED=1"}})), ErrBecome, []string{"not allowed", "ansible_user"}},

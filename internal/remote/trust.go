@@ -16,6 +16,8 @@ import (
 type trust struct {
 	fleet *Fleet
 	files memo[[]knownKey]
+	// revocations holds the text of each RevokedHostKeys file.
+	revocations memo[[]byte]
 
 	mu sync.Mutex
 	// accepted holds the keys accepted in this run, also those that could not be recorded.
@@ -87,16 +89,12 @@ func (t *trust) lookUp(e *endpoint) hostKeys {
 func (t *trust) verify(e *endpoint, known hostKeys, shown ssh.PublicKey) (changed bool, err error) {
 	key, all := plainKey(shown), slices.Concat(known.knownKeys, known.portless)
 	certificate, _ := shown.(*ssh.Certificate)
-	revoked := all.find(markRevoked, key)
-	if revoked == nil && certificate != nil {
-		revoked = all.find(markRevoked, certificate.SignatureKey)
-	}
-	if revoked != nil {
-		return false, failure(e.name, ErrHostKey, "%s is revoked at %s:%d\nGive the host a new key.", describeKey(key), revoked.file, revoked.line)
+	if err := t.checkRevocation(e, all, shown); err != nil {
+		return false, err
 	}
 	doubt := ""
 	if certificate != nil && certificate.CertType == ssh.HostCert && all.find(markAuthority, certificate.SignatureKey) != nil {
-		err := new(ssh.CertChecker).CheckCert(e.settings.Principal(), certificate)
+		err := checkHostCertificate(certificate, e.settings.Principal())
 		if err == nil {
 			return false, nil
 		}
@@ -128,6 +126,14 @@ func (t *trust) verify(e *endpoint, known hostKeys, shown ssh.PublicKey) (change
 	}
 	t.accept(e, key)
 	return false, nil
+}
+
+// checkHostCertificate takes principals as patterns, as ssh does for hosts and CertChecker does not.
+func checkHostCertificate(certificate *ssh.Certificate, host string) error {
+	if i := slices.IndexFunc(certificate.ValidPrincipals, func(pattern string) bool { return sshconfig.MatchPattern(pattern, host) }); i >= 0 {
+		host = certificate.ValidPrincipals[i]
+	}
+	return new(ssh.CertChecker).CheckCert(host, certificate)
 }
 
 // accept trusts a key for this run and records it for later ones.

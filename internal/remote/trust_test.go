@@ -5,6 +5,7 @@ import (
 	"crypto/rsa"
 	"errors"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -17,7 +18,7 @@ func TestKnownHosts(t *testing.T) {
 	_, other := newKey()
 	_, authority := newKey()
 	rsaKey := must(ssh.NewSignerFromKey(must(rsa.GenerateKey(rand.Reader, 2048))))
-	certified := must(ssh.NewCertSigner(certify(authority, key.PublicKey(), ssh.HostCert, "127.0.0.1"), key))
+	certified := must(ssh.NewCertSigner(certify(authority, key.PublicKey(), ssh.HostCert, "127.0.0.1", "*.nodes.test"), key))
 	for name, c := range map[string]struct {
 		lines, option string
 		// refusal is part of the error, or empty where the login works.
@@ -37,6 +38,8 @@ func TestKnownHosts(t *testing.T) {
 		"other principal":           {lines: "@cert-authority * CA", option: "HostKeyAlias=elsewhere", refusal: "principal"},
 		"revoked":                   {lines: "HOST KEY\n@revoked * KEY", option: "StrictHostKeyChecking=no", refusal: "revoked"},
 		"revoked authority":         {lines: "@cert-authority * CA\n@revoked * CA", refusal: "revoked"},
+		"revoked certificate":       {lines: "@cert-authority * CA\n@revoked * SIGNED", refusal: "revoked"},
+		"principal as a pattern":    {lines: "@cert-authority * CA", option: "HostKeyAlias=a.nodes.test"},
 		"changed":                   {lines: "\nHOST OTHER", refusal: "known_hosts:2"},
 		"changed, accept-new":       {lines: "HOST OTHER", option: "StrictHostKeyChecking=accept-new", refusal: "ssh-keygen -f"},
 		"unknown":                   {refusal: "--accept-new-host-keys"},
@@ -47,7 +50,7 @@ func TestKnownHosts(t *testing.T) {
 			s := w.serve(&server{unknown: true, hostKeys: []ssh.Signer{key, rsaKey, certified}})
 			text := func(key ssh.Signer) string { return strings.TrimSpace(keyLine(key.PublicKey())) }
 			w.add(".ssh/known_hosts", strings.NewReplacer("HASHED", knownhosts.HashHostname(s.knownAs()), "HOST", s.knownAs(),
-				"KEY", text(key), "OTHER", text(other), "RSA", text(rsaKey), "CA", text(authority)).Replace(c.lines))
+				"SIGNED", text(certified), "KEY", text(key), "OTHER", text(other), "RSA", text(rsaKey), "CA", text(authority)).Replace(c.lines))
 			w.add(".ssh/config", c.option)
 			_, err := w.connect(w.fleet(Options{}), s.target("node1"))
 			if c.refusal != "" {
@@ -57,6 +60,29 @@ func TestKnownHosts(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestRevokedHostKeys(t *testing.T) {
+	w := newWorld(t)
+	good, bad := w.serve(&server{}), w.serve(&server{})
+	w.add("revoked", "# stolen\n"+keyLine(w.key.PublicKey())+keyLine(bad.hostKeys[0].PublicKey()))
+	connect := func(s *server, file string) error {
+		target := s.target("node1")
+		target.SSHArgs = []string{"-o", "RevokedHostKeys ~/" + file}
+		_, err := w.connect(w.fleet(Options{}), target)
+		return err
+	}
+	files := []string{"revoked"}
+	if exec.Command("ssh-keygen", "-k", "-f", w.path("binary"), w.path("revoked")).Run() == nil {
+		files = append(files, "binary")
+	}
+	for _, file := range files {
+		if err := connect(good, file); err != nil {
+			t.Error(err)
+		}
+		wantError(t, connect(bad, file), ErrHostKey, "is revoked at "+w.path(file))
+	}
+	wantError(t, connect(good, "absent"), ErrHostKey, "RevokedHostKeys", "no such file")
 }
 
 func TestUnknownHostsAreAskedAboutTogether(t *testing.T) {

@@ -16,22 +16,39 @@ var environmentVariable = regexp.MustCompile(`\$\{(\w+)\}`)
 
 // tokens replaces what ssh_config(5) lists under TOKENS.
 func (s *selection) tokens() *strings.Replacer {
-	r, host, port := s.reader, s.hostName(), cmp.Or(s.word("port"), "22")
+	connection := s.reader.localHost + s.hostName() + s.port() + s.user() + s.lastJump()
+	return strings.NewReplacer(append(s.hostTokens(), "%C", fmt.Sprintf("%x", sha1.Sum([]byte(connection))), "%r", s.user())...)
+}
+
+// hostTokens pairs the tokens that do not depend on the remote user with their values.
+func (s *selection) hostTokens() []string {
+	r := s.reader
 	short, _, _ := strings.Cut(r.localHost, ".")
-	return strings.NewReplacer(
+	return []string{
 		"%%", "%",
-		"%C", fmt.Sprintf("%x", sha1.Sum([]byte(r.localHost+host+port+s.user()))),
 		"%d", r.home,
-		"%h", host,
+		"%h", s.hostName(),
 		"%i", strconv.Itoa(os.Getuid()),
+		"%j", s.lastJump(),
 		"%k", cmp.Or(s.word("hostkeyalias"), s.alias),
 		"%L", short,
 		"%l", r.localHost,
 		"%n", s.alias,
-		"%p", port,
-		"%r", s.user(),
+		"%p", s.port(),
 		"%u", r.localUser,
-	)
+	}
+}
+
+func (s *selection) port() string { return cmp.Or(s.word("port"), "22") }
+
+// lastJump is the name of the jump host next to the host, or empty.
+func (s *selection) lastJump() string {
+	d, ok := s.first("proxy")
+	if !ok || d.keyword != "proxyjump" || strings.EqualFold(d.words[0], "none") {
+		return ""
+	}
+	jump, _ := parseJump(d.words[0][strings.LastIndex(d.words[0], ",")+1:])
+	return jump.Host
 }
 
 // checkNames refuses names that a shell would read as code once they fill a token, as ssh does.
@@ -48,7 +65,7 @@ func (s *selection) checkNames() error {
 	if name := s.user(); unsafe(name, "") || strings.Contains(name, " -") || strings.HasSuffix(name, `\`) {
 		return fmt.Errorf("%q is not a user name\nCorrect ansible_user.", name)
 	}
-	if _, err := parsePort(cmp.Or(s.word("port"), "22")); err != nil {
+	if _, err := parsePort(s.port()); err != nil {
 		d, _ := s.first("port")
 		return d.errorf("%w", err)
 	}
@@ -60,7 +77,11 @@ func (s *selection) expandPath(path string) string {
 	if strings.Contains(path, "%") {
 		path = s.tokens().Replace(path)
 	}
-	return environmentVariable.ReplaceAllStringFunc(path, os.ExpandEnv)
+	return expandEnvironment(path)
+}
+
+func expandEnvironment(text string) string {
+	return environmentVariable.ReplaceAllStringFunc(text, os.ExpandEnv)
 }
 
 func (r *Reader) expandHome(path string) string {

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -20,9 +21,9 @@ type selection struct {
 	wantsFinal, final bool
 }
 
-func (s *selection) apply(directives []directive) (err error) {
+func (s *selection) apply(from source) (err error) {
 	active := true
-	for _, d := range directives {
+	for _, d := range from.directives {
 		switch {
 		case d.keyword == "host":
 			active = MatchList(d.words, s.host)
@@ -32,10 +33,8 @@ func (s *selection) apply(directives []directive) (err error) {
 			}
 		case !active:
 		case d.keyword == "include":
-			for _, file := range d.included {
-				if err := s.apply(file); err != nil {
-					return err
-				}
+			if err := s.include(d, from); err != nil {
+				return err
 			}
 		case d.keyword == "proxyjump" || d.keyword == "proxycommand":
 			s.values["proxy"] = append(s.values["proxy"], d)
@@ -43,6 +42,31 @@ func (s *selection) apply(directives []directive) (err error) {
 			s.values["kbdinteractiveauthentication"] = append(s.values["kbdinteractiveauthentication"], d)
 		default:
 			s.values[d.keyword] = append(s.values[d.keyword], d)
+		}
+	}
+	return nil
+}
+
+// deepestInclude is OpenSSH's limit.
+const deepestInclude = 16
+
+// include finds its files anew for each host, since their names may hold tokens.
+func (s *selection) include(d directive, from source) error {
+	if from.depth == deepestInclude {
+		return d.errorf("Include leads in a circle")
+	}
+	for _, pattern := range d.words {
+		if pattern = s.expandPath(pattern); !filepath.IsAbs(pattern) {
+			pattern = filepath.Join(from.folder, pattern)
+		}
+		files, err := s.reader.parseOnce(pattern, globFiles)
+		if err != nil {
+			return d.errorf("%w", err)
+		}
+		for _, file := range files {
+			if err := s.apply(source{file, from.folder, from.depth + 1}); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -68,13 +92,23 @@ func (s *selection) hostName() string {
 		return s.host
 	}
 	name := strings.NewReplacer("%h", s.alias, "%%", "%").Replace(cmp.Or(s.word("hostname"), "%h"))
-	if strings.Contains(name, ":") {
-		return name // The zone of an IPv6 address keeps its case.
+	if address, err := netip.ParseAddr(name); err == nil {
+		return address.String() // known_hosts holds the short form of an IPv6 address.
 	}
 	return strings.ToLower(name)
 }
 
-func (s *selection) user() string { return cmp.Or(s.word("user"), s.reader.localUser) }
+// user expands the tokens of a User option, which cannot be those that depend on the user. The argument -l has none.
+func (s *selection) user() string {
+	d, ok := s.first("user")
+	switch {
+	case !ok:
+		return s.reader.localUser
+	case d.literal || !strings.ContainsAny(d.words[0], "%$"):
+		return d.words[0]
+	}
+	return expandEnvironment(strings.NewReplacer(s.hostTokens()...).Replace(d.words[0]))
+}
 
 func (s *selection) matches(d directive) (bool, error) {
 	result := true
@@ -91,6 +125,7 @@ func (s *selection) matches(d directive) (bool, error) {
 		if criterion == "exec" && !result {
 			continue
 		}
+		s.wantsFinal = s.wantsFinal || criterion == "final" && !negated
 		holds, err := s.holds(d, criterion, value)
 		if err != nil {
 			return false, err
@@ -105,10 +140,7 @@ func (s *selection) holds(d directive, criterion, value string) (bool, error) {
 	switch criterion {
 	case "all":
 		return true, nil
-	case "final":
-		s.wantsFinal = true
-		return s.final, nil
-	case "canonical":
+	case "final", "canonical":
 		return s.final, nil
 	case "host":
 		return MatchList(folded, s.hostName()), nil
@@ -119,6 +151,9 @@ func (s *selection) holds(d directive, criterion, value string) (bool, error) {
 	case "localuser":
 		return MatchList(patterns, s.reader.localUser), nil
 	case "tagged":
+		if s.word("tag") == "" {
+			return value == "", nil
+		}
 		return MatchList(patterns, s.word("tag")), nil
 	case "sessiontype":
 		return MatchList(patterns, "exec"), nil
@@ -152,7 +187,7 @@ func onLocalNetwork(networks []string) bool {
 func MatchList(patterns []string, name string) bool {
 	matched := false
 	for _, pattern := range patterns {
-		if pattern, negated := strings.CutPrefix(pattern, "!"); matchPattern(pattern, name) {
+		if pattern, negated := strings.CutPrefix(pattern, "!"); MatchPattern(pattern, name) {
 			if negated {
 				return false
 			}
@@ -162,13 +197,13 @@ func MatchList(patterns []string, name string) bool {
 	return matched
 }
 
-// matchPattern knows only * and ?. path.Match would misread the brackets of "[host]:port".
-func matchPattern(pattern, name string) bool {
+// MatchPattern knows only * and ?. path.Match would misread the brackets of "[host]:port".
+func MatchPattern(pattern, name string) bool {
 	for ; pattern != ""; pattern, name = pattern[1:], name[1:] {
 		if pattern[0] == '*' {
 			rest := strings.TrimLeft(pattern, "*")
 			for skip := range len(name) + 1 {
-				if matchPattern(rest, name[skip:]) {
+				if MatchPattern(rest, name[skip:]) {
 					return true
 				}
 			}

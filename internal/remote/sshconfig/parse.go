@@ -1,15 +1,12 @@
 package sshconfig
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 )
-
-// deepestInclude is OpenSSH's limit.
-const deepestInclude = 16
 
 // directive is one line of a file, or one option of a command line.
 type directive struct {
@@ -20,16 +17,15 @@ type directive struct {
 	// text is the rest of the line, and words is the same once split.
 	text  string
 	words []string
-	// included holds the files that an Include names.
-	included [][]directive
+	// literal is set where the value holds no tokens.
+	literal bool
 }
 
 func (d directive) errorf(format string, args ...any) error {
 	return fmt.Errorf("%s: %w", d.where, fmt.Errorf(format, args...))
 }
 
-// parseFile reads a file and those that it includes, whose relative names start from folder.
-func (r *Reader) parseFile(file, folder string, depth int) ([]directive, error) {
+func parseFile(file string) ([]directive, error) {
 	text, err := os.ReadFile(file)
 	if err != nil {
 		return nil, err
@@ -40,9 +36,6 @@ func (r *Reader) parseFile(file, folder string, depth int) ([]directive, error) 
 			continue
 		}
 		d, err := parseLine(fmt.Sprintf("%s:%d", file, i+1), line)
-		if err == nil && d.keyword == "include" {
-			d.included, err = r.parseIncluded(d, folder, depth+1)
-		}
 		if err != nil {
 			return nil, err
 		}
@@ -51,40 +44,12 @@ func (r *Reader) parseFile(file, folder string, depth int) ([]directive, error) 
 	return directives, nil
 }
 
-func (r *Reader) parseIncluded(d directive, folder string, depth int) (included [][]directive, err error) {
-	if depth > deepestInclude {
-		return nil, d.errorf("Include leads in a circle")
-	}
-	for _, pattern := range d.words {
-		if pattern = r.expandHome(pattern); !filepath.IsAbs(pattern) {
-			pattern = filepath.Join(folder, pattern)
-		}
-		files, err := filepath.Glob(pattern)
-		if err != nil {
-			return nil, d.errorf("%w", err)
-		}
-		for _, file := range files {
-			// To glob(3), a wildcard does not match a leading dot.
-			hidden := strings.HasPrefix(filepath.Base(file), ".") && !strings.HasPrefix(filepath.Base(pattern), ".")
-			if info, err := os.Stat(file); err != nil || info.IsDir() || hidden {
-				continue
-			}
-			directives, err := r.parseFile(file, folder, depth)
-			if err != nil {
-				return nil, err
-			}
-			included = append(included, directives)
-		}
-	}
-	return included, nil
-}
-
 func parseLine(where, line string) (directive, error) {
 	end := strings.IndexAny(line+" ", " \t=")
 	d := directive{where: where, keyword: strings.ToLower(line[:end])}
 	d.text = strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(line[end:]), "="))
 	var err error
-	if d.words, err = splitWords(d.text, true); err != nil {
+	if d.words, err = splitWords(d.text); err != nil {
 		return d, d.errorf("%w", err)
 	}
 	if len(d.words) == 0 {
@@ -93,16 +58,14 @@ func parseLine(where, line string) (directive, error) {
 	return d, nil
 }
 
-// SplitArguments splits a line of ssh arguments into words, heeding quotes.
-func SplitArguments(line string) ([]string, error) { return splitWords(line, false) }
-
-func splitWords(text string, comments bool) ([]string, error) {
+// splitWords splits a value as ssh does, up to a comment.
+func splitWords(text string) ([]string, error) {
 	var words []string
 	var word []byte
 	var quote byte
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
-		case word == nil && comments && c == '#':
+		case word == nil && c == '#':
 			return words, nil
 		case quote == 0 && strings.IndexByte(" \t\n", c) >= 0:
 			if word != nil {
@@ -131,13 +94,13 @@ func splitWords(text string, comments bool) ([]string, error) {
 // The option letters of ssh that take a value, and those that do not.
 const (
 	valueLetters  = "BbcDEeFIiJLlmOoPpQRSWw"
-	switchLetters = "1246AaCfGgKkMNnqsTtVvXxYy"
+	switchLetters = "1246AaCfGgKkMNnqsTtVvXxYyZ"
 )
 
 // letterKeywords are the option letters that matter here.
 var letterKeywords = map[byte]string{'i': "identityfile", 'J': "proxyjump", 'l': "user", 'P': "tag", 'p': "port"}
 
-// parseArguments turns a command line into directives, and picks out -F.
+// parseArguments turns a command line into directives, and picks out the first -F.
 func parseArguments(args []string) (directives []directive, configFile string, err error) {
 	for len(args) > 0 {
 		arg := args[0]
@@ -167,7 +130,7 @@ func parseArguments(args []string) (directives []directive, configFile string, e
 		where := fmt.Sprintf("SSH argument -%c", letter)
 		switch keyword := letterKeywords[letter]; {
 		case letter == 'F':
-			configFile = value
+			configFile = cmp.Or(configFile, value)
 		case letter == 'o':
 			d, err := parseLine(where, strings.TrimSpace(value))
 			if err != nil {
@@ -177,7 +140,7 @@ func parseArguments(args []string) (directives []directive, configFile string, e
 		case letter == 'i':
 			directives = append(directives, directive{where: where, keyword: keyword, words: []string{strings.ReplaceAll(value, "%", "%%")}})
 		case keyword != "":
-			directives = append(directives, directive{where: where, keyword: keyword, text: value, words: []string{value}})
+			directives = append(directives, directive{where: where, keyword: keyword, text: value, words: []string{value}, literal: letter == 'l'})
 		}
 	}
 	return directives, configFile, nil

@@ -10,6 +10,8 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 )
 
@@ -18,13 +20,14 @@ type Reader struct {
 	home, systemFolder   string
 	localUser, localHost string
 
-	mu    sync.Mutex
-	files map[string][]directive
+	mu sync.Mutex
+	// files holds what each name or Include pattern stands for.
+	files map[string][][]directive
 }
 
 // NewReader reads .ssh/config in home, and then ssh_config in systemFolder.
 func NewReader(home, systemFolder string) *Reader {
-	r := &Reader{home: home, systemFolder: systemFolder, localUser: os.Getenv("USER"), files: map[string][]directive{}}
+	r := &Reader{home: home, systemFolder: systemFolder, localUser: os.Getenv("USER"), files: map[string][][]directive{}}
 	if account, err := user.Current(); err == nil {
 		r.localUser, r.home = account.Username, cmp.Or(home, account.HomeDir)
 	}
@@ -43,7 +46,7 @@ func (r *Reader) Resolve(host string, args []string) (*Settings, error) {
 		return nil, err
 	}
 	s := &selection{reader: r, alias: host, host: host, values: map[string][]directive{}}
-	if err := s.apply(given); err != nil {
+	if err := s.apply(source{directives: given}); err != nil {
 		return nil, err
 	}
 	_, proxyGiven := s.first("proxy")
@@ -67,37 +70,71 @@ func (r *Reader) Resolve(host string, args []string) (*Settings, error) {
 	return settings, nil
 }
 
+// source is a list of directives, with the folder from which its Includes start and how many Includes led to it.
+type source struct {
+	directives []directive
+	folder     string
+	depth      int
+}
+
 // load returns the file that -F names, or else the user's and the system's.
-func (r *Reader) load(configFile string) ([][]directive, error) {
+func (r *Reader) load(configFile string) ([]source, error) {
 	userFolder := filepath.Join(r.home, ".ssh")
 	switch configFile {
 	case "none":
 		return nil, nil
 	case "":
 	default:
-		file, err := r.parseOnce(r.expandHome(configFile), userFolder)
-		return [][]directive{file}, err
+		file, err := r.file(r.expandHome(configFile))
+		return []source{{directives: file, folder: userFolder}}, err
 	}
-	var files [][]directive
+	var sources []source
 	for _, name := range []string{filepath.Join(userFolder, "config"), filepath.Join(r.systemFolder, "ssh_config")} {
-		file, err := r.parseOnce(name, filepath.Dir(name))
+		file, err := r.file(name)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		sources = append(sources, source{directives: file, folder: filepath.Dir(name)})
+	}
+	return sources, nil
+}
+
+func (r *Reader) file(name string) ([]directive, error) {
+	files, err := r.parseOnce(name, func(name string) ([]string, error) { return []string{name}, nil })
+	if len(files) == 0 {
+		return nil, err
+	}
+	return files[0], nil
+}
+
+// parseOnce parses the files that find lists for a name.
+func (r *Reader) parseOnce(name string, find func(string) ([]string, error)) ([][]directive, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	files, known := r.files[name]
+	if known {
+		return files, nil
+	}
+	names, err := find(name)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		file, err := parseFile(name)
+		if err != nil {
 			return nil, err
 		}
 		files = append(files, file)
 	}
+	r.files[name] = files
 	return files, nil
 }
 
-func (r *Reader) parseOnce(name, folder string) ([]directive, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if file, ok := r.files[name]; ok {
-		return file, nil
-	}
-	file, err := r.parseFile(name, folder, 0)
-	if err == nil {
-		r.files[name] = file
-	}
-	return file, err
+// globFiles lists the files that fit a pattern. As with glob(3), a wildcard does not match a leading dot.
+func globFiles(pattern string) ([]string, error) {
+	files, err := filepath.Glob(pattern)
+	return slices.DeleteFunc(files, func(file string) bool {
+		info, err := os.Stat(file)
+		return err != nil || info.IsDir() || strings.HasPrefix(filepath.Base(file), ".") && !strings.HasPrefix(filepath.Base(pattern), ".")
+	}), err
 }

@@ -49,6 +49,7 @@ type Settings struct {
 
 	HostKeyAlias                               string
 	UserKnownHostsFiles, GlobalKnownHostsFiles []string
+	RevokedHostKeys                            []string
 	StrictHostKeyChecking                      Checking
 	HashKnownHosts                             bool
 }
@@ -94,7 +95,7 @@ type converter struct {
 
 func (s *selection) settings() (*Settings, error) {
 	c := &converter{selection: s, err: s.checkNames()}
-	port, _ := parsePort(cmp.Or(s.word("port"), "22"))
+	port, _ := parsePort(s.port())
 	settings := &Settings{
 		Alias:                 s.alias,
 		HostName:              s.hostName(),
@@ -113,6 +114,7 @@ func (s *selection) settings() (*Settings, error) {
 		HostKeyAlias:          s.word("hostkeyalias"),
 		UserKnownHostsFiles:   c.firstPaths("userknownhostsfile", "~/.ssh/known_hosts", "~/.ssh/known_hosts2"),
 		GlobalKnownHostsFiles: c.firstPaths("globalknownhostsfile", s.reader.systemFolder+"/ssh_known_hosts", s.reader.systemFolder+"/ssh_known_hosts2"),
+		RevokedHostKeys:       c.firstPaths("revokedhostkeys"),
 		StrictHostKeyChecking: choice(c, "stricthostkeychecking", checks, CheckAsk),
 		HashKnownHosts:        choice(c, "hashknownhosts", switches, false),
 	}
@@ -175,7 +177,7 @@ func (c *converter) agent() string {
 		return ""
 	case socket == "" || socket == "SSH_AUTH_SOCK":
 		return os.Getenv("SSH_AUTH_SOCK")
-	case strings.HasPrefix(socket, "$"):
+	case strings.HasPrefix(socket, "$") && !strings.HasPrefix(socket, "${"):
 		return os.ExpandEnv(socket)
 	default:
 		return c.expandPath(socket)
@@ -208,27 +210,32 @@ func (c *converter) paths(words []string) []string {
 	return paths
 }
 
-// jumps reads a list of [ssh://][user@]host[:port].
 func (c *converter) jumps(d directive) []Jump {
 	var jumps []Jump
 	for hop := range strings.SplitSeq(c.tokens().Replace(d.words[0]), ",") {
-		var jump Jump
-		address := strings.TrimPrefix(hop, "ssh://")
-		if at := strings.LastIndex(address, "@"); at >= 0 {
-			jump.User, address = address[:at], address[at+1:]
-		}
-		host, port, err := net.SplitHostPort(address)
-		if err != nil {
-			host = strings.Trim(address, "[]")
-		} else if jump.Port, err = parsePort(port); err != nil {
-			c.reject(d, hop)
-		}
-		if jump.Host = host; host == "" {
+		jump, ok := parseJump(hop)
+		if !ok {
 			c.reject(d, hop)
 		}
 		jumps = append(jumps, jump)
 	}
 	return jumps
+}
+
+// parseJump reads [ssh://][user@]host[:port].
+func parseJump(hop string) (jump Jump, ok bool) {
+	address := strings.TrimPrefix(hop, "ssh://")
+	if at := strings.LastIndex(address, "@"); at >= 0 {
+		jump.User, address = address[:at], address[at+1:]
+	}
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		host = strings.Trim(address, "[]")
+	} else if jump.Port, err = parsePort(port); err != nil {
+		return jump, false
+	}
+	jump.Host = host
+	return jump, host != ""
 }
 
 func parsePort(text string) (int, error) {

@@ -5,10 +5,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/drover-rke2/drover/internal/shlex"
 )
 
 const config = `
@@ -85,13 +88,16 @@ func TestAgreesWithOpenSSH(t *testing.T) {
 		"conf.d/.hidden.conf": "User hidden\n",
 		"only-db":             "Port 5\nHost other\n Port 6\n",
 	})
-	for _, host := range []string{"web1", "web2", "web9", "db", "direct", "other", "Other", "2001:db8::1"} {
+	for _, host := range []string{"web1", "web2", "web9", "db", "direct", "other", "Other", "2001:db8::1", "2001:DB8:0:0::1"} {
 		for _, args := range [][]string{
 			nil,
 			{"-l", "cli", "-p2201", "-o", "Port=1", "-4Cq", "-i", home + "/config"},
 			{"-J", "elsewhere", "-oStrictHostKeyChecking no", "-o", "ControlPersist=60s"},
 			{"-o", `ProxyCommand=ssh -W %h:%p -q 'me@gate'`},
 		} {
+			if strings.Contains(host, ":0:") && slices.Contains(args, "-4Cq") {
+				continue // ssh shortens only an address that it could dial
+			}
 			args = append(args, "-F", home+"/config")
 			settings, err := NewReader(home, home).Resolve(host, args)
 			if err != nil {
@@ -136,6 +142,24 @@ func TestUserFileComesBeforeTheSystems(t *testing.T) {
 	}
 }
 
+// The ssh of the comparison may be too old for these.
+func TestNewerOpenSSH(t *testing.T) {
+	t.Setenv("SITE", "east")
+	for _, c := range []struct{ config, args, wantUser string }{
+		{config: "Include sites/${SITE}/%h", wantUser: "included"},
+		{config: "User ${SITE}-%n-%p", wantUser: "east-node-22"},
+		{config: "ProxyJump a,me@b:2\nUser via-%j", wantUser: "via-b"},
+		{args: "-l a%h", wantUser: "a%h"},
+		{config: "Match tagged *\n User tagged\nMatch tagged \"\"\n User untagged", wantUser: "untagged"},
+		{config: "Host real\n User second-pass\nMatch !final\n HostName real", wantUser: NewReader("", "").localUser},
+	} {
+		home := writeFiles(t, map[string]string{".ssh/config": c.config, ".ssh/sites/east/node": "User included"})
+		if s, err := NewReader(home, home).Resolve("node", strings.Fields(c.args)); err != nil || s.User != c.wantUser {
+			t.Errorf("%+v: got %+v, %v", c, s, err)
+		}
+	}
+}
+
 func TestMistakesAreNamed(t *testing.T) {
 	for _, c := range []struct{ config, host, args, want string }{
 		{config: "\nPort http", want: `config:2: "http" is not a port`},
@@ -153,7 +177,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{args: "-l 'a;id'", want: "not a user name"},
 	} {
 		home := writeFiles(t, map[string]string{".ssh/config": c.config})
-		args, err := SplitArguments(c.args)
+		args, err := shlex.Split(c.args)
 		if err == nil {
 			_, err = NewReader(home, home).Resolve(c.host+"node", args)
 		}
