@@ -3,6 +3,7 @@ package contract
 import (
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/drover-rke2/drover/internal/spec"
 )
@@ -14,7 +15,8 @@ func (t *translator) readOperations() {
 	}
 	attempt := func(prefix string) spec.DrainAttempt {
 		return spec.DrainAttempt{
-			GracePeriod: r.seconds(prefix + "_grace_period"), Timeout: r.duration(prefix + "_timeout"),
+			// As for kubectl, a negative period leaves each pod its own.
+			GracePeriod: time.Duration(r.number(prefix+"_grace_period")) * time.Second, Timeout: r.duration(prefix + "_timeout"),
 			Retry: retry(prefix+"_retries", prefix+"_retry_delay_seconds"),
 		}
 	}

@@ -2,9 +2,11 @@
 package kube
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"sync"
@@ -62,6 +64,8 @@ func (f failover) RoundTrip(request *http.Request) (*http.Response, error) {
 	servers := f.client.servers
 	first := int(f.client.current.Load())
 	var failures []error
+	// A server's own error, such as a webhook's, says more than the silence of the next.
+	var refusal *http.Response
 	for offset := range servers {
 		i := (first + offset) % len(servers)
 		attempt := request.Clone(request.Context())
@@ -72,21 +76,34 @@ func (f failover) RoundTrip(request *http.Request) (*http.Response, error) {
 			}
 		}
 		response, err := servers[i].roundTrip(attempt)
-		if err == nil && (response.StatusCode < http.StatusInternalServerError || offset == len(servers)-1) {
+		if err == nil && response.StatusCode < http.StatusInternalServerError {
 			f.client.current.Store(int32(i))
 			return response, nil
 		}
 		if err == nil {
-			response.Body.Close()
-			err = errors.New(response.Status)
+			if err = readAhead(response); err == nil {
+				refusal = response
+				continue
+			}
 		}
 		if request.Context().Err() != nil {
 			return nil, request.Context().Err()
 		}
 		failures = append(failures, fmt.Errorf("%s: %w", servers[i].name, err))
 	}
+	if refusal != nil {
+		return refusal, nil
+	}
 	if len(failures) == 0 {
 		return nil, errors.New("no control plane host is connected")
 	}
 	return nil, fmt.Errorf("no API server answers: %w", errors.Join(failures...))
+}
+
+// readAhead frees a response's connection, and keeps its body.
+func readAhead(response *http.Response) error {
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return err
 }

@@ -1,167 +1,157 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"math"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/sourcegraph/conc/iter"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/kubectl/pkg/drain"
 
+	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
 const (
-	evictionPause = 2 * time.Second
+	parallelEvictions = 8
 	// explainTimeout bounds the questions that word a failed drain.
 	explainTimeout = 30 * time.Second
 )
 
 // Drain says how to take the pods off one node. As under Kubespray, pods without a controller and emptyDir data go too.
 type Drain struct {
-	Node, PodSelector    string
+	Node, PodSelector string
+	// A negative GracePeriod leaves each pod its own, and a zero Timeout sets no limit.
 	GracePeriod, Timeout time.Duration
 	// Delete bypasses the eviction API, and so the disruption budgets.
 	Delete bool
-	// NoKubelet does not wait for pods to end, since nothing would report it.
+	// NoKubelet does not wait for pods to end, since nothing would report it. Their containers may still run, and
+	// get the whole grace period when the kubelet is back.
 	NoKubelet bool
 }
 
 // Drain makes one try. Its error names the pods that are left and the budgets that hold them.
+//
+// kubectl's library chooses the pods. Its own loop is not used: that gives up at one lost answer, follows a pod's
+// name to its successor on another node, and can skip the wait only by cutting the grace period short.
 func (c *Client) Drain(ctx context.Context, d Drain, say func(string)) error {
-	helper := &drain.Helper{
-		Ctx: ctx, Client: c.typed, Out: io.Discard, ErrOut: io.Discard,
-		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, PodSelector: d.PodSelector,
-		GracePeriodSeconds: int(d.GracePeriod.Seconds()), Timeout: d.Timeout, DisableEviction: d.Delete, EvictErrorRetryDelay: evictionPause,
-	}
-	if d.NoKubelet {
-		// The library counts from the end of the grace period.
-		helper.SkipWaitForDeleteTimeoutSeconds, helper.GracePeriodSeconds = 1, 1
-	}
-	pods, err := podsToDrain(helper, d.Node)
-	if err != nil || len(pods) == 0 {
-		return err
-	}
-	say("moving " + words.List(podNames(pods)))
-	began := time.Now()
-	if err = helper.DeleteOrEvictPods(pods); err == nil || ctx.Err() != nil {
-		return ctx.Err()
-	}
-	if d.Timeout == 0 || time.Since(began) < d.Timeout {
-		return err
-	}
-	var cancel context.CancelFunc
-	helper.Ctx, cancel = context.WithTimeout(ctx, explainTimeout)
-	defer cancel()
-	left, listErr := podsToDrain(helper, d.Node)
-	if listErr != nil || len(left) == 0 {
-		return listErr
-	}
-	lines := []string{fmt.Sprintf("after %s the node still has %s", d.Timeout, words.List(podNames(left)))}
-	blocks, _ := c.Blocks(helper.Ctx, d.PodSelector) // the pods alone say enough
-	for _, block := range blocks[d.Node] {
-		lines = append(lines, block.String())
-	}
-	return errors.New(strings.Join(lines, "; "))
-}
-
-func podsToDrain(helper *drain.Helper, node string) ([]corev1.Pod, error) {
-	list, errs := helper.GetPodsForDeletion(node)
+	helper := &drain.Helper{Ctx: ctx, Client: c.typed, Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, PodSelector: d.PodSelector}
+	list, errs := helper.GetPodsForDeletion(d.Node)
 	if len(errs) > 0 {
-		return nil, fmt.Errorf("list the node's pods: %w", errors.Join(errs...))
+		return fmt.Errorf("list the node's pods: %w", errors.Join(errs...))
 	}
-	return list.Pods(), nil
-}
-
-func podName(pod corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
-
-func podNames(pods []corev1.Pod) []string {
-	names := make([]string, len(pods))
-	for i, pod := range pods {
-		names[i] = podName(pod)
+	e := &evacuation{Drain: d, client: c, unasked: list.Pods(), left: list.Pods()}
+	if len(e.left) == 0 {
+		return nil
 	}
-	return names
-}
-
-func finished(pod corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
-func ready(pod corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
-		return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
-	})
-}
-
-func (c *Client) podsOn(ctx context.Context, node, namespace, selector string) ([]corev1.Pod, error) {
-	list, err := c.typed.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{
-		LabelSelector: selector, FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String(),
-	})
+	say(e.progress().Error())
+	err := poll.Until(ctx, cmp.Or(d.Timeout, math.MaxInt64), say, e.advance)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil:
+		e.failures = append([]string{fmt.Sprintf("after %s the node still has %s", d.Timeout, words.List(podNames(e.left)))}, e.failures...)
+	case len(e.failures) == 0:
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, explainTimeout)
+	defer cancel()
+	blocks, err := c.Blocks(ctx, d.PodSelector)
 	if err != nil {
-		return nil, fmt.Errorf("list the node's pods: %w", err)
+		e.failures = append(e.failures, err.Error())
 	}
-	return list.Items, nil
+	for _, block := range blocks[d.Node] {
+		e.failures = append(e.failures, block.String())
+	}
+	return errors.New(strings.Join(e.failures, "; "))
 }
 
-// SystemPodsReady returns nil when the node has pods of kube-system with those labels, and all are Ready.
-func (c *Client) SystemPodsReady(ctx context.Context, node, selector string) error {
-	pods, err := c.podsOn(ctx, node, metav1.NamespaceSystem, selector)
+// evacuation is a drain in progress.
+type evacuation struct {
+	Drain
+	client *Client
+	// left are the pods that are awaited, and unasked those whose eviction has not been accepted yet.
+	left, unasked []corev1.Pod
+	// failures are the refusals that waiting will not change. Their pods are not awaited.
+	failures []string
+}
+
+// advance asks for the evictions that are still owed, and returns nil when no pod is left to wait for.
+func (e *evacuation) advance(ctx context.Context) error {
+	asked := e.unasked
+	e.unasked = nil
+	answers := iter.Mapper[corev1.Pod, error]{MaxGoroutines: parallelEvictions}.Map(asked, func(pod *corev1.Pod) error { return e.evict(ctx, pod) })
+	for i, err := range answers {
+		switch pod := asked[i]; {
+		case err == nil:
+		case mayPass(err):
+			e.unasked = append(e.unasked, pod)
+		default:
+			e.failures = append(e.failures, fmt.Sprintf("%s is not evicted: %v", podName(pod), err))
+			e.left = slices.DeleteFunc(e.left, samePod(pod))
+		}
+	}
+	present, err := e.client.podsOn(ctx, e.Node, metav1.NamespaceAll, "")
 	if err != nil {
 		return err
 	}
-	if len(pods) == 0 {
-		return fmt.Errorf("the node has no pod with %s", selector)
+	gone := func(pod corev1.Pod) bool {
+		i := slices.IndexFunc(present, samePod(pod))
+		return i < 0 || e.NoKubelet && present[i].DeletionTimestamp != nil
 	}
-	if late := slices.DeleteFunc(pods, ready); len(late) > 0 {
-		return fmt.Errorf("not Ready: %s", words.List(podNames(late)))
-	}
-	return nil
+	e.left, e.unasked = slices.DeleteFunc(e.left, gone), slices.DeleteFunc(e.unasked, gone)
+	return e.progress()
 }
 
-// LeftoverVolumes names the volumes that are attached to a node although none of its pods uses them.
-// Those of the pods that a drain leaves, such as a DaemonSet's, never detach.
-func (c *Client) LeftoverVolumes(ctx context.Context, node string) ([]string, error) {
-	attachments, err := c.typed.StorageV1().VolumeAttachments().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("list the volume attachments: %w", err)
+func (e *evacuation) progress() error {
+	if len(e.left) == 0 {
+		return nil
 	}
-	var volumes []string
-	for _, attachment := range attachments.Items {
-		if name := attachment.Spec.Source.PersistentVolumeName; attachment.Spec.NodeName == node && name != nil {
-			volumes = append(volumes, *name)
-		}
-	}
-	if len(volumes) == 0 {
-		return nil, nil
-	}
-	pods, err := c.podsOn(ctx, node, metav1.NamespaceAll, "")
-	if err != nil {
-		return nil, err
-	}
-	for _, pod := range slices.DeleteFunc(pods, finished) {
-		for _, name := range claimsOf(pod) {
-			if claim, err := c.typed.CoreV1().PersistentVolumeClaims(pod.Namespace).Get(ctx, name, metav1.GetOptions{}); err == nil {
-				volumes = slices.DeleteFunc(volumes, func(volume string) bool { return volume == claim.Spec.VolumeName })
-			}
-		}
-	}
-	return volumes, nil
+	return errors.New("moving " + words.List(podNames(e.left)))
 }
 
-func claimsOf(pod corev1.Pod) []string {
-	var claims []string
-	for _, volume := range pod.Spec.Volumes {
-		if volume.PersistentVolumeClaim != nil {
-			claims = append(claims, volume.PersistentVolumeClaim.ClaimName)
-		} else if volume.Ephemeral != nil {
-			claims = append(claims, pod.Name+"-"+volume.Name)
-		}
+// evict names the pod by its UID too, since a StatefulSet gives its successor the same name.
+func (e *evacuation) evict(ctx context.Context, pod *corev1.Pod) error {
+	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}}
+	if e.GracePeriod >= 0 {
+		options.GracePeriodSeconds = new(int64(e.GracePeriod.Seconds()))
 	}
-	return claims
+	pods := e.client.typed.CoreV1().Pods(pod.Namespace)
+	if e.Delete {
+		return pods.Delete(ctx, pod.Name, options)
+	}
+	return pods.EvictV1(ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: &options})
+}
+
+// mayPass tells whether a refused eviction may yet succeed, or become needless: a budget is spent for now, the pod
+// is gone or goes with its namespace, or the API is in trouble. Only its text tells the 500 for a pod under two budgets.
+func mayPass(err error) bool {
+	refusal, answered := errors.AsType[*apierrors.StatusError](err)
+	if !answered {
+		return true
+	}
+	switch code := refusal.ErrStatus.Code; code {
+	case http.StatusTooManyRequests, http.StatusNotFound, http.StatusConflict, http.StatusUnauthorized:
+		return true
+	case http.StatusForbidden:
+		return apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+	case http.StatusInternalServerError:
+		return !strings.Contains(refusal.ErrStatus.Message, "more than one PodDisruptionBudget")
+	default:
+		return code > http.StatusInternalServerError
+	}
+}
+
+func samePod(pod corev1.Pod) func(corev1.Pod) bool {
+	return func(other corev1.Pod) bool { return other.UID == pod.UID }
 }

@@ -16,10 +16,16 @@ import (
 // Block is a disruption budget that lets none of these pods be evicted now.
 type Block struct {
 	Budget string
+	// Others are further budgets that select the same pods, which the eviction API does not allow.
+	Others []string
 	Pods   []string
 }
 
 func (b Block) String() string {
+	if len(b.Others) > 0 {
+		return fmt.Sprintf("the disruption budgets %s overlap, which forbids any eviction of %s",
+			words.List(append([]string{b.Budget}, b.Others...)), words.List(b.Pods))
+	}
 	return fmt.Sprintf("the disruption budget %s allows no eviction of %s", b.Budget, words.List(b.Pods))
 }
 
@@ -46,14 +52,15 @@ func (c *Client) Blocks(ctx context.Context, podSelector string) (map[string][]B
 			return nil, fmt.Errorf("list the pods of %s: %w", namespace, err)
 		}
 		for _, pod := range pods.Items {
-			node := pod.Spec.NodeName
-			for _, name := range budgetsHolding(pod, budgets) {
-				i := slices.IndexFunc(blocks[node], func(block Block) bool { return block.Budget == name })
-				if i < 0 {
-					i, blocks[node] = len(blocks[node]), append(blocks[node], Block{Budget: name})
-				}
-				blocks[node][i].Pods = append(blocks[node][i].Pods, podName(pod))
+			node, names := pod.Spec.NodeName, budgetsHolding(pod, budgets)
+			if len(names) == 0 {
+				continue
 			}
+			i := slices.IndexFunc(blocks[node], func(block Block) bool { return block.Budget == names[0] && slices.Equal(block.Others, names[1:]) })
+			if i < 0 {
+				i, blocks[node] = len(blocks[node]), append(blocks[node], Block{Budget: names[0], Others: names[1:]})
+			}
+			blocks[node][i].Pods = append(blocks[node][i].Pods, podName(pod))
 		}
 	}
 	return blocks, nil
@@ -63,7 +70,7 @@ func (c *Client) Blocks(ctx context.Context, podSelector string) (map[string][]B
 func budgetsHolding(pod corev1.Pod, budgets []policyv1.PodDisruptionBudget) []string {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	owner := metav1.GetControllerOf(&pod)
-	if mirror || (owner != nil && owner.Kind == "DaemonSet") || finished(pod) || pod.Status.Phase == corev1.PodPending || pod.DeletionTimestamp != nil {
+	if mirror || (owner != nil && owner.Kind == "DaemonSet" && owner.APIVersion == "apps/v1") || finished(pod) || pod.Status.Phase == corev1.PodPending || pod.DeletionTimestamp != nil {
 		return nil
 	}
 	var names []string
