@@ -132,12 +132,15 @@ func (r resetEtcd) run(ctx context.Context, env *Env, report reporter) error {
 	return err
 }
 
-// script gives the reset the unit's environment and a deadline. Only RKE2's own words prove a success: it also exits
-// with 0 when it is stopped.
+// script gives the reset the unit's environment and a deadline. Only RKE2's own words tell how it went: it also exits
+// with 0 when it is stopped, and says them before a shutdown that may fail.
+//
+// As in RKE2's own unit, systemd must leave the shims alone. rke2-killall.sh finds containers only through them, and
+// an etcd that outlived its shim would share its ports with the next one.
 func (r resetEtcd) script(deadline time.Duration) string {
 	const launcher, log = record.Dir + "/reset.sh", record.Dir + "/reset.log"
 	mark := r.record.Restore
-	command, before := remote.Quote(rke2.Binary(r.prefix))+" server --cluster-reset", copyAsideScript
+	command, before := remote.Quote(rke2.Binary(r.prefix))+" server --cluster-reset "+rke2.LogToStderr, copyAsideScript
 	if !mark.KeepsData {
 		// With S3 in its configuration, RKE2 would take the path for an object's name.
 		command += " --etcd-s3=false " + remote.Quote("--cluster-reset-restore-path="+stagedSnapshot(r.data, mark.Snapshot))
@@ -147,12 +150,11 @@ func (r resetEtcd) script(deadline time.Duration) string {
 	return once(r.data, r.record) + halt + r.fence + before + remote.WriteFileScript(launcher, 0o600, fmt.Appendf(nil, "exec %s >>%s 2>&1\n", command, log)) + fmt.Sprintf(`
 rm -f "$server/db/reset-flag"
 (umask 077; : >%[2]s)
-status=0
-systemd-run --quiet --collect --service-type=oneshot --unit=drover-reset -p Delegate=yes -p LimitNOFILE=1048576 -p TasksMax=infinity -p TimeoutStopSec=10 -p TimeoutStartSec=%[3]d \
-	--setenv=HOME=/root -p EnvironmentFile=-/etc/default/%[4]s -p EnvironmentFile=-/etc/sysconfig/%[4]s /bin/sh %[1]s || status=$?
+systemd-run --quiet --collect --service-type=oneshot --unit=drover-reset -p KillMode=process -p Delegate=yes -p LimitNOFILE=1048576 -p TasksMax=infinity -p TimeoutStopSec=10 -p TimeoutStartSec=%[3]d \
+	--setenv=HOME=/root -p EnvironmentFile=-/etc/default/%[4]s -p EnvironmentFile=-/etc/sysconfig/%[4]s /bin/sh %[1]s 2>>%[2]s || :
 rm -f %[1]s
 %[5]s
-if [ "$status" != 0 ] || ! grep -q '%[6]s' %[2]s; then
+if ! grep -q '%[6]s' %[2]s; then
 	tail -n 6 %[2]s >&2
 	echo "RKE2 did not finish the reset; its log is %[2]s" >&2
 	exit 1

@@ -57,7 +57,7 @@ func (n *node) snapshotSource() snapshotSource {
 // so only its words count. It saves one snapshot at a time, so a scheduled one is waited out.
 func (s snapshotSource) ask(ctx context.Context, env *Env, flags string) (saved []string, cause string, err error) {
 	for deadline := time.Now().Add(env.WaitTimeout); ; {
-		output, err := env.run(ctx, s.host, slowScriptTimeout, fmt.Sprintf("%s etcd-snapshot save %s 2>&1 || :", remote.Quote(s.binary), flags))
+		output, err := env.run(ctx, s.host, slowScriptTimeout, fmt.Sprintf("%s etcd-snapshot save %s %s 2>&1 || :", remote.Quote(s.binary), rke2.LogToStderr, flags))
 		if saved = rke2.SavedSnapshots(output); err != nil || len(saved) > 0 {
 			return saved, "", err
 		}

@@ -63,7 +63,7 @@ func AskForBucketSnapshots(ctx context.Context, connection *remote.Host, prefix 
 			}
 		}
 	}
-	if err := readJSON(ctx, connection, remote.Quote(rke2.Binary(prefix))+" etcd-snapshot ls --output json", &list); err != nil {
+	if err := readJSON(ctx, connection, remote.Quote(rke2.Binary(prefix))+" etcd-snapshot ls --output json "+rke2.LogToStderr, &list); err != nil {
 		return nil, err
 	}
 	var files []SnapshotFile

@@ -2,6 +2,9 @@ package rke2
 
 import "strings"
 
+// LogToStderr is a flag for every command whose words drover reads. The key log of config.yaml would send them to a file.
+const LogToStderr = "--log="
+
 // FatalLine is a log line after which a start cannot succeed, however long it is retried.
 type FatalLine struct {
 	// Text is a short substring, since the wrappers and levels vary between releases.
