@@ -100,7 +100,7 @@ func (r RPMs) command(downloadOnly bool) string {
 
 // FapolicydScript lets RKE2 and its containers run where fapolicyd is active.
 func FapolicydScript(data rke2.DataDir, prefix string) string {
-	dirs := []string{"/var/lib/rancher/", "/opt/cni/", "/run/k3s/", "/var/lib/kubelet/"}
+	dirs := []string{"/var/lib/rancher/", "/opt/cni/", "/run/k3s/", rke2.KubeletDir + "/"}
 	if data != rke2.DefaultDataDir {
 		dirs = append(dirs, string(data)+"/")
 	}

@@ -2,26 +2,12 @@ package install
 
 import (
 	"fmt"
-	"path"
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
-
-// HaltScript disables RKE2 and ends all that it runs. Stopping the unit alone leaves etcd and every container running.
-func HaltScript(prefix string, data rke2.DataDir) string {
-	return fmt.Sprintf(`for unit in %[1]s %[2]s; do systemctl disable --quiet --now "$unit" 2>/dev/null || :; done
-if [ -x %[3]s ]; then RKE2_DATA_DIR=%[4]s %[3]s >/dev/null 2>&1 || :; fi
-tries=0
-while ls -l /proc/[0-9]*/exe 2>/dev/null | grep -F -- "-> $(readlink -m %[4]s)/data/" | grep -q /containerd-shim; do
-	tries=$((tries + 1))
-	if [ "$tries" -gt 50 ]; then echo "RKE2's containers outlived rke2-killall.sh; reboot the host and run again" >&2; exit 1; fi
-	sleep 0.2
-done
-`, rke2.ServerUnit, rke2.AgentUnit, remote.Quote(path.Join(prefix, "bin/rke2-killall.sh")), remote.Quote(string(data)))
-}
 
 // ClearIdentityScript halts RKE2 and takes away what ties the host to a place in a cluster, so that it can join anew.
 // Its etcd data is moved aside, and its snapshots stay. The node password goes last: it shows that there is work left.
@@ -37,6 +23,19 @@ rm -f "$data"/agent/*.crt "$data"/agent/*.key "$data"/agent/*.kubeconfig "$data"
 `, remote.Quote(string(data)), rke2.NodePasswordPath)
 }
 
+// detachVolumesScript unmounts what rke2-killall.sh leaves in the kubelet's folder, such as a CSI driver's staged volumes.
+// RKE2's uninstall script deletes that folder, and in older releases what is mounted in it too.
+const detachVolumesScript = `volumes() { sed -n 's|^[^ ]* \(` + rke2.KubeletDir + `/[^ ]*\) .*|\1|p' /proc/self/mounts | sort -r; }
+volumes | while read -r volume; do
+	volume=$(printf '%s\n' "$volume" | sed 's/\\040/ /g')
+	timeout -s KILL 20 umount "$volume" 2>/dev/null || umount --lazy --no-canonicalize "$volume" || :
+done
+if [ -n "$(volumes)" ]; then
+	echo "$(volumes | head -n 1) is still mounted, and its data would be deleted; unmount it and run again" >&2
+	exit 1
+fi
+`
+
 // UninstallScript removes RKE2 and those further files. It finishes an uninstall that was cut short.
 //
 // RKE2's script deletes the whole data folder, with whatever else the operator keeps there, and fails if that is a mount
@@ -46,7 +45,7 @@ func UninstallScript(prefix string, data rke2.DataDir, files []string) string {
 	for _, file := range files {
 		quoted = append(quoted, remote.Quote(file))
 	}
-	return HaltScript(prefix, data) + fmt.Sprintf(`prefix=%[1]s data=%[2]s
+	return HaltScript(prefix, data) + detachVolumesScript + fmt.Sprintf(`prefix=%[1]s data=%[2]s
 for part in server agent data bin force-restart drover-staged; do
 	rm -rf "$data/$part" 2>/dev/null || [ -z "$(find "$data/$part" ! -type d | head -n 1)" ] || rm -rf "$data/$part"
 done

@@ -16,6 +16,7 @@ const (
 	RegistriesPath    = ConfigDir + "/registries.yaml"
 	KubeconfigPath    = ConfigDir + "/rke2.yaml"
 	NodePasswordPath  = "/etc/rancher/node/password"
+	KubeletDir        = "/var/lib/kubelet"
 )
 
 // Ports that RKE2 does not let anyone change.
