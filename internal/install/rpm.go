@@ -79,11 +79,18 @@ func (r RPMs) StageScript() string {
 	return "set -e\n" + remote.WriteFileScript(file.Path, file.Mode, file.Content) + r.command(true)
 }
 
-// InstallScript installs the packages. Their own scripts restart a unit that runs.
-func (r RPMs) InstallScript() string { return "set -e\n" + r.command(false) }
+// InstallScript installs the packages. Their own scripts would restart a unit that runs and wait for it without
+// a deadline, inside the transaction. So it is stopped meanwhile, which its containers outlive.
+func (r RPMs) InstallScript() string {
+	return fmt.Sprintf(`set -e
+case $(systemctl show -p ActiveState --value %[1]s) in active | activating)
+	trap 'systemctl --no-block start %[1]s' EXIT
+	systemctl stop %[1]s
+esac
+`, r.Node.Role.Unit()) + r.command(false)
+}
 
 func (r RPMs) command(downloadOnly bool) string {
-
 	command := fmt.Sprintf("yum -q -y --enablerepo=%s,%s", commonRepository, releaseRepository)
 	// The metadata that is cached may be that of another minor.
 	install, stage := " install", " --setopt="+releaseRepository+".metadata_expire=0 install --downloadonly"
