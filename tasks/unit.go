@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,7 @@ const (
 type bringUp struct {
 	host, nodeName string
 	role           rke2.Role
+	data           rke2.DataDir
 	restart        bool
 	// awaitKubelet also waits for a sign of life from the new kubelet, since a Node's Ready outlives the old one.
 	awaitKubelet bool
@@ -35,7 +37,7 @@ type bringUp struct {
 }
 
 func (b bringUp) run(ctx context.Context, env *Env, report reporter) error {
-	watch := &unitWatch{env: env, host: b.host, unit: b.role.Unit()}
+	watch := &unitWatch{env: env, host: b.host, unit: b.role.Unit(), data: b.data}
 	if err := watch.begin(ctx); err != nil {
 		return err
 	}
@@ -48,7 +50,12 @@ func (b bringUp) run(ctx context.Context, env *Env, report reporter) error {
 		if err := watch.active(ctx); err != nil {
 			return err
 		}
-		return b.serving(ctx, env)
+		err := b.serving(ctx, env)
+		if err != nil && time.Since(watch.lastRead) >= journalInterval {
+			// A unit can be up on the old pods and the old Node, with a kubelet that never starts.
+			return cmp.Or(watch.readJournal(ctx), err)
+		}
+		return err
 	})
 	if err != nil {
 		return watch.withLog(ctx, err)
@@ -109,14 +116,17 @@ func (b bringUp) kubeletReported(ctx context.Context, env *Env) error {
 type unitWatch struct {
 	env        *Env
 	host, unit string
+	data       rke2.DataDir
 	// since is the host's time when the watch began; older log lines say nothing of this start.
 	since string
 	// replaced is the invocation that the restart ends.
 	replaced string
 	ordered  bool
 
-	lastRead time.Time
-	latest   string
+	// invocation is the one that was last seen, lastRead when its journal was read, and latest its last line.
+	invocation string
+	lastRead   time.Time
+	latest     string
 }
 
 func (w *unitWatch) begin(ctx context.Context) error {
@@ -149,6 +159,7 @@ func (w *unitWatch) active(ctx context.Context) error {
 		return err
 	}
 	unit := observe.ParseUnit(output)
+	w.invocation = unit.Invocation
 	switch {
 	case w.ordered && unit.Invocation == w.replaced && (unit.Queued || unit.Active()):
 		return fmt.Errorf("%s is about to start", w.unit)
@@ -157,7 +168,7 @@ func (w *unitWatch) active(ctx context.Context) error {
 	}
 	idle := !unit.Queued && (unit.State == "inactive" || unit.State == "failed")
 	if unit.Invocation != "" && (idle || time.Since(w.lastRead) >= journalInterval) {
-		if err := w.readJournal(ctx, unit.Invocation); err != nil {
+		if err := w.readJournal(ctx); err != nil {
 			return err
 		}
 	}
@@ -170,10 +181,10 @@ func (w *unitWatch) active(ctx context.Context) error {
 	return fmt.Errorf("%s is starting: %s", w.unit, w.latest)
 }
 
-func (w *unitWatch) readJournal(ctx context.Context, invocation string) error {
+func (w *unitWatch) readJournal(ctx context.Context) error {
 	w.lastRead = time.Now()
 	journal, err := w.env.run(ctx, w.host, scriptTimeout,
-		fmt.Sprintf("journalctl -q -o cat --since @%s _SYSTEMD_INVOCATION_ID=%s | tail -n 300", remote.Quote(w.since), remote.Quote(invocation)))
+		fmt.Sprintf("journalctl -q -o cat --since @%s _SYSTEMD_INVOCATION_ID=%s | tail -n 300", remote.Quote(w.since), remote.Quote(w.invocation)))
 	if err != nil {
 		return err
 	}
@@ -183,7 +194,18 @@ func (w *unitWatch) readJournal(ctx context.Context, invocation string) error {
 	if journal = strings.TrimSpace(journal); journal != "" {
 		w.latest = rke2.LogMessage(journal[strings.LastIndexByte(journal, '\n')+1:])
 	}
+	if strings.Contains(journal, rke2.KubeletFailedText) {
+		return w.readKubeletLog(ctx)
+	}
 	return nil
+}
+
+func (w *unitWatch) readKubeletLog(ctx context.Context) error {
+	log, err := w.env.run(ctx, w.host, scriptTimeout, "tail -n 2 "+remote.Quote(w.data.KubeletLog())+" 2>/dev/null || :")
+	if refusal := rke2.KubeletRefusal(log); refusal != "" {
+		return poll.Hopeless(fmt.Errorf("the kubelet refuses its settings; mend them in the inventory.\n%s has: %s", w.data.KubeletLog(), refusal))
+	}
+	return err
 }
 
 // withLog adds the unit's last log lines to a failure.

@@ -79,7 +79,7 @@ func sameRecord(a, b record.Record) bool {
 // addMove plans the unit's start, restart or wait, and returns the ID of the task after which the node is up.
 func (w *work) addMove(plan *Plan, group string, needs ...string) string {
 	unit := w.Role.Unit()
-	up := bringUp{host: w.Host, nodeName: w.Name, role: w.Role, restart: w.move != KindAwait, whileStopped: w.turn.whileStopped}
+	up := bringUp{host: w.Host, nodeName: w.Name, role: w.Role, data: w.dataOnHost(), restart: w.move != KindAwait, whileStopped: w.turn.whileStopped}
 	if w.move == KindRestart && w.object != nil && w.object.Ready && w.host.Etcd.Problem == "" { // a full etcd takes no heartbeat
 		up.awaitKubelet = true
 	}

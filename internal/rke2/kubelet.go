@@ -1,6 +1,9 @@
 package rke2
 
-import "maps"
+import (
+	"maps"
+	"regexp"
+)
 
 // KubeletDropIn renders KubeletConfiguration fields as the drop-in that follows RKE2's defaults.
 func KubeletDropIn(data DataDir, fields map[string]any) (File, error) {
@@ -10,3 +13,11 @@ func KubeletDropIn(data DataDir, fields map[string]any) (File, error) {
 	document["kind"] = "KubeletConfiguration"
 	return YAMLFile(data.KubeletDropIn(), document)
 }
+
+// KubeletFailedText is all that the journal says of a kubelet that has failed. RKE2 starts it again, for ever.
+const KubeletFailedText = "Kubelet exited: exit status"
+
+var kubeletRefusal = regexp.MustCompile(`failed to (?:parse kubelet flag|validate kubelet|load kubelet config|merge kubelet configs|set feature gates).{0,300}`)
+
+// KubeletRefusal finds, at the end of a kubelet's log, why it will never start with its settings. It is empty for other failures.
+func KubeletRefusal(log string) string { return kubeletRefusal.FindString(log) }

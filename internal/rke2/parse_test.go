@@ -82,6 +82,26 @@ func TestOnlyDoomedStartsAreFatal(t *testing.T) {
 	}
 }
 
+func TestNobodyIsToldToRemoveTheOnlyKey(t *testing.T) {
+	for files, keep := range map[string]bool{"/d/cred/passwd": false, "/d/cred/encryption-config.json, /d/cred/encryption-state.json": true} {
+		_, fatal, found := FindFatal(`level=fatal msg="` + files + ` newer than datastore"`)
+		if !found || strings.Contains(fatal.Cause, "do not delete") != keep {
+			t.Errorf("%s: %q", files, fatal.Cause)
+		}
+	}
+}
+
+func TestOnlyAKubeletsSettingsDoomIt(t *testing.T) {
+	for log, want := range map[string]string{
+		"I1 starting\nError: failed to parse kubelet flag: unknown flag: --x\n": "failed to parse kubelet flag: unknown flag: --x",
+		`E1 "command failed" err="failed to run Kubelet: no runtime answers"`:   "",
+	} {
+		if got := KubeletRefusal(log); got != want {
+			t.Errorf("got %q from %q", got, log)
+		}
+	}
+}
+
 func TestTokenForms(t *testing.T) {
 	for token, want := range map[string][2]string{"plain:text": {"", "plain:text"}, "K10abc::server:pass:word\n": {"abc", "pass:word"}} {
 		if hash, password := SplitToken(token); [2]string{hash, password} != want {

@@ -57,6 +57,14 @@ func (d DataDir) AgentToken() string { return d.Join("server/agent-token") }
 // Passwords holds the tokens that the supervisor accepts.
 func (d DataDir) Passwords() string { return d.Join("server/cred/passwd") }
 
+const encryptionConfigName = "encryption-config.json"
+
+// EncryptionConfig holds the keys that encrypt Secrets.
+func (d DataDir) EncryptionConfig() string { return d.Join("server/cred", encryptionConfigName) }
+
+// KubeletLog has what the kubelet prints, none of which is in the journal.
+func (d DataDir) KubeletLog() string { return d.Join("agent/logs/kubelet.log") }
+
 // EtcdTLS is the folder of etcd's certificates.
 func (d DataDir) EtcdTLS() string { return d.Join("server/tls/etcd") }
 
