@@ -86,8 +86,20 @@ func (c *converger) enrolWithNewKey(n *node) {
 	w := c.enrol(n, "it reads the encryption keys only at a start")
 	w.turn.closing = func(_ string, needs ...string) string {
 		w.record.KeyRotation = nil
+		if n.Role.ControlPlane {
+			needs = []string{c.plan.add(Task{
+				Kind: KindSettle, Host: n.Host, Title: "wait until its API server reads Secrets",
+				Reasons: []string{"its pod may outlive the restart, and then takes up to a minute to load the key"}, action: awaitDecryption{n.Host, n.Name},
+			}, needs...)}
+		}
 		return w.addNote(c.plan, KindFinish, "note that it has the new key", "a rerun need not restart it", needs...)
 	}
+}
+
+type awaitDecryption struct{ host, nodeName string }
+
+func (a awaitDecryption) run(ctx context.Context, env *Env, report reporter) error {
+	return env.await(ctx, report, func(ctx context.Context) error { return env.API.Decrypts(ctx, a.host, a.nodeName) })
 }
 
 func (c *converger) addReencryption(leader *node, rotation *record.KeyRotation, before []string) string {

@@ -183,13 +183,16 @@ func TestSecretsRotateOnOneServerAndThenAllRestart(t *testing.T) {
 		rotate:s1 <- begin:s3 !rotate:a1a1a1a1
 		check:s1 <- rotate:s1
 		restart:s1 <- check:s1
-		finish:s1 <- restart:s1
+		settle:s1 <- restart:s1
+		finish:s1 <- settle:s1
 		check:s2 <- finish:s1
 		restart:s2 <- check:s2
-		finish:s2 <- restart:s2
+		settle:s2 <- restart:s2
+		finish:s2 <- settle:s2
 		check:s3 <- finish:s2
 		restart:s3 <- check:s3
-		finish:s3 <- restart:s3
+		settle:s3 <- restart:s3
+		finish:s3 <- settle:s3
 		healthy <- finish:s1 finish:s2 finish:s3
 		verify:s1 <- healthy`)
 	w.expectRefusal(rotatingSecrets("reencrypt_finished", false), "did not begin")
@@ -198,7 +201,8 @@ func TestSecretsRotateOnOneServerAndThenAllRestart(t *testing.T) {
 	w.expect(rotatingSecrets("reencrypt_finished", false), `
 		check:s3
 		restart:s3 <- check:s3
-		finish:s3 <- restart:s3
+		settle:s3 <- restart:s3
+		finish:s3 <- settle:s3
 		healthy <- finish:s3
 		verify:s1 <- healthy`)
 }

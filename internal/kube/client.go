@@ -15,6 +15,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+
+	"github.com/drover-rke2/drover/internal/rke2"
 )
 
 // Client talks to whichever server answers.
@@ -46,15 +48,31 @@ func NewClient(servers []*Server) (*Client, error) {
 
 // Ready returns nil when the API server on that host passes /readyz.
 func (c *Client) Ready(ctx context.Context, host string) error {
-	i := slices.IndexFunc(c.servers, func(s *Server) bool { return s.name == host })
-	if i < 0 {
-		return fmt.Errorf("%s is not connected", host)
+	i, err := c.indexOf(host)
+	if err != nil {
+		return err
 	}
-	err := c.servers[i].ready(ctx)
-	if err == nil {
+	if err = c.servers[i].ready(ctx); err == nil {
 		c.current.Store(int32(i))
 	}
 	return err
+}
+
+// Decrypts returns nil when the API server on that host, and no other, can read the Secret with a node's password.
+func (c *Client) Decrypts(ctx context.Context, host, node string) error {
+	i, err := c.indexOf(host)
+	if err != nil {
+		return err
+	}
+	return c.servers[i].decrypts(ctx, node+rke2.NodePasswordSuffix)
+}
+
+func (c *Client) indexOf(host string) (int, error) {
+	i := slices.IndexFunc(c.servers, func(s *Server) bool { return s.name == host })
+	if i < 0 {
+		return 0, fmt.Errorf("%s is not connected", host)
+	}
+	return i, nil
 }
 
 // failover repeats a request on the next server. Everything that drover sends is safe to repeat.

@@ -147,6 +147,25 @@ func (s *Server) ready(ctx context.Context) error {
 	return fmt.Errorf("the API server answers /readyz with %s", response.Status)
 }
 
+// decrypts asks for one Secret by name, which the API server reads from etcd and not from its cache.
+func (s *Server) decrypts(ctx context.Context, secret string) error {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://kubernetes/api/v1/namespaces/kube-system/secrets/"+url.PathEscape(secret), nil)
+	if err != nil {
+		return err
+	}
+	response, err := s.roundTrip(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusNotFound {
+		return fmt.Errorf("its API server cannot read Secrets yet: %s", response.Status)
+	}
+	return nil
+}
+
 // admin is the content of a kubeconfig's current context.
 type admin struct {
 	context, server string
