@@ -17,6 +17,9 @@ import (
 // memberChangePause spaces the tries of a change of members, which etcd refuses until its peers have been connected for 5 s.
 const memberChangePause = 3 * time.Second
 
+// errRemovalPending keeps a leaver's unit stopped: RKE2 would see the request on its Node, and end an etcd that still votes.
+var errRemovalPending = errors.New("RKE2's controller has been asked and may yet do it, so do not start RKE2 on that host; run again")
+
 // peer is a host with an etcd member.
 type peer struct {
 	host string
@@ -57,14 +60,14 @@ func (l leaveEtcd) run(ctx context.Context, env *Env, report reporter) error {
 		return l.remove(ctx, env, through, report)
 	}
 	// The unit stops first. etcd goes on running and voting without it, whereas a running RKE2 may end
-	// its etcd too early for a two-member cluster, or join again.
+	// its etcd too early for a two-member cluster.
 	_ = l.self.gateway(env).StepDown(ctx, through.id) // an election does the same, a second later
 	if _, err = env.run(ctx, l.self.host, scriptTimeout, "systemctl stop "+rke2.ServerUnit+" 2>/dev/null || ! systemctl is-active --quiet "+rke2.ServerUnit); err == nil {
 		err = l.remove(ctx, env, through, report)
 	}
 	if err == nil {
 		_, err = env.run(ctx, l.self.host, scriptTimeout, "systemctl disable --quiet "+rke2.ServerUnit+" 2>/dev/null || :")
-	} else if l.self.serves {
+	} else if l.self.serves && !errors.Is(err, errRemovalPending) {
 		_, startErr := env.run(ctx, l.self.host, scriptTimeout, "systemctl --no-block start "+rke2.ServerUnit)
 		err = errors.Join(err, startErr)
 	}
@@ -107,6 +110,7 @@ func (l leaveEtcd) remove(ctx context.Context, env *Env, through peer, report re
 		return err
 	}
 	for _, m := range l.members {
+		asked := false
 		err := retry(ctx, spec.Retry{Times: l.retries, Delay: memberChangePause}, func() error {
 			err := through.gateway(env).RemoveMember(ctx, m.ID)
 			if err == nil || listed(ctx, m) == nil {
@@ -116,6 +120,7 @@ func (l leaveEtcd) remove(ctx context.Context, env *Env, through peer, report re
 				if askErr := env.API.AskMemberRemoval(ctx, l.nodeName, m.Name); askErr != nil {
 					return errors.Join(err, askErr)
 				}
+				asked = true
 				return nil
 			}
 			report.say(err.Error())
@@ -123,6 +128,9 @@ func (l leaveEtcd) remove(ctx context.Context, env *Env, through peer, report re
 		})
 		if err == nil {
 			err = env.await(ctx, report, func(ctx context.Context) error { return listed(ctx, m) })
+		}
+		if err != nil && asked {
+			err = errors.Join(err, errRemovalPending)
 		}
 		if err != nil {
 			return fmt.Errorf("remove %s through %s: %w", m, through.host, err)
