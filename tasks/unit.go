@@ -201,7 +201,7 @@ func (w *unitWatch) readJournal(ctx context.Context) error {
 }
 
 func (w *unitWatch) readKubeletLog(ctx context.Context) error {
-	log, err := w.env.run(ctx, w.host, scriptTimeout, "tail -n 2 "+remote.Quote(w.data.KubeletLog())+" 2>/dev/null || :")
+	log, err := w.env.run(ctx, w.host, scriptTimeout, "tail -n 5 "+remote.Quote(w.data.KubeletLog())+" 2>/dev/null || :")
 	if refusal := rke2.KubeletRefusal(log); refusal != "" {
 		return poll.Hopeless(fmt.Errorf("the kubelet refuses its settings; mend them in the inventory.\n%s has: %s", w.data.KubeletLog(), refusal))
 	}
