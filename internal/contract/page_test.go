@@ -22,9 +22,9 @@ This page answers for %d variables, %d tags, and the playbooks and roles of Kube
 | supported | It means the same. |
 | adapter | Its intent is kept, by other means. |
 | conditional | It holds under the premise that its row states. |
-| unsupported | It cannot be honoured. Kubespray's default is accepted; the row says what another value leads to. |
+| unsupported | It cannot be honoured. Kubespray’s default is accepted; the row says what another value leads to. |
 
-A name with a '*' covers each of Kubespray's names that has no row of its own. A variable whose condition does not hold is
+A name with a '*' covers each of Kubespray’s names that has no row of its own. A variable whose condition does not hold is
 inactive, and is never evaluated. "Always written" marks a variable whose Kubespray default is written when it is unset;
 for other variables with a target, nothing is written and the default of RKE2 or its chart counts.
 `
