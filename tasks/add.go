@@ -1,6 +1,8 @@
 package tasks
 
 import (
+	"slices"
+
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -23,7 +25,10 @@ func Scale(in Input) (*Plan, error) {
 
 // Add joins the hosts within the limit at the running cluster's version, and restarts nothing that is in it.
 // It refuses unless it can join them all.
-func Add(in Input) (*Plan, error) {
+func Add(in Input) (*Plan, error) { return add(in, nil) }
+
+// add also admits the hosts in readmit again: they are members, but for their node passwords.
+func add(in Input, readmit []string) (*Plan, error) {
 	c := newConverger(in)
 	c.anyVersions, c.pointsAll = true, true
 	if err := c.requireCluster(); err != nil {
@@ -34,7 +39,9 @@ func Add(in Input) (*Plan, error) {
 	}
 	var settled []*node
 	for _, n := range c.nodes {
-		if w := c.work[n]; w != nil && n.standing == member && n.object != nil {
+		if w := c.work[n]; slices.Contains(readmit, n.Host) {
+			c.enrolWithPassword(n)
+		} else if w != nil && n.standing == member && n.object != nil {
 			// All that an interrupted run can owe it is the wait and its labels.
 			c.work[n] = &work{node: n, record: w.record, masker: w.masker}
 			if n.unit().Starting() {

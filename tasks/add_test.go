@@ -122,3 +122,22 @@ func TestReplaceForgetsNothingUnlessTheHostCanJoin(t *testing.T) {
 	w.limit("s2")
 	w.expectRefusal(Replace, "Reinstall s2 first")
 }
+
+func TestReplaceForgetsOnlyAPasswordThatHasChanged(t *testing.T) {
+	w := stacked(t)
+	w.host("a1").PasswordRejected, w.host("a1").Units[rke2.AgentUnit] = true, observe.Unit{State: "activating", Enabled: true}
+	w.limit("a1", "a2")
+	w.expect(Replace, `
+		admit:a1 !replace:a1
+		restart:a1 <- admit:a1
+		healthy <- restart:a1
+		note: already in the cluster: a2`)
+
+	// Its etcd runs on through the restart, so no other server need be checked.
+	w.host("s2").PasswordRejected, w.host("s2").Units[rke2.ServerUnit] = true, observe.Unit{State: "activating", Enabled: true}
+	w.limit("s2")
+	w.expect(Replace, `
+		admit:s2 !replace:s2
+		restart:s2 <- admit:s2
+		healthy <- restart:s2`)
+}

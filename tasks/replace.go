@@ -23,6 +23,7 @@ func Replace(in Input) (*Plan, error) {
 	}
 	errs := multierror.Append(nil, s.checkAgentsAgree()...)
 	var leavers []*leaver
+	var rejected []string
 	for _, n := range pick.Where(s.nodes, func(n *node) bool { return in.covers(n.Host) }) {
 		switch l := s.leaverOf(n); {
 		case !n.host.Reached():
@@ -30,20 +31,22 @@ func Replace(in Input) (*Plan, error) {
 		// RKE2 started by hand on a reinstalled host makes a new password, which the cluster rejects for ever.
 		case n.standing == outcast, l.known() && n.host.Record == nil && !n.running():
 			leavers = append(leavers, l)
+		case n.standing == member && n.host.PasswordRejected && l.password:
+			rejected = append(rejected, n.Host)
 		}
 	}
 	if err := errs.ErrorOrNil(); err != nil {
 		return nil, err
 	}
 	if len(leavers) == 0 {
-		return Add(in)
+		return add(in, rejected)
 	}
 	d, err := s.newDeparture(leavers)
 	if err != nil {
 		return nil, err
 	}
 	in.State = d.stateAfter()
-	plan, err := Add(in)
+	plan, err := add(in, rejected)
 	if err != nil {
 		return nil, err
 	}
@@ -52,6 +55,20 @@ func Replace(in Input) (*Plan, error) {
 		return last
 	})
 	return plan, err
+}
+
+// enrolWithPassword serves a member whose node password alone has changed. Its Node and its etcd member are still its own.
+func (c *converger) enrolWithPassword(n *node) {
+	c.enrol(n, "it registers its password at a start").turn.beforeMove = func(group string, needs ...string) string {
+		return c.plan.add(Task{
+			Kind: KindAdmit, Host: n.Host, Group: group, Title: "delete the cluster's node password for it",
+			Reasons: []string{"the cluster rejects the one that the host has"}, action: admitNodes{[]string{n.Name}},
+			Gates: []engine.Gate{{
+				Phrase: "replace:" + n.Host,
+				Loss:   fmt.Sprintf("Cluster %s forgets the node password of %s, and takes this host's. Any other host with that name is locked out.", c.plan.ClusterID, n.Name),
+			}},
+		}, needs...)
+	}
 }
 
 // addForgetting plans, one leaver after another, all that frees their names. It returns the ID of the last task.

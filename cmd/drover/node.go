@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -21,7 +22,7 @@ func newNodeCommand() *cobra.Command {
 }
 
 func newNodeAddCommand() *cobra.Command {
-	return joinCommand(tasks.Add, &cobra.Command{
+	return joinCommand((*operate.Session).PlanAddition, &cobra.Command{
 		Use:   "add NAME...",
 		Short: "Join hosts of the inventory to the running cluster",
 		Long: `Add joins agents or servers at the running cluster's version and with its token. It contacts those hosts and
@@ -31,7 +32,7 @@ the servers only, and restarts nothing. Servers join one at a time.`,
 }
 
 func newNodeReplaceCommand() *cobra.Command {
-	return joinCommand(tasks.Replace, &cobra.Command{
+	return joinCommand((*operate.Session).PlanReplacement, &cobra.Command{
 		Use:   "replace NAME...",
 		Short: "Bring a reinstalled host back under its old name",
 		Long: `Replace makes the cluster forget the host's earlier self: its etcd member, its Node and its node password.
@@ -41,7 +42,7 @@ Then the host joins as a new node.`,
 }
 
 // joinCommand has a command join the hosts that its arguments name.
-func joinCommand(planner operate.Planner, cmd *cobra.Command) *cobra.Command {
+func joinCommand(planner func(*operate.Session, context.Context) (*tasks.Plan, error), cmd *cobra.Command) *cobra.Command {
 	cmd.Args = cobra.MinimumNArgs(1)
 	cluster := addClusterFlags(cmd)
 	run := cluster.addRunFlags(cmd)
@@ -50,7 +51,11 @@ func joinCommand(planner operate.Planner, cmd *cobra.Command) *cobra.Command {
 			if err := in.Choose(hosts); err != nil {
 				return err
 			}
-			return run.planAndExecute(in, &tagFlags{}, func(steps func(spec.Step) bool) (*tasks.Plan, error) { return in.PlanJoin(in.ctx, planner, steps) })
+			plan, err := planner(in.Session, in.ctx)
+			if err != nil {
+				return err
+			}
+			return run.execute(in, plan)
 		})
 	}
 	return cmd

@@ -50,9 +50,18 @@ func TestReset(t *testing.T) {
 			t.Errorf("the cluster is still %s", id)
 		}
 	})
-	c.Step("an agent that has lost its password is replaced", func(t *testing.T, c *harness.Cluster) {
+	c.Step("an agent whose password has changed keeps its Node, and one that has lost it is replaced", func(t *testing.T, c *harness.Cluster) {
 		uid := func() string { return c.Kubectl("get", "node", "agent1", "-o", "jsonpath={.metadata.uid}") }
 		before := uid()
+		c.Sh("agent1", `echo another >/etc/rancher/node/password; systemctl restart --no-block rke2-agent
+timeout 60 sh -c 'until journalctl -u rke2-agent | grep -q "Node password rejected"; do sleep 0.2; done'`)
+		gated(t, c, "replace:agent1", "node", "replace", "agent1")
+		c.DroverExits(0, "node", "replace", "agent1", "--confirm", "replace:agent1")
+		c.Sh("agent1", "systemctl is-active rke2-agent && grep -x another /etc/rancher/node/password")
+		if uid() != before {
+			t.Error("the Node is a new one")
+		}
+
 		c.Sh("agent1", "rm /etc/rancher/node/password")
 		c.DroverExits(0, "node", "replace", "agent1", "--confirm", "replace:agent1")
 		if nowRunning(t, c, []string{"server1"}, "agent1"); uid() == before {

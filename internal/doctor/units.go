@@ -28,7 +28,7 @@ var (
 	noSpace      = regexp.MustCompile(`(?i)no space left on device`)
 )
 
-func cameUp(line string) bool { return strings.Contains(line, "is up and running") }
+func cameUp(line string) bool { return strings.Contains(line, rke2.CameUpText) }
 
 // passwordRejection returns the last line that tells of one, unless the node has come up since.
 func passwordRejection(journal []string) string {
@@ -36,7 +36,7 @@ func passwordRejection(journal []string) string {
 		if cameUp(line) {
 			break
 		}
-		if strings.Contains(line, "Node password rejected") {
+		if strings.Contains(line, rke2.PasswordRejectedText) {
 			return line
 		}
 	}

@@ -62,6 +62,8 @@ type Host struct {
 	ForeignDropIns []string
 
 	Membership Membership
+	// PasswordRejected is read only for a replacement, by ReadRejection.
+	PasswordRejected bool
 	// Etcd and API are asked only of a server that has data for them.
 	Etcd, API Health
 	// Members is etcd's member list as this host sees it, or nil.

@@ -45,7 +45,7 @@ func wanted(chosen tasks.Addons) addonQuery {
 }
 
 // planAddons contacts only the servers.
-func (s *Session) planAddons(ctx context.Context, planner Planner, query addonQuery) (*tasks.Plan, error) {
+func (s *Session) planAddons(ctx context.Context, planner planFunc, query addonQuery) (*tasks.Plan, error) {
 	s.Limit = map[string]bool{}
 	for _, n := range s.Cluster.Servers() {
 		s.Limit[n.Host] = true

@@ -5,16 +5,17 @@ import (
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks"
 )
 
-// Planner is one of package tasks' planners.
-type Planner func(tasks.Input) (*tasks.Plan, error)
+// planFunc is one of package tasks' planners.
+type planFunc func(tasks.Input) (*tasks.Plan, error)
 
 // plan makes a planner's error a refusal.
-func (s *Session) plan(planner Planner, in tasks.Input, steps func(spec.Step) bool) (*tasks.Plan, error) {
+func (s *Session) plan(planner planFunc, in tasks.Input, steps func(spec.Step) bool) (*tasks.Plan, error) {
 	in.Steps = steps
 	plan, err := planner(in)
 	if err != nil {
@@ -50,16 +51,37 @@ func (s *Session) reachLive(ctx context.Context) error {
 	return exit.Refuse(tasks.RequireCluster(s.Cluster, s.State()))
 }
 
-// PlanJoin plans with tasks.Add or tasks.Replace, for the hosts within the limit. It contacts only them and the servers.
-func (s *Session) PlanJoin(ctx context.Context, planner Planner, steps func(spec.Step) bool) (*tasks.Plan, error) {
+// surveyForJoin contacts only the servers and the hosts within the limit.
+func (s *Session) surveyForJoin(ctx context.Context) (tasks.Input, error) {
 	if err := s.reachLive(ctx); err != nil {
-		return nil, err
+		return tasks.Input{}, err
 	}
-	in, err := s.surveyAt(ctx, tasks.LiveVersion(s.Cluster, s.State()))
+	return s.surveyAt(ctx, tasks.LiveVersion(s.Cluster, s.State()))
+}
+
+// PlanAddition plans to join the hosts within the limit.
+func (s *Session) PlanAddition(ctx context.Context) (*tasks.Plan, error) {
+	in, err := s.surveyForJoin(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return s.plan(planner, in, steps)
+	return s.plan(tasks.Add, in, nil)
+}
+
+// PlanReplacement plans to bring the hosts within the limit back under their names.
+func (s *Session) PlanReplacement(ctx context.Context) (*tasks.Plan, error) {
+	in, err := s.surveyForJoin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, n := range s.Chosen() {
+		if host, unit := s.State().Hosts[n.Host], n.Role.Unit(); host.Reached() && host.Membership.NodePassword && !host.Units[unit].Active() {
+			if host.PasswordRejected, err = observe.ReadRejection(ctx, s.Hosts[n.Host], unit); err != nil {
+				return nil, exit.Refusef("%s: read the journal: %w", n.Host, err)
+			}
+		}
+	}
+	return s.plan(tasks.Replace, in, nil)
 }
 
 // PlanScale plans the addition of the agents within the limit.
@@ -69,7 +91,11 @@ func (s *Session) PlanScale(ctx context.Context, steps func(spec.Step) bool) (*t
 		agents[n.Host] = !n.Role.Server()
 	}
 	s.Limit = agents
-	return s.PlanJoin(ctx, tasks.Scale, steps)
+	in, err := s.surveyForJoin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.plan(tasks.Scale, in, steps)
 }
 
 // PlanRemoval plans to take nodes out of the cluster. With reset_nodes false their hosts are not contacted.
