@@ -37,6 +37,15 @@ const (
 	Heal     Action = "heal"
 )
 
+// The actions that only the lab has. Fill needs Shape.OwnDisks.
+const (
+	Fill   Action = "fill"
+	Free   Action = "free"
+	Freeze Action = "freeze"
+	Jam    Action = "jam"
+	Thaw   Action = "thaw"
+)
+
 // Result is how a program ended.
 type Result struct {
 	Stdout, Stderr string

@@ -41,6 +41,8 @@ type Shape struct {
 	Servers, Agents, Etcd, Spare int
 	// Python installs Python on the nodes, for Ansible.
 	Python bool
+	// OwnDisks gives each node a file system of its own, which Fill can fill.
+	OwnDisks bool
 }
 
 // Node is one machine.
@@ -57,7 +59,8 @@ type Lab struct {
 	Nodes  []Node `json:"nodes"`
 	Assets Assets `json:"assets"`
 	// Cgroup holds every process of the lab: a child for each node, and one for the release server.
-	Cgroup string `json:"cgroup"`
+	Cgroup   string `json:"cgroup"`
+	OwnDisks bool   `json:"own_disks,omitempty"`
 }
 
 func (s Shape) nodes() ([]Node, error) {

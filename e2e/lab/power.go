@@ -17,6 +17,13 @@ import (
 // Running reports whether a node is powered on.
 func (l *Lab) Running(node Node) bool { return populated(l.group(node.Name)) }
 
+func (l *Lab) requireRunning(node Node) error {
+	if !l.Running(node) {
+		return fmt.Errorf("%s is powered off: run `lab start %[1]s`", node.Name)
+	}
+	return nil
+}
+
 // Stop cuts a node's power. The link goes first, so that its peers see no connection being closed.
 func (l *Lab) Stop(node Node) error {
 	return errors.Join(l.unplug(node), destroyCgroup(l.group(node.Name)))
@@ -42,7 +49,7 @@ func (l *Lab) Wipe(node Node) error {
 	if err := l.Stop(node); err != nil {
 		return err
 	}
-	disk := l.path("nodes", node.Name, "disk")
+	disk := l.path("nodes", node.Name, volume, "disk")
 	if err := os.RemoveAll(disk); err != nil {
 		return err
 	}
@@ -75,6 +82,11 @@ func (l *Lab) Wipe(node Node) error {
 	}
 	if err := run("chown", "-R", userID+":"+userID, filepath.Join(disk, home)); err != nil {
 		return err
+	}
+	if l.OwnDisks {
+		if err := l.makeImage(node); err != nil {
+			return err
+		}
 	}
 	return l.Start(node)
 }
@@ -111,11 +123,19 @@ func (l *Lab) mountNode(node Node) error {
 	if err := os.Chdir(l.path("nodes", node.Name)); err != nil {
 		return err
 	}
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return fmt.Errorf("make the mounts private: %w", err)
+	}
+	if l.OwnDisks {
+		if err := mountImage(); err != nil {
+			return err
+		}
+	}
 	// A volatile overlay ignores fsync, which is safe while the kernel lives, and wants a new work folder.
-	if err := os.RemoveAll("work"); err != nil {
+	if err := os.RemoveAll(volume + "/work"); err != nil {
 		return err
 	}
-	if err := os.Mkdir("work", 0o700); err != nil {
+	if err := os.Mkdir(volume+"/work", 0o700); err != nil {
 		return err
 	}
 	type mount struct {
@@ -124,13 +144,12 @@ func (l *Lab) mountNode(node Node) error {
 		options              string
 	}
 	mounts := []mount{
-		{target: "/", flags: unix.MS_REC | unix.MS_PRIVATE},
 		// Mounting cgroup2 afresh would change the options of the machine's own hierarchy.
 		{source: cgroups, target: "/sys/fs/cgroup", flags: unix.MS_BIND},
 		{source: "tmpfs", target: "/run", kind: "tmpfs", options: "mode=755"},
 		{source: l.Assets.Layer, target: "/run/layer", flags: unix.MS_BIND},
 		{source: l.Assets.Base, target: "/run/base", flags: unix.MS_BIND},
-		{source: "overlay", target: "root", kind: "overlay", options: "lowerdir=/run/layer:/run/base,upperdir=disk,workdir=work,index=off,volatile"},
+		{source: "overlay", target: "root", kind: "overlay", options: "lowerdir=/run/layer:/run/base,upperdir=" + volume + "/disk,workdir=" + volume + "/work,index=off,volatile"},
 	}
 	for name, dir := range l.Assets.Images {
 		mounts = append(mounts,

@@ -31,6 +31,7 @@ type Assets struct {
 // tools maps the programs that the lab runs to their Debian and Ubuntu packages.
 var tools = map[string]string{
 	"ip":             "iproute2",
+	"mkfs.ext4":      "e2fsprogs",
 	"mmdebstrap":     "mmdebstrap",
 	"ssh":            "openssh-client",
 	"systemd-nspawn": "systemd-container",

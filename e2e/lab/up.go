@@ -43,7 +43,7 @@ func Up(dir string, shape Shape, owner int, progress io.Writer) (*Lab, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Lab{Dir: dir, Format: stateFormat, Nodes: nodes, Assets: assets, Cgroup: filepath.Join(parent, "drover-lab-"+rand.Text()[:8])}
+	l := &Lab{Dir: dir, Format: stateFormat, Nodes: nodes, Assets: assets, OwnDisks: shape.OwnDisks, Cgroup: filepath.Join(parent, "drover-lab-"+rand.Text()[:8])}
 	if err := l.claim(); err != nil {
 		return nil, err
 	}

@@ -19,8 +19,15 @@ func faultCommands() []*cobra.Command {
 		})
 	downloads.Flags().StringVar(&fault.Match, "match", "", "only for paths that contain this text")
 	downloads.Flags().IntVar(&fault.Count, "count", 0, "only for this many requests")
+	var leaveKiB uint32
+	fill := onNodes("fill", "Fill a node's disk", func(l *lab.Lab, node lab.Node) error { return l.Fill(node, int64(leaveKiB)<<10) })
+	fill.Flags().Uint32Var(&leaveKiB, "leave", 0, "leave this many `KiB` free")
 	return []*cobra.Command{
-		downloads,
+		downloads, fill,
+		onNodes("free", "Undo fill", (*lab.Lab).Free),
+		onNodes("freeze", "Stop all of a node's processes, and keep its connections open", (*lab.Lab).Freeze),
+		onNodes("jam", "Stop a node's systemd, so that systemctl blocks", (*lab.Lab).Jam),
+		onNodes("thaw", "Undo freeze and jam", (*lab.Lab).Thaw),
 		onNodes("stop", "Cut a node's power", (*lab.Lab).Stop),
 		onNodes("start", "Power a node on", (*lab.Lab).Start),
 		onNodes("wipe", "Boot a node from a blank disk, with the same name, address and host key", (*lab.Lab).Wipe),
