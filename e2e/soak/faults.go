@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/drover-rke2/drover/e2e/harness"
+	"github.com/drover-rke2/drover/e2e/release"
 )
 
 // fault is one way to disturb a command.
@@ -15,6 +16,8 @@ type fault struct {
 	disturb func(t *trial)
 	// suits says whether the fault can touch a command. It is nil for one that can touch all.
 	suits func(command) bool
+	// ownDisks says that the nodes need file systems of their own.
+	ownDisks bool
 }
 
 var faults = []fault{
@@ -26,6 +29,16 @@ var faults = []fault{
 	{name: "kill-inside", disturb: func(t *trial) { t.kill(only(t.anyMoment())) }},
 	{name: "power-long", disturb: outage{harness.PowerOff, harness.PowerOn, untilDroverEnds}.disturb},
 	{name: "cut-long", disturb: outage{harness.Cut, harness.Heal, untilDroverEnds}.disturb},
+	{name: "disk", disturb: fullDisk.during, ownDisks: true},
+	{name: "disk-before", disturb: fullDisk.before, ownDisks: true},
+	{name: "freeze", disturb: frozenHost.during},
+	{name: "freeze-before", disturb: frozenHost.before},
+	{name: "jam", disturb: hungSystemd.during},
+	{name: "jam-before", disturb: hungSystemd.before},
+	{name: "mirror-corrupt", disturb: badMirror{release.Corrupt, ".tar.gz", "SHA-256"}.disturb, suits: downloads},
+	{name: "mirror-truncate", disturb: badMirror{release.Truncate, ".tar.gz", "bytes (missing|remaining)"}.disturb, suits: downloads},
+	{name: "mirror-stall", disturb: badMirror{release.Stall, ".tar.gz", "too slow"}.disturb, suits: downloads},
+	{name: "mirror-stall-sums", disturb: badMirror{release.Stall, "sha256sum", "timed out"}.disturb, suits: downloads},
 }
 
 func isTaskEdge(b boundary) bool { return b.task != launch.task }

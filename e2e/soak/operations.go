@@ -38,7 +38,13 @@ var operations = []operation{
 	{"add-agent", add("agent1")},
 	{"remove-server", remove("server1")},
 	{"add-server", add("server1")},
+	{"certs", rotateCertificates},
+	{"token", rotateToken},
+	{"restore", restore},
+	{"drill", drill},
+	{"recover", recoverFromSurvivor},
 	{"upgrade", upgrade},
+	{"restore-blank", restoreOnBlankHosts},
 }
 
 func install(s *site) command {

@@ -51,12 +51,14 @@ type condition struct {
 	maxPods int
 	// untouched is true until the first command.
 	untouched bool
+	// backup is the bundle that blank hosts are restored from, once there is one.
+	backup *backup
 }
 
-func newSite(t *testing.T) *site {
-	c := harness.Start(t, harness.Shape{Servers: len(servers), Agents: 1})
+func newSite(t *testing.T, ownDisks bool) *site {
+	c := harness.Start(t, harness.Shape{Servers: len(servers), Agents: 1, OwnDisks: ownDisks})
 	s := &site{c, &condition{maxPods: 111, untouched: true}, t}
-	s.SetGroupVars("all", harness.Vars{"kubeconfig_localhost": true, "kubelet_max_pods": s.maxPods, "node_labels": harness.Vars{"example.com/site": "soak"}})
+	s.SetGroupVars("all", harness.Vars{"kubeconfig_localhost": true, "rke2_disposable": true, "kubelet_max_pods": s.maxPods, "node_labels": harness.Vars{"example.com/site": "soak"}})
 	s.SetHostVars("agent1", harness.Vars{
 		"node_labels": harness.Vars{"node-role.kubernetes.io/worker": "true"}, "node_taints": []string{"example.com/spot=true:PreferNoSchedule"},
 	})

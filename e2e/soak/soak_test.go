@@ -51,7 +51,7 @@ func TestSoak(t *testing.T) {
 	ops := chosen(t, operations, *operationFilter, func(o operation) string { return o.name })
 	kinds := chosen(t, faults, *faultFilter, func(f fault) string { return f.name })
 	s := &soak{
-		started: time.Now(), site: newSite(t), references: map[string]reference{}, commands: map[string]command{},
+		started: time.Now(), site: newSite(t, slices.ContainsFunc(kinds, func(f fault) bool { return f.ownDisks })), references: map[string]reference{}, commands: map[string]command{},
 		tally: tally{counts: map[pairing]count{}, killedAt: map[string]map[boundary]bool{}},
 	}
 	defer s.print(os.Stdout, s.references)

@@ -143,6 +143,9 @@ func (s *site) readLocal(found state) error {
 			return err
 		}
 		name := strings.TrimPrefix(path, s.Inventory()+"/")
+		if name == oldTokensFile {
+			return nil // it stays from a rotation, which checks it
+		}
 		if !keptSnapshot.MatchString(name) || (!info.IsDir() && (info.Mode() != 0o600 || info.Size() == 0)) {
 			found["operator: file "+name] = info.Mode().String()
 		}
@@ -168,6 +171,7 @@ func (t *trial) normalise(found state) {
 		for text, mark := range varies {
 			value = strings.ReplaceAll(value, text, mark)
 		}
+		value = lastRestore.ReplaceAllString(value, "")
 		// A running node may have been started with any server to join, or none.
 		value = joinArgument.ReplaceAllString(value, "")
 		// Its file may name any other server of the cluster.
