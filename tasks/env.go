@@ -7,6 +7,8 @@ import (
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/kube"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/release"
 	"github.com/drover-rke2/drover/internal/remote"
 )
@@ -16,6 +18,10 @@ const (
 	scriptTimeout = 5 * time.Minute
 	// slowScriptTimeout bounds one that downloads or installs.
 	slowScriptTimeout = time.Hour
+	// A script that has run for watchInterval has its host's systemd asked, as often again. So many questions in a row
+	// without an answer take a minute and more, which a busy systemd does not need.
+	watchInterval  = 5 * time.Second
+	mostUnanswered = 5
 )
 
 // Env is what tasks act through.
@@ -38,11 +44,27 @@ func (r reporter) say(message string) { r(engine.Progress{Message: message}) }
 
 // run runs a script on a host, with a deadline.
 func (e *Env) run(ctx context.Context, host string, timeout time.Duration, script string) (string, error) {
-	limited, cancel := context.WithTimeout(ctx, timeout)
+	return runWatched(ctx, e.Hosts[host], timeout, script)
+}
+
+// runWatched does not wait for the deadline of a long step on a host whose systemd hangs: nothing there would end it.
+func runWatched(ctx context.Context, host observe.Runner, timeout time.Duration, script string) (string, error) {
+	limited, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the host did not finish within %s", timeout))
 	defer cancel()
-	output, err := e.Hosts[host].Run(limited, script)
-	if err != nil && ctx.Err() == nil && limited.Err() != nil {
-		return "", fmt.Errorf("the host did not finish within %s", timeout)
+	watched, abandon := context.WithCancelCause(limited)
+	defer abandon(nil)
+	go func() {
+		for unanswered := 0; poll.Sleep(watched, watchInterval) == nil; {
+			if !observe.SystemdHangs(watched, host) {
+				unanswered = 0
+			} else if unanswered++; unanswered == mostUnanswered {
+				abandon(observe.ErrSystemdHangs)
+			}
+		}
+	}()
+	output, err := host.Run(watched, script)
+	if err != nil && ctx.Err() == nil && watched.Err() != nil {
+		return "", context.Cause(watched)
 	}
 	return string(output), err
 }

@@ -38,15 +38,20 @@ type bringUp struct {
 
 func (b bringUp) run(ctx context.Context, env *Env, report reporter) error {
 	watch := &unitWatch{env: env, host: b.host, unit: b.role.Unit(), data: b.data}
-	if err := watch.begin(ctx); err != nil {
+	room, err := watch.begin(ctx)
+	if err != nil {
 		return err
 	}
 	if b.restart {
+		// What runs on a full disk may go on, but would not come up again.
+		if err := observe.CheckRoom(room); err != nil {
+			return fmt.Errorf("%w\n%s was left as it is.", err, watch.unit)
+		}
 		if err := watch.order(ctx, b.whileStopped, b.onceOrdered); err != nil {
 			return err
 		}
 	}
-	err := env.await(ctx, report, func(ctx context.Context) error {
+	err = env.await(ctx, report, func(ctx context.Context) error {
 		if err := watch.active(ctx); err != nil {
 			return err
 		}
@@ -129,11 +134,12 @@ type unitWatch struct {
 	latest     string
 }
 
-func (w *unitWatch) begin(ctx context.Context) error {
-	output, err := w.env.run(ctx, w.host, scriptTimeout, "date +%s; systemctl show "+observe.UnitProperties+" "+w.unit)
+// begin returns what observe.CheckRoom takes.
+func (w *unitWatch) begin(ctx context.Context) (string, error) {
+	output, err := w.env.run(ctx, w.host, scriptTimeout, "date +%s\n"+observe.RoomShell(w.data)+"systemctl show "+observe.UnitProperties+" "+w.unit)
 	w.since, output, _ = strings.Cut(output, "\n")
 	w.replaced = observe.ParseUnit(output).Invocation
-	return err
+	return output, err
 }
 
 // order restarts only the invocation that begin saw, so a script that runs twice restarts once.

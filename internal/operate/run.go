@@ -65,7 +65,7 @@ func (s *Session) Run(ctx context.Context, plan *tasks.Plan, options RunOptions)
 		return nil, explainGates(err, s.Cluster.Operations.TriesToSkipGate)
 	}
 	s.learnID(ctx, plan, report)
-	return report, outcome(plan, report, options.Gentle.Err() != nil)
+	return report, outcome(plan, report, options.Gentle.Err() != nil, s.ailments(ctx, plan, report))
 }
 
 // learnID reads the ID of a cluster that the run has founded or restored.
@@ -96,8 +96,8 @@ func explainGates(err error, skipper string) error {
 }
 
 // outcome gathers the root causes and the hosts that were left out.
-func outcome(plan *tasks.Plan, report *engine.Report, interrupted bool) error {
-	errs := multierror.Append(nil, report.Err())
+func outcome(plan *tasks.Plan, report *engine.Report, interrupted bool, ailments []error) error {
+	errs := multierror.Append(multierror.Append(nil, report.Err()), ailments...)
 	errs.Errors = slices.DeleteFunc(errs.Errors, func(err error) bool { return errors.Is(err, engine.ErrInterrupted) })
 	held := HeldError(plan)
 	switch {

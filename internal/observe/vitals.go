@@ -1,0 +1,84 @@
+package observe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/drover-rke2/drover/internal/record"
+	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/rke2"
+)
+
+const (
+	// leastRoom is the size of one of etcd's log files. With less, a start of RKE2 fails half-way through its files.
+	leastRoom   = 64 << 20
+	leastInodes = 100
+	// systemdPatience is how long one question to systemd may take.
+	systemdPatience = 10 * time.Second
+)
+
+// ErrSystemdHangs is a host whose shell works while systemctl blocks.
+var ErrSystemdHangs = errors.New("systemd does not answer; look for a hung disk or mount there, or reboot the host")
+
+// Runner runs shell text on a host.
+type Runner interface {
+	Run(ctx context.Context, script string) ([]byte, error)
+}
+
+// RoomShell prints, for CheckRoom, what root may still write where drover and RKE2 do.
+func RoomShell(data rke2.DataDir) string {
+	return fmt.Sprintf(`for place in %s %s %s; do
+	until [ -d "$place/" ]; do place=${place%%/*}; done
+	stat -f -c 'room=%%b %%f %%S %%c %%d %%n' "$place/"
+done
+`, remote.Quote(string(data)), record.Dir, rke2.ConfigDir)
+}
+
+// CheckRoom names the first place that is full. A file system that gives no totals is not.
+// Only the data folder, which comes first, needs room for more than a few small files.
+func CheckRoom(output string) error {
+	need := int64(leastRoom)
+	for _, line := range valuesOf(output, "room") {
+		var blocks, free, size, inodes, freeInodes int64
+		_, err := fmt.Sscan(line, &blocks, &free, &size, &inodes, &freeInodes)
+		switch place := line[strings.IndexByte(line, '/')+1:]; {
+		case err != nil:
+		case blocks > 0 && free*size < need:
+			return fmt.Errorf("its disk is full, with %d MiB free in /%s; make room there", free*size>>20, place)
+		case inodes > 0 && freeInodes < leastInodes:
+			return fmt.Errorf("its disk is full, with %d inodes free in /%s; make room there", freeInodes, place)
+		}
+		need = 1 << 20
+	}
+	return nil
+}
+
+var systemdShell = fmt.Sprintf("timeout %g systemctl show -p Version >/dev/null 2>&1 || [ $? != 124 ] || echo systemd=hangs\n", systemdPatience.Seconds())
+
+func checkSystemd(output string) error {
+	if keyValues(output)["systemd"] == "hangs" {
+		return ErrSystemdHangs
+	}
+	return nil
+}
+
+// SystemdHangs asks systemd one question. A host that cannot be asked does not count.
+func SystemdHangs(ctx context.Context, host Runner) bool {
+	output, _ := host.Run(ctx, systemdShell)
+	return checkSystemd(string(output)) != nil
+}
+
+// Ailment says what makes a host fail at anything, whatever the words of that failure: it is silent, its disk is full,
+// or its systemd hangs. It is nil for a host that is well.
+func Ailment(ctx context.Context, host Runner, data rke2.DataDir) error {
+	limited, cancel := context.WithTimeout(ctx, 2*systemdPatience)
+	defer cancel()
+	output, err := host.Run(limited, RoomShell(data)+systemdShell)
+	if limited.Err() != nil || errors.Is(err, remote.ErrUnreachable) {
+		return errors.New("it does not answer")
+	}
+	return errors.Join(CheckRoom(string(output)), checkSystemd(string(output)))
+}
