@@ -164,5 +164,5 @@ find "$server/tls" "$server/cred" -type f -exec sync {} +
 }
 
 func endScript(data rke2.DataDir, after record.Record) string {
-	return "set -e\n" + recordScript(after) + "rm -f " + remote.Quote(stagedPrefix(data)) + "*\n"
+	return "set -e\n" + recordScript(after) + "rm -f " + passwordsBackup + " " + remote.Quote(stagedPrefix(data)) + "*\n"
 }

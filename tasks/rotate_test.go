@@ -151,6 +151,24 @@ func TestConvergeEndsARotationThatOnlyAgentsLack(t *testing.T) {
 		healthy <- restart:a1`)
 }
 
+func TestAnAgentThatMissedARotationCatchesUp(t *testing.T) {
+	w := liveWorld(t, "s1", "a1", "a2")
+	w.host("a1").Files[rke2.ConfigPath] = observe.File{Mode: 0o600, Content: []byte("token: an-older-token\n")}
+	w.host("a1").Config["token"] = "an-older-token"
+	plan, err := rotatingToken(w.Input)
+	if err != nil || !strings.Contains(written(t, plan, "configure:a1", rke2.ConfigPath), "a-fresh-token") {
+		t.Errorf("the next rotation leaves it out: %v", err)
+	}
+	w.Cluster.Token = liveTokens.Server
+	plan = w.expect(rotatingToken, `
+		configure:a1
+		restart:a1 <- configure:a1
+		healthy <- restart:a1`)
+	if got := written(t, plan, "configure:a1", rke2.ConfigPath); !strings.Contains(got, liveTokens.Server) {
+		t.Errorf("it gets:\n%s", got)
+	}
+}
+
 func TestTokenRotationIsRefused(t *testing.T) {
 	for want, stage := range map[string]func(*world){
 		"s2: unreachable":          func(w *world) { w.cut("s2") },

@@ -45,6 +45,9 @@ func RotateToken(in Input, fresh string) (*Plan, error) {
 	if err := c.checkAllServersCanTakePart(begun != nil); err != nil {
 		return nil, err
 	}
+	if _, wanted := rke2.SplitToken(c.cluster.Token); begun == nil && wanted != "" && wanted == c.witness().host.Membership.Tokens.Server {
+		return c.catchUpAgents(wanted)
+	}
 	rotation, err := c.chooseTokens(begun, fresh)
 	if err != nil {
 		return nil, err
@@ -62,7 +65,7 @@ func RotateToken(in Input, fresh string) (*Plan, error) {
 	c.work[leader].turn.begun = true
 	c.holdUnreachable()
 	if len(c.plan.Held) > 0 {
-		c.plan.note("an agent that is left out cannot start with the old token; 'drover converge' gives it the new one")
+		c.plan.note("an agent that is left out cannot start with the old token; once it is back, 'drover converge' gives it the new one")
 	}
 
 	rotated := c.addTokenChange(leader, rotation, begun == nil)
@@ -78,6 +81,22 @@ func RotateToken(in Input, fresh string) (*Plan, error) {
 		c.work[n].record.TokenRotation = nil
 		c.work[n].addNote(c.plan, KindFinish, "note that the rotation is over", "converge may run again", turns...)
 	}
+	return c.plan, nil
+}
+
+// catchUpAgents gives the live token to the agents that were away when the servers got it.
+func (c *converger) catchUpAgents(live string) (*Plan, error) {
+	c.plan.Secrets = []string{live}
+	for _, n := range pick.Where(c.agents, func(n *node) bool { return n.standing == member }) {
+		if err := c.enrolWithToken(n, &record.TokenRotation{Old: live, New: live}); err != nil {
+			return nil, err
+		}
+	}
+	if !slices.ContainsFunc(c.agents, c.moves) {
+		return nil, errors.New("rke2_token is the live token, so there is nothing to rotate to.\nPut the new token into the inventory, and run this again.")
+	}
+	c.holdUnreachable()
+	c.addRoll()
 	return c.plan, nil
 }
 
@@ -97,8 +116,6 @@ func (c *converger) chooseTokens(begun *record.TokenRotation, fresh string) (*re
 		return nil, fmt.Errorf("%s has no token file; restart it to have one written", leader.Host)
 	case len(others) > 0:
 		return nil, fmt.Errorf("%s and %s hold different tokens, as in a rotation that was begun by hand; finish that first", leader.Host, words.List(hostsOf(others)))
-	case wanted == live:
-		return nil, errors.New("rke2_token is the live token, so there is nothing to rotate to.\nPut the new token into the inventory, and run this again.")
 	case wanted != "" && !rke2.PlainPassword(wanted):
 		return nil, errors.New("RKE2 would take the new rke2_token for another kind of token; choose one such as 'openssl rand -hex 32' prints")
 	case !leader.host.Install.HasCurl:
@@ -110,7 +127,9 @@ func (c *converger) chooseTokens(begun *record.TokenRotation, fresh string) (*re
 // enrolWithToken changes only the token in the file that the node has. An agent that has a token of its own is left alone.
 func (c *converger) enrolWithToken(n *node, rotation *record.TokenRotation) error {
 	_, have := rke2.SplitToken(n.host.Config.Text("token"))
-	if !n.Role.Server() && have != rotation.Old && have != rotation.New {
+	// Without an agent token, drover gives an agent the server's. Any other is from before a rotation that it has missed.
+	missed := c.witness().host.Membership.Tokens.Agent == "" && !n.host.ConfiguredByOthers()
+	if !n.Role.Server() && have != rotation.Old && have != rotation.New && !missed {
 		return nil
 	}
 	config, err := rke2.ParseConfig(n.host.Files[rke2.ConfigPath].Content)
@@ -151,9 +170,13 @@ func (c *converger) addTokenChange(leader *node, rotation *record.TokenRotation,
 			noted = append(noted, w.addNote(c.plan, KindBegin, "note that a rotation is under way", "so that it can be finished after an interruption", saved))
 		}
 	}
+	change := changeToken{host: leader.Host, data: leader.dataOnHost(), old: rotation.Old, new: rotation.New}
+	for _, n := range pick.Where(c.servers, func(n *node) bool { return n.Role.Etcd }) {
+		change.members = append(change.members, tokenWitness{n.Host, n.dataOnHost()})
+	}
 	task := Task{
 		Kind: KindRotate, Host: leader.Host, Title: "give the datastore the new token", Reasons: []string{"the token encrypts the cluster's keys there"},
-		action: changeToken{host: leader.Host, data: leader.dataOnHost(), old: rotation.Old, new: rotation.New, embedded: leader.Role.Etcd},
+		action: change,
 	}
 	task.Gates = []engine.Gate{{
 		Phrase: "rotate:" + c.plan.ClusterID,

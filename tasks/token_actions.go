@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/localfile"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -51,47 +54,99 @@ type changeToken struct {
 	host     string
 	data     rke2.DataDir
 	old, new string
-	// embedded says that the host's etcd can tell which token the datastore has.
-	embedded bool
+	// members can tell which token the datastore has. An external one has none.
+	members []tokenWitness
 }
 
-func (c changeToken) run(ctx context.Context, env *Env, _ reporter) error {
-	const backup = record.Dir + "/passwd-before-rotation"
-	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
-	defer cancel()
-	done, err := c.done(ctx, env)
+type tokenWitness struct {
+	host string
+	data rke2.DataDir
+}
+
+// passwordsBackup is there from before RKE2 is asked until the datastore is known to have the new token.
+const passwordsBackup = record.Dir + "/passwd-before-rotation"
+
+func (c changeToken) run(ctx context.Context, env *Env, report reporter) error {
+	var done bool
+	err := env.await(ctx, report, func(ctx context.Context) (err error) {
+		if done, err = c.done(ctx, env); done {
+			return nil
+		}
+		return cmp.Or(c.ready(ctx, env), err)
+	})
+	if err == nil && !done {
+		err = c.ask(ctx, env, report)
+	}
 	if err != nil {
 		return err
 	}
-	if !done {
-		body, err := json.Marshal(map[string]string{"newToken": c.new})
-		if err != nil {
-			return err
-		}
-		// RKE2 changes its password file before the datastore, and reads the old token from that file. So a try
-		// that failed in between can be repeated only once the file is put back.
-		_, err = env.run(ctx, c.host, scriptTimeout, fmt.Sprintf(`set -e
-if [ -f %[1]s ]; then cp -p %[1]s %[2]s; else cp -p %[2]s %[1]s.part && mv %[1]s.part %[1]s; fi
-printf '%%s\n' %[3]s %[4]s | curl -q -fsS --noproxy '*' -m 120 --cacert %[5]s -X PUT -K - https://127.0.0.1:%[6]d/v1-rke2/token >&2`,
-			backup, remote.Quote(c.data.Passwords()), remote.Quote(remote.CurlOption("user", "server:"+c.old)),
-			remote.Quote(remote.CurlOption("data-raw", string(body))), remote.Quote(c.data.ServerCA()), rke2.SupervisorPort))
-		if err != nil {
-			return fmt.Errorf("%w\nSee 'journalctl -u %s' there. Restart no server before this command has been run again.", err, rke2.ServerUnit)
-		}
-		if done, err = c.done(ctx, env); err != nil || (!done && c.embedded) {
-			return errors.Join(errors.New("RKE2 reported success, but the datastore does not have the new token"), err)
-		}
-	}
-	_, err = env.run(ctx, c.host, scriptTimeout, "rm -f "+backup)
+	_, err = env.run(ctx, c.host, scriptTimeout, "rm -f "+passwordsBackup)
 	return err
 }
 
-// done asks etcd. An external datastore cannot be asked, so there the token file speaks, which RKE2 writes in the same request.
-func (c changeToken) done(ctx context.Context, env *Env) (bool, error) {
-	if c.embedded {
-		return etcd.Gateway{Host: env.Hosts[c.host], Data: c.data}.Has(ctx, rke2.BootstrapKey(c.new))
+// ready undoes a try that did not reach the datastore, and starts a server that has gone down since. RKE2 changes its
+// password file first; it then reads the old token from that file, and does not start with one that is newer than the datastore's.
+func (c changeToken) ready(ctx context.Context, env *Env) error {
+	state, err := env.run(ctx, c.host, scriptTimeout, fmt.Sprintf(`set -e
+[ ! -f %[1]s ] || cmp -s %[1]s %[2]s || { cp -p %[1]s %[2]s.part && mv %[2]s.part %[2]s; } || { rm -f %[2]s.part; exit 1; }
+systemctl is-active %[3]s || systemctl --no-block start %[3]s`, passwordsBackup, remote.Quote(c.data.Passwords()), rke2.ServerUnit))
+	if state = strings.TrimSpace(state); err == nil && state != "active" {
+		return fmt.Errorf("%s is %s", rke2.ServerUnit, state)
 	}
-	token, err := env.run(ctx, c.host, scriptTimeout, "cat "+remote.Quote(c.data.Token()))
-	_, password := rke2.SplitToken(token)
-	return password == c.new, err
+	return err
+}
+
+func (c changeToken) ask(ctx context.Context, env *Env, report reporter) error {
+	body, err := json.Marshal(map[string]string{"newToken": c.new})
+	if err != nil {
+		return err
+	}
+	// On a full disk RKE2 would cut its password file short.
+	room, err := env.run(ctx, c.host, scriptTimeout, observe.RoomShell(c.data))
+	if err := cmp.Or(err, observe.CheckRoom(room)); err != nil {
+		return err
+	}
+	// The script puts the file back too, since a lost link makes it run twice.
+	_, err = env.run(ctx, c.host, scriptTimeout, fmt.Sprintf(`set -e
+if [ -f %[1]s ]; then cp -p %[1]s %[2]s; else cp -p %[2]s %[1]s.part && mv %[1]s.part %[1]s || { rm -f %[1]s.part; exit 1; }; fi
+printf '%%s\n' %[3]s %[4]s | curl -q -fsS --noproxy '*' -m 120 --cacert %[5]s -X PUT -K - https://127.0.0.1:%[6]d/v1-rke2/token >&2`,
+		passwordsBackup, remote.Quote(c.data.Passwords()), remote.Quote(remote.CurlOption("user", "server:"+c.old)),
+		remote.Quote(remote.CurlOption("data-raw", string(body))), remote.Quote(c.data.ServerCA()), rke2.SupervisorPort))
+	if err != nil {
+		return fmt.Errorf("%w\nSee 'journalctl -u %s' there. Restart no server before this command has been run again.", err, rke2.ServerUnit)
+	}
+	return env.awaitBriefly(ctx, report, func(ctx context.Context) error {
+		done, err := c.done(ctx, env)
+		if err == nil && !done && len(c.members) > 0 {
+			return poll.Hopeless(errors.New("RKE2 reported success, but the datastore does not have the new token"))
+		}
+		return err
+	})
+}
+
+// done asks any etcd member. A server that has lost its power since the change does not start with the token in its
+// files, and so runs no etcd; but it says why. An external datastore cannot be asked, so there the token file speaks,
+// which RKE2 writes in the same request.
+func (c changeToken) done(ctx context.Context, env *Env) (bool, error) {
+	if len(c.members) == 0 {
+		token, err := env.run(ctx, c.host, scriptTimeout, "cat "+remote.Quote(c.data.Token()))
+		_, password := rke2.SplitToken(token)
+		return password == c.new, err
+	}
+	var errs []error
+	for _, member := range c.members {
+		has, err := etcd.Gateway{Host: env.Hosts[member.host], Data: member.data}.Has(ctx, rke2.BootstrapKey(c.new))
+		if err == nil {
+			return has, nil
+		}
+		errs = append(errs, fmt.Errorf("%s: %w", member.host, err))
+	}
+	for _, member := range c.members {
+		logged, _ := env.run(ctx, member.host, scriptTimeout, // a host that cannot say is no witness
+			fmt.Sprintf(`journalctl -q -o cat -n 20 _SYSTEMD_INVOCATION_ID="$(systemctl show -p InvocationID --value %s)"`, rke2.ServerUnit))
+		if strings.Contains(logged, rke2.OtherToken) {
+			return true, nil
+		}
+	}
+	return false, errors.Join(errs...)
 }

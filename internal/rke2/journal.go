@@ -13,13 +13,16 @@ type FatalLine struct {
 	Cause string
 }
 
+// OtherToken is what a server logs when the datastore does not open with its token.
+const OtherToken = "encrypted with different token"
+
 var fatalLines = []FatalLine{
 	{text: "Node password rejected", Cause: "the cluster knows this node name with another password; if the host was reinstalled, delete its old Node first"},
 	{text: "duplicate node name found", Cause: "etcd still has a member with this node name; delete its old Node first"},
 	{text: "critical configuration mismatched", Cause: "this server's cluster-wide settings differ from the live servers'"},
 	{text: "critical configuration value mismatch", Cause: "this server's cluster-wide settings differ from the live servers'"},
 	{text: "token CA hash does not match", Cause: "the token belongs to another cluster"},
-	{text: "encrypted with different token", Cause: "the token is not the one that this datastore was encrypted with"},
+	{text: OtherToken, Cause: "the token is not the one that this datastore was encrypted with"},
 	{text: "token is required to join", Cause: "no token reached RKE2; look for a drop-in in " + ConfigDropInDir + " that clears it"},
 	{text: "newer than datastore", also: encryptionConfigName, Cause: "a rotation of the encryption keys broke off, and only this host has the new key; " +
 		"do not delete the file, whatever RKE2 says, and see docs/rotation.md"},
