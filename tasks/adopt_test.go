@@ -49,6 +49,18 @@ func TestARewrittenTokenIsNoAdoption(t *testing.T) {
 	}
 }
 
+func TestAnInterruptedRestoreIsNoAdoption(t *testing.T) {
+	w := liveWorld(t, "s1")
+	host := w.host("s1")
+	host.Record, host.Membership = &record.Record{Restore: &record.Restore{ID: 1, Leader: "s1"}}, observe.Membership{NodePassword: true}
+	if !host.ConfiguredByOthers() {
+		t.Error("a hand-built server whose CAs have been moved aside would get the inventory's files")
+	}
+	if host.Membership.NodePassword = false; host.ConfiguredByOthers() {
+		t.Error("a blank host would not get them")
+	}
+}
+
 func TestAdoptionRefusals(t *testing.T) {
 	w := handBuiltWorld(t, nil)
 	w.State.Nodes["a1"].Args["kubelet-arg"] = []string{"max-pods=200"}

@@ -182,6 +182,11 @@ func (r Recovery) Diagnose(cluster *spec.Cluster, state *observe.State) (*Diagno
 	}
 	switch {
 	case r.Survivor != "" && v.quorum:
+		// The run that made this reset may have been cut off before it could say that it was done.
+		d, err := v.diagnoseWithQuorum(found)
+		if n := v.named(r.Survivor); err == nil && d.Way == WayNothing && n != nil && n.noted().Restored != 0 {
+			return d, nil
+		}
 		return nil, errors.New("etcd has a quorum, so it is not reset; leave out --survivor")
 	case r.Survivor != "":
 		if v.survivor = pick.First(v.holders, func(n *node) bool { return n.Host == r.Survivor }); v.survivor == nil {

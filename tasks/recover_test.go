@@ -124,6 +124,14 @@ func TestRecoverCountsMembersThatTheInventoryHasDropped(t *testing.T) {
 	w.expectRefusal(recovery.planner, "--dead s2,s3")
 }
 
+func TestARerunAfterAResetHasNothingToDo(t *testing.T) {
+	w := outageWorld(t, "s1", "s2", "s3")
+	w.host("s2").Record.Restored = 1000
+	w.expect(Recovery{Survivor: "s2"}.planner, "")
+	w.kill("s3")
+	w.expectRefusal(Recovery{Survivor: "s2"}.planner, "etcd has a quorum")
+}
+
 func TestRecoverRefusals(t *testing.T) {
 	w := outageWorld(t, "s1", "s2", "s3")
 	w.expectRefusal(Recovery{Survivor: "s1"}.planner, "etcd has a quorum")

@@ -90,7 +90,7 @@ func recoverFromSurvivor(s *site) command {
 	c := command{args: s.confirmed("recover", "recover", "--survivor", "server2"), check: rebuiltWith(s.writeNote())}
 	s.Eventually("the survivor has the note", func() error { return c.check(s) })
 	for _, host := range []string{"server1", "server3"} {
-		s.Sh(host, "rke2-killall.sh")
+		s.Sh(host, "systemctl disable -q rke2-server && rke2-killall.sh") // so that no power cut brings the quorum back
 	}
 	return c
 }

@@ -144,7 +144,11 @@ func (h *Host) Reached() bool { return h != nil && h.Err == nil }
 
 // ConfiguredByOthers reports whether the host is in a cluster with a configuration that drover has never written.
 func (h *Host) ConfiguredByOthers() bool {
-	if !h.Reached() || h.Membership.CAHash == "" {
+	if !h.Reached() {
+		return false
+	}
+	// A restore takes the CAs away for a while, and leaves the node password.
+	if restoring := h.Record != nil && h.Record.Restore != nil && h.Membership.NodePassword; h.Membership.CAHash == "" && !restoring {
 		return false
 	}
 	if h.Record == nil {
