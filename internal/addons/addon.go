@@ -17,8 +17,6 @@ const (
 	filePrefix, fileSuffix = "drover-", ".yaml"
 	configSuffix           = "-config.yaml"
 
-	// injectionKey, set to false, keeps RKE2 before v1.36 from rewriting a HelmChart's file.
-	injectionKey = "rke2.cattle.io/inject-cluster-config"
 	// releaseKey marks a HelmChart that drover made, as against one in the user's manifests.
 	releaseKey = "drover.io/release"
 )

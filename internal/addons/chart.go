@@ -9,8 +9,6 @@ import (
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
-const helmAPI = "helm.cattle.io/v1"
-
 // Chart is a Helm release for RKE2's Helm controller to install.
 type Chart struct {
 	// Name is the chart's name in Repo, an oci:// reference or the URL of an archive. Archive stands in for all three.
@@ -57,7 +55,7 @@ func (c Chart) Objects(release string) ([]Object, error) {
 	}
 	metadata := inSystem(release)
 	metadata["annotations"] = map[string]any{releaseKey: release}
-	return NewObjects(append(documents, map[string]any{"apiVersion": helmAPI, "kind": KindChart.Kind, "metadata": metadata, "spec": spec})...)
+	return NewObjects(append(documents, map[string]any{"apiVersion": rke2.HelmAPI, "kind": KindChart.Kind, "metadata": metadata, "spec": spec})...)
 }
 
 // ChartConfig returns the HelmChartConfig of a packaged chart.
@@ -66,7 +64,7 @@ func ChartConfig(chart string, values map[string]any) ([]Object, error) {
 	if err := setValues(spec, values); err != nil {
 		return nil, err
 	}
-	return NewObjects(map[string]any{"apiVersion": helmAPI, "kind": KindChartConfig.Kind, "metadata": inSystem(chart), "spec": spec})
+	return NewObjects(map[string]any{"apiVersion": rke2.HelmAPI, "kind": KindChartConfig.Kind, "metadata": inSystem(chart), "spec": spec})
 }
 
 // NewObjects is NewObject for several.

@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
+
+	"github.com/drover-rke2/drover/internal/rke2"
 )
 
 // SystemNamespace holds the ledger, the HelmCharts and RKE2's Addons.
@@ -188,8 +190,8 @@ func (o Object) normalise() error {
 		return fmt.Errorf("%s: %w", ref, err)
 	}
 	o.dropServerFields()
-	if ref.Is(KindChart) && o.Annotation(injectionKey) == "" {
-		o.annotate(injectionKey, "false")
+	if ref.Is(KindChart) && o.Annotation(rke2.InjectionAnnotation) == "" {
+		o.annotate(rke2.InjectionAnnotation, "false")
 	}
 	if !ref.Is(KindSecret) || o.Map("stringData") == nil {
 		return nil

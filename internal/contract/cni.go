@@ -134,9 +134,9 @@ func (t *translator) readCustomChart() {
 			"type": "kubernetes.io/basic-auth", "stringData": tree{"username": user, "password": r.Text("custom_cni_chart_repository_password")},
 		}))
 	}
-	t.addManifest("custom-cni-chart", append(objects, object("helm.cattle.io/v1", "HelmChart", systemNamespace, release, tree{
+	t.addManifest("custom-cni-chart", append(objects, object(rke2.HelmAPI, "HelmChart", systemNamespace, release, tree{
 		// Otherwise RKE2 rewrites the file, which would look like drift.
-		"metadata": tree{"annotations": tree{"rke2.cattle.io/inject-cluster-config": "false"}},
+		"metadata": tree{"annotations": tree{rke2.InjectionAnnotation: "false"}},
 		"spec":     chart,
 	}))...)
 }

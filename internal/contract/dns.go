@@ -48,7 +48,7 @@ func (t *translator) readDNS() {
 		set("replicaCount", r.count("coredns_replicas"))
 	}
 	if extra := r.list("dns_extra_tolerations"); extra != nil {
-		set("tolerations", append([]any{controlPlaneToleration, tree{"key": "node-role.kubernetes.io/etcd", "operator": "Exists", "effect": "NoExecute"}}, extra...))
+		set("tolerations", append([]any{controlPlaneToleration, tree{"key": rke2.EtcdLabel, "operator": "Exists", "effect": "NoExecute"}}, extra...))
 	}
 	// A Corefile without changes is left to the chart, which may improve it.
 	main, zones := r.mainServer(), t.zoneServers()
@@ -58,7 +58,7 @@ func (t *translator) readDNS() {
 	t.passZonesThroughCache()
 }
 
-var controlPlaneToleration = tree{"key": controlPlaneLabel, "operator": "Exists", "effect": "NoSchedule"}
+var controlPlaneToleration = tree{"key": rke2.ControlPlaneLabel, "operator": "Exists", "effect": "NoSchedule"}
 
 func (r *reader) addresses(name string) []string {
 	for _, text := range r.Words(name) {

@@ -98,15 +98,13 @@ func (t *translator) addNodes(controlPlane, etcd, workers []string) []*reader {
 		switch {
 		case schedulable[node]:
 		case node.Role.ControlPlane:
-			node.Taints = []spec.Taint{{Key: controlPlaneLabel, Effect: "NoSchedule"}}
+			node.Taints = []spec.Taint{{Key: rke2.ControlPlaneLabel, Effect: "NoSchedule"}}
 		default:
-			node.Taints = []spec.Taint{{Key: "node-role.kubernetes.io/etcd", Effect: "NoExecute"}}
+			node.Taints = []spec.Taint{{Key: rke2.EtcdLabel, Effect: "NoExecute"}}
 		}
 	}
 	return readers
 }
-
-const controlPlaneLabel = "node-role.kubernetes.io/control-plane"
 
 func (t *translator) chooseBootstrap() {
 	canFound := func(n *spec.Node) bool { return n.Role.Etcd || n.Role.ExternalDatastore }

@@ -140,7 +140,7 @@ func kubeVIPObjects(image string, values tree, fromPod map[string]string, privil
 				"serviceAccountName": kubeVIP,
 				"hostNetwork":        true,
 				"priorityClassName":  "system-node-critical",
-				"nodeSelector":       tree{controlPlaneLabel: "true"},
+				"nodeSelector":       tree{rke2.ControlPlaneLabel: "true"},
 				"tolerations":        []tree{{"operator": "Exists"}},
 				"containers":         []tree{{"name": kubeVIP, "image": image, "args": []string{"manager"}, "env": env, "securityContext": security}},
 			}},

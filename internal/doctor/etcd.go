@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks"
@@ -157,5 +158,5 @@ func (e *exam) removeMember(m etcd.Member) Command {
 	}
 	return Command{n.Host, commandLine("cd", tasks.DataOnHost(n, e.State.Hosts[n.Host]).EtcdTLS()) + " && " + commandLine(
 		"curl", "--noproxy", "localhost", "--cacert", "server-ca.crt", "--cert", "./client.crt", "--key", "./client.key",
-		"-d", fmt.Sprintf(`{"ID":"%d"}`, m.ID), "https://localhost:2382/v3/cluster/member/remove")}
+		"-d", fmt.Sprintf(`{"ID":"%d"}`, m.ID), fmt.Sprintf("https://localhost:%d/v3/cluster/member/remove", rke2.EtcdGatewayPort))}
 }

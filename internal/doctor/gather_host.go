@@ -28,16 +28,15 @@ const (
 part() { printf '\0%s\0' "$1"; }
 ending() { part "$1"; [ -f "$2" ] && tail -n "$lines" "$2" | tr -d '\0' | cut -c -4000; }
 `
-	endPart  = "end"
-	logPart  = "log "
-	kubelets = "/var/lib/kubelet"
+	endPart = "end"
+	logPart = "log "
 )
 
 var components = []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"}
 
 // vitalFolders are those without room in which a node cannot run.
 func vitalFolders(data rke2.DataDir) []string {
-	return []string{string(data), data.Etcd(), data.Join("agent/containerd"), kubelets, "/run"}
+	return []string{string(data), data.Etcd(), data.Join("agent/containerd"), rke2.KubeletDir, "/run"}
 }
 
 // hostScript reads the units, disks, manifests and logs in one round trip. For a bundle it also reads
@@ -63,7 +62,7 @@ journalctl -q --no-pager -o short-iso -n "$lines" -u %[3]s | tr -d '\0' | cut -c
 ending 'log kubelet' %[7]s
 ending 'log containerd' %s
 `, scriptStart, depth.logLines(), node.Role.Unit(), remote.Quote(data.EtcdName()), remote.Quote(data.EtcdDatabase()),
-		commandLine(folders...), remote.Quote(data.Join("agent/logs/kubelet.log")), remote.Quote(data.Join("agent/containerd/containerd.log")))
+		commandLine(folders...), remote.Quote(data.KubeletLog()), remote.Quote(data.Join("agent/containerd/containerd.log")))
 	if node.Role.Server() {
 		fmt.Fprintf(&script, `for name in %s; do ending "log $name" "$(ls -tL /var/log/containers/"$name"*.log | head -n 1)"; done
 if cd %s; then
@@ -74,7 +73,7 @@ fi
 	}
 	if depth == ForBundle {
 		fmt.Fprintf(&script, "part credentials\necho \"password=$(cat %s)\"\ncat %s /etc/default/rke2-* /etc/sysconfig/rke2-* | tr -d '\\0'\n",
-			rke2.NodePasswordPath, commandLine(rke2.RegistriesPath, data.Join("server/cred/encryption-config.json")))
+			rke2.NodePasswordPath, commandLine(rke2.RegistriesPath, data.EncryptionConfig()))
 	}
 	return script.String() + "part " + endPart + "\n"
 }

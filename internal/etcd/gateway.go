@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	gatewayURL = "https://%s:2382/v3/%s"
+	gatewayURL = "https://%s:%d/v3/%s"
 	// curlCannotConnect is an exit code, after which nothing has been sent.
 	curlCannotConnect = 7
 )
@@ -57,7 +57,7 @@ func (g Gateway) Has(ctx context.Context, key string) (bool, error) {
 func (g Gateway) post(ctx context.Context, path, request string, answer any) error {
 	output, err := onLoopback(func(address string) ([]byte, error) {
 		return g.Host.Run(ctx, fmt.Sprintf("cd %s && curl -q -gsS --noproxy '*' -m 20 --cacert server-ca.crt --cert ./client.crt --key ./client.key -d %s %s",
-			remote.Quote(g.Data.EtcdTLS()), remote.Quote(request), remote.Quote(fmt.Sprintf(gatewayURL, address, path))))
+			remote.Quote(g.Data.EtcdTLS()), remote.Quote(request), remote.Quote(fmt.Sprintf(gatewayURL, address, rke2.EtcdGatewayPort, path))))
 	}, func(err error) bool {
 		exit, exited := errors.AsType[*remote.ExitError](err)
 		return exited && exit.Code == curlCannotConnect

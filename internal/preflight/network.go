@@ -57,7 +57,7 @@ func neededPorts(node *spec.Node) map[int]binding {
 		ports[rke2.SupervisorPort] = wide
 	}
 	if node.Role.Etcd {
-		ports[rke2.EtcdClientPort], ports[rke2.EtcdPeerPort], ports[rke2.EtcdMetricsPort], ports[2382] = onOwnAddress, onOwnAddress, onLoopback, onLoopback
+		ports[rke2.EtcdClientPort], ports[rke2.EtcdPeerPort], ports[rke2.EtcdMetricsPort], ports[rke2.EtcdGatewayPort] = onOwnAddress, onOwnAddress, onLoopback, onLoopback
 	}
 	if node.Role.ControlPlane {
 		ports[rke2.APIPort], ports[10257], ports[10259] = wide, onLoopback, onLoopback

@@ -26,6 +26,7 @@ const (
 	EtcdClientPort  = 2379
 	EtcdPeerPort    = 2380
 	EtcdMetricsPort = 2381
+	EtcdGatewayPort = 2382
 )
 
 // DataDir is RKE2's data folder on a host.

@@ -16,6 +16,12 @@ const (
 	AgentUnit  = "rke2-agent"
 )
 
+// The labels that RKE2 gives its servers' Nodes. They are also the keys of the usual taints.
+const (
+	ControlPlaneLabel = "node-role.kubernetes.io/control-plane"
+	EtcdLabel         = "node-role.kubernetes.io/etcd"
+)
+
 // Server reports whether the node runs rke2-server.
 func (r Role) Server() bool { return r.Etcd || r.ControlPlane }
 

@@ -231,7 +231,7 @@ func describeNode(name string, object runtime.Object) Node {
 		return node
 	}
 	node.KubeletVersion = stored.Status.NodeInfo.KubeletVersion
-	node.Server = stored.Labels["node-role.kubernetes.io/control-plane"] != "" || stored.Labels["node-role.kubernetes.io/etcd"] != ""
+	node.Server = stored.Labels[rke2.ControlPlaneLabel] != "" || stored.Labels[rke2.EtcdLabel] != ""
 	for _, address := range stored.Status.Addresses {
 		if address.Type == corev1.NodeInternalIP || address.Type == corev1.NodeExternalIP {
 			node.Addresses = append(node.Addresses, address.Address)
