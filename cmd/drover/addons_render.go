@@ -53,11 +53,7 @@ func newAddonsRenderCommand() *cobra.Command {
 			}
 			all, stream = append(all, rendered{a.Name, a.File, append([]string{}, a.Needs...), a.Refs(), content.String()}), stream+content.String()
 		}
-		if output.format == formatJSON {
-			return writeJSON(cmd.OutOrStdout(), all)
-		}
-		_, err = fmt.Fprint(cmd.OutOrStdout(), stream)
-		return err
+		return output.writeEither(cmd.OutOrStdout(), all, asText(stream))
 	}
 	return cmd
 }

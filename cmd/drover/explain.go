@@ -46,12 +46,11 @@ func newExplainCommand() *cobra.Command {
 			}
 			write = writeAnswers
 		}
-		if output.format == formatJSON {
-			return writeJSON(cmd.OutOrStdout(), answers)
-		}
-		columns := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-		write(columns, answers)
-		return columns.Flush()
+		return output.writeEither(cmd.OutOrStdout(), answers, func(w io.Writer) error {
+			columns := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+			write(columns, answers)
+			return columns.Flush()
+		})
 	}
 	return cmd
 }

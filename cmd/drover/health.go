@@ -23,12 +23,7 @@ func newHealthCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if output.format == formatJSON {
-				err = writeJSON(cmd.OutOrStdout(), health)
-			} else {
-				err = ui.WriteHealth(cmd.OutOrStdout(), health)
-			}
-			if err != nil || health.Healthy {
+			if err := output.write(cmd.OutOrStdout(), ui.Health(health)); err != nil || health.Healthy {
 				return err
 			}
 			return exit.Quiet(exit.Failed)

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 )
 
@@ -22,11 +20,7 @@ func newIDCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if output.format == formatJSON {
-				return writeJSON(cmd.OutOrStdout(), map[string]string{"cluster_id": id})
-			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), id)
-			return err
+			return output.writeEither(cmd.OutOrStdout(), map[string]string{"cluster_id": id}, asText(id+"\n"))
 		})
 	}
 	return cmd

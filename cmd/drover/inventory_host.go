@@ -71,10 +71,7 @@ func newInventoryHostCommand() *cobra.Command {
 		if failures != nil {
 			return exit.Refuse(failures)
 		}
-		if output.format == formatJSON {
-			return writeHostJSON(cmd.OutOrStdout(), variables)
-		}
-		return writeHostText(cmd.OutOrStdout(), variables)
+		return output.writeEither(cmd.OutOrStdout(), valuesOf(variables), func(w io.Writer) error { return writeHostText(w, variables) })
 	}
 	return cmd
 }
@@ -103,14 +100,14 @@ func pickDefinitions(all []inventory.Definition, names []string) (picked []inven
 	return picked
 }
 
-func writeHostJSON(w io.Writer, variables []hostVariable) error {
+func valuesOf(variables []hostVariable) map[string]json.RawMessage {
 	values := map[string]json.RawMessage{}
 	for _, variable := range variables {
 		if variable.value != nil {
 			values[variable.Name] = variable.value
 		}
 	}
-	return writeJSON(w, values)
+	return values
 }
 
 func writeHostText(w io.Writer, variables []hostVariable) error {

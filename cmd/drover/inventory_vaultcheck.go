@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
@@ -26,15 +27,7 @@ func newVaultCheckCommand() *cobra.Command {
 		}
 		report := inv.CheckVault()
 		printWarnings(cmd, append(inv.Warnings(), report.InTheClear...))
-		if output.format == formatJSON {
-			err = writeJSON(cmd.OutOrStdout(), vaultCheckJSON(report))
-		} else {
-			for _, origin := range report.Opened {
-				fmt.Fprintln(cmd.OutOrStdout(), "opens:", origin)
-			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%d of %s opened; %s in the clear.\n", len(report.Opened),
-				words.Count(len(report.Opened)+len(report.Failed), "encrypted item"), words.Count(len(report.InTheClear), "likely secret"))
-		}
+		err = output.writeEither(cmd.OutOrStdout(), vaultCheckJSON(report), asText(vaultCheckText(report)))
 		if len(report.Failed) > 0 {
 			return exit.Refuse(multierror.Append(nil, report.Failed...))
 		}
@@ -53,4 +46,14 @@ func vaultCheckJSON(report inventory.VaultReport) any {
 		Failed     []string            `json:"failed"`
 		InTheClear []inventory.Warning `json:"in_the_clear"`
 	}{append([]inventory.Origin{}, report.Opened...), failed, append([]inventory.Warning{}, report.InTheClear...)}
+}
+
+func vaultCheckText(report inventory.VaultReport) string {
+	var out strings.Builder
+	for _, origin := range report.Opened {
+		fmt.Fprintln(&out, "opens:", origin)
+	}
+	fmt.Fprintf(&out, "%d of %s opened; %s in the clear.\n", len(report.Opened),
+		words.Count(len(report.Opened)+len(report.Failed), "encrypted item"), words.Count(len(report.InTheClear), "likely secret"))
+	return out.String()
 }

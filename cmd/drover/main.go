@@ -35,9 +35,20 @@ func printError(w io.Writer, err error) {
 	}
 }
 
-func causesOf(err error) []error {
-	if several, ok := errors.AsType[*multierror.Error](err); ok {
+// causesOf takes apart the collections of errors in err, and keeps whatever was joined to them.
+func causesOf(err error) (causes []error) {
+	several, collects := errors.AsType[*multierror.Error](err)
+	switch {
+	case !collects:
+		return []error{err}
+	case err.Error() == several.Error():
 		return several.Errors
 	}
-	return []error{err}
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, part := range joined.Unwrap() {
+			causes = append(causes, causesOf(part)...)
+		}
+		return causes
+	}
+	return causesOf(errors.Unwrap(err))
 }

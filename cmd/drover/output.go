@@ -48,10 +48,22 @@ func (f *outputFlag) Set(format string) error {
 
 // write prints a result as text or as JSON.
 func (f *outputFlag) write(w io.Writer, result ui.Result) error {
+	return f.writeEither(w, result, result.WriteText)
+}
+
+// writeEither is write for a value that has no text form of its own.
+func (f *outputFlag) writeEither(w io.Writer, value any, text func(io.Writer) error) error {
 	if f.format == formatJSON {
-		return writeJSON(w, result)
+		return writeJSON(w, value)
 	}
-	return result.WriteText(w)
+	return text(w)
+}
+
+func asText(text string) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := io.WriteString(w, text)
+		return err
+	}
 }
 
 func asJSON(value any) func(io.Writer) error {

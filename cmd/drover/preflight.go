@@ -22,12 +22,12 @@ It exits with 3 if a host would be refused, and otherwise with 1 if a host does 
 	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd)
 	cluster.limit = addLimitFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return cluster.with(cmd, func(in *invocation) error { return showPreflight(in, output.format) })
+		return cluster.with(cmd, func(in *invocation) error { return showPreflight(in, output) })
 	}
 	return cmd
 }
 
-func showPreflight(in *invocation, format string) error {
+func showPreflight(in *invocation, output *outputFlag) error {
 	report, err := in.PreflightReport(in.ctx)
 	if err != nil {
 		return err
@@ -35,12 +35,7 @@ func showPreflight(in *invocation, format string) error {
 	for i, result := range report.Results {
 		report.Results[i].Problem = in.Masker.Mask(result.Problem)
 	}
-	if format == formatJSON {
-		err = writeJSON(in.cmd.OutOrStdout(), report)
-	} else {
-		err = ui.WritePreflight(in.cmd.OutOrStdout(), report)
-	}
-	switch {
+	switch err := output.write(in.cmd.OutOrStdout(), ui.Preflight{Report: report}); {
 	case err != nil:
 		return err
 	case len(report.At(preflight.Refused)) > 0:

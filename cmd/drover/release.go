@@ -68,14 +68,11 @@ func newReleasePinCommand() *cobra.Command {
 		for _, file := range contents.All() {
 			pin.Checksums[file.Name] = file.SHA256
 		}
-		if output.format == formatJSON {
-			return writeJSON(cmd.OutOrStdout(), pin)
-		}
 		text, err := rke2.MarshalYAML(pin)
-		if err == nil {
-			_, err = cmd.OutOrStdout().Write(text)
+		if err != nil {
+			return err
 		}
-		return err
+		return output.writeEither(cmd.OutOrStdout(), pin, asText(string(text)))
 	})
 	return cmd
 }
@@ -101,10 +98,7 @@ DIR/RELEASE, verifies them, and lists the images that they do not cover. It skip
 		for i, chart := range download.Uncovered.Charts {
 			download.Uncovered.Charts[i] = in.Masker.Mask(chart)
 		}
-		if output.format == formatJSON {
-			return writeJSON(cmd.OutOrStdout(), download)
-		}
-		return writeDownload(cmd.OutOrStdout(), download, args[0])
+		return output.writeEither(cmd.OutOrStdout(), download, func(w io.Writer) error { return writeDownload(w, download, args[0]) })
 	})
 	return cmd
 }

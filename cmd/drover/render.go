@@ -53,7 +53,7 @@ func newRenderCommand() *cobra.Command {
 				return err
 			}
 		}
-		return printFiles(cmd.OutOrStdout(), files, output.format, *out)
+		return printFiles(cmd.OutOrStdout(), files, output, *out)
 	}
 	return cmd
 }
@@ -61,10 +61,7 @@ func newRenderCommand() *cobra.Command {
 func maskedFiles(cluster *spec.Cluster, host string) ([]rke2.File, error) {
 	node := cluster.Node(host)
 	if node == nil {
-		var hosts []string
-		for _, n := range cluster.Nodes {
-			hosts = append(hosts, n.Host)
-		}
+		hosts := spec.Hosts(cluster.Nodes)
 		return nil, exit.Refusef("%q is in none of kube_control_plane, etcd and kube_node\n%s", host,
 			contract.Suggest(host, hosts, "The nodes are "+words.List(hosts)+"."))
 	}
@@ -76,10 +73,10 @@ func maskedFiles(cluster *spec.Cluster, host string) ([]rke2.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if founder := cluster.Node(cluster.BootstrapHost); node != founder {
+	if founder := cluster.Node(cluster.BootstrapHost); node != founder && !node.Role.ExternalDatastore {
 		address := founder.Access.Address
-		if len(founder.IPs) > 0 {
-			address = founder.IPs[0].String()
+		if founder.AccessAddress.IsValid() {
+			address = founder.AccessAddress.String()
 		}
 		files = append(files, rke2.JoinDropIn(cmp.Or(cluster.Endpoint.Registration, address)))
 	}
@@ -116,7 +113,7 @@ func writeBelow(dir string, files []rke2.File) error {
 }
 
 // printFiles prints the files or, where they were written below dir, their names.
-func printFiles(w io.Writer, files []rke2.File, format, dir string) error {
+func printFiles(w io.Writer, files []rke2.File, output *outputFlag, dir string) error {
 	type entry struct {
 		Path    string `json:"path"`
 		Mode    string `json:"mode"`
@@ -132,9 +129,5 @@ func printFiles(w io.Writer, files []rke2.File, format, dir string) error {
 			text = append(text, filepath.Join(dir, file.Path))
 		}
 	}
-	if format == formatJSON {
-		return writeJSON(w, entries)
-	}
-	_, err := fmt.Fprintln(w, strings.TrimSuffix(strings.Join(text, "\n"), "\n"))
-	return err
+	return output.writeEither(w, entries, asText(strings.TrimSuffix(strings.Join(text, "\n"), "\n")+"\n"))
 }

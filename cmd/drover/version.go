@@ -47,11 +47,7 @@ func newVersionCommand() *cobra.Command {
 	}
 	output := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if output.format == formatJSON {
-			return writeJSON(cmd.OutOrStdout(), thisBuild())
-		}
-		_, err := fmt.Fprintln(cmd.OutOrStdout(), thisBuild())
-		return err
+		return output.writeEither(cmd.OutOrStdout(), thisBuild(), asText(fmt.Sprintln(thisBuild())))
 	}
 	return cmd
 }

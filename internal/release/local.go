@@ -17,6 +17,7 @@ import (
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/install"
 	"github.com/drover-rke2/drover/internal/localfile"
+	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 )
@@ -92,10 +93,8 @@ func (g FromHere) request(ctx context.Context, address string, followRedirects b
 		if _, onDisk := errors.AsType[*os.PathError](err); err == nil || onDisk || tries >= g.Retry.Times || (answered && !status.passing()) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(g.Retry.Delay):
+		if err := poll.Sleep(ctx, g.Retry.Delay); err != nil {
+			return err
 		}
 	}
 }

@@ -11,8 +11,11 @@ import (
 	"github.com/drover-rke2/drover/tasks"
 )
 
-// WriteHealth prints a row for each host, then etcd's quorum and the problems.
-func WriteHealth(w io.Writer, health tasks.HealthReport) error {
+// Health is the report of health as a result.
+type Health tasks.HealthReport
+
+// WriteText prints a row for each host, then etcd's quorum and the problems.
+func (health Health) WriteText(w io.Writer) error {
 	style := stylesFor(w)
 	var out strings.Builder
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)

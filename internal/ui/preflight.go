@@ -16,8 +16,11 @@ import (
 // mostFindings bounds the rows of hosts that pass one check with differing values.
 const mostFindings = 4
 
-// WritePreflight prints one table, in which hosts with the same result share a row, and then each problem with its remedy.
-func WritePreflight(w io.Writer, report preflight.Report) error {
+// Preflight is the report of preflight as a result.
+type Preflight struct{ preflight.Report }
+
+// WriteText prints one table, in which hosts with the same result share a row, and then each problem with its remedy.
+func (report Preflight) WriteText(w io.Writer) error {
 	style := stylesFor(w)
 	var out strings.Builder
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
