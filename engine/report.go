@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/go-multierror"
@@ -32,6 +33,9 @@ type Result struct {
 	Err error
 	// Cause is, for a skipped task, the ID of the failed task at the root.
 	Cause string
+	// After is the ID of the task whose end let this one start: its last need, or one that made room. It is empty
+	// for a task that started at once.
+	After string
 	// Started and Ended are zero for a task that never started.
 	Started, Ended time.Time
 }
@@ -50,6 +54,23 @@ func (r *Report) Count(outcome Outcome) int {
 		}
 	}
 	return count
+}
+
+// CriticalPath returns, in order, the tasks that the run's end waited for. Only making one of them faster shortens the run.
+func (r *Report) CriticalPath() []Result {
+	byID := make(map[string]Result, len(r.Results))
+	var last Result
+	for _, result := range r.Results {
+		if byID[result.ID] = result; result.Ended.After(last.Ended) {
+			last = result
+		}
+	}
+	var path []Result
+	for ; last.ID != "" && len(path) < len(r.Results); last = byID[last.After] {
+		path = append(path, last)
+	}
+	slices.Reverse(path)
+	return path
 }
 
 // Err collects every root cause, and nothing that merely followed from one. It is nil if all tasks succeeded.

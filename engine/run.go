@@ -66,6 +66,8 @@ type scheduler struct {
 	unmet   []int
 	// ready holds, sorted, the tasks whose needs are met.
 	ready []int
+	// lastEnded is the ID of the task that ran and ended last. Each end is followed by the starts that it allows.
+	lastEnded string
 
 	messages chan message
 	closed   chan struct{}
@@ -133,7 +135,7 @@ func (s *scheduler) startReady() {
 func (s *scheduler) start(i int) {
 	task := s.graph.tasks[i]
 	s.limits.started(task)
-	s.results[i].Started = time.Now()
+	s.results[i].Started, s.results[i].After = time.Now(), s.lastEnded
 	s.emit(Event{Kind: TaskStarted, Task: task})
 	ctx := s.contextOf(task)
 	send := func(m message) {
@@ -178,7 +180,7 @@ func (s *scheduler) end(i int, outcome Outcome, err error, cause string) {
 	task, result := s.graph.tasks[i], &s.results[i]
 	result.Outcome, result.Err, result.Cause = outcome, err, cause
 	if !result.Started.IsZero() {
-		result.Ended = time.Now()
+		result.Ended, s.lastEnded = time.Now(), task.ID
 	}
 	s.limits.ended(task, *result)
 	s.emit(Event{Kind: TaskEnded, Task: task, Result: *result})

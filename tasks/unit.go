@@ -117,7 +117,7 @@ func (b bringUp) kubeletReported(ctx context.Context, env *Env) error {
 }
 
 // unitWatch follows one start of a unit. systemctl start itself can block for ever, fail on a node that
-// later comes up, or succeed having started nothing, so it is never waited on.
+// later comes up, or succeed having started nothing, so nothing depends on its answer.
 type unitWatch struct {
 	env        *Env
 	host, unit string
@@ -127,6 +127,8 @@ type unitWatch struct {
 	// replaced is the invocation that the restart ends.
 	replaced string
 	ordered  bool
+	// underWay says that, a moment ago, systemd was waiting for RKE2's signal.
+	underWay bool
 
 	// invocation is the one that was last seen, lastRead when its journal was read, and latest its last line.
 	invocation string
@@ -160,11 +162,17 @@ if [ "$(systemctl show -p InvocationID --value %[1]s)" = %[2]s ]; then %[3]s; el
 
 // active returns nil once RKE2 has signalled that it is up, and otherwise what it is waiting for.
 func (w *unitWatch) active(ctx context.Context) error {
-	output, err := w.env.run(ctx, w.host, scriptTimeout, "systemctl show -p Job "+observe.UnitProperties+" "+w.unit)
+	look := "systemctl show -p Job " + observe.UnitProperties + " " + w.unit
+	if w.underWay {
+		// This joins the start that is under way, to hear of its end at once. It cancels no other job, such as a stop.
+		look = fmt.Sprintf("timeout %g systemctl --job-mode=fail start %s >/dev/null 2>&1\n%s", journalInterval.Seconds(), w.unit, look)
+	}
+	output, err := w.env.run(ctx, w.host, scriptTimeout, look)
+	unit := observe.ParseUnit(output)
+	w.underWay = unit.Queued && unit.Starting() && strings.HasPrefix(unit.Sub, "start")
 	if err != nil {
 		return err
 	}
-	unit := observe.ParseUnit(output)
 	w.invocation = unit.Invocation
 	switch {
 	case w.ordered && unit.Invocation == w.replaced && (unit.Queued || unit.Active()):

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
 
+	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/contract"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/lease"
@@ -18,6 +19,7 @@ import (
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/ui"
 	"github.com/drover-rke2/drover/internal/words"
+	"github.com/drover-rke2/drover/tasks"
 )
 
 // clusterFlags are the flags of every command that reaches hosts.
@@ -29,6 +31,7 @@ type clusterFlags struct {
 	// run is nil for a command that only reads.
 	run       *runFlags
 	verbosity int
+	timings   bool
 	// outage marks a command that must work whatever else the inventory gets wrong.
 	outage bool
 }
@@ -36,6 +39,7 @@ type clusterFlags struct {
 func addClusterFlags(cmd *cobra.Command) *clusterFlags {
 	f := &clusterFlags{inventory: addInventoryFlags(cmd), ssh: addSSHFlags(cmd)}
 	cmd.Flags().CountVarP(&f.verbosity, "verbose", "v", "say more, such as how each host is logged in to")
+	cmd.Flags().BoolVar(&f.timings, "timings", false, "at the end, list what the command waited for, and how long")
 	return f
 }
 
@@ -49,13 +53,30 @@ type invocation struct {
 	// running says that tasks are under way, so the first Ctrl-C does not end the command at once.
 	running atomic.Bool
 	access  *sshAccess
+	// timed is --timings.
+	timed bool
+}
+
+// timings is nil without --timings.
+func (in *invocation) timings(console *ui.Console, masker *secret.Masker) ui.Timings {
+	if !in.timed {
+		return nil
+	}
+	return console.Timeline.Between(in.began, time.Now(), masker.Mask)
+}
+
+// summarize tells how the tasks of a plan went.
+func (in *invocation) summarize(plan *tasks.Plan, report *engine.Report) ui.Summary {
+	summary := ui.NewSummary(plan, report, time.Since(in.began), in.Masker)
+	summary.Timings = in.timings(in.Console, in.Masker)
+	return summary
 }
 
 // with loads the inventory, and gives do a session. Nothing is connected until the session asks.
 func (f *clusterFlags) with(cmd *cobra.Command, do func(*invocation) error) error {
 	masker := &secret.Masker{}
 	console := ui.NewConsole(cmd.ErrOrStderr(), masker)
-	in := &invocation{cmd: cmd, began: time.Now()}
+	in := &invocation{cmd: cmd, began: time.Now(), timed: f.timings}
 	var release func()
 	leased, abort := context.WithCancelCause(cmd.Context())
 	defer abort(nil)
@@ -75,6 +96,7 @@ func (f *clusterFlags) with(cmd *cobra.Command, do func(*invocation) error) erro
 		err = do(in)
 	}
 	console.Status("")
+	_ = in.timings(console, masker).WriteText(cmd.ErrOrStderr()) // like all progress, they decide no exit code
 	lost := in.ReleaseLease()
 	if in.access != nil {
 		in.access.fleet.Close()

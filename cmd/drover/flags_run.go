@@ -69,7 +69,7 @@ func (f *runFlags) executeAndReport(in *invocation, plan *tasks.Plan, result fun
 	if report == nil {
 		return runErr
 	}
-	summary := ui.NewSummary(plan, report, time.Since(in.began), in.Masker)
+	summary := in.summarize(plan, report)
 	if result != nil {
 		summary.Result = result(report)
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -96,7 +95,7 @@ func recoverCluster(in *invocation, run *runFlags, request operate.RecoveryReque
 	if !stages.begun() {
 		return err
 	}
-	summary := ui.NewSummary(&stages.plan, &stages.report, time.Since(in.began), in.Masker)
+	summary := in.summarize(&stages.plan, &stages.report)
 	summary.Result, summary.OK = result, err == nil
 	return errors.Join(stages.outcome(err), run.output.write(in.cmd.OutOrStdout(), summary))
 }

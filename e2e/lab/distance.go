@@ -15,7 +15,7 @@ const (
 	distantAddress, distantGateway = "172.31.0.2", "172.31.0.1"
 	distantLink                    = "distant"
 	// packetsInFlight is the link's queue in each direction. It is long enough that the link loses nothing.
-	packetsInFlight = 1 << 15
+	packetsInFlight = 1 << 14
 )
 
 // Distant is an operator's machine far from the lab. The nodes stay close to each other.

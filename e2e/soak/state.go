@@ -25,7 +25,7 @@ find /var/lib /run /usr/lib/systemd /usr/bin -xdev \( -path /var/lib/drover -o -
 	\( -name '*drover*' -o -name '*.part' -o -name '*.tmp' \) -printf 'leftover %p\t%M\n' 2>/dev/null
 texts="/etc/rancher/rke2/config.yaml /etc/rancher/rke2/config.yaml.d/* /var/lib/drover/record.json $data/agent/etc/kubelet.conf.d/*"
 for file in $texts; do [ ! -f "$file" ] || printf 'text %s\t%s\n' "$file" "$(tr '\n' '~' <"$file")"; done
-find $owned -type f ! -path '/etc/rancher/rke2/config.yaml*' ! -name record.json ! -path '*/kubelet.conf.d/*' \
+find $owned -type f ! -path '/etc/rancher/rke2/config.yaml*' ! -name record.json ! -path /var/lib/drover/release ! -path '*/kubelet.conf.d/*' \
 	! -path /etc/machine-id ! -path /etc/rancher/node/password ! -path /etc/rancher/rke2/rke2.yaml -exec cksum {} + 2>/dev/null |
 	sed -E 's/^([0-9]+ [0-9]+) (.*)/sum \2\t\1/'
 printf 'root has the admin kubeconfig\t'; cmp -s /root/.kube/config /etc/rancher/rke2/rke2.yaml && echo yes || echo no

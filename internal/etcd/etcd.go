@@ -65,6 +65,11 @@ func Voters(members []Member) int {
 	return count
 }
 
+// Addresses are those that Status and Members dial on a host, in the usual case.
+func Addresses() []string {
+	return []string{fmt.Sprint("127.0.0.1:", rke2.EtcdMetricsPort), fmt.Sprint("127.0.0.1:", rke2.SupervisorPort)}
+}
+
 // ErrNoSpace is a member that has its quorum, and refuses writes.
 var ErrNoSpace = errors.New("etcd's database is full: ALARM NOSPACE")
 

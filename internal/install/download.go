@@ -51,14 +51,14 @@ mkdir -p "${file%%/*}" && rm -rf "$file" "$file".part.* && work=$(mktemp -d "$fi
 trap 'rm -rf "$work"' EXIT
 tries=0
 while :; do
-	: >"$work/data"; : >"$work/headers"; rm -f "$work/status"
-	{ %[3]s 2>"$work/error"; echo $? >"$work/status"; } &
-	until [ -s "$work/status" ] || [ ! -d "$work" ] || ! kill -0 $! 2>/dev/null; do
-		sleep 0.2
+	: >"$work/data"; : >"$work/headers"
+	while sleep 0.5 >/dev/null && [ -d "$work" ]; do
 		echo "$(stat -c %%s "$work/data") $(sed -n 's/^content-length: *\([0-9]*\).*/\1/Ip' "$work/headers" | tail -n 1)"
-	done
-	wait
-	if [ "$(cat "$work/status")" = 0 ]; then
+	done 2>/dev/null &
+	%[3]s 2>"$work/error"
+	status=$?
+	kill $!; wait $! 2>/dev/null
+	if [ "$status" = 0 ]; then
 		got=$(sum_of "$work/data")
 		if [ "$got" = "$want" ]; then sync "$work/data" && mv "$work/data" "$file"; exit; fi
 		echo "its SHA-256 is $got, not $want; check the mirror, and that any rke2_checksums are this release's" >"$work/error"

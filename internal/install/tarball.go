@@ -3,6 +3,7 @@ package install
 import (
 	"fmt"
 
+	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
@@ -49,11 +50,13 @@ if [ -e /sys/fs/selinux/enforce ]; then
 	restorecon -Ri "$prefix"/bin/rke2* "$prefix"/lib/systemd/system/rke2* /etc/systemd/system/rke2*
 fi
 systemctl daemon-reload
+%[8]s
 mv -f bin/rke2 "$prefix/%[7]s"
 cd /
 rm -rf "$work" "$tarball"
 rmdir "${tarball%%/*}" 2>/dev/null || :
 mv -f "$prefix/%[7]s" "$prefix/bin/rke2"
 if [ -e /sys/fs/selinux/enforce ]; then restorecon "$prefix/bin/rke2"; fi
-`, remote.Quote(tarball.Staged()), remote.Quote(prefix), remote.Quote(" "+tarball.Version.String()+" "), remote.Quote(tarball.SHA256), rke2.TarPrefix, unpackDir, nextBinary)
+`, remote.Quote(tarball.Staged()), remote.Quote(prefix), remote.Quote(" "+tarball.Version.String()+" "), remote.Quote(tarball.SHA256), rke2.TarPrefix, unpackDir, nextBinary,
+		record.NoteRelease("bin/rke2", `"$says"`))
 }

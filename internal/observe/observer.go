@@ -3,7 +3,6 @@ package observe
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,18 +10,13 @@ import (
 
 	"github.com/sourcegraph/conc"
 
-	"github.com/drover-rke2/drover/internal/etcd"
-	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/prepare"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
-const (
-	probeTimeout = time.Minute
-	apiTimeout   = 30 * time.Second
-)
+const probeTimeout = time.Minute
 
 // Observer fills a State. Its methods are called one at a time.
 type Observer struct {
@@ -113,77 +107,4 @@ func probe(ctx context.Context, connection *remote.Host, name string, q query) (
 	}
 	host.System.Clock.Asked, host.System.Clock.Answered = asked, answered
 	return host, nil
-}
-
-// ReadCluster asks each server how its etcd and API are, and one of them for the Nodes.
-// It returns the client that it used.
-func (o *Observer) ReadCluster(ctx context.Context, cluster *spec.Cluster) (*kube.Client, error) {
-	var servers []*kube.Server
-	for _, node := range cluster.Nodes {
-		if host := o.State.Hosts[node.Host]; node.Role.ControlPlane && host.Reached() {
-			servers = append(servers, kube.NewServer(node.Host, o.connections[node.Host], host.Files[rke2.KubeconfigPath].Content))
-		}
-	}
-	client, err := kube.NewClient(servers)
-	if err != nil {
-		return nil, err
-	}
-
-	var questions conc.WaitGroup
-	for _, node := range cluster.Nodes {
-		host, connection := o.State.Hosts[node.Host], o.connections[node.Host]
-		if !host.Reached() {
-			continue
-		}
-		if host.Membership.EtcdData {
-			questions.Go(func() { host.Etcd = healthOf(etcd.Status(ctx, connection)) })
-			questions.Go(func() { host.Members, _ = etcd.Members(ctx, connection) }) // nil says it
-		}
-		if node.Role.ControlPlane && host.Membership.Server {
-			questions.Go(func() { host.API = healthOf(client.Ready(ctx, node.Host)) })
-		}
-	}
-	questions.Wait()
-
-	apiReady, membersFromQuorum := false, false
-	for _, node := range cluster.Nodes {
-		host := o.State.Hosts[node.Host]
-		if !host.Reached() {
-			continue
-		}
-		apiReady = apiReady || host.API.OK
-		if host.Members != nil && !membersFromQuorum {
-			o.State.Members, membersFromQuorum = host.Members, host.Etcd.OK
-		}
-	}
-	if apiReady {
-		return client, o.readNodes(ctx, client)
-	}
-	return client, nil
-}
-
-func (o *Observer) readNodes(ctx context.Context, client *kube.Client) error {
-	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
-	defer cancel()
-	var nodesErr, passwordsErr, chartsErr error
-	var lists conc.WaitGroup
-	if slices.ContainsFunc(slices.Collect(maps.Values(o.State.Hosts)), (*Host).ConfiguredByOthers) {
-		lists.Go(func() {
-			var charts Charts
-			if charts.Deployed, charts.Configured, chartsErr = client.Charts(ctx); chartsErr == nil {
-				o.State.Charts = &charts
-			}
-		})
-	}
-	lists.Go(func() { o.State.Nodes, nodesErr = client.Nodes(ctx) })
-	lists.Go(func() { o.State.NodePasswords, passwordsErr = client.NodePasswords(ctx) })
-	lists.Wait()
-	return cmp.Or(nodesErr, passwordsErr, chartsErr)
-}
-
-func healthOf(err error) Health {
-	if err == nil {
-		return Health{OK: true, Running: true}
-	}
-	return Health{OK: errors.Is(err, etcd.ErrNoSpace), Running: !errors.Is(err, etcd.ErrDown), Problem: err.Error()}
 }

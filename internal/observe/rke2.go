@@ -50,10 +50,10 @@ for prefix in %[1]s %[2]s %[3]s ''; do
 		if [ -w %[1]s ] && ! mountpoint -q %[1]s; then echo prefix=%[1]s; else echo prefix=%[2]s; fi
 	elif [ -x "$prefix/bin/rke2" ] && { [ $prefix = %[3]s ] || [ ! $prefix/bin/rke2 -ef %[3]s/bin/rke2 ]; }; then
 		echo "prefix=$prefix"
-		"$prefix/bin/rke2" --version
+		%[7]s
 		break
 	fi
-done`, rke2.TarPrefix, rke2.FallbackPrefix, rke2.RPMPrefix, rke2.ServerUnit, rke2.AgentUnit, remote.Quote(q.data.Images()))
+done`, rke2.TarPrefix, rke2.FallbackPrefix, rke2.RPMPrefix, rke2.ServerUnit, rke2.AgentUnit, remote.Quote(q.data.Images()), record.AskRelease(`"$prefix/bin/rke2"`))
 }
 
 func parseInstall(host *Host, _ query, text string) error {

@@ -64,6 +64,7 @@ func (s *Session) Run(ctx context.Context, plan *tasks.Plan, options RunOptions)
 	if err != nil {
 		return nil, explainGates(err, s.Cluster.Operations.TriesToSkipGate)
 	}
+	s.Console.Timeline.AddRun(report)
 	s.learnID(ctx, plan, report)
 	return report, outcome(plan, report, options.Gentle.Err() != nil, s.ailments(ctx, plan, report))
 }

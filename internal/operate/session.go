@@ -107,6 +107,7 @@ func (s *Session) Reach(ctx context.Context, nodes []*spec.Node) error {
 	for name, failure := range failures {
 		s.State().Hosts[name] = &observe.Host{Err: failure}
 	}
+	s.observer.DialAhead(nodes)
 	if s.needsLease() {
 		if err := s.takeLease(ctx); err != nil {
 			return err

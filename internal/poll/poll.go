@@ -21,12 +21,14 @@ func (e hopelessError) Unwrap() error { return e.error }
 func Hopeless(err error) error { return hopelessError{err} }
 
 // Until calls check until it returns nil. Any other answer is the reason to keep waiting: it goes to waiting
-// whenever it changes, and the last one is in the error at the deadline.
+// whenever it changes, and the last one is in the error at the deadline. The time that a check takes counts
+// towards the pause, so one that blocks until something happens is followed at once by the next.
 func Until(ctx context.Context, timeout time.Duration, waiting func(reason string), check func(context.Context) error) error {
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var last error
 	for pause := firstPause; ; pause = min(pause*5/4, longestPause) {
+		next := time.After(pause)
 		reason := check(limited)
 		if reason == nil {
 			return nil
@@ -40,7 +42,7 @@ func Until(ctx context.Context, timeout time.Duration, waiting func(reason strin
 			waiting(reason.Error())
 		}
 		select {
-		case <-time.After(pause):
+		case <-next:
 		case <-limited.Done():
 			if ctx.Err() != nil {
 				return ctx.Err()

@@ -30,6 +30,7 @@ type Host struct {
 	becomePassword string
 	needsTerminal  atomic.Bool
 	slots          chan struct{}
+	parking        parking
 
 	// sudoTurn guards sudoRefusal.
 	sudoTurn    chan struct{}
@@ -80,6 +81,9 @@ func (h *Host) Stream(ctx context.Context, script string, line func(string)) err
 
 // Dial connects from the host to address. The error is ErrForwardingDenied where sshd does not allow that.
 func (h *Host) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	if conn := h.parking.claim(ctx, address); conn != nil {
+		return conn, nil
+	}
 	return h.transport.dial(ctx, network, address)
 }
 

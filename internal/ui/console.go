@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"time"
 	"unicode"
 
 	"github.com/charmbracelet/lipgloss"
@@ -18,6 +19,9 @@ import (
 
 // Console is standard error: lines that stay and, on a terminal, a block below them that is redrawn.
 type Console struct {
+	// Timeline is told of each status.
+	Timeline Timeline
+
 	out    io.Writer
 	masker *secret.Masker
 	styles styles
@@ -56,6 +60,7 @@ func (c *Console) Warn(message string) {
 
 // Status says what drover is busy with, until it is called again. It shows only on a terminal.
 func (c *Console) Status(text string) {
+	c.Timeline.begin(text, time.Now())
 	if text == "" {
 		c.show(nil)
 		return

@@ -24,6 +24,8 @@ type Summary struct {
 	Tasks   []TaskResult `json:"tasks"`
 	Held    []Hold       `json:"held"`
 	Result  Result       `json:"result,omitempty"`
+	// Timings are set for --timings.
+	Timings Timings `json:"timings,omitempty"`
 }
 
 // Result is what an operation has to report besides its tasks. It is also the JSON form.
@@ -46,7 +48,6 @@ type TaskResult struct {
 
 // NewSummary takes the report of a plan's run, which took that long.
 func NewSummary(plan *tasks.Plan, report *engine.Report, took time.Duration, masker *secret.Masker) Summary {
-	seconds := func(d time.Duration) float64 { return d.Round(time.Millisecond).Seconds() }
 	summary := Summary{
 		ClusterID: plan.ClusterID, Version: versionOf(plan), OK: report.Err() == nil && len(plan.Held) == 0,
 		Seconds: seconds(took), Tasks: []TaskResult{}, Held: holdsOf(plan, masker),

@@ -1,0 +1,141 @@
+package observe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sourcegraph/conc"
+
+	"github.com/drover-rke2/drover/internal/etcd"
+	"github.com/drover-rke2/drover/internal/kube"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+)
+
+const apiTimeout = 30 * time.Second
+
+// DialAhead opens the connections that ReadCluster will need, while the hosts are still being read.
+func (o *Observer) DialAhead(nodes []*spec.Node) {
+	api := fmt.Sprint("127.0.0.1:", rke2.APIPort)
+	forLists := []string{api, api}
+	for _, node := range nodes {
+		connection := o.connections[node.Host]
+		if connection != nil && node.Role.Etcd {
+			connection.DialAhead(etcd.Addresses()...)
+		}
+		if connection != nil && node.Role.ControlPlane {
+			connection.DialAhead(append(forLists, api)...)
+			forLists = nil
+		}
+	}
+}
+
+// ReadCluster asks each server how its etcd and API are, and one of them for the Nodes.
+// It returns the client that it used.
+func (o *Observer) ReadCluster(ctx context.Context, cluster *spec.Cluster) (*kube.Client, error) {
+	var servers []*kube.Server
+	var first *Host
+	for _, node := range cluster.Nodes {
+		if host := o.State.Hosts[node.Host]; node.Role.ControlPlane && host.Reached() {
+			servers = append(servers, kube.NewServer(node.Host, o.connections[node.Host], host.Files[rke2.KubeconfigPath].Content))
+			first = cmp.Or(first, host)
+		}
+	}
+	client, err := kube.NewClient(servers)
+	if err != nil {
+		return nil, err
+	}
+
+	// The first server is usually ready, so it is asked for the lists beside its health. If not, they are not waited for.
+	withCharts := slices.ContainsFunc(slices.Collect(maps.Values(o.State.Hosts)), (*Host).ConfiguredByOthers)
+	hopeful, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	early := make(chan lists, 1)
+	if first != nil && first.Membership.Server {
+		go func() { early <- readLists(hopeful, client, withCharts) }()
+	}
+	if apiReady := o.readHealth(ctx, cluster, client); !apiReady {
+		return client, nil
+	}
+	var read lists
+	if first.API.OK {
+		read = <-early
+	}
+	if giveUp(); !first.API.OK || read.err != nil {
+		read = readLists(ctx, client, withCharts)
+	}
+	o.State.Nodes, o.State.NodePasswords, o.State.Charts = read.nodes, read.passwords, read.charts
+	return client, read.err
+}
+
+// readHealth reports whether any API server is ready.
+func (o *Observer) readHealth(ctx context.Context, cluster *spec.Cluster, client *kube.Client) (apiReady bool) {
+	var questions conc.WaitGroup
+	for _, node := range cluster.Nodes {
+		host, connection := o.State.Hosts[node.Host], o.connections[node.Host]
+		if !host.Reached() {
+			continue
+		}
+		if host.Membership.EtcdData {
+			questions.Go(func() { host.Etcd = healthOf(etcd.Status(ctx, connection)) })
+			questions.Go(func() { host.Members, _ = etcd.Members(ctx, connection) }) // nil says it
+		}
+		if node.Role.ControlPlane && host.Membership.Server {
+			questions.Go(func() { host.API = healthOf(client.Ready(ctx, node.Host)) })
+		}
+	}
+	questions.Wait()
+
+	membersFromQuorum := false
+	for _, node := range cluster.Nodes {
+		host := o.State.Hosts[node.Host]
+		if !host.Reached() {
+			continue
+		}
+		apiReady = apiReady || host.API.OK
+		if host.Members != nil && !membersFromQuorum {
+			o.State.Members, membersFromQuorum = host.Members, host.Etcd.OK
+		}
+	}
+	return apiReady
+}
+
+// lists is what the API says of the whole cluster.
+type lists struct {
+	nodes     map[string]kube.Node
+	passwords map[string]bool
+	charts    *Charts
+	err       error
+}
+
+func readLists(ctx context.Context, client *kube.Client, withCharts bool) (read lists) {
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	var nodesErr, passwordsErr, chartsErr error
+	var requests conc.WaitGroup
+	if withCharts {
+		requests.Go(func() {
+			var charts Charts
+			if charts.Deployed, charts.Configured, chartsErr = client.Charts(ctx); chartsErr == nil {
+				read.charts = &charts
+			}
+		})
+	}
+	requests.Go(func() { read.nodes, nodesErr = client.Nodes(ctx) })
+	requests.Go(func() { read.passwords, passwordsErr = client.NodePasswords(ctx) })
+	requests.Wait()
+	read.err = cmp.Or(nodesErr, passwordsErr, chartsErr)
+	return read
+}
+
+func healthOf(err error) Health {
+	if err == nil {
+		return Health{OK: true, Running: true}
+	}
+	return Health{OK: errors.Is(err, etcd.ErrNoSpace), Running: !errors.Is(err, etcd.ErrDown), Problem: err.Error()}
+}
