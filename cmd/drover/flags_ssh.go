@@ -54,7 +54,8 @@ func addSSHFlags(cmd *cobra.Command) *sshFlags {
 type sshAccess struct {
 	fleet *remote.Fleet
 	// defaults fill in what a host's variables leave open.
-	defaults remote.Target
+	defaults         remote.Target
+	skipHostKeyCheck bool
 	// secrets are the passwords that were typed or read from a file.
 	secrets []string
 }
@@ -62,7 +63,10 @@ type sshAccess struct {
 // open asks for the passwords that the flags call for. The settings of ansible.cfg rank below the flags.
 // trace may be nil.
 func (f *sshFlags) open(cmd *cobra.Command, config ansiblecfg.Config, console *ui.Console, trace func(host, message string)) (*sshAccess, error) {
-	access := &sshAccess{defaults: remote.Target{User: cmp.Or(f.user, config.RemoteUser), KeyFile: cmp.Or(f.keyFile, config.PrivateKeyFile)}}
+	access := &sshAccess{
+		defaults:         remote.Target{User: cmp.Or(f.user, config.RemoteUser), KeyFile: cmp.Or(f.keyFile, config.PrivateKeyFile)},
+		skipHostKeyCheck: config.SkipHostKeyCheck,
+	}
 	if user, method := cmp.Or(f.becomeUser, config.BecomeUser, "root"), cmp.Or(f.becomeMethod, config.BecomeMethod, "sudo"); user != "root" || method != "sudo" {
 		return nil, exit.Refusef("drover becomes root with sudo, and cannot become %s with %s\nChange become_user and become_method, in the flags or in ansible.cfg.", user, method)
 	}
@@ -158,6 +162,13 @@ func (a *sshAccess) target(name string, access spec.Access) remote.Target {
 		Password:       cmp.Or(access.Password, a.defaults.Password),
 		BecomePassword: cmp.Or(access.BecomePassword, a.defaults.BecomePassword),
 		SSHArgs:        slices.Concat(access.SSHArgs, a.defaults.SSHArgs),
+	}
+	const noCheck = "-oStrictHostKeyChecking=no"
+	switch checking := access.HostKeyChecking; {
+	case checking != nil && !*checking:
+		target.SSHArgs = slices.Insert(target.SSHArgs, len(access.SSHArgs), noCheck)
+	case checking == nil && a.skipHostKeyCheck:
+		target.SSHArgs = append(target.SSHArgs, noCheck)
 	}
 	if access.Bastion != nil {
 		bastion := a.target(access.Bastion.Address, *access.Bastion)

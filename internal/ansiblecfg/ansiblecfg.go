@@ -28,9 +28,10 @@ type Config struct {
 	AskVaultPassword  bool
 
 	RemoteUser, PrivateKeyFile string
-	// SSHArgs holds ssh_args, ssh_common_args and ssh_extra_args as one text, and the options that remote_port,
-	// timeout and host_key_checking stand for.
-	SSHArgs string
+	// SSHArgs holds ssh_args, ssh_common_args and ssh_extra_args as one text, and the options that remote_port
+	// and timeout stand for.
+	SSHArgs          string
+	SkipHostKeyCheck bool
 
 	AskBecomePassword                            bool
 	BecomeMethod, BecomeUser, BecomePasswordFile string
@@ -53,6 +54,7 @@ func Load() (Config, error) {
 		RemoteUser:         s.get("ANSIBLE_REMOTE_USER", "defaults.remote_user").text,
 		PrivateKeyFile:     pathOf(s.get("ANSIBLE_PRIVATE_KEY_FILE", "defaults.private_key_file")),
 		SSHArgs:            s.sshArgs(),
+		SkipHostKeyCheck:   s.get("ANSIBLE_SSH_HOST_KEY_CHECKING ANSIBLE_HOST_KEY_CHECKING", "ssh_connection.host_key_checking", "defaults.host_key_checking").isFalse(),
 		AskBecomePassword:  s.get("ANSIBLE_BECOME_ASK_PASS", "privilege_escalation.become_ask_pass").isTrue(),
 		BecomeMethod:       s.get("ANSIBLE_BECOME_METHOD", "privilege_escalation.become_method").text,
 		BecomeUser:         s.get("ANSIBLE_BECOME_USER", "privilege_escalation.become_user").text,
@@ -80,9 +82,6 @@ func (s settings) sshArgs() string {
 	}
 	if timeout := s.get("ANSIBLE_SSH_TIMEOUT ANSIBLE_TIMEOUT", "ssh_connection.timeout", "defaults.timeout"); timeout.text != "" {
 		args = append(args, "-o ConnectTimeout="+timeout.text)
-	}
-	if checking := s.get("ANSIBLE_SSH_HOST_KEY_CHECKING ANSIBLE_HOST_KEY_CHECKING", "ssh_connection.host_key_checking", "defaults.host_key_checking"); checking.isFalse() {
-		args = append(args, "-o StrictHostKeyChecking=no")
 	}
 	return strings.TrimSpace(strings.Join(args, " "))
 }

@@ -30,7 +30,7 @@ func TestLoad(t *testing.T) {
 	t.Setenv("ANSIBLE_SSH_HOST_KEY_CHECKING", "False")
 	want := Config{
 		Inventory: []string{"a.ini", "/home/ops/b"}, IgnorePatterns: []string{`\.creds$`},
-		RemoteUser: "ops", PrivateKeyFile: "/home/ops/.ssh/id", BecomeMethod: "sudo", SSHArgs: "-o StrictHostKeyChecking=no",
+		RemoteUser: "ops", PrivateKeyFile: "/home/ops/.ssh/id", BecomeMethod: "sudo", SkipHostKeyCheck: true,
 	}
 	got, err := Load()
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {

@@ -28,8 +28,8 @@ func (r *reader) readAccess() spec.Access {
 		}
 		access.SSHArgs = append(access.SSHArgs, args...)
 	}
-	if name := r.firstGiven("ansible_ssh_host_key_checking", "ansible_host_key_checking"); r.given(name) && !r.On(name) {
-		access.SSHArgs = append(access.SSHArgs, "-o", "StrictHostKeyChecking=no")
+	if name := r.firstGiven("ansible_ssh_host_key_checking", "ansible_host_key_checking"); r.given(name) {
+		access.HostKeyChecking = new(r.On(name))
 	}
 	for _, name := range []string{"ansible_ssh_host", "ansible_host"} {
 		if r.get(name).unknown {

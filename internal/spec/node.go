@@ -122,6 +122,8 @@ type Access struct {
 	Password, BecomePassword string
 	// SSHArgs are OpenSSH command line arguments, already split into words.
 	SSHArgs []string
+	// HostKeyChecking is ansible_host_key_checking, or nil where that is unset.
+	HostKeyChecking *bool
 	// Bastion is the jump host, or nil.
 	Bastion *Access
 }
