@@ -31,6 +31,8 @@ func (m *metalLB) add(apiVersion, kind, name string, spec tree) {
 // readMetalLB makes the pools an add-on of their own, since they need the chart's CRDs and webhook.
 func (a *addonReader) readMetalLB(d *draft) {
 	r, m := a.shared, &metalLB{namespace: d.chart.Namespace}
+	// Kubespray runs MetalLB's own BGP speaker. The chart's default, FRR, takes only one router ID and one local ASN.
+	d.setValues(tree{"frrk8s": tree{"enabled": false}, "speaker": tree{"frr": tree{"enabled": false}}})
 	e := r.entryOf("metallb_config", "address_pools", "layer2", "layer3", "speaker", "controller")
 	if e.fields == nil && r.given("metallb_ip_range") {
 		e = olderMetalLBConfig(r)
