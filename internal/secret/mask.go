@@ -18,7 +18,11 @@ const Hidden = "********"
 // In a diff such a value is still hidden, by its key or as a whole value.
 const shortest = 4
 
-var urlPassword = regexp.MustCompile(`(://[^/\s:@"]*:)[^/\s"]+@`)
+var (
+	urlPassword = regexp.MustCompile(`(://[^/\s:@"]*:)[^/\s"]+@`)
+	// urlToken is a token in the place of a user's name, as Git's hosts take it. Its length tells it from a name.
+	urlToken = regexp.MustCompile(`(https?://)[\w.~%-]{20,}@`)
+)
 
 // Masker hides known secrets in text. The zero value is ready, and it is safe for concurrent use.
 type Masker struct {
@@ -59,7 +63,7 @@ func (m *Masker) Add(secrets ...string) {
 	m.replacer = strings.NewReplacer(pairs...)
 }
 
-// Mask returns text without the known secrets and without passwords in URLs.
+// Mask returns text without the known secrets and without passwords and tokens in URLs.
 func (m *Masker) Mask(text string) string {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
@@ -67,7 +71,8 @@ func (m *Masker) Mask(text string) string {
 		text = m.replacer.Replace(text)
 	}
 	if strings.Contains(text, "@") {
-		text = urlPassword.ReplaceAllString(text, "${1}"+Hidden+"@")
+		const hiddenLogin = "${1}" + Hidden + "@"
+		text = urlToken.ReplaceAllString(urlPassword.ReplaceAllString(text, hiddenLogin), hiddenLogin)
 	}
 	return text
 }

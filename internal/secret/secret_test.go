@@ -9,13 +9,15 @@ func TestMaskFindsEachSpelling(t *testing.T) {
 	var m Masker
 	m.Add(`pa"ss'wo rd`, "first line\nsecond line", "abc", "")
 	for text, want := range map[string]string{
-		`x pa"ss'wo rd y`:                "x ******** y",
-		`"pa\"ss'wo rd"`:                 `"********"`,
-		`'pa"ss''wo rd'`:                 `'********'`,
-		"?p=pa%22ss%27wo+rd":             "?p=********",
-		"  second line":                  "  ********",
-		"http://me:unknown@proxy:3128/x": "http://me:********@proxy:3128/x",
-		"abcdef, ops@example.org":        "abcdef, ops@example.org",
+		`x pa"ss'wo rd y`:                    "x ******** y",
+		`"pa\"ss'wo rd"`:                     `"********"`,
+		`'pa"ss''wo rd'`:                     `'********'`,
+		"?p=pa%22ss%27wo+rd":                 "?p=********",
+		"  second line":                      "  ********",
+		"http://me:unknown@proxy:3128/x":     "http://me:********@proxy:3128/x",
+		"https://0123456789abcdefghij@git/a": "https://********@git/a",
+		"https://team@git/a":                 "https://team@git/a",
+		"abcdef, ops@example.org":            "abcdef, ops@example.org",
 	} {
 		if got := m.Mask(text); got != want {
 			t.Errorf("Mask(%q) = %q, want %q", text, got, want)
