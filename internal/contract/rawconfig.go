@@ -189,8 +189,12 @@ func kubeletMaySet(label string) bool {
 	prefix, name, _ := strings.Cut(label, "/")
 	under := func(domain string) bool { return prefix == domain || strings.HasSuffix(prefix, "."+domain) }
 	return name == "" || !under("kubernetes.io") && !under("k8s.io") || under("kubelet.kubernetes.io") || under("node.kubernetes.io") ||
-		slices.Contains([]string{"hostname", "arch", "os", "instance-type", "region", "zone"}, name)
+		slices.Contains(kubeletLabels, label)
 }
+
+var kubeletLabels = strings.Fields(`kubernetes.io/hostname kubernetes.io/arch kubernetes.io/os topology.kubernetes.io/region topology.kubernetes.io/zone
+	beta.kubernetes.io/arch beta.kubernetes.io/os beta.kubernetes.io/instance-type
+	failure-domain.beta.kubernetes.io/region failure-domain.beta.kubernetes.io/zone`)
 
 // checkServersAgree compares the finished configurations, which raw keys may have set apart.
 func (t *translator) checkServersAgree() {
