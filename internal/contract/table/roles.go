@@ -42,8 +42,11 @@ var Roles = []Role{
 	role(Adapter, "kubernetes-apps "+under("kubernetes-apps", "ansible metrics_server snapshots ingress_controller ingress_controller/ingress_nginx"),
 		"RKE2's bundled charts: CoreDNS with its cache, metrics-server, the snapshot controller and the ingress controller."),
 	role(Conditional, under("kubernetes-apps", "external_cloud_controller csi_driver"), "Premise: vSphere, whose charts RKE2 bundles. For another provider, install the vendor's chart."),
-	role(Unsupported, "helm-apps "+under("kubernetes-apps", "argocd helm metallb gateway_api common_crds node_feature_discovery external_provisioner cluster_roles registry "+
-		"scheduler_plugins kubelet-csr-approver persistent_volumes ingress_controller/cert_manager ingress_controller/alb_ingress_controller"), notInstalled),
+	role(Adapter, under("kubernetes-apps", "argocd metallb gateway_api common_crds node_feature_discovery ingress_controller/cert_manager external_provisioner/local_path_provisioner"),
+		"An add-on from the catalogue, installed from its chart when its switch is on."),
+	role(Adapter, "kubernetes-apps/helm", "Host preparation installs the helm client."),
+	role(Unsupported, "helm-apps "+under("kubernetes-apps", "external_provisioner cluster_roles registry "+
+		"scheduler_plugins kubelet-csr-approver persistent_volumes ingress_controller/alb_ingress_controller"), notInstalled),
 	role(Supported, "upgrade upgrade/pre-upgrade upgrade/post-upgrade", "Cordons and drains a node before its upgrade, and uncordons it afterwards."),
 	role(Unsupported, "upgrade/system-upgrade", "drover does not patch the operating system."),
 	role(Adapter, "remove-node remove_node", "Drains the node, removes its etcd member and deletes its Node."),
