@@ -169,6 +169,7 @@ func TestSettings(t *testing.T) {
 		{"a raw flag replaces ours", `{rke2_cluster_config: {kubelet-arg: "--v=4"}, rke2_server_config: {kubelet-arg+: ["a=b,c"]}}`, "kubelet-arg", []string{"cluster-dns=169.254.25.10", "--v=4", "a=b,c"}},
 		{"a later layer replaces an earlier", "{rke2_server_config: {tls-san: [a]}, rke2_host_config: {node-label: [x=y]}, rke2_cluster_config: {node-label: [z=z]}}", "node-label", []string{"x=y"}},
 		{"mounts", "{apiserver_extra_volumes: [{hostPath: /a, mountPath: /b}, {hostPath: /c, mountPath: /d, readOnly: false}]}", "kube-apiserver-extra-mount", []string{"/a:/b:ro", "/c:/d:rw"}},
+		{"1 for a switch that was once a word", "{kube_network_plugin: cilium, cilium_kube_proxy_replacement: 1}", "kube-proxy-arg", nil},
 		{"Cilium in kube-proxy's place", "{kube_network_plugin: cilium, cilium_kube_proxy_replacement: true}", "kube-proxy-arg", nil},
 	} {
 		t.Run(c.name, func(t *testing.T) { equal(t, c.key, configOf(t, withVars(t, c.vars), "server1").List(c.key), c.want) })

@@ -19,7 +19,7 @@ func all(switches ...Switch) []Switch { return switches }
 
 // CiliumReplacesKubeProxy reads a switch that was once a word.
 func CiliumReplacesKubeProxy(v Values) bool {
-	return slices.Contains([]string{"true", "yes", "on", "strict"}, strings.ToLower(v.Text("cilium_kube_proxy_replacement")))
+	return slices.Contains([]string{"true", "yes", "on", "1", "strict"}, strings.ToLower(v.Text("cilium_kube_proxy_replacement")))
 }
 
 // KubeProxy holds unless the inventory removes or replaces kube-proxy.
