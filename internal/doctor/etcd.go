@@ -57,7 +57,7 @@ func (e *exam) checkAlarms() {
 }
 
 func (e *exam) componentLog(host, name string) Command {
-	return Command{host, "tail -n 100 /var/log/containers/" + name + "*.log"}
+	return Command{host, "tail -n 100 " + componentLogs(name)}
 }
 
 func (e *exam) checkQuorum() {

@@ -34,6 +34,11 @@ ending() { part "$1"; [ -f "$2" ] && tail -n "$lines" "$2" | tr -d '\0' | cut -c
 
 var components = []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"}
 
+// componentLogs matches the logs of a static Pod, and not those of a user's Pod such as etcd-0.
+func componentLogs(name string) string {
+	return "/var/log/containers/" + name + "*_" + systemNamespace + "_" + name + "*.log"
+}
+
 // vitalFolders are those without room in which a node cannot run.
 func vitalFolders(data rke2.DataDir) []string {
 	return []string{string(data), data.Etcd(), data.Join("agent/containerd"), rke2.KubeletDir, "/run"}
@@ -64,12 +69,12 @@ ending 'log containerd' %s
 `, scriptStart, depth.logLines(), node.Role.Unit(), remote.Quote(data.EtcdName()), remote.Quote(data.EtcdDatabase()),
 		commandLine(folders...), remote.Quote(data.KubeletLog()), remote.Quote(data.Join("agent/containerd/containerd.log")))
 	if node.Role.Server() {
-		fmt.Fprintf(&script, `for name in %s; do ending "log $name" "$(ls -tL /var/log/containers/"$name"*.log | head -n 1)"; done
+		fmt.Fprintf(&script, `for name in %s; do ending "log $name" "$(ls -tL %s | head -n 1)"; done
 if cd %s; then
 	part times; find -L . -type f ! -name '.*' -printf '%%Ts  %%p\n'
 	part sums; find -L . -type f ! -name '.*' -exec sha256sum {} +
 fi
-`, strings.Join(components, " "), remote.Quote(data.Manifests()))
+`, strings.Join(components, " "), componentLogs(`"$name"`), remote.Quote(data.Manifests()))
 	}
 	if depth == ForBundle {
 		fmt.Fprintf(&script, "part credentials\necho \"password=$(cat %s)\"\ncat %s /etc/default/rke2-* /etc/sysconfig/rke2-* | tr -d '\\0'\n",
