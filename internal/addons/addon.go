@@ -15,14 +15,13 @@ import (
 
 const (
 	filePrefix, fileSuffix = "drover-", ".yaml"
-	configSuffix           = "-config.yaml"
 
 	// releaseKey marks a HelmChart that drover made, as against one in the user's manifests.
 	releaseKey = "drover.io/release"
 )
 
 // FilePatterns match, in a manifests folder, the files of add-ons and those that would hide them from RKE2.
-var FilePatterns = []string{filePrefix + "*" + fileSuffix + "*", "*" + configSuffix + "*"}
+var FilePatterns = []string{filePrefix + "*" + fileSuffix + "*", "*" + rke2.ChartConfigSuffix + "*"}
 
 // Addon is one file of the servers' manifests folder.
 type Addon struct {
@@ -60,7 +59,7 @@ func New(name string, objects []Object, secrets []string) (Addon, error) {
 func FileOf(name string) string { return filePrefix + name + fileSuffix }
 
 // ConfigFileOf names the one file that gives a packaged chart its values.
-func ConfigFileOf(chart string) string { return chart + configSuffix }
+func ConfigFileOf(chart string) string { return chart + rke2.ChartConfigSuffix }
 
 // NameOf is the reverse of FileOf.
 func NameOf(file string) (string, bool) {

@@ -199,11 +199,14 @@ func (c Comparer) compareFiles(d Delivery) []Change {
 }
 
 // Manifest names the Addon whose file RKE2 made a live object from, if any.
-func (o Object) Manifest() string {
-	if !strings.HasSuffix(o.Annotation(TrackingPrefix+"owner-gvk"), "Kind=Addon") {
+func (o Object) Manifest() string { return ManifestOf(o.Annotation) }
+
+// ManifestOf is Manifest for any object whose annotations can be looked up.
+func ManifestOf(annotation func(key string) string) string {
+	if !strings.HasSuffix(annotation(TrackingPrefix+"owner-gvk"), "Kind=Addon") {
 		return ""
 	}
-	return o.Annotation(TrackingPrefix + "owner-name")
+	return annotation(TrackingPrefix + "owner-name")
 }
 
 // otherOwner names whoever else has marked a live object as theirs.

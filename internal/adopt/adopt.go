@@ -56,11 +56,11 @@ func Compare(in Input) Comparison {
 		c.Lines.nodes = append(c.Lines.nodes, n.Node)
 	}
 	// An etcd-only server deploys no charts, so its configuration may leave out the cluster's.
-	if i := slices.IndexFunc(in.Nodes, func(n Node) bool { return n.Role.ControlPlane }); i >= 0 {
-		witness := in.Nodes[i]
-		c.compareNetwork(witness)
-		c.compareCharts(witness)
-		c.compareDatastore(witness)
+	witness := slices.IndexFunc(in.Nodes, func(n Node) bool { return n.Role.ControlPlane })
+	if witness >= 0 {
+		c.compareNetwork(in.Nodes[witness])
+		c.compareCharts(in.Nodes[witness])
+		c.compareDatastore(in.Nodes[witness])
 	}
 	for _, n := range in.Nodes {
 		c.compareIdentity(n)
@@ -70,7 +70,9 @@ func Compare(in Input) Comparison {
 		c.compareRegistries(n)
 		c.compareEnvironment(n)
 	}
-	c.compareChartConfigs()
+	if witness >= 0 {
+		c.compareChartConfigs(in.Nodes[witness])
+	}
 	return c.Comparison
 }
 

@@ -96,12 +96,8 @@ func (c *comparer) compareCharts(n Node) {
 var configuredCNIs = []string{"calico", "cilium", "flannel"}
 
 // compareChartConfigs comes last: other lines may turn on a chart, for which drover would then write values.
-func (c *comparer) compareChartConfigs() {
-	i := slices.IndexFunc(c.Nodes, func(n Node) bool { return n.Role.ControlPlane })
-	if i < 0 {
-		return
-	}
-	n, keep := c.Nodes[i], slices.Clone(c.Charts.Configured)
+func (c *comparer) compareChartConfigs(n Node) {
+	keep := slices.Clone(c.Charts.Configured)
 	if cni := n.Runs.FixedValue("cni"); slices.Contains(configuredCNIs, cni) {
 		keep = append(keep, "rke2-"+cni)
 	}
@@ -109,7 +105,7 @@ func (c *comparer) compareChartConfigs() {
 		keep = append(keep, "rke2-metrics-server")
 	}
 	keep = slices.DeleteFunc(keep, func(chart string) bool {
-		written := slices.ContainsFunc(c.Cluster.Manifests, func(file rke2.File) bool { return file.Path == chart+"-config.yaml" })
+		written := slices.ContainsFunc(c.Cluster.Manifests, func(file rke2.File) bool { return file.Path == chart+rke2.ChartConfigSuffix })
 		return slices.Contains(c.Cluster.UnmanagedCharts, chart) || slices.Contains(c.OwnConfigs, chart) || (!written && c.Lines.Empty())
 	})
 	if len(keep) > 0 {

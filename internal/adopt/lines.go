@@ -12,6 +12,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/inventory/jinja"
 )
 
 // scope says who can have a value of their own.
@@ -176,7 +177,7 @@ func (v vaulted) MarshalYAML() (any, error) {
 type literal string
 
 func (t literal) MarshalYAML() (any, error) {
-	if text := string(t); strings.Contains(text, "{{") || strings.Contains(text, "{%") || strings.Contains(text, "{#") {
+	if text := string(t); jinja.IsTemplate(text) {
 		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!unsafe", Style: yaml.DoubleQuotedStyle, Value: text}, nil
 	}
 	return string(t), nil

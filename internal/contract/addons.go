@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/rke2"
 )
 
 // readAddons sees to the charts that RKE2 bundles. As in Kubespray, each is off unless asked for.
@@ -56,7 +57,7 @@ func (t *translator) readIngress() {
 	}
 	args := tree{}
 	for _, flag := range r.Words("ingress_nginx_extra_args") {
-		name, value := splitFlag(flag)
+		name, value := rke2.SplitFlag(flag)
 		args[name] = value
 	}
 	if address := r.Text("ingress_publish_status_address"); address != "" {

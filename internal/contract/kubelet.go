@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -66,7 +67,7 @@ func (r *reader) addKubelet(node *spec.Node, s settings) {
 	}
 	for _, name := range flagLists {
 		for _, flag := range r.Words(name) {
-			if key, value := splitFlag(flag); r.checkFlag(name, table.KubeletArgs, key) {
+			if key, value := rke2.SplitFlag(flag); r.checkFlag(name, table.KubeletArgs, key) {
 				s.set(table.KubeletArgs, key, value)
 			}
 		}

@@ -73,15 +73,6 @@ func (r *reader) checkFlag(variable string, sink table.Sink, flag string) bool {
 	return false
 }
 
-// splitFlag takes apart --name=value. A flag without a value is a switch.
-func splitFlag(text string) (name, value string) {
-	name, value, found := strings.Cut(strings.TrimLeft(text, "-"), "=")
-	if !found {
-		value = "true"
-	}
-	return name, value
-}
-
 // addRawConfig lays the rke2_*_config variables over a node's configuration. Among them a later key replaces
 // an earlier one, and key+ appends to it. Their lists then add to those that drover has built.
 func (t *translator) addRawConfig(r *reader, node *spec.Node) {
@@ -132,8 +123,8 @@ func (t *translator) addRawConfig(r *reader, node *spec.Node) {
 func joinLists(key string, ours, theirs []string) []string {
 	if strings.HasSuffix(key, "-arg") {
 		ours = slices.DeleteFunc(ours, func(flag string) bool {
-			name, _ := splitFlag(flag)
-			return slices.ContainsFunc(theirs, func(other string) bool { otherName, _ := splitFlag(other); return otherName == name })
+			name, _ := rke2.SplitFlag(flag)
+			return slices.ContainsFunc(theirs, func(other string) bool { otherName, _ := rke2.SplitFlag(other); return otherName == name })
 		})
 	}
 	return appendNew(ours, theirs...)
@@ -174,7 +165,7 @@ func (e entry) configValue(field string, key rke2.ConfigKey) any {
 
 func (e entry) checkList(key string, items []string) {
 	for _, item := range items {
-		name, _ := splitFlag(item)
+		name, _ := rke2.SplitFlag(item)
 		switch {
 		case strings.HasSuffix(key, "-arg"):
 			e.r.checkFlag(e.variable, table.Sink(key), name)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 // Certificate is a Certificate of cert-manager.
@@ -39,7 +41,7 @@ func (w *Workload) isCertManager() bool {
 
 // certManagerProblem is empty while its controller runs.
 func (e *exam) certManagerProblem() string {
-	switch w := find(e.Objects.Workloads, (*Workload).isCertManager); {
+	switch w := pick.First(e.Objects.Workloads, (*Workload).isCertManager); {
 	case w == nil:
 		return "the cluster has no Deployment of cert-manager"
 	case !w.Serving:
@@ -57,7 +59,7 @@ func scopedKind(kind string, name Name) string {
 }
 
 func (e *exam) checkCertificates() {
-	for _, c := range where(e.Objects.Certificates, func(c *Certificate) bool { return !c.Status.ready() }) {
+	for _, c := range pick.Where(e.Objects.Certificates, func(c *Certificate) bool { return !c.Status.ready() }) {
 		f := Finding{
 			Code: CertificateNotReady, Subject: "Certificate " + c.String(), Cause: "cert-manager has not issued it",
 			Evidence: []string{c.Status.condition("Ready").String()},
@@ -71,7 +73,7 @@ func (e *exam) checkCertificates() {
 		}
 		if !e.blameIssuer(c, &f) && !e.blameChallenge(c, &f) && e.certManagerProblem() != "" {
 			cause := e.brokenCharts["cert-manager"]
-			if w := find(e.Objects.Workloads, (*Workload).isCertManager); w != nil {
+			if w := pick.First(e.Objects.Workloads, (*Workload).isCertManager); w != nil {
 				cause = e.brokenWorkloads[w]
 			}
 			if cause.explains("%s is not ready", f.Subject) {
@@ -96,10 +98,10 @@ func (e *exam) blameIssuer(c *Certificate, f *Finding) bool {
 		name.Namespace = ""
 	}
 	kind := scopedKind("Issuer", name)
-	switch issuer := find(e.Objects.Issuers, func(i *Issuer) bool { return i.Name == name }); {
+	switch issuer := pick.First(e.Objects.Issuers, func(i *Issuer) bool { return i.Name == name }); {
 	case issuer == nil:
 		f.Cause = fmt.Sprintf("its %s %s does not exist", kind, name)
-		for _, other := range where(e.Objects.Issuers, func(i *Issuer) bool { return i.Name.Name == ref.Name }) {
+		for _, other := range pick.Where(e.Objects.Issuers, func(i *Issuer) bool { return i.Name.Name == ref.Name }) {
 			f.Evidence = append(f.Evidence, fmt.Sprintf("the name is that of the %s %s", scopedKind("Issuer", other.Name), other.Name))
 		}
 		f.Remedy, f.Next = "Correct the name or the kind in issuerRef, or in the Ingress's annotation.", kubectl("", "get", "issuers,clusterissuers", "--all-namespaces")
@@ -113,7 +115,7 @@ func (e *exam) blameIssuer(c *Certificate, f *Finding) bool {
 }
 
 func (e *exam) blameChallenge(c *Certificate, f *Finding) bool {
-	challenge := find(e.Objects.Challenges, func(ch *Challenge) bool {
+	challenge := pick.First(e.Objects.Challenges, func(ch *Challenge) bool {
 		return ch.Namespace == c.Namespace && ch.Status.State != "valid" && ch.Status.Reason != "" &&
 			(slices.Contains(c.Spec.DNSNames, ch.Spec.DNSName) || slices.Contains(c.Spec.DNSNames, "*."+ch.Spec.DNSName))
 	})

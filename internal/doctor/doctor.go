@@ -3,12 +3,11 @@ package doctor
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks"
@@ -40,33 +39,6 @@ type Finding struct {
 	Explains []string `json:"explains,omitempty"`
 	Remedy   string   `json:"remedy"`
 	Next     Command  `json:"next"`
-}
-
-// Command is a line for a shell: as root on Host or, without one, on the operator's machine.
-type Command struct {
-	Host string `json:"host,omitempty"`
-	Line string `json:"command"`
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-func commandLine(argv ...string) string {
-	quoted := slices.Clone(argv)
-	for i, word := range argv {
-		if !plainWord.MatchString(word) {
-			quoted[i] = remote.Quote(word)
-		}
-	}
-	return strings.Join(quoted, " ")
-}
-
-func onHost(host string, argv ...string) Command { return Command{host, commandLine(argv...)} }
-
-func kubectl(namespace string, args ...string) Command {
-	if namespace != "" {
-		args = append([]string{"-n", namespace}, args...)
-	}
-	return Command{Line: "kubectl " + commandLine(args...)}
 }
 
 // exam is one examination. Its rules run from causes to symptoms, and each leaves the later ones what it has found.
@@ -116,8 +88,8 @@ func Examine(evidence *Evidence) Report {
 
 // add reports a finding, unless it has been. Either way it returns the one in the report.
 func (e *exam) add(f Finding) *Finding {
-	if i := slices.IndexFunc(e.report.Findings, func(g *Finding) bool { return g.Code == f.Code && g.Subject == f.Subject }); i >= 0 {
-		return e.report.Findings[i]
+	if known := e.finding(f.Code, f.Subject); known != nil {
+		return known
 	}
 	lines := []string{}
 	for _, line := range f.Evidence {
@@ -132,6 +104,11 @@ func (e *exam) add(f Finding) *Finding {
 	f.Evidence = words.Cap(lines, mostEvidence)
 	e.report.Findings = append(e.report.Findings, &f)
 	return &f
+}
+
+// finding returns one that has been reported, or nil.
+func (e *exam) finding(code Code, subject string) *Finding {
+	return pick.First(e.report.Findings, func(f *Finding) bool { return f.Code == code && f.Subject == subject })
 }
 
 // blame reports a finding that accounts for a host's other symptoms.
@@ -153,13 +130,9 @@ func (e *exam) note(format string, args ...any) {
 	e.report.Notes = append(e.report.Notes, e.Scrubber.Scrub(fmt.Sprintf(format, args...)))
 }
 
-func (e *exam) drover(args ...string) Command {
-	return Command{Line: commandLine(slices.Concat([]string{"drover"}, args, e.InventoryArgs)...)}
-}
-
 // reached returns the nodes whose hosts answered, in inventory order.
 func (e *exam) reached() []*spec.Node {
-	return where(e.Cluster.Nodes, func(n *spec.Node) bool { return e.State.Hosts[n.Host].Reached() })
+	return pick.Where(e.Cluster.Nodes, func(n *spec.Node) bool { return e.State.Hosts[n.Host].Reached() })
 }
 
 // nodeAiling returns the finding that accounts for a Node's host.
@@ -175,35 +148,4 @@ func (e *exam) checkGaps() {
 			Evidence: slices.Sorted(slices.Values(e.Gaps)), Remedy: "Look again. If it stays so, that host or the API is overloaded.", Next: e.drover("doctor"),
 		})
 	}
-}
-
-func where[T any](items []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
-}
-
-// find returns the first item that passes, or nil.
-func find[T any](items []*T, test func(*T) bool) *T {
-	if i := slices.IndexFunc(items, test); i >= 0 {
-		return items[i]
-	}
-	return nil
-}
-
-func last[T any](items []T, most int) []T { return items[max(0, len(items)-most):] }
-
-func splitLines(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })
-}
-
-// span spells a duration in its largest fitting unit.
-func span(d time.Duration) string {
-	switch {
-	case d >= 48*time.Hour:
-		return words.Count(int(d.Hours()/24), "day")
-	case d >= 2*time.Hour:
-		return words.Count(int(d.Hours()), "hour")
-	case d >= 2*time.Minute:
-		return words.Count(int(d.Minutes()), "minute")
-	}
-	return words.Count(int(max(d, 0).Seconds()), "second")
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -59,7 +60,7 @@ func (e *exam) checkExternalSecrets() {
 func (e *exam) checkESOControllers() map[*Workload]*Finding {
 	down := map[*Workload]*Finding{}
 	f := Finding{Code: ESOControllerDown, Subject: "External Secrets", Cause: "its controller does not run, so no Secret is made or refreshed", Remedy: "Mend what its Pods report."}
-	for _, w := range where(e.Objects.controllers(), func(w *Workload) bool { return !w.Serving }) {
+	for _, w := range pick.Where(e.Objects.controllers(), func(w *Workload) bool { return !w.Serving }) {
 		f.Subject = w.String()
 		if down[w] = e.judgeRollout(w, f, e.cni); down[w] != nil {
 			continue
@@ -117,7 +118,7 @@ func (c *esoCase) checkWatched() *Finding {
 	for _, w := range all {
 		evidence = append(evidence, fmt.Sprintf("%s has the class %s and watches %s", w, w.Controller.Class, cmp.Or(w.Controller.Namespace, "all namespaces")))
 	}
-	for _, s := range where(c.stores, func(s *Store) bool { return s.Class != "" }) {
+	for _, s := range pick.Where(c.stores, func(s *Store) bool { return s.Class != "" }) {
 		evidence = append(evidence, fmt.Sprintf("%s asks for the class %s", s, s.Class))
 	}
 	f := c.found(ESONotWatched, "no controller works on its namespace and its store's class", "Correct the store's spec.controller, or the controller's --namespace and --controller-class.", evidence...)
@@ -130,9 +131,9 @@ func (c *esoCase) checkStoreRefs() *Finding {
 		if c.Objects.store(name) != nil {
 			continue
 		}
-		namesakes := where(c.Objects.Stores, func(s *Store) bool { return s.Name.Name == name.Name })
+		namesakes := pick.Where(c.Objects.Stores, func(s *Store) bool { return s.Name.Name == name.Name })
 		missing := fmt.Sprintf("there is no %s %s", scopedKind("SecretStore", name), name)
-		if usable := find(namesakes, func(s *Store) bool { return s.Namespace == "" || s.Namespace == c.es.Namespace }); usable != nil {
+		if usable := pick.First(namesakes, func(s *Store) bool { return s.Namespace == "" || s.Namespace == c.es.Namespace }); usable != nil {
 			return c.found(ESOStoreWrongKind, fmt.Sprintf("it refers to the %s as a %s", usable, scopedKind("SecretStore", name)),
 				"Set the reference's kind to "+usable.kind()+".", missing)
 		}
@@ -141,14 +142,14 @@ func (c *esoCase) checkStoreRefs() *Finding {
 				"Create the store in "+c.es.Namespace+", or use a ClusterSecretStore.", missing, "there is a "+namesakes[0].String())
 		}
 		var usable []string
-		for _, s := range where(c.Objects.Stores, func(s *Store) bool { return s.Namespace == "" || s.Namespace == c.es.Namespace }) {
+		for _, s := range pick.Where(c.Objects.Stores, func(s *Store) bool { return s.Namespace == "" || s.Namespace == c.es.Namespace }) {
 			usable = append(usable, s.Name.Name)
 		}
 		f := c.found(ESOStoreMissing, "its store does not exist", "Create the store, or correct secretStoreRef.", missing, didYouMean(name.Name, usable))
 		f.Next = kubectl(c.es.Namespace, "get", "secretstores,clustersecretstores")
 		return f
 	}
-	if store := find(c.stores, func(s *Store) bool { return s.Namespace == "" }); store != nil && strings.Contains(c.said, "denied by spec.condition") {
+	if store := pick.First(c.stores, func(s *Store) bool { return s.Namespace == "" }); store != nil && strings.Contains(c.said, "denied by spec.condition") {
 		f := c.found(ESOStoreNotAllowed, "the "+store.String()+" does not admit its namespace", "Add "+c.es.Namespace+" to the store's spec.conditions.")
 		f.Next = kubectl("", "edit", "clustersecretstore", store.Name.Name)
 		return f

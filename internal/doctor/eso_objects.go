@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 // missingKeyReason is the reason of the ordinary event that a missing remote key leaves under a deletionPolicy other than Retain.
@@ -148,7 +150,7 @@ func fromStore(object *storeObject) *Store {
 }
 
 func (o *Objects) store(name Name) *Store {
-	return find(o.Stores, func(s *Store) bool { return s.Name == name })
+	return pick.First(o.Stores, func(s *Store) bool { return s.Name == name })
 }
 
 // storesOf returns those of its stores that exist.
@@ -162,13 +164,13 @@ func (o *Objects) storesOf(es *ExternalSecret) (stores []*Store) {
 }
 
 func (o *Objects) controllers() []*Workload {
-	return where(o.Workloads, func(w *Workload) bool { return w.Controller != nil })
+	return pick.Where(o.Workloads, func(w *Workload) bool { return w.Controller != nil })
 }
 
 // controllersOf returns those that work on its namespace and its stores' class.
 func (o *Objects) controllersOf(es *ExternalSecret) []*Workload {
 	stores := o.storesOf(es)
-	return where(o.controllers(), func(w *Workload) bool {
+	return pick.Where(o.controllers(), func(w *Workload) bool {
 		return cmp.Or(w.Controller.Namespace, es.Namespace) == es.Namespace &&
 			!slices.ContainsFunc(stores, func(s *Store) bool { return s.Class != "" && s.Class != w.Controller.Class })
 	})
@@ -193,7 +195,7 @@ func (o *Objects) symptom(es *ExternalSecret) string {
 func loggedError(controllers []*Workload, kind string, name Name) (message string) {
 	for _, w := range controllers {
 		for _, pod := range w.Pods {
-			for _, line := range where(pod.Log, func(line string) bool { return strings.Contains(line, `"`+name.Name+`"`) }) {
+			for _, line := range pick.Where(pod.Log, func(line string) bool { return strings.Contains(line, `"`+name.Name+`"`) }) {
 				var fields map[string]json.RawMessage
 				var about Name
 				var text string

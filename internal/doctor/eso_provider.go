@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 // What the controller passes on from AWS, Google Cloud, Azure, Vault and Kubernetes.
@@ -69,7 +71,7 @@ func storeFinding(code Code, s *Store, cause, remedy string, evidence ...string)
 }
 
 func (c *esoCase) checkRoles() *Finding {
-	for _, s := range where(c.stores, func(s *Store) bool { return s.RoleAnnotation != "" }) {
+	for _, s := range pick.Where(c.stores, func(s *Store) bool { return s.RoleAnnotation != "" }) {
 		name := Name{cmp.Or(s.Namespace, s.Account.Namespace, c.es.Namespace), s.Account.Name}
 		told, _ := c.heard(s, noRole)
 		keyless, _ := c.heard(s, noCredentials)
@@ -84,7 +86,7 @@ func (c *esoCase) checkRoles() *Finding {
 		} else if message == "" && (s.Provider != "aws" || c.es.Status.ready()) {
 			continue
 		}
-		account := find(c.Objects.Accounts, func(a *Account) bool { return a.Name == name })
+		account := pick.First(c.Objects.Accounts, func(a *Account) bool { return a.Name == name })
 		if account != nil && slices.Contains(account.Annotations, s.RoleAnnotation) {
 			continue
 		}
@@ -129,7 +131,7 @@ func (c *esoCase) checkRoute() *Finding {
 		f := storeFinding(ESONoRoute, s, "the controller cannot reach "+cmp.Or(s.Server, "the provider"),
 			"Check the address, and DNS, NetworkPolicies, the proxy and the firewall on the controller's way out.", message)
 		for _, w := range c.controllers {
-			for _, policy := range where(c.Objects.EgressPolicies, func(p Name) bool { return p.Namespace == w.Namespace }) {
+			for _, policy := range pick.Where(c.Objects.EgressPolicies, func(p Name) bool { return p.Namespace == w.Namespace }) {
 				f.Evidence = append(f.Evidence, "the NetworkPolicy "+policy.String()+" limits egress in the controller's namespace")
 				f.Next = kubectl(policy.Namespace, "describe", "networkpolicies")
 			}
@@ -140,7 +142,7 @@ func (c *esoCase) checkRoute() *Finding {
 }
 
 func (c *esoCase) checkStoreStatus() *Finding {
-	if s := find(c.stores, func(s *Store) bool { return s.Status.failing() }); s != nil {
+	if s := pick.First(c.stores, func(s *Store) bool { return s.Status.failing() }); s != nil {
 		said := strings.TrimPrefix(c.storeSaid(s), s.Status.condition("Ready").Message)
 		return c.add(storeFinding(ESOStoreNotReady, s, "the controller cannot use this store", "Correct the store.", "status: "+s.Status.condition("Ready").String(), said))
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
@@ -21,7 +22,7 @@ func alarmOf(health observe.Health) string {
 }
 
 func (e *exam) etcdNodes() []*spec.Node {
-	return where(e.Cluster.Nodes, func(n *spec.Node) bool { return n.Role.Etcd && e.State.Hosts[n.Host] != nil })
+	return pick.Where(e.Cluster.Nodes, func(n *spec.Node) bool { return n.Role.Etcd && e.State.Hosts[n.Host] != nil })
 }
 
 func (e *exam) etcdOf(n *spec.Node) observe.Health { return e.State.Hosts[n.Host].Etcd }
@@ -32,11 +33,11 @@ func (e *exam) voters() int { return cmp.Or(etcd.Voters(e.State.Members), len(e.
 func (e *exam) quorumLost() bool {
 	nodes := e.etcdNodes()
 	return e.standings.Exists && len(nodes) > 0 && !slices.ContainsFunc(nodes, func(n *spec.Node) bool { return e.etcdOf(n).OK }) &&
-		len(where(nodes, func(n *spec.Node) bool { return alarmOf(e.etcdOf(n)) != "" })) < etcd.Majority(e.voters())
+		len(pick.Where(nodes, func(n *spec.Node) bool { return alarmOf(e.etcdOf(n)) != "" })) < etcd.Majority(e.voters())
 }
 
 func (e *exam) checkAlarms() {
-	alarmed := where(e.etcdNodes(), func(n *spec.Node) bool { return alarmOf(e.etcdOf(n)) != "" })
+	alarmed := pick.Where(e.etcdNodes(), func(n *spec.Node) bool { return alarmOf(e.etcdOf(n)) != "" })
 	if len(alarmed) == 0 {
 		return
 	}
@@ -152,7 +153,7 @@ func (e *exam) checkMembers() {
 
 // removeMember serves a member that has no Node, which RKE2 offers no way to remove.
 func (e *exam) removeMember(m etcd.Member) Command {
-	n := find(e.etcdNodes(), func(n *spec.Node) bool { return e.etcdOf(n).OK && n.Host != e.standings.MemberHosts[m.ID] })
+	n := pick.First(e.etcdNodes(), func(n *spec.Node) bool { return e.etcdOf(n).OK && n.Host != e.standings.MemberHosts[m.ID] })
 	if n == nil {
 		return e.drover("health")
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/preflight"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -162,7 +163,7 @@ func (e *exam) checkHostCertificates() {
 			Remedy: "Rotate them.", Next: e.drover("certs", "rotate")}
 		var hosts []string
 		for _, n := range e.reached() {
-			ending := where(e.Certificates[n.Host], func(c observe.Certificate) bool { return c.Expires.Sub(e.Now) < certificateWarning })
+			ending := pick.Where(e.Certificates[n.Host], func(c observe.Certificate) bool { return c.Expires.Sub(e.Now) < certificateWarning })
 			if len(ending) == 0 {
 				continue
 			}
@@ -229,9 +230,4 @@ func (e *exam) checkMembership() {
 			})
 		}
 	}
-}
-
-// finding returns one that has been reported, or nil.
-func (e *exam) finding(code Code, subject string) *Finding {
-	return find(e.report.Findings, func(f *Finding) bool { return f.Code == code && f.Subject == subject })
 }

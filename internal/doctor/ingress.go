@@ -8,6 +8,7 @@ import (
 
 	networkingv1 "k8s.io/api/networking/v1"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -88,14 +89,6 @@ func (e *exam) checkIngresses() {
 
 func (i *Ingress) subject() string { return "Ingress " + i.String() }
 
-// didYouMean spells the name that is nearest to a wrong one, or nothing.
-func didYouMean(wrong string, names []string) string {
-	if near := words.Nearest(wrong, names, 2); near != "" {
-		return fmt.Sprintf("%q is close to %q", near, wrong)
-	}
-	return ""
-}
-
 func (e *exam) checkClass(ingress *Ingress) {
 	var known []string
 	hasDefault := false
@@ -141,7 +134,7 @@ func (e *exam) checkBackends(ingress *Ingress) {
 		service := services[backend.Service]
 		if service == nil {
 			evidence = append(evidence, "there is no Service "+ingress.sibling(backend.Service).String(), didYouMean(backend.Service, names))
-			if other := find(e.Objects.Services, func(s *Service) bool { return s.Name.Name == backend.Service }); other != nil {
+			if other := pick.First(e.Objects.Services, func(s *Service) bool { return s.Name.Name == backend.Service }); other != nil {
 				evidence = append(evidence, "there is a Service "+other.String()+", but an Ingress reaches only its own namespace")
 			}
 			continue
@@ -150,7 +143,7 @@ func (e *exam) checkBackends(ingress *Ingress) {
 		for _, port := range service.Spec.Ports {
 			ports = append(ports, strconv.Itoa(port.Port), port.Name)
 		}
-		if ports = where(ports, func(port string) bool { return port != "" }); !slices.Contains(ports, backend.Port) && service.Spec.Type != "ExternalName" {
+		if ports = pick.Where(ports, func(port string) bool { return port != "" }); !slices.Contains(ports, backend.Port) && service.Spec.Type != "ExternalName" {
 			evidence = append(evidence, fmt.Sprintf("the Service %s has no port %s; it has %s", service.Name, backend.Port, cmp.Or(words.List(ports), "none")))
 		}
 	}
@@ -173,7 +166,7 @@ func (e *exam) checkTLSSecrets(ingress *Ingress) {
 			continue
 		}
 		f.Evidence = append(f.Evidence, "there is no Secret "+secret.String())
-		if other := find(e.Objects.Secrets, func(s *Secret) bool { return s.Name.Name == name }); other != nil {
+		if other := pick.First(e.Objects.Secrets, func(s *Secret) bool { return s.Name.Name == name }); other != nil {
 			f.Evidence = append(f.Evidence, "there is a Secret "+other.String()+", but an Ingress reaches only its own namespace")
 		}
 		if ingress.Issuer != "" && !slices.ContainsFunc(e.Objects.Certificates, func(c *Certificate) bool { return c.secret() == secret }) {

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
@@ -17,7 +19,7 @@ import (
 )
 
 const (
-	systemNamespace = "kube-system"
+	systemNamespace = addons.SystemNamespace
 	skipSuffix      = ".skip"
 )
 
@@ -29,12 +31,12 @@ var (
 
 // isPackaged tells the files that each server writes for itself at every start.
 func isPackaged(file string) bool {
-	return packagedFile.MatchString(file) && !strings.HasSuffix(file, "-config.yaml")
+	return packagedFile.MatchString(file) && !strings.HasSuffix(file, rke2.ChartConfigSuffix)
 }
 
 // appliers are the servers whose manifests RKE2 applies.
 func (e *exam) appliers() []*spec.Node {
-	return where(e.reached(), func(n *spec.Node) bool {
+	return pick.Where(e.reached(), func(n *spec.Node) bool {
 		return n.Role.ControlPlane && e.Hosts[n.Host] != nil && !e.standings.Newcomers[n.Host] && e.standings.Outcasts[n.Host] == ""
 	})
 }
@@ -44,7 +46,7 @@ func (e *exam) manifestFiles() []string {
 	for _, n := range e.appliers() {
 		maps.Copy(all, e.Hosts[n.Host].Manifests)
 	}
-	return where(slices.Sorted(maps.Keys(all)), manifestFile.MatchString)
+	return pick.Where(slices.Sorted(maps.Keys(all)), manifestFile.MatchString)
 }
 
 // manifestNext is the command that rewrites a file of drover's, or shows one of someone else's.
@@ -57,14 +59,14 @@ func (e *exam) manifestNext(file string, holder *spec.Node) (next Command, ours 
 	if ours {
 		return e.drover("plan"), true
 	}
-	if strings.HasPrefix(file, "drover-") {
+	if _, isAddon := addons.NameOf(file); isAddon {
 		return e.drover("addons", "plan"), true
 	}
 	return onHost(holder.Host, "cat", whole), false
 }
 
 func (e *exam) checkManifestCopies() {
-	for _, file := range where(e.manifestFiles(), func(file string) bool { return !isPackaged(file) }) {
+	for _, file := range pick.Where(e.manifestFiles(), func(file string) bool { return !isPackaged(file) }) {
 		var holder *spec.Node
 		copies := map[string][]string{}
 		for _, n := range e.appliers() {
@@ -96,11 +98,11 @@ func (e *exam) checkManifestCopies() {
 func (e *exam) checkAddons() {
 	for _, file := range e.manifestFiles() {
 		name := Name{systemNamespace, rke2.AddonName(file)}
-		holders := where(e.appliers(), func(n *spec.Node) bool {
+		holders := pick.Where(e.appliers(), func(n *spec.Node) bool {
 			manifests := e.Hosts[n.Host].Manifests
 			return manifests[file].SHA256 != "" && manifests[file+skipSuffix].SHA256 == "" && e.unit(n).Active()
 		})
-		addon := cmp.Or(find(e.Objects.Addons, func(a *Addon) bool { return a.Name == name }), &Addon{})
+		addon := cmp.Or(pick.First(e.Objects.Addons, func(a *Addon) bool { return a.Name == name }), &Addon{})
 		applied := slices.ContainsFunc(holders, func(n *spec.Node) bool { return e.Hosts[n.Host].Manifests[file].SHA256 == addon.Spec.Checksum })
 		if applied || len(holders) == 0 || strings.HasSuffix(file, skipSuffix) {
 			continue
@@ -110,7 +112,7 @@ func (e *exam) checkAddons() {
 			Code: AddonFailed, Subject: file, Cause: "RKE2 cannot apply this manifest", Remedy: "Correct the file on every server; RKE2 tries again every 15 s.",
 			Evidence: []string{"the Addon " + name.Name + " does not have the checksum of the file on " + words.List(spec.Hosts(holders))},
 		}
-		logged := where(last(host.Journal, 50), func(line string) bool { return strings.Contains(line, "/"+file) && errorLine.MatchString(line) })
+		logged := pick.Where(last(host.Journal, 50), func(line string) bool { return strings.Contains(line, "/"+file) && errorLine.MatchString(line) })
 		if event := e.Objects.lastEvent("Addon", name); event != nil {
 			f.Evidence = append(f.Evidence, event.String())
 		} else if len(logged) > 0 {

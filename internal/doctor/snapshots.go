@@ -8,6 +8,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks"
@@ -29,7 +30,7 @@ func (e *exam) overdue(config rke2.Config, since time.Time) bool {
 }
 
 func (e *exam) checkSnapshots() {
-	members := where(e.etcdNodes(), func(n *spec.Node) bool { return !e.host(n.Host).Joined.IsZero() })
+	members := pick.Where(e.etcdNodes(), func(n *spec.Node) bool { return !e.host(n.Host).Joined.IsZero() })
 	if len(members) == 0 {
 		return
 	}
@@ -40,7 +41,7 @@ func (e *exam) checkSnapshots() {
 		Evidence: []string{"there is no snapshot, and " + eldest.Host + " has been a member for " + span(e.Now.Sub(since))},
 		Remedy:   "Take one now. If that fails, it says why.", Next: e.drover("snapshot", "save"),
 	}
-	snapshots := where(e.Snapshots.Snapshots, func(s tasks.StoredSnapshot) bool { return s.Size > 0 })
+	snapshots := pick.Where(e.Snapshots.Snapshots, func(s tasks.StoredSnapshot) bool { return s.Size > 0 })
 	if len(snapshots) > 0 {
 		newest := snapshots[len(snapshots)-1]
 		since, f.Evidence[0] = newest.Taken, fmt.Sprintf("the newest is %s old: %s", span(e.Now.Sub(newest.Taken)), newest.Address())

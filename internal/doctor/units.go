@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
@@ -58,7 +59,7 @@ func (h *Host) recentRuns() []string {
 
 // complaints quotes the last errors of a log or, if it has none, its end.
 func complaints(log []string) (quoted []string) {
-	if errs := where(log, errorLine.MatchString); len(errs) > 0 {
+	if errs := pick.Where(log, errorLine.MatchString); len(errs) > 0 {
 		log = errs
 	}
 	for _, line := range slices.Backward(log) {
@@ -67,13 +68,6 @@ func complaints(log []string) (quoted []string) {
 		}
 	}
 	return quoted
-}
-
-func prefixed(prefix string, lines []string) (marked []string) {
-	for _, line := range lines {
-		marked = append(marked, prefix+line)
-	}
-	return marked
 }
 
 func journalOf(n *spec.Node) Command {
@@ -93,7 +87,7 @@ func (e *exam) unitFinding(n *spec.Node, code Code, state string) (f Finding, di
 		why, journal = fatal.Cause, []string{line}
 	} else if err := e.State.Hosts[n.Host].ConfigErr; err != nil {
 		why, f.Evidence = "its configuration cannot be read", append(f.Evidence, err.Error())
-	} else if refusals := where(last(journal, 10), refusedToken.MatchString); len(refusals) > 0 {
+	} else if refusals := pick.Where(last(journal, 10), refusedToken.MatchString); len(refusals) > 0 {
 		why, journal = "the cluster refuses its token", refusals
 	}
 	if f.Evidence = append(f.Evidence, prefixed("journal: ", complaints(journal))...); why != "" {
@@ -134,7 +128,7 @@ func (e *exam) checkUnits() {
 		journal := host.recentRuns()
 		var f Finding
 		switch {
-		case unit.Active() && (host.Restarts < loopRestarts || host.Since > shortLife || len(where(journal, cameUp)) < 2):
+		case unit.Active() && (host.Restarts < loopRestarts || host.Since > shortLife || len(pick.Where(journal, cameUp)) < 2):
 			continue
 		case unit.State == "failed":
 			f, _ = e.unitFinding(n, UnitFailed, "has failed")
@@ -183,7 +177,7 @@ func (e *exam) checkStartingUnits() {
 			f.Remedy = "A start can take minutes, so look again. If it stays so, read its journal."
 		}
 		for _, name := range append([]string{"kubelet"}, components[:2]...) {
-			f.Evidence = append(f.Evidence, prefixed(name+": ", last(where(last(host.Logs[name], 20), errorLine.MatchString), 1))...)
+			f.Evidence = append(f.Evidence, prefixed(name+": ", last(pick.Where(last(host.Logs[name], 20), errorLine.MatchString), 1))...)
 		}
 		e.blameUnlessExplained(n.Host, host.recentRuns(), f)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -28,12 +29,12 @@ func (w *Workload) isDNS() bool {
 }
 
 func (o *Objects) chart(name string) *Chart {
-	return find(o.Charts, func(c *Chart) bool { return c.Name.Name == name })
+	return pick.First(o.Charts, func(c *Chart) bool { return c.Name.Name == name })
 }
 
 func (o *Objects) jobOf(chart *Chart) *Job {
 	name := chart.sibling(cmp.Or(chart.Status.JobName, "helm-install-"+chart.Name.Name))
-	return find(o.Jobs, func(j *Job) bool { return j.Name == name })
+	return pick.First(o.Jobs, func(j *Job) bool { return j.Name == name })
 }
 
 // isAddon reports whether RKE2 made the workload, from a manifest or a HelmChart.
@@ -54,7 +55,7 @@ func (e *exam) describePods(f *Finding, pods []*Pod) {
 	for _, pod := range pods[:min(len(pods), quotedLines)] {
 		f.Evidence = append(f.Evidence, pod.String())
 	}
-	worst := cmp.Or(find(pods, func(p *Pod) bool { return p.Failing }), pods[0])
+	worst := cmp.Or(pick.First(pods, func(p *Pod) bool { return p.Failing }), pods[0])
 	if event := e.Objects.lastEvent("Pod", worst.Name); event != nil && worst.Node != "" {
 		f.Evidence = append(f.Evidence, event.String())
 	}
@@ -76,13 +77,13 @@ func (e *exam) chartFinding(chart *Chart, job *Job, cause, remedy string) *Findi
 
 func (e *exam) checkFailedCharts() {
 	// A chart of CRDs comes before the chart that needs them.
-	needed := where(e.Objects.Charts, func(c *Chart) bool { return strings.HasSuffix(c.Name.Name, "-crd") })
-	for _, chart := range append(needed, where(e.Objects.Charts, func(c *Chart) bool { return !slices.Contains(needed, c) })...) {
+	needed := pick.Where(e.Objects.Charts, func(c *Chart) bool { return strings.HasSuffix(c.Name.Name, "-crd") })
+	for _, chart := range append(needed, pick.Where(e.Objects.Charts, func(c *Chart) bool { return !slices.Contains(needed, c) })...) {
 		job := e.Objects.jobOf(chart)
 		if job == nil || job.Complete {
 			continue
 		}
-		failing := find(job.Pods, func(p *Pod) bool { return p.Failing })
+		failing := pick.First(job.Pods, func(p *Pod) bool { return p.Failing })
 		switch crds := chart.Name.Name + "-crd"; {
 		case failing == nil && !job.Failed:
 		case e.brokenCharts[crds].explains("HelmChart %s fails too", chart.Name):
@@ -232,10 +233,10 @@ func (e *exam) checkCNI() {
 		if plugin == "calico" {
 			lag = settling // its chart installs an operator, which makes the DaemonSet
 		}
-		e.cni = e.judgePackaged("rke2-"+plugin, find(e.Objects.Workloads, func(w *Workload) bool { return w.isCNI() && w.Name.Name == name }), lag, f, nil)
+		e.cni = e.judgePackaged("rke2-"+plugin, pick.First(e.Objects.Workloads, func(w *Workload) bool { return w.isCNI() && w.Name.Name == name }), lag, f, nil)
 		return
 	}
-	for _, w := range where(e.Objects.Workloads, (*Workload).isCNI) {
+	for _, w := range pick.Where(e.Objects.Workloads, (*Workload).isCNI) {
 		e.cni = cmp.Or(e.judgeRollout(w, f, nil), e.cni)
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.State.Nodes)) {
@@ -255,9 +256,9 @@ func (e *exam) checkDNS() {
 		return
 	}
 	f := Finding{Code: DNSNotRolledOut, Subject: "CoreDNS", Cause: "its Pods are not all ready, so names may not resolve in the cluster", Remedy: "Mend what its Pods report."}
-	e.dns = e.judgePackaged(dnsChart, find(e.Objects.Workloads, func(w *Workload) bool { return w.Name == Name{systemNamespace, dnsName} }), 0, f, e.cni)
+	e.dns = e.judgePackaged(dnsChart, pick.First(e.Objects.Workloads, func(w *Workload) bool { return w.Name == Name{systemNamespace, dnsName} }), 0, f, e.cni)
 	f.Subject = "node-local DNS"
-	for _, w := range where(e.Objects.Workloads, func(w *Workload) bool { return w.isDNS() && w.Name.Name != dnsName }) {
+	for _, w := range pick.Where(e.Objects.Workloads, func(w *Workload) bool { return w.isDNS() && w.Name.Name != dnsName }) {
 		e.dns = cmp.Or(e.dns, e.judgeRollout(w, f, e.cni))
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -132,7 +133,7 @@ func (w *world) Read(_ context.Context, path string, query url.Values) ([]byte, 
 	if resource == "log" {
 		return []byte(w.logs[parts[6]]), nil
 	}
-	items := where(w.objects, func(o map[string]any) bool {
+	items := pick.Where(w.objects, func(o map[string]any) bool {
 		at := o["at"].(string)
 		if len(parts) == 7 {
 			return at == parts[5]+" "+parts[4]+"/"+parts[6]

@@ -142,3 +142,12 @@ func (c Config) Same(other Config, except ...string) bool {
 	}
 	return maps.EqualFunc(lists(c), lists(other), slices.Equal)
 }
+
+// SplitFlag takes apart a component's --name=value. A flag without a value is a switch.
+func SplitFlag(text string) (name, value string) {
+	name, value, found := strings.Cut(strings.TrimLeft(text, "-"), "=")
+	if !found {
+		value = "true"
+	}
+	return name, value
+}

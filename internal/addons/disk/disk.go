@@ -2,7 +2,6 @@
 package disk
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,6 +15,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/inventory/vault"
 )
 
 const templateSuffix = ".j2"
@@ -39,7 +39,7 @@ func (r Reader) read(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if bytes.HasPrefix(content, []byte("$ANSIBLE_VAULT;")) {
+	if vault.IsEncrypted(content) {
 		return nil, fmt.Errorf("%s is encrypted as a whole; keep the secret in a variable, and use that in a %s file", path, templateSuffix)
 	}
 	if strings.HasSuffix(path, templateSuffix) {

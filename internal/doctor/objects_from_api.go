@@ -14,6 +14,9 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 func nameOf(object metav1.Object) Name { return Name{object.GetNamespace(), object.GetName()} }
@@ -50,15 +53,12 @@ func fromStatefulSet(s *appsv1.StatefulSet) *Workload {
 
 func newWorkload(kind string, object metav1.Object, selector *metav1.LabelSelector, pod *corev1.PodSpec) *Workload {
 	annotations := object.GetAnnotations()
-	w := &Workload{
+	return &Workload{
 		Kind: kind, Name: nameOf(object), Created: object.GetCreationTimestamp().Time, App: object.GetLabels()["app.kubernetes.io/name"],
-		Release: annotations["meta.helm.sh/release-name"], Selector: metav1.FormatLabelSelector(selector),
+		Release: annotations[addons.ReleaseNameKey], Selector: metav1.FormatLabelSelector(selector),
 		Account: cmp.Or(pod.ServiceAccountName, "default"), Secrets: neededSecrets(pod),
+		Addon: addons.ManifestOf(func(key string) string { return annotations[key] }),
 	}
-	if strings.HasSuffix(annotations["objectset.rio.cattle.io/owner-gvk"], "Kind=Addon") {
-		w.Addon = annotations["objectset.rio.cattle.io/owner-name"]
-	}
-	return w
 }
 
 func neededSecrets(pod *corev1.PodSpec) (names []string) {
@@ -170,7 +170,7 @@ func fromEvent(e *corev1.Event) *Event {
 }
 
 func fromAccount(a *metav1.PartialObjectMetadata) *Account {
-	return &Account{nameOf(a), where(slices.Sorted(maps.Keys(a.Annotations)), func(key string) bool { return a.Annotations[key] != "" })}
+	return &Account{nameOf(a), pick.Where(slices.Sorted(maps.Keys(a.Annotations)), func(key string) bool { return a.Annotations[key] != "" })}
 }
 
 func (o *Objects) takePolicy(p *networkingv1.NetworkPolicy) {
