@@ -90,7 +90,7 @@ func (c *converger) verifyRotation(n *node, services []string, have []observe.Ce
 
 func (c *converger) addFreshKubeconfig() {
 	if n := pick.First(c.serverOrder(), func(n *node) bool { return n.Role.ControlPlane && c.moves(n) }); n != nil {
-		path := KubeconfigPath(c.cluster.Local)
+		path := kubeconfigPath(c.cluster.Local)
 		c.plan.add(Task{
 			Kind: KindKubeconfig, Title: "export the kubeconfig to " + path, Reasons: []string{"earlier copies last only until their own expiry"},
 			action: exportKubeconfig{n.Host, path, c.kubeconfigExport()},

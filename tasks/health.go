@@ -3,6 +3,7 @@ package tasks
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/observe"
@@ -85,6 +86,12 @@ func Health(cluster *spec.Cluster, state *observe.State, mask func(string) strin
 		if len(n.noted().RestartOwed) > 0 {
 			report.Notes = append(report.Notes, n.Host+" is owed a restart; converge does it")
 		}
+	}
+	if s.tokenRotation() != nil {
+		report.Notes = append(report.Notes, "a rotation of the token has not ended; if it is not running, 'drover token rotate' finishes it")
+	}
+	if slices.ContainsFunc(s.servers, func(n *node) bool { return n.keyRotation() != nil }) {
+		report.Notes = append(report.Notes, "a rotation of the Secrets' key has not ended; if it is not running, 'drover secrets rotate' finishes it")
 	}
 	if strays := s.strayNodes(); len(strays) > 0 {
 		report.Notes = append(report.Notes, "the inventory lacks the Nodes "+words.List(strays))

@@ -24,8 +24,8 @@ import (
 // tokenPath holds a generated token. Format 1 is the token and a newline, like Kubespray's credentials.
 func tokenPath(local spec.Local) string { return filepath.Join(local.CredentialsDir, "rke2_token") }
 
-// KubeconfigPath is where converge exports the admin kubeconfig.
-func KubeconfigPath(local spec.Local) string { return filepath.Join(local.ArtifactsDir, "admin.conf") }
+// kubeconfigPath is where converge exports the admin kubeconfig.
+func kubeconfigPath(local spec.Local) string { return filepath.Join(local.ArtifactsDir, "admin.conf") }
 
 func kubectlPath(local spec.Local) string { return filepath.Join(local.ArtifactsDir, "kubectl") }
 
@@ -38,7 +38,7 @@ func ReadLocal(local spec.Local) (Local, error) {
 	}
 	token := strings.TrimSpace(string(stored))
 	found.Token, found.TokenStored = cmp.Or(token, rke2.NewToken()), token != ""
-	found.Kubeconfig, _ = os.ReadFile(KubeconfigPath(local)) // one that cannot be read is exported again
+	found.Kubeconfig, _ = os.ReadFile(kubeconfigPath(local)) // one that cannot be read is exported again
 	_, err = os.Stat(kubectlPath(local))
 	found.HasKubectl = err == nil
 	return found, nil

@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/drover-rke2/drover/internal/etcd"
@@ -109,6 +110,12 @@ func TestRecoverResetsFromTheNewestSurvivor(t *testing.T) {
 		healthy <- verify
 		finish:s2 <- healthy
 		finish:s3 <- finish:s2 healthy`), "s3 becomes etcd's only member", "s1, s4 and s5 may hold newer data")
+
+	chosen := recovery
+	chosen.Survivor = "s2"
+	if plan, err := chosen.planner(w.Input); err != nil || taskNamed(t, plan, "reset:s2").Kind != KindReset || strings.Contains(outline(plan), "reset:s3") {
+		t.Errorf("--survivor does not win over the newer data: %v", err)
+	}
 
 	recovery.Positions["s3"] = etcd.Position{}
 	if found, err := recovery.Diagnose(w.Cluster, w.State); err != nil || found.r.survivor.Host != "s2" {

@@ -42,7 +42,7 @@ func (c *converger) addExports() {
 	}
 	local, export := c.cluster.Local, c.kubeconfigExport()
 	if !export.Current(c.in.Local.Kubeconfig, server.host.Files[rke2.KubeconfigPath].Content) {
-		path, reason := KubeconfigPath(local), "it is out of date"
+		path, reason := kubeconfigPath(local), "it is out of date"
 		if c.in.Local.Kubeconfig == nil {
 			reason = "it does not exist"
 		}

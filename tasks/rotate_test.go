@@ -230,3 +230,12 @@ func TestSecretsDoNotRotateWhereAPeerWouldSendTheOldKey(t *testing.T) {
 	w.host("s2").Install.Version = rke2.Version{Major: 1, Minor: 32, Patch: 2, Revision: 1}
 	w.expectRefusal(rotatingSecrets("start", true), "Upgrade to v1.32.3 or later")
 }
+
+func TestHealthTellsOfRotationsThatHaveNotEnded(t *testing.T) {
+	w := stacked(t)
+	w.host("s2").Record.TokenRotation, w.host("s3").Record.KeyRotation = &record.TokenRotation{}, &record.KeyRotation{}
+	notes := Health(w.Cluster, w.State, func(text string) string { return text }).Notes
+	if len(notes) != 2 || !strings.Contains(notes[0], "drover token rotate") || !strings.Contains(notes[1], "drover secrets rotate") {
+		t.Errorf("the notes are %q", notes)
+	}
+}

@@ -1,7 +1,6 @@
 package tasks
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -19,8 +18,9 @@ func (w *world) airGap() {
 	}
 }
 
-func reasons(plan *Plan, id string) string {
-	return strings.Join(plan.Tasks[slices.IndexFunc(plan.Tasks, func(t Task) bool { return t.ID() == id })].Reasons, "; ")
+func reasons(t *testing.T, plan *Plan, id string) string {
+	t.Helper()
+	return strings.Join(taskNamed(t, plan, id).Reasons, "; ")
 }
 
 func TestAirGapGivesEachHostItsOwnArchitecture(t *testing.T) {
@@ -32,7 +32,7 @@ func TestAirGapGivesEachHostItsOwnArchitecture(t *testing.T) {
 		t.Fatal(err)
 	}
 	const want = "rke2.linux-arm64.tar.gz, SHA-256 sum; rke2-images-core.linux-arm64.tar.zst, SHA-256 sum; rke2-images-calico.linux-arm64.tar.zst, SHA-256 sum"
-	if got := reasons(plan, "download:a1"); got != want || strings.Contains(reasons(plan, "download:s1"), "arm64") {
+	if got := reasons(t, plan, "download:a1"); got != want || strings.Contains(reasons(t, plan, "download:s1"), "arm64") {
 		t.Errorf("a1 gets %s", got)
 	}
 }
@@ -51,7 +51,7 @@ func TestOnlyMissingArchivesAreSupplied(t *testing.T) {
 	plan := w.expect(Converge, `
 		download:a1
 		install:a1 <- download:a1`)
-	if got := reasons(plan, "install:a1"); !strings.HasSuffix(got, "removed: "+traefik) {
+	if got := reasons(t, plan, "install:a1"); !strings.HasSuffix(got, "removed: "+traefik) {
 		t.Errorf("only what drover placed may go: %s", got)
 	}
 }

@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -200,5 +201,50 @@ func TestUpgradesThatAreRefused(t *testing.T) {
 			c.stage(w)
 			w.expectRefusal(Upgrade{}.Plan, c.want)
 		})
+	}
+}
+
+func taskNamed(t *testing.T, plan *Plan, id string) Task {
+	t.Helper()
+	i := slices.IndexFunc(plan.Tasks, func(task Task) bool { return task.ID() == id })
+	if i < 0 {
+		t.Fatalf("no %s in:\n%s", id, outline(plan))
+	}
+	return plan.Tasks[i]
+}
+
+// The packages' own scripts restart the unit, so their install is the start of the outage.
+func TestRPMsAreInstalledOnlyOnceTheNodeIsDrainedAndItsRestartIsNoted(t *testing.T) {
+	w := upgradingWorld(t, "s1", "a1")
+	for _, n := range w.Cluster.Nodes {
+		host := w.host(n.Host)
+		host.Facts.OSID, host.Facts.OSVersion = "rhel", "9.4"
+		host.Install.Prefix, host.Install.Manager, host.Install.Packages = rke2.RPMPrefix, "yum", []string{n.Role.Unit()}
+	}
+	plan := w.expect(Upgrade{}.Plan, `
+		download:s1
+		download:a1
+		check <- download:a1 download:s1
+		snapshot:s1 <- check
+		drain:s1 <- snapshot:s1
+		configure:s1 <- drain:s1
+		install:s1 <- configure:s1 download:s1
+		restart:s1 <- install:s1
+		settle:s1 <- restart:s1
+		uncordon:s1 <- settle:s1
+		drain:a1 <- uncordon:s1
+		configure:a1 <- drain:a1
+		install:a1 <- configure:a1 download:a1
+		restart:a1 <- install:a1
+		settle:a1 <- restart:a1
+		uncordon:a1 <- settle:a1
+		healthy <- uncordon:a1 uncordon:s1
+		note: etcd has 1 member, so it can lose quorum during a server's restart, and the API with it; workloads keep running`)
+	for id, want := range map[string]string{
+		"download:a1": "--downloadonly rke2-common-1.35.1~rke2r1 rke2-agent-1.35.1~rke2r1", "configure:a1": "restart_owed", "install:a1": "install rke2-common-1.35.1~rke2r1",
+	} {
+		if text := taskNamed(t, plan, id).action.(script).text; !strings.Contains(text, want) {
+			t.Errorf("%s lacks %q:\n%s", id, want, text)
+		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/exit"
-	"github.com/drover-rke2/drover/internal/operate"
 	"github.com/drover-rke2/drover/internal/ui"
 )
 
@@ -53,12 +52,4 @@ After an interruption, run it again.`,
 
 func addDeadFlag(cmd *cobra.Command) *[]string {
 	return cmd.Flags().StringSlice("dead", nil, "go on without this `host`, which is powered off and stays so until it is wiped; may be repeated")
-}
-
-func (f *snapshotKeyFlags) choose(cmd *cobra.Command, source string) (choice operate.SnapshotChoice, err error) {
-	choice.Source = source
-	if choice.Keys, err = f.keys(cmd); err == nil {
-		choice.Tokens, err = readTokenFile(f.tokenFile)
-	}
-	return choice, err
 }

@@ -24,8 +24,8 @@ import (
 	"github.com/drover-rke2/drover/internal/addons"
 )
 
-// ErrUnserved is a kind that the cluster does not have.
-var ErrUnserved = errors.New("the cluster does not serve its kind")
+// errUnserved is a kind that the cluster does not have.
+var errUnserved = errors.New("the cluster does not serve its kind")
 
 func (c *Client) request(verb string, segments ...string) *rest.Request {
 	return c.typed.Discovery().RESTClient().Verb(verb).AbsPath(segments...).SetHeader("Accept", "application/json").SetHeader("Content-Type", "application/json")
@@ -67,7 +67,7 @@ func (c *Client) resource(ctx context.Context, ref addons.Ref) (root string, res
 		}
 	}
 	if resource.Name == "" {
-		return "", resource, ErrUnserved
+		return "", resource, errUnserved
 	}
 	return root, resource, nil
 }
@@ -88,7 +88,7 @@ func (c *Client) Get(ctx context.Context, ref addons.Ref) (addons.Object, error)
 	if err == nil {
 		object, err = send(ctx, c.request("GET", collection, ref.Name))
 	}
-	if apierrors.IsNotFound(err) || errors.Is(err, ErrUnserved) {
+	if apierrors.IsNotFound(err) || errors.Is(err, errUnserved) {
 		return nil, nil
 	}
 	return object, err
@@ -122,7 +122,7 @@ func (c *Client) Delete(ctx context.Context, ref addons.Ref, version string) err
 	if err == nil {
 		_, err = send(ctx, c.request("DELETE", collection, ref.Name).Body(body))
 	}
-	if err == nil || apierrors.IsNotFound(err) || errors.Is(err, ErrUnserved) {
+	if err == nil || apierrors.IsNotFound(err) || errors.Is(err, errUnserved) {
 		return nil
 	}
 	return fmt.Errorf("delete %s: %w", ref, err)
@@ -215,7 +215,7 @@ func (c *Client) Try(ctx context.Context, wanted, previous addons.Object) (live 
 	live.Result, err = c.Apply(ctx, wanted, previous, live.Object, true)
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	switch {
-	case errors.Is(err, ErrUnserved):
+	case errors.Is(err, errUnserved):
 		live.Unserved, live.Unchecked = true, err.Error()
 	case !answered:
 		return live, err

@@ -60,3 +60,12 @@ func (c *Client) ForgetNode(ctx context.Context, name string) error {
 	}
 	return errors.New("the node password is being deleted")
 }
+
+// DeletePassword lets the next host that asks for a node's name have it. It is no error if there is none.
+func (c *Client) DeletePassword(ctx context.Context, node string) error {
+	err := c.typed.CoreV1().Secrets(metav1.NamespaceSystem).Delete(ctx, node+rke2.NodePasswordSuffix, metav1.DeleteOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("delete the node password of %s: %w", node, err)
+	}
+	return nil
+}

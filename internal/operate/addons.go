@@ -53,11 +53,14 @@ func (s *Session) planAddons(ctx context.Context, planner planFunc, query addonQ
 	if err := s.reachLive(ctx); err != nil {
 		return nil, err
 	}
-	version := tasks.LiveVersion(s.Cluster, s.State())
+	version := s.liveVersion()
 	if err := s.Survey(ctx, version); err != nil {
 		return nil, err
 	}
 	s.WarnOfInventory()
+	if err := s.Preflight(ctx, version, nil); err != nil {
+		return nil, err
+	}
 	in := tasks.Input{Cluster: s.Cluster, State: s.State(), Version: version}
 	if err := s.readAddons(ctx, in, query); err != nil {
 		return nil, err

@@ -7,7 +7,6 @@ import (
 	"github.com/sourcegraph/conc"
 
 	"github.com/drover-rke2/drover/internal/doctor"
-	"github.com/drover-rke2/drover/tasks"
 )
 
 // snapshotListTimeout keeps a bucket that does not answer from holding up a diagnosis.
@@ -18,7 +17,7 @@ func (s *Session) Evidence(ctx context.Context, depth doctor.Depth) (*doctor.Evi
 	if err := s.Reach(ctx, s.Covered()); err != nil {
 		return nil, err
 	}
-	if err := s.surveyAsFarAsPossible(ctx, tasks.LiveVersion(s.Cluster, s.State())); err != nil {
+	if err := s.surveyAsFarAsPossible(ctx, s.liveVersion()); err != nil {
 		return nil, err
 	}
 	evidence := &doctor.Evidence{Cluster: s.Cluster, State: s.State(), Scrubber: doctor.NewScrubber(s.Masker.Mask)}

@@ -22,7 +22,7 @@ func (s *Session) PlanDrillLeftover(ctx context.Context) (*tasks.Rebuild, error)
 	if err := s.surveyOutage(ctx, nil); err != nil {
 		return nil, err
 	}
-	if err := tasks.CheckDisposable(tasks.Input{Cluster: s.Cluster, State: s.State()}); err != nil || tasks.RestoreUnderWay(s.Cluster, s.State()) == nil {
+	if err := tasks.CheckDisposable(s.liveInput()); err != nil || tasks.RestoreUnderWay(s.Cluster, s.State()) == nil {
 		return nil, exit.Refuse(err)
 	}
 	in, err := s.rebuildInput(ctx, nil)
@@ -39,7 +39,7 @@ func (s *Session) PlanDrill(ctx context.Context, again bool) (*tasks.Drill, *tas
 			return nil, nil, err
 		}
 	}
-	drill, plan, err := tasks.PlanDrill(tasks.Input{Cluster: s.Cluster, State: s.State(), Version: tasks.LiveVersion(s.Cluster, s.State())}, time.Now())
+	drill, plan, err := tasks.PlanDrill(s.liveInput(), time.Now())
 	return drill, plan, exit.Refuse(err)
 }
 
@@ -102,7 +102,7 @@ func (s *Session) PlanWipe(ctx context.Context, host string) (*tasks.Plan, error
 	if err := s.lookAgain(ctx); err != nil {
 		return nil, err
 	}
-	return tasks.PlanWipe(tasks.Input{Cluster: s.Cluster, State: s.State()}, host), s.State().Hosts[host].Err
+	return tasks.PlanWipe(s.liveInput(), host), s.State().Hosts[host].Err
 }
 
 // PlanCopy plans the copy: of the snapshot's release, unless the inventory names one.

@@ -32,7 +32,7 @@ func (s *Session) Health(ctx context.Context) (tasks.HealthReport, error) {
 	if err := s.Reach(ctx, s.Covered()); err != nil {
 		return tasks.HealthReport{}, err
 	}
-	if err := s.surveyAsFarAsPossible(ctx, tasks.LiveVersion(s.Cluster, s.State())); err != nil {
+	if err := s.surveyAsFarAsPossible(ctx, s.liveVersion()); err != nil {
 		return tasks.HealthReport{}, err
 	}
 	return tasks.Health(s.Cluster, s.State(), s.Masker.Mask), nil
@@ -43,7 +43,7 @@ func (s *Session) Kubeconfig(ctx context.Context) ([]byte, error) {
 	if _, err := s.ID(ctx); err != nil {
 		return nil, err
 	}
-	if err := s.surveyAsFarAsPossible(ctx, tasks.LiveVersion(s.Cluster, s.State())); err != nil {
+	if err := s.surveyAsFarAsPossible(ctx, s.liveVersion()); err != nil {
 		return nil, err
 	}
 	i := slices.IndexFunc(s.Cluster.Nodes, func(n *spec.Node) bool {

@@ -11,20 +11,6 @@ import (
 	"github.com/drover-rke2/drover/tasks"
 )
 
-// planFunc is one of package tasks' planners.
-type planFunc func(tasks.Input) (*tasks.Plan, error)
-
-// plan makes a planner's error a refusal.
-func (s *Session) plan(planner planFunc, in tasks.Input, steps func(spec.Step) bool) (*tasks.Plan, error) {
-	in.Steps = steps
-	plan, err := planner(in)
-	if err != nil {
-		return nil, exit.Refuse(err)
-	}
-	s.Masker.Add(plan.Secrets...)
-	return plan, nil
-}
-
 // Choose limits the session to hosts that the operator has named.
 func (s *Session) Choose(hosts []string) error {
 	s.Limit = map[string]bool{}
@@ -56,7 +42,7 @@ func (s *Session) surveyForJoin(ctx context.Context) (tasks.Input, error) {
 	if err := s.reachLive(ctx); err != nil {
 		return tasks.Input{}, err
 	}
-	return s.surveyAt(ctx, tasks.LiveVersion(s.Cluster, s.State()))
+	return s.surveyAt(ctx, s.liveVersion())
 }
 
 // PlanAddition plans to join the hosts within the limit.
@@ -121,9 +107,6 @@ func (s *Session) PlanRemoval(ctx context.Context, removal tasks.Removal, steps 
 	if err != nil {
 		return nil, err
 	}
-	if err := s.Preflight(ctx, in.Version, nil); err != nil {
-		return nil, err
-	}
 	if err := s.readBlocks(ctx, ""); err != nil {
 		return nil, err
 	}
@@ -132,15 +115,16 @@ func (s *Session) PlanRemoval(ctx context.Context, removal tasks.Removal, steps 
 
 // surveyForRemoval gathers the input of a planner that installs nothing. An API that fails is for that planner to weigh.
 func (s *Session) surveyForRemoval(ctx context.Context) (tasks.Input, error) {
-	version := tasks.LiveVersion(s.Cluster, s.State())
-	if err := s.Survey(ctx, version); ctx.Err() != nil || exit.CodeOf(err) == exit.Refused {
+	if err := s.Survey(ctx, s.liveVersion()); ctx.Err() != nil || exit.CodeOf(err) == exit.Refused {
 		return tasks.Input{}, err
 	} else if err != nil {
 		s.Console.Warn(err.Error())
 		s.State().Nodes, s.State().NodePasswords = nil, nil
 	}
-	local, err := tasks.ReadLocal(s.Cluster.Local)
-	return tasks.Input{Cluster: s.Cluster, State: s.State(), Version: version, Limit: s.Limit, Local: local}, exit.Refuse(err)
+	if err := s.Preflight(ctx, s.liveVersion(), nil); err != nil {
+		return tasks.Input{}, err
+	}
+	return s.liveInputWithLocal()
 }
 
 // readBlocks adds to the state the disruption budgets that would hold up a drain.

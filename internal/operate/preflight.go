@@ -47,7 +47,7 @@ func (s *Session) PreflightReport(ctx context.Context) (preflight.Report, error)
 	if err := s.Reach(ctx, s.Covered()); err != nil {
 		return preflight.Report{}, err
 	}
-	version := tasks.LiveVersion(s.Cluster, s.State())
+	version := s.liveVersion()
 	var releaseErr error
 	if version.IsZero() && s.firstReached() != nil {
 		version, releaseErr = s.resolveRelease(ctx)

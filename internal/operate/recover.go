@@ -73,17 +73,15 @@ func (s *Session) PlanRecovery(ctx context.Context, request RecoveryRequest, aga
 
 // recoveryInput keeps the release that the servers have, unless a snapshot is restored.
 func (s *Session) recoveryInput(ctx context.Context, found *tasks.Diagnosis, source *tasks.Source) (tasks.Input, error) {
-	live := tasks.LiveVersion(s.Cluster, s.State())
 	switch found.Way {
 	case tasks.WayRestore, tasks.WayFinish:
 		return s.rebuildInput(ctx, source)
 	case tasks.WayReset:
 		return s.installInput(ctx, found.SurvivorRelease())
 	case tasks.WayReplace:
-		return s.installInput(ctx, live)
+		return s.installInput(ctx, s.liveVersion())
 	}
-	local, err := tasks.ReadLocal(s.Cluster.Local)
-	return tasks.Input{Cluster: s.Cluster, State: s.State(), Version: live, Limit: s.Limit, Local: local}, exit.Refuse(err)
+	return s.liveInputWithLocal()
 }
 
 // measure fills in the positions. What one member says of the membership can call for those of the others.

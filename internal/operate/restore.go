@@ -73,14 +73,6 @@ func (s *Session) PlanRestore(ctx context.Context, choice SnapshotChoice, dead [
 	return plan, opened, err
 }
 
-func (s *Session) planned(plan *tasks.Rebuild, err error) (*tasks.Rebuild, error) {
-	if err != nil {
-		return nil, exit.Refuse(err)
-	}
-	s.Masker.Add(plan.Secrets...)
-	return plan, nil
-}
-
 func (s *Session) outage(verb string, dead []string) tasks.Outage {
 	flaws := s.translation.Refusal()
 	// Without an API there is no comparing the inventory with what ran, so it must not replace the nodes' files.
@@ -102,7 +94,7 @@ func (s *Session) surveyOutage(ctx context.Context, dead []string) error {
 		s.Masker.Add(mark.Token, mark.AgentToken)
 		dead = slices.DeleteFunc(slices.Clone(dead), func(name string) bool { return slices.Contains(mark.Dead, name) })
 	}
-	if err := s.surveyAsFarAsPossible(ctx, tasks.LiveVersion(s.Cluster, s.State())); err != nil {
+	if err := s.surveyAsFarAsPossible(ctx, s.liveVersion()); err != nil {
 		return err
 	}
 	return exit.Refuse(tasks.CheckDead(dead, s.Inventory.HasHost, s.State()))
@@ -120,7 +112,7 @@ func (s *Session) lookAgain(ctx context.Context) error {
 	if err := s.readHosts(ctx); err != nil {
 		return err
 	}
-	return s.surveyAsFarAsPossible(ctx, tasks.LiveVersion(s.Cluster, s.State()))
+	return s.surveyAsFarAsPossible(ctx, s.liveVersion())
 }
 
 // rebuildInput settles the release, and gathers what the hosts need of it. source may be nil.
@@ -174,7 +166,7 @@ func (s *Session) openSource(ctx context.Context, choice SnapshotChoice) (*Opene
 		err = fmt.Errorf("there is no file %s on this machine; for one on a server, write HOST:PATH", choice.Source)
 	default:
 		var from tasks.StoredSnapshot
-		found, from, err = s.OpenSnapshot(ctx, choice.Source)
+		found, from, err = s.openSnapshot(ctx, choice.Source)
 		label = from.Name
 	}
 	if err != nil {
@@ -187,7 +179,7 @@ func (s *Session) openSource(ctx context.Context, choice SnapshotChoice) (*Opene
 func (s *Session) withToken(found *snapshot.Snapshot, label string, choice SnapshotChoice) (*Opened, error) {
 	tokens, problem := choice.Tokens, "no token in --token-file fits "+label
 	if tokens == nil {
-		tokens = append([]string{found.Token}, s.SnapshotTokens()...)
+		tokens = append([]string{found.Token}, s.snapshotTokens()...)
 		if mark := tasks.RestoreUnderWay(s.Cluster, s.State()); mark != nil {
 			tokens = append(tokens, mark.Token)
 		}
@@ -217,7 +209,7 @@ func (s *Session) openNewest(ctx context.Context, choice SnapshotChoice) (*Opene
 	}
 	problems := []error{errors.New("no snapshot that can be restored is found on the servers or in S3")}
 	for _, name := range names[:min(len(names), mostTries)] {
-		found, _, err := s.OpenSnapshot(ctx, name)
+		found, _, err := s.openSnapshot(ctx, name)
 		var opened *Opened
 		if err == nil {
 			opened, err = s.withToken(found, name, choice)

@@ -49,11 +49,11 @@ func (s *Session) surveyMembers(ctx context.Context, nodes []*spec.Node) (tasks.
 	if err := s.RefuseUnusable(); err != nil {
 		return tasks.Input{}, err
 	}
-	version := tasks.LiveVersion(s.Cluster, s.State())
+	version := s.liveVersion()
 	if err := s.surveyAsFarAsPossible(ctx, version); err != nil {
 		return tasks.Input{}, err
 	}
-	return tasks.Input{Cluster: s.Cluster, State: s.State(), Version: version, Limit: s.Limit}, s.Preflight(ctx, version, nil)
+	return s.liveInput(), s.Preflight(ctx, version, nil)
 }
 
 // PlanCertificateRotation also returns the certificates that the hosts have now.
@@ -76,12 +76,7 @@ func (s *Session) PlanTokenRotation(ctx context.Context) (*tasks.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan, err := tasks.RotateToken(in, rke2.NewToken())
-	if err != nil {
-		return nil, exit.Refuse(err)
-	}
-	s.Masker.Add(plan.Secrets...)
-	return plan, nil
+	return s.plan(func(in tasks.Input) (*tasks.Plan, error) { return tasks.RotateToken(in, rke2.NewToken()) }, in, nil)
 }
 
 // PlanSecretsRotation plans a change of the key that encrypts Secrets.

@@ -37,9 +37,10 @@ func (s *Session) snapshotInput(ctx context.Context) (tasks.Input, error) {
 	if err := s.reachSnapshotServers(ctx); err != nil {
 		return tasks.Input{}, err
 	}
-	version := tasks.LiveVersion(s.Cluster, s.State())
-	err := s.surveyAsFarAsPossible(ctx, version)
-	return tasks.Input{Cluster: s.Cluster, State: s.State(), Version: version, Limit: s.Limit}, err
+	if err := s.surveyAsFarAsPossible(ctx, s.liveVersion()); err != nil {
+		return tasks.Input{}, err
+	}
+	return s.liveInput(), s.Preflight(ctx, s.liveVersion(), nil)
 }
 
 // PlanSnapshot plans a new snapshot. The run fills in outcome.
@@ -48,7 +49,7 @@ func (s *Session) PlanSnapshot(ctx context.Context, name string, keeping tasks.K
 	if err != nil {
 		return nil, err
 	}
-	keeping.Local, keeping.Tokens = s.Cluster.Local, s.SnapshotTokens()
+	keeping.Local, keeping.Tokens = s.Cluster.Local, s.snapshotTokens()
 	plan, err := tasks.SaveSnapshot(in, name, keeping, outcome)
 	return plan, exit.Refuse(err)
 }
@@ -76,12 +77,12 @@ func (s *Session) FetchSnapshot(ctx context.Context, name string, keeping tasks.
 	if err := s.reachSnapshotServers(ctx); err != nil {
 		return tasks.KeptSnapshot{}, err
 	}
-	opened, from, err := s.OpenSnapshot(ctx, name)
+	opened, from, err := s.openSnapshot(ctx, name)
 	if err != nil {
 		return tasks.KeptSnapshot{}, err
 	}
 	defer opened.Close()
-	keeping.Local, keeping.Tokens = s.Cluster.Local, append(keeping.Tokens, s.SnapshotTokens()...)
+	keeping.Local, keeping.Tokens = s.Cluster.Local, append(keeping.Tokens, s.snapshotTokens()...)
 	if keeping.Path == "" && keeping.Folder == "" {
 		caHash := opened.CAHash
 		if _, host := s.firstServer(func(_ *spec.Node, h *observe.Host) bool { return h.Membership.Server }); caHash == "" && host != nil {
@@ -94,8 +95,8 @@ func (s *Session) FetchSnapshot(ctx context.Context, name string, keeping tasks.
 	return keeping.Keep(ctx, opened, from, rke2.Version{})
 }
 
-// OpenSnapshot downloads and verifies the first sound copy of a snapshot, named as for Catalog.Find. It comes after Reach.
-func (s *Session) OpenSnapshot(ctx context.Context, name string) (*snapshot.Snapshot, tasks.StoredSnapshot, error) {
+// openSnapshot downloads and verifies the first sound copy of a snapshot, named as for Catalog.Find. It comes after Reach.
+func (s *Session) openSnapshot(ctx context.Context, name string) (*snapshot.Snapshot, tasks.StoredSnapshot, error) {
 	catalog := s.Snapshots(ctx)
 	for _, unread := range catalog.Unread {
 		s.Console.Warn(unread.Err.Error())
@@ -127,8 +128,8 @@ func (s *Session) OpenSnapshot(ctx context.Context, name string) (*snapshot.Snap
 	return nil, tasks.StoredSnapshot{}, errors.Join(failures...)
 }
 
-// SnapshotTokens returns every server token that is known: the servers', the inventory's, and those in the credentials folder.
-func (s *Session) SnapshotTokens() []string {
+// snapshotTokens returns every server token that is known: the servers', the inventory's, and those in the credentials folder.
+func (s *Session) snapshotTokens() []string {
 	var tokens []string
 	for _, server := range s.Cluster.Servers() {
 		if host := s.State().Hosts[server.Host]; host.Reached() {

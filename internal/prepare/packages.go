@@ -24,8 +24,8 @@ func ExportProxy(proxy spec.Proxy) string {
 	return script.String()
 }
 
-// InstallPackages is shell text that installs the distribution's packages, with whichever manager the host has.
-func InstallPackages(proxy spec.Proxy, names ...string) string {
+// installPackages is shell text that installs the distribution's packages, with whichever manager the host has.
+func installPackages(proxy spec.Proxy, names ...string) string {
 	words := make([]string, len(names))
 	for i, name := range names {
 		words[i] = remote.Quote(name)

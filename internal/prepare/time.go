@@ -31,7 +31,7 @@ func (n *Needs) time(sync *spec.TimeSync, proxy spec.Proxy) {
 	if !sync.StepNow {
 		service.step = ":"
 	}
-	n.add(Setting{Name: "install " + pkg, Check: "command -v " + service.daemon, Apply: InstallPackages(proxy, pkg)})
+	n.add(Setting{Name: "install " + pkg, Check: "command -v " + service.daemon, Apply: installPackages(proxy, pkg)})
 
 	// An alias of a unit cannot be enabled, so ask for the real name.
 	unit := fmt.Sprintf(`"$(for u in %s; do if systemctl cat "$u" >/dev/null 2>&1; then systemctl show -p Id --value "$u"; break; fi; done)"`, service.units)

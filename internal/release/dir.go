@@ -115,7 +115,7 @@ func (d Dir) Verify(ctx context.Context, version rke2.Version, needs []install.N
 }
 
 func verifyFile(ctx context.Context, path, want string, pinned bool) error {
-	got, err := SumOf(ctx, path)
+	got, err := sumOfFile(ctx, path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("%s is missing", path)

@@ -9,8 +9,8 @@ import (
 // MostAgentJoins is the largest batch that RKE2 recommends.
 const MostAgentJoins = 50
 
-// JoinURL is the value of the key server for a host name or address.
-func JoinURL(host string) string {
+// joinURL is the value of the key server for a host name or address.
+func joinURL(host string) string {
 	return "https://" + net.JoinHostPort(host, strconv.Itoa(SupervisorPort))
 }
 
@@ -26,7 +26,7 @@ func (c Config) JoinHost() string {
 // JoinDropIn renders the drop-in that holds the key server. A running node does not use the key,
 // so a change owes no restart.
 func JoinDropIn(host string) File {
-	file, err := Config{"server": JoinURL(host)}.File()
+	file, err := Config{"server": joinURL(host)}.File()
 	if err != nil {
 		panic(err) // one string always encodes
 	}

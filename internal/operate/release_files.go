@@ -14,7 +14,6 @@ import (
 	"github.com/drover-rke2/drover/internal/release"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
-	"github.com/drover-rke2/drover/tasks"
 )
 
 // mostDownloads bounds the files that this machine downloads at once.
@@ -152,7 +151,7 @@ func (s *Session) architectures(ctx context.Context, given []rke2.Arch) ([]rke2.
 // wantedRelease is the one that the inventory names, else the live cluster's, else the channel's.
 // It translates the inventory for that release.
 func (s *Session) wantedRelease(resolve func(spec.Release) (rke2.Version, error)) (rke2.Version, error) {
-	wanted, version := s.Cluster.Release, tasks.LiveVersion(s.Cluster, s.State())
+	wanted, version := s.Cluster.Release, s.liveVersion()
 	if version.IsZero() || !wanted.Version.IsZero() || (!wanted.Kubernetes.IsZero() && wanted.Kubernetes != version.Kubernetes()) {
 		var err error
 		if version, err = resolve(wanted); err != nil {

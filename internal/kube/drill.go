@@ -9,21 +9,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/drover-rke2/drover/internal/rke2"
 )
 
 // markerLabel is on the ConfigMaps that drills write.
 const markerLabel = "drover-rke2.github.io/drill"
-
-// DeletePassword lets the next host that asks for a node's name have it. It is no error if there is none.
-func (c *Client) DeletePassword(ctx context.Context, node string) error {
-	err := c.typed.CoreV1().Secrets(metav1.NamespaceSystem).Delete(ctx, node+rke2.NodePasswordSuffix, metav1.DeleteOptions{})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("delete the node password of %s: %w", node, err)
-	}
-	return nil
-}
 
 // PutMarker writes a drill's ConfigMap.
 func (c *Client) PutMarker(ctx context.Context, name string) error {
