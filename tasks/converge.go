@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/hashicorp/go-multierror"
+	"github.com/sourcegraph/conc/iter"
 
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
@@ -126,11 +127,12 @@ func (c *converger) measure() (errs []error) {
 	c.plan.Secrets = []string{c.tokens.Server, c.tokens.Agent}
 	var masker secret.Masker
 	masker.Add(slices.Concat(c.cluster.Secrets, c.plan.Secrets)...)
-	for _, n := range c.nodes {
-		if !c.in.covers(n.Host) || (n.standing != member && n.standing != newcomer) {
-			continue
-		}
-		w, workErrs := newWork(c.in, n, c.tokens, c.joinHost(n), &masker)
+	nodes := pick.Where(c.nodes, func(n *node) bool { return c.in.covers(n.Host) && (n.standing == member || n.standing == newcomer) })
+	// Rendering each node's files is most of a large plan's cost, and no node's depends on another's.
+	works, faults := make([]*work, len(nodes)), make([][]error, len(nodes))
+	iter.ForEachIdx(nodes, func(i int, n **node) { works[i], faults[i] = newWork(c.in, *n, c.tokens, c.joinHost(*n), &masker) })
+	for i, n := range nodes {
+		w, workErrs := works[i], faults[i]
 		if n == c.founder && w.move == KindJoin {
 			w.move, w.why = KindFound, []string{"no host has been in a cluster"}
 			if n.founding() {

@@ -42,6 +42,8 @@ var distributions = map[string]string{
 	"sles": "SLES", "opensuse-leap": "openSUSE Leap", "openeuler": "openEuler",
 }
 
+var interfaceAsVariable = strings.NewReplacer("-", "_", ":", "_")
+
 func ansibleFacts(f spec.Facts) map[string]any {
 	distribution := cmp.Or(distributions[f.OSID], capitalised(f.OSID))
 	family := distribution
@@ -61,7 +63,7 @@ func ansibleFacts(f spec.Facts) map[string]any {
 	}
 	interfaces, all4, all6 := []string{}, []string{}, []string{}
 	for _, a := range f.Addresses {
-		key := "ansible_" + strings.NewReplacer("-", "_", ":", "_").Replace(a.Interface)
+		key := "ansible_" + interfaceAsVariable.Replace(a.Interface)
 		if !slices.Contains(interfaces, a.Interface) && facts[key] == nil {
 			interfaces, facts[key] = append(interfaces, a.Interface), tree{"device": a.Interface}
 		}

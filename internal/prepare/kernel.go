@@ -103,10 +103,12 @@ func sysctlSetting(sysctl spec.Sysctl, ignoreUnknown bool) Setting {
 	}
 }
 
+var dotsForSlashes = strings.NewReplacer(".", "/", "/", ".")
+
 // sysctlFile follows sysctl.d: if the first separator is a dot, dots and slashes trade places.
 func sysctlFile(name string) string {
 	if first := strings.IndexAny(name, "./"); first >= 0 && name[first] == '.' {
-		name = strings.NewReplacer(".", "/", "/", ".").Replace(name)
+		name = dotsForSlashes.Replace(name)
 	}
 	return "/proc/sys/" + name
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"io"
+	"net"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -132,6 +133,27 @@ func TestDial(t *testing.T) {
 	open.stop()
 	_, err = host.DialPort(t.Context(), service.port())
 	wantError(t, err, ErrUnreachable, "jump host bastion")
+}
+
+func TestDialTakesWhatWasDialledAhead(t *testing.T) {
+	w := newWorld(t)
+	host := w.host(w.serve(&server{}).target("node1"))
+	service := must(net.Listen("tcp", "127.0.0.1:0"))
+	address := service.Addr().String()
+	host.DialAhead(address)
+	early := must(service.Accept())
+	defer early.Close()
+	service.Close()
+
+	conn := must(host.Dial(t.Context(), "tcp", address))
+	defer conn.Close()
+	must(io.WriteString(early, "early\n"))
+	if said, _ := bufio.NewReader(conn).ReadString('\n'); said != "early\n" {
+		t.Errorf("got %q", said)
+	}
+	host.DialAhead(address)
+	_, err := host.Dial(t.Context(), "tcp", address)
+	wantError(t, err, nil, "node1 cannot connect to "+address)
 }
 
 func TestClosedFleetRunsNothing(t *testing.T) {

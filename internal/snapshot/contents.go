@@ -124,15 +124,16 @@ func (s *Snapshot) inspect(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("the snapshot cannot be opened: %w", err)
 	}
-	return s.db.View(func(tx *bbolt.Tx) error { return s.read(ctx, tx) })
+	return s.db.View(func(tx *bbolt.Tx) error { return s.read(ctx, tx, s.releasePages) })
 }
 
-func (c *Contents) read(ctx context.Context, tx *bbolt.Tx) error {
+// read calls release now and then.
+func (c *Contents) read(ctx context.Context, tx *bbolt.Tx, release func()) error {
 	history := tx.Bucket([]byte("key"))
 	if history == nil {
 		return errors.New("this is a bbolt database, but not etcd's")
 	}
-	if err := c.replay(ctx, history); err != nil {
+	if err := c.replay(ctx, history, release); err != nil {
 		return err
 	}
 	if len(c.Keys("/bootstrap/")) == 0 {
@@ -150,6 +151,7 @@ func (c *Contents) read(ctx context.Context, tx *bbolt.Tx) error {
 		}
 	}
 	object := func(key string) runtime.Object {
+		defer release()
 		at := c.live[key]
 		decoded, _, _ := scheme.Codecs.UniversalDeserializer().Decode(field(history.Get(at[:]), valueField), nil, nil) // nil if encrypted
 		return decoded
@@ -163,9 +165,13 @@ func (c *Contents) read(ctx context.Context, tx *bbolt.Tx) error {
 	return c.readMembers(tx.Bucket([]byte("members")))
 }
 
-func (c *Contents) replay(ctx context.Context, history *bbolt.Bucket) error {
+func (c *Contents) replay(ctx context.Context, history *bbolt.Bucket, release func()) error {
 	c.live = map[string]revision{}
+	read := 0
 	return history.ForEach(func(at, record []byte) error {
+		if read++; read%recordsBetweenReleases == 0 {
+			release()
+		}
 		key := field(record, keyField)
 		if len(at) < len(revision{}) || key == nil {
 			return errors.New("the snapshot is damaged, though its checksum matches: a record cannot be read")
