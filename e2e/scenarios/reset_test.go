@@ -43,7 +43,8 @@ func TestReset(t *testing.T) {
 		c.DroverExits(0, "playbook", "reset.yml", "--confirm", "reset:blank")
 	})
 	c.Step("converge builds another cluster", func(t *testing.T, c *harness.Cluster) {
-		c.SetGroupVars("all", harness.Vars{"rke2_version": oldRelease})
+		// With Cilium, the upgrade below also waits for each node's Cilium pod.
+		c.SetGroupVars("all", harness.Vars{"rke2_version": oldRelease, "kube_network_plugin": "cilium"})
 		c.DroverExits(0, "converge")
 		nowRunning(t, c, []string{"server1"}, "agent1")
 		if again := strings.TrimSpace(c.DroverExits(0, "id").Stdout); again == id {
