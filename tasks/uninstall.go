@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -18,9 +19,10 @@ func (n *node) uninstallTask(gate engine.Gate, reason string) Task {
 		text += install.UninstallScript(n.host.Install.Prefix, n.dataOnHost(), slices.Sorted(maps.Keys(n.noted().Files)))
 	}
 	text += liftFenceScript + "systemctl daemon-reload\n"
+	// The record goes last, so that a run that is cut short is still seen to have work left.
+	text += fmt.Sprintf("[ ! -d %[1]s ] || find %[1]s -mindepth 1 ! -path %[2]s -delete\nrm -rf %[1]s\n", record.Dir, record.Path)
 	return Task{
 		Kind: KindUninstall, Host: n.Host, Title: "uninstall RKE2 and delete its data", Reasons: []string{reason}, Gates: []engine.Gate{gate},
-		// The record goes last, so that a run that is cut short is still seen to have work left.
-		action: script{n.Host, slowScriptTimeout, "set -e\n(" + install.Uncut("uninstall", text+"rm -f "+record.Path) + ")\nrm -rf " + record.Dir},
+		action: script{n.Host, slowScriptTimeout, install.Uncut("uninstall", text)},
 	}
 }
