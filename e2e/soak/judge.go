@@ -10,13 +10,15 @@ import (
 	"github.com/drover-rke2/drover/e2e/harness"
 )
 
-// settling is how long the cluster gets to finish by itself what needs no drover, such as a node's boot.
-const settling = 75 * time.Second
-
 // judge requires one working cluster with all the writes, in the reference's state. Without a reference it makes one.
+// The cluster gets time to finish by itself what needs no drover, such as a node's boot.
 func (t *trial) judge(acknowledged []string) {
-	deadline := time.Now().Add(settling)
-	for err := t.compare(); err != nil; err = t.compare() {
+	deadline := time.Now().Add(harness.Patience)
+	err := t.compare()
+	if err != nil {
+		t.t.Log("at first:", err)
+	}
+	for ; err != nil; err = t.compare() {
 		if time.Now().After(deadline) {
 			t.t.Fatal(err)
 		}

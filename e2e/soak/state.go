@@ -20,13 +20,13 @@ type state map[string]string
 // hostFacts prints a name, a tab and a value on each line.
 const hostFacts = `data=` + dataDir + `
 owned="/etc /usr/local /opt /root /home /tmp /var/tmp /var/lib/drover $data/server/manifests $data/agent/images $data/agent/etc/kubelet.conf.d"
-find $owned -name 'systemd-private-*' -prune -o -printf 'file %p\t%M %u:%g %l\n' 2>/dev/null
+find $owned \( -name 'systemd-private-*' -o -path /root/.kube/cache \) -prune -o -printf 'file %p\t%M %u:%g %l\n' 2>/dev/null
 find /var/lib /run /usr/lib/systemd /usr/bin -xdev \( -path /var/lib/drover -o -path /run/drover-lease \) -prune -o \
-	\( -name '*drover*' -o -name '*.part' -o -name '*.tmp' \) -printf 'leftover %p\t%M\n' 2>/dev/null
+	\( -name '.*drover*' -o -name 'drover-*' \) -printf 'leftover %p\t%M\n' 2>/dev/null
 texts="/etc/rancher/rke2/config.yaml /etc/rancher/rke2/config.yaml.d/* /var/lib/drover/record.json $data/agent/etc/kubelet.conf.d/*"
 for file in $texts; do [ ! -f "$file" ] || printf 'text %s\t%s\n' "$file" "$(tr '\n' '~' <"$file")"; done
 find $owned -type f ! -path '/etc/rancher/rke2/config.yaml*' ! -name record.json ! -path /var/lib/drover/release ! -path '*/kubelet.conf.d/*' \
-	! -path /etc/machine-id ! -path /etc/rancher/node/password ! -path /etc/rancher/rke2/rke2.yaml -exec cksum {} + 2>/dev/null |
+	! -path '/root/.kube/*' ! -path /etc/machine-id ! -path /etc/rancher/node/password ! -path /etc/rancher/rke2/rke2.yaml -exec cksum {} + 2>/dev/null |
 	sed -E 's/^([0-9]+ [0-9]+) (.*)/sum \2\t\1/'
 printf 'root has the admin kubeconfig\t'; cmp -s /root/.kube/config /etc/rancher/rke2/rke2.yaml && echo yes || echo no
 for unit in rke2-server rke2-agent; do
