@@ -24,11 +24,14 @@ fi
 # Every date in the result is the commit's, so one commit always gives the same bytes.
 export SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)}
 
+# The linker drops DWARF, so the compiler need not write it.
+flags=(-trimpath -gcflags=all=-dwarf=false)
+
 rm -rf dist
 platforms=(linux_amd64 linux_arm64 darwin_amd64 darwin_arm64)
 for platform in "${platforms[@]}"; do
 	echo "Building dist/$platform/drover." >&2
-	GOOS=${platform%_*} GOARCH=${platform#*_} go build -trimpath "${stamp[@]}" -o "dist/$platform/drover" ./cmd/drover
+	GOOS=${platform%_*} GOARCH=${platform#*_} go build "${flags[@]}" "${stamp[@]}" -o "dist/$platform/drover" ./cmd/drover
 done
 native=dist/$(go env GOHOSTOS)_$(go env GOHOSTARCH)/drover
 version=$("$native" version | cut -d ' ' -f 2)
@@ -39,7 +42,7 @@ mkdir dist/completions dist/man
 "$native" completion zsh >dist/completions/_drover
 "$native" completion fish >dist/completions/drover.fish
 # A test writes the pages, which keeps their generator out of the product.
-go test -trimpath -vet=off -count=1 -run '^TestManPages$' ./cmd/drover -man-dir "$PWD/dist/man" -man-version "$version"
+go test "${flags[@]}" -vet=off -count=1 -run '^TestManPages$' ./cmd/drover -man-dir "$PWD/dist/man" -man-version "$version"
 gzip -9n dist/man/*.1
 
 for platform in "${platforms[@]}"; do
