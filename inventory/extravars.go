@@ -76,16 +76,3 @@ func assignmentWords(text string) (words []string, err error) {
 	}
 	return words, nil
 }
-
-// ExpandPath replaces a leading ~ and the environment variables that are set, as Ansible does in the paths it is given.
-func ExpandPath(path string) string {
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		path = "${HOME}" + path[1:]
-	}
-	return os.Expand(path, func(name string) string {
-		if value, ok := os.LookupEnv(name); ok {
-			return value
-		}
-		return "$" + name
-	})
-}

@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -230,12 +229,6 @@ func fileError(path string, err error) error {
 		err = pathErr.Err
 	}
 	return &Error{Origin{File: path}, err}
-}
-
-// absolute falls back to the path itself, where there is no working folder.
-func absolute(path string) string {
-	abs, _ := filepath.Abs(path)
-	return cmp.Or(abs, path)
 }
 
 // quote shows a piece of the user's text in a message, shortened.

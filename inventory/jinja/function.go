@@ -28,9 +28,11 @@ type function struct {
 
 var filters, tests, globals, methodsOfText, methodsOfList, methodsOfDict, methodsOfLoop map[string]*function
 
+// core lists the prefixes of Ansible's own builtins.
+var core = []string{"", "ansible.builtin.", "ansible.legacy."}
+
 // The registries are filled here because map and select refer back to them.
 func init() {
-	core := []string{"", "ansible.builtin.", "ansible.legacy."}
 	network := []string{"", "ansible.utils.", "ansible.netcommon."}
 	filters = register("filter", core, valueFilters, numberFilters, textFilters, pathFilters, encodingFilters,
 		yamlFilters, randomFilters, regexFilters, listFilters, rowFilters, selectFilters, dictFilters)

@@ -13,7 +13,7 @@ import (
 )
 
 // lookups take one term as their input.
-var lookups = register("lookup", []string{"", "ansible.builtin.", "ansible.legacy."}, table{
+var lookups = register("lookup", core, table{
 	"env": {"default?", func(c *call) any {
 		name, _, _ := strings.Cut(strings.TrimSpace(c.inText()), " ")
 		if value, ok := c.getenv(name); ok {
