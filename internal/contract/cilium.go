@@ -1,8 +1,8 @@
 package contract
 
 import (
+	"cmp"
 	"encoding/base64"
-	"slices"
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
@@ -95,7 +95,8 @@ func (t *translator) readCiliumObjects() {
 		}
 		for _, span := range e.entries("ranges", "start", "stop") {
 			span.require("start")
-			blocks = append(blocks, tree{"start": span.text("start", table.Address), "stop": span.text(slices.Max(span.keys()), table.Address)})
+			start := span.text("start", table.Address)
+			blocks = append(blocks, tree{"start": start, "stop": cmp.Or(span.text("stop", table.Address), start)})
 		}
 		e.require("name")
 		objects = append(objects, object(apiVersion, "CiliumLoadBalancerIPPool", "", e.text("name", table.Text), tree{"spec": tree{"blocks": blocks}}))

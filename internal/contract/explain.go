@@ -67,7 +67,7 @@ func ExplainAll() []Answer {
 	for _, variable := range table.Variables() {
 		answers = append(answers, variableAnswer(variable))
 	}
-	for _, name := range tagNames(nil) {
+	for _, name := range tagNames() {
 		answers = append(answers, tagAnswer(name, *table.LookupTag(name)))
 	}
 	for _, playbook := range table.Playbooks {

@@ -20,3 +20,11 @@ func nearestVariable(name string) string {
 func nearest(name string, names []string) string {
 	return words.Nearest(name, names, min(2, len(name)/6))
 }
+
+// Suggest asks whether a near name was meant or, without one, says something else.
+func Suggest(name string, names []string, otherwise string) string {
+	if near := nearest(name, names); near != "" {
+		return "Did you mean " + near + "?"
+	}
+	return otherwise
+}

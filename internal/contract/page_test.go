@@ -31,7 +31,7 @@ for other variables with a target, nothing is written and the default of RKE2 or
 
 func TestCompatibilityPageIsCurrent(t *testing.T) {
 	var page strings.Builder
-	fmt.Fprintf(&page, strings.ReplaceAll(pageIntroduction, "'", "`"), len(table.Variables()), len(tagNames(nil)))
+	fmt.Fprintf(&page, strings.ReplaceAll(pageIntroduction, "'", "`"), len(table.Variables()), len(tagNames()))
 	cell := strings.NewReplacer("|", `\|`, "*", `\*`, "<", "&lt;").Replace
 	row := func(names []string, class table.Class, cells ...string) {
 		fmt.Fprintf(&page, "| `%s` | %s |", strings.Join(names, "`, `"), class)

@@ -3,19 +3,13 @@ package contract
 import (
 	"cmp"
 	"regexp"
-	"slices"
 	"strings"
 
-	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
-var (
-	sha256Sum      = regexp.MustCompile(`^[0-9a-f]{64}$`)
-	bootstrapToken = regexp.MustCompile(`^[a-z0-9]{6}\.[a-z0-9]{16}$`)
-	fullToken      = regexp.MustCompile(`^K10[0-9a-f]{64}::(server|node):.`)
-)
+var sha256Sum = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 func (t *translator) readRelease() {
 	r := t.shared
@@ -77,58 +71,4 @@ func (r *reader) version(name string) rke2.Version {
 		return version
 	}
 	return rke2.Version{}
-}
-
-func (t *translator) readTokens() {
-	r := t.shared
-	read := func(name string) string {
-		token := r.Text(name)
-		if bootstrapToken.MatchString(token) || strings.HasPrefix(token, "K10") && !fullToken.MatchString(token) {
-			r.refuse(name, "RKE2 would take it for another kind of token").instead("Use plain hex digits, as 'openssl rand -hex 32' prints them.")
-		}
-		_, password := rke2.SplitToken(token)
-		t.keepSecret(password)
-		return token
-	}
-	t.cluster.Token, t.cluster.AgentToken = read("rke2_token"), read("rke2_agent_token")
-	if t.cluster.Token != "" && t.cluster.Token == t.cluster.AgentToken {
-		r.warn("rke2_agent_token", "equals rke2_token, so every agent holds the token that joins servers and decrypts snapshots")
-	}
-}
-
-func (t *translator) readDatastore() {
-	const name = "rke2_external_datastore"
-	r := t.shared
-	data := spelled(r.get(name).data)
-	if data == nil {
-		t.readSnapshotStore()
-		return
-	}
-	if endpoint, isText := data.(string); isText {
-		data = tree{"endpoint": endpoint}
-	}
-	store := entry{r: r, variable: name}.child("", data, []string{"endpoint", "cafile", "certfile", "keyfile"})
-	if !store.require("endpoint") {
-		return
-	}
-	endpoint := strings.Join(store.words("endpoint"), ",")
-	if scheme, rest, _ := strings.Cut(endpoint, "://"); rest == "" || !slices.Contains([]string{"http", "https", "postgres", "postgresql", "mysql"}, scheme) {
-		store.refuse("its endpoint must start with https://, http://, postgres:// or mysql://")
-	}
-	t.keepSecret(endpoint)
-	t.all.set(table.Config, "datastore-endpoint", t.keepURLSecret(endpoint))
-	for _, key := range []string{"cafile", "certfile", "keyfile"} {
-		if file := store.text(key, table.Path); file != "" {
-			t.all.set(table.Config, "datastore-"+key, file)
-			t.controlPlane.requiredFiles = append(t.controlPlane.requiredFiles, file)
-		}
-	}
-	if token := r.get("rke2_token"); token.data == nil && !token.bad {
-		r.refuse(name, "needs rke2_token, since blank servers cannot tell whether the datastore already holds a cluster").instead("Set rke2_token, in a vault.")
-	}
-	for _, snapshots := range []string{"rke2_etcd_s3", "rke2_etcd_snapshot_schedule_cron", "rke2_etcd_snapshot_retention", "rke2_etcd_snapshot_compress"} {
-		if r.given(snapshots) {
-			r.refuse(snapshots, "RKE2 takes no snapshots of an external datastore").instead("Back the datastore up with its own tools.")
-		}
-	}
 }

@@ -1,7 +1,6 @@
 package contract
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,7 +30,7 @@ func SelectSteps(tags, skipTags []string) (Selection, error) {
 	lookup := func(flag, name string) *table.Tag {
 		tag := table.LookupTag(name)
 		if tag == nil {
-			errs = multierror.Append(errs, fmt.Errorf("%s: Kubespray has no tag %q\n%s", flag, name, Suggest(name, tagNames(nil), "'drover explain --all' lists the tags.")))
+			errs = multierror.Append(errs, fmt.Errorf("%s: Kubespray has no tag %q\n%s", flag, name, Suggest(name, tagNames(), "'drover explain --all' lists the tags.")))
 		}
 		return tag
 	}
@@ -89,45 +88,11 @@ func skipWhole(part *table.Tag) string {
 	return "Run the whole step, or skip it with --skip-tags " + strings.Join(names, ",") + "."
 }
 
-func tagNames(wanted func(table.Tag) bool) []string {
+func tagNames() []string {
 	var names []string
 	for _, tag := range table.Tags {
-		if wanted == nil || wanted(tag) {
-			names = append(names, tag.Names...)
-		}
+		names = append(names, tag.Names...)
 	}
 	slices.Sort(names)
 	return names
-}
-
-// AcceptedTags lists, sorted, the tags that select a step.
-func AcceptedTags() []string {
-	return tagNames(func(t table.Tag) bool { return t.Class != table.Unsupported && len(t.Steps) > 0 })
-}
-
-// Playbook finds a playbook in any of its spellings. It refuses one that has no counterpart.
-func Playbook(name string) (table.Playbook, error) {
-	playbook := table.LookupPlaybook(name)
-	switch {
-	case playbook == nil:
-		var names []string
-		for _, p := range table.Playbooks {
-			if p.Class != table.Unsupported {
-				names = append(names, p.Name)
-			}
-		}
-		return table.Playbook{}, fmt.Errorf("drover runs Kubespray's playbooks by name, and %s is none of them\n%s",
-			name, Suggest(name, names, "They are "+strings.Join(names, ", ")+"."))
-	case playbook.Class == table.Unsupported:
-		return *playbook, errors.New(name + " has no counterpart: " + playbook.Effect)
-	}
-	return *playbook, nil
-}
-
-// Suggest asks whether a near name was meant or, without one, says something else.
-func Suggest(name string, names []string, otherwise string) string {
-	if near := nearest(name, names); near != "" {
-		return "Did you mean " + near + "?"
-	}
-	return otherwise
 }

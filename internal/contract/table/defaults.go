@@ -1,5 +1,7 @@
 package table
 
+import "github.com/drover-rke2/drover/internal/rke2"
+
 // computedDefaults are the defaults that kubespray.tsv cannot hold: those that follow from other variables, as
 // lazy templates, those that Kubespray's tasks supply, and those of drover's own variables.
 var computedDefaults = map[string]any{
@@ -58,7 +60,7 @@ var computedDefaults = map[string]any{
 	"rke2_channel":      "stable",
 	"rke2_channel_url":  "https://update.rke2.io/v1-release/channels",
 	"rke2_artifact_url": "{{ github_url }}/rancher/rke2/releases/download",
-	"rke2_data_dir":     "/var/lib/rancher/rke2",
+	"rke2_data_dir":     rke2.DefaultDataDir,
 	"rke2_telemetry":    false,
 	"rke2_disposable":   false,
 }

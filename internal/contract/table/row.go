@@ -174,6 +174,11 @@ func warned(names, why, instead string) Row { return unsupported(WarnIfChanged, 
 
 func ignored(names, why string) Row { return unsupported(Ignore, names, why, "") }
 
+// goesWith covers the settings of something whose switch already has an answer.
+func goesWith(patterns, switchName string) Row {
+	return ignored(patterns, "It goes with "+switchName+".").when(on(switchName))
+}
+
 func (r Row) always() Row { r.Always = true; return r }
 
 func (r Row) secret() Row { r.Secret = true; return r }

@@ -2,7 +2,6 @@ package table
 
 import (
 	"path"
-	"slices"
 
 	"github.com/drover-rke2/drover/internal/addons"
 )
@@ -18,10 +17,8 @@ const (
 // catalogueSinks take a tree of values, as ChartSinks do.
 var catalogueSinks = []Sink{certManagerChart, metalLBChart, localPathChart, nodeFeaturesChart}
 
-// IsTree reports whether dots in a key of the sink separate levels.
-func (s Sink) IsTree() bool {
-	return s == Kubelet || slices.Contains(ChartSinks, s) || slices.Contains(catalogueSinks, s)
-}
+// HelmVersion is the client that helm_enabled installs by default.
+const HelmVersion = "3.18.4"
 
 const catalogueTopic = "Add-ons from the catalogue"
 
@@ -138,7 +135,7 @@ var catalogueSections = []section{
 		noChartValue("prometheus_operator_*", addons.PrometheusCRDs),
 	}},
 	{topic: catalogueTopic, when: all(on("helm_enabled")), rows: []Row{
-		supported("helm_version", Version, "The client's version; unset, 3.18.4."),
+		supported("helm_version", Version, "The client's version; unset, "+HelmVersion+"."),
 		supported("helm_download_url", URL, "Where the client's archive is downloaded from."),
 		supported("helm_archive_checksum", Text, "The archive's SHA-256. Unset, it is read from the .sha256sum file beside the archive."),
 		ignored("helm_*", "drover installs the client, and nothing else of Helm."),

@@ -129,8 +129,3 @@ var nodeSections = []section{
 		refused("download_*", "drover checks certificates and sums on every download, and pulls no images itself.", "Remove the variable."),
 	}},
 }
-
-// goesWith covers the settings of something whose switch already has an answer.
-func goesWith(patterns, switchName string) Row {
-	return ignored(patterns, "It goes with "+switchName+".").when(on(switchName))
-}

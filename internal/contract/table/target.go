@@ -1,5 +1,7 @@
 package table
 
+import "slices"
+
 // Sink is a place that takes settings by key.
 type Sink string
 
@@ -35,6 +37,11 @@ var ArgumentSinks = []Sink{APIServerArgs, ControllerManagerArgs, SchedulerArgs, 
 var ChartSinks = []Sink{
 	CalicoChart, CanalChart, CiliumChart, FlannelChart, MultusChart,
 	CoreDNSChart, IngressChart, MetricsServerChart, VSphereCPIChart, VSphereCSIChart,
+}
+
+// IsTree reports whether dots in a key of the sink separate levels.
+func (s Sink) IsTree() bool {
+	return s == Kubelet || slices.Contains(ChartSinks, s) || slices.Contains(catalogueSinks, s)
 }
 
 // Target is one key of a sink. In a chart or the kubelet drop-in, dots separate the levels.

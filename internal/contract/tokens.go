@@ -1,0 +1,30 @@
+package contract
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/drover-rke2/drover/internal/rke2"
+)
+
+var (
+	bootstrapToken = regexp.MustCompile(`^[a-z0-9]{6}\.[a-z0-9]{16}$`)
+	fullToken      = regexp.MustCompile(`^K10[0-9a-f]{64}::(server|node):.`)
+)
+
+func (t *translator) readTokens() {
+	r := t.shared
+	read := func(name string) string {
+		token := r.Text(name)
+		if bootstrapToken.MatchString(token) || strings.HasPrefix(token, "K10") && !fullToken.MatchString(token) {
+			r.refuse(name, "RKE2 would take it for another kind of token").instead("Use plain hex digits, as 'openssl rand -hex 32' prints them.")
+		}
+		_, password := rke2.SplitToken(token)
+		t.keepSecret(password)
+		return token
+	}
+	t.cluster.Token, t.cluster.AgentToken = read("rke2_token"), read("rke2_agent_token")
+	if t.cluster.Token != "" && t.cluster.Token == t.cluster.AgentToken {
+		r.warn("rke2_agent_token", "equals rke2_token, so every agent holds the token that joins servers and decrypts snapshots")
+	}
+}
