@@ -126,6 +126,8 @@ func yamlSyntaxError(f *file, err error) error {
 	switch indent := text[:len(text)-len(strings.TrimLeft(text, " \t"))]; {
 	case unknownAnchor.MatchString(message):
 		message = "a value that starts with '*' is an alias, and this one has no anchor; quote it to keep it as text"
+	case strings.HasPrefix(text, "```"):
+		message = "this is a Markdown fence; remove the lines with ```"
 	case strings.Contains(indent, "\t"):
 		message = "the line is indented with a tab; use spaces"
 	case strings.Contains(strings.Join(lines[max(line-2, 0):line], ""), "\u00a0"):

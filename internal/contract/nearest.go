@@ -1,12 +1,17 @@
 package contract
 
 import (
+	"strings"
+
 	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
 // nearestVariable returns the known variable that a name seems to be a misspelling of, or nothing.
 func nearestVariable(name string) string {
+	if variable := table.Lookup(strings.ToLower(name)); variable != nil && variable.Handling == table.Translate {
+		return variable.Name
+	}
 	var names []string
 	for _, variable := range table.Variables() {
 		if variable.Handling != table.Ignore || variable.Class != table.Unsupported {

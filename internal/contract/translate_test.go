@@ -277,6 +277,7 @@ func TestFindings(t *testing.T) {
 		"kubelet_max_pods: many":                                          `refusal all.yml:1: kubelet_max_pods: must be a whole number; it is "many"$`,
 		"kubelet_max_pods: '{{ nowhere }}'":                               "refusal all.yml:1: kubelet_max_pods: .*nowhere",
 		"kubelet_max_pods: 300\nkube_network_plugin: canal":               "refusal all.yml:1: kubelet_max_pods: .*254 pods",
+		"KUBELET_MAX_PODS: 200":                                           "warning .*\nDid you mean kubelet_max_pods",
 		"kubelet_max_pod: 200":                                            "warning all.yml:1: kubelet_max_pod: .*\nDid you mean kubelet_max_pods",
 		"our_team: platform":                                              "",
 		"dashboard_enabled: true\ndashboard_replicas: '{{ undefined }}'":  "warning all.yml:1: dashboard_enabled",

@@ -2,19 +2,20 @@
 package disk
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/konfig"
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/inventory"
 	"github.com/drover-rke2/drover/inventory/vault"
 )
 
@@ -34,12 +35,26 @@ func (r Reader) locate(path string) string {
 	return filepath.Join(r.Dir, path)
 }
 
+// readable converts UTF-16, and lines that end in a lone CR. In those the readers of manifests would see no "---",
+// and silently keep only the first object. Other files stay as they are, byte for byte.
+func readable(content []byte) []byte {
+	isUTF16 := bytes.HasPrefix(content, []byte("\xff\xfe")) || bytes.HasPrefix(content, []byte("\xfe\xff"))
+	if isUTF16 || bytes.Contains(content, []byte("\r---")) {
+		return []byte(inventory.Text(content))
+	}
+	return content
+}
+
+func isManifest(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(strings.TrimSuffix(name, templateSuffix)))
+}
+
 func (r Reader) read(path string) ([]byte, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	if vault.IsEncrypted(content) {
+	if content = readable(content); vault.IsEncrypted(content) {
 		return nil, fmt.Errorf("%s is encrypted as a whole; keep the secret in a variable, and use that in a %s file", path, templateSuffix)
 	}
 	if strings.HasSuffix(path, templateSuffix) {
@@ -55,11 +70,10 @@ func (r Reader) Manifests(path string) ([]addons.Object, error) {
 	var objects []addons.Object
 	err := walk(r.locate(path), func(file, relative string, isDir bool) error {
 		name := filepath.Base(file)
-		isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(strings.TrimSuffix(name, templateSuffix)))
 		switch named := relative == "."; {
 		case !named && strings.HasPrefix(name, "."):
 			return fs.SkipDir
-		case isDir || !named && !isManifest:
+		case isDir || !named && !isManifest(name):
 			return nil
 		case slices.Contains(konfig.RecognizedKustomizationFileNames(), name):
 			return fmt.Errorf("%s is a kustomization; name its folder with kustomize", file)
@@ -78,22 +92,8 @@ func (r Reader) Manifests(path string) ([]addons.Object, error) {
 	return objects, err
 }
 
-// Kustomize builds a base or an overlay as kubectl kustomize does: with no plugins, and no files outside a root.
-func (r Reader) Kustomize(path string) ([]addons.Object, error) {
-	path = r.locate(path)
-	if _, err := os.Stat(path); err != nil {
-		return nil, err
-	}
-	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), path)
-	if err != nil {
-		return nil, fmt.Errorf("kustomize %s: %w", path, err)
-	}
-	content, err := built.AsYaml()
-	if err != nil {
-		return nil, fmt.Errorf("kustomize %s: %w", path, err)
-	}
-	return addons.Parse(content)
-}
+// noBreakSpace finds what values copied from a web page may hold.
+var noBreakSpace = regexp.MustCompile(`(?m)^ *[\w.-]+:\x{a0}`)
 
 // Values reads a file of chart values.
 func (r Reader) Values(path string) (map[string]any, error) {
@@ -101,6 +101,10 @@ func (r Reader) Values(path string) (map[string]any, error) {
 	content, err := r.read(path)
 	if err != nil {
 		return nil, err
+	}
+	if at := noBreakSpace.FindIndex(content); at != nil {
+		return nil, fmt.Errorf("%s:%d: a no-break space (U+00A0) follows the key, which makes the line one text; replace it with a plain one",
+			path, 1+bytes.Count(content[:at[0]], []byte("\n")))
 	}
 	values, err := addons.ParseMap(content)
 	if err != nil {

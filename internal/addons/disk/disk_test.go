@@ -66,3 +66,33 @@ func TestManifestsFollowLinksAndRefuseABrokenOne(t *testing.T) {
 		t.Errorf("with a broken link: %v", err)
 	}
 }
+
+func TestEveryObjectIsReadHoweverTheFileWasSaved(t *testing.T) {
+	const two = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: b}\n"
+	for name, content := range map[string]string{
+		"CRLF with a mark": "\ufeff" + strings.ReplaceAll(two, "\n", "\r\n"),
+		"CR":               strings.ReplaceAll(two, "\n", "\r"),
+		"UTF-16":           "\xff\xfe" + strings.Join(strings.Split(two, ""), "\x00") + "\x00",
+	} {
+		r := folder(t, map[string]string{"two.yaml": content, "kustomization.yaml": "resources: [two.yaml]"})
+		listed, listErr := r.Manifests("two.yaml")
+		built, buildErr := r.Kustomize(".")
+		if len(listed) != 2 || len(built) != 2 {
+			t.Errorf("%s: %d objects (%v), and %d through kustomize (%v)", name, len(listed), listErr, len(built), buildErr)
+		}
+	}
+}
+
+func TestMistakesAreNamed(t *testing.T) {
+	r := folder(t, map[string]string{
+		"values.yaml":        "class:\n  isDefault:\u00a0false\n",
+		"a.yaml":             "{apiVersion: v1, kind: ConfigMap, metadata: {name: 'a, b'}}",
+		"kustomization.yaml": "{resources: [a.yaml], namespace: web, patches: [{target: {name: c}, patch: '[{op: remove, path: /data}]'}]}",
+	})
+	if _, err := r.Values("values.yaml"); err == nil || !strings.Contains(err.Error(), "values.yaml:2: a no-break space") {
+		t.Errorf("values: %v", err)
+	}
+	if _, err := r.Kustomize("."); err == nil || !strings.Contains(err.Error(), "check the names") {
+		t.Errorf("kustomize: %v", err)
+	}
+}
