@@ -41,8 +41,9 @@ var runaways = map[string]struct{ template, refusal string }{
 	"doubled list": {doubledList + "{{ ns.l }}", "steps"},
 	"doubled JSON": {doubledList + "{{ ns.l | to_json }}", "steps"},
 	"backtracking": {"{{ ['a' * 50 ~ '!'] | map('regex_search', '^(a+)+$') }}", "takes too long"},
-	"empty groups": {"{{ 'a' is match('((){99999999}){99999999}b') }}", "too much memory"},
-	"deep match":   {"{{ ('a' * 500000) is match('(' * 200 ~ 'a' ~ ')' * 200 ~ '*b') }}", "too much memory"},
+	// These reach the limit of memory or, on a busy machine, that of time.
+	"empty groups": {"{{ 'a' is match('((){99999999}){99999999}b') }}", "simplify the pattern"},
+	"deep match":   {"{{ ('a' * 500000) is match('(' * 200 ~ 'a' ~ ')' * 200 ~ '*b') }}", "simplify the pattern"},
 }
 
 func TestRefusesRunaways(t *testing.T) {
