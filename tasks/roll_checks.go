@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/poll"
+	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -41,6 +43,12 @@ type checkOthers struct {
 
 func (c checkOthers) run(ctx context.Context, env *Env, report reporter) error {
 	return env.awaitBriefly(ctx, report, func(ctx context.Context) error {
+		// The run before may have been killed in the middle of a server's turn, and no plan shows that.
+		for _, host := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.etcd, c.api)))) {
+			if err := podsReplaced(ctx, env, host); err != nil {
+				return fmt.Errorf("%s: %w", host, err)
+			}
+		}
 		if err := c.check(ctx, env); err != nil {
 			return err
 		}
@@ -64,6 +72,16 @@ func (c checkOthers) allVotersChecked(ctx context.Context, env *Env) error {
 		}
 	}
 	return nil
+}
+
+// podsReplaced comes before a look at a server's health. RKE2 can signal that it is up while the old pods still answer,
+// and their health says nothing of the new ones.
+func podsReplaced(ctx context.Context, env *Env, host string) error {
+	outdated, err := env.run(ctx, host, scriptTimeout, rke2.OutdatedPodsScript)
+	if name, _, found := strings.Cut(outdated, "\n"); found && err == nil {
+		return fmt.Errorf("the old pod of %s has not been replaced yet", name)
+	}
+	return err
 }
 
 func isVoter(ctx context.Context, env *Env, host, nodeName string) error {

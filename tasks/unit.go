@@ -73,14 +73,9 @@ func (b bringUp) run(ctx context.Context, env *Env, report reporter) error {
 
 // serving checks what an active unit does not prove.
 func (b bringUp) serving(ctx context.Context, env *Env) error {
-	// RKE2 can signal that it is up while the old pods still answer, and their health says nothing of the new ones.
 	if b.role.Server() {
-		outdated, err := env.run(ctx, b.host, scriptTimeout, rke2.OutdatedPodsScript)
-		if err != nil {
+		if err := podsReplaced(ctx, env, b.host); err != nil {
 			return err
-		}
-		if name, _, found := strings.Cut(outdated, "\n"); found {
-			return fmt.Errorf("the old pod of %s has not been replaced yet", name)
 		}
 	}
 	if b.role.Etcd {
