@@ -87,7 +87,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	r := folder(t, map[string]string{
 		"values.yaml":        "class:\n  isDefault:\u00a0false\n",
 		"a.yaml":             "{apiVersion: v1, kind: ConfigMap, metadata: {name: 'a, b'}}",
-		"kustomization.yaml": "{resources: [a.yaml], namespace: web, patches: [{target: {name: c}, patch: '[{op: remove, path: /data}]'}]}",
+		"kustomization.yaml": "{resources: [a.yaml], namespace: web, patches: [{target: {name: c}, patch: '- {op: remove, path: /data}'}]}",
 	})
 	if _, err := r.Values("values.yaml"); err == nil || !strings.Contains(err.Error(), "values.yaml:2: a no-break space") {
 		t.Errorf("values: %v", err)
