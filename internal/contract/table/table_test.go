@@ -2,8 +2,11 @@ package table
 
 import (
 	"encoding/json"
+	"reflect"
 	"strings"
 	"testing"
+
+	"gopkg.in/yaml.v3"
 )
 
 func TestEveryKubesprayVariableHasARow(t *testing.T) {
@@ -17,8 +20,14 @@ func TestEveryKubesprayVariableHasARow(t *testing.T) {
 		if variable := Lookup(field[0]); variable == nil || variable.Row == nil {
 			t.Errorf("%s has no row", field[0])
 		}
-		if field[1] != "" && !json.Valid([]byte(field[1])) {
+		if field[1] == "" {
+			continue
+		}
+		var want any
+		if err := yaml.Unmarshal([]byte(field[1]), &want); err != nil || !json.Valid([]byte(field[1])) {
 			t.Errorf("the default of %s is not JSON", field[0])
+		} else if got := parseLiteral(field[1]); !reflect.DeepEqual(got, want) {
+			t.Errorf("the default of %s reads as %#v, want %#v", field[0], got, want)
 		}
 	}
 	if count != 2066 {

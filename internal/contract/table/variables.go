@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -107,8 +108,24 @@ func (x *index) add(name, literal, mark string) {
 		variable.Until = until
 	}
 	if literal != "" {
-		_ = yaml.Unmarshal([]byte(literal), &variable.Default) // a test reads every literal
+		variable.Default = parseLiteral(literal)
 	}
+}
+
+// parseLiteral reads JSON into the types that an inventory's values have. Every run reads a thousand, so the
+// plain ones are spared the parser.
+func parseLiteral(literal string) (value any) {
+	if text, err := strconv.Unquote(literal); err == nil {
+		return text
+	}
+	if number, err := strconv.Atoi(literal); err == nil {
+		return number
+	}
+	if literal == "true" || literal == "false" {
+		return literal == "true"
+	}
+	_ = yaml.Unmarshal([]byte(literal), &value) // a test reads every literal
+	return value
 }
 
 // familyRow finds the rule for a name without a row. The longest prefix says when the name is active. A suffix
