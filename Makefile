@@ -16,7 +16,7 @@ build: ## Build bin/drover
 
 include e2e/lab.mk e2e/bench.mk e2e/soak.mk e2e/vagrant.mk packaging/dist.mk
 
-test: test-unit test-lab ## Run the unit tests and the lab scenarios
+test: test-unit test-lab test-soak ## Run the unit tests, the lab scenarios and a slice of the soak
 
 # make lint runs vet, which on a cold cache would cost the tests minutes.
 test-unit: ## Run the tests that need no lab

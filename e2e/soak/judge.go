@@ -3,6 +3,7 @@ package soak
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -27,19 +28,23 @@ func (t *trial) judge(acknowledged []string) {
 	if lost := t.lost(acknowledged); len(lost) > 0 && !t.dropsWrites {
 		t.t.Fatalf("%d of %d acknowledged writes are lost", len(lost), len(acknowledged))
 	}
-	t.Eventually("the writes are deleted", func() error {
-		_, err := t.TryKubectl("", "delete", "--raw", writesPath+"?labelSelector=soak")
+	t.askWrites(http.MethodDelete)
+}
+
+// askWrites lists or deletes the writer's objects.
+func (s *site) askWrites(method string) (names []string) {
+	s.Eventually("the API answers", func() error {
+		server, err := s.api()
+		if err == nil {
+			names, err = server.names(method, writesPath+"?labelSelector=soak")
+		}
 		return err
 	})
+	return names
 }
 
 func (s *site) lost(acknowledged []string) []string {
-	var stored []string
-	s.Eventually("the writes are read", func() error {
-		names, err := s.TryKubectl("", "get", "configmaps", "-o", "jsonpath={.items[*].metadata.name}")
-		stored = strings.Fields(names)
-		return err
-	})
+	stored := s.askWrites(http.MethodGet)
 	return slices.DeleteFunc(slices.Clone(acknowledged), func(name string) bool { return slices.Contains(stored, name) })
 }
 

@@ -38,10 +38,9 @@ systemctl enable --quiet rke2-server; systemctl stop drover-stale`)
 	notices("server2 is cordoned")
 	tr.Kubectl("uncordon", "server2")
 
-	tr.Kubectl("create", "configmap", "kept")
+	tr.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: kept, labels: {soak: write}}}")
 	if lost := tr.lost([]string{"kept", "gone"}); !slices.Equal(lost, []string{"gone"}) {
 		t.Errorf("lost: %v", lost)
 	}
-	tr.Kubectl("delete", "configmap", "kept")
 	tr.judge(nil)
 }

@@ -47,8 +47,9 @@ type condition struct {
 	// release is empty if the hosts' state is unknown, as after a failure.
 	release string
 	// absent is the host that is out of the cluster, if any.
-	absent  string
-	maxPods int
+	absent      string
+	maxPods     int
+	hasWorkload bool
 	// untouched is true until the first command.
 	untouched bool
 	// backup is the bundle that blank hosts are restored from, once there is one.
@@ -72,7 +73,7 @@ func (s *site) blank() {
 	if !s.untouched {
 		s.Do(harness.Wipe, s.Hosts()...)
 	}
-	s.release, s.absent, s.untouched = "", "", false
+	s.release, s.absent, s.untouched, s.hasWorkload = "", "", false, false
 	for _, dir := range []string{"artifacts", "credentials"} {
 		if err := os.RemoveAll(filepath.Join(s.Inventory(), dir)); err != nil {
 			s.t.Fatal(err)
@@ -91,8 +92,11 @@ func (s *site) whole() {
 		s.DroverExits(0, "node", "add", s.absent)
 	}
 	s.release, s.absent = oldRelease, ""
-	s.Eventually("the workload is applied", func() error {
-		_, err := s.TryKubectl(workload, "apply", "--validate=false", "-f", "-")
-		return err
-	})
+	if !s.hasWorkload {
+		s.Eventually("the workload is applied", func() error {
+			_, err := s.TryKubectl(workload, "apply", "--validate=false", "-f", "-")
+			return err
+		})
+		s.hasWorkload = true
+	}
 }

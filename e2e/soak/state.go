@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/http"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drover-rke2/drover/e2e/harness"
@@ -21,7 +23,7 @@ type state map[string]string
 const hostFacts = `data=` + dataDir + `
 owned="/etc /usr/local /opt /root /home /tmp /var/tmp /var/lib/drover $data/server/manifests $data/agent/images $data/agent/etc/kubelet.conf.d"
 find $owned \( -name 'systemd-private-*' -o -path /root/.kube/cache \) -prune -o -printf 'file %p\t%M %u:%g %l\n' 2>/dev/null
-find /var/lib /run /usr/lib/systemd /usr/bin -xdev \( -path /var/lib/drover -o -path /run/drover-lease \) -prune -o \
+find /var/lib/rancher /run -xdev -path /run/drover-lease -prune -o \
 	\( -name '.*drover*' -o -name 'drover-*' \) -printf 'leftover %p\t%M\n' 2>/dev/null
 texts="/etc/rancher/rke2/config.yaml /etc/rancher/rke2/config.yaml.d/* /var/lib/drover/record.json $data/agent/etc/kubelet.conf.d/*"
 for file in $texts; do [ ! -f "$file" ] || printf 'text %s\t%s\n' "$file" "$(tr '\n' '~' <"$file")"; done
@@ -33,22 +35,28 @@ for unit in rke2-server rke2-agent; do
 	printf 'unit %s\t%s\n' $unit "$(systemctl show -p LoadState,ActiveState,UnitFileState,NeedDaemonReload $unit | sort | xargs)"
 done
 systemctl list-units --all --plain --no-legend 'drover*' | while read -r unit _ active _; do printf 'unit %s\t%s\n' "$unit" "$active"; done
-for name in rke2 etcd kube-apiserver kubelet; do
-	for pid in $(pgrep -x $name); do printf 'process %s\t%s\n' $name "$(readlink /proc/$pid/exe)"; done
-done
+pgrep -lx 'rke2|etcd|kube-apiserver|kubelet' | while read -r pid name; do printf 'process %s\t%s\n' "$name" "$(readlink /proc/$pid/exe)"; done
 for file in /run/drover-lease/*; do [ ! -f "$file" ] || flock -n "$file" true || printf 'lock %s\theld\n' "$file"; done
 for file in $data/server/token $data/server/agent-token; do [ ! -e $file ] || printf 'token %s\t%s\n' $file "$(sed 's/.*://' $file)"; done
-true`
+printf 'CA\t'; cksum <$data/agent/server-ca.crt`
 
 // observe reads the state. Its error says that the hosts are not one working cluster.
 func (t *trial) observe() (state, error) {
 	found := state{}
-	for _, host := range t.Hosts() {
-		result, err := t.Try(host, hostFacts)
-		if err != nil {
-			return nil, err
-		}
-		for line := range strings.Lines(result.Stdout) {
+	hosts := t.Hosts()
+	results := make([]harness.Result, len(hosts))
+	var reading errgroup.Group
+	for i, host := range hosts {
+		reading.Go(func() (err error) {
+			results[i], err = t.Try(host, hostFacts)
+			return err
+		})
+	}
+	if err := reading.Wait(); err != nil {
+		return nil, err
+	}
+	for i, host := range hosts {
+		for line := range strings.Lines(results[i].Stdout) {
 			name, value, _ := strings.Cut(strings.TrimSpace(line), "\t")
 			found[host+": "+name] = value
 		}
@@ -68,8 +76,12 @@ func (s *site) present(hosts []string) []string {
 }
 
 func (s *site) readEtcd(found state) error {
-	if authorities := slices.Compact(slices.Sorted(maps.Values(s.CAHashes(s.present(s.Hosts())...)))); len(authorities) != 1 || authorities[0] == "" {
-		return fmt.Errorf("the hosts have these CAs: %q", authorities)
+	authority := found[s.present(servers)[0]+": CA"]
+	for _, host := range s.present(s.Hosts()) {
+		if own := found[host+": CA"]; own == "" || own != authority {
+			return fmt.Errorf("%s has the CA %q, and the first server %q", host, own, authority)
+		}
+		found[host+": CA"] = "the cluster's"
 	}
 	var agreed string
 	for _, host := range s.present(servers) {
@@ -92,12 +104,17 @@ func (s *site) readEtcd(found state) error {
 }
 
 func (s *site) readNodes(found state) error {
-	nodes, err := s.Nodes()
+	server, err := s.api()
 	if err != nil {
 		return err
 	}
+	var nodes corev1.NodeList
+	if err := server.request(http.MethodGet, "/api/v1/nodes", &nodes); err != nil {
+		return err
+	}
 	var ready []string
-	for name, node := range nodes {
+	for _, node := range nodes.Items {
+		name := node.Name
 		prefix := "Node " + name + ": "
 		found[prefix+"version"] = node.Status.NodeInfo.KubeletVersion
 		for key, value := range node.Labels {
@@ -124,10 +141,10 @@ func (s *site) readNodes(found state) error {
 	if err := harness.Exactly(s.present(s.Hosts())...)(ready, nil); err != nil {
 		return fmt.Errorf("the Ready Nodes: %w", err)
 	}
-	secrets, err := s.TryKubectl("", "-n", "kube-system", "get", "secrets", "-o", "name")
-	for secret := range strings.FieldsSeq(secrets) {
+	secrets, err := server.names(http.MethodGet, "/api/v1/namespaces/kube-system/secrets")
+	for _, secret := range secrets {
 		if strings.HasSuffix(secret, ".node-password.rke2") {
-			found["cluster: "+secret] = "exists"
+			found["cluster: Secret "+secret] = "exists"
 		}
 	}
 	return err

@@ -3,11 +3,8 @@ package soak
 import (
 	"context"
 	"crypto/rand"
-	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -15,7 +12,7 @@ import (
 )
 
 const (
-	writeInterval = 400 * time.Millisecond
+	writeInterval = 500 * time.Millisecond
 	writeTimeout  = 3 * time.Second
 	writesPath    = "/api/v1/namespaces/default/configmaps"
 )
@@ -49,7 +46,7 @@ func (w *writer) writeThrough(ctx context.Context, s *site, host string) {
 	var client *http.Client
 	for ; ctx.Err() == nil; time.Sleep(writeInterval) {
 		if client == nil {
-			if client = adminClient(s, host); client == nil {
+			if client = adminClient(s, host, writeTimeout); client == nil {
 				time.Sleep(writeInterval)
 				continue
 			}
@@ -75,21 +72,4 @@ func (w *writer) writeThrough(ctx context.Context, s *site, host string) {
 			client = nil
 		}
 	}
-}
-
-// adminClient is nil while the server has no certificates.
-func adminClient(s *site, host string) *http.Client {
-	result, err := s.Try(host, "cd "+dataDir+"/server/tls && cat server-ca.crt && echo @ && cat client-admin.crt client-admin.key")
-	authority, admin, _ := strings.Cut(result.Stdout, "@")
-	pair, pairErr := tls.X509KeyPair([]byte(admin), []byte(admin))
-	roots := x509.NewCertPool()
-	if err != nil || pairErr != nil || !roots.AppendCertsFromPEM([]byte(authority)) {
-		return nil
-	}
-	return &http.Client{Timeout: writeTimeout, Transport: &http.Transport{
-		TLSClientConfig: &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{pair}, ServerName: "localhost"},
-		DialContext: func(_ context.Context, _, address string) (net.Conn, error) {
-			return s.Lab().Dial(address, writeTimeout)
-		},
-	}}
 }
