@@ -36,7 +36,7 @@ for unit in rke2-server rke2-agent; do
 done
 systemctl list-units --all --plain --no-legend 'drover*' | while read -r unit _ active _; do printf 'unit %s\t%s\n' "$unit" "$active"; done
 pgrep -lx 'rke2|etcd|kube-apiserver|kubelet' | while read -r pid name; do printf 'process %s\t%s\n' "$name" "$(readlink /proc/$pid/exe)"; done
-for file in /run/drover-lease/*; do [ ! -f "$file" ] || flock -n "$file" true || printf 'lock %s\theld\n' "$file"; done
+for file in /run/drover-lease/* /run/drover/*.lock; do [ ! -f "$file" ] || flock -n "$file" true || printf 'lock %s\theld\n' "$file"; done
 for file in $data/server/token $data/server/agent-token; do [ ! -e $file ] || printf 'token %s\t%s\n' $file "$(sed 's/.*://' $file)"; done
 printf 'CA\t'; cksum <$data/agent/server-ca.crt`
 
