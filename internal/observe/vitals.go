@@ -28,11 +28,12 @@ type Runner interface {
 	Run(ctx context.Context, script string) ([]byte, error)
 }
 
-// RoomShell prints, for CheckRoom, what root may still write where drover and RKE2 do.
+// RoomShell prints, for CheckRoom, the room that df shows where drover and RKE2 write. The count of free blocks would
+// not do: ext4 keeps some of those even from root.
 func RoomShell(data rke2.DataDir) string {
 	return fmt.Sprintf(`for place in %s %s %s; do
 	until [ -d "$place/" ]; do place=${place%%/*}; done
-	stat -f -c 'room=%%b %%f %%S %%c %%d %%n' "$place/"
+	stat -f -c 'room=%%b %%a %%S %%c %%d %%n' "$place/"
 done
 `, remote.Quote(string(data)), record.Dir, rke2.ConfigDir)
 }
