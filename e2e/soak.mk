@@ -4,10 +4,11 @@
 SEED ?= 1
 BUDGET ?= 30m
 ROUND ?= 0
+SERVERS ?= 3
 
 # Without a package's name, go test prints each trial's line as it comes.
-soak: build lab ## Run operations under faults; SEED, BUDGET, OPS, FAULTS and ROUND steer it (docs/faults.md)
-	go test -C e2e/soak -vet=off -count=1 -timeout 0 -seed '$(SEED)' -budget '$(BUDGET)' -round '$(ROUND)' -ops '$(OPS)' -faults '$(FAULTS)' $(ARGS)
+soak: build lab ## Run operations under faults; SEED, BUDGET, OPS, FAULTS, ROUND and SERVERS steer it (docs/faults.md)
+	go test -C e2e/soak -vet=off -count=1 -timeout 0 -seed '$(SEED)' -budget '$(BUDGET)' -round '$(ROUND)' -servers '$(SERVERS)' -ops '$(OPS)' -faults '$(FAULTS)' $(ARGS)
 
 # Where the lab cannot run, the test skips itself, or fails with CI=true.
 test-soak: build lab-build ## Run a short slice of the soak, with a fixed seed

@@ -47,6 +47,9 @@ var operations = []operation{
 	{"restore-blank", restoreOnBlankHosts},
 }
 
+// needPeers names the operations that a lone server cannot do.
+var needPeers = []string{"remove-server", "add-server", "recover"}
+
 func install(s *site) command {
 	s.blank()
 	s.release = oldRelease

@@ -14,6 +14,7 @@ var (
 	seed            = flag.Uint64("seed", 1, "chooses the moments and the hosts")
 	budget          = flag.Duration("budget", 30*time.Minute, "no trial starts after this time")
 	onlyRound       = flag.Int("round", 0, "run this round alone; 0 runs one after another until the budget ends")
+	serverCount     = flag.Int("servers", len(servers), "1 or 3; a lone server has no peer to fall back on, and its trials are quick")
 	operationFilter = flag.String("ops", "", "operations, with commas between; empty for all")
 	faultFilter     = flag.String("faults", "", "kinds of fault, with commas between; empty for all")
 )
@@ -48,7 +49,14 @@ type soak struct {
 
 // TestSoak runs each operation undisturbed. Then, in every round, it runs each under each kind of fault.
 func TestSoak(t *testing.T) {
-	ops := chosen(t, operations, *operationFilter, func(o operation) string { return o.name })
+	possible := slices.Clone(operations)
+	if *serverCount == 1 {
+		servers = servers[:1]
+		possible = slices.DeleteFunc(possible, func(o operation) bool { return slices.Contains(needPeers, o.name) })
+	} else if *serverCount != len(servers) {
+		t.Fatalf("a soak has 1 server or %d", len(servers))
+	}
+	ops := chosen(t, possible, *operationFilter, func(o operation) string { return o.name })
 	kinds := chosen(t, faults, *faultFilter, func(f fault) string { return f.name })
 	s := &soak{
 		started: time.Now(), site: newSite(t, slices.ContainsFunc(kinds, func(f fault) bool { return f.ownDisks })), references: map[string]reference{}, commands: map[string]command{},
@@ -90,7 +98,7 @@ func (s *soak) try(o operation, f fault, round int) {
 	writes := 0
 	passed := s.run(fmt.Sprintf("%s/%s/%d", o.name, f.name, round), o, t, func() { writes = t.disturbed(f) })
 	if s.record(pairing{o.name, f.name}, t, writes, passed); !passed {
-		s.repeats = append(s.repeats, fmt.Sprintf("make soak SEED=%d OPS=%s FAULTS=%s ROUND=%d", *seed, o.name, f.name, round))
+		s.repeats = append(s.repeats, fmt.Sprintf("make soak SEED=%d OPS=%s FAULTS=%s ROUND=%d SERVERS=%d", *seed, o.name, f.name, round, len(servers)))
 	}
 }
 
