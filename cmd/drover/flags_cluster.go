@@ -3,11 +3,14 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/contract"
@@ -171,4 +174,18 @@ func maskError(err error, masker *secret.Masker) error {
 		masked = multierror.Append(masked, errors.New(ui.Printable(masker.Mask(cause.Error()))))
 	}
 	return exit.With(exit.CodeOf(err), masked)
+}
+
+// publicFlags are those that tell another operator what a run does. Others, such as -e, may hold secrets.
+var publicFlags = []string{"limit", "tags", "skip-tags", "plan"}
+
+// publicCommand is the command line as the lease records it.
+func publicCommand(cmd *cobra.Command) string {
+	words := append([]string{cmd.CommandPath()}, cmd.Flags().Args()...)
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if slices.Contains(publicFlags, flag.Name) {
+			words = append(words, "--"+flag.Name, strings.Trim(flag.Value.String(), "[]"))
+		}
+	})
+	return strings.Join(words, " ")
 }

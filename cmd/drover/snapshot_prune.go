@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/tasks"
 )
 
@@ -24,7 +25,7 @@ It lists what goes, and asks for the phrase prune:ID. Bundles on this machine ar
 	run := cluster.addRunFlags(cmd)
 	cluster.outage = true
 	var pruning tasks.Pruning
-	flags.StringVar(&pruning.Name, "name", onDemand, "prune those that were saved under this `word`")
+	flags.StringVar(&pruning.Name, "name", rke2.OnDemandSnapshot, "prune those that were saved under this `word`")
 	flags.IntVar(&pruning.Keep, "keep", 0, "keep this `number` for each node (default: rke2_etcd_snapshot_retention, or 5)")
 	age := flags.Duration("older-than", 0, "also keep those that are younger than this, such as 720h")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

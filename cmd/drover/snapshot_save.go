@@ -5,13 +5,11 @@ import (
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/ui"
 	"github.com/drover-rke2/drover/tasks"
 )
-
-// onDemand is RKE2's own name for a snapshot that was asked for.
-const onDemand = "on-demand"
 
 func newSnapshotSaveCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -26,7 +24,7 @@ checksum and the token. With --out it also writes a bundle on this machine.
 	cluster := addClusterFlags(cmd)
 	run, bundle := cluster.addRunFlags(cmd), addBundleFlags(cmd, "no bundle")
 	cluster.limit, cluster.outage = addLimitFlag(cmd), true
-	name := cmd.Flags().String("name", onDemand, "the `word` that the file's name begins with; RKE2 adds the node and the time")
+	name := cmd.Flags().String("name", rke2.OnDemandSnapshot, "the `word` that the file's name begins with; RKE2 adds the node and the time")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := snapshot.CheckName(*name); err != nil {
 			return exit.Refusef("--name: %w", err)

@@ -1,11 +1,7 @@
 package main
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 )
 
 func newUnlockCommand() *cobra.Command {
@@ -32,18 +28,4 @@ A run that has died needs no unlock: its lease ends at once, or within a minute 
 		})
 	}
 	return cmd
-}
-
-// publicFlags are those that tell another operator what a run does. Others, such as -e, may hold secrets.
-var publicFlags = []string{"limit", "tags", "skip-tags", "plan"}
-
-// publicCommand is the command line as the lease records it.
-func publicCommand(cmd *cobra.Command) string {
-	words := append([]string{cmd.CommandPath()}, cmd.Flags().Args()...)
-	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if slices.Contains(publicFlags, flag.Name) {
-			words = append(words, "--"+flag.Name, strings.Trim(flag.Value.String(), "[]"))
-		}
-	})
-	return strings.Join(words, " ")
 }

@@ -12,7 +12,7 @@ import (
 
 // name is the node name that it runs under.
 func (n Node) name() string {
-	return strings.ToLower(cmp.Or(n.Runs.Text("node-name"), n.Live.Facts.Hostname))
+	return n.Runs.NodeName(n.Live.Facts.Hostname)
 }
 
 // namedByHosts reports whether one line can name all nodes, as RKE2 does by default.
@@ -32,7 +32,7 @@ func (c *comparer) compareIdentity(n Node) {
 	} else {
 		c.fix(n, ofHost, "kube_override_hostname", n.name(), n.Name)
 	}
-	c.fix(n, ofHost, "rke2_data_dir", path.Clean(cmp.Or(n.Runs.Text("data-dir"), rke2.DefaultDataDir)), n.DataDir)
+	c.fix(n, ofHost, "rke2_data_dir", path.Clean(string(n.Runs.DataDir())), n.DataDir)
 
 	live, wanted := n.Runs.Words("node-ip"), strings.Split(rke2.JoinCommas(n.IPs), ",")
 	if n.EtcdAddress != "" {

@@ -17,6 +17,7 @@ import (
 	"github.com/aws/smithy-go/encoding/httpbinding"
 
 	"github.com/drover-rke2/drover/internal/poll"
+	"github.com/drover-rke2/drover/internal/rke2"
 )
 
 const (
@@ -92,7 +93,8 @@ func (b *Bucket) Download(ctx context.Context, name string, w io.Writer) error {
 
 // Delete removes a snapshot, and the note that RKE2 may keep with it. One that is gone already is no error.
 func (b *Bucket) Delete(ctx context.Context, name string) error {
-	for _, key := range []string{path.Join(b.Folder, name), path.Join(b.Folder, ".metadata", name)} {
+	object := path.Join(b.Folder, name)
+	for _, key := range []string{object, rke2.BucketMetadata(object)} {
 		err := b.do(ctx, http.MethodDelete, key, nil, func(io.Reader) error { return nil })
 		if refused, is := errors.AsType[*refusal](err); err != nil && (!is || refused.Code != "NoSuchKey") {
 			return fmt.Errorf("delete %s: %w", b.Location(name), err)

@@ -2,7 +2,6 @@ package install
 
 import (
 	"fmt"
-	"path"
 
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -34,5 +33,5 @@ while ls -l /proc/[0-9]*/exe 2>/dev/null | grep -F -- "-> $(readlink -m %[4]s)/d
 	if [ "$tries" -gt 50 ]; then echo "RKE2's containers outlived rke2-killall.sh; reboot the host and run again" >&2; exit 1; fi
 	sleep 0.2
 done
-`, rke2.ServerUnit, rke2.AgentUnit, remote.Quote(path.Join(prefix, "bin/rke2-killall.sh")), remote.Quote(string(data)), releaseAddressesScript)
+`, rke2.ServerUnit, rke2.AgentUnit, remote.Quote(rke2.Killall(prefix)), remote.Quote(string(data)), releaseAddressesScript)
 }

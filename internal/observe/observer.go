@@ -1,7 +1,6 @@
 package observe
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -75,7 +74,7 @@ func readHost(ctx context.Context, connection *remote.Host, name string, q query
 	further := q
 	// A node whose data lives elsewhere must not look blank.
 	if host.Membership.NodePassword && host.Membership.CAHash == "" {
-		further.data = rke2.DataDir(cmp.Or(host.Config.Text("data-dir"), rke2.DefaultDataDir))
+		further.data = host.Config.DataDir()
 	}
 	if host.Record != nil {
 		further.files = slices.AppendSeq(slices.Clone(q.files), maps.Keys(host.Record.Files))

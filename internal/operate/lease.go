@@ -65,14 +65,6 @@ func (s *Session) holder() lease.Holder {
 	return holder
 }
 
-// ExcuseFromLease says that the run powers these servers off, reboots or disconnects them on purpose, so that
-// their silence does not count against its lease. Run itself excuses a server when it uninstalls RKE2 there.
-func (s *Session) ExcuseFromLease(hosts ...string) {
-	if s.lease != nil {
-		s.lease.Excuse(hosts...)
-	}
-}
-
 // guard starts no task of a plan's graph while the lease is in doubt.
 func (s *Session) guard(plan *tasks.Plan, graph *engine.Graph) (*engine.Graph, error) {
 	if s.lease == nil {
@@ -85,7 +77,7 @@ func (s *Session) guard(plan *tasks.Plan, graph *engine.Graph) (*engine.Graph, e
 				return err
 			}
 			if plan.Tasks[i].Kind == tasks.KindUninstall {
-				s.ExcuseFromLease(task.Host)
+				s.lease.Excuse(task.Host) // its silence is then on purpose
 			}
 			return task.Run(ctx, report)
 		}

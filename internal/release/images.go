@@ -11,7 +11,7 @@ import (
 
 // Images returns the names of all of a release's container images.
 func Images(ctx context.Context, getter Getter, root string, version rke2.Version, arch rke2.Arch) ([]string, error) {
-	url := rke2.ArtifactURL(root, version, "rke2-images-all.linux-"+string(arch)+".txt")
+	url := rke2.ArtifactURL(root, version, arch.ImageList())
 	response, err := getter.Get(ctx, url, true)
 	if err == nil && response.Status != http.StatusOK {
 		err = fmt.Errorf("HTTP %d", response.Status)

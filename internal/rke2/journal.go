@@ -5,6 +5,12 @@ import "strings"
 // LogToStderr is a flag for every command whose words drover reads. The key log of config.yaml would send them to a file.
 const LogToStderr = "--log="
 
+// What a node logs when the cluster has another password for its name, and when it has started.
+const (
+	PasswordRejectedText = "Node password rejected"
+	CameUpText           = "is up and running"
+)
+
 // FatalLine is a log line after which a start cannot succeed, however long it is retried.
 type FatalLine struct {
 	// text is a short substring, since the wrappers and levels vary between releases. also must be on the same line.
@@ -17,7 +23,7 @@ type FatalLine struct {
 const OtherToken = "encrypted with different token"
 
 var fatalLines = []FatalLine{
-	{text: "Node password rejected", Cause: "the cluster knows this node name with another password; if the host was reinstalled, delete its old Node first"},
+	{text: PasswordRejectedText, Cause: "the cluster knows this node name with another password; unless another host has that name, use 'drover node replace'"},
 	{text: "duplicate node name found", Cause: "etcd still has a member with this node name; delete its old Node first"},
 	{text: "critical configuration mismatched", Cause: "this server's cluster-wide settings differ from the live servers'"},
 	{text: "critical configuration value mismatch", Cause: "this server's cluster-wide settings differ from the live servers'"},

@@ -46,6 +46,9 @@ func (d DataDir) KubeletDropIn() string { return d.Join("agent/etc/kubelet.conf.
 // ServerCA is the cluster's CA on a server.
 func (d DataDir) ServerCA() string { return d.Join("server/tls/server-ca.crt") }
 
+// ServerCAKey is the key of ServerCA.
+func (d DataDir) ServerCAKey() string { return d.Join("server/tls/server-ca.key") }
+
 // AgentCA is the copy of the cluster's CA that every node keeps.
 func (d DataDir) AgentCA() string { return d.Join("agent/server-ca.crt") }
 

@@ -27,6 +27,9 @@ func (a Arch) Tarball() string { return "rke2.linux-" + string(a) + ".tar.gz" }
 // ChecksumFile names the release file with the sums of the others.
 func (a Arch) ChecksumFile() string { return "sha256sum-" + string(a) + ".txt" }
 
+// ImageList names the release file that lists all of its images.
+func (a Arch) ImageList() string { return "rke2-images-all.linux-" + string(a) + ".txt" }
+
 // The prefixes that RKE2 is installed under.
 const (
 	TarPrefix = "/usr/local"
@@ -40,6 +43,9 @@ const OfficialArtifactURL = "https://github.com/rancher/rke2/releases/download"
 
 // Binary is the rke2 program under a prefix.
 func Binary(prefix string) string { return path.Join(prefix, "bin/rke2") }
+
+// Killall is the script that ends all that RKE2 runs.
+func Killall(prefix string) string { return path.Join(prefix, "bin/rke2-killall.sh") }
 
 // ArtifactURL locates one file of a release below a download root.
 func ArtifactURL(root string, version Version, file string) string {

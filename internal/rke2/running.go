@@ -118,9 +118,3 @@ func ChartsLost(before, after Config, version Version) []string {
 func (c Config) NodeName(hostname string) string {
 	return strings.ToLower(cmp.Or(c.Text("node-name"), hostname))
 }
-
-// What a node logs when the cluster has another password for its name, and when it has started.
-const (
-	PasswordRejectedText = "Node password rejected"
-	CameUpText           = "is up and running"
-)

@@ -9,6 +9,9 @@ import (
 // DefaultSnapshotRetention is how many snapshots of one name a server keeps.
 const DefaultSnapshotRetention = 5
 
+// OnDemandSnapshot is RKE2's own name for a snapshot that was asked for.
+const OnDemandSnapshot = "on-demand"
+
 // What RKE2 says of snapshots and resets. Its exit codes do not tell.
 const (
 	SnapshotBusyText = "already in progress"
@@ -45,3 +48,6 @@ func SnapshotFailure(output string) (cause, sought string) {
 func SnapshotMetadata(file string) string {
 	return path.Join(path.Dir(file), "../.metadata", path.Base(file))
 }
+
+// BucketMetadata is SnapshotMetadata for an object in S3, where that folder lies within the snapshots' own.
+func BucketMetadata(key string) string { return path.Join(path.Dir(key), ".metadata", path.Base(key)) }

@@ -50,10 +50,13 @@ var otherTokenFormats = regexp.MustCompile(`^(K10.*|[a-z0-9]{6}\.[a-z0-9]{16})$`
 // PlainPassword reports whether RKE2 reads a token as the password that it is meant to be.
 func PlainPassword(token string) bool { return !otherTokenFormats.MatchString(token) }
 
+// BootstrapPrefix begins every BootstrapKey.
+const BootstrapPrefix = "/bootstrap/"
+
 // BootstrapKey is the datastore key of the cluster's CAs and keys, which that password encrypts.
 func BootstrapKey(password string) string {
 	sum := sha256.Sum256([]byte(password))
-	return "/bootstrap/" + hex.EncodeToString(sum[:])[:12]
+	return BootstrapPrefix + hex.EncodeToString(sum[:])[:12]
 }
 
 // CAHash is the hash by which a full token names its cluster: of the file's bytes or, for a chain, of its root.

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"path"
 
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -37,7 +36,7 @@ printf 'drover-plan %%s %%s' %s "$secret" | sha256sum`
 type key []byte
 
 func deriveKey(ctx context.Context, host Host, server *spec.Node, salt string) (key, error) {
-	caKey := path.Join(path.Dir(rke2.DataDir(server.DataDir).ServerCA()), "server-ca.key")
+	caKey := rke2.DataDir(server.DataDir).ServerCAKey()
 	sum, err := host.Run(ctx, fmt.Sprintf(keyScript, remote.Quote(caKey), remote.Quote(salt)))
 	if err != nil {
 		return nil, fmt.Errorf("%s: derive the plan's key: %w", server.Host, err)

@@ -136,7 +136,7 @@ func (c *Contents) read(ctx context.Context, tx *bbolt.Tx, release func()) error
 	if err := c.replay(ctx, history, release); err != nil {
 		return err
 	}
-	if len(c.Keys("/bootstrap/")) == 0 {
+	if len(c.Keys(rke2.BootstrapPrefix)) == 0 {
 		return errors.New("this etcd snapshot is not of an RKE2 cluster: it holds no bootstrap data")
 	}
 	// A compaction drops the last revision if that was a deletion.
