@@ -200,6 +200,10 @@ func TestAddons(t *testing.T) {
 
 	c.Step("prune deletes, and handoff leaves the release", func(t *testing.T, c *harness.Cluster) {
 		says(t, c.DroverExits(4, "addons", "prune", "shop"), "Namespace shop: everything in the namespace goes with it")
+		untouched(t, c, func() {
+			c.DroverExits(4, "addons", "prune", "shop", "--confirm", "prune:argocd")
+			gated(t, c, "handoff:argocd", "addons", "handoff", "argocd")
+		})
 		c.DroverExits(0, "addons", "prune", "shop", "--confirm", "prune:shop")
 		expectField(t, c, "", ".metadata.name", "ns/shop")
 		says(t, c.DroverExits(0, "addons", "handoff", "argocd", "--confirm", "handoff:argocd"))

@@ -37,6 +37,7 @@ func TestDrill(t *testing.T) {
 	c.Step("a drill destroys etcd's data and brings it back", func(t *testing.T, c *harness.Cluster) {
 		member := "cat " + dataDir + "/server/db/etcd/name"
 		before := c.Sh("server1", member)
+		untouched(t, c, func() { gated(t, c, confirmed(c, "drill")[1], "snapshot", "drill") }, "server1")
 		junit := filepath.Join(c.Home, "drill.xml")
 		var report struct {
 			OK       bool

@@ -39,9 +39,7 @@ func newDesk(t *testing.T, c *harness.Cluster) desk {
 
 func (d desk) check(err error) {
 	d.t.Helper()
-	if err != nil {
-		d.t.Fatal(err)
-	}
+	must(d.t, err)
 }
 
 // path names a file in the scenario's own ~/.ssh.
