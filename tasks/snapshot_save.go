@@ -16,6 +16,9 @@ func SaveSnapshot(in Input, name string, keeping Keeping, outcome *KeptSnapshot)
 	}
 	members := pick.Where(s.servers, func(n *node) bool { return n.Role.Etcd && in.covers(n.Host) })
 	source := pick.First(members, (*node).canSnapshot)
+	if source == nil && !s.exists() {
+		return nil, s.requireCluster()
+	}
 	if source == nil {
 		return nil, whyNoSnapshot(members)
 	}

@@ -25,13 +25,21 @@ func run() int {
 	return int(exit.CodeOf(err))
 }
 
-// printError gives each of several collected errors a paragraph of its own.
+// printError gives each of several collected errors a paragraph of its own. Where errors in a row end with the same advice,
+// as when every host refuses the login, only the last has it.
 func printError(w io.Writer, err error) {
 	if err == nil || err.Error() == "" {
 		return
 	}
-	for _, cause := range causesOf(err) {
-		fmt.Fprintln(w, "error:", strings.ReplaceAll(strings.TrimSpace(cause.Error()), "\n", "\n  "))
+	causes := causesOf(err)
+	for i, cause := range causes {
+		text := strings.TrimSpace(cause.Error())
+		if first, advice, _ := strings.Cut(text, "\n"); i+1 < len(causes) && !strings.HasSuffix(first, ":") {
+			if _, next, _ := strings.Cut(strings.TrimSpace(causes[i+1].Error()), "\n"); advice == next {
+				text = first
+			}
+		}
+		fmt.Fprintln(w, "error:", strings.ReplaceAll(text, "\n", "\n  "))
 	}
 }
 

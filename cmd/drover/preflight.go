@@ -14,7 +14,8 @@ func newPreflightCommand() *cobra.Command {
 		GroupID: groupReadOnly,
 		Short:   "Check that the hosts are fit for RKE2",
 		Long: `Preflight checks each host's system, clock, addresses, ports and way to the servers, and that the release can
-be had. Every command that changes hosts makes the same checks first. A member of the cluster is warned of, never refused.
+be had. Converge, upgrade, the node commands and the rotations make the same checks first. A member of the cluster
+is warned of, never refused.
 
 It exits with 3 if a host would be refused, and otherwise with 1 if a host does not answer.`,
 		Example: "  drover preflight -i inventory/hosts.yml\n  drover preflight -i inventory/hosts.yml --limit agent3 -o json",

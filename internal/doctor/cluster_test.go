@@ -224,6 +224,10 @@ func TestNodesAndAddons(t *testing.T) {
 			w.pod("kube-system/"+dnsName, "s1", "ContainerCreating", time.Hour)
 			w.chart("web", "ContainerCreating", time.Hour)
 		}, "dns-not-rolled-out CoreDNS; chart-failed HelmChart kube-system/web", nil},
+		{"a job that has only to be marked complete", func(w *world) {
+			w.chart("web", "ContainerCreating", time.Hour)
+			w.put("pods", "kube-system/helm-install-web-pod", "owner: helm-install-web, spec: {nodeName: s1, containers: [{name: main}]}, status: {phase: Succeeded}")
+		}, "", says("yet to mark its job complete")},
 		{"DNS is turned off", func(w *world) {
 			w.drop("deployments", "kube-system/"+dnsName)
 			w.State.Hosts["s1"].Config["disable"] = dnsChart

@@ -103,6 +103,7 @@ type Pod struct {
 	Name
 	UID, Node string
 	Ready     bool
+	Succeeded bool
 	// Since is when it was made or, if later, stopped being ready.
 	Since time.Time
 	// Container is the one in trouble, or else the first.

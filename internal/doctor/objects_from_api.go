@@ -119,6 +119,7 @@ var hopelessWaits = []string{
 
 func fromPod(p *corev1.Pod) *Pod {
 	pod := &Pod{Name: nameOf(p), UID: string(p.UID), Node: p.Spec.NodeName, Since: p.CreationTimestamp.Time, Trouble: "is " + string(p.Status.Phase) + " and not ready"}
+	pod.Succeeded = p.Status.Phase == corev1.PodSucceeded
 	if len(p.Spec.Containers) > 0 {
 		pod.Container = p.Spec.Containers[0].Name
 	}

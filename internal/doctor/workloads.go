@@ -107,6 +107,9 @@ func (e *exam) checkWaitingCharts() {
 			cause = cmp.Or(cause, e.podExcuse(pod))
 		}
 		switch {
+		case slices.ContainsFunc(job.Pods, func(p *Pod) bool { return p.Succeeded }):
+			// As after a restore, until a controller manager leads again.
+			e.note("HelmChart %s is installed, and the controller manager has yet to mark its job complete", chart.Name)
 		case cause.explains("HelmChart %s is not installed", chart.Name):
 			e.brokenCharts[chart.Name.Name] = cause
 		case e.young(job.Created):
