@@ -39,7 +39,7 @@ func TestASnapshotIsTakenOnAHealthyMember(t *testing.T) {
 	w.cut("e2")
 	w.loseQuorum()
 	w.expectRefusal(saveOnDemand, "e1: RKE2 is inactive", "e2: unreachable", "e3: etcd is not healthy", "fetch")
-	newWorld(t, "s1").expectRefusal(saveOnDemand, "'drover converge' builds one")
+	blankWorld(t, "s1").expectRefusal(saveOnDemand, "'drover converge' builds one")
 }
 
 func TestSnapshotCommandsRefuseWhereTheyDoNotApply(t *testing.T) {
