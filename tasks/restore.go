@@ -157,7 +157,8 @@ func (b *rebuilder) resume() {
 		if !n.host.Reached() {
 			return n.Role.Etcd && !(Outage{Dead: b.begun.Dead}).givesUp(n)
 		}
-		return n.Role.Etcd && (n.host.Record == nil || (n.through(b.mark) && n.host.Membership.EtcdRemoved))
+		dropped := n.host.Membership.EtcdRemoved || (n.host.Membership.EtcdData && n.standing == outcast)
+		return n.Role.Etcd && (n.host.Record == nil || (n.through(b.mark) && dropped))
 	})
 	b.notes = append(b.notes, "finishing "+describeRestore(b.mark)+", which was interrupted")
 	if b.leader.through(b.mark) && len(lost) > 0 {

@@ -52,8 +52,10 @@ func handRemoves(t *testing.T, c *harness.Cluster) {
 	c.Kubectl("annotate", "node", "server2", "etcd.rke2.cattle.io/remove=true")
 	c.Kubectl("wait", "node/server2", "--for", `jsonpath={.metadata.annotations.etcd\.rke2\.cattle\.io/removed-node-name}`, "--timeout", "2m")
 	c.AwaitVoters("server1")
-	second.until("test -e " + handData + "/server/db/etcd/tombstone && ! pgrep -x kube-apiserver")
-	second.ends(1, "systemctl stop rke2-server && rke2 server --server=", "tombstone file has been detected")
+	const tombstone = handData + "/server/db/etcd/tombstone"
+	second.until("! pgrep -x etcd && ! pgrep -x kube-apiserver")
+	second.sh("systemctl stop rke2-server && test ! -e " + tombstone + " && touch " + tombstone)
+	second.ends(1, "rke2 server --server=", "tombstone file has been detected")
 	second.sh("systemctl start rke2-server")
 	c.AwaitVoters("server1", "server2")
 	second.ends(0, "rke2-killall.sh && ! pgrep -x etcd")

@@ -99,7 +99,7 @@ func TestStandInStacked(t *testing.T) {
 		c.AwaitVoters("server1", "server2")
 	})
 	c.Step("keys and token rotate", handRotates)
-	c.Step("a removed member leaves a tombstone", handRemoves)
+	c.Step("a removed member joins again only if it is given a tombstone", handRemoves)
 	c.Step("a restore needs the token of its time", handRestores)
 }
 

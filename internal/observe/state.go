@@ -121,7 +121,7 @@ type Membership struct {
 	// EtcdData is the folder by which RKE2 resumes as a member instead of founding or joining.
 	EtcdData bool
 	EtcdName string
-	// EtcdRemoved says that the member has learnt of its removal.
+	// EtcdRemoved says that the data has a tombstone. A removed member usually has none.
 	EtcdRemoved bool
 	// Tokens are the passwords that a server last started with.
 	Tokens rke2.Tokens

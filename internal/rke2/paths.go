@@ -84,7 +84,7 @@ func (d DataDir) EtcdWAL() string { return d.Join("server/db/etcd/member/wal") }
 // EtcdName holds the node's etcd member name.
 func (d DataDir) EtcdName() string { return d.Join("server/db/etcd/name") }
 
-// EtcdTombstone exists once the member has been removed from its cluster.
+// EtcdTombstone makes the next start drop the member's data and join anew. RKE2 does not write it, but an operator may.
 func (d DataDir) EtcdTombstone() string { return d.Join("server/db/etcd/tombstone") }
 
 // Snapshots is the default folder of etcd snapshots.

@@ -66,12 +66,6 @@ func (c container) stop() {
 	}
 }
 
-// Log returns the file with the output of a pod's latest container.
-func Log(name string) string {
-	path, _ := os.Readlink(logLink(name))
-	return path
-}
-
 func logLink(name string) string {
 	return "/var/log/containers/" + name + "_kube-system_" + name + ".log"
 }

@@ -27,6 +27,7 @@ func (s *server) bootstrap(ctx context.Context) error {
 	if s.datastore == externalEtcd || s.datastore == sqlite {
 		return s.bootstrapFromDatastore(ctx)
 	}
+	// RKE2 honours this file, but only k3s's built-in etcd writes it.
 	if s.datastore == embeddedEtcd && disk.Exists(s.data.Etcd("tombstone")) {
 		if s.String("server") == "" {
 			return errors.New("tombstone file has been detected but --server is empty: " +

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -78,7 +77,6 @@ func (s *server) startEtcd(ctx context.Context) error {
 	if err := s.applyEtcd(initial, false); err != nil {
 		return err
 	}
-	s.background(func() { poll.Every(ctx, 500*time.Millisecond, "Failed to write tombstone file", s.buryIfRemoved) })
 	s.background(func() { s.lead(ctx) })
 	if err := poll.Until(ctx, "Failed to test etcd connection", s.testEtcd); err != nil {
 		return err
@@ -254,16 +252,4 @@ func (s *server) testEtcd(ctx context.Context) error {
 		return fmt.Errorf("this server is a not a member of the etcd cluster. Found %v, expect: %s", found, own)
 	}
 	return nil
-}
-
-// buryIfRemoved leaves a tombstone once etcd has ended because the cluster dropped it.
-func (s *server) buryIfRemoved(context.Context) error {
-	if pods.Running(pods.Etcd) || disk.Exists(s.data.Etcd("tombstone")) || !s.initialized() {
-		return nil
-	}
-	if log, _ := os.ReadFile(pods.Log(pods.Etcd)); !bytes.Contains(log, []byte("permanently removed from the cluster")) {
-		return nil
-	}
-	logrus.Info("This node has been removed from the cluster - please restart rke2 to rejoin the cluster")
-	return disk.Write(s.data.Etcd("tombstone"), nil, 0o600)
 }

@@ -16,7 +16,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/drover-rke2/drover/e2e/standin/disk"
 	"github.com/drover-rke2/drover/e2e/standin/kube"
 	"github.com/drover-rke2/drover/e2e/standin/pods"
 	"github.com/drover-rke2/drover/e2e/standin/poll"
@@ -81,8 +80,8 @@ func (s *server) askedToLeave(node corev1.Node) bool {
 func (s *server) depart(ctx context.Context) error {
 	logrus.Info("Local Node deleted or removed from etcd cluster, cleaning up server static pods")
 	for deadline := time.Now().Add(departureGrace); poll.Sleep(ctx, time.Second); {
-		if !pods.Running(pods.Etcd) || disk.Exists(s.data.Etcd("tombstone")) || time.Now().After(deadline) {
-			return errors.Join(s.buryIfRemoved(ctx), s.Pods.Remove(pods.ServerPods...))
+		if !pods.Running(pods.Etcd) || time.Now().After(deadline) {
+			return s.Pods.Remove(pods.ServerPods...)
 		}
 	}
 	return nil
