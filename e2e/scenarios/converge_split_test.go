@@ -27,4 +27,12 @@ func TestConvergeSplitRoles(t *testing.T) {
 		c.DroverExits(0, "health")
 		mustContain(t, c.DroverExits(0, "playbook", "facts.yml").Stdout, "etcd3", "debian")
 	})
+
+	// An etcd-only server says that it is up while its old etcd still answers.
+	old := c.Sh("etcd1", "pgrep -x etcd")
+	c.SetHostVars("etcd1", harness.Vars{"rke2_host_config": harness.Vars{"etcd-arg": []string{"log-level=warn"}}})
+	c.DroverExits(0, "converge")
+	if c.Sh("etcd1", "pgrep -x etcd") == old {
+		t.Error("the run ended before etcd was replaced")
+	}
 }

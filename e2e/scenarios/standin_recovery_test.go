@@ -98,9 +98,8 @@ func TestStandInSplitRoles(t *testing.T) {
 		before := etcd.sh("pgrep -x etcd")
 		etcd.install("v1.34.3+rke2r3").sh("rm /etc/default/rke2-server && systemctl restart rke2-server")
 		etcd.ends(1, "rke2 certificate check -d /srv/rke2 -o table | grep WARNING")
-		if after := etcd.sh("rke2-killall.sh && pgrep -x etcd"); after == before {
-			t.Error("etcd was not replaced")
-		}
+		etcd.until("pgrep -x etcd | grep -vx " + before)
+		etcd.sh("rke2-killall.sh && pgrep -x etcd")
 		etcd.ends(0, "rke2 certificate rotate -d /srv/rke2 -s etcd && test ! -e /srv/rke2/server/tls/etcd/client.key", "Successfully backed up")
 		etcd.sh("systemctl start rke2-server")
 	})

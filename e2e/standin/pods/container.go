@@ -22,8 +22,11 @@ import (
 const (
 	stateDir = "/run/k3s/containerd"
 	// shimName is what rke2-killall.sh looks for, below the data directory that it is given.
-	shimName   = "containerd-shim-runc-v2"
-	shimScript = "#!/bin/sh\n# Usage: POD-UID [CHROOT-OPTION...] ROOT PROGRAM [ARGUMENT...]\ntrap : TERM\nshift\nchroot \"$@\"\n"
+	shimName = "containerd-shim-runc-v2"
+	// shimScript is run by a copy of the shell under that name, with the pod's UID, its cgroup and chroot's arguments.
+	// The shim stays in the unit's cgroup and the container leaves it, so the container survives the shim.
+	shimScript = `trap : TERM; group=$1; shift; (echo 0 >"$group/cgroup.procs" && exec chroot "$@"); exit`
+	podsCgroup = "/sys/fs/cgroup/kubepods"
 	// stopGrace is shorter than a kubelet's, since an API server would spend all of it waiting for its watchers.
 	stopGrace = time.Second
 )
@@ -44,8 +47,8 @@ func find(name string) container {
 
 func inspect(pid int) container {
 	commandLine, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-	if args := strings.Split(string(commandLine), "\x00"); len(args) > 2 && filepath.Base(args[1]) == shimName {
-		return container{pid, types.UID(args[2])}
+	if args := strings.Split(string(commandLine), "\x00"); len(args) > 3 && filepath.Base(args[0]) == shimName {
+		return container{pid, types.UID(args[3])}
 	}
 	return container{}
 }
@@ -66,6 +69,25 @@ func (c container) stop() {
 	}
 }
 
+// newCgroup first ends what a dead shim has left of the pod, as containerd does.
+func newCgroup(pod *corev1.Pod) (string, error) {
+	parent := filepath.Join(podsCgroup, pod.Name)
+	if disk.Exists(parent) {
+		if err := os.WriteFile(filepath.Join(parent, "cgroup.kill"), []byte("1"), 0); err != nil {
+			return "", err
+		}
+	}
+	// This fails until those processes are gone, and the start is then tried again.
+	earlier, _ := filepath.Glob(filepath.Join(parent, "pod*"))
+	for _, group := range earlier {
+		if err := os.Remove(group); err != nil {
+			return "", err
+		}
+	}
+	group := filepath.Join(parent, "pod"+string(pod.UID))
+	return group, os.MkdirAll(group, 0o755)
+}
+
 func logLink(name string) string {
 	return "/var/log/containers/" + name + "_kube-system_" + name + ".log"
 }
@@ -82,6 +104,10 @@ func openLog(pod *corev1.Pod) (*os.File, error) {
 
 // start runs a pod's program in a root that holds only its mounts, and what an image would bring.
 func (r *Runtime) start(pod *corev1.Pod) error {
+	group, err := newCgroup(pod)
+	if err != nil {
+		return err
+	}
 	log, err := openLog(pod)
 	if err != nil {
 		return err
@@ -92,7 +118,7 @@ func (r *Runtime) start(pod *corev1.Pod) error {
 		user = fmt.Sprintf("+%d:+%d", *as.RunAsUser, *as.RunAsGroup)
 	}
 	spec := pod.Spec.Containers[0]
-	shim := exec.Command(filepath.Join(r.binDir(), shimName), append([]string{string(pod.UID), "--userspec=" + user, root, r.Program(pod.Name)}, spec.Args...)...)
+	shim := exec.Command(filepath.Join(r.binDir(), shimName), append([]string{"-c", shimScript, string(pod.UID), group, "--userspec=" + user, root, r.Program(pod.Name)}, spec.Args...)...)
 	shim.Stdout, shim.Stderr, shim.SysProcAttr = log, log, &syscall.SysProcAttr{Setsid: true}
 	shim.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "GOMAXPROCS=" + os.Getenv("GOMAXPROCS"), "GOGC=" + os.Getenv("GOGC")}
 	for _, variable := range spec.Env {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
@@ -41,6 +42,8 @@ type Spec struct {
 	// Unwatched is a file that an argument names but that does not count as one of Files.
 	Unwatched string
 	RunAs     *corev1.PodSecurityContext
+	// Linger is how long the container of an earlier manifest runs on.
+	Linger time.Duration
 }
 
 func (r *Runtime) manifest(spec Spec) (*corev1.Pod, error) {

@@ -41,6 +41,8 @@ type wantedPod struct {
 	*corev1.Pod
 	backOff   time.Duration
 	lastStart time.Time
+	// notBefore spares the container of an earlier manifest until then.
+	notBefore time.Time
 }
 
 // New returns a runtime that does nothing yet.
@@ -64,11 +66,24 @@ func (r *Runtime) binDir() string {
 // Stage fills DATA/bin, as RKE2 does from its runtime image.
 func (r *Runtime) Stage() error {
 	return errors.Join(
-		disk.Write(filepath.Join(r.binDir(), shimName), []byte(shimScript), 0o755),
+		r.stageShim(),
 		disk.Link(r.Program("kubelet"), filepath.Join(r.binDir(), "kubelet")),
 		disk.Link(r.Program("kubectl"), filepath.Join(r.binDir(), "kubectl")),
 		disk.Link(r.binDir(), r.data.Path("bin")),
 		os.MkdirAll(r.Dir(), 0o700))
+}
+
+// stageShim leaves one that is there, since it may be running.
+func (r *Runtime) stageShim() error {
+	shim := filepath.Join(r.binDir(), shimName)
+	if disk.Exists(shim) {
+		return nil
+	}
+	shell, err := os.ReadFile("/bin/sh")
+	if err != nil {
+		return err
+	}
+	return disk.Write(shim, shell, 0o755)
 }
 
 // Dir is the folder of manifests.
@@ -100,7 +115,7 @@ func (r *Runtime) Apply(spec Spec) error {
 	if err := disk.Write(r.path(spec.Name), content, 0o600); err != nil || spec.Name == KubeProxy {
 		return err
 	}
-	r.wanted[spec.Name] = &wantedPod{Pod: pod}
+	r.wanted[spec.Name] = &wantedPod{Pod: pod, notBefore: time.Now().Add(spec.Linger)}
 	r.sync()
 	return nil
 }
@@ -155,6 +170,7 @@ func (r *Runtime) sync() {
 			if time.Since(pod.lastStart) > time.Minute {
 				pod.backOff = 0
 			}
+		case running.pid != 0 && time.Now().Before(pod.notBefore):
 		case time.Since(pod.lastStart) >= pod.backOff:
 			running.stop()
 			pod.lastStart, pod.backOff = time.Now(), min(2*pod.backOff+time.Second, 10*time.Second)

@@ -32,6 +32,9 @@ import (
 // initialAnnotation keeps a member's first options in its manifest, so that a later start does not replace the pod.
 const initialAnnotation = "etcd.k3s.io/initial"
 
+// etcdLinger is how long the old etcd of an etcd-only server outlives its manifest.
+const etcdLinger = 2 * time.Second
+
 type initialOptions struct {
 	Cluster string `json:"initial-cluster,omitempty"`
 	State   string `json:"initial-cluster-state,omitempty"`
@@ -173,6 +176,9 @@ func (s *server) applyEtcd(initial initialOptions, forceNew bool) error {
 		return err
 	}
 	spec.Annotations = map[string]string{initialAnnotation: string(encoded)}
+	if s.Bool("disable-apiserver") {
+		spec.Linger = etcdLinger
+	}
 	if s.String("profile") != "" {
 		if spec.RunAs, err = giveToEtcdUser(slices.Concat(spec.Dirs, spec.Files)); err != nil {
 			return err
@@ -218,7 +224,8 @@ func giveToEtcdUser(paths []string) (*corev1.PodSecurityContext, error) {
 
 // testEtcd also does what every start owes the member: it defragments, and clears a NOSPACE alarm.
 func (s *server) testEtcd(ctx context.Context) error {
-	if err := s.Pods.Current(pods.Etcd); err != nil {
+	// Only the wait for the API server looks at which pods run, so without one the old etcd will do.
+	if err := s.Pods.Current(pods.Etcd); err != nil && (!s.Bool("disable-apiserver") || s.Bool("cluster-reset")) {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)

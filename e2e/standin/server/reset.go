@@ -67,11 +67,15 @@ func (s *server) reset(ctx context.Context) error {
 	if err := errors.Join(disk.Write(s.resetFlag(), nil, 0o600), s.applyEtcd(s.alone(), true)); err != nil {
 		return err
 	}
-	if err := errors.Join(s.rebootstrap(ctx), s.Pods.Remove(pods.Etcd)); err != nil {
+	// A failure leaves etcd running, and newer releases do not wait for its end after a success either.
+	if err := s.rebootstrap(ctx); err != nil {
 		return err
 	}
 	if s.Release.WrapsShutdown {
 		return Shutdown{errors.New(resetDone)}
+	}
+	if err := s.Pods.Remove(pods.Etcd); err != nil {
+		return err
 	}
 	logrus.Info(resetDone)
 	return errFinished
