@@ -7,12 +7,23 @@ import (
 	"github.com/drover-rke2/drover/e2e/harness"
 )
 
+// What a CSI driver and kube-vip leave on a host. This kube-vip dies without giving up its address.
+const (
+	stagedVolume = `mount='/var/lib/kubelet/plugins/csi/a volume/globalmount'
+mkdir -p /srv/volume "$mount" && touch /srv/volume/orders && mount --bind /srv/volume "$mount"`
+	virtualAddress = `cp /bin/sleep /run/kube-vip && ip address add 172.30.9.9/32 dev lo && mkdir /sys/fs/cgroup/kubepods/vip
+address=172.30.9.9 setsid /run/kube-vip 1h >/dev/null 2>&1 </dev/null &
+echo $! >/sys/fs/cgroup/kubepods/vip/cgroup.procs`
+)
+
 // TestReset wipes a cluster whose data folder is a mount point that also holds the operator's own file.
 // The cluster that follows it serves the cases that need only two nodes.
 func TestReset(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Shape{Servers: 1, Agents: 1})
 	c.SetGroupVars("all", harness.Vars{"rke2_version": "v1.33.4+rke2r1", "rke2_data_dir": "/srv/data", "auto_renew_certificates": true})
+	// The key log takes the name of a saved snapshot out of RKE2's output too.
+	c.SetHostVars("server1", harness.Vars{"rke2_host_config": harness.Vars{"log": "/var/log/server.log"}})
 	c.Sh("server1", "mkdir -p /srv/disk /srv/data && mount --bind /srv/disk /srv/data && echo mine >/srv/data/notes")
 	c.DroverExits(0, "converge")
 	id := strings.TrimSpace(c.DroverExits(0, "id").Stdout)
@@ -30,6 +41,8 @@ func TestReset(t *testing.T) {
 		}
 	})
 	c.Step("reset saves a snapshot and wipes the hosts", func(t *testing.T, c *harness.Cluster) {
+		c.Sh("agent1", stagedVolume)
+		c.Sh("server1", virtualAddress)
 		run := startAtTerminal(t, c, "reset")
 		run.answer("first? (yes/no)", "yes")
 		run.answer("Type reset:"+id, "reset:"+id)
@@ -37,6 +50,8 @@ func TestReset(t *testing.T) {
 		mustContain(t, strings.Join(savedSnapshots(t, c), " "), id+"/before-reset-server1-")
 		blank(t, c, "server1")
 		blank(t, c, "agent1")
+		c.Sh("agent1", "test -f /srv/volume/orders")
+		c.Sh("server1", "ip -o address | grep -q 172.30.1.1/ && ! ip -o address | grep 172.30.9.9")
 		if left := c.Sh("server1", "ls -A /srv/data"); left != "notes" {
 			t.Errorf("the data folder holds %q", left)
 		}
@@ -68,6 +83,12 @@ timeout 60 sh -c 'until journalctl -u rke2-agent | grep -q "Node password reject
 		if nowRunning(t, c, []string{"server1"}, "agent1"); uid() == before {
 			t.Error("the Node is the old one")
 		}
+	})
+	c.Step("a kubelet that refuses its settings is not waited for", func(t *testing.T, c *harness.Cluster) {
+		c.SetHostVars("agent1", harness.Vars{"rke2_host_config": harness.Vars{"kubelet-arg": []string{"network-plugin=cni"}}})
+		mustContain(t, c.DroverExits(1, "converge").Stderr, "the kubelet refuses its settings", "network-plugin")
+		c.SetHostVars("agent1", harness.Vars{"rke2_host_config": harness.Vars{}})
+		c.DroverExits(0, "converge")
 	})
 	c.Step("an upgrade keeps to its own cordons", keepsToItsOwnCordons)
 }

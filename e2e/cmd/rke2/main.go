@@ -7,6 +7,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"os/signal"
@@ -99,11 +100,30 @@ func run(ctx context.Context, release catalog.Release, args []string) error {
 		if err != nil {
 			return err
 		}
+		if err := redirectLog(settings); err != nil {
+			return err
+		}
 		return chosen.run(ctx, settings)
 	}
 	if len(args) > 0 && args[0] != "help" && !slices.Contains(args, "-h") && !slices.Contains(args, "--help") {
 		return fmt.Errorf("No help topic for '%s'", args[0])
 	}
 	fmt.Printf("The lab's stand-in for RKE2.\n\nCOMMANDS:\n   %s\n", strings.Join(slices.Sorted(maps.Keys(known)), "\n   "))
+	return nil
+}
+
+// redirectLog sends everything that a command prints to the file that the key log names.
+func redirectLog(settings config.Values) error {
+	if settings.String("log") == "" {
+		return nil
+	}
+	file, err := os.OpenFile(settings.String("log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	os.Stdout = file
+	if logrus.SetOutput(file); settings.Bool("alsologtostderr") {
+		logrus.SetOutput(io.MultiWriter(file, os.Stderr))
+	}
 	return nil
 }
