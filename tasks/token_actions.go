@@ -76,12 +76,24 @@ func (c changeToken) run(ctx context.Context, env *Env, report reporter) error {
 	})
 	if err == nil && !done {
 		err = c.ask(ctx, env, report)
+	} else if err == nil {
+		err = c.complete(ctx, env, report)
 	}
 	if err != nil {
 		return err
 	}
 	_, err = env.run(ctx, c.host, scriptTimeout, "rm -f "+passwordsBackup)
 	return err
+}
+
+// complete repeats a request whose answer was not seen, which is harmless. RKE2 writes the token file, then moves the
+// datastore's keys to the new token, and stores its password file last, so done does not prove that it got to the end.
+func (c changeToken) complete(ctx context.Context, env *Env, report reporter) error {
+	open, err := env.run(ctx, c.host, scriptTimeout, fmt.Sprintf("if [ -f %s ] && systemctl is-active --quiet %s; then echo open; fi", passwordsBackup, rke2.ServerUnit))
+	if err != nil || open == "" {
+		return err
+	}
+	return c.ask(ctx, env, report)
 }
 
 // ready undoes a try that did not reach the datastore, and starts a server that has gone down since. RKE2 changes its

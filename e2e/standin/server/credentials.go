@@ -105,6 +105,24 @@ func (s *server) chooseLogins() error {
 	return err
 }
 
+func (s *server) readLogins() (map[string]string, error) {
+	table, err := os.ReadFile(s.data.Server(bootstrap.PasswordFile))
+	if err != nil {
+		return nil, err
+	}
+	rows, err := csv.NewReader(bytes.NewReader(table)).ReadAll()
+	logins := map[string]string{}
+	for _, row := range rows {
+		if len(row) > 1 {
+			logins[row[1]] = row[0]
+		}
+	}
+	if err == nil && logins["server"] == "" {
+		err = errors.New("server token not found")
+	}
+	return logins, err
+}
+
 // writeLogins writes the password file and the token files.
 func (s *server) writeLogins(logins map[string]string) error {
 	var table bytes.Buffer

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -39,7 +38,11 @@ func (s *server) rotateToken(r *http.Request) (any, error) {
 	}
 	s.changing.Lock()
 	defer s.changing.Unlock()
-	logins := maps.Clone(s.logins)
+	logins, err := s.readLogins()
+	if err != nil {
+		return nil, hidden(err)
+	}
+	old := logins["server"]
 	if logins["node"] == logins["server"] && !s.IsSet("agent-token") && !s.IsSet("agent-token-file") {
 		logins["node"] = password
 	}
@@ -50,10 +53,17 @@ func (s *server) rotateToken(r *http.Request) (any, error) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), 10*time.Second)
 	defer cancel()
-	if _, err := s.storedBundle(ctx, s.etcd); err != nil {
+	records, err := bootstrap.Fetch(ctx, s.etcd)
+	if err != nil {
 		return nil, hidden(err)
 	}
 	s.password = password
+	// Only what the password file named is moved to the new token.
+	if _, err := records.Open(old); err != nil {
+		if _, err := records.Open(password); err != nil {
+			return nil, hidden(err)
+		}
+	}
 	return []byte{}, hidden(s.saveBundle(ctx))
 }
 
