@@ -304,6 +304,19 @@ func TestRestoreResetsAgainWhenAMemberIsLostHalfWay(t *testing.T) {
 	}
 }
 
+func TestRestoreResetsAgainWhenEtcdHasDroppedAJoiner(t *testing.T) {
+	w := outageWorld(t, "s1", "s2", "s3")
+	members := w.State.Members
+	w.interrupted("s1", "s2")
+	for listed, again := range map[int]bool{2: false, 1: true} {
+		w.State.Members = members[:listed]
+		rebuild, err := Restore{}.Plan(w.Input)
+		if err != nil || rebuild.Mark.KeepsData != again {
+			t.Errorf("with %d members: %+v, %v", listed, rebuild, err)
+		}
+	}
+}
+
 func TestANoteLeftOnAServerThatWasAwayIsNoRestore(t *testing.T) {
 	w := outageWorld(t, "s1", "s2", "s3")
 	w.host("s3").Record.Restore = &record.Restore{ID: 1000, Leader: "s1"}
