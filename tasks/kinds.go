@@ -11,6 +11,7 @@ const (
 	KindPrepare    Kind = "prepare"
 	KindDownload   Kind = "download"
 	KindInstall    Kind = "install"
+	KindSweep      Kind = "sweep"
 	KindManifests  Kind = "manifests"
 	KindCheck      Kind = "check"
 	KindConfigure  Kind = "configure"

@@ -51,14 +51,18 @@ func KubeconfigExport(cluster *spec.Cluster, state *observe.State) kube.Export {
 }
 
 func (s *survey) kubeconfigExport() kube.Export {
+	return s.exportThrough(pick.First(s.servers,
+		func(n *node) bool { return n.Role.ControlPlane && n.standing == member },
+		func(n *node) bool { return n.Role.ControlPlane && n.standing == newcomer },
+		func(n *node) bool { return n.Role.ControlPlane }))
+}
+
+// exportThrough points at that server, unless there is a shared endpoint.
+func (s *survey) exportThrough(n *node) kube.Export {
 	export := kube.Export{ClusterName: s.cluster.Name, Endpoint: s.cluster.Endpoint.API}
 	if export.Endpoint != "" {
 		return export
 	}
-	n := pick.First(s.servers,
-		func(n *node) bool { return n.Role.ControlPlane && n.standing == member },
-		func(n *node) bool { return n.Role.ControlPlane && n.standing == newcomer },
-		func(n *node) bool { return n.Role.ControlPlane })
 	address := n.AccessAddress.String()
 	if s.cluster.Local.KubeconfigUsesSSHAddress || !n.AccessAddress.IsValid() {
 		address = cmp.Or(n.Access.Address, n.Host)

@@ -41,7 +41,10 @@ func (c *converger) addExports() {
 		return
 	}
 	local, export := c.cluster.Local, c.kubeconfigExport()
-	if !export.Current(c.in.Local.Kubeconfig, server.host.Files[rke2.KubeconfigPath].Content) {
+	// It stays with its server while that is a member, so one that joins ahead of it in the inventory leaves nothing to do.
+	if !slices.ContainsFunc(c.servers, func(n *node) bool {
+		return n.Role.ControlPlane && n.standing == member && c.exportThrough(n).Current(c.in.Local.Kubeconfig, server.host.Files[rke2.KubeconfigPath].Content)
+	}) {
 		path, reason := kubeconfigPath(local), "it is out of date"
 		if c.in.Local.Kubeconfig == nil {
 			reason = "it does not exist"

@@ -1,6 +1,10 @@
 package tasks
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/drover-rke2/drover/internal/spec"
+)
 
 // step plans some tasks of a node's turn, in that group and after needs. It returns the ID of the last, or nothing.
 type step func(group string, needs ...string) string
@@ -47,6 +51,8 @@ func (c *converger) stage(w *work) staged {
 		if c.in.selects(w.configStep()) && !w.turn.installs {
 			ids.installed = w.addInstall(c.plan, ids.downloaded)
 		}
+	} else if c.in.selects(spec.StepDownload) {
+		w.addSweep(c.plan)
 	}
 	ids.manifests = w.addManifests(c.plan)
 	c.staged[w] = ids

@@ -3,10 +3,13 @@ package tasks
 import (
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/install"
+	"github.com/drover-rke2/drover/internal/record"
+	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
@@ -126,4 +129,16 @@ func (w *work) addInstall(plan *Plan, needs ...string) string {
 	}
 	task.action = script{w.Host, slowScriptTimeout, install.Uncut("install", text)}
 	return plan.add(task, needs...)
+}
+
+// addSweep takes away a download of the release that is installed. A rerun leaves one if it downloads while a killed
+// run's install still goes on, and is cut short itself.
+func (w *work) addSweep(plan *Plan) {
+	version := w.host.Install.Version.String()
+	if slices.Contains(w.host.Install.Staged, version) {
+		plan.add(Task{
+			Kind: KindSweep, Host: w.Host, Title: "remove the download of RKE2 " + version, Reasons: []string{"that release is installed"},
+			action: script{w.Host, scriptTimeout, "rm -rf -- " + remote.Quote(path.Join(record.StageDir, version))},
+		})
+	}
 }

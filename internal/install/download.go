@@ -14,9 +14,6 @@ import (
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
-// StageDir holds verified release files until their node's turn comes.
-const StageDir = record.Dir + "/releases"
-
 // Artifact is one file of a release.
 type Artifact struct {
 	Version rke2.Version
@@ -31,7 +28,7 @@ func (a Artifact) Staged() string {
 	if a.Data != "" {
 		return a.Data.Join("drover-staged", a.Version.String(), a.Name)
 	}
-	return path.Join(StageDir, a.Version.String(), a.Name)
+	return path.Join(record.StageDir, a.Version.String(), a.Name)
 }
 
 // Curl is a curl command for one URL. The URL may hold a password, so it goes in on stdin.

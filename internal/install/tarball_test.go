@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/drover-rke2/drover/internal/record"
 )
 
 // TestAnInstallThatIsCutShortLeavesNothingOnceItCountsAsDone ends the script as a power cut would, before each step
@@ -33,7 +35,7 @@ printf '#!/bin/sh\necho rke2 version ` + current.String() + ` x\n' >bin/rke2 && 
 		t.Fatal(err)
 	}
 	tarball := Artifact{Version: current, Name: "rke2.tar.gz", SHA256: fmt.Sprintf("%x", sha256.Sum256(content))}
-	script := strings.NewReplacer(StageDir, dir+"/host/staged", "/etc/systemd/system", dir+"/host/units", "/sys/fs/selinux", dir+"/none").
+	script := strings.NewReplacer(record.StageDir, dir+"/host/staged", "/etc/systemd/system", dir+"/host/units", "/sys/fs/selinux", dir+"/none").
 		Replace(TarballScript(tarball, dir+"/host/opt"))
 	stage := fmt.Sprintf("mkdir -p host/units host/staged/%[1]s && cp release.tar.gz host/staged/%[1]s/rke2.tar.gz\n", current)
 	const stubs = `systemctl() { :; }; sync() { :; }

@@ -45,6 +45,7 @@ func installShell(q query) string {
 	return fmt.Sprintf(`for tool in curl yum zypper transactional-update; do command -v $tool >/dev/null && echo "tool=$tool"; done
 for unit in %[4]s %[5]s; do [ -f %[3]s/lib/systemd/system/$unit.service ] && echo "package=$unit"; done
 for archive in %[6]s/rke2-images*; do [ -f "$archive" ] && printf 'archive=%%s\n' "${archive##*/}"; done
+for staged in %[8]s/*; do [ -d "$staged" ] && printf 'staged=%%s\n' "${staged##*/}"; done
 for prefix in %[1]s %[2]s %[3]s ''; do
 	if [ -z "$prefix" ]; then
 		if [ -w %[1]s ] && ! mountpoint -q %[1]s; then echo prefix=%[1]s; else echo prefix=%[2]s; fi
@@ -53,13 +54,13 @@ for prefix in %[1]s %[2]s %[3]s ''; do
 		%[7]s
 		break
 	fi
-done`, rke2.TarPrefix, rke2.FallbackPrefix, rke2.RPMPrefix, rke2.ServerUnit, rke2.AgentUnit, remote.Quote(q.data.Images()), record.AskRelease(`"$prefix/bin/rke2"`))
+done`, rke2.TarPrefix, rke2.FallbackPrefix, rke2.RPMPrefix, rke2.ServerUnit, rke2.AgentUnit, remote.Quote(q.data.Images()), record.AskRelease(`"$prefix/bin/rke2"`), record.StageDir)
 }
 
 func parseInstall(host *Host, _ query, text string) error {
 	tools := valuesOf(text, "tool")
 	host.Install = Install{
-		Prefix: keyValues(text)["prefix"], Packages: valuesOf(text, "package"), Archives: valuesOf(text, "archive"),
+		Prefix: keyValues(text)["prefix"], Packages: valuesOf(text, "package"), Archives: valuesOf(text, "archive"), Staged: valuesOf(text, "staged"),
 		HasCurl: slices.Contains(tools, "curl"), Transactional: slices.Contains(tools, "transactional-update"),
 	}
 	for _, manager := range []string{"yum", "zypper"} {

@@ -91,6 +91,8 @@ type Install struct {
 	// Archives names RKE2's image archives in the data folder. Placed is drover's note of those that it put there.
 	Archives []string
 	Placed   record.Images
+	// Staged names the releases that have a folder in record.StageDir.
+	Staged []string
 }
 
 // Unit is the state of a systemd unit.

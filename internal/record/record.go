@@ -11,6 +11,8 @@ import (
 const (
 	Dir  = "/var/lib/drover"
 	Path = Dir + "/record.json"
+	// StageDir holds verified release files until their node's turn comes, in a folder for each release.
+	StageDir = Dir + "/releases"
 )
 
 const formatVersion = 1
