@@ -1,10 +1,12 @@
 package soak
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"net/http"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -22,14 +24,18 @@ type state map[string]string
 // hostFacts prints a name, a tab and a value on each line.
 const hostFacts = `data=` + dataDir + `
 owned="/etc /usr/local /opt /root /home /tmp /var/tmp /var/lib/drover $data/server/manifests $data/agent/images $data/agent/etc/kubelet.conf.d"
-find $owned \( -name 'systemd-private-*' -o -path /root/.kube/cache \) -prune -o -printf 'file %p\t%M %u:%g %l\n' 2>/dev/null
+# RKE2 writes its own manifests at each start, and deletes those of disabled charts some time later.
+packaged="-path */server/manifests/* -perm 644"
+set -f
+find $owned \( -name 'systemd-private-*' -o -path /root/.kube/cache -o $packaged \) -prune -o -printf 'file %p\t%M %u:%g %l\n' 2>/dev/null
 find /var/lib/rancher /run -xdev -path /run/drover-lease -prune -o \
 	\( -name '.*drover*' -o -name 'drover-*' \) -printf 'leftover %p\t%M\n' 2>/dev/null
-texts="/etc/rancher/rke2/config.yaml /etc/rancher/rke2/config.yaml.d/* /var/lib/drover/record.json $data/agent/etc/kubelet.conf.d/*"
-for file in $texts; do [ ! -f "$file" ] || printf 'text %s\t%s\n' "$file" "$(tr '\n' '~' <"$file")"; done
-find $owned -type f ! -path '/etc/rancher/rke2/config.yaml*' ! -name record.json ! -path /var/lib/drover/release ! -path '*/kubelet.conf.d/*' \
+find $owned -type f ! \( $packaged \) ! -path '/etc/rancher/rke2/config.yaml*' ! -name record.json ! -path /var/lib/drover/release ! -path '*/kubelet.conf.d/*' \
 	! -path '/root/.kube/*' ! -path /etc/machine-id ! -path /etc/rancher/node/password ! -path /etc/rancher/rke2/rke2.yaml -exec cksum {} + 2>/dev/null |
 	sed -E 's/^([0-9]+ [0-9]+) (.*)/sum \2\t\1/'
+set +f
+texts="/etc/rancher/rke2/config.yaml /etc/rancher/rke2/config.yaml.d/* /var/lib/drover/record.json $data/agent/etc/kubelet.conf.d/*"
+for file in $texts; do [ ! -f "$file" ] || printf 'text %s\t%s\n' "$file" "$(tr '\n' '~' <"$file")"; done
 printf 'root has the admin kubeconfig\t'; cmp -s /root/.kube/config /etc/rancher/rke2/rke2.yaml && echo yes || echo no
 for unit in rke2-server rke2-agent; do
 	printf 'unit %s\t%s\n' $unit "$(systemctl show -p LoadState,ActiveState,UnitFileState,NeedDaemonReload $unit | sort | xargs)"
@@ -155,6 +161,13 @@ var keptSnapshot = regexp.MustCompile(`^artifacts/snapshots(/[0-9a-f]{8}(/[^./][
 
 // readLocal lists what drover has written on the operator's machine.
 func (s *site) readLocal(found state) error {
+	kubeconfig, err := os.ReadFile(filepath.Join(s.Inventory(), "artifacts/admin.conf"))
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(s.present(servers), func(host string) bool { return strings.Contains(string(kubeconfig), "//"+s.Address(host)+":6443") }) {
+		return errors.New("the exported kubeconfig names no server of the cluster")
+	}
 	return filepath.Walk(s.Inventory(), func(path string, info fs.FileInfo, err error) error {
 		if err != nil {
 			return err
