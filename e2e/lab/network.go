@@ -184,8 +184,8 @@ func (l *Lab) Cut(node Node) error { return l.setPort(node, "nomaster") }
 func (l *Lab) Heal(node Node) error { return l.setPort(node, "master "+bridge) }
 
 func (l *Lab) setPort(node Node, setting string) error {
-	if !l.Running(node) {
-		return fmt.Errorf("%s is powered off: run `lab start %[1]s`", node.Name)
+	if err := l.requireRunning(node); err != nil {
+		return err
 	}
 	return l.inNetwork(func() error { return ip("link set " + node.Name + " " + setting) })
 }
