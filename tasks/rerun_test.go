@@ -6,9 +6,9 @@ func TestADownloadOfTheInstalledReleaseIsSweptAway(t *testing.T) {
 	w := liveWorld(t, "s1", "a1")
 	w.host("s1").Install.Staged = []string{"v1.99.0+rke2r1"} // it waits for an upgrade
 	w.host("a1").Install.Staged = []string{w.Version.String()}
-	for _, planner := range []func(Input) (*Plan, error){Converge, Add, Upgrade{}.Plan} {
-		w.expect(planner, "sweep:a1")
-	}
+	w.expect(Converge, "sweep:a1")
+	w.expect(Upgrade{}.Plan, "sweep:a1")
+	w.expect(Add, "sweep:a1\nnote: already in the cluster: s1 and a1")
 }
 
 func TestTheKubeconfigStaysWithItsServer(t *testing.T) {
