@@ -89,6 +89,7 @@ func TestLease(t *testing.T) {
 
 	c.Step("unlock needs its phrase, and stops the holder", func(t *testing.T, c *harness.Cluster) {
 		mustContain(t, c.DroverExits(4, "unlock").Stderr, "drover converge", "--confirm unlock:blank")
+		c.DroverExits(4, "unlock", "--confirm", "unlock:00000000")
 		c.Sh("server1", "! flock -ns "+leaseFile+" true")
 		c.DroverExits(0, "unlock", "--confirm", "unlock:blank")
 		mustContain(t, awaitExit(t, holder, 1).Stderr, "the lease was lost", "drover unlock")

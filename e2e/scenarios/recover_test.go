@@ -40,6 +40,8 @@ func recoversWithoutQuorum(t *testing.T, c *harness.Cluster) {
 	c.Sh("server3", "rke2-killall.sh")
 	untouched(t, c, func() {
 		refused(t, c, append([]string{"recover"}, phrase...), "may still be a working cluster", "--dead server1,server2")
+		refused(t, c, []string{"recover", "--dead", "server1,server2", "--survivor", "server1"}, "server1 has no data")
+		gated(t, c, phrase[1], "recover", "--dead", "server1,server2", "--survivor", "server3")
 	}, "server3")
 
 	c.SetGroups("server1", "kube_control_plane", "etcd", "broken_etcd")

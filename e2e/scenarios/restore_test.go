@@ -104,7 +104,7 @@ func TestRestoreElsewhere(t *testing.T) {
 			} {
 				refused(t, c, append(restore[:4:4], refusal[1:]...), refusal[0])
 			}
-			c.DroverExits(4, "snapshot", "restore", bundle)
+			gated(t, c, restore[3], "snapshot", "restore", bundle)
 			refused(t, c, confirmed(c, "drill", "snapshot", "drill", "-e", "rke2_disposable=true"), "setting it later is not enough")
 		}, "server1", "agent1")
 		hasJustNotes(t, c, "after", "before")

@@ -186,6 +186,7 @@ func (s *snapshotStage) prune(t *testing.T, c *harness.Cluster) {
 	before, prune := s.copies(c, "nightly"), []string{"snapshot", "prune", "--name", "nightly", "--keep", "1"}
 	phrase := "prune:" + c.CAHashes()["server1"][:8]
 	mustContain(t, c.DroverExits(4, prune...).Stderr, phrase, s.nightly[0], s.nightly[1])
+	c.DroverExits(4, append(prune, "--confirm", "prune:00000000")...)
 	expectCopies(t, s.copies(c, "nightly"), before...)
 	c.DroverExits(0, append(prune, "--confirm", phrase)...)
 	expectCopies(t, s.copies(c, "nightly"), ":"+s.full, "server2:"+s.full, ":"+s.nightly[2], "server1:"+s.nightly[2])
