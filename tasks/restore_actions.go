@@ -114,6 +114,9 @@ cp -a "$server/db/etcd/." "$old/etcd" && cp -a "$server/tls" "$server/cred" "$ol
 [ ! -f "$server/token" ] || cp -a "$server/token" "$old/"
 `
 
+// resetLog stays until the restore is over.
+const resetLog = record.Dir + "/reset.log"
+
 // resetEtcd runs RKE2's cluster reset on a halted server.
 type resetEtcd struct {
 	host, prefix string
@@ -138,7 +141,7 @@ func (r resetEtcd) run(ctx context.Context, env *Env, report reporter) error {
 // As in RKE2's own unit, systemd must leave the shims alone. rke2-killall.sh finds containers only through them, and
 // an etcd that outlived its shim would share its ports with the next one.
 func (r resetEtcd) script(deadline time.Duration) string {
-	const launcher, log = record.Dir + "/reset.sh", record.Dir + "/reset.log"
+	const launcher, log = record.Dir + "/reset.sh", resetLog
 	mark := r.record.Restore
 	command, before := remote.Quote(rke2.Binary(r.prefix))+" server --cluster-reset "+rke2.LogToStderr, copyAsideScript
 	if !mark.KeepsData {
@@ -164,5 +167,5 @@ find "$server/tls" "$server/cred" -type f -exec sync {} +
 }
 
 func endScript(data rke2.DataDir, after record.Record) string {
-	return "set -e\n" + recordScript(after) + "rm -f " + passwordsBackup + " " + remote.Quote(stagedPrefix(data)) + "*\n"
+	return "set -e\n" + recordScript(after) + "rm -f " + resetLog + " " + passwordsBackup + " " + remote.Quote(stagedPrefix(data)) + "*\n"
 }

@@ -121,6 +121,18 @@ func TestRestoreOnTheSameHosts(t *testing.T) {
 	w.expectLoss(plan, "goes back to backup (revision 77)", "These Nodes are deleted, with their pods: old.")
 }
 
+func TestTheLeaderGetsBackTheServerThatItJoinedBefore(t *testing.T) {
+	w := outageWorld(t, "s1", "s2", "s3")
+	before := string(w.host("s1").Files[rke2.JoinDropInPath].Content)
+	plan, err := restoring(backup())(w.Input)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if after := written(t, plan, "point:s1", rke2.JoinDropInPath); after == "" || after != before {
+		t.Errorf("the reset takes away %q, and s1 gets back %q", before, after)
+	}
+}
+
 func TestRestoreWithSplitRolesOnBlankHosts(t *testing.T) {
 	w := blankWorld(t, "c1", "e1", "a1")
 	w.clearDisks()

@@ -53,7 +53,10 @@ func (c *converger) addPointers() {
 		}
 		switch target := c.joinHost(n); {
 		case target == "" && second != nil:
-			task := pointTask(n, cmp.Or(c.cluster.Endpoint.Registration, second.joinAddress()), reason)
+			// Its own turn takes away the drop-in that it has now, even if that names the same server.
+			bare, host := *n, *n.host
+			bare.host, host.Files = &host, nil
+			task := pointTask(&bare, cmp.Or(c.cluster.Endpoint.Registration, second.joinAddress()), reason)
 			task.Title = "point it at " + second.Host
 			c.plan.add(task, c.up[second], c.plan.lastOn(n.Host))
 		case target != "" && beyondLimit:

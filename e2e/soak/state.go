@@ -185,7 +185,7 @@ func (s *site) readLocal(found state) error {
 
 var (
 	joinURL      = regexp.MustCompile(`https://([0-9.]+):9345`)
-	joinArgument = regexp.MustCompile(`"--server","[^"]*",?`)
+	joinArgument = regexp.MustCompile(`,"--server","[^"]*"`)
 )
 
 // normalise takes out of a state what may differ between two good runs.
