@@ -7,6 +7,7 @@ import (
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
+	"github.com/drover-rke2/drover/inventory"
 )
 
 // Kubespray's groups.
@@ -27,6 +28,17 @@ func KnownGroups() []string {
 	return []string{
 		groupControlPlane, groupEtcd, groupWorkers, groupCluster, groupReflectors, groupBastion, groupBrokenEtcd, groupBrokenControlPlane,
 		"no_floating", "kube-master", "kube-node", "k8s-cluster", "calico-rr", "no-floating",
+	}
+}
+
+// DerivedGroups returns the groups that Kubespray makes at run time: the current names from the older ones, then k8s_cluster.
+func DerivedGroups() []inventory.DerivedGroup {
+	return []inventory.DerivedGroup{
+		{Name: groupControlPlane, Children: []string{"kube-master"}},
+		{Name: groupWorkers, Children: []string{"kube-node"}},
+		{Name: groupReflectors, Children: []string{"calico-rr"}},
+		{Name: "no_floating", Children: []string{"no-floating"}},
+		{Name: groupCluster, Children: []string{"k8s-cluster", groupControlPlane, groupWorkers, groupReflectors}},
 	}
 }
 
