@@ -81,7 +81,8 @@ func checkPorts(s subject) Result {
 		return Note.because("unknown", "it has no ss, so its ports cannot be checked.\nInstall iproute2.")
 	}
 	needed := neededPorts(s.Node)
-	begun := s.host.Membership.Any() || s.host.Units[s.Role.Unit()].Starting()
+	// The ports are read after the unit's state. In between, the order of a run that was killed may have started it.
+	begun := s.host.Membership.Any() || s.host.Units[s.Role.Unit()].Starting() || s.host.Record != nil
 	var taken, web []string
 	for _, listener := range s.ready.Listeners {
 		port, address := int(listener.Address.Port()), listener.Address.Addr()

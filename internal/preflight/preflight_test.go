@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 )
@@ -114,6 +115,7 @@ func TestChecks(t *testing.T) {
 			b.listen("s1", "192.0.2.1:6443", "haproxy")
 		}, "refused ports s1"},
 		"an interrupted join's own ports": {func(b *bench) { b.host("s2").Membership.NodePassword = true; b.listen("s2", "[::]:9345", "rke2") }, ""},
+		"a start since the probe":         {func(b *bench) { b.host("a").Record = &record.Record{}; b.listen("a", "127.0.0.1:6444", "rke2") }, ""},
 		"a foreign etcd":                  {func(b *bench) { b.listen("s2", "127.0.0.1:2379", "etcd") }, "refused ports s2"},
 		"a web server under the ingress":  {func(b *bench) { b.listen("a", "0.0.0.0:443", "nginx") }, "warning ports a"},
 		"dropped packets":                 {func(b *bench) { b.host("a").Readiness.Paths[s1] = observe.PathSilent }, "refused servers a"},
