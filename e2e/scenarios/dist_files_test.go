@@ -88,7 +88,7 @@ func TestDistFiles(t *testing.T) {
 				t.Errorf("the package is for %s", got)
 			}
 			checkInstalled(t, root, arch, "site-functions")
-			if left := onThisMachine(t, root, rpm+`--erase drover && find usr -name '*drover*'`); left != "" {
+			if left := onThisMachine(t, root, rpm+`--erase drover 2>/dev/null && find usr -name '*drover*'`); left != "" {
 				t.Errorf("erasing it leaves %s", left)
 			}
 		})
