@@ -21,7 +21,7 @@ else
 fi
 [[ $(tar --version) == *GNU* ]] || fail 'it needs GNU tar and coreutils, as on Linux.'
 
-# Every date in the result is the commit's, so one commit always gives the same bytes.
+# Every date in the result is the commit's, not the build's.
 export SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)}
 
 # The linker drops DWARF, so the compiler need not write it.
