@@ -45,6 +45,14 @@ func TestTheOnlyServerIsPointedAtTheSecondEvenByARerun(t *testing.T) {
 	w.expect(Add, "point:s1\nnote: already in the cluster: s2")
 }
 
+func TestARerunWhileTheAPIIsAwayStillLabels(t *testing.T) {
+	w := liveWorld(t, "s1", "a1")
+	w.node("a1").Labels = map[string]string{"tier": "gold"}
+	w.loseQuorum()
+	w.limit("a1")
+	w.expect(Add, "label:a1\nhealthy")
+}
+
 func TestAddRefusesWhatItCannotJoin(t *testing.T) {
 	blankWorld(t, "s1", "a1").expectRefusal(Add, "'drover converge' builds one")
 

@@ -27,22 +27,22 @@ func TestFoundStacked(t *testing.T) {
 		install:s1 <- download:s1
 		configure:s1 <- save-token
 		found:s1 <- configure:s1 install:s1
-		download:s2
+		download:s2 <- install:s1
 		install:s2 <- download:s2
 		check:s2 <- found:s1 install:s2
 		configure:s2 <- save-token
 		join:s2 <- check:s2 configure:s2 install:s2
-		download:s3
+		download:s3 <- install:s1
 		install:s3 <- download:s3
 		check:s3 <- install:s3 join:s2
 		configure:s3 <- save-token
 		join:s3 <- check:s3 configure:s3 install:s3
 		point:s1 <- found:s1 join:s2
-		download:a1
+		download:a1 <- install:s1
 		install:a1 <- download:a1
 		configure:a1 <- save-token
 		join:a1 <- configure:a1 found:s1 install:a1
-		download:a2
+		download:a2 <- install:s1
 		install:a2 <- download:a2
 		configure:a2 <- save-token
 		join:a2 <- configure:a2 found:s1 install:a2
@@ -67,28 +67,28 @@ func TestFoundSplitRoles(t *testing.T) {
 		install:e1 <- download:e1
 		configure:e1 <- save-token
 		found:e1 <- configure:e1 install:e1
-		download:e2
+		download:e2 <- install:e1
 		install:e2 <- download:e2
 		check:e2 <- found:e1 install:e2
 		configure:e2 <- save-token
 		join:e2 <- check:e2 configure:e2 install:e2
-		download:e3
+		download:e3 <- install:e1
 		install:e3 <- download:e3
 		check:e3 <- install:e3 join:e2
 		configure:e3 <- save-token
 		join:e3 <- check:e3 configure:e3 install:e3
-		download:c1
+		download:c1 <- install:e1
 		install:c1 <- download:c1
 		check:c1 <- install:c1 join:e3
 		configure:c1 <- save-token
 		join:c1 <- check:c1 configure:c1 install:c1
-		download:c2
+		download:c2 <- install:e1
 		install:c2 <- download:c2
 		check:c2 <- install:c2 join:c1
 		configure:c2 <- save-token
 		join:c2 <- check:c2 configure:c2 install:c2
 		point:e1 <- found:e1 join:e2
-		download:a1
+		download:a1 <- install:e1
 		install:a1 <- download:a1
 		configure:a1 <- save-token
 		join:a1 <- configure:a1 found:e1 install:a1 join:c1

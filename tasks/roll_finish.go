@@ -18,8 +18,17 @@ func (c *converger) inCluster(n *node) bool {
 	return c.up[n] != "" || (c.work[n] != nil && n.standing == member && n.unit().Active())
 }
 
+// apiAtEnd is apiServer that also counts on a running server whose API is away for the moment. The run ends by waiting
+// for that API, so it must not end without what needs it.
+func (c *converger) apiAtEnd() (*node, string) {
+	if server, up := c.apiServer(); server != nil || len(c.plan.Held) > 0 {
+		return server, up
+	}
+	return pick.First(c.servers, func(n *node) bool { return n.Role.ControlPlane && n.standing == member && n.unit().Active() }), ""
+}
+
 func (c *converger) addLabels() {
-	server, apiUp := c.apiServer()
+	server, apiUp := c.apiAtEnd()
 	if server == nil || !c.in.selects(spec.StepLabels) {
 		return
 	}
@@ -36,7 +45,7 @@ func (c *converger) addLabels() {
 }
 
 func (c *converger) addExports() {
-	server, _ := c.apiServer()
+	server, _ := c.apiAtEnd()
 	if server == nil || !c.in.selects(spec.StepKubeconfig) {
 		return
 	}

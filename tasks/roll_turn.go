@@ -47,7 +47,9 @@ func (c *converger) stage(w *work) staged {
 	}
 	ids := staged{prepared: w.addPrepare(c.plan)}
 	if w.supply != nil {
-		ids.downloaded = w.addDownload(c.plan, c.cluster.Release)
+		// All wait for the founder, so it has the mirror, and any disks and cores that hosts share, to itself.
+		// The others fetch theirs while it starts.
+		ids.downloaded = w.addDownload(c.plan, c.cluster.Release, c.staged[c.work[c.founder]].installed)
 		if c.in.selects(w.configStep()) && !w.turn.installs {
 			ids.installed = w.addInstall(c.plan, ids.downloaded)
 		}

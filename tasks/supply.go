@@ -65,13 +65,13 @@ func (w *work) measureInstall(in Input) []error {
 }
 
 // addDownload plans the staging of a node's supply, which can be done long before its turn.
-func (w *work) addDownload(plan *Plan, release spec.Release) string {
+func (w *work) addDownload(plan *Plan, release spec.Release, needs ...string) string {
 	s := w.supply
 	task := Task{Kind: KindDownload, Host: w.Host, Title: "download RKE2 " + s.version.String()}
 	if s.rpms != nil {
 		task.Reasons = []string{"the signed RPMs " + words.List(s.rpms.Names())}
 		task.action = script{w.Host, slowScriptTimeout, s.rpms.StageScript()}
-		return plan.add(task)
+		return plan.add(task, needs...)
 	}
 	files := s.archives
 	if s.program {
@@ -85,7 +85,7 @@ func (w *work) addDownload(plan *Plan, release spec.Release) string {
 			host: w.Host, url: rke2.ArtifactURL(release.ArtifactURL, s.version, s.tarball.Name),
 			script: install.DownloadScript(s.tarball, release.ArtifactURL, w.Proxy, release.Retry),
 		}
-		return plan.add(task)
+		return plan.add(task, needs...)
 	}
 	task.Title, task.Group = "push RKE2 "+s.version.String()+" from "+release.ArtifactDir, pushes
 	if release.ArtifactDir == "" {
@@ -99,7 +99,7 @@ func (w *work) addDownload(plan *Plan, release spec.Release) string {
 	}
 	plan.Groups[pushes] = engine.Group{Limit: mostPushes}
 	task.action = push{host: w.Host, files: files, local: s.local, source: release}
-	return plan.add(task)
+	return plan.add(task, needs...)
 }
 
 // addInstall plans the install of what addDownload has staged. RPMs restart a unit that runs; nothing else does.

@@ -97,12 +97,16 @@ func (s site) floor() run {
 	return s.run(nil, argv...)
 }
 
-// holdAgainstFloor times an idle converge and the floor in turns, so that both meet the same machine.
-func (s site) holdAgainstFloor(measure string) runs {
-	var floor, converge runs
+// besideFloor times an idle converge and the floor in turns, so that both meet the same machine.
+func (s site) besideFloor() (converge, floor runs) {
 	for range turns {
 		floor, converge = append(floor, s.floor()), append(converge, s.idleConverge())
 	}
+	return converge, floor
+}
+
+func (s site) holdAgainstFloor(measure string) runs {
+	converge, floor := s.besideFloor()
 	ratio := converge.median() / floor.median()
 	hold(measure, "2 × the floor", ratio <= 2, "%.2f ×: %s, the floor %s", ratio, converge, floor)
 	return converge

@@ -22,7 +22,8 @@ func BenchmarkSixHosts(b *testing.B) {
 	s := newSite(b, six)
 	s.freshInstalls()
 	time.Sleep(settling)
-	idle := s.holdAgainstFloor("nothing to do, 6 hosts")
+	idle, floor := s.besideFloor()
+	note("nothing to do, 6 hosts", "%s, the floor %s", idle, floor)
 	s.from(100*time.Millisecond, func(far site, _ roundTrips) { far.holdAgainstFloor("nothing to do, 6 hosts, 100 ms away") })
 	s.countRoundTrips()
 	s.Do(harness.PowerOff, s.Hosts()...)
@@ -79,8 +80,10 @@ func (s site) from(roundTrip time.Duration, do func(site, roundTrips)) {
 	defer distant.Close()
 	s.start = distant.Start
 	do(s, func() map[string]int {
-		time.Sleep(2 * roundTrip) // the last packets are still on their way
-		return distant.RoundTrips()
+		awaited := distant.RoundTrips()
+		time.Sleep(2 * roundTrip) // the packets that close connections are still on their way, and nobody waits for them
+		distant.RoundTrips()
+		return awaited
 	})
 }
 
