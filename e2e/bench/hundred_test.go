@@ -18,8 +18,8 @@ func BenchmarkHundredHosts(b *testing.B) {
 
 	s, install := grown(b, 100)
 	note("fresh install, 100 hosts", "%.3g s", install.seconds)
-	idle := s.holdAgainstFloor("nothing to do, 100 hosts")
-	s.from(100*time.Millisecond, func(far site, _ roundTrips) { far.holdAgainstFloor("nothing to do, 100 hosts, 100 ms away") })
+	idle := s.holdAgainstFloor("nothing to do, 100 hosts", fewTurns)
+	s.from(100*time.Millisecond, func(far site, _ roundTrips) { far.holdAgainstFloor("nothing to do, 100 hosts, 100 ms away", fewTurns) })
 	add := s.timeNodeAdd()
 	ratio := add.median() / addAtTen.median()
 	hold("node add, at 100 hosts", "1.3 × at 10", ratio <= 1.3, "%.2f ×: %s, at 10 %s", ratio, add, addAtTen)
@@ -28,7 +28,7 @@ func BenchmarkHundredHosts(b *testing.B) {
 
 // grown builds a cluster of that many hosts, beside spares to add.
 func grown(b *testing.B, hosts int) (site, run) {
-	s := newSite(b, harness.Shape{Servers: 3, Agents: hosts - 3, Spare: additions})
+	s := newSite(b, harness.Shape{Servers: 3, Agents: hosts - 3, Spare: fewTurns})
 	s.SetGroupVars("all", roomForAll)
 	install := s.drover("converge")
 	s.AwaitReadyNodes(s.Hosts()[:hosts]...)
@@ -36,11 +36,9 @@ func grown(b *testing.B, hosts int) (site, run) {
 	return s, install
 }
 
-const additions = 5
-
 // timeNodeAdd adds each spare, and removes it again, so that each joins a cluster of the same size.
 func (s site) timeNodeAdd() (all runs) {
-	members := s.Hosts()[:len(s.Hosts())-additions]
+	members := s.Hosts()[:len(s.Hosts())-fewTurns]
 	for _, spare := range s.Hosts()[len(members):] {
 		s.SetGroups(spare, "kube_node")
 		all = append(all, s.drover("node", "add", spare))

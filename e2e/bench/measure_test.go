@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// turns is how often a short command is timed, and longTurns a long one. Both are odd, so a median was measured.
-	turns, longTurns = 11, 3
-	memoryLimitMB    = 150
+	// turns is how often a command is timed; a longer one gets fewer. All are odd, so a median was measured.
+	turns, fewTurns, longTurns = 11, 5, 3
+	memoryLimitMB              = 150
 	// settling lets the controllers finish what a change of the cluster has set off.
 	settling = 15 * time.Second
 )
@@ -98,15 +98,15 @@ func (s site) floor() run {
 }
 
 // besideFloor times an idle converge and the floor in turns, so that both meet the same machine.
-func (s site) besideFloor() (converge, floor runs) {
-	for range turns {
+func (s site) besideFloor(times int) (converge, floor runs) {
+	for range times {
 		floor, converge = append(floor, s.floor()), append(converge, s.idleConverge())
 	}
 	return converge, floor
 }
 
-func (s site) holdAgainstFloor(measure string) runs {
-	converge, floor := s.besideFloor()
+func (s site) holdAgainstFloor(measure string, times int) runs {
+	converge, floor := s.besideFloor(times)
 	ratio := converge.median() / floor.median()
 	hold(measure, "2 × the floor", ratio <= 2, "%.2f ×: %s, the floor %s", ratio, converge, floor)
 	return converge

@@ -22,9 +22,9 @@ func BenchmarkSixHosts(b *testing.B) {
 	s := newSite(b, six)
 	s.freshInstalls()
 	time.Sleep(settling)
-	idle, floor := s.besideFloor()
+	idle, floor := s.besideFloor(turns)
 	note("nothing to do, 6 hosts", "%s, the floor %s", idle, floor)
-	s.from(100*time.Millisecond, func(far site, _ roundTrips) { far.holdAgainstFloor("nothing to do, 6 hosts, 100 ms away") })
+	s.from(100*time.Millisecond, func(far site, _ roundTrips) { far.holdAgainstFloor("nothing to do, 6 hosts, 100 ms away", turns) })
 	s.countRoundTrips()
 	s.Do(harness.PowerOff, s.Hosts()...)
 	compareWithRole(b, idle)
@@ -78,6 +78,7 @@ func (s site) from(roundTrip time.Duration, do func(site, roundTrips)) {
 	distant, err := s.Lab().NewDistant(roundTrip)
 	must(s.b, err)
 	defer distant.Close()
+	defer time.Sleep(time.Second) // until the last connection's end has arrived, its lease stands
 	s.start = distant.Start
 	do(s, func() map[string]int {
 		awaited := distant.RoundTrips()
