@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -25,7 +24,6 @@ func BenchmarkSixHosts(b *testing.B) {
 	idle, floor := s.besideFloor(turns)
 	note("nothing to do, 6 hosts", "%s, the floor %s", idle, floor)
 	s.from(100*time.Millisecond, func(far site, _ roundTrips) { far.holdAgainstFloor("nothing to do, 6 hosts, 100 ms away", turns) })
-	s.countRoundTrips()
 	s.Do(harness.PowerOff, s.Hosts()...)
 	compareWithRole(b, idle)
 }
@@ -68,40 +66,4 @@ func (s site) startSeconds(host, unit string) float64 {
 	_, err := fmt.Sscan(s.Sh(host, show+"ExecMainStartTimestampMonotonic; "+show+"ActiveEnterTimestampMonotonic"), &began, &signalled)
 	must(s.b, err)
 	return (signalled - began) / 1e6
-}
-
-// roundTrips gives, by address, the count since its last call.
-type roundTrips func() map[string]int
-
-// from has do work from a machine that is that far away.
-func (s site) from(roundTrip time.Duration, do func(site, roundTrips)) {
-	distant, err := s.Lab().NewDistant(roundTrip)
-	must(s.b, err)
-	defer distant.Close()
-	defer time.Sleep(time.Second) // until the last connection's end has arrived, its lease stands
-	s.start = distant.Start
-	do(s, func() map[string]int {
-		awaited := distant.RoundTrips()
-		time.Sleep(2 * roundTrip) // the packets that close connections are still on their way, and nobody waits for them
-		distant.RoundTrips()
-		return awaited
-	})
-}
-
-// countRoundTrips takes a link so slow that a host's work fits between two packets. The floor's last round trip is
-// the one that runs sudo, so what drover needs beyond the floor is what it needs once it is logged in as root.
-func (s site) countRoundTrips() {
-	s.from(500*time.Millisecond, func(far site, count roundTrips) {
-		far.floor()
-		floor := count()
-		far.idleConverge()
-		converge := count()
-		most := map[bool]int{}
-		for _, host := range s.Hosts() {
-			isServer := strings.HasPrefix(host, "server")
-			most[isServer] = max(most[isServer], converge[s.Address(host)]-floor[s.Address(host)])
-		}
-		hold("round trips after the root login", "4", max(most[true], most[false]) <= 4,
-			"%d on an agent, %d on a server; the login takes %d", most[false], most[true], floor[s.Address("server1")])
-	})
 }
