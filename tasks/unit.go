@@ -147,11 +147,14 @@ func (w *unitWatch) order(ctx context.Context, whileStopped, then string) error 
 		// Neither a lost link nor a failure may leave the unit stopped.
 		restart = "(" + install.Uncut("restart", fmt.Sprintf("set -e\ntrap 'systemctl --no-block start %[1]s' EXIT\nsystemctl stop %[1]s\n%[2]s\n", w.unit, whileStopped)) + ")"
 	}
+	// The reload that enabling asks for holds up systemd, so it waits until RKE2 is under way.
 	_, err := w.env.run(ctx, w.host, scriptTimeout, fmt.Sprintf(`set -e
-systemctl is-enabled --quiet %[1]s || systemctl enable --quiet %[1]s
+enabled=
+systemctl is-enabled --quiet %[1]s || { systemctl enable --quiet --no-reload %[1]s; enabled=now; }
 systemctl reset-failed %[1]s 2>/dev/null || :
 if [ "$(systemctl show -p InvocationID --value %[1]s)" = %[2]s ]; then %[3]s; else systemctl --no-block start %[1]s; fi
-%[4]s`, w.unit, remote.Quote(w.replaced), restart, then))
+%[4]s
+if [ -n "$enabled" ]; then sleep 1; systemctl daemon-reload; fi`, w.unit, remote.Quote(w.replaced), restart, then))
 	return err
 }
 
