@@ -7,8 +7,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -41,7 +41,9 @@ type operator struct {
 func (o operator) run(env []string, argv ...string) run {
 	o.b.Helper()
 	var stdout, stderr bytes.Buffer
-	cmd := exec.Command(argv[0], argv[1:]...)
+	// A child of this process would start with this one's peak memory, so GNU time stands between.
+	peakFile := filepath.Join(o.home, "peak")
+	cmd := exec.Command("time", append([]string{"-f", "%M", "-o", peakFile}, argv...)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = o.home, &stdout, &stderr
 	cmd.Env = append([]string{"HOME=" + o.home, "PATH=" + os.Getenv("PATH"), "LC_ALL=C.UTF-8"}, env...)
 	began := time.Now()
@@ -52,8 +54,12 @@ func (o operator) run(env []string, argv ...string) run {
 	if err != nil {
 		o.b.Fatalf("%s: %v\n%s%s", harness.Quote(argv...), err, &stdout, &stderr)
 	}
-	const kilobytesInMB = 1000 * 1000 / 1024.0
-	return run{time.Since(began).Seconds(), float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / kilobytesInMB, stdout.String()}
+	seconds := time.Since(began).Seconds()
+	peak, err := os.ReadFile(peakFile)
+	must(o.b, err)
+	kibibytes, err := strconv.ParseFloat(strings.TrimSpace(string(peak)), 64)
+	must(o.b, err)
+	return run{seconds, kibibytes * 1024 / 1e6, stdout.String()}
 }
 
 func program(name string) string { return filepath.Join(harness.Root(), "bin", name) }

@@ -8,7 +8,7 @@ const ChartConfigSuffix = "-config.yaml"
 // HelmAPI is the version of HelmChart and HelmChartConfig.
 const HelmAPI = "helm.cattle.io/v1"
 
-// InjectionAnnotation, set to false, keeps RKE2 before v1.36 from rewriting a HelmChart's file.
+// InjectionAnnotation keeps RKE2 before v1.36 from rewriting a HelmChart's file, when set to false.
 const InjectionAnnotation = "rke2.cattle.io/inject-cluster-config"
 
 // ChartConfig renders the HelmChartConfig that gives a packaged chart, such as rke2-calico, its values.
