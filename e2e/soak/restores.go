@@ -2,6 +2,7 @@ package soak
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -30,7 +31,7 @@ func rebuiltWith(note string) func(*site) error {
 		for _, host := range servers {
 			result, err := s.KubectlOn(host, "", "get", "secret", "note", "-o", "go-template={{base64decode .data.text}}")
 			if err != nil || result.Stdout != note {
-				return fmt.Errorf("%s has the note %q, not %q (%v)", host, result.Output(), note, err)
+				return errors.Join(fmt.Errorf("%s has the note %q, not %q", host, result.Output(), note), err)
 			}
 		}
 		restores := map[string]string{}
@@ -78,7 +79,7 @@ func drill(s *site) command {
 	holdsNote := rebuiltWith(s.writeNote())
 	return command{args: s.confirmed("drill", "snapshot", "drill"), dropsWrites: true, once: true, check: func(s *site) error {
 		if names, err := s.TryKubectl("", "-n", "kube-system", "get", "configmaps", "-o", "name"); err != nil || strings.Contains(names, "drover-drill") {
-			return fmt.Errorf("the markers are not gone (%v):\n%s", err, names)
+			return errors.Join(fmt.Errorf("the markers are not gone:\n%s", names), err)
 		}
 		return holdsNote(s)
 	}}
