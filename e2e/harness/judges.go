@@ -167,12 +167,15 @@ func (c *Cluster) StartTimes(hosts ...string) map[string]int64 {
 // installed is what an installer writes, and a running RKE2 does not.
 const installed = `/etc /usr/local /opt "$data/server/manifests" "$data/agent/images" "$data/agent/etc/kubelet.conf.d"`
 
+// packagedManifest matches RKE2's own charts. It deletes those of disabled ones some time after each start.
+const packagedManifest = `-path '*/server/manifests/rke2-*' -perm 644`
+
 // Stamps maps "host:path" to the inode, change time, mode and size of every file that an installer may write. Any write,
 // even of the same content, changes a stamp. Without arguments it covers all hosts.
 func (c *Cluster) Stamps(hosts ...string) map[string]string {
 	c.t.Helper()
 	stamps := map[string]string{}
-	for host, list := range c.onEach(hosts, findDataDir+"find "+installed+` ! -type d -printf '%p\t%i %C@ %m %s\n' 2>/dev/null; true`) {
+	for host, list := range c.onEach(hosts, findDataDir+"find "+installed+` ! -type d ! \( `+packagedManifest+` \) -printf '%p\t%i %C@ %m %s\n' 2>/dev/null; true`) {
 		for line := range strings.SplitSeq(list, "\n") {
 			path, stamp, _ := strings.Cut(line, "\t")
 			stamps[host+":"+path] = stamp

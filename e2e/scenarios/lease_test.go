@@ -114,7 +114,7 @@ func TestLease(t *testing.T) {
 		for _, server := range servers {
 			c.Eventually(server+" lets go", func() error {
 				// The node cannot be asked, so its disk is read.
-				mark, err := os.Stat(filepath.Join(c.Lab().Dir, "nodes", server, "disk/root/released"))
+				mark, err := os.Stat(filepath.Join(c.Lab().Dir, "nodes", server, "volume/disk/root/released"))
 				if err == nil && (mark.ModTime().Before(cut) || mark.ModTime().Sub(cut) > time.Minute) {
 					t.Errorf("%s let go %s after the cut", server, mark.ModTime().Sub(cut))
 				}

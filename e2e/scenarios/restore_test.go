@@ -43,9 +43,8 @@ func TestRestoreAndRecover(t *testing.T) {
 	c.Step("an interrupted restore from a peer's zipped snapshot blocks converge, and finishes", func(t *testing.T, c *harness.Cluster) {
 		restore := confirmed(c, "restore", "snapshot", "restore", kept)
 		run := c.StartDrover(harness.Options{}, restore...)
-		c.Eventually("the reset is under way", func() error {
-			return harness.Exactly("activating")(strings.Fields(c.Sh("server1", "systemctl is-active drover-reset || :")), nil)
-		})
+		// The reset is so brief that only a loop on the host is sure to see it.
+		c.Sh("server1", "timeout 60 sh -c 'until systemctl is-active drover-reset | grep -q activating; do sleep 0.02; done'")
 		run.Signal(syscall.SIGKILL)
 		run.Wait()
 		for _, host := range servers[1:] {

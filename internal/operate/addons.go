@@ -54,10 +54,10 @@ func (s *Session) planAddons(ctx context.Context, planner planFunc, query addonQ
 		return nil, err
 	}
 	version := s.liveVersion()
-	if err := s.Survey(ctx, version); err != nil {
+	if err := s.survey(ctx, version); err != nil {
 		return nil, err
 	}
-	s.WarnOfInventory()
+	s.warnOfInventory()
 	if err := s.Preflight(ctx, version, nil); err != nil {
 		return nil, err
 	}

@@ -29,10 +29,10 @@ func (s *Session) PlanConverge(ctx context.Context, steps func(spec.Step) bool) 
 
 // surveyAt surveys and checks the hosts that were reached, for a plan that brings those within the limit to that release.
 func (s *Session) surveyAt(ctx context.Context, version rke2.Version) (tasks.Input, error) {
-	if err := s.Survey(ctx, version); err != nil {
+	if err := s.survey(ctx, version); err != nil {
 		return tasks.Input{}, err
 	}
-	s.WarnOfInventory()
+	s.warnOfInventory()
 	if err := s.Preflight(ctx, version, s.Chosen()); err != nil {
 		return tasks.Input{}, err
 	}
@@ -41,7 +41,7 @@ func (s *Session) surveyAt(ctx context.Context, version rke2.Version) (tasks.Inp
 
 // admit reaches the hosts, and returns the release of the live cluster or of the one that may be founded.
 func (s *Session) admit(ctx context.Context) (rke2.Version, error) {
-	if err := s.Reach(ctx, s.Covered()); err != nil {
+	if err := s.Reach(ctx, s.covered()); err != nil {
 		return rke2.Version{}, err
 	}
 	// An agent outside the limit may be all that is left of an earlier cluster.
@@ -50,7 +50,7 @@ func (s *Session) admit(ctx context.Context) (rke2.Version, error) {
 			return rke2.Version{}, err
 		}
 	}
-	if err := s.RefuseUnusable(); err != nil {
+	if err := s.refuseUnusable(); err != nil {
 		return rke2.Version{}, err
 	}
 	if err := tasks.Admit(s.Cluster, s.State()); err != nil {

@@ -14,7 +14,7 @@ const snapshotListTimeout = 30 * time.Second
 
 // Evidence reads what the doctor judges: the servers, the agents within the limit, and the API if it answers.
 func (s *Session) Evidence(ctx context.Context, depth doctor.Depth) (*doctor.Evidence, error) {
-	if err := s.Reach(ctx, s.Covered()); err != nil {
+	if err := s.Reach(ctx, s.covered()); err != nil {
 		return nil, err
 	}
 	if err := s.surveyAsFarAsPossible(ctx, s.liveVersion()); err != nil {
@@ -37,7 +37,7 @@ func (s *Session) Evidence(ctx context.Context, depth doctor.Depth) (*doctor.Evi
 	var failures map[string]error
 	var all conc.WaitGroup
 	all.Go(func() { evidence.Gather(ctx, shells, api, depth) })
-	all.Go(func() { evidence.Certificates, failures = s.Certificates(ctx, s.Covered()) })
+	all.Go(func() { evidence.Certificates, failures = s.Certificates(ctx, s.covered()) })
 	if !s.Cluster.ExternalDatastore {
 		all.Go(func() {
 			ctx, cancel := context.WithTimeout(ctx, snapshotListTimeout)

@@ -17,7 +17,7 @@ func (s *Session) ID(ctx context.Context) (string, error) {
 	if err := s.Reach(ctx, s.Cluster.Servers()); err != nil {
 		return "", err
 	}
-	if err := s.RefuseUnusable(); err != nil {
+	if err := s.refuseUnusable(); err != nil {
 		return "", err
 	}
 	id, err := tasks.ClusterID(s.Cluster, s.State())
@@ -29,7 +29,7 @@ func (s *Session) ID(ctx context.Context) (string, error) {
 
 // Health judges the servers, the agents within the limit, and the cluster.
 func (s *Session) Health(ctx context.Context) (tasks.HealthReport, error) {
-	if err := s.Reach(ctx, s.Covered()); err != nil {
+	if err := s.Reach(ctx, s.covered()); err != nil {
 		return tasks.HealthReport{}, err
 	}
 	if err := s.surveyAsFarAsPossible(ctx, s.liveVersion()); err != nil {

@@ -53,7 +53,7 @@ func (s *Session) takeLease(ctx context.Context) error {
 	if _, held := errors.AsType[*lease.HeldError](err); held {
 		return exit.With(exit.Locked, err)
 	}
-	if unusable := s.RefuseUnusable(); unusable != nil {
+	if unusable := s.refuseUnusable(); unusable != nil {
 		return unusable
 	}
 	return exit.Refuse(multierror.Append(nil, append(failures, err)...))

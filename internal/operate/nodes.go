@@ -28,10 +28,10 @@ func (s *Session) Choose(hosts []string) error {
 
 // reachLive reaches the servers and the agents within the limit, and refuses unless they have a cluster.
 func (s *Session) reachLive(ctx context.Context) error {
-	if err := s.Reach(ctx, s.Covered()); err != nil {
+	if err := s.Reach(ctx, s.covered()); err != nil {
 		return err
 	}
-	if err := s.RefuseUnusable(); err != nil {
+	if err := s.refuseUnusable(); err != nil {
 		return err
 	}
 	return exit.Refuse(tasks.RequireCluster(s.Cluster, s.State()))
@@ -115,7 +115,7 @@ func (s *Session) PlanRemoval(ctx context.Context, removal tasks.Removal, steps 
 
 // surveyForRemoval gathers the input of a planner that installs nothing. An API that fails is for that planner to weigh.
 func (s *Session) surveyForRemoval(ctx context.Context) (tasks.Input, error) {
-	if err := s.Survey(ctx, s.liveVersion()); ctx.Err() != nil || exit.CodeOf(err) == exit.Refused {
+	if err := s.survey(ctx, s.liveVersion()); ctx.Err() != nil || exit.CodeOf(err) == exit.Refused {
 		return tasks.Input{}, err
 	} else if err != nil {
 		s.Console.Warn(err.Error())

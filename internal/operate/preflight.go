@@ -15,7 +15,7 @@ import (
 	"github.com/drover-rke2/drover/tasks"
 )
 
-// Preflight follows Survey in every command that changes hosts. targets are the nodes that the command may install
+// Preflight follows survey in every command that changes hosts. targets are the nodes that the command may install
 // that release on, or join. It refuses those of them that are unfit and not members yet, and warns of any other host.
 // Only those are asked anything more, so a cluster of members costs no round trip.
 func (s *Session) Preflight(ctx context.Context, version rke2.Version, targets []*spec.Node) error {
@@ -44,7 +44,7 @@ func (s *Session) judgeHosts(ctx context.Context, version rke2.Version, targets,
 
 // PreflightReport puts every check to every host within the limit, members too, and looks for the release.
 func (s *Session) PreflightReport(ctx context.Context) (preflight.Report, error) {
-	if err := s.Reach(ctx, s.Covered()); err != nil {
+	if err := s.Reach(ctx, s.covered()); err != nil {
 		return preflight.Report{}, err
 	}
 	version := s.liveVersion()

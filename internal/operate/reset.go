@@ -10,10 +10,10 @@ import (
 // PlanReset plans to wipe the hosts within the limit. offer is asked, if there is a snapshot to lose, whether to save one
 // in that folder; it may be nil.
 func (s *Session) PlanReset(ctx context.Context, reset tasks.Reset, offer func(folder string) (bool, error), steps func(spec.Step) bool) (*tasks.Plan, error) {
-	if err := s.Reach(ctx, s.Covered()); err != nil {
+	if err := s.Reach(ctx, s.covered()); err != nil {
 		return nil, err
 	}
-	if err := s.RefuseUnusable(); err != nil {
+	if err := s.refuseUnusable(); err != nil {
 		return nil, err
 	}
 	in, err := s.surveyForRemoval(ctx)

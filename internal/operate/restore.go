@@ -87,7 +87,7 @@ func (s *Session) surveyOutage(ctx context.Context, dead []string) error {
 	if s.Cluster.ExternalDatastore {
 		return exit.Refuse(tasks.ErrExternalDatastore)
 	}
-	if err := s.Reach(ctx, s.Covered()); err != nil {
+	if err := s.Reach(ctx, s.covered()); err != nil {
 		return err
 	}
 	if mark := tasks.RestoreUnderWay(s.Cluster, s.State()); mark != nil {

@@ -46,7 +46,7 @@ func (s *Session) surveyMembers(ctx context.Context, nodes []*spec.Node) (tasks.
 	if err := s.Reach(ctx, nodes); err != nil {
 		return tasks.Input{}, err
 	}
-	if err := s.RefuseUnusable(); err != nil {
+	if err := s.refuseUnusable(); err != nil {
 		return tasks.Input{}, err
 	}
 	version := s.liveVersion()
@@ -58,11 +58,11 @@ func (s *Session) surveyMembers(ctx context.Context, nodes []*spec.Node) (tasks.
 
 // PlanCertificateRotation also returns the certificates that the hosts have now.
 func (s *Session) PlanCertificateRotation(ctx context.Context, services []string) (*tasks.Plan, map[string][]observe.Certificate, error) {
-	in, err := s.surveyMembers(ctx, s.Covered())
+	in, err := s.surveyMembers(ctx, s.covered())
 	if err != nil {
 		return nil, nil, err
 	}
-	have, failures := s.Certificates(ctx, slices.DeleteFunc(s.Covered(), func(n *spec.Node) bool { return !s.State().Hosts[n.Host].Reached() }))
+	have, failures := s.Certificates(ctx, slices.DeleteFunc(s.covered(), func(n *spec.Node) bool { return !s.State().Hosts[n.Host].Reached() }))
 	for host, failure := range failures {
 		s.State().Hosts[host] = &observe.Host{Err: failure}
 	}

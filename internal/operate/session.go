@@ -47,10 +47,10 @@ type Request struct {
 // Session is one command's view of one cluster.
 type Session struct {
 	Request
-	// Cluster is the latest translation: offline at first, and with the hosts' facts after Survey.
+	// Cluster is the latest translation: offline at first, and with the hosts' facts after survey.
 	Cluster *spec.Cluster
 	Hosts   map[string]*remote.Host
-	// API is set by Survey.
+	// API is set by survey.
 	API *kube.Client
 
 	translation *contract.Translation
@@ -80,8 +80,8 @@ func (s *Session) translate(observed contract.Observed) error {
 	return exit.Refuse(s.translation.Refusal())
 }
 
-// Covered returns the servers, which every operation must know, and the agents within the limit.
-func (s *Session) Covered() []*spec.Node {
+// covered returns the servers, which every operation must know, and the agents within the limit.
+func (s *Session) covered() []*spec.Node {
 	return slices.DeleteFunc(slices.Clone(s.Cluster.Nodes), func(n *spec.Node) bool {
 		return !n.Role.Server() && s.Limit != nil && !s.Limit[n.Host]
 	})
@@ -129,9 +129,9 @@ func (s *Session) readHosts(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// RefuseUnusable refuses the hosts that answer but cannot be used, as with a changed key or a refused sudo.
+// refuseUnusable refuses the hosts that answer but cannot be used, as with a changed key or a refused sudo.
 // A host that is merely down is for the planner to weigh.
-func (s *Session) RefuseUnusable() error {
+func (s *Session) refuseUnusable() error {
 	var errs *multierror.Error
 	for _, node := range s.Cluster.Nodes {
 		if host := s.State().Hosts[node.Host]; host != nil && host.Err != nil && !errors.Is(host.Err, remote.ErrUnreachable) {
@@ -141,8 +141,8 @@ func (s *Session) RefuseUnusable() error {
 	return exit.Refuse(errs.ErrorOrNil())
 }
 
-// Survey translates the inventory again, now with the hosts' facts and that release, and then reads the cluster.
-func (s *Session) Survey(ctx context.Context, version rke2.Version) error {
+// survey translates the inventory again, now with the hosts' facts and that release, and then reads the cluster.
+func (s *Session) survey(ctx context.Context, version rke2.Version) error {
 	if err := s.translate(s.observed(version)); err != nil {
 		return err
 	}
@@ -162,16 +162,16 @@ func (s *Session) observed(version rke2.Version) contract.Observed {
 	return contract.Observed{Facts: s.State().Facts(), Version: version}
 }
 
-// surveyAsFarAsPossible is Survey for an outage: an API that fails between two questions counts as down.
+// surveyAsFarAsPossible is survey for an outage: an API that fails between two questions counts as down.
 func (s *Session) surveyAsFarAsPossible(ctx context.Context, version rke2.Version) error {
-	if err := s.Survey(ctx, version); ctx.Err() != nil || exit.CodeOf(err) == exit.Refused {
+	if err := s.survey(ctx, version); ctx.Err() != nil || exit.CodeOf(err) == exit.Refused {
 		return err
 	}
 	return nil
 }
 
-// WarnOfInventory prints what the inventory and the contract warn of.
-func (s *Session) WarnOfInventory() {
+// warnOfInventory prints what the inventory and the contract warn of.
+func (s *Session) warnOfInventory() {
 	for _, warning := range s.Inventory.Warnings() {
 		s.Console.Warn(warning.String())
 	}

@@ -23,10 +23,10 @@ func (s *Session) PlanUpgrade(ctx context.Context, upgrade tasks.Upgrade, steps 
 	if err := tasks.CheckUpgrade(tasks.Input{Cluster: s.Cluster, State: s.State(), Version: target}); err != nil {
 		return nil, exit.Refuse(err)
 	}
-	if err := s.Survey(ctx, target); err != nil {
+	if err := s.survey(ctx, target); err != nil {
 		return nil, err
 	}
-	s.WarnOfInventory()
+	s.warnOfInventory()
 	// Only cluster.yml also joins the hosts that are new.
 	targets := slices.DeleteFunc(s.Chosen(), func(n *spec.Node) bool {
 		host := s.State().Hosts[n.Host]
@@ -68,7 +68,7 @@ func (s *Session) releaseImages(ctx context.Context, version rke2.Version) map[r
 // PlanClusterPlaybook is PlanConverge, except that upgrade_cluster_setup lets it change the version, without drains.
 func (s *Session) PlanClusterPlaybook(ctx context.Context, steps func(spec.Step) bool) (*tasks.Plan, error) {
 	if s.Cluster.Operations.Upgrade.InPlace {
-		if err := s.Reach(ctx, s.Covered()); err != nil {
+		if err := s.Reach(ctx, s.covered()); err != nil {
 			return nil, err
 		}
 		if tasks.Exists(s.Cluster, s.State()) {
