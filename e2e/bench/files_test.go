@@ -78,7 +78,8 @@ func addHistory(path string) error {
 			return nil
 		})
 	}
-	return errors.Join(err, db.Close())
+	// bbolt's own file has spare room at its end, which a snapshot lacks.
+	return errors.Join(err, db.View(func(tx *bbolt.Tx) error { return tx.CopyFile(path+".copy", 0o600) }), db.Close(), os.Rename(path+".copy", path))
 }
 
 func (s site) pushLargeArchive() run {
