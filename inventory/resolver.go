@@ -222,8 +222,8 @@ func (r *Resolver) view(name string) (*hostView, error) {
 	}
 	view := &hostView{host: h}
 	if facts := r.facts[name]; facts != nil {
-		view.facts = map[string]*variable{}
-		var all mapping
+		view.facts = make(map[string]*variable, len(facts)+1)
+		all := make(mapping, 0, len(facts))
 		for _, name := range slices.Sorted(maps.Keys(facts)) {
 			view.facts[name] = &variable{name: name, value: rawFromGo(facts[name], false), personal: true}
 			all = append(all, entry{key: strings.TrimPrefix(name, factPrefix), value: view.facts[name].value})

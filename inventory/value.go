@@ -122,6 +122,8 @@ func rawFromGo(value any, templates bool) any {
 	switch v := reflect.ValueOf(value); {
 	case value == nil:
 		return nil
+	case !templates && v.Type() == reflect.TypeFor[string]():
+		return value
 	case v.Kind() == reflect.Bool:
 		return v.Bool()
 	case v.CanInt():
@@ -137,7 +139,7 @@ func rawFromGo(value any, templates bool) any {
 		}
 		return items
 	case v.Kind() == reflect.Map:
-		m := mapping{}
+		m := make(mapping, 0, v.Len())
 		for key, item := range v.Seq2() {
 			m = append(m, entry{key: fmt.Sprint(key.Interface()), value: rawFromGo(item.Interface(), templates)})
 		}

@@ -43,16 +43,17 @@ func newWork(in Input, n *node, tokens rke2.Tokens, joinHost string, masker *sec
 	if err != nil {
 		return w, append(errs, err)
 	}
-	effective, dropInErrs := n.checkDropIns(files[0])
 	w.config, w.manifests = splitFiles(n, files)
 	join := rke2.File{Path: rke2.JoinDropInPath, Live: true}
 	if joinHost != "" {
 		join = rke2.JoinDropIn(joinHost)
 	}
 	w.config.changes = append(w.config.changes, changesTo(n.host, join)...)
+	effective, dropInErrs := n.FullConfig(tokens), []error(nil)
 	if n.handBuilt() {
 		w.retireDropIns(files[0])
-		effective, dropInErrs = n.FullConfig(tokens), nil
+	} else if len(n.host.ForeignDropIns) > 0 {
+		effective, dropInErrs = n.checkDropIns(files[0])
 	}
 	if n.standing == member {
 		w.copyForeignFiles()

@@ -1,8 +1,8 @@
 package tasks
 
 import (
-	"bytes"
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 
@@ -55,19 +55,30 @@ func (w *work) addWrite(plan *Plan, task Task, set fileSet, next record.Record, 
 	if len(set.changes) == 0 && sameRecord(after, w.record) {
 		return ""
 	}
-	text := "set -e\n" + recordScript(during) + writeScript(set.changes)
-	if !bytes.Equal(during.Marshal(), after.Marshal()) {
-		text += recordScript(after)
-	}
 	owes := len(after.RestartOwed) > 0 && !slices.Equal(after.RestartOwed, w.record.RestartOwed)
 	w.record = after
-	task.Host, task.Files, task.action = w.Host, set.changes, script{w.Host, scriptTimeout, text}
+	task.Host, task.Files, task.action = w.Host, set.changes, writeRecorded{w.Host, during, after, set.changes}
 	if task.Reasons = reasonsOf(set.changes); len(task.Reasons) == 0 && owes {
 		task.Reasons = []string{"drover's record on the host notes the restart as owed, should this run be cut short"}
 	} else if len(task.Reasons) == 0 {
 		task.Reasons = []string{"drover's record on the host is out of date"}
 	}
 	return plan.add(task, needs...)
+}
+
+// writeRecorded changes files between two writes of the record. A large plan is quicker for spelling out its script only when it runs.
+type writeRecorded struct {
+	host          string
+	during, after record.Record
+	changes       []FileChange
+}
+
+func (w writeRecorded) run(ctx context.Context, env *Env, report reporter) error {
+	first, last := recordScript(w.during), recordScript(w.after)
+	if last == first {
+		last = ""
+	}
+	return script{w.host, scriptTimeout, "set -e\n" + first + writeScript(w.changes) + last}.run(ctx, env, report)
 }
 
 // sameRecord passes over what only serves the masking of diffs, which is no reason to touch a host.

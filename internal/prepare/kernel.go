@@ -79,12 +79,12 @@ func (n *Needs) sysctls(p spec.Preparation) {
 
 func sysctlSetting(sysctl spec.Sysctl, ignoreUnknown bool) Setting {
 	path := sysctlFile(sysctl.Name)
-	unknown := fmt.Sprintf("echo %s >&2; exit 1", remote.Quote("the kernel has no setting "+sysctl.Name+"; remove it, or set sysctl_ignore_unknown_keys"))
+	unknown := "echo " + remote.Quote("the kernel has no setting "+sysctl.Name+"; remove it, or set sysctl_ignore_unknown_keys") + " >&2; exit 1"
 	if ignoreUnknown {
 		unknown = ":"
 	}
 	return Setting{
-		Name:  fmt.Sprintf("set %s=%s", sysctl.Name, sysctl.Value),
+		Name:  "set " + sysctl.Name + "=" + sysctl.Value,
 		Reads: []string{path},
 		Holds: func(files map[string]string) bool {
 			live, known := files[path]

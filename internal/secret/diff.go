@@ -21,7 +21,7 @@ var (
 func (m *Masker) Lines(content []byte) []int {
 	var numbers []int
 	for i, line := range strings.Split(string(content), "\n") {
-		if m.Mask(line) != line || m.knows(keyAndValue.FindStringSubmatch(line)[4]) {
+		if m.Mask(line) != line || m.anyShort.Load() && m.knows(keyAndValue.FindStringSubmatch(line)[4]) {
 			numbers = append(numbers, i+1)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // Hidden stands where a secret was.
@@ -29,6 +30,8 @@ type Masker struct {
 	mu        sync.RWMutex
 	spellings map[string]bool
 	replacer  *strings.Replacer
+	// anyShort says that some secret is too short for Mask.
+	anyShort atomic.Bool
 }
 
 // Add makes secrets known, in each spelling that an encoder may give them.
@@ -54,6 +57,7 @@ func (m *Masker) Add(secrets ...string) {
 			findable = append(findable, spelling)
 		}
 	}
+	m.anyShort.Store(len(findable) < len(m.spellings))
 	// The longest first, so that a secret that holds another is hidden whole.
 	slices.SortFunc(findable, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
 	var pairs []string
