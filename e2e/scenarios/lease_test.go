@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -37,8 +38,15 @@ func TestLease(t *testing.T) {
 		return run
 	}
 
+	halfWritten := filepath.Join(c.Inventory(), "artifacts", ".drover-part-1")
+	if err := errors.Join(os.MkdirAll(filepath.Dir(halfWritten), 0o700), os.WriteFile(halfWritten, nil, 0o600)); err != nil {
+		t.Fatal(err)
+	}
 	began := time.Now()
 	holder := hold("-e", "note=not-for-others")
+	if _, err := os.Stat(halfWritten); err == nil {
+		t.Error("what a killed run was writing is still there")
+	}
 	c.Step("a second run exits 5 and is told who holds; reading goes on", func(t *testing.T, c *harness.Cluster) {
 		machine, _ := os.Hostname()
 		untouched(t, c, func() {

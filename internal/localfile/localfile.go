@@ -25,7 +25,7 @@ func Stream(path string, mode fs.FileMode, fill func(io.Writer) error) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	sweep(dir)
+	Sweep(dir)
 	part, err := newPart(dir)
 	if err != nil {
 		return err
@@ -58,8 +58,8 @@ func newPart(dir string) (*os.File, error) {
 	}
 }
 
-// sweep removes what killed runs have left half written, which may be large and hold keys.
-func sweep(dir string) {
+// Sweep removes what killed runs have left half written, which may be large and hold keys.
+func Sweep(dir string) {
 	entries, _ := os.ReadDir(dir) // a folder that cannot be listed may still take the file
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), partPrefix) || !entry.Type().IsRegular() {

@@ -13,6 +13,7 @@ import (
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/lease"
+	"github.com/drover-rke2/drover/internal/localfile"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks"
 )
@@ -48,6 +49,9 @@ func (s *Session) takeLease(ctx context.Context) error {
 	var err error
 	if s.lease, err = lease.Take(ctx, claim); err == nil {
 		s.lease.OnLoss(s.Abort)
+		// A killed run may have been writing keys there, and this one may have nothing to write.
+		localfile.Sweep(s.Cluster.Local.ArtifactsDir)
+		localfile.Sweep(s.Cluster.Local.CredentialsDir)
 		return nil
 	}
 	if _, held := errors.AsType[*lease.HeldError](err); held {
