@@ -50,6 +50,8 @@ type condition struct {
 	absent      string
 	maxPods     int
 	hasWorkload bool
+	// restored says that the last command was a restore, whose leader registers its node password only at its next start.
+	restored bool
 	// untouched is true until the first command.
 	untouched bool
 	// backup is the bundle that blank hosts are restored from, once there is one.
@@ -90,6 +92,8 @@ func (s *site) whole() {
 		s.DroverExits(0, "converge")
 	case s.absent != "":
 		s.DroverExits(0, "node", "add", s.absent)
+	case s.restored:
+		s.Sh(servers[0], "systemctl restart rke2-server")
 	}
 	s.release, s.absent = oldRelease, ""
 	if !s.hasWorkload {

@@ -114,6 +114,7 @@ func (s *soak) run(name string, o operation, tr *trial, do func()) bool {
 			}
 		})
 		tr.command = o.arrange(tr.site)
+		tr.restored = tr.dropsWrites
 		do()
 	})
 	verdict, what := "ok", fmt.Sprintf("%d faults", len(tr.struck))
