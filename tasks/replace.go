@@ -62,7 +62,7 @@ func (c *converger) enrolWithPassword(n *node) {
 	c.enrol(n, "it registers its password at a start").turn.beforeMove = func(group string, needs ...string) string {
 		return c.plan.add(Task{
 			Kind: KindAdmit, Host: n.Host, Group: group, Title: "delete the cluster's node password for it",
-			Reasons: []string{"the cluster rejects the one that the host has"}, action: admitNodes{[]string{n.Name}},
+			Reasons: []string{"the cluster rejects the one that the host has"}, action: admitNodes{names: []string{n.Name}},
 			Gates: []engine.Gate{{
 				Phrase: "replace:" + n.Host,
 				Loss:   fmt.Sprintf("Cluster %s forgets the node password of %s, and takes this host's. Any other host with that name is locked out.", c.plan.ClusterID, n.Name),

@@ -208,28 +208,3 @@ func (b *rebuilder) clearStep(plan *Plan, w *work) step {
 		}, needs...)
 	}
 }
-
-// addAdmission frees the names of the nodes that are about to start, as soon as there is an API: the data may hold
-// the passwords of their earlier selves. It returns the task's ID, unless that is a part of a server's turn.
-func (b *rebuilder) addAdmission(c *converger) string {
-	server, _ := c.apiServer()
-	admit := admitNodes{}
-	for _, n := range c.nodes {
-		// The leader and the first API server may have been started by a run that did not get this far.
-		early := n == server || n.Host == b.leader.Host
-		if survivor := n.Host == b.leader.Host && b.mark.Snapshot.Source == ""; !survivor && (early || c.moves(n)) {
-			admit.names = append(admit.names, n.Name)
-		}
-	}
-	if server == nil || len(admit.names) == 0 {
-		return ""
-	}
-	add := func(_ string, needs ...string) string {
-		return c.plan.add(Task{Kind: KindAdmit, Title: "let the nodes register their passwords anew", Reasons: []string{"a host may have been reinstalled"}, action: admit}, needs...)
-	}
-	if !c.moves(server) {
-		return add("")
-	}
-	c.work[server].turn.closing = add
-	return ""
-}

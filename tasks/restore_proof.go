@@ -77,17 +77,6 @@ func (e endAnyway) run(ctx context.Context, env *Env, report reporter) error {
 	return fmt.Errorf("%w\nThe data is back, and the restore is over: do not run it again. Go on with 'drover health'.", err)
 }
 
-type admitNodes struct{ names []string }
-
-func (a admitNodes) run(ctx context.Context, env *Env, report reporter) error {
-	for _, name := range a.names {
-		if err := env.awaitBriefly(ctx, report, func(ctx context.Context) error { return env.API.DeletePassword(ctx, name) }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // sweepNodes deletes the Nodes that the restored data has and the world has not.
 type sweepNodes struct {
 	keep, dead []string

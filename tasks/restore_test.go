@@ -386,3 +386,18 @@ func TestRestoreOrder(t *testing.T) {
 		}
 	})
 }
+
+func TestAResumedRestoreSparesThePasswordsOfNodesThatItHasStarted(t *testing.T) {
+	w := outageWorld(t, "s1", "s2", "s3", "a1")
+	mark := w.interrupted("s1", "a1")
+	now := time.Unix(mark.ID, 0)
+	w.host("s1").System.Clock = observe.Clock{Asked: now, Read: now.Add(time.Minute), Answered: now}
+	plan, err := restoring(backup())(w.Input)
+	if err != nil {
+		t.Fatal(err)
+	}
+	admit := plan.Tasks[slices.IndexFunc(plan.Tasks, func(task Task) bool { return task.Kind == KindAdmit })].action.(admitNodes)
+	if !slices.Equal(admit.names, []string{"s1", "s2", "s3"}) || !slices.Equal(admit.started, []string{"s1"}) || !admit.since.Equal(now.Add(time.Minute)) {
+		t.Errorf("the admission is %+v", admit)
+	}
+}

@@ -149,7 +149,7 @@ func (s *site) readNodes(found state) error {
 	}
 	secrets, err := server.names(http.MethodGet, "/api/v1/namespaces/kube-system/secrets")
 	for _, secret := range secrets {
-		if strings.HasSuffix(secret, ".node-password.rke2") {
+		if node, isPassword := strings.CutSuffix(secret, ".node-password.rke2"); isPassword && (!s.restored || node != servers[0]) {
 			found["cluster: Secret "+secret] = "exists"
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -68,4 +69,18 @@ func (c *Client) DeletePassword(ctx context.Context, node string) error {
 		return fmt.Errorf("delete the node password of %s: %w", node, err)
 	}
 	return nil
+}
+
+// DeletePasswordFromBefore is DeletePassword, unless the node has registered its password since a time.
+func (c *Client) DeletePasswordFromBefore(ctx context.Context, node string, since time.Time) error {
+	secrets := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(metav1.NamespaceSystem)
+	switch secret, err := secrets.Get(ctx, node+rke2.NodePasswordSuffix, metav1.GetOptions{}); {
+	case apierrors.IsNotFound(err):
+		return nil
+	case err != nil:
+		return fmt.Errorf("look for the node password of %s: %w", node, err)
+	case secret.CreationTimestamp.After(since):
+		return nil
+	}
+	return c.DeletePassword(ctx, node)
 }
