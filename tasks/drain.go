@@ -65,12 +65,12 @@ func (d drainNode) drain(ctx context.Context, env *Env, report reporter) error {
 		return retry(ctx, bounds.Retry, func() error {
 			return env.API.Drain(ctx, kube.Drain{
 				Node: d.nodeName, PodSelector: d.settings.PodSelector, GracePeriod: bounds.GracePeriod, Timeout: bounds.Timeout,
-				Delete: deletes, NoKubelet: d.noKubelet,
+				Silence: min(env.WaitTimeout, checkTimeout), Delete: deletes, NoKubelet: d.noKubelet,
 			}, report.say)
 		})
 	}
 	err := attempt(d.settings.Evict, false)
-	if err == nil || d.settings.Fallback == nil || ctx.Err() != nil {
+	if err == nil || d.settings.Fallback == nil || ctx.Err() != nil || errors.Is(err, kube.ErrSilent) {
 		return err
 	}
 	env.Warn(fmt.Sprintf("%s: %v; deleting those pods, as drain_fallback_enabled asks", d.nodeName, err))

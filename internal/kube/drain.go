@@ -28,11 +28,16 @@ const (
 	explainTimeout = 30 * time.Second
 )
 
+// ErrSilent ends a drain that has lost the API. It says nothing about the pods, so no further try should follow.
+var ErrSilent = errors.New("the API is down")
+
 // Drain says how to take the pods off one node. As under Kubespray, pods without a controller and emptyDir data go too.
 type Drain struct {
 	Node, PodSelector string
 	// A negative GracePeriod leaves each pod its own, and a zero Timeout sets no limit.
 	GracePeriod, Timeout time.Duration
+	// Silence is how long the API may fail to list the pods. Timeout is meant for slow pods, and may be hours.
+	Silence time.Duration
 	// Delete bypasses the eviction API, and so the disruption budgets.
 	Delete bool
 	// NoKubelet does not wait for pods to end, since nothing would report it. Their containers may still run, and
@@ -50,7 +55,7 @@ func (c *Client) Drain(ctx context.Context, d Drain, say func(string)) error {
 	if len(errs) > 0 {
 		return fmt.Errorf("list the node's pods: %w", errors.Join(errs...))
 	}
-	e := &evacuation{Drain: d, client: c, unasked: list.Pods(), left: list.Pods()}
+	e := &evacuation{Drain: d, client: c, say: say, unasked: list.Pods(), left: list.Pods()}
 	if len(e.left) == 0 {
 		return nil
 	}
@@ -59,6 +64,8 @@ func (c *Client) Drain(ctx context.Context, d Drain, say func(string)) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case errors.Is(err, ErrSilent):
+		return err
 	case err != nil:
 		e.failures = append([]string{fmt.Sprintf("after %s the node still has %s", d.Timeout, words.List(podNames(e.left)))}, e.failures...)
 	case len(e.failures) == 0:
@@ -80,6 +87,7 @@ func (c *Client) Drain(ctx context.Context, d Drain, say func(string)) error {
 type evacuation struct {
 	Drain
 	client *Client
+	say    func(string)
 	// left are the pods that are awaited, and unasked those whose eviction has not been accepted yet.
 	left, unasked []corev1.Pod
 	// failures are the refusals that waiting will not change. Their pods are not awaited.
@@ -101,9 +109,14 @@ func (e *evacuation) advance(ctx context.Context) error {
 			e.left = slices.DeleteFunc(e.left, samePod(pod))
 		}
 	}
-	present, err := e.client.podsOn(ctx, e.Node, metav1.NamespaceAll, "")
-	if err != nil {
+	var present []corev1.Pod
+	if err := poll.Until(ctx, e.Silence, e.say, func(ctx context.Context) (err error) {
+		present, err = e.client.podsOn(ctx, e.Node, metav1.NamespaceAll, "")
 		return err
+	}); ctx.Err() != nil {
+		return ctx.Err()
+	} else if err != nil {
+		return poll.Hopeless(fmt.Errorf("%w: %w", ErrSilent, err))
 	}
 	gone := func(pod corev1.Pod) bool {
 		i := slices.IndexFunc(present, samePod(pod))

@@ -69,6 +69,8 @@ type evictionAPI struct {
 	budgets []string
 	// lingers keeps an evicted pod, as a node without a kubelet does.
 	lingers bool
+	// fails answers no listing after the first eviction.
+	fails bool
 
 	evictions []policyv1.Eviction
 	evicted   bool
@@ -79,6 +81,10 @@ func (a *evictionAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var answer any
 	switch path.Base(r.URL.Path) {
 	case "pods":
+		if a.fails && len(a.evictions) > 0 {
+			http.Error(w, "etcd is gone", http.StatusServiceUnavailable)
+			return
+		}
 		pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "db-0", UID: "first"}, Spec: corev1.PodSpec{NodeName: "a1"}}
 		if a.evicted && a.lingers {
 			pod.DeletionTimestamp = new(metav1.NewTime(time.Now().Add(time.Hour)))
@@ -126,6 +132,8 @@ func TestDrain(t *testing.T) {
 		"the pod's own grace": {api: evictionAPI{answers: answers{nil}}, drain: Drain{GracePeriod: -time.Second}, evictions: 1},
 		"no kubelet":          {api: evictionAPI{answers: answers{nil}, lingers: true}, drain: Drain{NoKubelet: true}, evictions: 1},
 		"denied":              {api: evictionAPI{answers: answers{denied}}, evictions: 1, want: "a webhook says no"},
+		"the API fails": {api: evictionAPI{answers: answers{spent}, fails: true}, drain: Drain{Silence: 50 * time.Millisecond}, evictions: 1,
+			want: "the API is down: gave up after 50ms"},
 		"two budgets": {api: evictionAPI{answers: answers{overlap}, budgets: []string{"a", "b"}}, evictions: 1,
 			want: "the disruption budgets shop/a and shop/b overlap, which forbids any eviction of shop/db-0"},
 		"held": {api: evictionAPI{answers: answers{spent}, budgets: []string{"a"}}, drain: Drain{Timeout: 50 * time.Millisecond},
@@ -140,6 +148,7 @@ func TestDrain(t *testing.T) {
 			}))
 			client := &Client{typed: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"}})}
 			c.drain.Node, c.drain.GracePeriod = "a1", cmp.Or(c.drain.GracePeriod, 5*time.Minute)
+			c.drain.Silence = cmp.Or(c.drain.Silence, time.Minute)
 			err := client.Drain(t.Context(), c.drain, func(string) {})
 			server.Close()
 			if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
