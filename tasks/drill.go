@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"strings"
 	"time"
 
 	"github.com/drover-rke2/drover/engine"
@@ -68,7 +69,12 @@ func PlanDrill(in Input, now time.Time) (*Drill, *Plan, error) {
 	if unwell := pick.Where(s.nodes, func(n *node) bool {
 		return n.standing != member || !n.sound() || n.object == nil || (!n.object.Ready && !d.noCNI)
 	}); len(unwell) > 0 || len(s.strayMembers()) > 0 {
-		return nil, nil, errors.New("a drill begins with a healthy cluster that matches its inventory; 'drover health' says what is wrong")
+		lines := []string{"a drill begins with a healthy cluster that matches its inventory; 'drover health' says what is wrong"}
+		for _, n := range unwell {
+			_, problems := s.hostHealth(n)
+			lines = append(lines, problems...)
+		}
+		return nil, nil, errors.New(strings.Join(lines, "\n"))
 	}
 	if errs := s.checkVersions(in.Version); len(errs) > 0 {
 		return nil, nil, errs[0]

@@ -24,6 +24,10 @@ func TestDrillNeedsAClusterThatWasFoundedForIt(t *testing.T) {
 		mark-after <- snapshot:s1 !drill:a1a1a1a1`)
 	w.kill("a1")
 	w.expectRefusal(drilling, "healthy cluster")
+	for _, host := range w.State.Hosts {
+		host.System.DiskFree = 1 << 20
+	}
+	w.expectRefusal(drilling, "only 1 MiB is free for /var/lib/rancher/rke2")
 	w.Cluster.Disposable = false
 	w.expectRefusal(drilling, "no longer says")
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/drover-rke2/drover/internal/words"
 )
 
+// fullDisk is less than one file of etcd's log, so that it may be why a host is unwell.
+const fullDisk = 64 << 20
+
 // HealthReport says how a cluster is. It is also the JSON form.
 type HealthReport struct {
 	ClusterID string `json:"cluster_id"`
@@ -160,6 +163,9 @@ func (s *survey) hostHealth(n *node) (row HostHealth, problems []string) {
 	}
 	if nodeProblem != "" {
 		problems = append(problems, n.Host+": "+nodeProblem)
+	}
+	if free := n.host.System.DiskFree; len(problems) > 0 && free >= 0 && free < fullDisk {
+		problems = append(problems, fmt.Sprintf("%s: only %d MiB is free for %s; make room there", n.Host, free>>20, n.DataDir))
 	}
 	return row, problems
 }

@@ -148,6 +148,7 @@ func (w *world) wipe(hosts ...string) {
 		w.State.Hosts[host] = &observe.Host{
 			Facts: spec.Facts{Hostname: host, Machine: "x86_64"}, Files: map[string]observe.File{}, Unmet: map[string]bool{},
 			Install: observe.Install{Prefix: rke2.TarPrefix, HasCurl: true},
+			System:  observe.System{DiskFree: 100 << 30},
 			Units:   map[string]observe.Unit{rke2.ServerUnit: idle, rke2.AgentUnit: idle},
 		}
 	}

@@ -41,6 +41,7 @@ func fill(t *trial, host string) string {
 	if t.random.IntN(2) == 0 {
 		what, leave = "fill all but 1 MiB of", 1<<20
 	}
+	t.Sh(host, "find /home /root") // the node's overlay writes to a folder when it first looks into it, as no real disk does
 	node, err := t.Lab().Node(host)
 	if err == nil {
 		err = t.Lab().Fill(node, leave)
