@@ -57,7 +57,15 @@ func (d drainNode) run(ctx context.Context, env *Env, report reporter) error {
 	if undoErr := (uncordonNode{d.nodeName, d.operation}).run(undo, env, report); undoErr != nil {
 		return fmt.Errorf("%w\nThe Node may still be cordoned: %w", err, undoErr)
 	}
-	return fmt.Errorf("%w\nNo cordon of drover's is left on the Node. Make room for those pods or loosen their budgets, and run again.", err)
+	remedy := "Make room for those pods or loosen their budgets"
+	if outage(err) {
+		remedy = "See 'drover health'"
+	}
+	return fmt.Errorf("%w\nNo cordon of drover's is left on the Node. %s, and run again.", err, remedy)
+}
+
+func outage(err error) bool {
+	return errors.Is(err, kube.ErrAPIDown) || errors.Is(err, kube.ErrKubeletDown)
 }
 
 func (d drainNode) drain(ctx context.Context, env *Env, report reporter) error {
@@ -70,7 +78,7 @@ func (d drainNode) drain(ctx context.Context, env *Env, report reporter) error {
 		})
 	}
 	err := attempt(d.settings.Evict, false)
-	if err == nil || d.settings.Fallback == nil || ctx.Err() != nil || errors.Is(err, kube.ErrSilent) {
+	if err == nil || d.settings.Fallback == nil || ctx.Err() != nil || outage(err) {
 		return err
 	}
 	env.Warn(fmt.Sprintf("%s: %v; deleting those pods, as drain_fallback_enabled asks", d.nodeName, err))

@@ -17,7 +17,7 @@ const checkTimeout = 2 * time.Minute
 func retry(ctx context.Context, bounds spec.Retry, try func() error) error {
 	for tried := 0; ; tried++ {
 		err := try()
-		if err == nil || tried >= bounds.Times || errors.Is(err, kube.ErrSilent) || poll.Sleep(ctx, bounds.Delay) != nil {
+		if err == nil || tried >= bounds.Times || errors.Is(err, kube.ErrAPIDown) || poll.Sleep(ctx, bounds.Delay) != nil {
 			return err
 		}
 	}

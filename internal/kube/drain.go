@@ -28,8 +28,11 @@ const (
 	explainTimeout = 30 * time.Second
 )
 
-// ErrSilent ends a drain that has lost the API. It says nothing about the pods, so no further try should follow.
-var ErrSilent = errors.New("the API is down")
+// These end a drain early. They say nothing against the pods, so deleting those would not help.
+var (
+	ErrAPIDown     = errors.New("the API is down")
+	ErrKubeletDown = errors.New("its kubelet has stopped reporting, so the node does not answer or RKE2 has ended there")
+)
 
 // Drain says how to take the pods off one node. As under Kubespray, pods without a controller and emptyDir data go too.
 type Drain struct {
@@ -64,7 +67,7 @@ func (c *Client) Drain(ctx context.Context, d Drain, say func(string)) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case errors.Is(err, ErrSilent):
+	case errors.Is(err, ErrAPIDown), errors.Is(err, ErrKubeletDown):
 		return err
 	case err != nil:
 		e.failures = append([]string{fmt.Sprintf("after %s the node still has %s", d.Timeout, words.List(podNames(e.left)))}, e.failures...)
@@ -116,14 +119,25 @@ func (e *evacuation) advance(ctx context.Context) error {
 	}); ctx.Err() != nil {
 		return ctx.Err()
 	} else if err != nil {
-		return poll.Hopeless(fmt.Errorf("%w: %w", ErrSilent, err))
+		return poll.Hopeless(fmt.Errorf("%w: %w", ErrAPIDown, err))
 	}
 	gone := func(pod corev1.Pod) bool {
 		i := slices.IndexFunc(present, samePod(pod))
 		return i < 0 || e.NoKubelet && present[i].DeletionTimestamp != nil
 	}
 	e.left, e.unasked = slices.DeleteFunc(e.left, gone), slices.DeleteFunc(e.unasked, gone)
+	if len(e.left) > 0 && !e.NoKubelet && e.kubeletSilent(ctx) {
+		return poll.Hopeless(ErrKubeletDown)
+	}
 	return e.progress()
+}
+
+// kubeletSilent is the node controller's verdict. Only a kubelet ends an evicted pod.
+func (e *evacuation) kubeletSilent(ctx context.Context) bool {
+	node, err := e.client.typed.CoreV1().Nodes().Get(ctx, e.Node, metav1.GetOptions{})
+	return err == nil && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
+	})
 }
 
 func (e *evacuation) progress() error {

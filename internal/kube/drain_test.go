@@ -71,6 +71,8 @@ type evictionAPI struct {
 	lingers bool
 	// fails answers no listing after the first eviction.
 	fails bool
+	// ready is the status of the Node's condition.
+	ready corev1.ConditionStatus
 
 	evictions []policyv1.Eviction
 	evicted   bool
@@ -92,6 +94,8 @@ func (a *evictionAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			pod.UID = "successor"
 		}
 		answer = corev1.PodList{Items: []corev1.Pod{pod}}
+	case "a1":
+		answer = corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: a.ready}}}}
 	case "poddisruptionbudgets":
 		var list policyv1.PodDisruptionBudgetList
 		for _, name := range a.budgets {
@@ -132,6 +136,8 @@ func TestDrain(t *testing.T) {
 		"the pod's own grace": {api: evictionAPI{answers: answers{nil}}, drain: Drain{GracePeriod: -time.Second}, evictions: 1},
 		"no kubelet":          {api: evictionAPI{answers: answers{nil}, lingers: true}, drain: Drain{NoKubelet: true}, evictions: 1},
 		"denied":              {api: evictionAPI{answers: answers{denied}}, evictions: 1, want: "a webhook says no"},
+		"the kubelet fails": {api: evictionAPI{answers: answers{nil}, lingers: true, ready: corev1.ConditionUnknown}, evictions: 1,
+			want: "its kubelet has stopped reporting"},
 		"the API fails": {api: evictionAPI{answers: answers{spent}, fails: true}, drain: Drain{Silence: 50 * time.Millisecond}, evictions: 1,
 			want: "the API is down: gave up after 50ms"},
 		"two budgets": {api: evictionAPI{answers: answers{overlap}, budgets: []string{"a", "b"}}, evictions: 1,
