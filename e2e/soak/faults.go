@@ -106,18 +106,26 @@ func (t *trial) victim(a aim) string {
 	return host
 }
 
-func (o outage) disturb(t *trial) {
+// strike begins a fault on one host at any moment of a run, and lets the run go on. If the run has ended before, it reports false.
+func (t *trial) strike(begin func(t *trial, host string) (what string)) (*harness.Process, string, bool) {
 	at := t.anyMoment()
 	host := t.victim(at)
 	process, _, frozen := t.freezeAt(only(at), shortWaits...)
 	if !frozen {
 		t.requireSuccess(process.Wait())
 		t.finished = true
+		return nil, "", false
+	}
+	t.injected("%s %s %s", begin(t, host), host, at)
+	process.Signal(syscall.SIGCONT)
+	return process, host, true
+}
+
+func (o outage) disturb(t *trial) {
+	process, host, struck := t.strike(do(o.begin))
+	if !struck {
 		return
 	}
-	t.Do(o.begin, host)
-	t.injected("%s %s %s", o.begin, host, at)
-	process.Signal(syscall.SIGCONT)
 	o.last(t, process)
 	t.Do(o.end, host)
 	t.recovering = true

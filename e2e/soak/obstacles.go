@@ -4,7 +4,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/drover-rke2/drover/e2e/harness"
@@ -61,17 +60,9 @@ func (o obstacle) before(t *trial) {
 }
 
 func (o obstacle) during(t *trial) {
-	at := t.anyMoment()
-	host := t.victim(at)
-	process, _, frozen := t.freezeAt(only(at), shortWaits...)
-	if !frozen {
-		t.requireSuccess(process.Wait())
-		t.finished = true
-		return
+	if process, host, struck := t.strike(o.begin); struck {
+		o.outlast(t, host, process)
 	}
-	t.injected("%s %s %s", o.begin(t, host), host, at)
-	process.Signal(syscall.SIGCONT)
-	o.outlast(t, host, process)
 }
 
 func (o obstacle) outlast(t *trial, host string, drover *harness.Process) {
