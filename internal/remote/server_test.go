@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strconv"
 	"sync"
@@ -48,6 +49,9 @@ type world struct {
 
 func newWorld(t testing.TB) *world {
 	t.Setenv("SSH_AUTH_SOCK", "")
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP) // under nohup the shells would ignore it too, as sshd's do not
+	}
 	w := &world{t: t, home: t.TempDir()}
 	w.key = w.writeKey(".ssh/id_ed25519", "")
 	return w
