@@ -14,7 +14,7 @@ help: ## List the targets
 build: ## Build bin/drover
 	go build -ldflags='-s -w' -o bin/drover ./cmd/drover
 
-include e2e/lab.mk e2e/bench.mk e2e/soak.mk e2e/vagrant.mk packaging/dist.mk
+include e2e/lab.mk e2e/real.mk e2e/bench.mk e2e/soak.mk e2e/vagrant.mk packaging/dist.mk
 
 test: test-unit test-lab test-soak ## Run the unit tests, the lab scenarios and a slice of the soak
 
@@ -44,13 +44,13 @@ $(GOLANGCI):
 	micromamba create -y -q -p '$(CURDIR)/$(TOOLS)' --override-channels -c conda-forge golangci-lint=$(GOLANGCI_VERSION) 2>/dev/null || \
 		GOBIN='$(dir $@)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
 
-demo: build lab ## Boot 3 servers and 2 agents on this machine, and converge sample/ on them
+demo: build lab ## Boot 3 servers and 2 agents on this machine, and converge sample/ on them; RKE2_RELEASES=DIR for real RKE2
 	bin/lab down
-	bin/lab up --servers 3 --agents 2
+	bin/lab up --servers 3 --agents 2 --rke2 '$(RKE2_RELEASES)'
 	cp -R sample/inventory/group_vars '$(LAB_DIR)/inventory/'
 	bin/lab exec -- bin/drover converge -i '$(LAB_DIR)/inventory'
 	bin/lab kubectl -- get nodes
-	@printf '%s\n' '' 'The cluster runs on a stand-in for RKE2, with real etcd and API servers. Try:' \
+	@printf '%s\n' '' 'The cluster runs on $(if $(RKE2_RELEASES),real RKE2,a stand-in for RKE2 with real etcd and API servers). Try:' \
 		"  bin/lab exec -- bin/drover health -i $(LAB_DIR)/inventory" \
 		"  bin/lab exec -- bin/drover plan -i $(LAB_DIR)/inventory -e kubelet_max_pods=200" \
 		'  bin/lab kubectl -- get pods -A' '  bin/lab ssh server1' 'Remove it with:' '  bin/lab down'

@@ -55,6 +55,27 @@ jobs:
         run: apt-get -qq update && apt-get -qq install --no-install-recommends bash-completion fish groff-base man-db rpm zsh
       - run: ${{ matrix.command }}
 
+  # Not in a container: there the nodes could get no cgroup controllers.
+  real:
+    name: make test-real
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    env:
+      CI: "true"
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version: 1.26.x
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      # The nodes cannot load modules. sudo replaces PATH, and would lose Go.
+      - run: sudo modprobe --all br_netfilter overlay vxlan
+      - run: sudo --preserve-env systemd-run --scope -p Delegate=yes env "PATH=$PATH" make test-real
+
   vagrant:
     name: make e2e-vagrant
     if: inputs.vagrant

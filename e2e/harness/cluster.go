@@ -15,10 +15,10 @@ import (
 	"github.com/drover-rke2/drover/e2e/release"
 )
 
-const (
-	commandTimeout = 3 * time.Minute
+var (
+	commandTimeout = Paced(3 * time.Minute)
 	// Patience is how long Eventually and WaitFor wait. It is generous because only a failing test uses it up.
-	Patience = 2 * time.Minute
+	Patience = Paced(2 * time.Minute)
 )
 
 // Shape says which machines a scenario needs.
@@ -51,7 +51,7 @@ func Unavailable() error {
 		_, err := exec.LookPath("vagrant")
 		return err
 	}
-	if err := lab.Check(); err != nil {
+	if err := errors.Join(errReleases, lab.Check(Real)); err != nil {
 		return err
 	}
 	if _, err := os.Stat(program("lab")); err != nil {
@@ -64,7 +64,7 @@ func Unavailable() error {
 func Start(t testing.TB, shape Shape) *Cluster {
 	t.Helper()
 	if err := Unavailable(); err != nil {
-		if os.Getenv("CI") == "true" {
+		if os.Getenv("CI") == "true" || realReleases != "" {
 			t.Fatal(err)
 		}
 		t.Skip(err)

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-const processTimeout = 10 * time.Minute
+var processTimeout = Paced(10 * time.Minute)
 
 // Options adjust how a program runs on the operator's machine.
 type Options struct {

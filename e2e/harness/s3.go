@@ -1,18 +1,10 @@
 package harness
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
-	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -46,7 +38,7 @@ func (c *Cluster) StartS3() *S3 {
 	c.must(err)
 	address, _, _ := strings.Cut(lab.ReleaseAddress, ":")
 	dir := c.t.TempDir()
-	certificate, key, err := selfSigned(address)
+	certificate, key, err := lab.SelfSigned()
 	c.must(err)
 	account := fmt.Sprintf(`{"identities": [{"name": "lab", "credentials": [{"accessKey": %q, "secretKey": %q}], "actions": ["Admin"]}]}`, S3AccessKey, S3SecretKey)
 	for name, content := range map[string][]byte{"s3.json": []byte(account), "tls.crt": certificate, "tls.key": key} {
@@ -79,19 +71,4 @@ func (c *Cluster) Objects(s3 *S3) (keys []string) {
 		keys = append(keys, object.Key)
 	}
 	return keys
-}
-
-func selfSigned(address string) (certificate, key []byte, err error) {
-	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, nil, err
-	}
-	template := &x509.Certificate{
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
-		IPAddresses: []net.IP{net.ParseIP(address)}, IsCA: true, BasicConstraintsValid: true,
-	}
-	template.Subject.CommonName = "lab S3"
-	certificate, signErr := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
-	key, err = x509.MarshalPKCS8PrivateKey(private)
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), errors.Join(signErr, err)
 }

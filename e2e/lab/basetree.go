@@ -23,14 +23,17 @@ mkdir -p /usr/lib/lab/real && cp -L /bin/date /sbin/swapon /usr/lib/lab/real/`
 )
 
 // baseTree builds the nodes' operating system: this machine's own release, from its own mirror.
-func baseTree(python bool, progress io.Writer) (string, error) {
+func baseTree(shape Shape, progress io.Writer) (string, error) {
 	codename, err := exec.Command("sh", "-c", `. /etc/os-release && printf %s "${UBUNTU_CODENAME:-$VERSION_CODENAME}"`).Output()
 	if err != nil {
 		return "", fmt.Errorf("read /etc/os-release: %w", err)
 	}
 	suite, packages := string(codename), basePackages
-	if python {
+	if shape.Python {
 		packages += ",python3,python3-apt"
+	}
+	if shape.RKE2 != "" {
+		packages += ",iptables"
 	}
 	return cache.Dir("base", suite+"-"+cache.Key(runtime.GOARCH, packages, customizeBase), func(dir string) error {
 		fmt.Fprintf(progress, "lab: building the nodes' %s tree with mmdebstrap (once, about a minute)\n", suite)

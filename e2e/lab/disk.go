@@ -28,7 +28,7 @@ func (l *Lab) makeImage(node Node) error {
 		return err
 	}
 	// Without blocks reserved for root, the disk is full for all at once.
-	if err := run("mkfs.ext4", "-q", "-m", "0", "-N", "65536", "-O", "^has_journal,^resize_inode", "-E", "nodiscard", "-d", blank, file, imageSize); err != nil {
+	if err := run("mkfs.ext4", "-q", "-m", "0", "-N", "262144", "-O", "^has_journal,^resize_inode", "-E", "nodiscard", "-d", blank, file, imageSize); err != nil {
 		return err
 	}
 	return os.RemoveAll(filepath.Join(blank, "disk"))

@@ -63,7 +63,7 @@ func (l *Lab) writeInventory() error {
 	if err != nil {
 		return err
 	}
-	for name, content := range map[string]any{
+	files := map[string]any{
 		"hosts.yml": hosts,
 		"group_vars/all/lab.yml": map[string]string{
 			"ansible_user":                 User,
@@ -72,7 +72,12 @@ func (l *Lab) writeInventory() error {
 			"rke2_artifact_url":            "http://" + ReleaseAddress + release.DownloadPath,
 			"rke2_channel_url":             "http://" + ReleaseAddress + release.ChannelsPath,
 		},
-	} {
+	}
+	if l.Assets.Real != nil && l.Assets.Real.CNI != "" {
+		// The last file of the group wins, so that an inventory that is copied in gets the plugin whose images are there.
+		files["group_vars/k8s_cluster/zz-lab.yml"] = map[string]string{"kube_network_plugin": l.Assets.Real.CNI}
+	}
+	for name, content := range files {
 		var text bytes.Buffer
 		encoder := yaml.NewEncoder(&text)
 		encoder.SetIndent(2)

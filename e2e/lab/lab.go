@@ -43,6 +43,8 @@ type Shape struct {
 	Python bool
 	// OwnDisks gives each node a file system of its own, which Fill can fill.
 	OwnDisks bool
+	// RKE2 is a folder of real releases, to serve in place of the stand-in.
+	RKE2 string
 }
 
 // Node is one machine.
@@ -58,9 +60,8 @@ type Lab struct {
 	Format int    `json:"format"`
 	Nodes  []Node `json:"nodes"`
 	Assets Assets `json:"assets"`
-	// Cgroup holds every process of the lab: a child for each node, and one for the release server.
-	Cgroup   string `json:"cgroup"`
-	OwnDisks bool   `json:"own_disks,omitempty"`
+	Cgroups
+	OwnDisks bool `json:"own_disks,omitempty"`
 }
 
 func (s Shape) nodes() ([]Node, error) {

@@ -5,22 +5,26 @@ import (
 	"maps"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/drover-rke2/drover/e2e/internal/cache"
+	"github.com/drover-rke2/drover/e2e/registry"
 	"github.com/drover-rke2/drover/e2e/release"
 )
 
-// Serve makes this process, which Up put into a new network namespace, the lab's network and release server.
+// Serve makes this process, which Up put into a new network namespace, the lab's network, release server and registry.
 func (l *Lab) Serve(owner int) error {
 	if err := createBridge(); err != nil {
 		return err
 	}
-	for _, entry := range slices.AppendSeq([]string{l.Assets.Base, l.Assets.Layer, l.Assets.Releases}, maps.Values(l.Assets.Images)) {
+	var stores []string
+	if l.Assets.Real != nil {
+		stores = l.Assets.Real.Stores
+	}
+	entries := append([]string{l.Assets.Base, l.Assets.Layer, l.Assets.Releases}, stores...)
+	for _, entry := range slices.AppendSeq(entries, maps.Values(l.Assets.Images)) {
 		held, err := cache.Hold(entry)
 		if err != nil {
 			return err
@@ -32,8 +36,19 @@ func (l *Lab) Serve(owner int) error {
 		return err
 	}
 	defer log.Close()
+	releases, err := release.NewServer(l.Assets.Releases, log)
+	if err != nil {
+		return err
+	}
+	images, err := registry.NewServer(stores)
+	if err != nil {
+		return err
+	}
 	ended := make(chan error)
-	go func() { ended <- http.ListenAndServe(ReleaseAddress, release.NewServer(l.Assets.Releases, log)) }()
+	go func() { ended <- http.ListenAndServe(ReleaseAddress, releases) }()
+	go func() {
+		ended <- http.ListenAndServeTLS(registryAddress, l.path(registryCertificate), l.path(registryKey), images)
+	}()
 	if owner != 0 {
 		go func() { ended <- l.downAfter(owner) }()
 	}
@@ -52,8 +67,7 @@ func (l *Lab) downAfter(owner int) error {
 		}
 	}
 	// Down kills the lab's cgroup, so this process must leave it first.
-	outside := filepath.Join(filepath.Dir(l.Cgroup), "cgroup.procs")
-	if err := os.WriteFile(outside, []byte(strconv.Itoa(os.Getpid())), 0); err != nil {
+	if err := l.leave(); err != nil {
 		return err
 	}
 	return l.Down()

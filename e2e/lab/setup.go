@@ -26,6 +26,8 @@ type Assets struct {
 	// Images are the folders of the image store, by name.
 	Images   map[string]string `json:"images"`
 	Releases string            `json:"releases"`
+	// Real is nil where the releases are the stand-in's.
+	Real *Real `json:"real,omitempty"`
 }
 
 // tools maps the programs that the lab runs to their Debian and Ubuntu packages.
@@ -37,18 +39,19 @@ var tools = map[string]string{
 	"systemd-nspawn": "systemd-container",
 }
 
-// Check says why this machine cannot run a lab, whatever is installed on it.
-func Check() error {
+// Check says why this machine cannot run a lab, whatever is installed on it. Real RKE2 asks more of it.
+func Check(realRKE2 bool) error {
 	if os.Geteuid() != 0 {
 		return errors.New("the lab needs root, for namespaces and mounts")
 	}
 	if _, err := exec.LookPath("apt-get"); err != nil {
 		return errors.New("the lab needs Debian or Ubuntu, since it builds its nodes with apt")
 	}
-	group, err := ownCgroup()
+	cgroups, err := cgroupsFor("lab", realRKE2)
 	if err != nil {
-		return fmt.Errorf("the lab needs cgroup2: %w", err)
+		return fmt.Errorf("the lab cannot use this machine's cgroups: %w", err)
 	}
+	group := filepath.Dir(cgroups.Unified)
 	if err := unix.Access(group, unix.W_OK); err != nil {
 		return fmt.Errorf("the lab needs to create cgroups under %s: %w", group, err)
 	}
@@ -59,14 +62,22 @@ func Check() error {
 }
 
 // Setup installs and builds whatever a lab needs and the cache lacks, saying so first.
-func Setup(python bool, progress io.Writer) (assets Assets, err error) {
-	if err := Check(); err != nil {
+func Setup(shape Shape, progress io.Writer) (assets Assets, err error) {
+	if err := Check(shape.RKE2 != ""); err != nil {
 		return assets, err
+	}
+	if shape.RKE2 != "" {
+		if assets.Releases, err = filepath.Abs(shape.RKE2); err != nil {
+			return assets, err
+		}
+		if assets.Real, err = setupReal(assets.Releases, progress); err != nil {
+			return assets, err
+		}
 	}
 	if err := installTools(progress); err != nil {
 		return assets, err
 	}
-	if assets.Base, err = baseTree(python, progress); err != nil {
+	if assets.Base, err = baseTree(shape, progress); err != nil {
 		return assets, err
 	}
 	if assets.Layer, err = nodeLayer(); err != nil {
@@ -78,7 +89,7 @@ func Setup(python bool, progress io.Writer) (assets Assets, err error) {
 			return assets, err
 		}
 	}
-	if assets.Images[catalog.RuntimeImage], err = runtimeImage(); err != nil {
+	if assets.Images[catalog.RuntimeImage], err = runtimeImage(); err != nil || assets.Real != nil {
 		return assets, err
 	}
 	assets.Releases, err = release.Build(filepath.Join(assets.Images[catalog.RuntimeImage], "rke2"))

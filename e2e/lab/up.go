@@ -35,15 +35,15 @@ func Up(dir string, shape Shape, owner int, progress io.Writer) (*Lab, error) {
 	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
 		return nil, fmt.Errorf("%s is not empty: run `lab down` if it holds a lab, or set LAB_DIR to another folder", dir)
 	}
-	assets, err := Setup(shape.Python, progress)
+	assets, err := Setup(shape, progress)
 	if err != nil {
 		return nil, err
 	}
-	parent, err := ownCgroup()
+	cgroups, err := cgroupsFor("drover-lab-"+rand.Text()[:8], assets.Real != nil)
 	if err != nil {
 		return nil, err
 	}
-	l := &Lab{Dir: dir, Format: stateFormat, Nodes: nodes, Assets: assets, OwnDisks: shape.OwnDisks, Cgroup: filepath.Join(parent, "drover-lab-"+rand.Text()[:8])}
+	l := &Lab{Dir: dir, Format: stateFormat, Nodes: nodes, Assets: assets, OwnDisks: shape.OwnDisks, Cgroups: cgroups}
 	if err := l.claim(); err != nil {
 		return nil, err
 	}
@@ -66,10 +66,7 @@ func (l *Lab) claim() error {
 }
 
 func (l *Lab) bringUp(owner int) error {
-	if err := l.writeKeys(); err != nil {
-		return err
-	}
-	if err := l.writeInventory(); err != nil {
+	if err := errors.Join(l.create(), l.writeKeys(), l.writeRegistryKeys(), l.writeInventory()); err != nil {
 		return err
 	}
 	log := l.path("releases.log")
@@ -131,7 +128,7 @@ func (l *Lab) awaitPort(group, address, logPath string) error {
 
 // Down ends every process of the lab and removes its folder. Its mounts and links go with its namespaces.
 func (l *Lab) Down() error {
-	if err := destroyCgroup(l.Cgroup); err != nil {
+	if err := l.destroy(""); err != nil {
 		return err
 	}
 	return os.RemoveAll(l.Dir)

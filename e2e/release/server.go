@@ -8,8 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
-
-	"github.com/drover-rke2/drover/e2e/internal/catalog"
+	"strings"
 )
 
 const (
@@ -23,13 +22,24 @@ const (
 )
 
 type server struct {
-	files  fs.FS
-	faults faults
+	files fs.FS
+	// channels holds the release that each names.
+	channels map[string]string
+	faults   faults
 }
 
-// NewServer serves the folder that Build made. It writes a line "CLIENT METHOD URI" to log for each request.
-func NewServer(dir string, log io.Writer) http.Handler {
-	s := &server{files: os.DirFS(dir)}
+// NewServer serves a folder of releases, such as Build makes. It writes a line "CLIENT METHOD URI" to log for each request.
+func NewServer(dir string, log io.Writer) (http.Handler, error) {
+	versions, err := Versions(dir)
+	if err != nil {
+		return nil, err
+	}
+	s := &server{files: os.DirFS(dir), channels: map[string]string{}}
+	for _, version := range versions {
+		for _, channel := range []string{"stable", "latest", version[:strings.LastIndex(version, ".")]} {
+			s.channels[channel] = version
+		}
+	}
 	mux := http.NewServeMux()
 	logged := func(pattern string, handler http.HandlerFunc) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -46,15 +56,11 @@ func NewServer(dir string, log io.Writer) http.Handler {
 	})
 	mux.HandleFunc("GET "+assetPath+"/{version}/{file}", s.asset)
 	mux.HandleFunc("PUT "+faultsPath, s.faults.replace)
-	return mux
+	return mux, nil
 }
 
 func (s *server) channel(w http.ResponseWriter, r *http.Request) {
-	versions := map[string]string{"stable": catalog.Stable().Version}
-	for _, release := range catalog.All {
-		versions[release.Minor()], versions["latest"] = release.Version, release.Version
-	}
-	version, known := versions[r.PathValue("name")]
+	version, known := s.channels[r.PathValue("name")]
 	switch {
 	case s.faults.take(r.URL.Path, Fail) != "":
 		http.Error(w, "try again later", http.StatusServiceUnavailable)
@@ -76,21 +82,22 @@ func (s *server) download(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *server) asset(w http.ResponseWriter, r *http.Request) {
-	content, err := fs.ReadFile(s.files, r.PathValue("version")+"/"+r.PathValue("file"))
-	if err != nil {
-		http.NotFound(w, r)
+	name := r.PathValue("version") + "/" + r.PathValue("file")
+	w.Header().Set("Content-Type", "application/octet-stream")
+	kind := s.faults.take(r.URL.Path, Kinds...)
+	if kind == "" {
+		http.ServeFileFS(w, r, s.files, name)
 		return
 	}
-	w.Header().Set("Content-Type", "application/octet-stream")
-	switch kind := s.faults.take(r.URL.Path, Kinds...); kind {
-	case Fail:
+	switch content, err := fs.ReadFile(s.files, name); {
+	case err != nil:
+		http.NotFound(w, r)
+	case kind == Fail:
 		http.Error(w, "try again later", http.StatusServiceUnavailable)
-	case Slow, Stall, Truncate:
-		s.faults.trickle(w, r, content, kind)
-	case Corrupt:
+	case kind == Corrupt:
 		content[len(content)/2] ^= 1
-		fallthrough
-	default:
 		http.ServeContent(w, r, "", published, bytes.NewReader(content))
+	default:
+		s.faults.trickle(w, r, content, kind)
 	}
 }

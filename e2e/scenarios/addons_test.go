@@ -29,7 +29,7 @@ spec:
   template:
     metadata: {labels: {app: shop}}
     spec:
-      containers: [{name: shop, image: "shop:1", resources: {requests: {cpu: 0.01}}}]
+      containers: [{name: shop, ` + harness.Workload + `, resources: {requests: {cpu: 0.01}}}]
 ---
 apiVersion: v1
 kind: Secret
@@ -135,13 +135,13 @@ func TestAddons(t *testing.T) {
 	})
 
 	c.Step("drift is seen and healed", func(t *testing.T, c *harness.Cluster) {
-		c.Kubectl("-n", "shop", "set", "image", "deploy/shop", "shop=shop:2")
+		c.Kubectl("-n", "shop", "set", "image", "deploy/shop", "shop=busybox:2")
 		c.Kubectl("-n", "shop", "patch", "secret/login", "-p", `{"stringData": {"word": "other"}}`)
 		c.Kubectl("-n", "shop", "delete", "cm/extra")
-		says(t, c.DroverExits(2, "addons", "plan", "--detailed-exitcode"), "heal Deployment shop/shop", "image: shop:2", "heal Secret shop/login", "heal ConfigMap shop/extra")
-		expectField(t, c, "shop:2", ".spec.template.spec.containers[0].image", "-n", "shop", "deploy/shop")
+		says(t, c.DroverExits(2, "addons", "plan", "--detailed-exitcode"), "heal Deployment shop/shop", "image: busybox:2", "heal Secret shop/login", "heal ConfigMap shop/extra")
+		expectField(t, c, "busybox:2", ".spec.template.spec.containers[0].image", "-n", "shop", "deploy/shop")
 		c.DroverExits(0, "addons", "converge")
-		expectField(t, c, "shop:1", ".spec.template.spec.containers[0].image", "-n", "shop", "deploy/shop")
+		expectField(t, c, "busybox:1", ".spec.template.spec.containers[0].image", "-n", "shop", "deploy/shop")
 		expectField(t, c, "b", ".data.a", "-n", "shop", "cm/extra")
 	})
 
@@ -227,7 +227,7 @@ func TestAddons(t *testing.T) {
 		})
 		first.Signal(os.Interrupt)
 		first.Wait()
-		says(t, c.DroverExits(1, "addons", "converge", "lost", "--wait-timeout", "4s"), "kube-system/helm-install-lost is in CrashLoopBackOff", `charts.invalid/lost" cannot be reached`)
+		says(t, c.DroverExits(1, "addons", "converge", "lost", "--wait-timeout", "4s"), "kube-system/helm-install-lost is in CrashLoopBackOff", "charts.invalid")
 		c.DroverExits(0, "addons", "prune", "lost", "--confirm", "prune:lost")
 		expectField(t, c, "", ".metadata.name", "-n", "kube-system", "helmchart/lost")
 		// By now an uninstall would long have run.

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/drover-rke2/drover/e2e/harness"
-	"github.com/drover-rke2/drover/e2e/internal/catalog"
 )
 
 const (
@@ -21,14 +20,22 @@ spec: {valuesContent: "replicaCount: 3"}
 `
 )
 
+// cniByHand is the line of config.yaml that a server needs where the lab lacks RKE2's default plugin.
+func cniByHand(c *harness.Cluster) string {
+	if cni := c.CNI("canal"); cni != "canal" {
+		return "cni: " + cni + "\n"
+	}
+	return ""
+}
+
 // buildByHand follows RKE2's quick start, with what sites commonly add.
 func buildByHand(_ *testing.T, c *harness.Cluster) {
 	for _, host := range c.Hosts() {
-		c.Sh(host, "curl -fsSL "+mirror+"/"+catalog.Stable().Version+"/rke2.linux-amd64.tar.gz | tar -xz -C /usr/local && systemctl daemon-reload")
+		c.Sh(host, fetchTarball(harness.Stable)+" | tar -xz -C /usr/local && systemctl daemon-reload")
 		c.WriteFile(host, "/etc/rancher/rke2/registries.yaml", handRegistries)
 	}
 	c.WriteFile("server1", "/etc/rancher/rke2/token", handToken+"\n")
-	c.WriteFile("server1", configPath, "token-file: /etc/rancher/rke2/token\ntls-san: [k8s.example.org]\nwrite-kubeconfig-mode: \"0640\"\nkubelet-arg: [--max-pods=200]\n")
+	c.WriteFile("server1", configPath, cniByHand(c)+"token-file: /etc/rancher/rke2/token\ntls-san: [k8s.example.org]\nwrite-kubeconfig-mode: \"0640\"\nkubelet-arg: [--max-pods=200]\n")
 	c.WriteFile("server1", configPath+".d/10-site.yaml", "kubelet-arg+: [image-gc-high-threshold=90]\netcd-snapshot-retention: 9\ndisable: [rke2-snapshot-controller, rke2-snapshot-controller-crd]\n")
 	c.WriteFile("server1", dataDir+"/server/manifests/dns-values.yaml", handChartConfig)
 	c.Sh("server1", "systemctl enable -q --now rke2-server")
@@ -67,13 +74,15 @@ func TestAdopt(t *testing.T) {
 	var before, output string
 
 	c.Step("the first converge is refused with the lines that keep what runs", func(t *testing.T, c *harness.Cluster) {
+		charts := strings.Fields(c.Sh("server1", "cd "+dataDir+"/server/manifests && "+
+			"ls rke2-coredns.yaml rke2-metrics-server.yaml rke2-ingress-nginx.yaml rke2-runtimeclasses.yaml | sed 's,^,helmchart/,; s/.yaml//'"))
 		c.Eventually("the charts are there", func() error {
-			_, err := c.TryKubectl("", "-n", "kube-system", "get", "helmchartconfig/rke2-coredns", "helmchart/rke2-metrics-server", "helmchart/rke2-ingress-nginx", "helmchart/rke2-runtimeclasses")
+			_, err := c.TryKubectl("", append([]string{"-n", "kube-system", "get", "helmchartconfig/rke2-coredns"}, charts...)...)
 			return err
 		})
 		before = identity(c)
 		untouched(t, c, func() { output = c.DroverExits(3, "converge").Stderr })
-		mustContain(t, output, "kube_pods_subnet: 10.42.0.0/16", "kube_network_plugin: canal", "kube_proxy_mode: iptables",
+		mustContain(t, output, "kube_pods_subnet: 10.42.0.0/16", "kube_network_plugin: "+c.CNI("canal"), "kube_proxy_mode: iptables",
 			"rke2_ingress_controller: ingress-nginx", "etcd-snapshot-retention: 9", "kube_override_hostname: worker-a")
 		paste(t, c, output)
 	})
@@ -84,7 +93,7 @@ func TestAdopt(t *testing.T) {
 		if after := identity(c); after != before || !maps.Equal(hashes, c.CAHashes()) {
 			t.Errorf("the cluster was:\n%s\nand is:\n%s", before, after)
 		}
-		mustContain(t, runningArgs(c, "server1"), "proxy-mode=iptables", "ingress-nginx", "canal", "k8s.example.org", "0640",
+		mustContain(t, runningArgs(c, "server1"), "proxy-mode=iptables", "ingress-nginx", c.CNI("canal"), "k8s.example.org", "0640",
 			"max-pods=200", "image-gc-high-threshold=90", `"--etcd-snapshot-retention","9"`)
 		mustContain(t, runningArgs(c, "worker-a"), "rack=r7", "gpu=true:NoSchedule")
 		mustContain(t, c.Sh("agent1", "cat /etc/rancher/rke2/registries.yaml "+configPath+".before-drover "+configPath+".d/10-join.yaml.before-drover"),

@@ -14,7 +14,7 @@ import (
 func TestConvergeOneNode(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Shape{Servers: 1, Spare: 1})
-	c.SetGroupVars("all", harness.Vars{"kube_version": "1.33.4", "download_retries": 1, "retry_stagger": 0})
+	c.SetGroupVars("all", harness.Vars{"kube_version": harness.Kubernetes(harness.Older), "download_retries": 1, "retry_stagger": 0})
 
 	c.Step("wrong bytes are not installed", func(t *testing.T, c *harness.Cluster) {
 		c.SetFaults(release.Fault{Kind: release.Corrupt, Match: ".tar.gz"})
@@ -97,6 +97,6 @@ func continuesFirstRun(t *testing.T, c *harness.Cluster) {
 	if now := c.CAHashes("server1")["server1"]; begun == "" || now != begun {
 		t.Errorf("the CA was %q and is %q", begun, now)
 	}
-	mustContain(t, c.Kubectl("get", "node", "server1", "-o", "jsonpath={.status.nodeInfo.kubeletVersion}"), "v1.33.4+rke2r1")
+	mustContain(t, c.Kubectl("get", "node", "server1", "-o", "jsonpath={.status.nodeInfo.kubeletVersion}"), harness.Older)
 	untouched(t, c, func() { c.DroverExits(0, "converge") })
 }

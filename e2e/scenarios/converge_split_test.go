@@ -31,7 +31,17 @@ func TestConvergeSplitRoles(t *testing.T) {
 	// An etcd-only server says that it is up while its old etcd still answers.
 	old := c.Sh("etcd1", "pgrep -x etcd")
 	c.SetHostVars("etcd1", harness.Vars{"rke2_host_config": harness.Vars{"etcd-arg": []string{"log-level=warn"}}})
+	// After a power cut it says so while RKE2 may yet end its new one.
+	c.Do(harness.PowerOff, "etcd2")
+	c.Do(harness.PowerOn, "etcd2")
+	c.Sh("etcd2", "systemctl start rke2-server")
 	c.DroverExits(0, "converge")
+	// The lab's nodes share one clock.
+	settled := c.Sh("etcd2", "journalctl -q -o short-unix -u rke2-server | grep 'Pod for etcd' | tail -n 1 | grep 'is synced' | cut -d ' ' -f 1")
+	stopped := c.Sh("etcd1", "journalctl -q -o short-unix -u rke2-server | grep 'systemd.*Stopping' | cut -d ' ' -f 1")
+	if settled == "" || stopped < settled {
+		t.Errorf("etcd1 was stopped at %s, and etcd2 settled at %q", stopped, settled)
+	}
 	if c.Sh("etcd1", "pgrep -x etcd") == old {
 		t.Error("the run ended before etcd was replaced")
 	}

@@ -23,6 +23,11 @@ func TestConvergeStacked(t *testing.T) {
 	if err := os.CopyFS(filepath.Join(c.Inventory(), "group_vars"), vars); err != nil {
 		t.Fatal(err)
 	}
+	proxyMode := "ipvs"
+	if _, err := os.Stat("/proc/net/ip_vs"); err != nil && harness.Real {
+		proxyMode = "iptables" // a lab's nodes have the machine's kernel
+		c.SetGroupVars("k8s_cluster", harness.Vars{"kube_proxy_mode": proxyMode})
+	}
 	c.SetHostVars("agent2", harness.Vars{
 		"node_labels": harness.Vars{"node-role.kubernetes.io/ingress": "true"}, "node_taints": []string{"edge=yes:NoSchedule"},
 	})
@@ -33,7 +38,7 @@ func TestConvergeStacked(t *testing.T) {
 		untouched(t, c, func() { refused(t, c, []string{"converge"}, "server3") }, "server1", "server2", "agent1")
 		c.Sh("server3", "systemctl start ssh.service")
 	})
-	c.Step("converge builds the cluster", buildsTheCluster)
+	c.Step("converge builds the cluster", func(t *testing.T, c *harness.Cluster) { buildsTheCluster(t, c, proxyMode) })
 	c.Step("a second run writes and restarts nothing", func(t *testing.T, c *harness.Cluster) {
 		untouched(t, c, func() {
 			mustContain(t, c.DroverExits(0, "converge", "-o", "json").Stdout, `"changed": false`, `"tasks": []`)
@@ -108,17 +113,18 @@ func planOnBlankHosts(t *testing.T, c *harness.Cluster) {
 	}
 }
 
-func buildsTheCluster(t *testing.T, c *harness.Cluster) {
+func buildsTheCluster(t *testing.T, c *harness.Cluster, proxyMode string) {
 	output := c.DroverExits(0, "converge").Output()
 	nowRunning(t, c, threeServers, "agent1", "agent2")
 	for _, server := range threeServers {
-		mustContain(t, c.Sh(server, "cat "+configPath), "10.233.64.0/18", "10.233.0.0/18", "calico")
+		mustContain(t, c.Sh(server, "cat "+configPath), "10.233.64.0/18", "10.233.0.0/18", c.CNI("calico"))
 		mustContain(t, c.Sh(server, "cat "+dataDir+"/server/manifests/rke2-coredns-config.yaml"), "nodelocal", "169.254.25.10")
 		mustContain(t, c.Sh(server, "cat "+configPath+".d/*"), ":9345")
 	}
 	for _, host := range c.Hosts() {
-		mustContain(t, c.Sh(host, "stat -c %a "+configPath+"; cat "+configPath), "600\n", "proxy-mode=ipvs")
-		c.Sh(host, `! grep -q ^/ /proc/swaps && ! grep -q '^/.*swap' /etc/fstab && lsmod | grep -q ^ip_vs && grep -q 1 /proc/sys/net/ipv4/ip_forward`)
+		mustContain(t, c.Sh(host, "stat -c %a "+configPath+"; cat "+configPath), "600\n", "proxy-mode="+proxyMode)
+		c.Sh(host, `! grep -q ^/ /proc/swaps && ! grep -q '^/.*swap' /etc/fstab && grep -q 1 /proc/sys/net/ipv4/ip_forward`)
+		c.Sh(host, "[ "+proxyMode+" != ipvs ] || lsmod | grep -q ^ip_vs")
 	}
 	mustContain(t, c.Kubectl("get", "node", "agent2", "-o", "json"), `"node-role.kubernetes.io/ingress": "true"`, `"key": "edge"`)
 	mustContain(t, c.Kubectl("get", "node", "server2", "-o", "jsonpath={.spec.taints}"), "node-role.kubernetes.io/control-plane")
@@ -154,9 +160,9 @@ func refusesFixedChanges(t *testing.T, c *harness.Cluster) {
 		for variable, want := range map[string]string{
 			"kube_pods_subnet=10.99.0.0/16":       "10.233.64.0/18",
 			"kube_service_addresses=10.98.0.0/16": "10.233.0.0/18",
-			"kube_network_plugin=cilium":          "calico",
+			"kube_network_plugin=cilium":          c.CNI("calico"),
 			"cluster_name=other.example":          "cluster.local",
-			"rke2_version=v1.33.4+rke2r1":         "drover upgrade",
+			"rke2_version=" + harness.Older:       "drover upgrade",
 			"rke2_token=not-the-live-one":         "rke2_token differs",
 		} {
 			refused(t, c, []string{"converge", "-e", variable}, want)

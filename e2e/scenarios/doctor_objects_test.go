@@ -11,8 +11,14 @@ import (
 // plantedSecret begins every credential of the doctor's scenario.
 const plantedSecret = "PLANTED-7f3a-"
 
-// doctorDeployment runs on server1, so that no other host's fault touches it.
+// plantedLog is what the controller of External Secrets says.
+const plantedLog = `{"level":"error","msg":"Reconciler error","ExternalSecret":{"name":"denied","namespace":"shop"},` +
+	`"error":"error processing spec.data[0] (key: prod/db), err: api error AccessDeniedException"}` + "\n" +
+	`{"level":"debug","msg":"read ` + plantedSecret + `data"}` + "\n"
+
+// doctorDeployment runs on server1, so that no other host's fault touches it. Its command does what its annotation says.
 func doctorDeployment(namespace, name, behaviour, more string) string {
+	script := map[string]string{"crash": "exit 1", "run": "trap exit TERM; busybox cat /tmp/log; busybox sleep 1d & wait"}[behaviour]
 	return fmt.Sprintf(`apiVersion: apps/v1
 kind: Deployment
 metadata: {name: %[2]s, namespace: %[1]s}
@@ -22,8 +28,11 @@ spec:
     metadata: {labels: {app: %[2]s}, annotations: {lab.drover/behaviour: %s}}
     spec:
       nodeName: server1
-      containers: [{name: %[2]s, image: %[2]s, env: [{name: PLAIN, value: %[5]senv}], %[4]s}]
-`, namespace, name, behaviour, more, plantedSecret)
+      volumes: [{name: log, hostPath: {path: /root/planted.log, type: FileOrCreate}}]
+      containers:
+      - {name: %[2]s, image: "busybox:1", command: [busybox, sh, -c, %[6]q], volumeMounts: [{name: log, mountPath: /tmp/log}],
+        env: [{name: PLAIN, value: %[5]senv}], %[4]s}
+`, namespace, name, behaviour, more, plantedSecret, script)
 }
 
 // bareDefinition has no schema and no status subresource, so that a status can be planted along with its object.
@@ -68,8 +77,9 @@ func (p *planting) warn(kind, place, message string) {
 		time.Now().UTC().Format(time.RFC3339), message, kind, namespace, name))
 }
 
-// plantObjects stands in for cert-manager and External Secrets, whose containers the lab cannot run. It returns the findings to expect.
+// plantObjects stands in for cert-manager and External Secrets, whose images the lab lacks. It returns the findings to expect.
 func plantObjects(c *harness.Cluster) []string {
+	c.WriteFile("server1", "/root/planted.log", plantedLog)
 	p := &planting{documents: []string{
 		bareDefinition("external-secrets.io", "ExternalSecret", "Namespaced"), bareDefinition("external-secrets.io", "SecretStore", "Namespaced"),
 		bareDefinition("external-secrets.io", "ClusterSecretStore", "Cluster"), bareDefinition("cert-manager.io", "Certificate", "Namespaced"),
@@ -89,9 +99,9 @@ func plantObjects(c *harness.Cluster) []string {
 
 	awaitLabField(c, "deployment -n eso external-secrets", "{.status.readyReplicas}", "1")
 	pod := c.Kubectl("get", "pods", "-n", "eso", "-o", "jsonpath={.items[0].metadata.name}_{.items[0].metadata.uid}")
-	c.WriteFile("server1", "/var/log/pods/eso_"+pod+"/external-secrets/0.log", `2026-01-01T00:00:00Z stderr F {"level":"error","msg":"Reconciler error",`+
-		`"ExternalSecret":{"name":"denied","namespace":"shop"},"error":"error processing spec.data[0] (key: prod/db), err: api error AccessDeniedException"}`+"\n"+
-		`2026-01-01T00:00:01Z stderr F {"level":"debug","msg":"read `+plantedSecret+`data"}`+"\n")
+	if !harness.Real {
+		c.WriteFile("server1", "/var/log/pods/eso_"+pod+"/external-secrets/0.log", plantedLog)
+	}
 	return p.findings
 }
 

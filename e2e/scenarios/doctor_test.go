@@ -17,8 +17,6 @@ import (
 	"time"
 
 	"github.com/drover-rke2/drover/e2e/harness"
-	"github.com/drover-rke2/drover/e2e/lab"
-	"github.com/drover-rke2/drover/e2e/release"
 )
 
 // diagnosis holds the findings by "code subject".
@@ -95,6 +93,7 @@ func TestDoctor(t *testing.T) {
 	servers := []string{"server1", "server2", "server3"}
 	const manifests, dropIn = dataDir + "/server/manifests/", "/etc/rancher/rke2/config.yaml.d/90-fault.yaml"
 	const podManifests, proxyCertificate = dataDir + "/agent/pod-manifests/", dataDir + "/agent/client-kube-proxy.crt"
+	cni := c.CNI("canal")
 	bundle := filepath.Join(c.Home, "report.tar.gz")
 	c.SetGroupVars("all", harness.Vars{"kube_network_plugin": "canal", "enable_nodelocaldns": false, "rke2_token": plantedSecret + "token", "rke2_registries": harness.Vars{
 		"configs": harness.Vars{"registry.example": harness.Vars{"auth": harness.Vars{"username": "ci", "password": plantedSecret + "registry"}}},
@@ -162,16 +161,17 @@ func TestDoctor(t *testing.T) {
 
 	c.Step("faults of agents, the CNI and DNS", func(t *testing.T, c *harness.Cluster) {
 		awaitLabField(c, "helmchart -n default", "{.items}", "[]")
-		c.Kubectl("-n", "kube-system", "delete", "daemonset", "rke2-canal")
+		c.Kubectl("-n", "kube-system", "delete", "daemonset", map[string]string{"canal": "rke2-canal", "flannel": "kube-flannel-ds"}[cni])
+		c.Kubectl("-n", "kube-system", "delete", "--ignore-not-found", "deployment", "rke2-coredns-rke2-coredns-autoscaler")
 		c.Kubectl("-n", "kube-system", "scale", "deployment", "rke2-coredns-rke2-coredns", "--replicas=0")
 		c.Kubectl("-n", "eso", "scale", "deployment", "external-secrets", "--replicas=0")
 		c.Apply("apiVersion: acme.cert-manager.io/v1\nkind: Challenge\nmetadata: {name: unreadable, namespace: shop}\nspec: {dnsName: 5}\n")
 		c.Sh("agent1", "echo another >/etc/rancher/node/password; systemctl restart --no-block rke2-agent")
 		c.WriteFile("agent2", dropIn, "node-label: [unclosed\n")
 		c.Sh("agent2", "systemctl restart --no-block rke2-agent")
-		c.Sh("agent3", "cd /sys/fs/cgroup/system.slice/rke2-agent.service; for pid in $(find . -name cgroup.procs -exec cat {} +); do kill -STOP $pid; done")
+		c.Sh("agent3", "systemctl kill -s STOP rke2-agent")
 		c.Kubectl("patch", "node", "agent3", "--subresource=status", "-p", `{"status":{"conditions":[{"type":"Ready","status":"False","message":"PLEG is not healthy"}]}}`)
-		lasting = append(lasting, "cni-not-rolled-out CNI canal", "dns-not-rolled-out CoreDNS", "eso-controller-down Deployment eso/external-secrets")
+		lasting = append(lasting, "cni-not-rolled-out CNI "+cni, "dns-not-rolled-out CoreDNS", "eso-controller-down Deployment eso/external-secrets")
 		found := awaitFindings(c, append([]string{"node-password-rejected agent1", "unit-looping agent2", "node-not-ready agent3", "not-examined cluster"}, lasting...))
 		mustContain(t, found.text("unit-looping agent2"), "yaml")
 
@@ -180,13 +180,13 @@ func TestDoctor(t *testing.T) {
 		c.Sh("agent1", "timeout 100 systemctl start rke2-agent && rm /etc/rancher/node/password")
 		c.WriteFile("agent2", "/etc/systemd/system/rke2-agent.service.d/fault.conf", "[Service]\nRestart=no\n")
 		c.Sh("agent2", "systemctl daemon-reload; systemctl restart --no-block rke2-agent")
-		c.Sh("agent2", "curl -fsSL http://"+lab.ReleaseAddress+release.DownloadPath+"/v1.33.13%2Brke2r2/rke2.linux-$(dpkg --print-architecture).tar.gz | tar -xzC /tmp bin/rke2 && mv /tmp/bin/rke2 /usr/local/bin/.new && mv /usr/local/bin/.new /usr/local/bin/rke2")
+		c.Sh("agent2", fetchTarball(harness.Older)+" | tar -xzC /tmp bin/rke2 && mv /tmp/bin/rke2 /usr/local/bin/.new && mv /usr/local/bin/.new /usr/local/bin/rke2")
 		c.WriteFile("agent3", dropIn, "token: wrong\n")
 		c.Sh("agent3", "systemctl kill -s CONT rke2-agent; systemctl restart --no-block rke2-agent")
 		c.SetGroups("server3")
 		found = awaitFindings(c, []string{
 			"host-identity-lost agent1", "unit-failed agent2", "unit-starting agent3", "etcd-member-without-host server3", "version-skew cluster",
-			"manifests-differ lonely.yaml", "no-recent-snapshot etcd", "cni-not-rolled-out CNI canal", "dns-not-rolled-out CoreDNS", "eso-controller-down Deployment eso/external-secrets",
+			"manifests-differ lonely.yaml", "no-recent-snapshot etcd", "cni-not-rolled-out CNI " + cni, "dns-not-rolled-out CoreDNS", "eso-controller-down Deployment eso/external-secrets",
 		})
 		mustContain(t, found["etcd-member-without-host server3"].Next.Command, "drover node remove server3 --dead -i ")
 		c.SetGroups("server3", "kube_control_plane", "etcd")

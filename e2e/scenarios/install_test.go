@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/drover-rke2/drover/e2e/harness"
-	"github.com/drover-rke2/drover/e2e/internal/catalog"
 	"github.com/drover-rke2/drover/e2e/lab"
 	"github.com/drover-rke2/drover/e2e/release"
 )
@@ -18,6 +17,11 @@ const (
 	// mirror is the lab's download root, as its nodes reach it.
 	mirror = "http://" + lab.ReleaseAddress + release.DownloadPath
 )
+
+// fetchTarball is a command that prints a release's tarball.
+func fetchTarball(version string) string {
+	return "curl -fsSL " + mirror + "/" + version + "/rke2.linux-$(dpkg --print-architecture).tar.gz"
+}
 
 // requestsDuring returns the release server's log of the requests that do makes.
 func requestsDuring(c *harness.Cluster, do func()) []string {
@@ -52,14 +56,25 @@ func TestInstallAirGap(t *testing.T) {
 	c.Lab()
 	const data = "/data/rke2"
 	dir := filepath.Join(c.Home, "releases")
-	files := filepath.Join(dir, catalog.Stable().Version)
-	c.SetGroupVars("all", harness.Vars{"kube_network_plugin": "cilium", "rke2_ingress_controller": "traefik", "rke2_profile": "cis"})
+	files := filepath.Join(dir, harness.Stable)
+	c.SetGroupVars("all", harness.Vars{"kube_network_plugin": "cilium", "rke2_profile": "cis"})
+	archive := func(set string) string { return "rke2-images-" + set + ".linux-amd64.tar.zst" }
+	cni := archive(c.CNI("cilium"))
+	archives := []string{archive("core"), cni}
+	if !harness.Real { // a folder of real releases need not have more
+		c.SetGroupVars("all", harness.Vars{"rke2_ingress_controller": "traefik"})
+		archives = append(archives, archive("traefik"))
+		c.Sh("agent1", mockSELinux)
+	}
 	c.SetHostVars("agent1", harness.Vars{"rke2_data_dir": data})
 	c.Sh("agent1", "mount --bind /usr/local /usr/local && mount -o remount,bind,ro /usr/local && rm /usr/bin/curl")
-	c.Sh("agent1", mockSELinux)
+	// Nothing is to come from a registry.
+	for _, host := range c.Hosts() {
+		c.Sh(host, "sed -i /docker.io/d /etc/hosts")
+	}
 
 	c.Step("download fetches just what the inventory needs, through passing faults", func(t *testing.T, c *harness.Cluster) {
-		c.SetFaults(release.Fault{Kind: release.Truncate, Match: "rke2.linux", Count: 1}, release.Fault{Kind: release.Corrupt, Match: "cilium", Count: 1})
+		c.SetFaults(release.Fault{Kind: release.Truncate, Match: "rke2.linux", Count: 1}, release.Fault{Kind: release.Corrupt, Match: cni, Count: 1})
 		result := c.DroverExits(0, "release", "download", dir, "-e", "retry_stagger=0",
 			"-e", `{"kube_vip_enabled": true, "kube_vip_controlplane_enabled": true, "kube_vip_arp_enabled": true, "kube_proxy_strict_arp": true, "kube_vip_address": "172.30.9.9"}`)
 		mustContain(t, result.Stdout, "do not cover", "kube-vip/kube-vip:")
@@ -68,15 +83,14 @@ func TestInstallAirGap(t *testing.T) {
 		for _, entry := range entries {
 			names = append(names, entry.Name())
 		}
-		must(t, harness.Exactly("rke2.linux-amd64.tar.gz", "sha256sum-amd64.txt",
-			"rke2-images-core.linux-amd64.tar.zst", "rke2-images-cilium.linux-amd64.tar.zst", "rke2-images-traefik.linux-amd64.tar.zst")(names, err))
+		must(t, harness.Exactly(append([]string{"rke2.linux-amd64.tar.gz", "sha256sum-amd64.txt"}, archives...)...)(names, err))
 		c.SetGroupVars("all", harness.Vars{"rke2_artifact_dir": dir})
 	})
 	c.Step("a missing and a corrupt file are refused together, and download mends just those", func(t *testing.T, c *harness.Cluster) {
-		must(t, os.Remove(filepath.Join(files, "rke2-images-cilium.linux-amd64.tar.zst")))
+		must(t, os.Remove(filepath.Join(files, cni)))
 		must(t, os.WriteFile(filepath.Join(files, "rke2-images-core.linux-amd64.tar.zst"), []byte("half"), 0o644))
 		untouched(t, c, func() {
-			refused(t, c, []string{"converge"}, "cilium.linux-amd64.tar.zst is missing", "core.linux-amd64.tar.zst is corrupt", "drover release download")
+			refused(t, c, []string{"converge"}, cni+" is missing", "core.linux-amd64.tar.zst is corrupt", "drover release download")
 		})
 		if again := tarballRequests(requestsDuring(c, func() { c.DroverExits(0, "release", "download", dir, "--arch", "amd64") })); len(again) > 0 {
 			t.Errorf("the tarball was fetched again: %v", again)
@@ -89,17 +103,20 @@ func TestInstallAirGap(t *testing.T) {
 		nowRunning(t, c, []string{"server1"}, "agent1")
 		mustContain(t, runningArgs(c, "server1"), `"--profile","cis"`)
 		mustContain(t, c.Sh("agent1", "systemctl show -p ExecStart rke2-agent"), "/opt/rke2/bin/rke2")
+		must(t, harness.Exactly(archives...)(
+			strings.Fields(c.Sh("agent1", "! test -e "+dataDir+" && ! test -e "+data+"/drover-staged && ls "+data+"/agent/images")), nil))
+	})
+	c.Step("SELinux and fapolicyd are provided for", func(t *testing.T, c *harness.Cluster) {
+		c.NeedsStandIn("SELinux is a mock here, which containerd would take for real")
 		mustContain(t, runningArgs(c, "agent1"), `"--selinux"`)
 		mustContain(t, c.Sh("agent1", "cat /var/log/mock-calls /etc/fapolicyd/rules.d/80-rke2.rules /etc/selinux/config"),
 			"restorecon /opt/rke2/bin/rke2", "fagenrules --load", "dir="+data+"/", "SELINUX=enforcing")
-		must(t, harness.Exactly("rke2-images-cilium.linux-amd64.tar.zst", "rke2-images-core.linux-amd64.tar.zst", "rke2-images-traefik.linux-amd64.tar.zst")(
-			strings.Fields(c.Sh("agent1", "! test -e "+dataDir+" && ! test -e "+data+"/drover-staged && ls "+data+"/agent/images")), nil))
 	})
 	c.Step("only what a host lacks is pushed, and no restart follows", func(t *testing.T, c *harness.Cluster) {
-		const core, traefik = data + "/agent/images/rke2-images-core.linux-amd64.tar.zst", data + "/agent/images/rke2-images-traefik.linux-amd64.tar.zst"
-		inode := c.Sh("agent1", "rm "+traefik+" && stat -c '%i %Z' "+core)
+		core, lacking := data+"/agent/images/"+archive("core"), data+"/agent/images/"+cni
+		inode := c.Sh("agent1", "rm "+lacking+" && stat -c '%i %Z' "+core)
 		restartsOnly(t, c, nil, func() { c.DroverExits(0, "converge") })
-		if now := c.Sh("agent1", "test -s "+traefik+" && stat -c '%i %Z' "+core); now != inode {
+		if now := c.Sh("agent1", "test -s "+lacking+" && stat -c '%i %Z' "+core); now != inode {
 			t.Errorf("the core archive was written again")
 		}
 	})
@@ -156,11 +173,12 @@ func TestInstallStaging(t *testing.T) {
 		mustContain(t, strings.Join(requests, "\n"), "GET "+root)
 	})
 	c.Step("each architecture gets its own tarball, and pin names both", func(t *testing.T, c *harness.Cluster) {
+		c.NeedsStandIn("a folder of real releases need have only this machine's architecture")
 		arm, mend := swapFile("/usr/bin/uname", `#!/bin/sh
 /usr/bin/uname.kept "$@" | sed s/x86_64/aarch64/`)
 		c.Sh("agent1", arm)
 		pins := c.DroverExits(0, "release", "pin").Stdout
-		mustContain(t, pins, "rke2_version: "+catalog.Stable().Version, "rke2.linux-amd64.tar.gz: ", "rke2.linux-arm64.tar.gz: ")
+		mustContain(t, pins, "rke2_version: "+harness.Stable, "rke2.linux-amd64.tar.gz: ", "rke2.linux-arm64.tar.gz: ")
 		c.WriteInventoryFile("group_vars/all/release.yml", pins)
 		var staged []string
 		all := requestsDuring(c, func() { _, staged = stage(c) })
@@ -170,7 +188,10 @@ func TestInstallStaging(t *testing.T) {
 		c.Sh("agent1", mend)
 	})
 	c.Step("the pins of another release let nothing in", func(t *testing.T, c *harness.Cluster) {
-		other := []string{"-e", "rke2_version=" + catalog.All[0].Version, "-e", "download_retries=0"}
+		if harness.Real {
+			c.WriteInventoryFile("group_vars/all/release.yml", c.DroverExits(0, "release", "pin").Stdout)
+		}
+		other := []string{"-e", "rke2_version=" + harness.Older, "-e", "download_retries=0"}
 		mustContain(t, c.DroverExits(1, append([]string{"converge", "--tags", "download", "--limit", "server1"}, other...)...).Stderr, "rke2_checksums")
 		c.Sh("server1", `test -z "$(find `+stagedDir+` -type f)"`)
 		refused(t, c, append([]string{"release", "download", "releases"}, other...), "drover release pin")
@@ -185,7 +206,7 @@ func TestInstallStaging(t *testing.T) {
 	})
 }
 
-// mockYum logs its calls, and installs the stand-in where the RPMs put RKE2. It shows the order of drover's steps,
+// mockYum logs its calls, and unpacks the tarball where the RPMs put RKE2. It shows the order of drover's steps,
 // and nothing of what the real yum or the real packages do.
 const mockYum = `#!/bin/sh
 echo "$*" >>/var/log/yum-calls
@@ -201,17 +222,20 @@ func TestInstallRPM(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Shape{Servers: 1})
 	c.Lab()
-	c.WriteFile("server1", "/usr/bin/yum", strings.Replace(mockYum, "URL", mirror+"/"+catalog.Stable().Version+"/rke2.linux-amd64.tar.gz", 1))
+	c.WriteFile("server1", "/usr/bin/yum", strings.Replace(mockYum, "URL", mirror+"/"+harness.Stable+"/rke2.linux-amd64.tar.gz", 1))
 	rocky, _ := swapFile("/etc/os-release", "ID=rocky\nID_LIKE=\"rhel centos fedora\"\nVERSION_ID=9.4")
 	c.Sh("server1", rocky+" && chmod +x /usr/bin/yum && mkdir -p /etc/NetworkManager/conf.d")
 
 	c.DroverExits(0, "converge", "-e", "rke2_install_method=rpm")
 	nowRunning(t, c, []string{"server1"})
 	calls := strings.Split(c.Sh("server1", "! test -e /usr/local/bin/rke2 && cat /var/log/yum-calls"), "\n")
-	if len(calls) != 2 || !strings.Contains(calls[0], "--downloadonly") || !strings.HasSuffix(calls[1], " install rke2-common-1.34.3~rke2r3 rke2-server-1.34.3~rke2r3") {
+	version := strings.Replace(harness.Stable[1:], "+", "~", 1)
+	if len(calls) != 2 || !strings.Contains(calls[0], "--downloadonly") ||
+		!strings.HasSuffix(calls[1], " install rke2-common-"+version+" rke2-server-"+version) {
 		t.Errorf("yum was called with %q", calls)
 	}
-	mustContain(t, c.Sh("server1", "cat /etc/yum.repos.d/rancher-rke2.repo /etc/NetworkManager/conf.d/*"), "/rke2/latest/1.34/centos/9/x86_64", "interface-name:cali*")
+	mustContain(t, c.Sh("server1", "cat /etc/yum.repos.d/rancher-rke2.repo /etc/NetworkManager/conf.d/*"),
+		"/rke2/latest/"+version[:len("1.34")]+"/centos/9/x86_64", "interface-name:cali*")
 	untouched(t, c, func() {
 		c.DroverExits(0, "converge")
 		refused(t, c, []string{"converge", "-e", "rke2_artifact_dir=" + c.Home}, "drover release download")

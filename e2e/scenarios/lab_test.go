@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -69,7 +70,7 @@ func TestLabCommands(t *testing.T) {
 		if got := runLab(other, "", "down"); got.Code != 0 {
 			t.Fatalf("got %+v", got)
 		}
-		for _, trace := range []string{other.Lab().Dir, other.Lab().Cgroup} {
+		for _, trace := range append(other.Lab().V1, other.Lab().Dir, other.Lab().Unified) {
 			if _, err := os.Stat(trace); err == nil {
 				t.Errorf("%s is left", trace)
 			}
@@ -80,9 +81,9 @@ func TestLabCommands(t *testing.T) {
 
 func labReleases(t *testing.T, c *harness.Cluster) {
 	const site = "http://" + lab.ReleaseAddress
-	const fetch = `cd /tmp && for f in sha256sum-arm64.txt rke2.linux-arm64.tar.gz; do
-curl -fsSLO ` + site + release.DownloadPath + `/v1.33.4%2Brke2r1/$f || exit; done; sha256sum --ignore-missing -c sha256sum-arm64.txt`
-	if got := c.Sh("server1", "curl -fsSL -o /dev/null -w '%{url_effective}' "+site+release.ChannelsPath+"/stable"); !strings.HasSuffix(got, "/v1.34.3+rke2r3") {
+	fetch := `cd /var/tmp && arch=$(dpkg --print-architecture) && for f in sha256sum-$arch.txt rke2.linux-$arch.tar.gz; do
+curl -fsSLO ` + mirror + "/" + url.QueryEscape(harness.Older) + `/$f || exit; done; sha256sum --ignore-missing -c sha256sum-$arch.txt`
+	if got := c.Sh("server1", "curl -fsSL -o /dev/null -w '%{url_effective}' "+site+release.ChannelsPath+"/stable"); !strings.HasSuffix(got, "/"+harness.Stable) {
 		t.Errorf("stable is %s", got)
 	}
 	for kind, want := range map[release.Kind]int{release.Corrupt: 1, release.Fail: 22, release.Truncate: 18} {

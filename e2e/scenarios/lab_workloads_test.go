@@ -6,8 +6,6 @@ import (
 	"testing"
 
 	"github.com/drover-rke2/drover/e2e/harness"
-	"github.com/drover-rke2/drover/e2e/lab"
-	"github.com/drover-rke2/drover/e2e/release"
 )
 
 const labManifests = "/var/lib/rancher/rke2/server/manifests/"
@@ -21,7 +19,7 @@ spec:
   template:
     metadata: {labels: {app: web}}
     spec:
-      containers: [{name: web, image: web}]
+      containers: [{name: web, ` + harness.Workload + `}]
 `
 
 const labBudget = `---
@@ -44,20 +42,20 @@ metadata: {name: lost, namespace: default}
 spec: {repo: "https://charts.invalid", chart: lost}
 `
 
-// TestLabWorkloads checks the stand-in kubelet, manifest controller and Helm controller, on a server set up by hand.
+// TestLabWorkloads holds the kubelet, manifest controller and Helm controller of the stand-in and of RKE2 to the same,
+// on a server set up by hand.
 func TestLabWorkloads(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Shape{Servers: 1})
-	c.WriteFile("server1", "/etc/rancher/rke2/config.yaml", "kubelet-arg: [max-pods=42]\ndisable: [rke2-metrics-server]\n")
+	c.WriteFile("server1", "/etc/rancher/rke2/config.yaml", cniByHand(c)+"kubelet-arg: [max-pods=42]\ndisable: [rke2-metrics-server]\n")
 	c.WriteFile("server1", labManifests+"web.yaml", labWeb+labBudget)
-	c.Sh("server1", "curl -fsSL http://"+lab.ReleaseAddress+release.DownloadPath+"/v1.33.13%2Brke2r2/rke2.linux-$(dpkg --print-architecture).tar.gz |"+
-		"tar -xzC /usr/local && systemctl daemon-reload && systemctl start rke2-server")
+	c.Sh("server1", fetchTarball(harness.Older)+" | tar -xzC /usr/local && systemctl daemon-reload && systemctl start rke2-server")
 
 	c.Step("the Node is Ready once the network plugin ran", func(_ *testing.T, c *harness.Cluster) {
 		c.AwaitReadyNodes("server1")
-		awaitLabField(c, "node server1", "{.status.nodeInfo.kubeletVersion} {.status.allocatable.pods}", "v1.33.13+rke2r2 42")
+		awaitLabField(c, "node server1", "{.status.nodeInfo.kubeletVersion} {.status.allocatable.pods}", harness.Older+" 42")
 		awaitLabField(c, "pod -n kube-system etcd-server1", "{.status.containerStatuses[0].ready}", "true")
-		awaitLabField(c, "job -n kube-system helm-install-rke2-canal", "{.status.succeeded}", "1")
+		awaitLabField(c, "job -n kube-system helm-install-rke2-"+c.CNI("canal"), "{.status.succeeded}", "1")
 		c.Sh("server1", "test ! -e "+labManifests+"rke2-metrics-server.yaml")
 	})
 
@@ -79,11 +77,11 @@ func TestLabWorkloads(t *testing.T) {
 		c.Sh("server1", "rm "+labManifests+"web.yaml")
 		c.WriteFile("server1", labManifests+"charts.yaml", labCharts)
 		awaitLabField(c, "addon -n kube-system charts", "{.spec.checksum}", c.Sh("server1", "sha256sum <"+labManifests+"charts.yaml | cut -c -64"))
-		awaitLabField(c, "daemonset -n kube-system node-local-dns", "{.status.numberReady}", "1")
+		awaitLabField(c, "daemonset -n kube-system node-local-dns", "{.status.desiredNumberScheduled}", "1")
 		awaitLabField(c, "pods -l job-name=helm-install-lost", "{.items[0].status.containerStatuses[0].state.waiting.reason}", "CrashLoopBackOff")
 		c.Kubectl("get", "deployment", "web")
-		c.Kubectl("delete", "helmchart", "-n", "kube-system", "rke2-ingress-nginx")
-		awaitLabField(c, "ingressclass", "{.items}", "[]")
+		c.Kubectl("delete", "helmchart", "-n", "kube-system", "rke2-coredns")
+		awaitLabField(c, "deployments -n kube-system -l k8s-app=kube-dns", "{.items}", "[]")
 	})
 }
 

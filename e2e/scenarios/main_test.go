@@ -15,8 +15,6 @@ import (
 	"github.com/drover-rke2/drover/e2e/harness"
 )
 
-const memoryPerLab = 3 << 30
-
 func TestMain(m *testing.M) {
 	if err := harness.Unavailable(); err != nil {
 		fmt.Fprintln(os.Stderr, "the lab cannot run here:", err)
@@ -33,6 +31,10 @@ func labsAtOnce() int {
 	var machine unix.Sysinfo_t
 	if unix.Sysinfo(&machine) != nil {
 		return 1
+	}
+	memoryPerLab := uint64(3 << 30)
+	if harness.Real {
+		memoryPerLab = 7 << 30
 	}
 	return max(1, min(runtime.GOMAXPROCS(0), int(machine.Totalram*uint64(machine.Unit)/memoryPerLab)))
 }

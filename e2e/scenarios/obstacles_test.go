@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/drover-rke2/drover/e2e/harness"
-	"github.com/drover-rke2/drover/e2e/internal/catalog"
 )
 
 // TestObstacles has one server that drover has not adopted. The soak meets the same obstacles at every step.
@@ -16,7 +15,7 @@ func TestObstacles(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Shape{Servers: 1, OwnDisks: true})
 	c.Lab()
-	c.Sh("server1", "curl -fsSL "+mirror+"/"+catalog.Stable().Version+"/rke2.linux-amd64.tar.gz | tar -xz -C /usr/local && systemctl daemon-reload")
+	c.Sh("server1", fetchTarball(harness.Stable)+" | tar -xz -C /usr/local && systemctl daemon-reload")
 
 	c.Step("a frozen host accepts connections, and a jammed one runs commands", func(t *testing.T, c *harness.Cluster) {
 		c.Do(harness.Freeze, "server1")
@@ -35,7 +34,7 @@ func TestObstacles(t *testing.T) {
 		c.Do(harness.Thaw, "server1")
 	})
 
-	c.WriteFile("server1", configPath, "tls-san: [k8s.example.org]\n")
+	c.WriteFile("server1", configPath, cniByHand(c)+"tls-san: [k8s.example.org]\n")
 	c.Sh("server1", "systemctl enable -q --now rke2-server")
 	c.AwaitReadyNodes("server1")
 

@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"cmp"
+	"strings"
 	"testing"
 
 	"github.com/drover-rke2/drover/e2e/harness"
@@ -64,6 +65,9 @@ func TestPreflight(t *testing.T) {
 		{name: "k3s", stage: sleeper("k3s-agent"), mend: "systemctl stop k3s-agent", want: []string{"it is a k3s node"}},
 	} {
 		c.Step(s.name, func(t *testing.T, c *harness.Cluster) {
+			if strings.Contains(s.stage, "/run/lab/controllers") {
+				c.NeedsStandIn("its nodes' list of controllers is a plain file")
+			}
 			c.Sh("agent1", cmp.Or(s.stage, ":"))
 			c.SetHostVars("agent1", s.vars)
 			if s.warns {

@@ -5,15 +5,17 @@ import (
 	"testing"
 
 	"github.com/drover-rke2/drover/e2e/harness"
+	"github.com/drover-rke2/drover/e2e/internal/catalog"
 )
 
 // What a CSI driver and kube-vip leave on a host. This kube-vip dies without giving up its address.
 const (
 	stagedVolume = `mount='/var/lib/kubelet/plugins/csi/a volume/globalmount'
 mkdir -p /srv/volume "$mount" && touch /srv/volume/orders && mount --bind /srv/volume "$mount"`
-	virtualAddress = `cp /bin/sleep /run/kube-vip && ip address add 172.30.9.9/32 dev lo && mkdir /sys/fs/cgroup/kubepods/vip
+	virtualAddress = `cp /bin/sleep /run/kube-vip && ip address add 172.30.9.9/32 dev lo && group=/sys/fs/cgroup/unified
+[ -d $group ] || group=/sys/fs/cgroup; mkdir -p $group/kubepods/vip
 address=172.30.9.9 setsid /run/kube-vip 1h >/dev/null 2>&1 </dev/null &
-echo $! >/sys/fs/cgroup/kubepods/vip/cgroup.procs`
+echo $! >$group/kubepods/vip/cgroup.procs`
 )
 
 // TestReset wipes a cluster whose data folder is a mount point that also holds the operator's own file.
@@ -21,16 +23,25 @@ echo $! >/sys/fs/cgroup/kubepods/vip/cgroup.procs`
 func TestReset(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Shape{Servers: 1, Agents: 1})
-	c.SetGroupVars("all", harness.Vars{"rke2_version": "v1.33.4+rke2r1", "rke2_data_dir": "/srv/data", "auto_renew_certificates": true})
+	first := harness.Older
+	if !harness.Real {
+		first = catalog.All[0].Version
+	}
+	c.SetGroupVars("all", harness.Vars{"rke2_version": first, "rke2_data_dir": "/srv/data", "auto_renew_certificates": true})
 	// The key log takes the name of a saved snapshot out of RKE2's output too.
 	c.SetHostVars("server1", harness.Vars{"rke2_host_config": harness.Vars{"log": "/var/log/server.log"}})
 	c.Sh("server1", "mkdir -p /srv/disk /srv/data && mount --bind /srv/disk /srv/data && echo mine >/srv/data/notes")
 	c.DroverExits(0, "converge")
 	id := strings.TrimSpace(c.DroverExits(0, "id").Stdout)
 
+	c.Step("an upgrade does not skip etcd 3.5.26", func(t *testing.T, c *harness.Cluster) {
+		c.NeedsStandIn("it needs a release from before that etcd")
+		untouched(t, c, func() {
+			refused(t, c, []string{"upgrade", "-e", "rke2_version=" + harness.Stable}, "etcd must run 3.5.26", "v1.33.7+rke2r2")
+		})
+	})
 	c.Step("what is refused changes nothing", func(t *testing.T, c *harness.Cluster) {
 		untouched(t, c, func() {
-			refused(t, c, []string{"upgrade", "-e", "rke2_version=" + newRelease}, "etcd must run 3.5.26", "v1.33.7+rke2r2")
 			refused(t, c, []string{"reset", "--limit", "agent1", "--confirm", "reset:" + id}, "drover node remove agent1")
 			mustContain(t, c.DroverExits(4, "reset", "--confirm", "reset:blank").Stderr, "agent1, server1", "local snapshots and the token", "--save-snapshot")
 			gated(t, c, "reset:"+id, "reset")
@@ -59,7 +70,7 @@ func TestReset(t *testing.T) {
 	})
 	c.Step("converge builds another cluster", func(t *testing.T, c *harness.Cluster) {
 		// With Cilium, the upgrade below also waits for each node's Cilium pod.
-		c.SetGroupVars("all", harness.Vars{"rke2_version": oldRelease, "kube_network_plugin": "cilium"})
+		c.SetGroupVars("all", harness.Vars{"rke2_version": harness.Older, "kube_network_plugin": "cilium"})
 		c.DroverExits(0, "converge")
 		nowRunning(t, c, []string{"server1"}, "agent1")
 		if again := strings.TrimSpace(c.DroverExits(0, "id").Stdout); again == id {

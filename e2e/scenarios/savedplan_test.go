@@ -21,7 +21,8 @@ func TestSavedPlan(t *testing.T) {
 		c.DroverExits(0, "plan", "--out", "plan.json", "--limit", "server1")
 		untouched(t, c, func() {
 			refused(t, c, append(apply, "--limit", "agent1"), "another --limit")
-			refused(t, c, append(apply, "-e", "kube_version=1.33.4"), "the release was v1.34.3+rke2r3 and is v1.33.4+rke2r1")
+			refused(t, c, append(apply, "-e", "kube_version="+harness.Kubernetes(harness.Older)),
+				"the release was "+harness.Stable+" and is "+harness.Older)
 			refused(t, c, []string{"converge", "--plan", ""}, "empty")
 		})
 		checkout := filepath.Join(c.Home, "checkout")

@@ -86,7 +86,7 @@ func TestStandInSplitRoles(t *testing.T) {
 	c := harness.Start(t, harness.Shape{Servers: 2})
 	const etcdOnly = handLean + "token: split\ndisable-apiserver: true\ndata-dir: /srv/rke2\n"
 	c.Step("an etcd-only server starts without an API", func(t *testing.T, c *harness.Cluster) {
-		etcd := byHand{t, c, "server1"}.install("v1.33.4+rke2r1").configure(etcdOnly + "profile: etcd\n" + handSchedule)
+		etcd := byHand{t, c, "server1"}.install(harness.Older).configure(etcdOnly + "profile: etcd\n" + handSchedule)
 		c.WriteFile("server1", "/etc/default/rke2-server", "CATTLE_NEW_SIGNED_CERT_EXPIRATION_DAYS=30\n")
 		etcd.ends(0, "useradd -r etcd && systemctl start rke2-server && pgrep -x -u etcd etcd && rke2 certificate check -d /srv/rke2", "will expire within 120 days")
 		if got := etcd.status("/v1-rke2/readyz", "-u node:split"); got != "503" {
@@ -96,7 +96,7 @@ func TestStandInSplitRoles(t *testing.T) {
 	c.Step("a start renews leaves, and an upgrade replaces pods", func(t *testing.T, c *harness.Cluster) {
 		etcd := byHand{t, c, "server1"}
 		before := etcd.sh("pgrep -x etcd")
-		etcd.install("v1.34.3+rke2r3").sh("rm /etc/default/rke2-server && systemctl restart rke2-server")
+		etcd.install(harness.Stable).sh("rm /etc/default/rke2-server && systemctl restart rke2-server")
 		etcd.ends(1, "rke2 certificate check -d /srv/rke2 -o table | grep WARNING")
 		etcd.until("pgrep -x etcd | grep -vx " + before)
 		etcd.sh("rke2-killall.sh && pgrep -x etcd")
@@ -104,7 +104,7 @@ func TestStandInSplitRoles(t *testing.T) {
 		etcd.sh("systemctl start rke2-server")
 	})
 	c.Step("a wiped member's name is taken", func(t *testing.T, c *harness.Cluster) {
-		twin := byHand{t, c, "server2"}.install("v1.34.3+rke2r3")
+		twin := byHand{t, c, "server2"}.install(harness.Stable)
 		twin.configure(etcdOnly+"node-name: server1\n"+twin.joining("server1")).ends(0, "rke2 server", "duplicate node name found")
 		twin.sh("rm -r /srv/rke2")
 	})

@@ -6,11 +6,9 @@ import (
 	"testing"
 
 	"github.com/drover-rke2/drover/e2e/harness"
-	"github.com/drover-rke2/drover/e2e/lab"
-	"github.com/drover-rke2/drover/e2e/release"
 )
 
-// byHand drives the stand-in on one host without drover.
+// byHand drives RKE2 on one host without drover. These scenarios hold the stand-in to what real RKE2 does.
 type byHand struct {
 	t    *testing.T
 	c    *harness.Cluster
@@ -26,8 +24,7 @@ const (
 func (h byHand) install(version string) byHand {
 	h.t.Helper()
 	h.c.Lab()
-	h.sh(fmt.Sprintf("curl -fsSL http://%s%s/%s/rke2.linux-$(dpkg --print-architecture).tar.gz | tar -xzC /usr/local && systemctl daemon-reload",
-		lab.ReleaseAddress, release.DownloadPath, strings.Replace(version, "+", "%2B", 1)))
+	h.sh(fetchTarball(version) + " | tar -xzC /usr/local && systemctl daemon-reload")
 	return h
 }
 
@@ -86,7 +83,7 @@ func TestStandInStacked(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Shape{Servers: 2, Agents: 1})
 	for _, host := range c.Hosts() {
-		byHand{t, c, host}.install("v1.34.3+rke2r3")
+		byHand{t, c, host}.install(harness.Stable)
 	}
 	c.Step("a blank server founds a cluster", handFounds)
 	c.Step("a server that differs cannot join", handRefusesJoins)

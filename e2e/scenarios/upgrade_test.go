@@ -11,11 +11,6 @@ import (
 	"github.com/drover-rke2/drover/e2e/harness"
 )
 
-const (
-	oldRelease = "v1.33.13+rke2r2"
-	newRelease = "v1.34.3+rke2r3"
-)
-
 // heldWorkload has one pod on a node, and a budget that lets none go.
 const heldWorkload = `apiVersion: apps/v1
 kind: Deployment
@@ -27,7 +22,7 @@ spec:
     spec:
       nodeSelector: {kubernetes.io/hostname: %s}
       tolerations: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]
-      containers: [{name: pause, image: registry.k8s.io/pause:3.10}]
+      containers: [{name: held, ` + harness.Workload + `}]
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -39,13 +34,13 @@ spec: {minAvailable: 1, selector: {matchLabels: {app: held}}}
 func TestUpgrade(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Shape{Servers: 3, Agents: 2})
-	c.SetGroupVars("all", harness.Vars{"rke2_version": oldRelease})
+	c.SetGroupVars("all", harness.Vars{"rke2_version": harness.Older})
 	c.DroverExits(0, "converge")
 	c.Apply(fmt.Sprintf(heldWorkload, "server1"))
 	c.Kubectl("wait", "--for=jsonpath={.status.currentHealthy}=1", "pdb/keep-one", "--timeout=2m")
-	c.SetGroupVars("all", harness.Vars{"rke2_version": newRelease})
+	c.SetGroupVars("all", harness.Vars{"rke2_version": harness.Stable})
 	c.Kubectl("cordon", "agent2")
-	// The lab has no container runtime, so one node gets a crictl that has one of the old release's images.
+	// The stand-in has no container runtime, so one node gets a crictl that has one of the old release's images.
 	c.Sh("agent1", `[ -e `+dataDir+`/bin/crictl ] || { cat >`+dataDir+`/bin/crictl && chmod +x `+dataDir+`/bin/crictl; } <<'END'
 #!/bin/sh
 [ "$1" = pull ] && echo "$2" >>/run/pulled || echo '{"images": [{"repoTags": ["docker.io/rancher/rke2-images-core:old"]}]}'
@@ -64,16 +59,17 @@ END`)
 		})
 		cordoned(t, c, "agent2")
 		for _, host := range c.Hosts() {
-			c.Sh(host, "test -s /var/lib/drover/releases/"+newRelease+"/rke2.linux-*.tar.gz")
+			c.Sh(host, "test -s /var/lib/drover/releases/"+harness.Stable+"/rke2.linux-*.tar.gz")
 		}
-		mustContain(t, c.Sh("agent1", "cat /run/pulled || CRI_CONFIG_FILE="+dataDir+"/agent/etc/crictl.yaml "+dataDir+"/bin/crictl images"), "v1.34.3-rke2r3")
+		mustContain(t, c.Sh("agent1", "cat /run/pulled || CRI_CONFIG_FILE="+dataDir+"/agent/etc/crictl.yaml "+dataDir+"/bin/crictl images"),
+			strings.Replace(harness.Stable, "+", "-", 1))
 		c.Kubectl("delete", "pdb", "keep-one")
 	})
 	c.Step("a run that is killed is finished by the next, and no write is lost", upgradesUnderWrites)
 	c.Step("there is no way down", func(t *testing.T, c *harness.Cluster) {
 		untouched(t, c, func() {
 			mustContain(t, c.DroverExits(0, "upgrade", "-o", "json").Stdout, `"tasks": []`)
-			refused(t, c, []string{"upgrade", "-e", "rke2_version=" + oldRelease}, "cannot be downgraded")
+			refused(t, c, []string{"upgrade", "-e", "rke2_version=" + harness.Older}, "cannot be downgraded")
 			c.DroverExits(0, "plan", "--detailed-exitcode")
 		})
 	})
@@ -102,7 +98,7 @@ func upgradesUnderWrites(t *testing.T, c *harness.Cluster) {
 	t.Logf("%d writes were acknowledged", len(acknowledged))
 	nowRunning(t, c, threeServers, "agent1", "agent2")
 	cordoned(t, c, "agent2")
-	if versions := c.Kubectl("get", "nodes", "-o", "jsonpath={.items[*].status.nodeInfo.kubeletVersion}"); strings.Count(versions, newRelease) != 5 {
+	if versions := c.Kubectl("get", "nodes", "-o", "jsonpath={.items[*].status.nodeInfo.kubeletVersion}"); strings.Count(versions, harness.Stable) != 5 {
 		t.Errorf("the kubelets are at %s", versions)
 	}
 	started := c.StartTimes()
@@ -148,7 +144,7 @@ func cordoned(t *testing.T, c *harness.Cluster, nodes ...string) {
 
 // keepsToItsOwnCordons upgrades server1 and agent1.
 func keepsToItsOwnCordons(t *testing.T, c *harness.Cluster) {
-	c.SetGroupVars("all", harness.Vars{"rke2_version": newRelease})
+	c.SetGroupVars("all", harness.Vars{"rke2_version": harness.Stable})
 	c.Apply(fmt.Sprintf(heldWorkload, "server1"))
 	c.Kubectl("wait", "--for=jsonpath={.status.currentHealthy}=1", "pdb/keep-one", "--timeout=2m")
 	pod := c.Kubectl("get", "pods", "-o", "name")

@@ -95,7 +95,7 @@ func briefly(t *trial, _ *harness.Process) {
 func untilDroverEnds(_ *trial, drover *harness.Process) { drover.Wait() }
 
 // shortWaits keeps a run that cannot succeed from using up the budget.
-var shortWaits = []string{"--wait-timeout", "40s"}
+var shortWaits = []string{"--wait-timeout", harness.Paced(40 * time.Second).String()}
 
 // victim is the task's own host two times in three, and otherwise any host.
 func (t *trial) victim(a aim) string {

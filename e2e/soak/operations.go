@@ -52,7 +52,7 @@ var needPeers = []string{"remove-server", "add-server", "recover"}
 
 func install(s *site) command {
 	s.blank()
-	s.release = oldRelease
+	s.release = harness.Older
 	return command{args: []string{"converge"}, downloads: true}
 }
 
@@ -78,7 +78,7 @@ func remove(host string) func(*site) command {
 
 func add(host string) func(*site) command {
 	return func(s *site) command {
-		if s.absent != host || s.release != oldRelease {
+		if s.absent != host || s.release != harness.Older {
 			s.whole()
 			s.DroverExits(0, removal(host)...)
 		}
@@ -89,8 +89,8 @@ func add(host string) func(*site) command {
 
 func upgrade(s *site) command {
 	s.whole()
-	s.release = newRelease
-	s.SetGroupVars("all", harness.Vars{"rke2_version": newRelease})
+	s.release = harness.Stable
+	s.SetGroupVars("all", harness.Vars{"rke2_version": harness.Stable})
 	return command{args: []string{"upgrade"}, downloads: true}
 }
 

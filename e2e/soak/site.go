@@ -8,11 +8,7 @@ import (
 	"github.com/drover-rke2/drover/e2e/harness"
 )
 
-const (
-	oldRelease = "v1.33.13+rke2r2"
-	newRelease = "v1.34.3+rke2r3"
-	dataDir    = "/var/lib/rancher/rke2"
-)
+const dataDir = "/var/lib/rancher/rke2"
 
 var servers = []string{"server1", "server2", "server3"}
 
@@ -27,7 +23,7 @@ spec:
     metadata: {labels: {app: web}}
     spec:
       tolerations: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]
-      containers: [{name: pause, image: registry.k8s.io/pause:3.10}]
+      containers: [{name: web, ` + harness.Workload + `}]
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -81,13 +77,13 @@ func (s *site) blank() {
 			s.t.Fatal(err)
 		}
 	}
-	s.SetGroupVars("all", harness.Vars{"rke2_version": oldRelease})
+	s.SetGroupVars("all", harness.Vars{"rke2_version": harness.Older})
 }
 
 // whole leaves every host in a cluster of the old release, with the workload.
 func (s *site) whole() {
 	switch {
-	case s.release != oldRelease:
+	case s.release != harness.Older:
 		s.blank()
 		s.DroverExits(0, "converge")
 	case s.absent != "":
@@ -95,7 +91,7 @@ func (s *site) whole() {
 	case s.restored:
 		s.Sh(servers[0], "systemctl restart rke2-server")
 	}
-	s.release, s.absent = oldRelease, ""
+	s.release, s.absent = harness.Older, ""
 	if !s.hasWorkload {
 		s.Eventually("the workload is applied", func() error {
 			_, err := s.TryKubectl(workload, "apply", "--validate=false", "-f", "-")

@@ -3,19 +3,22 @@ package main
 
 import (
 	"context"
-	"log"
 	"os"
 	"os/signal"
 	"syscall"
+
+	"k8s.io/klog/v2"
 
 	"github.com/drover-rke2/drover/e2e/standin/kubelet"
 )
 
 func main() {
+	klog.CopyStandardLogTo("INFO")
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	err := kubelet.Run(ctx, os.Getenv("LAB_KUBELET_VERSION"), os.Args[1:])
 	stop()
 	if err != nil {
-		log.Fatalf(`"command failed" err=%q`, err)
+		klog.ErrorS(err, "command failed")
+		os.Exit(1)
 	}
 }

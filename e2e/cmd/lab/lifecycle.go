@@ -22,21 +22,26 @@ func lifecycleCommands() []*cobra.Command {
 	})
 	boot := onNodes("boot", "", (*lab.Lab).Boot)
 	serve.Hidden, boot.Hidden = true, true
+	var shape lab.Shape
+	check := &cobra.Command{
+		Use: "check", Short: "Say why this machine cannot run a lab, and exit 1 if so", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return lab.Check(shape.RKE2 != "") },
+	}
+	setup := &cobra.Command{
+		Use: "setup", Short: "Install and build what a lab needs", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			useStandardUmask()
+			_, err := lab.Setup(shape, os.Stderr)
+			return err
+		},
+	}
+	up := upCommand(&shape)
+	for _, command := range []*cobra.Command{check, setup, up} {
+		command.Flags().StringVar(&shape.RKE2, "rke2", "", "serve the real releases in `DIR`, laid out as by 'drover release download'")
+	}
 	return []*cobra.Command{
-		serve, boot, upCommand(),
+		serve, boot, check, setup, up,
 		onLab("status", "List the nodes", cobra.NoArgs, func(l *lab.Lab, _ []string) error { return printNodes(l) }),
-		{
-			Use: "check", Short: "Say why this machine cannot run a lab, and exit 1 if so", Args: cobra.NoArgs,
-			RunE: func(*cobra.Command, []string) error { return lab.Check() },
-		},
-		{
-			Use: "setup", Short: "Install and build what a lab needs", Args: cobra.NoArgs,
-			RunE: func(*cobra.Command, []string) error {
-				useStandardUmask()
-				_, err := lab.Setup(false, os.Stderr)
-				return err
-			},
-		},
 		{
 			Use: "down", Short: "Remove every trace of the lab", Args: cobra.NoArgs,
 			RunE: func(*cobra.Command, []string) error {
@@ -52,14 +57,13 @@ func lifecycleCommands() []*cobra.Command {
 	}
 }
 
-func upCommand() *cobra.Command {
-	var shape lab.Shape
+func upCommand(shape *lab.Shape) *cobra.Command {
 	var owner int
 	up := &cobra.Command{
 		Use: "up", Short: "Boot blank nodes and write their inventory", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			useStandardUmask()
-			l, err := lab.Up(labDir(), shape, owner, os.Stderr)
+			l, err := lab.Up(labDir(), *shape, owner, os.Stderr)
 			if err != nil {
 				return err
 			}

@@ -72,11 +72,11 @@ func main() {
 	err = run(ctx, release, os.Args[1:])
 	interrupted := ctx.Err() != nil
 	stop()
-	switch shutdown, isShutdown := errors.AsType[server.Shutdown](err); {
+	switch shutdown, isShutdown := errors.AsType[agent.Shutdown](err); {
 	case interrupted:
 		logrus.Info("Shutdown request received")
 	case isShutdown && release.WrapsShutdown:
-		logrus.Errorf("Shutdown request received: %v", shutdown)
+		logrus.Errorf("Shutdown request received: %q", shutdown)
 	case err != nil:
 		logrus.Fatalf("Error: %v", err)
 	}

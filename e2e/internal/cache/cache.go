@@ -17,7 +17,7 @@ import (
 
 // Every build of the stand-in makes new entries, so a shelf keeps only those that are held, recent, or among the newest.
 const (
-	keepNewest = 4
+	keepNewest = 8
 	keepRecent = 10 * time.Minute
 )
 

@@ -49,9 +49,6 @@ func Stable() Release { return All[len(All)-1] }
 // Tag is the version as image tags spell it.
 func (r Release) Tag() string { return strings.ReplaceAll(r.Version, "+", "-") }
 
-// Minor is the name of the release's own channel, such as v1.34.
-func (r Release) Minor() string { return r.Version[:strings.LastIndex(r.Version, ".")] }
-
 // Stamp is appended to the stand-in's executable, so that one build serves as every release.
 func (r Release) Stamp(arch string) []byte {
 	return fmt.Appendf(nil, "%-*s", stampSize, stampMark+r.Version+" "+arch)

@@ -21,6 +21,11 @@ import (
 	"github.com/drover-rke2/drover/e2e/standin/poll"
 )
 
+// Shutdown is a reason to end that newer releases log as an error, and yet exit 0 for.
+type Shutdown struct{ Reason error }
+
+func (s Shutdown) Error() string { return s.Reason.Error() }
+
 // StartKubelet stages the runtime and keeps the kubelet running. Static pods start only while it does.
 func (n *Node) StartKubelet(ctx context.Context, cluster config.Cluster) error {
 	if (cluster.ClusterIPRanges[0].IP.To4() == nil) != (n.IPs[0].To4() == nil) || len(cluster.ClusterIPRanges) > len(n.IPs) {
@@ -30,6 +35,9 @@ func (n *Node) StartKubelet(ctx context.Context, cluster config.Cluster) error {
 		return err
 	}
 	n.Pods.Registry = cluster.SystemDefaultRegistry
+	if err := n.pullRuntime(); err != nil {
+		return Shutdown{err}
+	}
 	data := n.Data()
 	err := errors.Join(n.Pods.Stage(), n.writeKubeletDefaults(cluster), os.MkdirAll(data.Agent("logs"), 0o750), n.Pods.Remove(pods.KubeProxy))
 	if err != nil {
@@ -62,6 +70,16 @@ func (n *Node) StartKubelet(ctx context.Context, cluster config.Cluster) error {
 			}
 		}
 	}()
+	return nil
+}
+
+// pullRuntime finds every registry but those under .invalid.
+func (n *Node) pullRuntime() error {
+	image := cmp.Or(n.String("runtime-image"), cmp.Or(n.Pods.Registry, "index.docker.io")+"/rancher/rke2-runtime:"+n.Release.Tag())
+	logrus.Infof("Pulling runtime image %s", image)
+	if registry, _, _ := strings.Cut(image, "/"); strings.HasSuffix(registry, ".invalid") {
+		return fmt.Errorf(`failed to get runtime image %s: Get "https://%s/v2/": dial tcp: lookup %[2]s: no such host`, image, registry)
+	}
 	return nil
 }
 

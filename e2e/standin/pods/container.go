@@ -27,6 +27,8 @@ const (
 	// The shim stays in the unit's cgroup and the container leaves it, so the container survives the shim.
 	shimScript = `trap : TERM; group=$1; shift; (echo 0 >"$group/cgroup.procs" && exec chroot "$@"); exit`
 	podsCgroup = "/sys/fs/cgroup/kubepods"
+	// idleProgram does nothing, in the place of one that the lab lacks.
+	idleProgram = "/usr/bin/sleep"
 	// stopGrace is shorter than a kubelet's, since an API server would spend all of it waiting for its watchers.
 	stopGrace = time.Second
 )
@@ -118,6 +120,9 @@ func (r *Runtime) start(pod *corev1.Pod) error {
 		user = fmt.Sprintf("+%d:+%d", *as.RunAsUser, *as.RunAsGroup)
 	}
 	spec := pod.Spec.Containers[0]
+	if pod.Name == KubeProxy {
+		spec.Args = []string{"infinity"}
+	}
 	shim := exec.Command(filepath.Join(r.binDir(), shimName), append([]string{"-c", shimScript, string(pod.UID), group, "--userspec=" + user, root, r.Program(pod.Name)}, spec.Args...)...)
 	shim.Stdout, shim.Stderr, shim.SysProcAttr = log, log, &syscall.SysProcAttr{Setsid: true}
 	shim.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "GOMAXPROCS=" + os.Getenv("GOMAXPROCS"), "GOGC=" + os.Getenv("GOGC")}
@@ -148,7 +153,7 @@ func buildRoot(root string, pod *corev1.Pod) error {
 	if err := errors.Join(unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""), unix.Mount("tmpfs", root, "tmpfs", 0, "mode=755")); err != nil {
 		return err
 	}
-	for _, path := range []string{"/usr/lib", "/lib", "/lib64", "/proc", "/dev", "/etc/hosts", "/etc/resolv.conf"} {
+	for _, path := range []string{idleProgram, "/usr/lib", "/lib", "/lib64", "/proc", "/dev", "/etc/hosts", "/etc/resolv.conf"} {
 		if disk.Exists(path) {
 			if err := bind(path, root+path, false); err != nil {
 				return err

@@ -23,7 +23,7 @@ const (
 	APIServer         = "kube-apiserver"
 	ControllerManager = "kube-controller-manager"
 	Scheduler         = "kube-scheduler"
-	// KubeProxy gets a manifest, but is never run.
+	// KubeProxy runs idleProgram.
 	KubeProxy = "kube-proxy"
 )
 

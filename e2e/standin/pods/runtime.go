@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -39,8 +38,9 @@ type Runtime struct {
 
 type wantedPod struct {
 	*corev1.Pod
-	backOff   time.Duration
-	lastStart time.Time
+	// backOff is the pause after the container's next end. ended is zero until that end has been seen.
+	backOff          time.Duration
+	lastStart, ended time.Time
 	// notBefore spares the container of an earlier manifest until then.
 	notBefore time.Time
 }
@@ -52,6 +52,9 @@ func New(settings config.Values, release catalog.Release) *Runtime {
 
 // Program is the path of a component in the image store.
 func (r *Runtime) Program(name string) string {
+	if name == KubeProxy {
+		return idleProgram
+	}
 	if name == Etcd || name == "kubelet" {
 		return filepath.Join(catalog.ImageStore, catalog.RuntimeImage, name)
 	}
@@ -112,7 +115,7 @@ func (r *Runtime) Apply(spec Spec) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err := disk.Write(r.path(spec.Name), content, 0o600); err != nil || spec.Name == KubeProxy {
+	if err := disk.Write(r.path(spec.Name), content, 0o600); err != nil {
 		return err
 	}
 	r.wanted[spec.Name] = &wantedPod{Pod: pod, notBefore: time.Now().Add(spec.Linger)}
@@ -126,7 +129,7 @@ func (r *Runtime) Remove(names ...string) error {
 	defer r.mu.Unlock()
 	for _, name := range names {
 		delete(r.wanted, name)
-		if err := os.Remove(r.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := errors.Join(os.RemoveAll(r.path(name)), os.RemoveAll(r.sandbox(name))); err != nil {
 			return err
 		}
 		find(name).stop()
@@ -171,12 +174,35 @@ func (r *Runtime) sync() {
 				pod.backOff = 0
 			}
 		case running.pid != 0 && time.Now().Before(pod.notBefore):
-		case time.Since(pod.lastStart) >= pod.backOff:
+		case pod.lastStart.IsZero():
 			running.stop()
-			pod.lastStart, pod.backOff = time.Now(), min(2*pod.backOff+time.Second, 10*time.Second)
-			if err := r.start(pod.Pod); err != nil {
-				logrus.Errorf("Failed to start container %s: %v", name, err)
-			}
+			r.launch(pod)
+		case pod.ended.IsZero() && pod.backOff > 0:
+			pod.ended = time.Now()
+			r.logBackOff(pod)
+		case time.Since(pod.ended) >= pod.backOff:
+			pod.backOff = min(max(2*pod.backOff, 10*time.Second), 5*time.Minute)
+			r.launch(pod)
 		}
 	}
+}
+
+func (r *Runtime) launch(pod *wantedPod) {
+	pod.lastStart, pod.ended = time.Now(), time.Time{}
+	if err := errors.Join(disk.Write(r.sandbox(pod.Name), nil, 0o600), r.start(pod.Pod)); err != nil {
+		logrus.Errorf("Failed to start container %s: %v", pod.Name, err)
+	}
+}
+
+// logBackOff writes the kubelet's line. The journal has nothing of it.
+func (r *Runtime) logBackOff(pod *wantedPod) {
+	log, err := os.OpenFile(r.data.Agent("logs/kubelet.log"), os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return
+	}
+	defer log.Close()
+	cause := fmt.Sprintf(`failed to "StartContainer" for %[1]q with CrashLoopBackOff: `+
+		`"back-off %[2]s restarting failed container=%[1]s pod=%[1]s_kube-system(%[3]s)"`, pod.Name, pod.backOff, pod.UID)
+	fmt.Fprintf(log, "E%s %7d pod_workers.go:1324] \"Error syncing pod, skipping\" err=%q pod=\"kube-system/%s\" podUID=%q\n",
+		time.Now().Format("0102 15:04:05.000000"), os.Getpid(), cause, pod.Name, pod.UID)
 }

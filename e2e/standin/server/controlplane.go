@@ -23,8 +23,12 @@ const defaultAuditPolicy = "/etc/rancher/rke2/audit-policy.yaml"
 type flags = map[string]string
 
 // startControlPlane returns once the API server is ready. The other components are only started.
-func (s *server) startControlPlane(ctx context.Context) error {
-	if err := s.startAPIServer(ctx); err != nil {
+func (s *server) startControlPlane(ctx context.Context, reconciled <-chan struct{}) error {
+	if err := s.startAPIServer(); err != nil {
+		return err
+	}
+	<-reconciled
+	if err := s.awaitAPI(ctx, func() {}); err != nil {
 		return err
 	}
 	logrus.Info("Kube API server is now running")
@@ -74,7 +78,7 @@ func (s *server) apply(spec pods.Spec) error {
 	return s.Pods.Apply(spec)
 }
 
-func (s *server) startAPIServer(ctx context.Context) error {
+func (s *server) startAPIServer() error {
 	issuer := "https://kubernetes.default.svc." + s.cluster.ClusterDomain
 	defaults := flags{
 		"admission-control-config-file":               cmp.Or(s.String("pod-security-admission-config-file"), agent.DefaultPodSecurity),
@@ -124,10 +128,7 @@ func (s *server) startAPIServer(ctx context.Context) error {
 	if spec.Unwatched = argValue(spec.Args, "audit-log-path"); filepath.IsAbs(spec.Unwatched) {
 		spec.Dirs = append(spec.Dirs, filepath.Dir(spec.Unwatched))
 	}
-	if err := s.apply(spec); err != nil {
-		return err
-	}
-	return s.awaitAPI(ctx, func() {})
+	return s.apply(spec)
 }
 
 func argValue(args []string, name string) (value string) {

@@ -72,7 +72,7 @@ func (s *server) startEtcd(ctx context.Context) error {
 	default:
 		cluster, err := s.join(ctx)
 		if err != nil {
-			return Shutdown{fmt.Errorf("etcd cluster join failed: %w", err)}
+			return agent.Shutdown{Reason: fmt.Errorf("etcd cluster join failed: %w", err)}
 		}
 		logrus.Infof("Starting etcd to join cluster with members %v", cluster)
 		initial = initialOptions{strings.Join(cluster, ","), "existing"}

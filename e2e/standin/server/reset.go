@@ -72,7 +72,7 @@ func (s *server) reset(ctx context.Context) error {
 		return err
 	}
 	if s.Release.WrapsShutdown {
-		return Shutdown{errors.New(resetDone)}
+		return agent.Shutdown{Reason: errors.New(resetDone)}
 	}
 	if err := s.Pods.Remove(pods.Etcd); err != nil {
 		return err

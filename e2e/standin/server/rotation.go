@@ -155,7 +155,7 @@ func (s *server) reencrypt(ctx context.Context) error {
 		return err
 	}
 	// RKE2 waits for the API server to notice the file, which takes up to a minute. A restart is quicker.
-	if err := s.startAPIServer(ctx); err != nil {
+	if err := errors.Join(s.startAPIServer(), s.awaitAPI(ctx, func() {})); err != nil {
 		return err
 	}
 	var secrets corev1.SecretList

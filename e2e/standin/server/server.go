@@ -36,9 +36,6 @@ const (
 	sqlite
 )
 
-// Shutdown is a reason to end that newer releases log as an error, and yet exit 0 for.
-type Shutdown struct{ error }
-
 type server struct {
 	*agent.Node
 	data      disk.Data
@@ -166,6 +163,11 @@ func (s *server) start(ctx context.Context) error {
 	if err := s.bootstrap(ctx); err != nil {
 		return fmt.Errorf("preparing server: failed to bootstrap cluster data: %w", err)
 	}
+	checked := pods.APIServer
+	if s.datastore == embeddedEtcd {
+		checked = pods.Etcd
+	}
+	reconciled := s.Pods.Reconcile(ctx, checked)
 	if err := s.startNode(ctx); err != nil {
 		return err
 	}
@@ -181,7 +183,7 @@ func (s *server) start(ctx context.Context) error {
 		}
 		return s.startControllers(ctx)
 	}
-	if err := s.startControlPlane(ctx); err != nil {
+	if err := s.startControlPlane(ctx, reconciled); err != nil {
 		return err
 	}
 	if err := s.startControllers(ctx); err != nil {

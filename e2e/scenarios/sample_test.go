@@ -1,0 +1,85 @@
+package scenarios
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/drover-rke2/drover/e2e/harness"
+)
+
+const twoPods = `apiVersion: v1
+kind: Pod
+metadata: {name: web, labels: {app: web}}
+spec: {nodeName: agent1, containers: [{name: web, ` + harness.Workload + `}]}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: shop}
+spec: {selector: {app: web}, ports: [{port: 80, targetPort: 8080}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: client}
+spec: {nodeName: server1, containers: [{name: client, ` + harness.Workload + `}]}
+`
+
+// TestSampleInventory converges the sample's variables, and then makes the mistakes that keep a node from starting.
+func TestSampleInventory(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.Shape{Servers: 1, Agents: 1})
+	must(t, os.CopyFS(filepath.Join(c.Inventory(), "group_vars"), os.DirFS(filepath.Join(harness.Root(), "sample/inventory/group_vars"))))
+	// failsAtOnce requires that the wait has ended for that cause, and not at its deadline.
+	failsAtOnce := func(t *testing.T, c *harness.Cluster, causes ...string) {
+		t.Helper()
+		said := c.DroverExits(1, "converge", "-v").Stderr
+		if mustContain(t, said, causes...); strings.Contains(said, "gave up after") || strings.Contains(said, "[+]") {
+			t.Error("the run has waited to its deadline, or shows the API server's list of checks")
+		}
+	}
+	rawConfig := func(c *harness.Cluster, host string, config harness.Vars) {
+		c.SetHostVars(host, harness.Vars{"rke2_host_config": config})
+	}
+
+	c.Step("a runtime image that cannot be pulled is named", func(t *testing.T, c *harness.Cluster) {
+		rawConfig(c, "agent1", harness.Vars{"runtime-image": "registry.invalid/rancher/rke2-runtime:v1"})
+		failsAtOnce(t, c, "its runtime image cannot be pulled", "registry.invalid/rancher/rke2-runtime:v1", "lookup registry.invalid")
+		mustContain(t, awaitFindings(c, []string{"unit-looping agent1"}).text("unit-looping agent1"), "runtime image cannot be pulled")
+		rawConfig(c, "agent1", harness.Vars{})
+	})
+	c.Step("converge builds the cluster, and then changes nothing", func(t *testing.T, c *harness.Cluster) {
+		c.DroverExits(0, "converge")
+		nowRunning(t, c, []string{"server1"}, "agent1")
+		untouched(t, c, func() { mustContain(t, c.DroverExits(0, "converge", "-o", "json").Stdout, `"tasks": []`) })
+	})
+	c.Step("a pod reaches one on another node by its Service's name", func(_ *testing.T, c *harness.Cluster) {
+		c.NeedsReal("the stand-in runs no container")
+		c.Apply(twoPods)
+		c.Eventually("the client hears the web pod", func() error {
+			answer, err := c.TryKubectl("", "exec", "client", "--", "busybox", "wget", "-qO-", "-T", "5", "http://shop/hostname")
+			return harness.Exactly("web")([]string{answer}, err)
+		})
+	})
+	c.Step("an API server that crashes ends the wait with its last words", func(t *testing.T, c *harness.Cluster) {
+		const stale = "a complaint of the start before"
+		c.Sh("server1", `echo "E$(date '+%m%d %T' -d '-1 minute').000000 7 kubelet.go:1] `+stale+`" >>`+dataDir+"/agent/logs/kubelet.log")
+		rawConfig(c, "server1", harness.Vars{"kube-apiserver-arg": []string{"no-such-flag=1"}})
+		failsAtOnce(t, c, "kube-apiserver crashes again and again", "unknown flag: --no-such-flag")
+		found := awaitFindings(c, []string{"component-failing server1"}).text("component-failing server1")
+		if mustContain(t, found, "unknown flag: --no-such-flag"); strings.Contains(found, stale) {
+			t.Errorf("an old line is quoted: %s", found)
+		}
+	})
+	c.Step("so does a scheduler, behind a unit that is up, until its flag is corrected", func(t *testing.T, c *harness.Cluster) {
+		rawConfig(c, "server1", harness.Vars{"kube-scheduler-arg": []string{"nor-this-one=1"}})
+		failsAtOnce(t, c, "kube-scheduler crashes again and again", "unknown flag: --nor-this-one")
+		c.Sh("server1", "systemctl is-active rke2-server")
+		c.DroverExits(2, "plan", "--detailed-exitcode")
+		mustContain(t, c.DroverExits(1, "health").Stdout, "kube-scheduler crashes")
+
+		rawConfig(c, "server1", harness.Vars{})
+		c.DroverExits(0, "converge")
+		c.Sh("server1", "pgrep -x kube-scheduler")
+	})
+}
