@@ -80,17 +80,17 @@ func (l leaveEtcd) checkMajority(ctx context.Context, env *Env) (through peer, e
 	var healthy []uint64
 	problems := []error{errors.New("too few of the other etcd members are healthy")}
 	for _, p := range l.peers {
-		err := etcd.Health(ctx, env.Hosts[p.host])
+		err := serverHealth{etcd: []string{p.host}}.check(ctx, env)
 		if err == nil {
 			healthy = append(healthy, p.id)
 			if members == nil && p.serves {
 				through = p
-				members, err = etcd.Members(ctx, env.Hosts[p.host])
+				if members, err = etcd.Members(ctx, env.Hosts[p.host]); err != nil {
+					err = fmt.Errorf("%s: %w", p.host, err)
+				}
 			}
 		}
-		if err != nil {
-			problems = append(problems, fmt.Errorf("%s: %w", p.host, err))
-		}
+		problems = append(problems, err)
 	}
 	left := slices.DeleteFunc(slices.Clone(members), among(l.members))
 	up := slices.DeleteFunc(slices.Clone(left), func(m etcd.Member) bool { return !slices.Contains(healthy, m.ID) })

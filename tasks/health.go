@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/observe"
@@ -160,6 +161,11 @@ func (s *survey) hostHealth(n *node) (row HostHealth, problems []string) {
 		return row, []string{n.Host + " is not in the cluster"}
 	case !n.unit().Active():
 		problems = append(problems, fmt.Sprintf("%[1]s: %[2]s is %[3]s; see 'journalctl -u %[2]s' there", n.Host, n.Role.Unit(), n.unit().State))
+	}
+	if failure := n.host.Start.Failure(); failure != nil {
+		problems = append(problems, n.Host+": "+strings.Join(strings.Fields(failure.Error()), " "))
+	} else if n.host.Unsettled != "" && n.unit().Active() {
+		problems = append(problems, n.Host+" has not settled: "+n.host.Unsettled)
 	}
 	if nodeProblem != "" {
 		problems = append(problems, n.Host+": "+nodeProblem)

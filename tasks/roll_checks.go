@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
+	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/poll"
-	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -21,6 +21,12 @@ type serverHealth struct {
 }
 
 func (h serverHealth) check(ctx context.Context, env *Env) error {
+	// A server may have just rebooted, or the run before been killed in the middle of its turn, and no plan shows that.
+	for _, host := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(h.etcd, h.api)))) {
+		if err := observe.Unsettled(ctx, env.Hosts[host]); err != nil {
+			return fmt.Errorf("%s: %w", host, err)
+		}
+	}
 	for _, host := range h.etcd {
 		if err := etcd.Health(ctx, env.Hosts[host]); err != nil {
 			return fmt.Errorf("%s: %w", host, err)
@@ -43,12 +49,6 @@ type checkOthers struct {
 
 func (c checkOthers) run(ctx context.Context, env *Env, report reporter) error {
 	return env.awaitBriefly(ctx, report, func(ctx context.Context) error {
-		// The run before may have been killed in the middle of a server's turn, and no plan shows that.
-		for _, host := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.etcd, c.api)))) {
-			if err := podsReplaced(ctx, env, host); err != nil {
-				return fmt.Errorf("%s: %w", host, err)
-			}
-		}
 		if err := c.check(ctx, env); err != nil {
 			return err
 		}
@@ -74,16 +74,6 @@ func (c checkOthers) allVotersChecked(ctx context.Context, env *Env) error {
 	return nil
 }
 
-// podsReplaced comes before a look at a server's health. RKE2 can signal that it is up while the old pods still answer,
-// and their health says nothing of the new ones.
-func podsReplaced(ctx context.Context, env *Env, host string) error {
-	outdated, err := env.run(ctx, host, scriptTimeout, rke2.OutdatedPodsScript)
-	if name, _, found := strings.Cut(outdated, "\n"); found && err == nil {
-		return fmt.Errorf("the old pod of %s has not been replaced yet", name)
-	}
-	return err
-}
-
 func isVoter(ctx context.Context, env *Env, host, nodeName string) error {
 	if err := etcd.Health(ctx, env.Hosts[host]); err != nil {
 		return err
@@ -102,26 +92,47 @@ func isVoter(ctx context.Context, env *Env, host, nodeName string) error {
 type awaitHealthy struct {
 	serverHealth
 	nodes []string
+	// units are those whose static pods must run: the servers', and those that this run has started.
+	units []nodeUnit
 	// noCNI settles for registered Nodes, since none turns Ready before the user adds a CNI.
 	noCNI bool
 }
 
 func (a awaitHealthy) run(ctx context.Context, env *Env, report reporter) error {
+	podsRead, pending := time.Now(), a.units
 	return env.await(ctx, report, func(ctx context.Context) error {
-		objects, err := env.API.Nodes(ctx)
-		if err != nil {
+		late := a.nodesReady(ctx, env)
+		if late != nil && time.Since(podsRead) < podsInterval {
+			return late
+		}
+		// A pod that crashes may be why a Node is not Ready.
+		down, err := withPodsDown(ctx, env, pending)
+		if podsRead = time.Now(); late == nil {
+			pending = down
+		}
+		if _, failed := errors.AsType[startFailure](err); failed || late == nil && err != nil {
 			return err
+		} else if late != nil {
+			return late
 		}
-		late := notReady(a.nodes, objects, a.noCNI)
-		if len(late) == 0 {
-			return a.check(ctx, env)
-		}
-		reason := "it has not registered"
-		if object, registered := objects[late[0]]; registered {
-			reason = object.Reason
-		}
-		return fmt.Errorf("not Ready: %s (%s: %s)", words.List(late), late[0], reason)
+		return a.check(ctx, env)
 	})
+}
+
+func (a awaitHealthy) nodesReady(ctx context.Context, env *Env) error {
+	objects, err := env.API.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	late := notReady(a.nodes, objects, a.noCNI)
+	if len(late) == 0 {
+		return nil
+	}
+	reason := "it has not registered"
+	if object, registered := objects[late[0]]; registered {
+		reason = object.Reason
+	}
+	return fmt.Errorf("not Ready: %s (%s: %s)", words.List(late), late[0], reason)
 }
 
 func (h *serverHealth) include(host string, hasEtcd, hasAPI bool) {

@@ -78,6 +78,9 @@ func (c *converger) addHealthy() {
 	for _, n := range pick.Where(c.nodes, c.inCluster) {
 		wait.include(n.Host, n.Role.Etcd, n.Role.ControlPlane)
 		wait.nodes = append(wait.nodes, n.Name)
+		if n.Role.Server() || c.up[n] != "" {
+			wait.units = append(wait.units, nodeUnit{n.Host, n.Role.Unit(), n.dataOnHost()})
+		}
 		if n.object == nil || (!n.object.Ready && !wait.noCNI) || n.host.Etcd.OK != n.Role.Etcd || n.host.API.OK != n.Role.ControlPlane {
 			unwell = append(unwell, n.Host)
 		}

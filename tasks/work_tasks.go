@@ -94,7 +94,10 @@ func (w *work) addMove(plan *Plan, group string, needs ...string) string {
 	if w.move == KindRestart && w.object != nil && w.object.Ready && w.host.Etcd.Problem == "" { // a full etcd takes no heartbeat
 		up.awaitKubelet = true
 	}
+	up.awaitPods = w.standing == member
 	if len(w.record.RestartOwed) > 0 && up.restart {
+		// The unit may be up beside a pod that crashes, and the next run must not take that for done.
+		up.onceFailed = recordScript(w.record)
 		w.record.RestartOwed = nil
 		up.onceOrdered = recordScript(w.record)
 	}

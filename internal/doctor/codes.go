@@ -20,6 +20,7 @@ const (
 	UnitLooping             Code = "unit-looping"
 	UnitStopped             Code = "unit-stopped"
 	UnitStarting            Code = "unit-starting"
+	ComponentFailing        Code = "component-failing"
 )
 
 // The codes of etcd and the cluster.

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/rke2"
 )
 
 type reader func(ctx context.Context, path string, query url.Values) ([]byte, error)
@@ -187,7 +188,7 @@ func (g *gatherer) podLog(ctx context.Context, pod *Pod) []string {
 	if shell := g.shells[g.hostOfNode(pod.Node)]; len(log) == 0 && shell != nil {
 		log, _ = shell.Run(ctx, podLogScript(pod, g.depth.logLines()))
 	}
-	return containerLines(string(log))
+	return rke2.ContainerLines(string(log))
 }
 
 // accessReads reads what may stand between the controller and the ExternalSecrets that are amiss.

@@ -96,7 +96,7 @@ func parseHost(answer []byte, scrubber *Scrubber) (*Host, error) {
 	host.parseUnit(parts["unit"])
 	for name, text := range parts {
 		if name, isLog := strings.CutPrefix(name, logPart); isLog && text != "" {
-			host.Logs[name] = containerLines(text)
+			host.Logs[name] = rke2.ContainerLines(text)
 		}
 	}
 	times := byFile(parts["times"])
@@ -153,17 +153,6 @@ func byFile(text string) map[string]string {
 		}
 	}
 	return values
-}
-
-// containerLines takes off what the container runtime puts before each line: the time, the stream and a flag.
-func containerLines(text string) []string {
-	lines := splitLines(text)
-	for i, line := range lines {
-		if fields := strings.SplitN(line, " ", 4); len(fields) == 4 && (fields[1] == "stdout" || fields[1] == "stderr") {
-			lines[i] = fields[3]
-		}
-	}
-	return lines
 }
 
 // podLogScript reads a Pod's log where the kubelet keeps it.

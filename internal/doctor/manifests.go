@@ -112,7 +112,7 @@ func (e *exam) checkAddons() {
 			Code: AddonFailed, Subject: file, Cause: "RKE2 cannot apply this manifest", Remedy: "Correct the file on every server; RKE2 tries again every 15 s.",
 			Evidence: []string{"the Addon " + name.Name + " does not have the checksum of the file on " + words.List(spec.Hosts(holders))},
 		}
-		logged := pick.Where(last(host.Journal, 50), func(line string) bool { return strings.Contains(line, "/"+file) && errorLine.MatchString(line) })
+		logged := pick.Where(last(host.Journal, 50), func(line string) bool { return strings.Contains(line, "/"+file) && rke2.IsErrorLine(line) })
 		if event := e.Objects.lastEvent("Addon", name); event != nil {
 			f.Evidence = append(f.Evidence, event.String())
 		} else if len(logged) > 0 {

@@ -67,7 +67,7 @@ func (e *exam) checkNodes() {
 			e.note("%s is not Ready until the CNI has started there", n.Host)
 			continue
 		}
-		log := last(e.host(n.Host).Logs["kubelet"], 50)
+		log := last(e.kubeletLog(n), 50)
 		f := Finding{
 			Code: NodeNotReady, Subject: n.Host, Cause: "its Node is not Ready", Evidence: append([]string{node.Reason}, prefixed("kubelet: ", complaints(log))...),
 			Remedy: "Read the Node's conditions, and the kubelet's log on the host.", Next: kubectl("", "describe", "node", n.Name),

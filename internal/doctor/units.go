@@ -23,7 +23,6 @@ const (
 
 var (
 	startLine    = regexp.MustCompile(`systemd\[1\]: Starting `)
-	errorLine    = regexp.MustCompile(`(?i)level=(fatal|error)|"level":"(fatal|error|panic)"|^[EF]\d{4} |\b(error|panic):|Failed (at step|to execute|to locate)`)
 	refusedToken = regexp.MustCompile(`401 Unauthorized|not authorized`)
 	wrongTime    = regexp.MustCompile(`expired or is not yet valid`)
 	noSpace      = regexp.MustCompile(`(?i)no space left on device`)
@@ -59,7 +58,7 @@ func (h *Host) recentRuns() []string {
 
 // complaints quotes the last errors of a log or, if it has none, its end.
 func complaints(log []string) (quoted []string) {
-	if errs := pick.Where(log, errorLine.MatchString); len(errs) > 0 {
+	if errs := pick.Where(log, rke2.IsErrorLine); len(errs) > 0 {
 		log = errs
 	}
 	for _, line := range slices.Backward(log) {
@@ -162,6 +161,29 @@ func (e *exam) waitsForQuorum(n *spec.Node) bool {
 	return e.quorumLost() && (!n.Role.Etcd || e.State.Hosts[n.Host].Etcd.Running)
 }
 
+// kubeletLog leaves out what the kubelet said before the unit's present start.
+func (e *exam) kubeletLog(n *spec.Node) []string {
+	log := e.host(n.Host).Logs["kubelet"]
+	if began := e.State.Hosts[n.Host].Start.Began; !began.IsZero() {
+		return rke2.KubeletLinesSince(log, began)
+	}
+	return log
+}
+
+// checkComponents goes before the rules that would see only their effects: a start that lasts, or a lost quorum.
+func (e *exam) checkComponents() {
+	for _, n := range e.reached() {
+		if failure := e.State.Hosts[n.Host].Start.Failure(); failure != nil {
+			lines := strings.Split(failure.Error(), "\n")
+			cause, _, _ := strings.Cut(lines[0], ";")
+			e.blameUnlessExplained(n.Host, lines, Finding{
+				Code: ComponentFailing, Subject: n.Host, Cause: cause, Evidence: lines, Next: e.drover("plan", "--limit", n.Host),
+				Remedy: "If it names a setting, correct that in the inventory. Converge then restarts the node.",
+			})
+		}
+	}
+}
+
 func (e *exam) checkStartingUnits() {
 	for _, n := range e.reached() {
 		if !e.unit(n).Starting() || e.ailing[n.Host] != nil {
@@ -176,8 +198,11 @@ func (e *exam) checkStartingUnits() {
 		if f.Evidence = slices.Insert(f.Evidence, 1, "this start began "+span(host.Since)+" ago"); host.Since < settling {
 			f.Remedy = "A start can take minutes, so look again. If it stays so, read its journal."
 		}
-		for _, name := range append([]string{"kubelet"}, components[:2]...) {
-			f.Evidence = append(f.Evidence, prefixed(name+": ", last(pick.Where(last(host.Logs[name], 20), errorLine.MatchString), 1))...)
+		f.Evidence = append(f.Evidence, prefixed("kubelet: ", last(pick.Where(last(e.kubeletLog(n), 20), rke2.IsErrorLine), 1))...)
+		for _, pod := range e.State.Hosts[n.Host].Start.Down {
+			if pod.Log != "" {
+				f.Evidence = append(f.Evidence, prefixed(pod.Name+": ", last(pick.Where(last(host.Logs[pod.Name], 20), rke2.IsErrorLine), 1))...)
+			}
 		}
 		e.blameUnlessExplained(n.Host, host.recentRuns(), f)
 	}

@@ -66,6 +66,9 @@ type Host struct {
 	PasswordRejected bool
 	// Etcd and API are asked only of a server that has data for them.
 	Etcd, API Health
+	// Start and Unsettled are read only by ReadStarts.
+	Start     Start
+	Unsettled string
 	// Members is etcd's member list as this host sees it, or nil.
 	Members []etcd.Member
 }

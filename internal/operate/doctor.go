@@ -20,6 +20,7 @@ func (s *Session) Evidence(ctx context.Context, depth doctor.Depth) (*doctor.Evi
 	if err := s.surveyAsFarAsPossible(ctx, s.liveVersion()); err != nil {
 		return nil, err
 	}
+	s.observer.ReadStarts(ctx, s.covered())
 	evidence := &doctor.Evidence{Cluster: s.Cluster, State: s.State(), Scrubber: doctor.NewScrubber(s.Masker.Mask)}
 	shells := map[string]doctor.Shell{}
 	for name, host := range s.Hosts {

@@ -35,6 +35,7 @@ func (s *Session) Health(ctx context.Context) (tasks.HealthReport, error) {
 	if err := s.surveyAsFarAsPossible(ctx, s.liveVersion()); err != nil {
 		return tasks.HealthReport{}, err
 	}
+	s.observer.ReadStarts(ctx, s.covered())
 	return tasks.Health(s.Cluster, s.State(), s.Masker.Mask), nil
 }
 

@@ -1,6 +1,9 @@
 package rke2
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // LogToStderr is a flag for every command whose words drover reads. The key log of config.yaml would send them to a file.
 const LogToStderr = "--log="
@@ -17,6 +20,8 @@ type FatalLine struct {
 	text, also string
 	// Cause says what it means and what to do.
 	Cause string
+	// MayPass says that the cause can go by itself. RKE2 ends on it, and systemd starts it again.
+	MayPass bool
 }
 
 // OtherToken is what a server logs when the datastore does not open with its token.
@@ -38,6 +43,8 @@ var fatalLines = []FatalLine{
 	// A faulty manifest is logged in these words too, and in the last row's, but only a fatal line ends the process.
 	{text: "missing required", also: "level=fatal", Cause: "the host lacks something that RKE2's profile requires"},
 	{text: "failed to find memory cgroup", Cause: "the kernel's memory cgroup controller is off; enable it on the kernel command line"},
+	{text: "failed to get runtime image", MayPass: true, Cause: "its runtime image cannot be pulled; check the way to the registry, " +
+		"the mirrors and logins, or put the image archives into rke2_artifact_dir"},
 	{text: "for flag -", Cause: "RKE2 cannot read a value in its configuration"},
 	{text: "yaml: ", also: "level=fatal", Cause: "RKE2 cannot parse a file in " + ConfigDir},
 }
@@ -54,11 +61,24 @@ func FindFatal(journal string) (line string, fatal FatalLine, found bool) {
 	return "", FatalLine{}, false
 }
 
-// LogMessage strips the time and level from one of RKE2's log lines.
-func LogMessage(line string) string {
-	_, message, found := strings.Cut(line, ` msg="`)
-	if !found {
-		return strings.TrimSpace(line)
+// startStages are what a start waits for, in the order of their turns, each with the texts that show it.
+var startStages = []struct {
+	awaited string
+	texts   []string
+}{
+	{"the server that it joins", []string{"Failed to validate connection to cluster", "Waiting to retrieve agent configuration"}},
+	{"its runtime image", []string{"Pulling runtime image", "Checking local image archives", "Extracting file"}},
+	{"containerd to load its images", []string{"Running containerd", "Importing images from", "Pulling images from"}},
+	{"etcd", []string{"Running kubelet"}},
+	{"the API server", []string{"Connection to etcd is ready", "ETCD server is now running", "Starting rke2 agent"}},
+}
+
+// Awaited says in a few words what the journal of a start shows it to be waiting for, or nothing.
+func Awaited(journal string) string {
+	for _, stage := range slices.Backward(startStages) {
+		if slices.ContainsFunc(stage.texts, func(text string) bool { return strings.Contains(journal, text) }) {
+			return stage.awaited
+		}
 	}
-	return strings.ReplaceAll(strings.TrimSuffix(strings.TrimSpace(message), `"`), `\"`, `"`)
+	return ""
 }

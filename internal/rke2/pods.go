@@ -13,3 +13,10 @@ const OutdatedPodsScript = `outdated() {
 }
 outdated etcd --config-file db/etcd/config
 outdated kube-apiserver --tls-cert-file tls/serving-kube-apiserver.crt`
+
+// PodSyncScript prints the last word of RKE2's check of its etcd and API server pods, unless the check has ended. While it
+// lasts, it speaks every 20 s and may end any sandbox of those pods but one: after a power cut, the one that runs.
+const PodSyncScript = `if start=$(readlink /run/systemd/units/invocation:` + ServerUnit + `.service); then
+	journalctl -q -o cat --since=-30s "_SYSTEMD_INVOCATION_ID=$start" | grep -E 'Pod for .* synced|Waiting for cri connection' |
+		tail -n 1 | grep -v ' is synced' || :
+fi`
