@@ -183,6 +183,9 @@ func (d *departure) addDeleteNode(plan *Plan, l *leaver, gate engine.Gate, needs
 		return ""
 	}
 	forget := deleteNode{nodeName: l.nodeName, api: hostsOf(d.apiServers), tries: d.cluster.Operations.Removal.DeleteNode}
+	if l.reached() && l.node.Role.Server() {
+		forget.hostname = l.node.host.Facts.Hostname
+	}
 	if l.node == nil || l.node.Role.Etcd || len(l.members) > 0 {
 		forget.etcd = hostsOf(d.voters)
 	}

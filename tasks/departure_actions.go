@@ -155,6 +155,8 @@ func anyAPIReady(ctx context.Context, env *Env, hosts []string) error {
 // deleteNode ends when the cluster knows nothing of a name.
 type deleteNode struct {
 	nodeName string
+	// hostname is set for a server that is known to have been stopped.
+	hostname string
 	// api and etcd are hosts that stay; etcd is empty for a node that cannot have a member.
 	api, etcd []string
 	tries     spec.Retry
@@ -164,7 +166,7 @@ func (d deleteNode) run(ctx context.Context, env *Env, report reporter) error {
 	if err := env.awaitBriefly(ctx, report, func(ctx context.Context) error { return anyAPIReady(ctx, env, d.api) }); err != nil {
 		return err
 	}
-	if err := retry(ctx, d.tries, func() error { return env.API.DeleteNode(ctx, d.nodeName) }); err != nil {
+	if err := retry(ctx, d.tries, func() error { return d.delete(ctx, env) }); err != nil {
 		return err
 	}
 	return env.await(ctx, report, func(ctx context.Context) error {
@@ -175,6 +177,15 @@ func (d deleteNode) run(ctx context.Context, env *Env, report reporter) error {
 		}
 		return d.checkNoMember(ctx, env)
 	})
+}
+
+func (d deleteNode) delete(ctx context.Context, env *Env) error {
+	if d.hostname != "" {
+		if err := env.API.ReleaseLeadership(ctx, d.hostname); err != nil {
+			return err
+		}
+	}
+	return env.API.DeleteNode(ctx, d.nodeName)
 }
 
 func (d deleteNode) checkNoMember(ctx context.Context, env *Env) (err error) {

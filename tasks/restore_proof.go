@@ -110,7 +110,8 @@ func (s sweepNodes) run(ctx context.Context, env *Env, report reporter) error {
 		return err
 	})
 	for _, name := range stale {
-		err = errors.Join(err, retry(ctx, s.tries, func() error { return env.API.DeleteNode(ctx, name) }))
+		// A Node is named as its host unless the inventory said otherwise, which costs only a wait.
+		err = errors.Join(err, retry(ctx, s.tries, func() error { return deleteNode{nodeName: name, hostname: name}.delete(ctx, env) }))
 	}
 	for _, name := range stale {
 		if err != nil {

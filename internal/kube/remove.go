@@ -32,6 +32,24 @@ func (c *Client) AskMemberRemoval(ctx context.Context, node, member string) erro
 	return err
 }
 
+// ReleaseLeadership lets another server take over RKE2's controllers from a host on which RKE2 has ended. RKE2 exits before
+// it has given up their Leases, and until those run out nobody lifts a deleted Node's finalizers.
+func (c *Client) ReleaseLeadership(ctx context.Context, hostname string) error {
+	leases := c.typed.CoordinationV1().Leases(metav1.NamespaceSystem)
+	for _, name := range rke2.ControllerLeases {
+		lease, err := leases.Get(ctx, name, metav1.GetOptions{})
+		if err == nil && lease.Spec.HolderIdentity != nil && *lease.Spec.HolderIdentity == hostname {
+			lease.Spec.HolderIdentity = new("")
+			_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
+		}
+		// A conflict is another server that has taken it meanwhile.
+		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			return fmt.Errorf("release the Lease %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
 // DeleteNode asks for a Node's deletion. It is no error if there is none.
 func (c *Client) DeleteNode(ctx context.Context, name string) error {
 	if err := c.typed.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
