@@ -18,8 +18,10 @@ func BenchmarkHundredHosts(b *testing.B) {
 
 	s, install := grown(b, 100)
 	note("fresh install, 100 hosts", "%.3g s", install.seconds)
-	idle := s.holdAgainstFloor("nothing to do, 100 hosts", fewTurns)
-	s.from(100*time.Millisecond, func(far site, _ roundTrips) { far.holdAgainstFloor("nothing to do, 100 hosts, 100 ms away", fewTurns) })
+	idle := s.holdAgainstFloor("nothing to do, 100 hosts", fewTurns, 1.4)
+	s.from(100*time.Millisecond, func(far site, _ roundTrips) {
+		far.holdAgainstFloor("nothing to do, 100 hosts, 100 ms away", fewTurns, 2)
+	})
 	add := s.timeNodeAdd()
 	ratio := add.median() / addAtTen.median()
 	hold("node add, at 100 hosts", "1.3 × at 10", ratio <= 1.3, "%.2f ×: %s, at 10 %s", ratio, add, addAtTen)

@@ -27,7 +27,7 @@ const (
 // run is how one program went.
 type run struct {
 	seconds, peakMB float64
-	stdout          string
+	stdout, stderr  string
 }
 
 // operator is a machine that runs programs.
@@ -59,7 +59,7 @@ func (o operator) run(env []string, argv ...string) run {
 	must(o.b, err)
 	kibibytes, err := strconv.ParseFloat(strings.TrimSpace(string(peak)), 64)
 	must(o.b, err)
-	return run{seconds, kibibytes * 1024 / 1e6, stdout.String()}
+	return run{seconds, kibibytes * 1024 / 1e6, stdout.String(), stderr.String()}
 }
 
 func program(name string) string { return filepath.Join(harness.Root(), "bin", name) }
@@ -111,10 +111,10 @@ func (s site) besideFloor(times int) (converge, floor runs) {
 	return converge, floor
 }
 
-func (s site) holdAgainstFloor(measure string, times int) runs {
+func (s site) holdAgainstFloor(measure string, times int, target float64) runs {
 	converge, floor := s.besideFloor(times)
 	ratio := converge.median() / floor.median()
-	hold(measure, "2 × the floor", ratio <= 2, "%.2f ×: %s, the floor %s", ratio, converge, floor)
+	hold(measure, fmt.Sprint(target, " × the floor"), ratio <= target, "%.2f ×: %s, the floor %s", ratio, converge, floor)
 	return converge
 }
 

@@ -14,7 +14,6 @@ import (
 var (
 	six     = harness.Shape{Servers: 3, Agents: 3}
 	servers = []string{"server1", "server2", "server3"}
-	agents  = []string{"agent1", "agent2", "agent3"}
 )
 
 func BenchmarkSixHosts(b *testing.B) {
@@ -23,7 +22,7 @@ func BenchmarkSixHosts(b *testing.B) {
 	time.Sleep(settling)
 	idle, floor := s.besideFloor(turns)
 	note("nothing to do, 6 hosts", "%s, the floor %s", idle, floor)
-	s.from(100*time.Millisecond, func(far site, _ roundTrips) { far.holdAgainstFloor("nothing to do, 6 hosts, 100 ms away", turns) })
+	s.from(100*time.Millisecond, func(far site, _ roundTrips) { far.holdAgainstFloor("nothing to do, 6 hosts, 100 ms away", turns, 2) })
 	s.Do(harness.PowerOff, s.Hosts()...)
 	compareWithRole(b, idle)
 }
@@ -52,7 +51,7 @@ func (s site) freshInstalls() {
 // another or, if that is longer, the slowest agent's.
 func (s site) criticalStarts() float64 {
 	var slowestAgent float64
-	for _, agent := range agents {
+	for _, agent := range s.Hosts()[len(servers):] {
 		slowestAgent = max(slowestAgent, s.startSeconds(agent, "rke2-agent"))
 	}
 	server := func(i int) float64 { return s.startSeconds(servers[i], "rke2-server") }
