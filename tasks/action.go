@@ -35,19 +35,6 @@ func (s sequence) run(ctx context.Context, env *Env, report reporter) error {
 	return nil
 }
 
-// attempt turns an action's failure into a warning.
-type attempt struct {
-	action
-	otherwise string
-}
-
-func (a attempt) run(ctx context.Context, env *Env, report reporter) error {
-	if err := a.action.run(ctx, env, report); err != nil && ctx.Err() == nil {
-		env.Warn(fmt.Sprintf("%s: %v", a.otherwise, err))
-	}
-	return ctx.Err()
-}
-
 // advised adds the next step to an action's failure.
 type advised struct {
 	action

@@ -109,7 +109,8 @@ func TestRecoverResetsFromTheNewestSurvivor(t *testing.T) {
 		verify <- delete-node kubeconfig point:s3
 		healthy <- verify
 		finish:s2 <- healthy
-		finish:s3 <- finish:s2 healthy`), "s3 becomes etcd's only member", "s1, s4 and s5 may hold newer data")
+		finish:s3 <- finish:s2 healthy
+		note: `+noUndo+"no server has both RKE2 up and a healthy etcd"), "s3 becomes etcd's only member", "s1, s4 and s5 may hold newer data")
 
 	chosen := recovery
 	chosen.Survivor = "s2"

@@ -55,7 +55,9 @@ type Outage struct {
 	Verb string
 	// Flaws say why the inventory cannot be carried to the hosts, or are nil. With any, the nodes keep the files that they have.
 	Flaws error
-	Now   time.Time
+	// NoUndo does without the snapshot of the present state.
+	NoUndo bool
+	Now    time.Time
 }
 
 // Restore takes the whole cluster back to a snapshot.
@@ -122,7 +124,9 @@ type rebuilder struct {
 	in Input
 	// begun is the note that was found, or nil; mark is the one that this run works under.
 	begun, mark *record.Restore
-	leader      *node
+	// resumed says that the run only finishes begun.
+	resumed bool
+	leader  *node
 	// source is nil if the snapshot is on the leader already, or there is none.
 	source   *Source
 	destroys bool
@@ -152,7 +156,7 @@ func (o Outage) givesUpMember(m etcd.Member) bool {
 // and lack a quorum. The leader is then reset once more, with the data that it has by now.
 func (b *rebuilder) resume() {
 	b.mark, b.leader, b.source = new(*b.begun), b.named(b.begun.Leader), nil
-	b.mark.Dead = b.Dead
+	b.mark.Dead, b.resumed = b.Dead, true
 	lost := pick.Where(b.servers, func(n *node) bool {
 		if !n.host.Reached() {
 			return n.Role.Etcd && !(Outage{Dead: b.begun.Dead}).givesUp(n)

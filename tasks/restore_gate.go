@@ -32,6 +32,11 @@ func (b *rebuilder) gate() engine.Gate {
 		say("Cluster %s goes back to %s (revision %d), and loses every change since. The API is down meanwhile, and the agents restart. %s",
 			id, mark.Snapshot.Source, mark.Snapshot.Revision, aside)
 	}
+	if sources, lack := b.undo(); lack != "" {
+		say("NO UNDO: %s.", lack)
+	} else if len(sources) > 0 {
+		say("The present state is first saved as the snapshot %s. If that fails, nothing is stopped.", BeforeRestore)
+	}
 	if others := pick.Where(b.nodes, func(n *node) bool {
 		return n.host.Reached() && b.in.covers(n.Host) && b.changesRelease(n)
 	}); len(others) > 0 {

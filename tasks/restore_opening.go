@@ -9,9 +9,6 @@ import (
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
-// BeforeRestore begins the name of the snapshot that a restore takes of the present state.
-const BeforeRestore = "before-restore"
-
 // addOpening plans all that comes between the downloads and the leader's reset, and returns the ID of the last task.
 func (b *rebuilder) addOpening(plan *Plan, needs []string) string {
 	upload := func(needs ...string) string {
@@ -32,12 +29,11 @@ func (b *rebuilder) addOpening(plan *Plan, needs []string) string {
 	if b.source != nil {
 		needs = append(needs, upload())
 	}
-	if live := pick.First(b.servers, (*node).canSnapshot); live != nil && b.begun == nil && !b.destroys {
-		task := b.snapshotTask(live, BeforeRestore, "the restore can then be undone")
-		task.action = attempt{task.action, "the present state could not be saved as a snapshot, so its only copy will be the data that is moved aside"}
-		needs = []string{plan.add(task, needs...)}
+	undo := b.addUndo(plan, needs)
+	if undo != "" {
+		needs = []string{undo}
 	}
-	needs = append(needs, b.addTokenKeeping(plan))
+	needs = append(needs, b.addTokenKeeping(plan, undo))
 
 	owing := pick.Where(b.nodes, func(n *node) bool { return b.owes(n) && b.in.covers(n.Host) })
 	if len(owing) == 0 {
@@ -94,7 +90,7 @@ func (b *rebuilder) changesRelease(n *node) bool {
 }
 
 // addTokenKeeping makes the credentials folder follow the cluster's token, and loses none that it had.
-func (b *rebuilder) addTokenKeeping(plan *Plan) string {
+func (b *rebuilder) addTokenKeeping(plan *Plan, needs ...string) string {
 	local := b.in.Local
 	if b.mark.Snapshot.Source == "" {
 		return ""
@@ -121,5 +117,6 @@ func (b *rebuilder) addTokenKeeping(plan *Plan) string {
 		return ""
 	}
 	plan.Secrets = append(plan.Secrets, olds...)
-	return plan.add(Task{Kind: KindSaveToken, Title: title, Reasons: []string{"a snapshot opens only with the token of its time"}, action: steps})
+	reasons := []string{"a snapshot opens only with the token of its time"}
+	return plan.add(Task{Kind: KindSaveToken, Title: title, Reasons: reasons, action: steps}, needs...)
 }

@@ -115,6 +115,10 @@ func (t takeSnapshot) run(ctx context.Context, env *Env, report reporter) error 
 	if err != nil {
 		return err
 	}
+	return t.keepSaved(ctx, env, report, file, uploaded)
+}
+
+func (t takeSnapshot) keepSaved(ctx context.Context, env *Env, report reporter, file string, uploaded bool) error {
 	report.say("verifying " + path.Base(file))
 	kept, err := t.keep(ctx, env, newStored(t.host, file, 0, time.Now()), t.keeping)
 	if err != nil {

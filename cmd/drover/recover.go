@@ -28,7 +28,7 @@ It asks for its phrase before anything can be lost. After an interruption, run i
   drover recover -i inventory --dead server2,server3 --confirm recover:1a2b3c4d`,
 	}
 	cluster, keys, dead := addClusterFlags(cmd), addSnapshotKeyFlags(cmd), addDeadFlag(cmd)
-	run := cluster.addRunFlags(cmd)
+	run, noUndo := cluster.addRunFlags(cmd), addNoUndoFlag(cmd)
 	cluster.limit, cluster.outage = addLimitFlag(cmd), true
 	survivor := cmd.Flags().String("survivor", "", "without a quorum, reset etcd from this `host` (default: the one with the newest data)")
 	source := cmd.Flags().String("snapshot", "", "the file or `name` to restore if no server has etcd data (default: the newest on the servers or in S3)")
@@ -38,7 +38,7 @@ It asks for its phrase before anything can be lost. After an interruption, run i
 			return err
 		}
 		return cluster.with(cmd, func(in *invocation) error {
-			return recoverCluster(in, run, operate.RecoveryRequest{Dead: *dead, Survivor: *survivor, Snapshot: choice})
+			return recoverCluster(in, run, operate.RecoveryRequest{Dead: *dead, Survivor: *survivor, Snapshot: choice, NoUndo: *noUndo})
 		})
 	}
 	return cmd

@@ -5,6 +5,7 @@ import (
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/operate"
 	"github.com/drover-rke2/drover/internal/ui"
 )
 
@@ -14,8 +15,9 @@ func newSnapshotRestoreCommand() *cobra.Command {
 		Short: "Take the whole cluster back to a snapshot",
 		Long: `SOURCE is a bundle or a snapshot on this machine, a name that 'drover snapshot list' shows, or "latest".
 
-Restore checks the snapshot, its token, its version and the disks, and saves the present state if it can. Then it
-stops all servers, resets one, joins the others, restarts the agents and verifies the result. Old data is moved aside.
+Restore checks the snapshot, its token, its version and the disks, and saves the present state as a snapshot; if the
+cluster cannot take one, the plan and the gate say so. Then it stops all servers, resets one, joins the others,
+restarts the agents and verifies the result. Old data is moved aside.
 It also works on blank hosts, and installs the inventory's version, which is the way back from a failed upgrade.
 
 After an interruption, run it again.`,
@@ -24,7 +26,7 @@ After an interruption, run it again.`,
 		Args: cobra.ExactArgs(1),
 	}
 	cluster, keys, dead := addClusterFlags(cmd), addSnapshotKeyFlags(cmd), addDeadFlag(cmd)
-	run := cluster.addRunFlags(cmd)
+	run, noUndo := cluster.addRunFlags(cmd), addNoUndoFlag(cmd)
 	cluster.limit, cluster.outage = addLimitFlag(cmd), true
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if args[0] == "" {
@@ -35,7 +37,7 @@ After an interruption, run it again.`,
 			return err
 		}
 		return cluster.with(cmd, func(in *invocation) error {
-			plan, opened, err := in.PlanRestore(in.ctx, choice, *dead)
+			plan, opened, err := in.PlanRestore(in.ctx, operate.RestoreRequest{Snapshot: choice, Dead: *dead, NoUndo: *noUndo})
 			defer opened.Close()
 			if err != nil {
 				return err
@@ -52,4 +54,8 @@ After an interruption, run it again.`,
 
 func addDeadFlag(cmd *cobra.Command) *[]string {
 	return cmd.Flags().StringSlice("dead", nil, "go on without this `host`, which is powered off and stays so until it is wiped; may be repeated")
+}
+
+func addNoUndoFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("no-undo-snapshot", false, "do not save the present state as a snapshot before it is replaced")
 }

@@ -3,6 +3,7 @@ package scenarios
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -108,9 +109,33 @@ func TestRestoreElsewhere(t *testing.T) {
 		}, "server1", "agent1")
 		hasJustNotes(t, c, "after", "before")
 	})
-	c.Step("it is the way back from an upgrade", func(t *testing.T, c *harness.Cluster) {
+	c.Step("nothing is stopped without the undo snapshot that the gate promised", func(t *testing.T, c *harness.Cluster) {
+		const folder = dataDir + "/server/db/snapshots"
+		restore := confirmed(c, "restore", "snapshot", "restore", bundle, "--wait-timeout", "3s")
+		c.Sh("server1", "mv "+folder+" "+folder+".away && touch "+folder)
+		restartsOnly(t, c, nil, func() {
+			mustContain(t, c.DroverExits(1, restore...).Stderr, "could not be saved", "--no-undo-snapshot")
+			mustContain(t, c.DroverExits(4, "snapshot", "restore", bundle, "--no-undo-snapshot").Stderr, "NO UNDO")
+		}, "server1", "agent1")
+		c.Sh("server1", "rm "+folder+" && mv "+folder+".away "+folder)
+		hasJustNotes(t, c, "after", "before")
+		c.DroverExits(0, "plan", "--detailed-exitcode")
+	})
+	c.Step("it is the way back from an upgrade, and waits out a pause of etcd for its undo snapshot", func(t *testing.T, c *harness.Cluster) {
 		c.DroverExits(0, "upgrade", "-e", "rke2_version="+newer, "-e", "drain_nodes=false")
-		c.DroverExits(0, confirmed(c, "restore", "snapshot", "restore", bundle)...)
+		restore := confirmed(c, "restore", "snapshot", "restore", bundle)
+		etcd := c.Sh("server1", "pgrep -x etcd")
+		c.Sh("server1", "kill -STOP "+etcd)
+		run := c.StartDrover(harness.Options{}, restore...)
+		run.WaitFor("to save the present state first")
+		c.Sh("server1", "kill -CONT "+etcd)
+		if result := run.Wait(); result.Code != 0 {
+			t.Fatalf("exit %d:\n%s", result.Code, result.Output())
+		}
+		c.Sh("server1", "test -s "+dataDir+"/server/db/snapshots/before-restore-*")
+		if !slices.ContainsFunc(savedSnapshots(t, c), func(file string) bool { return strings.Contains(file, "/before-restore-") }) {
+			t.Error("no undo snapshot was kept")
+		}
 		nowRunning(t, c, []string{"server1"}, "agent1")
 		hasJustNotes(t, c, "before")
 		if got := c.Kubectl("get", "nodes", "-o", "jsonpath={.items[*].status.nodeInfo.kubeletVersion}"); got != older+" "+older {
@@ -143,7 +168,11 @@ func TestRestoreElsewhere(t *testing.T) {
 func (s *snapshotStage) restore(t *testing.T, c *harness.Cluster) {
 	token := "cat " + dataDir + "/server/token"
 	rotated := c.Sh("server2", token)
-	mustContain(t, c.DroverExits(0, confirmed(c, "restore", "snapshot", "restore", "S3:"+s.full)...).Stderr, "the nodes keep the files that they have")
+	said := c.DroverExits(0, confirmed(c, "restore", "snapshot", "restore", "S3:"+s.full)...).Stderr
+	mustContain(t, said, "the nodes keep the files that they have", "no snapshot of the present state is taken")
+	if strings.Contains(said, "waiting up to") {
+		t.Error("it waited, though RKE2 was stopped")
+	}
 	nowRunning(t, c, c.Hosts())
 	if c.Sh("server2", token) == rotated {
 		t.Error("the cluster has not gone back to the snapshot's token")

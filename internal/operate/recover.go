@@ -20,6 +20,8 @@ type RecoveryRequest struct {
 	Survivor string
 	// Snapshot serves only if no server has etcd data. Without a Source the newest is taken.
 	Snapshot SnapshotChoice
+	// NoUndo does without the snapshot of the present state.
+	NoUndo bool
 }
 
 // RecoveryStep is the next plan of a recovery. Close it once that has run.
@@ -46,6 +48,7 @@ func (s *Session) PlanRecovery(ctx context.Context, request RecoveryRequest, aga
 	recovery := tasks.Recovery{
 		Outage: s.outage("recover", slices.Concat(request.Dead, s.Cluster.Operations.BrokenHosts)), Survivor: request.Survivor, Positions: map[string]etcd.Position{},
 	}
+	recovery.NoUndo = request.NoUndo
 	if err := s.measure(ctx, recovery); err != nil {
 		return step, err
 	}

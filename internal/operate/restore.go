@@ -12,9 +12,11 @@ import (
 
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks"
 )
 
@@ -52,11 +54,25 @@ func (c SnapshotChoice) isFile() bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
+// RestoreRequest is what the operator tells a restore.
+type RestoreRequest struct {
+	Snapshot SnapshotChoice
+	Dead     []string
+	// NoUndo does without the snapshot of the present state.
+	NoUndo bool
+}
+
 // PlanRestore plans to take the cluster back to a snapshot. opened is nil if the hosts have all that is needed.
-func (s *Session) PlanRestore(ctx context.Context, choice SnapshotChoice, dead []string) (plan *tasks.Rebuild, opened *Opened, err error) {
-	if err := s.surveyOutage(ctx, dead); err != nil {
+func (s *Session) PlanRestore(ctx context.Context, request RestoreRequest) (plan *tasks.Rebuild, opened *Opened, err error) {
+	if err := s.surveyOutage(ctx, request.Dead); err != nil {
 		return nil, nil, err
 	}
+	if !request.NoUndo {
+		if err := s.awaitUndo(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
+	choice := request.Snapshot
 	// What a name leads to may have changed since the restore began, and need not be reachable any more.
 	mark := tasks.RestoreUnderWay(s.Cluster, s.State())
 	resumes := tasks.CanFinishRestore(s.Cluster, s.State()) && mark.Snapshot.Asked == choice.Source && !choice.isFile() &&
@@ -68,9 +84,29 @@ func (s *Session) PlanRestore(ctx context.Context, choice SnapshotChoice, dead [
 	}
 	in, err := s.rebuildInput(ctx, opened.source())
 	if err == nil {
-		plan, err = s.planned(tasks.Restore{Outage: s.outage("restore", dead), Source: opened.source()}.Plan(in))
+		restore := tasks.Restore{Outage: s.outage("restore", request.Dead), Source: opened.source()}
+		restore.NoUndo = request.NoUndo
+		plan, err = s.planned(restore.Plan(in))
 	}
 	return plan, opened, err
+}
+
+// awaitUndo looks again while etcd may be down only for a moment. If it stays down, the plan says what that costs.
+func (s *Session) awaitUndo(ctx context.Context) error {
+	awaited := func() []string { return tasks.UndoAwaits(s.Cluster, s.State()) }
+	if hosts := awaited(); len(hosts) > 0 {
+		s.Console.Warn(fmt.Sprintf("waiting up to %.0f s for RKE2 and etcd on %s, to save the present state first; "+
+			"--no-undo-snapshot does without", tasks.UndoPatience.Seconds(), words.List(hosts)))
+	}
+	for deadline := time.Now().Add(tasks.UndoPatience); len(awaited()) > 0 && time.Now().Before(deadline); {
+		if err := poll.Sleep(ctx, tasks.UndoPause); err != nil {
+			return err
+		}
+		if err := s.lookAgain(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *Session) outage(verb string, dead []string) tasks.Outage {
