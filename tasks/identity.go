@@ -10,6 +10,7 @@ import (
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/preflight"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
@@ -49,14 +50,20 @@ func (s *survey) checkServersAgree() error {
 		}
 	}
 	const advice = "Keep one cluster's servers in this inventory; take the others out of it, or wipe them if their cluster is of no value."
+	listing := pick.Where(s.servers, func(n *node) bool { return n.host.Reached() && n.host.Members != nil })
 	if len(hashes) > 1 {
 		var parts []string
 		for _, hash := range hashes {
 			parts = append(parts, fmt.Sprintf("%s in cluster %s", words.List(hosts[hash]), observe.ID(hash)))
 		}
+		if slices.ContainsFunc(listing, func(n *node) bool {
+			return n.host.Membership.CAHash != listing[0].host.Membership.CAHash && n.sharesEtcd(listing[0])
+		}) {
+			return fmt.Errorf("%w by their CAs: %s.\nYet they are members of one etcd, as in a rotation of the CA. "+
+				"Wipe none: restart %s on those that have the old CA, one at a time.", ErrSplit, strings.Join(parts, "; "), rke2.ServerUnit)
+		}
 		return fmt.Errorf("%w: %s.\n%s", ErrSplit, strings.Join(parts, "; "), advice)
 	}
-	listing := pick.Where(s.servers, func(n *node) bool { return n.host.Reached() && n.host.Members != nil })
 	for _, n := range listing {
 		if !n.sharesEtcd(listing[0]) {
 			return fmt.Errorf("%w: %s and %s share a CA, but are not members of one etcd.\n%s", ErrSplit, listing[0].Host, n.Host, advice)
@@ -81,8 +88,7 @@ func (s *survey) checkAgentsAgree() []error {
 	ours := s.caHash()
 	for _, n := range s.agents {
 		if n.host.Reached() && n.host.Membership.CAHash != "" && n.host.Membership.CAHash != ours {
-			errs = append(errs, fmt.Errorf("%s belongs to cluster %s, and these servers are cluster %s.\nCheck its address; if it has left that cluster, run rke2-uninstall.sh on it.",
-				n.Host, observe.ID(n.host.Membership.CAHash), observe.ID(ours)))
+			errs = append(errs, fmt.Errorf("%s %s", n.Host, preflight.OtherCA(n.Node, s.state, ours)))
 		}
 	}
 	return errs

@@ -162,6 +162,19 @@ func TestRestoreElsewhere(t *testing.T) {
 		mustContain(t, c.Sh("spare1", "cat "+dataDir+"/server/token"), strings.TrimSpace(privateFile(t, c, "credentials/rke2_token")))
 		c.DroverExits(0, "plan", "--detailed-exitcode")
 	})
+	c.Step("an agent that outlives its servers is kept as it is", func(t *testing.T, c *harness.Cluster) {
+		const identity = "cat /etc/rancher/node/password"
+		before := c.Sh("agent1", identity)
+		c.Do(harness.Wipe, "spare1")
+		said := c.DroverExits(0, "snapshot", "restore", bundle, "--confirm", "restore:blank").Output()
+		if strings.Contains(said, "uninstall") || strings.Contains(said, "belongs to cluster") {
+			t.Errorf("agent1 is taken for a stranger:\n%s", said)
+		}
+		nowRunning(t, c, []string{"spare1"}, "agent1")
+		if c.Sh("agent1", identity) != before {
+			t.Error("agent1 has another node password")
+		}
+	})
 }
 
 // restore follows the stage's outage: RKE2 is stopped, the token has been rotated, and only the bucket has a sound copy.

@@ -45,7 +45,11 @@ func NeedOf(cluster *spec.Cluster, node *spec.Node, host *observe.Host, version 
 		}
 	}
 	if have.Prefix == rke2.RPMPrefix && len(have.Packages) > 0 && !slices.Contains(have.Packages, node.Role.Unit()) {
-		return need, fmt.Errorf("it has the RPM %s, and its role needs %s.\nRun rke2-uninstall.sh on it first.", have.Packages[0], node.Role.Unit())
+		advice := "Run rke2-uninstall.sh on it first."
+		if host.Membership.Any() {
+			advice = "It has been in a cluster: put it back into its groups. To change its role, 'drover node remove' it from there first."
+		}
+		return need, fmt.Errorf("it has the RPM %s, and its role needs %s.\n%s", have.Packages[0], node.Role.Unit(), advice)
 	}
 	if !need.Program {
 		return need, nil

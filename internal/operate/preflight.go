@@ -19,11 +19,15 @@ import (
 // that release on, or join. It refuses those of them that are unfit and not members yet, and warns of any other host.
 // Only those are asked anything more, so a cluster of members costs no round trip.
 func (s *Session) Preflight(ctx context.Context, version rke2.Version, targets []*spec.Node) error {
-	newcomers := slices.DeleteFunc(slices.Clone(targets), func(n *spec.Node) bool {
+	return s.preflight(ctx, preflight.Input{Cluster: s.Cluster, State: s.State(), Version: version, Targets: targets})
+}
+
+func (s *Session) preflight(ctx context.Context, in preflight.Input) error {
+	newcomers := slices.DeleteFunc(slices.Clone(in.Targets), func(n *spec.Node) bool {
 		host := s.State().Hosts[n.Host]
 		return !host.Reached() || preflight.Settled(host)
 	})
-	report := s.judgeHosts(ctx, version, targets, newcomers)
+	report := s.judgeHosts(ctx, in, newcomers)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -33,13 +37,13 @@ func (s *Session) Preflight(ctx context.Context, version rke2.Version, targets [
 	return exit.Refuse(report.Refusal())
 }
 
-func (s *Session) judgeHosts(ctx context.Context, version rke2.Version, targets, thoroughly []*spec.Node) preflight.Report {
+func (s *Session) judgeHosts(ctx context.Context, in preflight.Input, thoroughly []*spec.Node) preflight.Report {
 	if len(thoroughly) > 0 {
 		s.Console.Status("checking " + words.Count(len(thoroughly), "host"))
 		defer s.Console.Status("")
-		s.observer.ReadReadiness(ctx, preflight.Targets(s.Cluster, s.State(), thoroughly))
+		s.observer.ReadReadiness(ctx, preflight.Targets(in.Cluster, in.State, thoroughly))
 	}
-	return preflight.Run(preflight.Input{Cluster: s.Cluster, State: s.State(), Version: version, Targets: targets})
+	return preflight.Run(in)
 }
 
 // PreflightReport puts every check to every host within the limit, members too, and looks for the release.
@@ -55,7 +59,7 @@ func (s *Session) PreflightReport(ctx context.Context) (preflight.Report, error)
 	if err := s.translate(s.observed(version)); err != nil {
 		return preflight.Report{}, err
 	}
-	report := s.judgeHosts(ctx, version, s.Chosen(), s.Chosen())
+	report := s.judgeHosts(ctx, preflight.Input{Cluster: s.Cluster, State: s.State(), Version: version, Targets: s.Chosen()}, s.Chosen())
 	if releaseErr == nil && !version.IsZero() {
 		_, releaseErr = s.stock(ctx, version)
 	}

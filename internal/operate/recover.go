@@ -80,9 +80,9 @@ func (s *Session) recoveryInput(ctx context.Context, found *tasks.Diagnosis, sou
 	case tasks.WayRestore, tasks.WayFinish:
 		return s.rebuildInput(ctx, source)
 	case tasks.WayReset:
-		return s.installInput(ctx, found.SurvivorRelease())
+		return s.installInput(ctx, found.SurvivorRelease(), nil)
 	case tasks.WayReplace:
-		return s.installInput(ctx, s.liveVersion())
+		return s.installInput(ctx, s.liveVersion(), nil)
 	}
 	return s.liveInputWithLocal()
 }

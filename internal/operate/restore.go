@@ -12,7 +12,9 @@ import (
 
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/poll"
+	"github.com/drover-rke2/drover/internal/preflight"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -153,11 +155,11 @@ func (s *Session) lookAgain(ctx context.Context) error {
 
 // rebuildInput settles the release, and gathers what the hosts need of it. source may be nil.
 func (s *Session) rebuildInput(ctx context.Context, source *tasks.Source) (tasks.Input, error) {
-	return s.installInput(ctx, tasks.RestoreRelease(s.Cluster, s.State(), source))
+	return s.installInput(ctx, tasks.RestoreRelease(s.Cluster, s.State(), source), source)
 }
 
-// installInput looks up the inventory's release if version is zero.
-func (s *Session) installInput(ctx context.Context, version rke2.Version) (_ tasks.Input, err error) {
+// installInput looks up the inventory's release if version is zero. source is nil unless a snapshot is restored.
+func (s *Session) installInput(ctx context.Context, version rke2.Version, source *tasks.Source) (_ tasks.Input, err error) {
 	if version.IsZero() && s.firstReached() != nil {
 		if version, err = s.resolveRelease(ctx); err != nil {
 			return tasks.Input{}, err
@@ -168,21 +170,24 @@ func (s *Session) installInput(ctx context.Context, version rke2.Version) (_ tas
 		return tasks.Input{}, err
 	}
 	if tasks.RestoreUnderWay(s.Cluster, s.State()) == nil {
-		if err := s.preflightReached(ctx, version); err != nil {
+		if err := s.preflightReached(ctx, version, source); err != nil {
 			return tasks.Input{}, err
 		}
 	}
 	return s.input(ctx, version)
 }
 
-func (s *Session) preflightReached(ctx context.Context, version rke2.Version) error {
-	whole, reached := s.Cluster, *s.Cluster
-	defer func() { s.Cluster = whole }()
-	reached.Nodes = slices.DeleteFunc(slices.Clone(whole.Nodes), func(n *spec.Node) bool { return !s.State().Hosts[n.Host].Reached() })
-	if s.Cluster = &reached; len(reached.Servers()) == 0 {
+func (s *Session) preflightReached(ctx context.Context, version rke2.Version, source *tasks.Source) error {
+	answered := func(n *spec.Node) bool { return s.State().Hosts[n.Host].Reached() }
+	reached := *s.Cluster
+	if reached.Nodes = pick.Where(reached.Nodes, answered); len(reached.Servers()) == 0 {
 		return nil // the planner says why
 	}
-	return s.Preflight(ctx, version, s.Chosen())
+	in := preflight.Input{Cluster: &reached, State: s.State(), Version: version, Targets: pick.Where(s.Chosen(), answered)}
+	if source != nil {
+		in.RestoredCA = source.CAHash
+	}
+	return s.preflight(ctx, in)
 }
 
 // openSource comes after Reach. Every failure is a refusal.

@@ -169,14 +169,15 @@ func checkOtherKubernetes(s subject) Result {
 }
 
 func otherKubernetes(s subject) Result {
-	const leave = "Check its address; if it has left that cluster, run rke2-uninstall.sh on it."
 	switch own := s.host.Membership.CAHash; {
-	case own != "" && own != s.caHash && s.caHash != "":
-		result := Refused.because("RKE2 cluster "+observe.ID(own), "it belongs to cluster %s, and these servers are cluster %s.\n"+leave, observe.ID(own), observe.ID(s.caHash))
-		result.foreign = true
-		return result
+	case own != "" && own == s.RestoredCA:
+		return ok("the snapshot's cluster")
 	case own != "" && own != s.caHash:
-		return Warning.because("RKE2 cluster "+observe.ID(own), "it belongs to cluster %s, which no server that answered holds.\n"+leave, observe.ID(own))
+		result := Warning.because("RKE2 cluster "+observe.ID(own), "it %s", OtherCA(s.Node, s.State, s.caHash))
+		if s.caHash != "" {
+			result.Level, result.foreign = Refused, true
+		}
+		return result
 	case s.ready == nil:
 		return Result{}
 	}

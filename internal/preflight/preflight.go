@@ -25,6 +25,8 @@ type Input struct {
 	Version rke2.Version
 	// Targets are the nodes that the command may install on or join. No other is refused.
 	Targets []*spec.Node
+	// RestoredCA is the hash of the CA that a restore is about to give the servers, or empty.
+	RestoredCA string
 }
 
 // Level says what a result means for a run.

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -130,7 +131,14 @@ func TestChecks(t *testing.T) {
 		"SELinux to be relaxed":          {func(b *bench) { enforce(*b); fromMirror(*b); b.Cluster.Node("a").Preparation.SELinux = "permissive" }, ""},
 		"SELinux and a data folder":      {func(b *bench) { enforce(*b); b.Cluster.Node("a").DataDir = "/data/rke2" }, "warning selinux a"},
 		"RPMs on Debian":                 {func(b *bench) { b.Cluster.Release.Method = spec.InstallRPM }, "refused install s1,s2,s3,a"},
-		"another cluster's member":       {func(b *bench) { b.settle("b", "s1", "a"); b.settle("a", "s2", "s3") }, "refused kubernetes s1,a"},
+		"another cluster's member":       {func(b *bench) { b.settle("b", "s1", "a"); b.settle("a", "s2", "s3") }, "refused kubernetes s1; refused kubernetes a"},
+		"an agent without its servers":   {func(b *bench) { b.settle("b", "a") }, "warning kubernetes a"},
+		"an agent that a restore keeps":  {func(b *bench) { b.settle("b", "a"); b.RestoredCA = strings.Repeat("b", 64) }, ""},
+		"the same, over servers that were founded anew": {func(b *bench) {
+			b.settle("a", "s1", "s2", "s3")
+			b.settle("b", "a")
+			b.RestoredCA = strings.Repeat("b", 64)
+		}, ""},
 		"ignore_assert_errors has limits": {func(b *bench) {
 			b.Cluster.Operations.Preflight.WarnOnly, b.host("a").Facts.MemoryMB = true, 100
 			b.host("a").Readiness.Traces = map[string]string{"kubeadm": "/etc/kubernetes/kubelet.conf"}
@@ -140,6 +148,29 @@ func TestChecks(t *testing.T) {
 		c.stage(&b)
 		if got := b.problems(); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestOnlyAnAgentThatTheClusterDoesNotKnowIsToBeWiped(t *testing.T) {
+	ours, none := strings.Repeat("a", 64), map[string]kube.Node{}
+	for name, c := range map[string]struct {
+		host, ours string
+		nodes      map[string]kube.Node
+		want       string
+	}{
+		"the servers are lost":     {"a", "", nil, "leave the host as it is"},
+		"the API cannot say":       {"a", ours, nil, "restart rke2-agent"},
+		"the cluster has its Node": {"a", ours, map[string]kube.Node{"a": {}}, "restart rke2-agent"},
+		"a server":                 {"s", ours, none, "restart rke2-server"},
+		"a stranger":               {"a", ours, none, "rke2-uninstall.sh"},
+	} {
+		b := newBench(c.host)
+		b.settle("b", c.host)
+		b.Cluster.Nodes[0].Name, b.State.Nodes = c.host, c.nodes
+		got := OtherCA(b.Cluster.Nodes[0], b.State, c.ours)
+		if !strings.Contains(got, c.want) || strings.Contains(got, "uninstall") != (name == "a stranger") {
+			t.Errorf("%s: %s", name, got)
 		}
 	}
 }
