@@ -44,6 +44,7 @@ func add(in Input, readmit []string) (*Plan, error) {
 		} else if w != nil && n.standing == member && n.object != nil {
 			// All that an interrupted run can owe it is the wait and its labels.
 			c.work[n] = &work{node: n, record: w.record, masker: w.masker}
+			c.work[n].dropPin()
 			if n.unit().Starting() {
 				c.work[n] = w
 			}

@@ -139,6 +139,7 @@ func (c *converger) measure() (errs []error) {
 				w.why = []string{"an interrupted run began to found it here"}
 			}
 		}
+		c.renewPin(w)
 		if err := w.keepSelected(c.in); err != nil {
 			workErrs = append(workErrs, err)
 		}

@@ -35,7 +35,8 @@ type Env struct {
 	// Confirm asks the operator. It is nil without a terminal.
 	Confirm func(ctx context.Context, question string) (bool, error)
 
-	releases release.Cache
+	releases    release.Cache
+	authorities authorities
 }
 
 type reporter func(engine.Progress)

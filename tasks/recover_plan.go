@@ -27,6 +27,7 @@ func (d *Diagnosis) Plan(in Input, source *Source) (*Rebuild, error) {
 		return v.planReset(in)
 	case WayNothing:
 		plan = &Plan{ClusterID: v.id(), Version: in.Version}
+		v.addUnpinning(plan, in)
 	case WayStart:
 		plan, err = v.planStart(in)
 	case WayRemove:

@@ -115,7 +115,7 @@ func (b *rebuilder) stateAfterwards() *observe.State {
 	return after
 }
 
-// measureKeepingFiles changes only a node's token and the server that it joins, since the inventory cannot be trusted.
+// measureKeepingFiles changes only a node's tokens and the server that it joins, since the inventory cannot be trusted.
 func (b *rebuilder) measureKeepingFiles(c *converger) (errs []error) {
 	c.plan.Secrets = []string{c.tokens.Server, c.tokens.Agent}
 	var bare []*node
@@ -128,6 +128,10 @@ func (b *rebuilder) measureKeepingFiles(c *converger) (errs []error) {
 		delete(config, "server")
 		delete(config, "token-file") // a reset does not read it
 		config["token"] = c.tokens.For(n.Role)
+		// The agents and the pins get this one, so the servers must expect it.
+		if _, had := rke2.SplitToken(n.host.Config.Text("agent-token")); n.Role.Server() && c.tokens.Agent != "" && had != c.tokens.Agent {
+			config["agent-token"] = c.tokens.Agent
+		}
 		file, err := config.File()
 		if err != nil {
 			return []error{err}

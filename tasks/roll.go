@@ -65,6 +65,9 @@ func newRoll(in Input) (*converger, error) {
 // enrol gives a member a turn. With no changes and no reason, it moves only if it is down or owed a restart.
 func (c *converger) enrol(n *node, reason string, changes ...FileChange) *work {
 	w := &work{node: n, record: n.noted(), masker: &secret.Masker{}, config: fileSet{changes: changes}}
+	if n.standing != newcomer {
+		w.dropPin()
+	}
 	w.measureUnit(c.in)
 	if reason != "" {
 		if w.move == "" || w.move == KindAwait {

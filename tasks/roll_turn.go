@@ -93,7 +93,7 @@ func (c *converger) addNode(n *node, group string, turn ...string) string {
 		if w.turn.installs {
 			ready = []string{c.plan.inGroup(group, w.addInstall(c.plan, append(ready, staged.downloaded)...))}
 		}
-		moved := w.addMove(c.plan, group, w.turn.beforeMove.after(group, ready...)...)
+		moved := w.addMove(c.plan, group, c.pin(n), w.turn.beforeMove.after(group, ready...)...)
 		c.up[n] = w.turn.closing.after(group, moved)[0]
 	}
 	return c.up[n]

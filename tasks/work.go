@@ -49,6 +49,10 @@ func newWork(in Input, n *node, tokens rke2.Tokens, joinHost string, masker *sec
 		join = rke2.JoinDropIn(joinHost)
 	}
 	w.config.changes = append(w.config.changes, changesTo(n.host, join)...)
+	// A newcomer's unit may be retrying, so its pin is only ever replaced.
+	if n.standing != newcomer || joinHost == "" {
+		w.dropPin()
+	}
 	effective, dropInErrs := n.FullConfig(tokens), []error(nil)
 	if n.handBuilt() {
 		w.retireDropIns(files[0])

@@ -87,8 +87,8 @@ func sameRecord(a, b record.Record) bool {
 		maps.EqualFunc(a.Files, b.Files, func(x, y record.File) bool { return x.Live == y.Live })
 }
 
-// addMove plans the unit's start, restart or wait, and returns the ID of the task after which the node is up.
-func (w *work) addMove(plan *Plan, group string, needs ...string) string {
+// addMove plans the unit's start, restart or wait, and returns the ID of the task after which the node is up. pin may be nil.
+func (w *work) addMove(plan *Plan, group string, pin *pinCA, needs ...string) string {
 	unit := w.Role.Unit()
 	up := bringUp{host: w.Host, nodeName: w.Name, role: w.Role, data: w.dataOnHost(), restart: w.move != KindAwait, whileStopped: w.turn.whileStopped}
 	if w.move == KindRestart && w.object != nil && w.object.Ready && w.host.Etcd.Problem == "" { // a full etcd takes no heartbeat
@@ -110,7 +110,13 @@ func (w *work) addMove(plan *Plan, group string, needs ...string) string {
 		KindJoin:  "join the cluster as " + w.Role.String(),
 		KindAwait: "wait for " + unit,
 	}[w.move], string(w.move)+" "+unit)
-	return plan.add(Task{Kind: w.move, Host: w.Host, Title: title, Reasons: w.why, Group: group, action: up}, needs...)
+	task := Task{Kind: w.move, Host: w.Host, Title: title, Reasons: w.why, Group: group, action: up}
+	if pin != nil {
+		up.onceUp += unpinScript
+		task.action = sequence{*pin, up}
+		task.Reasons = append(slices.Clone(w.why), "it accepts only the CA that "+pin.source.Host+" has")
+	}
+	return plan.add(task, needs...)
 }
 
 func (w *work) addEnable(plan *Plan, needs ...string) {

@@ -13,7 +13,7 @@ import (
 // TestConvergeOneNode builds the smallest cluster through every kind of trouble.
 func TestConvergeOneNode(t *testing.T) {
 	t.Parallel()
-	c := harness.Start(t, harness.Shape{Servers: 1, Spare: 1})
+	c := harness.Start(t, harness.Shape{Servers: 1, Spare: 2})
 	c.SetGroupVars("all", harness.Vars{"kube_version": harness.Kubernetes(harness.Older), "download_retries": 1, "retry_stagger": 0})
 
 	c.Step("wrong bytes are not installed", func(t *testing.T, c *harness.Cluster) {
@@ -68,6 +68,33 @@ func TestConvergeOneNode(t *testing.T) {
 			refused(t, c, []string{"converge"}, "different clusters", hashes["server1"][:8], hashes["spare1"][:8])
 		})
 	})
+	c.Step("no node joins a server that has the password and another CA", refusesAnotherCA)
+}
+
+// refusesAnotherCA has spare1 pose as server1's cluster. Both were founded with the token in the credentials folder.
+func refusesAnotherCA(t *testing.T, c *harness.Cluster) {
+	const password = "sed 's/.*://' " + dataDir + "/server/token"
+	if c.Sh("server1", password) != c.Sh("spare1", password) {
+		t.Fatal("the two clusters have different passwords")
+	}
+	c.SetGroups("spare1")
+	misled := func(groups ...string) {
+		t.Helper()
+		c.SetGroups("spare2", groups...)
+		result := c.DroverExits(1, "node", "add", "spare2", "-e", "rke2_registration_address="+c.Address("spare1"))
+		mustContain(t, result.Stderr, "token CA hash does not match")
+		c.Sh("spare2", "test ! -e "+dataDir+"/agent/server-ca.crt && test ! -e "+dataDir+"/server/tls/server-ca.crt")
+		if nodes, err := c.KubectlOn("spare1", "", "get", "nodes", "-o", "name"); err != nil || strings.TrimSpace(nodes.Stdout) != "node/spare1" {
+			t.Errorf("the other cluster has %q: %v", nodes.Stdout, err)
+		}
+	}
+	misled("kube_control_plane", "etcd")
+	c.Do(harness.Wipe, "spare2")
+	misled("kube_node")
+
+	restartsOnly(t, c, []string{"spare2"}, func() { c.DroverExits(0, "node", "add", "spare2") })
+	nowRunning(t, c, []string{"server1"}, "spare2")
+	joinedPinned(t, c, "spare2")
 }
 
 func interrupt(t *testing.T, run *harness.Process) {

@@ -39,6 +39,9 @@ func TestConvergeStacked(t *testing.T) {
 		c.Sh("server3", "systemctl start ssh.service")
 	})
 	c.Step("converge builds the cluster", func(t *testing.T, c *harness.Cluster) { buildsTheCluster(t, c, proxyMode) })
+	c.Step("every node checked the CA of the cluster that this run founded", func(t *testing.T, c *harness.Cluster) {
+		joinedPinned(t, c, c.Hosts()...)
+	})
 	c.Step("a second run writes and restarts nothing", func(t *testing.T, c *harness.Cluster) {
 		untouched(t, c, func() {
 			mustContain(t, c.DroverExits(0, "converge", "-o", "json").Stdout, `"changed": false`, `"tasks": []`)

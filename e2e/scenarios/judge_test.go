@@ -64,3 +64,16 @@ func nowRunning(t *testing.T, c *harness.Cluster, voters []string, others ...str
 func runningArgs(c *harness.Cluster, node string) string {
 	return c.Kubectl("get", "node", node, "-o", `jsonpath={.metadata.annotations.rke2\.io/node-args}`)
 }
+
+// joinedPinned requires that RKE2 took no CA on trust at its last start on those hosts, and that no file still names the CA.
+func joinedPinned(t *testing.T, c *harness.Cluster, hosts ...string) {
+	t.Helper()
+	for _, host := range hosts {
+		if found := c.Sh(host, `for id in $(systemctl show -p InvocationID --value rke2-server rke2-agent); do
+	journalctl -q -o cat _SYSTEMD_INVOCATION_ID=$id | grep 'does not include a CA hash'
+done
+grep -rlE 'K10[0-9a-f]{64}::' /etc/rancher/rke2; :`); found != "" {
+			t.Errorf("%s: %s", host, found)
+		}
+	}
+}

@@ -97,6 +97,7 @@ func replacesFirstServer(t *testing.T, c *harness.Cluster) {
 	})
 	restartsOnly(t, c, []string{"server1"}, func() { c.DroverExits(0, "node", "replace", "server1", "--confirm", "replace:server1") })
 	nowRunning(t, c, threeServers, "agent1", "agent2")
+	joinedPinned(t, c, "server1")
 	if now := c.CAHashes("server1")["server1"]; now != ca {
 		t.Errorf("server1 has the CA %s, and the cluster %s", now, ca)
 	}

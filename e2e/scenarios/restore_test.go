@@ -55,6 +55,7 @@ func TestRestoreAndRecover(t *testing.T) {
 
 		c.DroverExits(0, restore...)
 		nowRunning(t, c, servers)
+		joinedPinned(t, c, servers...)
 		hasJustNotes(t, c, "before")
 		for _, host := range servers {
 			c.Sh(host, "ls -d "+dataDir+"/server/db/before-restore-*/etcd/member/wal && systemctl is-enabled rke2-server")
@@ -171,6 +172,7 @@ func TestRestoreElsewhere(t *testing.T) {
 			t.Errorf("agent1 is taken for a stranger:\n%s", said)
 		}
 		nowRunning(t, c, []string{"spare1"}, "agent1")
+		joinedPinned(t, c, "agent1")
 		if c.Sh("agent1", identity) != before {
 			t.Error("agent1 has another node password")
 		}

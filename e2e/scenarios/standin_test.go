@@ -131,7 +131,7 @@ func handRefusesJoins(t *testing.T, c *harness.Cluster) {
 		"cni: weave":     "Invalid value weave for --cni flag",
 		"debug: perhaps": "invalid boolean value",
 		"token: K10" + strings.Repeat("0", 64) + "::server:first": "token CA hash does not match",
-		"token: first\ncluster-domain: other":                     "critical configuration mismatched: cluster-domain",
+		"token: first\nagent-token: nodes\ncluster-domain: other": "critical configuration mismatched: cluster-domain",
 	} {
 		second.configure(second.joining("server1")+config).ends(1, "rke2 server", "level=fatal", want)
 	}

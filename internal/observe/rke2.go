@@ -102,6 +102,9 @@ func readRKE2(host *Host, data rke2.DataDir) error {
 
 	documents := [][]byte{host.Files[rke2.ConfigPath].Content}
 	for _, name := range slices.Sorted(maps.Keys(host.Files)) {
+		if name == rke2.PinDropInPath {
+			continue // it only spells the tokens otherwise
+		}
 		if extension := path.Ext(name); path.Dir(name) == rke2.ConfigDropInDir && (extension == ".yaml" || extension == ".yml") {
 			documents = append(documents, host.Files[name].Content)
 			if name != rke2.JoinDropInPath {

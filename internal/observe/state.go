@@ -55,7 +55,7 @@ type Host struct {
 	Install Install
 	// Units is keyed by rke2.ServerUnit and rke2.AgentUnit.
 	Units map[string]Unit
-	// Config is config.yaml merged with its drop-ins. ConfigErr says why it could not be read.
+	// Config is config.yaml merged with its drop-ins, but for the pin. ConfigErr says why it could not be read.
 	Config    rke2.Config
 	ConfigErr error
 	// ForeignDropIns lists, in reading order, the drop-ins that are not drover's.

@@ -109,3 +109,22 @@ func TestTokenForms(t *testing.T) {
 		}
 	}
 }
+
+func TestPinDropIn(t *testing.T) {
+	for _, c := range []struct {
+		role         Role
+		tokens       Tokens
+		token, agent string
+	}{
+		{Role{Etcd: true}, Tokens{Server: "s"}, "K10ca::server:s", ""},
+		{Role{ControlPlane: true}, Tokens{Server: "s", Agent: "a"}, "K10ca::server:s", "K10ca::node:a"},
+		{Role{}, Tokens{Server: `s::"x`}, `K10ca::node:s::"x`, ""},
+		{Role{}, Tokens{Server: "s", Agent: "a"}, "K10ca::node:a", ""},
+	} {
+		file, err := PinDropIn(c.role, c.tokens, "ca")
+		config, _ := ParseConfig(file.Content)
+		if err != nil || file.Mode != 0o600 || config.Text("token") != c.token || config.Text("agent-token") != c.agent {
+			t.Errorf("%+v: %v\n%s", c, err, file.Content)
+		}
+	}
+}

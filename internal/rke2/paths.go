@@ -12,6 +12,7 @@ const (
 	ConfigPath        = ConfigDir + "/config.yaml"
 	ConfigDropInDir   = ConfigPath + ".d"
 	JoinDropInPath    = ConfigDropInDir + "/50-drover-join.yaml"
+	PinDropInPath     = ConfigDropInDir + "/zz-drover-pin.yaml"
 	RancherDropInPath = ConfigDropInDir + "/50-rancher.yaml"
 	RegistriesPath    = ConfigDir + "/registries.yaml"
 	KubeconfigPath    = ConfigDir + "/rke2.yaml"

@@ -2,7 +2,6 @@ package access
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -42,8 +41,13 @@ func (r *Refusal) Error() string {
 }
 
 // Connect fetches a supervisor's CA and checks it against the token. The password is not tried yet.
-// A user that is given overrides the token's own; without either, the caller is a node.
+// user overrides the token's own.
 func Connect(ctx context.Context, server, text, user string) (*Client, error) {
+	return ConnectKnowing(ctx, server, text, user, nil)
+}
+
+// ConnectKnowing is Connect for a server, which fetches no CA if it has one that the token does not contradict.
+func ConnectKnowing(ctx context.Context, server, text, user string, known []byte) (*Client, error) {
 	address, err := url.Parse(server)
 	if err != nil || address.Scheme != "https" {
 		return nil, fmt.Errorf("only https:// URLs are supported, invalid scheme: %s", server)
@@ -52,10 +56,12 @@ func Connect(ctx context.Context, server, text, user string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	token.User = cmp.Or(user, token.User, "node")
+	token.User = user
 	// As in RKE2, the CA is first taken on trust, and then has to vouch for the server that sent it.
 	c := &Client{Header: http.Header{}, url: strings.TrimRight(server, "/"), http: newHTTP(&tls.Config{InsecureSkipVerify: true})}
-	if err := c.Get(ctx, "/cacerts", &c.CA); err != nil {
+	if len(known) > 0 && (token.CAHash == "" || token.CAHash == HashCA(known)) {
+		c.CA = known
+	} else if err := c.Get(ctx, "/cacerts", &c.CA); err != nil {
 		return nil, fmt.Errorf("failed to get CA certs: %w", err)
 	}
 	pool := x509.NewCertPool()

@@ -59,6 +59,14 @@ func Password(text string) (string, error) {
 	return token.Password, nil
 }
 
+// Login returns what the password file gets for a user. A full token that names another user goes in whole.
+func Login(text, user string) string {
+	if _, password, named := strings.Cut(text, "::"+user+":"); named && strings.HasPrefix(text, "K10") {
+		return password
+	}
+	return text
+}
+
 // FullToken puts the hash of a CA file's content before credentials such as "server:password".
 func FullToken(ca []byte, credentials string) string { return "K10" + HashCA(ca) + "::" + credentials }
 

@@ -113,14 +113,14 @@ func (n *Node) login(stem string, apiPort int) pki.Login {
 
 // Enroll gets the cluster's settings and fresh certificates from a supervisor, however long that takes.
 func (n *Node) Enroll(ctx context.Context, server, token string, apiPort int) (supervisor *access.Client, cluster config.Cluster, err error) {
-	password, err := disk.Keep(disk.NodePassword, disk.RandomHex(32)+"\n")
+	err = poll.Until(ctx, "Failed to validate connection to cluster at "+server, func(ctx context.Context) (err error) {
+		supervisor, err = access.Connect(ctx, server, token, "node")
+		return err
+	})
 	if err != nil {
 		return nil, cluster, err
 	}
-	err = poll.Until(ctx, "Failed to validate connection to cluster at "+server, func(ctx context.Context) (err error) {
-		supervisor, err = access.Connect(ctx, server, token, "")
-		return err
-	})
+	password, err := disk.Keep(disk.NodePassword, disk.RandomHex(32)+"\n")
 	if err != nil {
 		return nil, cluster, err
 	}

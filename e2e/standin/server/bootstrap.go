@@ -49,14 +49,13 @@ func (s *server) bootstrap(ctx context.Context) error {
 		return errors.New("token is required to join a cluster")
 	}
 	logrus.Info("Managed etcd cluster not yet initialized")
-	access.WarnIfUnpinned(s.token)
+	if s.ownCA() == nil {
+		access.WarnIfUnpinned(s.token)
+	}
 	if err := s.reachPeer(ctx, 20*time.Second); err != nil {
 		return fmt.Errorf("failed to validate token: %w", err)
 	}
-	var peers config.Cluster
-	if err := s.peer.Get(ctx, "/v1-rke2/config", &peers); err != nil {
-		logrus.Warnf("Skipping cluster configuration validation: %v", err)
-	} else if err := s.cluster.Compare(peers.Critical); err != nil {
+	if err := s.compareSettings(ctx); err != nil {
 		return fmt.Errorf("failed to validate server configuration: %w", err)
 	}
 	return s.bootstrapFromPeer(ctx)
@@ -67,8 +66,35 @@ func stamped(path string) string { return fmt.Sprintf("%s-%d", path, time.Now().
 func (s *server) reachPeer(ctx context.Context, patience time.Duration) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	s.peer, err = access.Connect(ctx, s.String("server"), s.token, "server")
+	s.peer, err = access.ConnectKnowing(ctx, s.String("server"), s.token, "server", s.ownCA())
 	return err
+}
+
+// ownCA is nil before the first join.
+func (s *server) ownCA() []byte {
+	ca, _ := os.ReadFile(s.data.TLS("server-ca.crt"))
+	return ca
+}
+
+// compareSettings asks as a node, with the agent token if there is one. That token is checked against the CA by itself.
+func (s *server) compareSettings(ctx context.Context) error {
+	token, err := s.Secret("agent-token")
+	if err != nil {
+		return err
+	}
+	if token != "" && s.ownCA() == nil {
+		access.WarnIfUnpinned(token)
+	}
+	peer, err := access.ConnectKnowing(ctx, s.String("server"), cmp.Or(token, s.token), "node", s.ownCA())
+	if err != nil {
+		return err
+	}
+	var peers config.Cluster
+	if err := peer.Get(ctx, "/v1-rke2/config", &peers); err != nil {
+		logrus.Warnf("Skipping cluster configuration validation: %v", err)
+		return nil
+	}
+	return s.cluster.Compare(peers.Critical)
 }
 
 func (s *server) bootstrapFromPeer(ctx context.Context) error {

@@ -100,9 +100,11 @@ func (s *server) chooseLogins() error {
 		return err
 	}
 	s.password = cmp.Or(known, s.password, disk.RandomHex(32))
-	agentPassword, err := access.Password(cmp.Or(agentToken, "K10::node:"+s.password))
-	s.logins = map[string]string{"server": s.password, "node": agentPassword}
-	return err
+	s.logins = map[string]string{
+		"server": access.Login(cmp.Or(s.token, s.password), "server"),
+		"node":   access.Login(cmp.Or(agentToken, s.password), "node"),
+	}
+	return nil
 }
 
 func (s *server) readLogins() (map[string]string, error) {
