@@ -61,24 +61,23 @@ func FindFatal(journal string) (line string, fatal FatalLine, found bool) {
 	return "", FatalLine{}, false
 }
 
-// startStages are what a start waits for, in the order of their turns, each with the texts that show it.
-var startStages = []struct {
-	awaited string
-	texts   []string
-}{
-	{"the server that it joins", []string{"Failed to validate connection to cluster", "Waiting to retrieve agent configuration"}},
-	{"its runtime image", []string{"Pulling runtime image", "Checking local image archives", "Extracting file"}},
-	{"containerd to load its images", []string{"Running containerd", "Importing images from", "Pulling images from"}},
-	{"etcd", []string{"Running kubelet"}},
-	{"the API server", []string{"Connection to etcd is ready", "ETCD server is now running", "Starting rke2 agent"}},
-}
-
 // Awaited says in a few words what the journal of a start shows it to be waiting for, or nothing.
 func Awaited(journal string) string {
-	for _, stage := range slices.Backward(startStages) {
-		if slices.ContainsFunc(stage.texts, func(text string) bool { return strings.Contains(journal, text) }) {
-			return stage.awaited
-		}
+	has := func(texts ...string) bool {
+		return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(journal, text) })
+	}
+	// RKE2 asks for etcd all along, also while there is no kubelet yet to run it.
+	switch kubelet := has("Running kubelet"); {
+	case !kubelet && has("Running containerd"):
+		return "containerd to load its images"
+	case !kubelet && has("Pulling runtime image", "Extracting file"):
+		return "its runtime image"
+	case has("Failed to test etcd connection") && !has("Connection to etcd is ready"):
+		return "etcd"
+	case (kubelet || has("Polling for API server readiness")) && !has("Kube API server is now running"):
+		return "the API server"
+	case !kubelet && has("Failed to validate connection to cluster", "Waiting to retrieve agent configuration"):
+		return "a server to let it in"
 	}
 	return ""
 }
