@@ -32,12 +32,13 @@ func TestFoundStacked(t *testing.T) {
 		check:s2 <- found:s1 install:s2
 		configure:s2 <- save-token
 		join:s2 <- check:s2 configure:s2 install:s2
+		await:s2 <- join:s2
 		download:s3 <- install:s1
 		install:s3 <- download:s3
 		check:s3 <- install:s3 join:s2
 		configure:s3 <- save-token
 		join:s3 <- check:s3 configure:s3 install:s3
-		point:s1 <- found:s1 join:s2
+		point:s1 <- await:s2 found:s1
 		download:a1 <- install:s1
 		install:a1 <- download:a1
 		configure:a1 <- save-token
@@ -47,7 +48,7 @@ func TestFoundStacked(t *testing.T) {
 		configure:a2 <- save-token
 		join:a2 <- configure:a2 found:s1 install:a2
 		kubeconfig <- found:s1
-		healthy <- found:s1 join:a1 join:a2 join:s2 join:s3`)
+		healthy <- await:s2 found:s1 join:a1 join:a2 join:s3`)
 	for id, want := range map[string]string{"configure:s2": "192.0.2.1:9345", "configure:a1": "192.0.2.1:9345", "point:s1": "192.0.2.2:9345"} {
 		if got := written(t, plan, id, rke2.JoinDropInPath); !strings.Contains(got, want) {
 			t.Errorf("%s writes %q, want a server at %s", id, got, want)
@@ -72,11 +73,13 @@ func TestFoundSplitRoles(t *testing.T) {
 		check:e2 <- found:e1 install:e2
 		configure:e2 <- save-token
 		join:e2 <- check:e2 configure:e2 install:e2
+		await:e2 <- join:e2
 		download:e3 <- install:e1
 		install:e3 <- download:e3
 		check:e3 <- install:e3 join:e2
 		configure:e3 <- save-token
 		join:e3 <- check:e3 configure:e3 install:e3
+		await:e3 <- join:e3
 		download:c1 <- install:e1
 		install:c1 <- download:c1
 		check:c1 <- install:c1 join:e3
@@ -87,14 +90,14 @@ func TestFoundSplitRoles(t *testing.T) {
 		check:c2 <- install:c2 join:c1
 		configure:c2 <- save-token
 		join:c2 <- check:c2 configure:c2 install:c2
-		point:e1 <- found:e1 join:e2
+		point:e1 <- await:e2 found:e1
 		download:a1 <- install:e1
 		install:a1 <- download:a1
 		configure:a1 <- save-token
 		join:a1 <- configure:a1 found:e1 install:a1 join:c1
 		label:e1 <- found:e1 join:c1
 		kubeconfig <- join:c1
-		healthy <- found:e1 join:a1 join:c1 join:c2 join:e2 join:e3`)
+		healthy <- await:e2 await:e3 found:e1 join:a1 join:c1 join:c2`)
 }
 
 // interruptFounding leaves a host as a first run does that was cut off after RKE2 made its CA.
@@ -118,14 +121,15 @@ func TestInterruptedFoundingGoesOnWhereItBegan(t *testing.T) {
 		check:s1 <- found:s2 install:s1
 		configure:s1 <- save-token
 		join:s1 <- check:s1 configure:s1 install:s1
+		await:s1 <- join:s1
 		download:s3
 		install:s3 <- download:s3
 		check:s3 <- install:s3 join:s1
 		configure:s3 <- save-token
 		join:s3 <- check:s3 configure:s3 install:s3
-		point:s2 <- found:s2 join:s1
+		point:s2 <- await:s1 found:s2
 		kubeconfig <- found:s2
-		healthy <- found:s2 join:s1 join:s3`)
+		healthy <- await:s1 found:s2 join:s3`)
 	if got := written(t, plan, "configure:s1", rke2.ConfigPath); !strings.Contains(got, liveTokens.Server) {
 		t.Errorf("s1 does not get the token that the founding began with:\n%s", got)
 	}

@@ -106,17 +106,18 @@ func TestNewNodesRestartNoOther(t *testing.T) {
 		check:s2 <- install:s2
 		configure:s2
 		join:s2 <- check:s2 configure:s2 install:s2
+		await:s2 <- join:s2
 		download:s3
 		install:s3 <- download:s3
 		check:s3 <- install:s3 join:s2
 		configure:s3
 		join:s3 <- check:s3 configure:s3 install:s3
-		point:s1 <- join:s2
+		point:s1 <- await:s2
 		download:a2
 		install:a2 <- download:a2
 		configure:a2
 		join:a2 <- configure:a2 install:a2
-		healthy <- join:a2 join:s2 join:s3`)
+		healthy <- await:s2 join:a2 join:s3`)
 }
 
 func TestServersStartTogetherAfterAnOutage(t *testing.T) {

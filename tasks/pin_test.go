@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,7 +36,11 @@ func (w *world) expectPins(planner func(Input) (*Plan, error), want map[string]s
 			if start := moved[pin.source.Host]; start != "" && !before[task.ID()][start] {
 				w.t.Errorf("%s reads the CA before %s", task.ID(), start)
 			}
-			if pin.tokens.Server == "" || !strings.Contains(action[1].(bringUp).onceUp, unpinScript) {
+			last := action[1].(bringUp)
+			if last.untilVoter {
+				last = plan.Tasks[slices.IndexFunc(plan.Tasks, func(t Task) bool { return t.ID() == "await:"+task.Host })].action.(bringUp)
+			}
+			if pin.tokens.Server == "" || !strings.Contains(last.onceUp, unpinScript) {
 				w.t.Errorf("%s has no token, or keeps its pin", task.ID())
 			}
 		}

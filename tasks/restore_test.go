@@ -105,10 +105,11 @@ func TestRestoreOnTheSameHosts(t *testing.T) {
 		check:s2 <- admit
 		clear:s2 <- check:s2
 		join:s2 <- clear:s2
+		await:s2 <- join:s2
 		check:s3 <- join:s2
 		clear:s3 <- check:s3
 		join:s3 <- clear:s3
-		point:s1 <- join:s2 start:s1
+		point:s1 <- await:s2 start:s1
 		configure:a1 <- admit
 		start:a1 <- configure:a1
 		delete-node <- admit
@@ -286,10 +287,11 @@ func TestRestoreIsFinishedWithoutASecondReset(t *testing.T) {
 		admit <- start:s1
 		check:s2 <- admit
 		join:s2 <- check:s2
+		await:s2 <- join:s2
 		check:s3 <- join:s2
 		clear:s3 <- check:s3
 		join:s3 <- clear:s3
-		point:s1 <- join:s2 start:s1
+		point:s1 <- await:s2 start:s1
 		delete-node <- admit
 		verify <- delete-node join:s3 point:s1
 		healthy <- verify

@@ -27,6 +27,11 @@ func (h serverHealth) check(ctx context.Context, env *Env) error {
 			return fmt.Errorf("%s: %w", host, err)
 		}
 	}
+	return h.answer(ctx, env)
+}
+
+// answer is check without the wait for the servers to settle.
+func (h serverHealth) answer(ctx context.Context, env *Env) error {
 	for _, host := range h.etcd {
 		if err := etcd.Health(ctx, env.Hosts[host]); err != nil {
 			return fmt.Errorf("%s: %w", host, err)
@@ -45,11 +50,17 @@ type checkOthers struct {
 	serverHealth
 	// restarting is the node name of the member about to go down, or empty for a join.
 	restarting string
+	// joining takes no member down, so the others need not have settled.
+	joining bool
 }
 
 func (c checkOthers) run(ctx context.Context, env *Env, report reporter) error {
+	check := c.check
+	if c.joining {
+		check = c.answer
+	}
 	return env.awaitBriefly(ctx, report, func(ctx context.Context) error {
-		if err := c.check(ctx, env); err != nil {
+		if err := check(ctx, env); err != nil {
 			return err
 		}
 		return c.allVotersChecked(ctx, env)

@@ -76,7 +76,8 @@ func (c *converger) addServers() {
 	}
 	var before []string // what the next turn follows
 	resumed := ""
-	for _, n := range c.serverOrder() {
+	order := c.serverOrder()
+	for _, n := range order {
 		switch c.turnOf(n) {
 		case turnIdle:
 			c.addNode(n, "")
@@ -90,7 +91,12 @@ func (c *converger) addServers() {
 		case turnRestart:
 			before = []string{c.addNode(n, "", c.addCheck(n, healthy, c.work[n].turn.opening.after("", before...)))}
 		case turnJoin:
+			w := c.work[n]
+			w.turn.handsOver = n.Role.Etcd && w.move == KindJoin && w.turn.closing == nil && n != order[len(order)-1]
 			before = []string{c.addNode(n, "", c.addCheck(n, serverHealth{etcd: healthy.etcd}, before))}
+			if w.turn.handsOver && c.up[n] != "" {
+				before = []string{Task{Kind: KindJoin, Host: n.Host}.ID()}
+			}
 		}
 		if c.turnOf(n) == turnRestart || c.work[n].turn.closing != nil {
 			c.serversRestarted = slices.Clone(before)
@@ -106,7 +112,7 @@ func (c *converger) addCheck(n *node, healthy serverHealth, before []string) str
 	others := func(hosts []string) []string {
 		return slices.DeleteFunc(slices.Clone(hosts), func(host string) bool { return host == n.Host })
 	}
-	check := checkOthers{serverHealth: serverHealth{others(healthy.etcd), others(healthy.api)}}
+	check := checkOthers{serverHealth: serverHealth{others(healthy.etcd), others(healthy.api)}, joining: c.turnOf(n) == turnJoin}
 	if n.Role.Etcd && (n.standing == member || n.unit().Starting()) {
 		check.restarting = n.Name
 	}

@@ -30,6 +30,8 @@ type turnSteps struct {
 	begun bool
 	// together says that the server cannot come up without others that restart too, so it waits for no turn.
 	together bool
+	// handsOver says that the next server may join as soon as this one's etcd member votes.
+	handsOver bool
 	// whileStopped is shell text to run between the unit's stop and its start.
 	whileStopped string
 }

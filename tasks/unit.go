@@ -21,6 +21,8 @@ type bringUp struct {
 	restart        bool
 	// awaitKubelet also waits for a sign of life from the new kubelet, since a Node's Ready outlives the old one.
 	awaitKubelet bool
+	// untilVoter ends a join once its etcd member votes, which is well before the unit is up.
+	untilVoter bool
 	// awaitPods also waits for every static pod, so that a setting which breaks one goes no further than this node.
 	awaitPods bool
 	// onceOrdered runs when systemd has taken the order, onceUp at the end, and onceFailed if the kubelet or a static pod
@@ -47,6 +49,9 @@ func (b bringUp) run(ctx context.Context, env *Env, report reporter) error {
 	}
 	err = env.await(ctx, report, func(ctx context.Context) error {
 		if err := watch.active(ctx); err != nil {
+			if b.untilVoter && watch.underWay && watch.invocation != watch.replaced && isVoter(ctx, env, b.host, b.nodeName) == nil {
+				return nil
+			}
 			return err
 		}
 		if err := b.serving(ctx, env); err != nil {

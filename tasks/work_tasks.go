@@ -113,10 +113,23 @@ func (w *work) addMove(plan *Plan, group string, pin *pinCA, needs ...string) st
 	task := Task{Kind: w.move, Host: w.Host, Title: title, Reasons: w.why, Group: group, action: up}
 	if pin != nil {
 		up.onceUp += unpinScript
-		task.action = sequence{*pin, up}
+	}
+	first := up
+	if w.turn.handsOver {
+		first.untilVoter, first.onceUp = true, ""
+	}
+	if task.action = first; pin != nil {
+		task.action = sequence{*pin, first}
 		task.Reasons = append(slices.Clone(w.why), "it accepts only the CA that "+pin.source.Host+" has")
 	}
-	return plan.add(task, needs...)
+	moved := plan.add(task, needs...)
+	if !w.turn.handsOver {
+		return moved
+	}
+	up.restart = false
+	return plan.add(Task{
+		Kind: KindAwait, Host: w.Host, Title: "wait for " + unit, Reasons: []string{"its etcd member votes, so the next server joins meanwhile"}, action: up,
+	}, moved)
 }
 
 func (w *work) addEnable(plan *Plan, needs ...string) {

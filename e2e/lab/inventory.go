@@ -73,9 +73,9 @@ func (l *Lab) writeInventory() error {
 			"rke2_channel_url":             "http://" + ReleaseAddress + release.ChannelsPath,
 		},
 	}
-	if l.Assets.Real != nil && l.Assets.Real.CNI != "" {
-		// The last file of the group wins, so that an inventory that is copied in gets the plugin whose images are there.
-		files["group_vars/k8s_cluster/zz-lab.yml"] = map[string]string{"kube_network_plugin": l.Assets.Real.CNI}
+	if l.Assets.Real != nil {
+		// The last file of the group wins, also over an inventory that is copied in.
+		files["group_vars/k8s_cluster/zz-lab.yml"] = l.Assets.Real.limits()
 	}
 	for name, content := range files {
 		var text bytes.Buffer

@@ -85,6 +85,21 @@ func smallestCNI(archives []string) string {
 	return ""
 }
 
+// HasIPVS reports whether the machine's kernel, which the nodes share and cannot load modules into, has IPVS.
+func HasIPVS() bool { return exists("/proc/net/ip_vs") }
+
+// limits are the variables that keep a cluster to what the releases and the kernel have.
+func (r *Real) limits() map[string]string {
+	vars := map[string]string{}
+	if r.CNI != "" {
+		vars["kube_network_plugin"] = r.CNI
+	}
+	if !HasIPVS() {
+		vars["kube_proxy_mode"] = "iptables"
+	}
+	return vars
+}
+
 // writeRegistryKeys makes the certificate under which the lab's own nodes take its registry for Docker Hub.
 func (l *Lab) writeRegistryKeys() error {
 	certificate, key, err := SelfSigned(registry.Names...)

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/drover-rke2/drover/e2e/harness"
+	"github.com/drover-rke2/drover/e2e/lab"
 )
 
 var threeServers = []string{"server1", "server2", "server3"}
@@ -23,11 +24,6 @@ func TestConvergeStacked(t *testing.T) {
 	if err := os.CopyFS(filepath.Join(c.Inventory(), "group_vars"), vars); err != nil {
 		t.Fatal(err)
 	}
-	proxyMode := "ipvs"
-	if _, err := os.Stat("/proc/net/ip_vs"); err != nil && harness.Real {
-		proxyMode = "iptables" // a lab's nodes have the machine's kernel
-		c.SetGroupVars("k8s_cluster", harness.Vars{"kube_proxy_mode": proxyMode})
-	}
 	c.SetHostVars("agent2", harness.Vars{
 		"node_labels": harness.Vars{"node-role.kubernetes.io/ingress": "true"}, "node_taints": []string{"edge=yes:NoSchedule"},
 	})
@@ -38,7 +34,7 @@ func TestConvergeStacked(t *testing.T) {
 		untouched(t, c, func() { refused(t, c, []string{"converge"}, "server3") }, "server1", "server2", "agent1")
 		c.Sh("server3", "systemctl start ssh.service")
 	})
-	c.Step("converge builds the cluster", func(t *testing.T, c *harness.Cluster) { buildsTheCluster(t, c, proxyMode) })
+	c.Step("converge builds the cluster", buildsTheCluster)
 	c.Step("every node checked the CA of the cluster that this run founded", func(t *testing.T, c *harness.Cluster) {
 		joinedPinned(t, c, c.Hosts()...)
 	})
@@ -116,7 +112,11 @@ func planOnBlankHosts(t *testing.T, c *harness.Cluster) {
 	}
 }
 
-func buildsTheCluster(t *testing.T, c *harness.Cluster, proxyMode string) {
+func buildsTheCluster(t *testing.T, c *harness.Cluster) {
+	proxyMode := "ipvs"
+	if harness.Real && !lab.HasIPVS() {
+		proxyMode = "iptables"
+	}
 	output := c.DroverExits(0, "converge").Output()
 	nowRunning(t, c, threeServers, "agent1", "agent2")
 	for _, server := range threeServers {

@@ -3,8 +3,12 @@ package etcd
 import (
 	"context"
 	"errors"
+	"net"
+	"os"
 	"strings"
 	"testing"
+
+	"github.com/drover-rke2/drover/internal/remote"
 )
 
 // gatewayAnswers holds etcd's answers by path.
@@ -35,4 +39,30 @@ func TestPositionKeepsWholeIDs(t *testing.T) {
 	if _, err := gateway.CountAt(t.Context(), "/registry/", 7); !errors.Is(err, ErrCompacted) {
 		t.Errorf("a compacted revision: %v", err)
 	}
+}
+
+func TestRealAnswersAreRead(t *testing.T) {
+	answer := func(name string) string {
+		text, err := os.ReadFile("testdata/" + name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(text)
+	}
+	status := Gateway{Host: gatewayAnswers{byPath: map[string]string{"maintenance/status": answer("status.json"), "member/list": "{}"}}}
+	if got, err := status.Position(t.Context()); err != nil || got.Index != 1035 || got.Size != 2912256 {
+		t.Errorf("%+v: %v", got, err)
+	}
+	curl := noForwarding{gatewayAnswers{byPath: map[string]string{"/health": answer("health.json") + "200", "/db/info": answer("db-info.json") + "200"}}}
+	members, err := Members(t.Context(), curl)
+	if err = errors.Join(err, Health(t.Context(), curl)); err != nil || members[0].NodeName() != "server1" || members[0].Address() != "172.30.1.1" {
+		t.Errorf("%+v: %v", members, err)
+	}
+}
+
+// noForwarding is asked with curl.
+type noForwarding struct{ gatewayAnswers }
+
+func (noForwarding) Dial(context.Context, string, string) (net.Conn, error) {
+	return nil, remote.ErrForwardingDenied
 }
