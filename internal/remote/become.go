@@ -31,12 +31,13 @@ var errNeedsTerminal = errors.New("sudo asks for a terminal")
 // single-quoted words, with no backslash, no exclamation mark and no quote within a quote.
 func loginCommand(tag string, root, password, terminal bool) string {
 	outer := `LC_ALL=C; export LC_ALL; exec "$@" 2>&1`
-	inner := `echo drover-ready-$$; exec /bin/sh -s ` + tag
+	// Under -c -s, dash goes on to read its input, which spares a start of the shell. Others would exit.
+	flags, inner := "-c -s", `echo drover-ready-$$; [ /bin/sh -ef /bin/dash ] || exec /bin/sh -s `+tag
 	if terminal {
 		// A raw terminal passes every byte; under use_pty there is a second one behind sudo. The cats keep the
 		// shell from turning interactive and programs from paging, and make a hang-up an ordinary end of input.
 		const raw = `stty raw -echo -iexten; `
-		outer = raw + outer
+		flags, outer = "-c", raw+outer
 		inner = raw + `echo drover-ready-$$; cat | { trap "" HUP; /bin/sh -s ` + tag + ` | cat; kill $$; }`
 	}
 	sudo := "sudo -H -n "
@@ -46,7 +47,7 @@ func loginCommand(tag string, root, password, terminal bool) string {
 	case password:
 		sudo = "sudo -H -S -p " + sudoPrompt + " "
 	}
-	return fmt.Sprintf("exec /bin/sh -c '%s' sh %s/bin/sh -c '%s'", outer, sudo, inner)
+	return fmt.Sprintf("exec /bin/sh -c '%s' sh %s/bin/sh %s '%s'", outer, sudo, flags, inner)
 }
 
 // newShell opens a root shell. It asks for a terminal only where sudo insists, as a terminal is slower.

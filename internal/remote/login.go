@@ -29,8 +29,10 @@ var (
 	errTooManyTries = errors.New("sshd allows no more tries on this connection")
 )
 
-// keyExchanges puts first the two that cost both sides least.
-var keyExchanges = preferring([]string{ssh.KeyExchangeMLKEM768X25519, ssh.KeyExchangeCurve25519}, ssh.SupportedAlgorithms().KeyExchanges)
+// keyExchanges puts the post-quantum one first, and then the cheapest: OpenSSH takes P-256 from OpenSSL, but has only
+// reference code for Curve25519, which adds a tenth to what a login costs the host.
+var keyExchanges = preferring(
+	[]string{ssh.KeyExchangeMLKEM768X25519, ssh.KeyExchangeECDHP256, ssh.KeyExchangeCurve25519}, ssh.SupportedAlgorithms().KeyExchanges)
 
 // preferring lists first and then the rest, each name once.
 func preferring(first, rest []string) []string {
