@@ -174,8 +174,7 @@ func TestInstallStaging(t *testing.T) {
 	})
 	c.Step("each architecture gets its own tarball, and pin names both", func(t *testing.T, c *harness.Cluster) {
 		c.NeedsStandIn("a folder of real releases need have only this machine's architecture")
-		arm, mend := swapFile("/usr/bin/uname", `#!/bin/sh
-/usr/bin/uname.kept "$@" | sed s/x86_64/aarch64/`)
+		arm, mend := swapMachine("aarch64")
 		c.Sh("agent1", arm)
 		pins := c.DroverExits(0, "release", "pin").Stdout
 		mustContain(t, pins, "rke2_version: "+harness.Stable, "rke2.linux-amd64.tar.gz: ", "rke2.linux-arm64.tar.gz: ")

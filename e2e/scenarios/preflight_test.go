@@ -14,6 +14,14 @@ func swapFile(path, content string) (stage, mend string) {
 		"mv -f " + path + ".kept " + path
 }
 
+// swapMachine is swapFile for the architecture, which uname tells and, since Linux 6.1, a file too.
+func swapMachine(name string) (stage, mend string) {
+	const file = "/proc/sys/kernel/arch"
+	stage, mend = swapFile("/usr/bin/uname", "#!/bin/sh\necho "+name)
+	return stage + " && if [ -e " + file + " ]; then uname >/run/arch && mount --bind /run/arch " + file + "; fi",
+		mend + " && if [ -e " + file + " ]; then umount " + file + "; fi"
+}
+
 // TestPreflight spoils one blank agent in every way that the lab can.
 func TestPreflight(t *testing.T) {
 	t.Parallel()
@@ -26,7 +34,7 @@ func TestPreflight(t *testing.T) {
 
 	alpine, debian := swapFile("/etc/os-release", "ID=alpine\nPRETTY_NAME=\"Alpine Linux v3.20\"")
 	clone, unclone := swapFile("/etc/machine-id", c.Sh("server1", "cat /etc/machine-id"))
-	mainframe, pc := swapFile("/usr/bin/uname", "#!/bin/sh\necho agent1 6.1.0 s390x")
+	mainframe, pc := swapMachine("s390x")
 	noSystemd, systemd := swapFile("/usr/bin/systemctl", "#!/bin/sh\nexit 1")
 	sleeper := func(unit string) string { return "systemd-run -q --unit=" + unit + " sleep 1d" }
 	for _, s := range []struct {

@@ -3,78 +3,89 @@ package observe
 import (
 	"cmp"
 	"errors"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/drover-rke2/drover/internal/spec"
 )
 
 const (
 	osReleasePath = "/etc/os-release"
 	meminfoPath   = "/proc/meminfo"
+	hostnamePath  = "/proc/sys/kernel/hostname"
+	kernelPath    = "/proc/sys/kernel/osrelease"
+	// machinePath is there since Linux 6.1.
+	machinePath = "/proc/sys/kernel/arch"
+	statusPath  = "/proc/self/status"
+	onlinePath  = "/sys/devices/system/cpu/online"
 )
 
-func parseSystem(host *Host, _ query, text string) error {
-	lines := append(strings.Split(text, "\n"), "", "", "")
-	uname := strings.Fields(lines[0])
-	if len(uname) != 3 {
-		return errors.New("uname gave no answer; drover's hosts must run Linux")
-	}
+var factPaths = []string{osReleasePath, meminfoPath, hostnamePath, kernelPath, machinePath, statusPath, onlinePath}
+
+// namesShell prints what no file has as it is.
+const namesShell = `printf 'home=%s\n' "$HOME"
+[ -e ` + machinePath + ` ] || { printf machine=; uname -m; }
+printf '\nfqdn='
+` + fqdnShell
+
+// fqdnShell prints what hostname -f does. Where the resolver would take that from the top of /etc/hosts, it starts no process.
+// It leaves all else to the resolver: a long file, which read is slow at, and capitals, which case cannot fold.
+const fqdnShell = `listed() {
+	read -r own <` + hostnamePath + ` || return
+	while read -r database first second rest; do [ "$database" = hosts: ] && break; done </etc/nsswitch.conf || return
+	case "$database $first $second" in 'hosts: files ['*) return 1 ;; 'hosts: files '*) ;; *) return 1 ;; esac
+	left=32
+	while [ $((left -= 1)) -ge 0 ] && read -r line; do
+		set -- ${line%%#*}
+		[ $# -gt 1 ] || continue
+		shift
+		case " $* " in *[[:upper:]]*) break ;; *" $own "*) printf '%s\n' "$1"; return ;; esac
+	done </etc/hosts
+	return 1
+}
+set -f; listed || timeout 2 hostname -f; set +f`
+
+func parseNames(host *Host, _ query, text string) error {
+	values := keyValues(text)
+	host.Facts.Home, host.Facts.Machine, host.Facts.FQDN = values["home"], values["machine"], values["fqdn"]
+	return nil
+}
+
+func readFacts(host *Host) error {
 	facts := &host.Facts
-	facts.Hostname, facts.Kernel, facts.Machine = uname[0], uname[1], uname[2]
-	facts.CPUs, _ = strconv.Atoi(lines[1]) // 0 stands for unknown
-	facts.Home, facts.FQDN = lines[2], cmp.Or(lines[3], facts.Hostname)
+	facts.Hostname, facts.Kernel = host.value(hostnamePath), host.value(kernelPath)
+	facts.Machine, facts.FQDN = cmp.Or(facts.Machine, host.value(machinePath)), cmp.Or(facts.FQDN, facts.Hostname)
+	if facts.Hostname == "" || facts.Kernel == "" || facts.Machine == "" {
+		return errors.New("/proc/sys/kernel gave no host name, release or machine; drover's hosts must run Linux")
+	}
+	release := keyValues(host.text(osReleasePath))
+	facts.OSID, facts.OSLike = release["ID"], release["ID_LIKE"]
+	facts.OSVersion, facts.OSCodename = release["VERSION_ID"], release["VERSION_CODENAME"]
+	kilobytes, _ := strconv.Atoi(wordAfter(strings.Fields(host.text(meminfoPath)), "MemTotal:")) // 0 stands for unknown
+	facts.MemoryMB = kilobytes / 1024
+	facts.CPUs = countCPUs(wordAfter(strings.Fields(host.text(statusPath)), "Cpus_allowed_list:"), host.value(onlinePath))
 	return nil
 }
 
-// parseAddresses reads lines such as "2: eth0    inet 10.0.0.2/24 brd 10.0.0.255 scope global eth0".
-func parseAddresses(host *Host, _ query, text string) error {
-	for line := range strings.Lines(text) {
-		fields := strings.Fields(line)
-		if len(fields) < 4 || wordAfter(fields, "scope") == "link" {
-			continue
+// countCPUs counts as nproc does, from lists such as "0-3,8". A process is also allowed the CPUs that may be plugged in later.
+// 0 stands for unknown.
+func countCPUs(allowed, online string) (count int) {
+	bounds := func(span string) (first, last int) {
+		from, to, _ := strings.Cut(span, "-")
+		first, _ = strconv.Atoi(from)
+		last, err := strconv.Atoi(cmp.Or(to, from))
+		if err != nil {
+			return 0, -1
 		}
-		prefix, err := netip.ParsePrefix(fields[3])
-		if address, bare := netip.ParseAddr(fields[3]); bare == nil { // a point-to-point address has no length
-			prefix, err = address.Prefix(address.BitLen())
-		}
-		// A temporary IPv6 address is gone within days.
-		if err == nil && !slices.Contains(fields, "temporary") {
-			host.Facts.Addresses = append(host.Facts.Addresses, spec.Address{Interface: fields[1], Prefix: prefix})
+		return first, last
+	}
+	for a := range strings.SplitSeq(cmp.Or(allowed, online), ",") {
+		for b := range strings.SplitSeq(cmp.Or(online, allowed), ",") {
+			firstA, lastA := bounds(a)
+			firstB, lastB := bounds(b)
+			count += max(0, min(lastA, lastB)-max(firstA, firstB)+1)
 		}
 	}
-	return nil
-}
-
-// parseRoutes reads the IPv4 default routes, an empty line, then the IPv6 ones.
-func parseRoutes(host *Host, _ query, text string) error {
-	v4, v6, _ := strings.Cut("\n"+text, "\n\n")
-	host.Facts.DefaultIPv4 = defaultAddress(v4, host.Facts.Addresses, netip.Addr.Is4)
-	host.Facts.DefaultIPv6 = defaultAddress(v6, host.Facts.Addresses, netip.Addr.Is6)
-	return nil
-}
-
-// defaultAddress picks the source of the first route as the kernel does: the one named, else the
-// interface's first address on the gateway's network, else its first.
-func defaultAddress(routes string, addresses []spec.Address, inFamily func(netip.Addr) bool) spec.Address {
-	first, _, _ := strings.Cut(strings.TrimSpace(routes), "\ndefault")
-	fields := strings.Fields(first)
-	gateway, _ := netip.ParseAddr(wordAfter(fields, "via")) // invalid for a route without one
-	device, source := wordAfter(fields, "dev"), wordAfter(fields, "src")
-	for _, fits := range []func(spec.Address) bool{
-		func(a spec.Address) bool { return a.Prefix.Addr().String() == source },
-		func(a spec.Address) bool { return a.Interface == device && a.Prefix.Contains(gateway) },
-		func(a spec.Address) bool { return a.Interface == device && inFamily(a.Prefix.Addr()) },
-	} {
-		if i := slices.IndexFunc(addresses, fits); i >= 0 {
-			address := addresses[i]
-			address.Gateway = gateway
-			return address
-		}
-	}
-	return spec.Address{}
+	return count
 }
 
 func wordAfter(fields []string, word string) string {
@@ -82,15 +93,6 @@ func wordAfter(fields []string, word string) string {
 		return fields[i+1]
 	}
 	return ""
-}
-
-func readFacts(host *Host) {
-	release := keyValues(host.text(osReleasePath))
-	facts := &host.Facts
-	facts.OSID, facts.OSLike = release["ID"], release["ID_LIKE"]
-	facts.OSVersion, facts.OSCodename = release["VERSION_ID"], release["VERSION_CODENAME"]
-	kilobytes, _ := strconv.Atoi(wordAfter(strings.Fields(host.text(meminfoPath)), "MemTotal:")) // 0 stands for unknown
-	facts.MemoryMB = kilobytes / 1024
 }
 
 // valuesOf reads every key=value line of one key.

@@ -41,15 +41,16 @@ func fixed(shell string) func(query) string { return func(query) string { return
 // sections run in one round trip. Processes are few, since they are most of a probe's cost.
 // The files come last, so that nothing in them can pass for a section mark.
 var sections = []section{
-	{"system", fixed(`uname -n -r -m; nproc; echo "$HOME"; timeout 2 hostname -f`), parseSystem},
-	{"addresses", fixed(`ip -o address show`), parseAddresses},
-	{"routes", fixed(`ip -4 route show default; echo; ip -6 route show default`), parseRoutes},
+	{"names", fixed(namesShell), parseNames},
+	{"network", fixed(networkShell), parseNetwork},
 	{"units", fixed("systemctl show " + UnitProperties + " " + rke2.ServerUnit + " " + rke2.AgentUnit), parseUnits},
 	{"install", installShell, parseInstall},
 	{"machine", systemShell, parseSystemState},
 	{"membership", membershipShell, parseMembership},
 	{"settings", settingsShell, parseSettings},
-	{"files", filesShell, parseFiles},
+	{"modes", modesShell, parseModes},
+	{"release", fixed(releaseShell), parseRelease},
+	{"files", fixed(filesShell), parseFiles},
 }
 
 func (q query) script() string {
@@ -96,8 +97,8 @@ func parseSettings(host *Host, q query, text string) error {
 }
 
 func (q query) paths() []string {
-	paths := slices.Concat(q.files, prepare.Paths, systemPaths, []string{
-		osReleasePath, meminfoPath, record.Path, record.ImagesPath, rke2.ConfigPath, rke2.KubeconfigPath, rke2.RegistriesPath,
+	paths := slices.Concat(q.files, prepare.Paths, factPaths, systemPaths, []string{
+		record.Path, record.ImagesPath, rke2.ConfigPath, rke2.KubeconfigPath, rke2.RegistriesPath,
 		q.data.ServerCA(), q.data.AgentCA(), q.data.Token(), q.data.AgentToken(), q.data.EtcdName(),
 	})
 	for _, setting := range q.settings {
@@ -107,8 +108,9 @@ func (q query) paths() []string {
 	return slices.Compact(paths)
 }
 
-// filesShell prints pairs that each end in NUL: a name and its mode, then after an empty pair, a name and its content.
-func filesShell(q query) string {
+// modesShell leaves the names of the files in "$@", and prints a stamp, a mode and a name for each that exists.
+// One stat also serves $program. It prints into $stats, or else it would send a packet at each file that is missing.
+func modesShell(q query) string {
 	words := q.paths()
 	for i, word := range words {
 		words[i] = remote.Quote(word)
@@ -119,36 +121,46 @@ func filesShell(q query) string {
 	manifests := " " + remote.Quote(q.data.Manifests()) + "/"
 	// A file that is named twice would be read as twice its content.
 	return fmt.Sprintf(`set -- %s %[2]s/*.yaml %[2]s/*.yml
-for file in%[3]s; do for named do [ "$named" = "$file" ] && continue 2; done; set -- "$@" "$file"; done
-stat -L --printf '%%n\0%%a\0' -- "$@"
-printf '\0\0'
-grep -aHZzs '' -- "$@"`, strings.Join(words, " "), rke2.ConfigDropInDir, manifests+strings.Join(addons.FilePatterns, manifests))
+for file in%[3]s; do
+	[ -e "$file" ] || continue
+	for named do [ "$named" = "$file" ] && continue 2; done
+	set -- "$@" "$file"
+done
+stats=$(stat -L --printf '%[4]s|%%a|%%n\037' -- $program "$@")
+printf '%%s\n' "$stats"`,
+		strings.Join(words, " "), rke2.ConfigDropInDir, manifests+strings.Join(addons.FilePatterns, manifests), record.StampFormat)
 }
+
+func parseModes(host *Host, _ query, text string) error {
+	for entry := range strings.SplitSeq(text, "\x1f") {
+		if fields := strings.SplitN(entry, "|", 3); len(fields) == 3 && fields[2] != rke2.Binary(host.Install.Prefix) {
+			mode, _ := strconv.ParseUint(fields[1], 8, 32)
+			host.Files[fields[2]] = File{Mode: fs.FileMode(mode).Perm()}
+		}
+	}
+	return nil
+}
+
+// filesShell prints pairs that each end in NUL: a name and its content.
+const filesShell = `grep -aHZzs '' -- "$@"`
 
 func parseFiles(host *Host, q query, text string) error {
 	fields := strings.Split(text, "\x00")
-	inContents := false
 	for i := 0; i+1 < len(fields); i += 2 {
-		name, value := fields[i], fields[i+1]
+		name, content := fields[i], []byte(fields[i+1])
 		file := host.Files[name]
-		switch {
-		case name == "":
-			inContents = true
-			continue
-		case !inContents:
-			mode, _ := strconv.ParseUint(value, 8, 32)
-			file.Mode = fs.FileMode(mode).Perm()
-		case file.Content == nil:
-			file.Content = []byte(value)
-		default: // grep splits a file at each NUL in it
-			file.Content = bytes.Join([][]byte{file.Content, []byte(value)}, []byte{0})
+		if file.Content != nil { // grep splits a file at each NUL in it
+			content = bytes.Join([][]byte{file.Content, content}, []byte{0})
 		}
+		file.Content = content
 		host.Files[name] = file
 	}
-	if _, read := host.Files[meminfoPath]; !read || host.text(meminfoPath) == "" {
+	if host.Files[meminfoPath].Mode == 0 || host.text(meminfoPath) == "" {
 		return fmt.Errorf("the probe could not read %s; drover needs GNU coreutils and grep on its hosts", meminfoPath)
 	}
-	readFacts(host)
+	if err := readFacts(host); err != nil {
+		return err
+	}
 	readSystem(host)
 	readSettings(host, q)
 	return readRKE2(host, q.data)
@@ -172,3 +184,5 @@ func readSettings(host *Host, q query) {
 }
 
 func (h *Host) text(path string) string { return string(h.Files[path].Content) }
+
+func (h *Host) value(path string) string { return strings.TrimSpace(h.text(path)) }

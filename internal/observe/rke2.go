@@ -40,21 +40,23 @@ func parseUnits(host *Host, _ query, text string) error {
 	return nil
 }
 
-// installShell chooses the prefix for a new install as RKE2's own installer does.
+// installShell chooses the prefix for a new install as RKE2's own installer does. It sets $program to the rke2 that is there.
 func installShell(q query) string {
 	return fmt.Sprintf(`for tool in curl yum zypper transactional-update; do command -v $tool >/dev/null && echo "tool=$tool"; done
 for unit in %[4]s %[5]s; do [ -f %[3]s/lib/systemd/system/$unit.service ] && echo "package=$unit"; done
 for archive in %[6]s/rke2-images*; do [ -f "$archive" ] && printf 'archive=%%s\n' "${archive##*/}"; done
-for staged in %[8]s/*; do [ -d "$staged" ] && printf 'staged=%%s\n' "${staged##*/}"; done
+for staged in %[7]s/*; do [ -d "$staged" ] && printf 'staged=%%s\n' "${staged##*/}"; done
+program=
 for prefix in %[1]s %[2]s %[3]s ''; do
 	if [ -z "$prefix" ]; then
 		if [ -w %[1]s ] && ! mountpoint -q %[1]s; then echo prefix=%[1]s; else echo prefix=%[2]s; fi
 	elif [ -x "$prefix/bin/rke2" ] && { [ $prefix = %[3]s ] || [ ! $prefix/bin/rke2 -ef %[3]s/bin/rke2 ]; }; then
 		echo "prefix=$prefix"
-		%[7]s
+		program=$prefix/bin/rke2
 		break
 	fi
-done`, rke2.TarPrefix, rke2.FallbackPrefix, rke2.RPMPrefix, rke2.ServerUnit, rke2.AgentUnit, remote.Quote(q.data.Images()), record.AskRelease(`"$prefix/bin/rke2"`), record.StageDir)
+done`, rke2.TarPrefix, rke2.FallbackPrefix, rke2.RPMPrefix, rke2.ServerUnit, rke2.AgentUnit,
+		remote.Quote(q.data.Images()), record.StageDir)
 }
 
 func parseInstall(host *Host, _ query, text string) error {
@@ -68,6 +70,13 @@ func parseInstall(host *Host, _ query, text string) error {
 			host.Install.Manager = manager
 		}
 	}
+	return nil
+}
+
+// releaseShell follows modesShell, whose first entry is the program's.
+var releaseShell = `[ -z "$program" ] || ` + record.AskRelease(`"$program"`, `"${stats%%|*}"`)
+
+func parseRelease(host *Host, _ query, text string) error {
 	host.Install.Version, _ = rke2.ParseVersionOutput(text) // a binary that cannot tell counts as none
 	return nil
 }

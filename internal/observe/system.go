@@ -80,13 +80,12 @@ func parseSystemState(host *Host, _ query, text string) error {
 
 func readSystem(host *Host) {
 	system := &host.System
-	value := func(path string) string { return strings.TrimSpace(host.text(path)) }
-	system.Name, system.MachineID = keyValues(host.text(osReleasePath))["PRETTY_NAME"], value(machineIDPath)
+	system.Name, system.MachineID = keyValues(host.text(osReleasePath))["PRETTY_NAME"], host.value(machineIDPath)
 	if _, unified := host.Files[controllersPath]; unified {
-		system.CgroupVersion, system.MemoryCgroup = 2, slices.Contains(strings.Fields(value(controllersPath)), "memory")
+		system.CgroupVersion, system.MemoryCgroup = 2, slices.Contains(strings.Fields(host.value(controllersPath)), "memory")
 	}
-	system.SELinux = map[string]string{"0": "permissive", "1": "enforcing"}[value(selinuxLivePath)]
+	system.SELinux = map[string]string{"0": "permissive", "1": "enforcing"}[host.value(selinuxLivePath)]
 	// The state at boot counts, so that a passing "setenforce 0" changes no configuration.
 	host.Facts.SELinuxEnforced = system.SELinux != "" && keyValues(host.text(selinuxConfigPath))["SELINUX"] == "enforcing"
-	system.AppArmor = value(appArmorPath) == "Y"
+	system.AppArmor = host.value(appArmorPath) == "Y"
 }

@@ -12,12 +12,13 @@ import (
 func (n *Needs) system(node *spec.Node) {
 	p := node.Preparation
 	if p.Hostname != "" {
-		name := remote.Quote(p.Hostname)
+		const live = "/proc/sys/kernel/hostname"
 		n.add(Setting{
 			Name:  "set the host name to " + p.Hostname,
-			Check: fmt.Sprintf(`[ "$(uname -n)" = %s ]`, name),
+			Reads: []string{live},
+			Holds: func(files map[string]string) bool { return files[live] == p.Hostname+"\n" },
 			Apply: fmt.Sprintf(`printf '%%s\n' %[1]s >/etc/hostname
-hostnamectl set-hostname %[1]s 2>/dev/null || hostname %[1]s`, name),
+hostnamectl set-hostname %[1]s 2>/dev/null || hostname %[1]s`, remote.Quote(p.Hostname)),
 		})
 	}
 	if p.SELinux != "" {

@@ -6,18 +6,18 @@ import "fmt"
 // Its one line is the format, the inode, size and modification time of the program, a bar, and the answer.
 const ReleasePath = Dir + "/release"
 
-// programStamp is shell text that prints what a write to a program changes, and a rename does not. program is a word of the shell.
-func programStamp(program string) string {
-	return fmt.Sprintf("stat -L -c '%d %%i %%s %%.9Y' %s", formatVersion, program)
-}
+// StampFormat has stat -L print what a write to a program changes, and a rename does not.
+var StampFormat = fmt.Sprint(formatVersion, " %i %s %.9Y")
 
 // NoteRelease is shell text that notes a program's answer. It may fail: a note that is missing or cut short fits no program.
 func NoteRelease(program, answer string) string {
-	return fmt.Sprintf(`printf '%%s|%%s\n' "$(%s)" "$(echo %s | grep -m 1 'rke2 version ')" >%s || :`, programStamp(program), answer, ReleasePath)
+	return fmt.Sprintf(`printf '%%s|%%s\n' "$(stat -L -c '%s' %s)" "$(echo %s | grep -m 1 'rke2 version ')" >%s || :`,
+		StampFormat, program, answer, ReleasePath)
 }
 
-// AskRelease is shell text that prints a program's version: from the note, unless the program has changed since.
-func AskRelease(program string) string {
-	return fmt.Sprintf(`if read -r note <%s && [ "${note%%%%|*}" = "$(%s)" ]; then echo "${note#*|}"; else %s --version; fi`,
-		ReleasePath, programStamp(program), program)
+// AskRelease is shell text that prints a program's version: from the note, unless the program's stamp has changed since.
+// Both are words of the shell.
+func AskRelease(program, stamp string) string {
+	return fmt.Sprintf(`if read -r note <%s && [ "${note%%%%|*}" = %s ]; then echo "${note#*|}"; else %s --version; fi`,
+		ReleasePath, stamp, program)
 }

@@ -33,7 +33,7 @@ go version"`)
 		{"after a write", note + "; echo >>rke2", "asked"},
 		{"with a note that was cut short", note + "; truncate -s -4 note", "asked"},
 	} {
-		if got := sh(step.do + "\n" + AskRelease("./rke2")); got != step.want {
+		if got := sh(step.do + "\n" + AskRelease("./rke2", `"$(stat -L -c '`+StampFormat+`' rke2)"`)); got != step.want {
 			t.Errorf("%s: got %q, want %q", step.what, got, step.want)
 		}
 	}

@@ -1,0 +1,65 @@
+package observe
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/drover-rke2/drover/internal/spec"
+)
+
+// networkShell has one ip print the IPv4 default routes, the addresses, then the IPv6 default routes, a line each.
+// A batch cannot say -6, and only "table all" looks beyond IPv4 without it.
+const networkShell = `printf '%s\n' 'route show default' 'address show' 'route show table all exact ::/0' | ip -o -force -batch -`
+
+func parseNetwork(host *Host, _ query, text string) error {
+	facts := &host.Facts
+	var v4, v6 []string
+	route := &v4
+	for line := range strings.Lines(text) {
+		switch fields := strings.Fields(line); {
+		case len(fields) > 0 && strings.HasSuffix(fields[0], ":"):
+			route = &v6
+			if address, usable := parseAddress(fields); usable {
+				facts.Addresses = append(facts.Addresses, address)
+			}
+		case len(*route) == 0 && !slices.Contains(fields, "table"): // ip names every table but the main one
+			*route = fields
+		}
+	}
+	facts.DefaultIPv4 = defaultAddress(v4, facts.Addresses, netip.Addr.Is4)
+	facts.DefaultIPv6 = defaultAddress(v6, facts.Addresses, netip.Addr.Is6)
+	return nil
+}
+
+// parseAddress reads a line such as "2: eth0    inet 10.0.0.2/24 brd 10.0.0.255 scope global eth0".
+func parseAddress(fields []string) (address spec.Address, usable bool) {
+	// A temporary IPv6 address is gone within days.
+	if len(fields) < 4 || wordAfter(fields, "scope") == "link" || slices.Contains(fields, "temporary") {
+		return address, false
+	}
+	prefix, err := netip.ParsePrefix(fields[3])
+	if alone, bare := netip.ParseAddr(fields[3]); bare == nil { // a point-to-point address has no length
+		prefix, err = alone.Prefix(alone.BitLen())
+	}
+	return spec.Address{Interface: fields[1], Prefix: prefix}, err == nil
+}
+
+// defaultAddress picks the source of a route as the kernel does: the one named, else the
+// interface's first address on the gateway's network, else its first.
+func defaultAddress(fields []string, addresses []spec.Address, inFamily func(netip.Addr) bool) spec.Address {
+	gateway, _ := netip.ParseAddr(wordAfter(fields, "via")) // invalid for a route without one
+	device, source := wordAfter(fields, "dev"), wordAfter(fields, "src")
+	for _, fits := range []func(spec.Address) bool{
+		func(a spec.Address) bool { return a.Prefix.Addr().String() == source },
+		func(a spec.Address) bool { return a.Interface == device && a.Prefix.Contains(gateway) },
+		func(a spec.Address) bool { return a.Interface == device && inFamily(a.Prefix.Addr()) },
+	} {
+		if i := slices.IndexFunc(addresses, fits); i >= 0 {
+			address := addresses[i]
+			address.Gateway = gateway
+			return address
+		}
+	}
+	return spec.Address{}
+}
