@@ -57,7 +57,7 @@ func TestSampleInventory(t *testing.T) {
 		c.NeedsReal("the stand-in runs no container")
 		c.Apply(twoPods)
 		c.Eventually("the client hears the web pod", func() error {
-			answer, err := c.TryKubectl("", "exec", "client", "--", "busybox", "wget", "-qO-", "-T", "5", "http://shop/hostname")
+			answer, err := c.TryKubectl("", "exec", "client", "--", "busybox", "wget", "-qO-", "http://shop/hostname")
 			return harness.Exactly("web")([]string{answer}, err)
 		})
 	})

@@ -139,9 +139,12 @@ func handRefusesJoins(t *testing.T, c *harness.Cluster) {
 
 func handAgents(t *testing.T, c *harness.Cluster) {
 	agent := byHand{t, c, "agent1"}
-	config := agent.joining("server1") + "token: " + c.Sh("server1", "rke2 token create") + "\n"
+	config := agent.joining("server1") + "token: nodes\n"
 	agent.configure(config+"node-label: node-role.kubernetes.io/worker=true\n").hangs("rke2-agent", "Kubelet exited")
-	agent.configure(config).sh("systemctl restart rke2-agent")
+	// With a bootstrap token, RKE2 takes no node back that has a kubelet's certificate and no Node.
+	agent.sh("systemctl stop rke2-agent && rm " + handData + "/agent/client-kubelet.crt")
+	agent.configure(agent.joining("server1") + "token: " + c.Sh("server1", "rke2 token create") + "\n").sh("systemctl start rke2-agent")
+	agent.configure(config)
 	agent.ends(0, "cat "+handData+"/agent/etc/rke2-api-server-agent-load-balancer.json", c.Address("server1")+":6443\"\n")
 	agent.sh("rm /etc/rancher/node/password")
 	agent.hangs("rke2-agent", "Node password rejected")
