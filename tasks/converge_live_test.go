@@ -273,7 +273,7 @@ func TestHealthNamesEachProblem(t *testing.T) {
 func TestNoWipeIsAdvisedInARotationOfTheCA(t *testing.T) {
 	w := liveWorld(t, "s1", "s2", "s3", "a1")
 	w.host("s1").Membership.CAHash = otherCA
-	w.expectRefusal(Converge, "Wipe none: restart rke2-server")
+	w.expectRefusal(Converge, "wipe none: restart rke2-server")
 	w.host("s2").Membership.CAHash, w.host("s3").Membership.CAHash = otherCA, otherCA
 	w.expectRefusal(Converge, "a1 belongs to cluster a1a1a1a1", "restart rke2-agent")
 }

@@ -49,24 +49,20 @@ func (s *survey) checkServersAgree() error {
 			hosts[hash] = append(hosts[hash], n.Host)
 		}
 	}
-	const advice = "Keep one cluster's servers in this inventory; take the others out of it, or wipe them if their cluster is of no value."
-	listing := pick.Where(s.servers, func(n *node) bool { return n.host.Reached() && n.host.Members != nil })
+	const advice = "keep one cluster's servers in this inventory; take the others out of it, or wipe them if their cluster is of no value."
 	if len(hashes) > 1 {
 		var parts []string
 		for _, hash := range hashes {
 			parts = append(parts, fmt.Sprintf("%s in cluster %s", words.List(hosts[hash]), observe.ID(hash)))
 		}
-		if slices.ContainsFunc(listing, func(n *node) bool {
-			return n.host.Membership.CAHash != listing[0].host.Membership.CAHash && n.sharesEtcd(listing[0])
-		}) {
-			return fmt.Errorf("%w by their CAs: %s.\nYet they are members of one etcd, as in a rotation of the CA. "+
-				"Wipe none: restart %s on those that have the old CA, one at a time.", ErrSplit, strings.Join(parts, "; "), rke2.ServerUnit)
-		}
-		return fmt.Errorf("%w: %s.\n%s", ErrSplit, strings.Join(parts, "; "), advice)
+		// This is asked before etcd is read, so a rotation cannot be told from a split.
+		return fmt.Errorf("%w: %s.\nIf the CA is being rotated, wipe none: restart %s on those with the old one, one at a time.\nOtherwise, %s",
+			ErrSplit, strings.Join(parts, "; "), rke2.ServerUnit, advice)
 	}
+	listing := pick.Where(s.servers, func(n *node) bool { return n.host.Reached() && n.host.Members != nil })
 	for _, n := range listing {
 		if !n.sharesEtcd(listing[0]) {
-			return fmt.Errorf("%w: %s and %s share a CA, but are not members of one etcd.\n%s", ErrSplit, listing[0].Host, n.Host, advice)
+			return fmt.Errorf("%w: %s and %s share a CA, but are not members of one etcd.\nSo %s", ErrSplit, listing[0].Host, n.Host, advice)
 		}
 	}
 	return nil

@@ -110,7 +110,8 @@ func TestRecoverResetsFromTheNewestSurvivor(t *testing.T) {
 		healthy <- verify
 		finish:s2 <- healthy
 		finish:s3 <- finish:s2 healthy
-		note: `+noUndo+"no server has both RKE2 up and a healthy etcd"), "s3 becomes etcd's only member", "s1, s4 and s5 may hold newer data")
+		note: `+noUndo+"no server has both RKE2 up and a healthy etcd"),
+		"s3 becomes etcd's only member", "s1, s4 and s5 may hold newer data")
 
 	chosen := recovery
 	chosen.Survivor = "s2"

@@ -72,7 +72,7 @@ func (b *rebuilder) addUndo(plan *Plan, needs []string) string {
 		take.sources = append(take.sources, n.snapshotSource())
 	}
 	task := b.snapshotTask(sources[0], BeforeRestore, "the restore can then be undone")
-	task.action = advised{take, "The cluster is as it was. Mend that and run again; or, to do without that snapshot, add --no-undo-snapshot."}
+	task.action = advised{take, "The cluster is as it was. Mend that and run again, or add --no-undo-snapshot to do without."}
 	return plan.add(task, needs...)
 }
 

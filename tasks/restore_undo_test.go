@@ -95,7 +95,8 @@ func TestNothingFollowsAnUndoSnapshotThatFails(t *testing.T) {
 		if task.Kind != KindSnapshot {
 			continue
 		}
-		if sources := task.action.(advised).action.(takeUndo).sources; len(sources) != 2 || sources[0].host != "s2" || sources[1].host != "s3" {
+		sources := task.action.(advised).action.(takeUndo).sources
+		if len(sources) != 2 || sources[0].host != "s2" || sources[1].host != "s3" {
 			t.Errorf("it would ask %+v", sources)
 		}
 	}

@@ -84,7 +84,8 @@ func refusesAnotherCA(t *testing.T, c *harness.Cluster) {
 		result := c.DroverExits(1, "node", "add", "spare2", "-e", "rke2_registration_address="+c.Address("spare1"))
 		mustContain(t, result.Stderr, "token CA hash does not match")
 		c.Sh("spare2", "test ! -e "+dataDir+"/agent/server-ca.crt && test ! -e "+dataDir+"/server/tls/server-ca.crt")
-		if nodes, err := c.KubectlOn("spare1", "", "get", "nodes", "-o", "name"); err != nil || strings.TrimSpace(nodes.Stdout) != "node/spare1" {
+		nodes, err := c.KubectlOn("spare1", "", "get", "nodes", "-o", "name")
+		if err != nil || strings.TrimSpace(nodes.Stdout) != "node/spare1" {
 			t.Errorf("the other cluster has %q: %v", nodes.Stdout, err)
 		}
 	}

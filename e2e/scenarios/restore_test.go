@@ -122,7 +122,7 @@ func TestRestoreElsewhere(t *testing.T) {
 		hasJustNotes(t, c, "after", "before")
 		c.DroverExits(0, "plan", "--detailed-exitcode")
 	})
-	c.Step("it is the way back from an upgrade, and waits out a pause of etcd for its undo snapshot", func(t *testing.T, c *harness.Cluster) {
+	c.Step("it is the way back from an upgrade, and waits for etcd to take its undo snapshot", func(t *testing.T, c *harness.Cluster) {
 		c.DroverExits(0, "upgrade", "-e", "rke2_version="+newer, "-e", "drain_nodes=false")
 		restore := confirmed(c, "restore", "snapshot", "restore", bundle)
 		etcd := c.Sh("server1", "pgrep -x etcd")

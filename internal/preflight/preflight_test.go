@@ -131,9 +131,12 @@ func TestChecks(t *testing.T) {
 		"SELinux to be relaxed":          {func(b *bench) { enforce(*b); fromMirror(*b); b.Cluster.Node("a").Preparation.SELinux = "permissive" }, ""},
 		"SELinux and a data folder":      {func(b *bench) { enforce(*b); b.Cluster.Node("a").DataDir = "/data/rke2" }, "warning selinux a"},
 		"RPMs on Debian":                 {func(b *bench) { b.Cluster.Release.Method = spec.InstallRPM }, "refused install s1,s2,s3,a"},
-		"another cluster's member":       {func(b *bench) { b.settle("b", "s1", "a"); b.settle("a", "s2", "s3") }, "refused kubernetes s1; refused kubernetes a"},
-		"an agent without its servers":   {func(b *bench) { b.settle("b", "a") }, "warning kubernetes a"},
-		"an agent that a restore keeps":  {func(b *bench) { b.settle("b", "a"); b.RestoredCA = strings.Repeat("b", 64) }, ""},
+		"another cluster's member": {func(b *bench) {
+			b.settle("b", "s1", "a")
+			b.settle("a", "s2", "s3")
+		}, "refused kubernetes s1; refused kubernetes a"},
+		"an agent without its servers":  {func(b *bench) { b.settle("b", "a") }, "warning kubernetes a"},
+		"an agent that a restore keeps": {func(b *bench) { b.settle("b", "a"); b.RestoredCA = strings.Repeat("b", 64) }, ""},
 		"the same, over servers that were founded anew": {func(b *bench) {
 			b.settle("a", "s1", "s2", "s3")
 			b.settle("b", "a")

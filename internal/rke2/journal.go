@@ -32,7 +32,7 @@ var fatalLines = []FatalLine{
 	{text: "duplicate node name found", Cause: "etcd still has a member with this node name; delete its old Node first"},
 	{text: "critical configuration mismatched", Cause: "this server's cluster-wide settings differ from the live servers'"},
 	{text: "critical configuration value mismatch", Cause: "this server's cluster-wide settings differ from the live servers'"},
-	{text: "token CA hash does not match", Cause: "the server that it joins has another CA than this cluster; check where the key server and rke2_registration_address lead"},
+	{text: "token CA hash does not match", Cause: "the server that it joins has another cluster's CA; check rke2_registration_address"},
 	{text: OtherToken, Cause: "the token is not the one that this datastore was encrypted with"},
 	{text: "token is required to join", Cause: "no token reached RKE2; look for a drop-in in " + ConfigDropInDir + " that clears it"},
 	{text: "newer than datastore", also: encryptionConfigName, Cause: "a rotation of the encryption keys broke off, and only this host has the new key; " +
