@@ -105,6 +105,9 @@ func (w *work) addMove(plan *Plan, group string, pin *pinCA, needs ...string) st
 		w.record.Founding = false
 		up.onceUp = recordScript(w.record)
 	}
+	if !w.Role.Server() {
+		up.onceUp += record.NoteAgentUp
+	}
 	title := cmp.Or(map[Kind]string{
 		KindFound: "found the cluster",
 		KindJoin:  "join the cluster as " + w.Role.String(),

@@ -43,7 +43,7 @@ func fixed(shell string) func(query) string { return func(query) string { return
 var sections = []section{
 	{"names", fixed(namesShell), parseNames},
 	{"network", fixed(networkShell), parseNetwork},
-	{"units", fixed("systemctl show " + UnitProperties + " " + rke2.ServerUnit + " " + rke2.AgentUnit), parseUnits},
+	{"units", fixed(unitsShell), parseUnits},
 	{"install", installShell, parseInstall},
 	{"machine", systemShell, parseSystemState},
 	{"membership", membershipShell, parseMembership},

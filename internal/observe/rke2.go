@@ -31,6 +31,13 @@ func ParseUnit(text string) Unit {
 // ErrNoSystemd is a host on which systemd is missing, or is not PID 1.
 var ErrNoSystemd = errors.New("systemctl gives no answer; RKE2 needs a host that runs systemd")
 
+// unitsShell always asks systemd about a server, on whose state a quorum may depend.
+const unitsShell = `if ` + record.AgentStillUp + `; then
+	printf 'ActiveState=inactive\n\nActiveState=active\nSubState=running\nUnitFileState=enabled\nInvocationID=%s\n' "$invocation"
+else
+	systemctl show ` + UnitProperties + " " + rke2.ServerUnit + " " + rke2.AgentUnit + `
+fi`
+
 func parseUnits(host *Host, _ query, text string) error {
 	server, agent, _ := strings.Cut(text, "\n\n")
 	host.Units = map[string]Unit{rke2.ServerUnit: ParseUnit(server), rke2.AgentUnit: ParseUnit(agent)}
