@@ -26,15 +26,15 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// labsAtOnce allows one lab per core, as far as memory goes.
+// labsAtOnce goes by the cores and the memory.
 func labsAtOnce() int {
 	var machine unix.Sysinfo_t
 	if unix.Sysinfo(&machine) != nil {
 		return 1
 	}
-	memoryPerLab := uint64(3 << 30)
+	coresPerLab, memoryPerLab := 1, uint64(3<<30)
 	if harness.Real {
-		memoryPerLab = 7 << 30
+		coresPerLab, memoryPerLab = 2, 7<<30
 	}
-	return max(1, min(runtime.GOMAXPROCS(0), int(machine.Totalram*uint64(machine.Unit)/memoryPerLab)))
+	return max(1, min(runtime.GOMAXPROCS(0)/coresPerLab, int(machine.Totalram*uint64(machine.Unit)/memoryPerLab)))
 }
