@@ -42,7 +42,7 @@ func Kubernetes(release string) string {
 // Paced stretches a time limit for real RKE2, whose starts take minutes where clusters share a few cores.
 func Paced(limit time.Duration) time.Duration {
 	if Real {
-		return 4 * limit
+		return 3 * limit
 	}
 	return limit
 }

@@ -109,15 +109,14 @@ func interrupt(t *testing.T, run *harness.Process) {
 // continuesFirstRun leaves the least convenient state: a CA and a node password, but no etcd data.
 func continuesFirstRun(t *testing.T, c *harness.Cluster) {
 	c.SetGroupVars("all", harness.Vars{"metrics_server_enabled": true})
-	// Nothing can be created below a plain file, so etcd gets no data.
-	c.WriteFile("server1", dataDir+"/server/db/etcd/member", "")
-	run := c.StartDrover(harness.Options{}, "converge")
+	// Without a kubelet, etcd gets no data.
+	run := c.StartDrover(harness.Options{}, "converge", "-e", `{"rke2_host_config": {"kubelet-path": "/bin/false"}}`)
 	c.Eventually("RKE2 has made its CA", func() error {
-		return harness.Exactly("true")(strings.Fields(c.Sh("server1", "! test -s "+dataDir+"/server/token || echo true")), nil)
+		return harness.Exactly("true")(strings.Fields(c.Sh("server1", "! test -s "+dataDir+"/agent/client-kubelet.crt || echo true")), nil)
 	})
 	run.Signal(syscall.SIGKILL)
 	run.Wait()
-	c.Sh("server1", "rke2-killall.sh; rm -r "+dataDir+"/server/db/etcd")
+	c.Sh("server1", "rke2-killall.sh; rm -rf "+dataDir+"/server/db/etcd")
 	begun := c.CAHashes("server1")["server1"]
 
 	c.DroverExits(0, "converge")

@@ -28,8 +28,6 @@ func TestReset(t *testing.T) {
 		first = catalog.All[0].Version
 	}
 	c.SetGroupVars("all", harness.Vars{"rke2_version": first, "rke2_data_dir": "/srv/data", "auto_renew_certificates": true})
-	// The key log takes the name of a saved snapshot out of RKE2's output too.
-	c.SetHostVars("server1", harness.Vars{"rke2_host_config": harness.Vars{"log": "/var/log/server.log"}})
 	c.Sh("server1", "mkdir -p /srv/disk /srv/data && mount --bind /srv/disk /srv/data && echo mine >/srv/data/notes")
 	c.DroverExits(0, "converge")
 	id := strings.TrimSpace(c.DroverExits(0, "id").Stdout)
@@ -54,6 +52,8 @@ func TestReset(t *testing.T) {
 	c.Step("reset saves a snapshot and wipes the hosts", func(t *testing.T, c *harness.Cluster) {
 		c.Sh("agent1", stagedVolume)
 		c.Sh("server1", virtualAddress)
+		// The key log takes the name of a saved snapshot out of RKE2's output too. A start with it would break kube-proxy.
+		c.WriteFile("server1", configPath+".d/90-log.yaml", "log: /var/log/server.log\n")
 		run := startAtTerminal(t, c, "reset")
 		run.answer("first? (yes/no)", "yes")
 		run.answer("Type reset:"+id, "reset:"+id)

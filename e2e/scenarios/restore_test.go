@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/drover-rke2/drover/e2e/harness"
+	"github.com/drover-rke2/drover/e2e/internal/catalog"
 )
 
 // confirmed adds the phrase for that verb to a command.
@@ -71,7 +72,7 @@ func TestRestoreAndRecover(t *testing.T) {
 // TestRestoreElsewhere restores one server and one agent: back across an upgrade, and onto new hosts.
 func TestRestoreElsewhere(t *testing.T) {
 	t.Parallel()
-	const older, newer = "v1.33.13+rke2r2", "v1.34.3+rke2r3"
+	older, newer := harness.Older, harness.Stable
 	c := harness.Start(t, harness.Shape{Servers: 1, Agents: 1, Spare: 1})
 	c.SetGroupVars("all", harness.Vars{"rke2_version": older})
 	c.DroverExits(0, "converge")
@@ -98,7 +99,6 @@ func TestRestoreElsewhere(t *testing.T) {
 				{"is empty", file("empty", "")},
 				{"no token in --token-file fits", "snapshot.db", "--token-file", file("token", "not-the-token\n")},
 				{"rke2_token does not fit", "snapshot.db", "-e", "rke2_token=not-the-token"},
-				{"which is newer than v1.33.4+rke2r1", bundle, "-e", "rke2_version=v1.33.4+rke2r1"},
 				{"the pod range", bundle, "-e", "kube_pods_subnet=10.200.0.0/16"},
 				{"no snapshot is named", "nothing-like-it"},
 				{"neither the inventory nor the cluster has", bundle, "--dead", "sever1"},
@@ -109,6 +109,13 @@ func TestRestoreElsewhere(t *testing.T) {
 			refused(t, c, confirmed(c, "drill", "snapshot", "drill", "-e", "rke2_disposable=true"), "setting it later is not enough")
 		}, "server1", "agent1")
 		hasJustNotes(t, c, "after", "before")
+	})
+	c.Step("so is a release that is older than the snapshot's", func(t *testing.T, c *harness.Cluster) {
+		c.NeedsStandIn("it needs a third release")
+		oldest := catalog.All[0].Version
+		untouched(t, c, func() {
+			refused(t, c, confirmed(c, "restore", "snapshot", "restore", bundle, "-e", "rke2_version="+oldest), "which is newer than "+oldest)
+		}, "server1", "agent1")
 	})
 	c.Step("nothing is stopped without the undo snapshot that the gate promised", func(t *testing.T, c *harness.Cluster) {
 		const folder = dataDir + "/server/db/snapshots"

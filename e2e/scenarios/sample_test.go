@@ -1,6 +1,8 @@
 package scenarios
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,6 +27,21 @@ metadata: {name: client}
 spec: {nodeName: server1, containers: [{name: client, ` + harness.Workload + `}]}
 `
 
+// finding waits for the doctor to have one of that code and subject, whatever others it has.
+func finding(t *testing.T, c *harness.Cluster, key string) (text string) {
+	t.Helper()
+	c.Eventually("the doctor finds "+key, func() error {
+		for _, f := range decodeOutput[struct{ Findings []doctorFinding }](t, c.Drover("doctor", "-o", "json"), 1).Findings {
+			if f.Code+" "+f.Subject == key {
+				text = fmt.Sprint(f)
+				return nil
+			}
+		}
+		return errors.New("it does not")
+	})
+	return text
+}
+
 // TestSampleInventory converges the sample's variables, and then makes the mistakes that keep a node from starting.
 func TestSampleInventory(t *testing.T) {
 	t.Parallel()
@@ -45,7 +62,7 @@ func TestSampleInventory(t *testing.T) {
 	c.Step("a runtime image that cannot be pulled is named", func(t *testing.T, c *harness.Cluster) {
 		rawConfig(c, "agent1", harness.Vars{"runtime-image": "registry.invalid/rancher/rke2-runtime:v1"})
 		failsAtOnce(t, c, "its runtime image cannot be pulled", "registry.invalid/rancher/rke2-runtime:v1", "lookup registry.invalid")
-		mustContain(t, awaitFindings(c, []string{"unit-looping agent1"}).text("unit-looping agent1"), "runtime image cannot be pulled")
+		mustContain(t, finding(t, c, "unit-looping agent1"), "runtime image cannot be pulled")
 		rawConfig(c, "agent1", harness.Vars{})
 	})
 	c.Step("converge builds the cluster, and then changes nothing", func(t *testing.T, c *harness.Cluster) {
@@ -66,7 +83,7 @@ func TestSampleInventory(t *testing.T) {
 		c.Sh("server1", `echo "E$(date '+%m%d %T' -d '-1 minute').000000 7 kubelet.go:1] `+stale+`" >>`+dataDir+"/agent/logs/kubelet.log")
 		rawConfig(c, "server1", harness.Vars{"kube-apiserver-arg": []string{"no-such-flag=1"}})
 		failsAtOnce(t, c, "kube-apiserver crashes again and again", "unknown flag: --no-such-flag")
-		found := awaitFindings(c, []string{"component-failing server1"}).text("component-failing server1")
+		found := finding(t, c, "component-failing server1")
 		if mustContain(t, found, "unknown flag: --no-such-flag"); strings.Contains(found, stale) {
 			t.Errorf("an old line is quoted: %s", found)
 		}

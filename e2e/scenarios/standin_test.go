@@ -148,7 +148,8 @@ func handAgents(t *testing.T, c *harness.Cluster) {
 	agent.ends(0, "cat "+handData+"/agent/etc/rke2-api-server-agent-load-balancer.json", c.Address("server1")+":6443\"\n")
 	agent.sh("rm /etc/rancher/node/password")
 	agent.hangs("rke2-agent", "Node password rejected")
-	c.Kubectl("delete", "node", "agent1")
+	// RKE2 leaves the Secret to the garbage collector, which this cluster lacks.
+	c.Kubectl("-n", "kube-system", "delete", "--ignore-not-found", "node/agent1", "secret/agent1.node-password.rke2")
 	agent.until("systemctl is-active rke2-agent")
 	agent.sh("rke2-uninstall.sh && test ! -e /etc/rancher && ! pgrep -x kubelet")
 }

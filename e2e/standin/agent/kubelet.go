@@ -44,11 +44,14 @@ func (n *Node) StartKubelet(ctx context.Context, cluster config.Cluster) error {
 		return err
 	}
 	if !cluster.DisableKubeProxy {
-		err := n.Pods.Apply(pods.Spec{Name: pods.KubeProxy, Args: config.ComponentArgs(map[string]string{
+		flags := map[string]string{
 			"cluster-cidr": config.Join(cluster.ClusterIPRanges), "hostname-override": n.Name,
 			"kubeconfig": data.Agent("kubeproxy.kubeconfig"), "proxy-mode": "iptables",
-		}, n.List("kube-proxy-arg"))})
-		if err != nil {
+		}
+		if log := n.String("log"); log != "" {
+			flags["log_file"] = log
+		}
+		if err := n.Pods.Apply(pods.Spec{Name: pods.KubeProxy, Args: config.ComponentArgs(flags, n.List("kube-proxy-arg"))}); err != nil {
 			return err
 		}
 	}
