@@ -111,7 +111,9 @@ func TestAddons(t *testing.T) {
 	policy := harness.Vars{"require_class": true, "enforce": "admission_policy"}
 	c.SetGroupVars("all", harness.Vars{
 		"rke2_ingress_policy": policy,
-		"helm_enabled":        true, "helm_download_url": "file://localhost/root/helm.tgz",
+		// An add-on waits for its chart's pods, and node-local DNS needs an image and a kernel module that a lab may lack.
+		"enable_nodelocaldns": false, "dns_memory_limit": "321Mi",
+		"helm_enabled": true, "helm_download_url": "file://localhost/root/helm.tgz",
 		"rke2_gitops": harness.Vars{"tool": "argocd", "repository": "https://git.invalid/cluster.git", "path": "lab", "password": addonSecret},
 	})
 	says := func(t *testing.T, result harness.Result, wants ...string) {
@@ -171,7 +173,7 @@ func TestAddons(t *testing.T) {
 		c.DroverExits(0, "addons", "converge", "--confirm", "prune:shop")
 		expectField(t, c, "", ".data.a", "-n", "shop", "cm/extra")
 		expectField(t, c, "blue", ".data.colour", "-n", "argocd", "cm/argocd-cm")
-		mustContain(t, c.Kubectl("-n", "kube-system", "get", "helmchartconfig/rke2-coredns", "-o", "jsonpath={.spec.valuesContent}"), "replicaCount: 3", "nodelocal:")
+		mustContain(t, c.Kubectl("-n", "kube-system", "get", "helmchartconfig/rke2-coredns", "-o", "jsonpath={.spec.valuesContent}"), "replicaCount: 3", "321Mi")
 		c.Kubectl("-n", "kube-system", "get", "secret/sh.helm.release.v1.rke2-coredns.v2")
 	})
 
@@ -209,7 +211,7 @@ func TestAddons(t *testing.T) {
 		says(t, c.DroverExits(0, "addons", "handoff", "argocd", "--confirm", "handoff:argocd"))
 		c.DroverExits(0, "addons", "handoff", "gitops-root", "--confirm", "handoff:gitops-root")
 		c.DroverExits(0, "addons", "handoff", "dns", "--confirm", "handoff:dns")
-		c.Sh("server1", "grep -q nodelocal "+addonFiles+"rke2-coredns-config.yaml")
+		c.Sh("server1", "grep -q 321Mi "+addonFiles+"rke2-coredns-config.yaml")
 		for _, host := range []string{"server1", "spare1"} {
 			if left := c.Sh(host, "cd "+addonFiles+" && echo drover-*"); left != "drover-ingress-policy.yaml" {
 				t.Errorf("%s has %s", host, left)
