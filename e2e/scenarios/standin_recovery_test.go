@@ -35,7 +35,9 @@ func handRotates(t *testing.T, c *harness.Cluster) {
 	second.until("rke2 secrets-encrypt status | grep 'All hashes match'")
 	first.ends(0, "rke2 secrets-encrypt rotate-keys && rke2 secrets-encrypt status", "Stage: reencrypt_finished", "hash does not match")
 	second.ends(1, "rke2 secrets-encrypt rotate-keys")
-	first.ends(0, "rke2 certificate rotate-ca --path "+handData+"/server", "certificates saved to datastore")
+	const rotateCA = "rke2 certificate rotate-ca --path " + handData + "/server"
+	first.ends(1, rotateCA, "see server log for details")
+	first.ends(0, rotateCA+" --force && journalctl -u rke2-server", "certificates saved to datastore", "only a single certificate")
 	first.ends(0, "rke2 token rotate --token first --new-token second", "Token rotated")
 	if got := first.status("/db/info", "-u server:second"); got != "401" {
 		t.Errorf("before a restart the new token got %s", got)
@@ -66,7 +68,7 @@ func handRestores(t *testing.T, c *harness.Cluster) {
 	const reset = "rke2 server --cluster-reset"
 	const restore = reset + " --cluster-reset-restore-path "
 	second.ends(1, reset, "cannot perform cluster-reset while server URL is set")
-	second.ends(0, reset+" --server=", `level=error msg="Shutdown request received: Managed etcd cluster membership has been reset`)
+	second.ends(0, reset+" --server=", `level=error msg="Shutdown request received: \"Managed etcd cluster membership has been reset`)
 	second.ends(1, reset+" --server=", "was previously reset")
 	first.sh("systemctl stop rke2-server")
 	first.ends(1, restore+"/absent", "snapshot path does not exist")

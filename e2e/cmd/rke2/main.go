@@ -76,7 +76,7 @@ func main() {
 	case interrupted:
 		logrus.Info("Shutdown request received")
 	case isShutdown && release.WrapsShutdown:
-		logrus.Errorf("Shutdown request received: %q", shutdown)
+		logrus.Errorf("Shutdown request received: %v", shutdown)
 	case err != nil:
 		logrus.Fatalf("Error: %v", err)
 	}

@@ -3,6 +3,7 @@ package bootstrap
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -37,6 +38,9 @@ func sharesRoot(old, replacement []byte) error {
 	chain, err := cert.ParseCertsPEM(replacement)
 	if err != nil {
 		return err
+	}
+	if len(chain) == 1 {
+		return errors.New("new CA bundle contains only a single certificate but should include root or intermediate CA certificates")
 	}
 	links := x509.NewCertPool()
 	for _, link := range chain[1:] {

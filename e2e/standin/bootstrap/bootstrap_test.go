@@ -2,6 +2,7 @@ package bootstrap
 
 import (
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -47,6 +48,12 @@ func TestForeignAuthorityNeedsForce(t *testing.T) {
 		return bundle
 	}
 	live, foreign := fresh(), fresh()
+	if live.ReplaceAuthorities(live, false) == nil {
+		t.Error("a certificate without a chain was accepted")
+	}
+	for _, bundle := range []Bundle{live, foreign} {
+		bundle["ServerCA"] = File{Content: slices.Repeat(bundle["ServerCA"].Content, 2)}
+	}
 	if err := live.ReplaceAuthorities(live, false); err != nil {
 		t.Errorf("the same root: %v", err)
 	}

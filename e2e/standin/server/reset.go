@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 
 	"github.com/sirupsen/logrus"
@@ -72,7 +73,7 @@ func (s *server) reset(ctx context.Context) error {
 		return err
 	}
 	if s.Release.WrapsShutdown {
-		return agent.Shutdown{Reason: errors.New(resetDone)}
+		return agent.Shutdown{Reason: errors.New(strconv.Quote(resetDone))}
 	}
 	if err := s.Pods.Remove(pods.Etcd); err != nil {
 		return err
