@@ -74,6 +74,10 @@ func (l *Lab) writeInventory() error {
 		},
 	}
 	if l.Assets.Real != nil {
+		// The nodes see the machine's disk, of which a share may be far more than they need.
+		files["group_vars/all/lab-disk.yml"] = map[string]any{
+			"eviction_hard": map[string]string{"nodefs.available": "1Gi", "imagefs.available": "1Gi", "memory.available": "100Mi"},
+		}
 		// The last file of the group wins, also over an inventory that is copied in.
 		files["group_vars/k8s_cluster/zz-lab.yml"] = l.Assets.Real.limits()
 	}
