@@ -17,7 +17,7 @@ const (
 	RemoveMemberAnnotation = "etcd.rke2.cattle.io/remove"
 )
 
-// ControllerLeases, in kube-system, elect the server that runs RKE2's controllers. Each is held under its host name, for 45 s.
+// ControllerLeases elect, in kube-system, the server that runs RKE2's controllers. Each is held under its host name, for 45 s.
 var ControllerLeases = []string{"rke2", "rke2-etcd"}
 
 // NodePasswordSuffix follows the node name in the name of its Secret in kube-system.
