@@ -61,7 +61,7 @@ func TestHosts(t *testing.T) {
 		{"failed", func(w *world) { w.unit("a1", "failed", "failed", 0, `level=fatal msg="boom"`, "bye") }, "unit-failed a1", says("journal: boom")},
 		{"looping, with a known cause", func(w *world) {
 			w.unit("s2", "activating", "start", 9, starting, "token CA hash does not match", starting)
-		}, "unit-looping s2", says("belongs to another cluster")},
+		}, "unit-looping s2", says("has another cluster's CA")},
 		{"crashing after each start", func(w *world) {
 			w.unit("a1", "active", "running", 5, starting, "is up and running", starting, "is up and running")
 			w.Hosts["a1"].Since = time.Second

@@ -123,8 +123,8 @@ func (r *Runtime) start(pod *corev1.Pod) error {
 	spec := pod.Spec.Containers[0]
 	if pod.Name == KubeProxy {
 		// The program fails on this flag, as kube-proxy does.
-		unknown := slices.DeleteFunc(slices.Clone(spec.Args), func(arg string) bool { return !strings.HasPrefix(arg, "--log_file=") })
-		spec.Args = append(unknown, "infinity")
+		spec.Args = slices.DeleteFunc(slices.Clone(spec.Args), func(arg string) bool { return !strings.HasPrefix(arg, "--log_file=") })
+		spec.Args = append(spec.Args, "infinity")
 	}
 	shim := exec.Command(filepath.Join(r.binDir(), shimName), append([]string{"-c", shimScript, string(pod.UID), group, "--userspec=" + user, root, r.Program(pod.Name)}, spec.Args...)...)
 	shim.Stdout, shim.Stderr, shim.SysProcAttr = log, log, &syscall.SysProcAttr{Setsid: true}
