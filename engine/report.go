@@ -29,7 +29,7 @@ var ErrInterrupted = errors.New("interrupted")
 type Result struct {
 	ID, Host, Title string
 	Outcome         Outcome
-	// Err is set for a failed task.
+	// Err is set for a failed task, and for an interrupted one that had more to say than that.
 	Err error
 	// Cause is, for a skipped task, the ID of the failed task at the root.
 	Cause string
@@ -78,7 +78,7 @@ func (r *Report) Err() error {
 	var causes *multierror.Error
 	for _, result := range r.Results {
 		switch {
-		case result.Outcome != Failed:
+		case result.Err == nil:
 		case result.Host == "":
 			causes = multierror.Append(causes, fmt.Errorf("%s: %w", result.Title, result.Err))
 		default:

@@ -2,8 +2,10 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sourcegraph/conc/panics"
@@ -170,10 +172,19 @@ func (s *scheduler) receive(m message) {
 	case m.err == nil:
 		s.end(m.task, Succeeded, nil, "")
 	case s.contextOf(task).Err() != nil:
-		s.end(m.task, Interrupted, nil, "")
+		s.end(m.task, Interrupted, beyondCancellation(m.err), "")
 	default:
 		s.end(m.task, Failed, m.err, "")
 	}
+}
+
+// beyondCancellation is nil for an error that says only that its task was cancelled.
+func beyondCancellation(err error) error {
+	text := err.Error()
+	if errors.Is(err, context.Canceled) && strings.HasSuffix(text, context.Canceled.Error()) && !strings.Contains(text, "\n") {
+		return nil
+	}
+	return err
 }
 
 func (s *scheduler) end(i int, outcome Outcome, err error, cause string) {

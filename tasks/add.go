@@ -25,11 +25,11 @@ func Scale(in Input) (*Plan, error) {
 
 // Add joins the hosts within the limit at the running cluster's version, and restarts nothing that is in it.
 // It refuses unless it can join them all.
-func Add(in Input) (*Plan, error) { return add(in, nil) }
+func Add(in Input) (*Plan, error) { return add(in, OpOther, nil) }
 
 // add also admits the hosts in readmit again: they are members, but for their node passwords.
-func add(in Input, readmit []string) (*Plan, error) {
-	c := newConverger(in)
+func add(in Input, operation Operation, readmit []string) (*Plan, error) {
+	c := newConverger(in, operation)
 	c.anyVersions, c.pointsAll = true, true
 	if err := c.requireCluster(); err != nil {
 		return nil, err

@@ -119,7 +119,7 @@ func (p Addons) Plan(in Input) (*Plan, error) {
 // beginAddonPlan refuses unless there is an API and every control plane server answers. It returns those that are members.
 func beginAddonPlan(in Input) (*survey, *Plan, []*node, error) {
 	s := newSurvey(in.Cluster, in.State)
-	if err := s.checkOneCluster(); err != nil {
+	if err := s.allow(in.Local, OpOther); err != nil {
 		return nil, nil, nil, err
 	}
 	if away := pick.First(s.controlPlane(), func(n *node) bool { return !n.host.Reached() }); away != nil {
@@ -155,7 +155,7 @@ func (s *survey) addAddons(plan *Plan, deliveries []addons.Delivery, servers []*
 		deliver := deliverAddon{Delivery: d, paths: manifestPaths(servers, d.File), viewer: viewer, doomed: refsOf(changes, addons.Delete)}
 		last[d.Name] = []string{plan.add(Task{
 			Kind: KindAddon, Addon: d.Name, Title: "apply the add-on " + d.Name, Reasons: reasons, Objects: changes,
-			Gates: deletionGate(d.Name, "RKE2 will delete", changes), action: deliver,
+			Gates: append(deletionGate(d.Name, "RKE2 will delete", changes), s.weakening(d.Downgrades(s.state.Addons)...)...), action: deliver,
 		}, slices.Concat(after, needs)...)}
 	}
 	return errs.ErrorOrNil()

@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 	"github.com/sourcegraph/conc/iter"
 
+	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -19,7 +21,10 @@ import (
 // Converge plans whatever brings the hosts to what the inventory says, short of removing a node or changing the version.
 // Its error is a refusal, and holds every cause.
 func Converge(in Input) (*Plan, error) {
-	c := newConverger(in)
+	c := newConverger(in, OpConverge)
+	if slices.ContainsFunc(c.nodes, func(n *node) bool { return n.standing == member && !n.sound() }) {
+		c.operation = OpConvergeBroken
+	}
 	if err := c.assess(); err != nil {
 		return nil, err
 	}
@@ -50,7 +55,9 @@ func (c *converger) addWork() {
 	c.addAddonFiles()
 	c.addLabels()
 	c.addExports()
+	c.addDatastoreNote()
 	c.addHealthy()
+	c.guardProtections(c.plan)
 }
 
 // Admit applies those of Converge's refusals that need no release, so that they come before one is looked up.
@@ -65,7 +72,7 @@ func Admit(cluster *spec.Cluster, state *observe.State) error {
 
 // identify settles which cluster this is, or that one may be founded, and refuses what cannot change in it.
 func (c *converger) identify() (errs []error) {
-	if err := c.checkOneCluster(); err != nil {
+	if err := cmp.Or(c.allow(c.in.Local, c.operation), c.checkDatastoreMove()); err != nil {
 		return []error{err}
 	}
 	c.plan.ClusterID = c.id()
@@ -75,10 +82,8 @@ func (c *converger) identify() (errs []error) {
 	if !c.exists() {
 		return c.identifyNew()
 	}
-	if c.endsTokenRotation = true; c.serversOweToken() {
-		return []error{errTokenRotation}
-	}
-	c.tokens, errs = c.liveTokens()
+	c.endsTokenRotation = true
+	c.tokens, errs = c.liveTokens(c.in.Local)
 	if refusals := c.checkAdoption(); len(refusals) > 0 {
 		return append(errs, refusals...) // they cover the fixed values too
 	}
@@ -99,13 +104,25 @@ func (c *converger) identifyNew() (errs []error) {
 	if !c.in.covers(c.founder.Host) {
 		return []error{fmt.Errorf("there is no cluster yet, and the limit leaves out %s, which would found it", c.founder.Host)}
 	}
+	if err := c.checkTokenNotRetired(c.in.Local); err != nil {
+		return []error{err}
+	}
+	if c.cluster.ID != "" {
+		c.plan.note("the hosts are blank, so this builds a new cluster in the place of %s; set rke2_cluster_id to its ID afterwards", c.cluster.ID)
+	}
+	if kube.KubeconfigCA(c.in.Local.Kubeconfig) != "" && c.in.selects(spec.StepServerConfig) {
+		path := kubeconfigPath(c.cluster.Local)
+		c.beforeFounding = append(c.beforeFounding, c.plan.add(Task{
+			Kind: KindSetAside, Title: "set " + path + " aside", Reasons: []string{"it is an earlier cluster's"}, action: setKubeconfigAside{path},
+		}))
+	}
 	var save bool
 	c.tokens, save = c.foundingTokens(c.founder, c.in.Local)
 	if path := tokenPath(c.cluster.Local); save && c.in.selects(spec.StepServerConfig) {
-		c.tokenSaved = c.plan.add(Task{
+		c.beforeFounding = append(c.beforeFounding, c.plan.add(Task{
 			Kind: KindSaveToken, Title: "save the new cluster's token as " + path,
 			Reasons: []string{"rke2_token is unset, and a snapshot cannot be restored without the token"}, action: saveToken{path, c.tokens.Server},
-		})
+		}))
 	}
 	return nil
 }
@@ -140,6 +157,7 @@ func (c *converger) measure() (errs []error) {
 			}
 		}
 		c.renewPin(w)
+		c.measureSafeguards(w)
 		if err := w.keepSelected(c.in); err != nil {
 			workErrs = append(workErrs, err)
 		}

@@ -183,6 +183,10 @@ func (d *departure) addDeleteNode(plan *Plan, l *leaver, gate engine.Gate, needs
 		return ""
 	}
 	forget := deleteNode{nodeName: l.nodeName, api: hostsOf(d.apiServers), tries: d.cluster.Operations.Removal.DeleteNode}
+	forget.leavesPassword = slices.ContainsFunc(d.servers, func(n *node) bool { return n.keyRotation() != nil })
+	if forget.leavesPassword {
+		plan.note("Secrets may be unreadable, so the node password of %s may stay; remove it again after 'drover secrets rotate'", l.label)
+	}
 	if l.reached() && l.node.Role.Server() {
 		forget.hostname = l.node.host.Facts.Hostname
 	}

@@ -160,13 +160,15 @@ type deleteNode struct {
 	// api and etcd are hosts that stay; etcd is empty for a node that cannot have a member.
 	api, etcd []string
 	tries     spec.Retry
+	// leavesPassword does not wait for what needs a Secret to be read.
+	leavesPassword bool
 }
 
 func (d deleteNode) run(ctx context.Context, env *Env, report reporter) error {
 	if err := env.awaitBriefly(ctx, report, func(ctx context.Context) error { return anyAPIReady(ctx, env, d.api) }); err != nil {
 		return err
 	}
-	if err := retry(ctx, d.tries, func() error { return d.delete(ctx, env) }); err != nil {
+	if err := retry(ctx, d.tries, func() error { return d.delete(ctx, env) }); err != nil || d.leavesPassword {
 		return err
 	}
 	return env.await(ctx, report, func(ctx context.Context) error {

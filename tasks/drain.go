@@ -33,6 +33,9 @@ func (s *survey) addDrain(plan *Plan, task Task, d drainNode, needs ...string) s
 		for _, block := range s.state.Blocks[d.nodeName] {
 			plan.note("the drain of %s would block: %s", task.Host, block)
 		}
+		if d.operation != forRemoval { // that gate names them
+			plan.Notes = append(plan.Notes, s.stakes(d.nodeName, volumesWaiting)...)
+		}
 	}
 	return plan.add(task, needs...)
 }
@@ -58,27 +61,26 @@ func (d drainNode) run(ctx context.Context, env *Env, report reporter) error {
 		return fmt.Errorf("%w\nThe Node may still be cordoned: %w", err, undoErr)
 	}
 	remedy := "Make room for those pods or loosen their budgets"
-	if outage(err) {
+	if kube.Outage(err) {
 		remedy = "See 'drover health'"
 	}
 	return fmt.Errorf("%w\nNo cordon of drover's is left on the Node. %s, and run again.", err, remedy)
 }
 
-func outage(err error) bool {
-	return errors.Is(err, kube.ErrAPIDown) || errors.Is(err, kube.ErrKubeletDown)
-}
-
 func (d drainNode) drain(ctx context.Context, env *Env, report reporter) error {
 	attempt := func(bounds spec.DrainAttempt, deletes bool) error {
+		if bounds.OwnPeriod {
+			bounds.GracePeriod = -1
+		}
 		return retry(ctx, bounds.Retry, func() error {
 			return env.API.Drain(ctx, kube.Drain{
-				Node: d.nodeName, PodSelector: d.settings.PodSelector, GracePeriod: bounds.GracePeriod, Timeout: bounds.Timeout,
+				Node: d.nodeName, PodSelector: d.settings.PodSelector, GracePeriod: bounds.GracePeriod, Timeout: bounds.Timeout, Patient: bounds.Patient,
 				Silence: min(env.WaitTimeout, checkTimeout), Delete: deletes, NoKubelet: d.noKubelet,
 			}, report.say)
 		})
 	}
 	err := attempt(d.settings.Evict, false)
-	if err == nil || d.settings.Fallback == nil || ctx.Err() != nil || outage(err) {
+	if err == nil || d.settings.Fallback == nil || ctx.Err() != nil || kube.Outage(err) {
 		return err
 	}
 	env.Warn(fmt.Sprintf("%s: %v; deleting those pods, as drain_fallback_enabled asks", d.nodeName, err))

@@ -1,10 +1,12 @@
 package tasks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -42,7 +44,7 @@ func CheckDisposable(in Input) error {
 		return ErrExternalDatastore
 	}
 	if s.restoreUnderWay() == nil {
-		if err := s.requireCluster(); err != nil {
+		if err := cmp.Or(s.allow(in.Local, OpOther), s.requireCluster()); err != nil {
 			return err
 		}
 	}
@@ -78,6 +80,9 @@ func PlanDrill(in Input, now time.Time) (*Drill, *Plan, error) {
 	}
 	if errs := s.checkVersions(in.Version); len(errs) > 0 {
 		return nil, nil, errs[0]
+	}
+	if !slices.ContainsFunc(s.servers, func(n *node) bool { return n.Role.Etcd && n.checkCanRestore() == nil }) {
+		return nil, nil, pick.First(s.servers, (*node).canSnapshot).checkCanRestore()
 	}
 	stem := fmt.Sprintf("drover-drill-%d-", now.Unix())
 	d.before, d.after, d.source = stem+"before", stem+"after", pick.First(s.servers, (*node).canSnapshot).snapshotSource()

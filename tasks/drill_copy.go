@@ -70,7 +70,7 @@ func (c Copy) Plan(in Input) (*Rebuild, error) {
 			errs = append(errs, fmt.Errorf("%s has the address of the snapshot's node %s, so that cluster's nodes would connect to the copy; choose another host", n.Host, other.Name))
 		}
 	}
-	if err := multierror.Append(nil, append(errs, hasRoom(n, 2*c.Source.Size))...).ErrorOrNil(); err != nil {
+	if err := multierror.Append(nil, append(errs, hasRoom(n, 2*c.Source.Size), n.checkCanRestore())...).ErrorOrNil(); err != nil {
 		return nil, err
 	}
 	in.Cluster, in.Limit = c.inert(in.Cluster, n.Node), nil

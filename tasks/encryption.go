@@ -35,16 +35,13 @@ func EncryptionWitness(in Input) *EncryptionKeys {
 
 // RotateSecrets plans a new key for the Secrets: one server encrypts them all again, then each restarts, that one first.
 func RotateSecrets(in Input, status rke2.Encryption) (*Plan, error) {
-	c, err := newRoll(in)
+	c, err := newRoll(in, OpRotateKey)
 	if err != nil {
 		return nil, err
 	}
 	marked := pick.First(c.servers, func(n *node) bool { return n.keyRotation() != nil })
 	if err := c.checkAllServersCanTakePart(marked != nil); err != nil {
 		return nil, err
-	}
-	if c.serversOweToken() {
-		return nil, errTokenRotation
 	}
 	witness := pick.First(c.servers, (*node).servesAPI)
 	switch {
@@ -75,6 +72,14 @@ func RotateSecrets(in Input, status rke2.Encryption) (*Plan, error) {
 		before = []string{c.addReencryption(leader, rotation, before)}
 	}
 	turns := c.plan.behind(before, c.addRoll)
+	if marked != nil && c.named(rotation.Leader) == nil {
+		c.plan.note("%s began the rotation, and is gone. The others take the keys that it left in the datastore. %s", rotation.Leader, restoreKeyAdvice)
+		c.plan.add(Task{
+			Kind: KindVerify, Host: witness.Host, Title: "check that every Secret can be read", Reasons: []string{"a key may have gone with " + rotation.Leader},
+			action: advised{readSecrets{witness.encryptionKeys(), rotation.OldKey}, restoreKeyAdvice},
+		}, turns...)
+		return c.plan, nil
+	}
 	c.plan.add(Task{
 		Kind: KindVerify, Host: witness.Host, Title: "check that all servers have the new key", Reasons: []string{"a server without it cannot read Secrets"},
 		action: awaitNewKey{witness.encryptionKeys(), rotation.OldKey, true},
@@ -147,6 +152,22 @@ func (r reencrypt) run(ctx context.Context, env *Env, report reporter) error {
 
 func (k EncryptionKeys) read(ctx context.Context, env *Env) (rke2.Encryption, error) {
 	return observe.ReadEncryption(ctx, env.Hosts[k.Host], k.Prefix, k.Data)
+}
+
+type readSecrets struct {
+	keys   EncryptionKeys
+	oldKey string
+}
+
+func (r readSecrets) run(ctx context.Context, env *Env, report reporter) error {
+	if err := env.awaitBriefly(ctx, report, env.API.ReadAllSecrets); err != nil {
+		return err
+	}
+	status, err := r.keys.read(ctx, env)
+	if err == nil && status.ActiveKey == r.oldKey {
+		env.Warn("the old key is still in use, and nothing is lost; run the rotation again")
+	}
+	return err
 }
 
 type awaitNewKey struct {

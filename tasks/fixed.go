@@ -92,20 +92,8 @@ func (s *survey) checkVersions(live rke2.Version) []error {
 	if wanted.Differs(live) {
 		return []error{fmt.Errorf("the cluster runs %s and the inventory asks for %s.\n%s", live, cmp.Or(wanted.Version, wanted.Kubernetes), advice)}
 	}
-	var others []string
-	for _, n := range s.nodes {
-		if n.standing != member {
-			continue
-		}
-		switch installed := n.host.Install.Version; {
-		case !installed.IsZero() && installed != live:
-			others = append(others, fmt.Sprintf("%s has %s", n.Host, installed))
-		case n.object != nil && n.object.Ready && n.unit().Active() && !n.object.Version.IsZero() && n.object.Version.Kubernetes() != live.Kubernetes():
-			others = append(others, fmt.Sprintf("%s still runs %s", n.Host, n.object.Version))
-		}
-	}
-	if len(others) > 0 {
-		return []error{fmt.Errorf("the nodes are not all at %s: %s.\n%s", live, words.List(others), advice)}
+	if skew := s.versionSkew(); skew != "" {
+		return []error{fmt.Errorf("%s.\n%s", skew, advice)}
 	}
 	return nil
 }

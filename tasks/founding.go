@@ -49,8 +49,9 @@ func (s *survey) chooseFounder() (*node, []error) {
 	if len(traces) > 0 {
 		errs = append(errs, fmt.Errorf(`no server has etcd data, yet these hosts have been in a cluster, so founding a new one is refused:
 %s
+If a disk with etcd's data is not mounted, mount it.
 To get that cluster back, leave them as they are and run 'drover recover', or 'drover snapshot restore' with a bundle.
-Only to give it up and start afresh, run rke2-uninstall.sh on each of these hosts; that deletes their snapshots too.`, strings.Join(words.Cap(traces, 10), "\n")))
+Only to give it up and start afresh, run 'drover reset'; that deletes their snapshots too.`, strings.Join(words.Cap(traces, 10), "\n")))
 	}
 	if count := len(pick.Where(s.servers, func(n *node) bool { return n.Role.Etcd })); count%2 == 0 && !s.cluster.Operations.Preflight.WarnOnly {
 		errs = append(errs, fmt.Errorf("a cluster is not founded with %d etcd members: they survive no more failures than %d. Add or remove one", count, count-1))
@@ -86,5 +87,10 @@ func (s *survey) foundingTokens(founder *node, local Local) (tokens rke2.Tokens,
 	if founder.founding() {
 		begun = founder.host.Config.Text("token")
 	}
-	return passwords(cmp.Or(s.cluster.Token, begun, local.Token), s.cluster.AgentToken), s.cluster.Token == "" && !local.TokenStored
+	own := local.Token
+	if s.isRetired(local, own) {
+		own = local.FreshToken
+	}
+	tokens = passwords(cmp.Or(s.cluster.Token, begun, own), s.cluster.AgentToken)
+	return tokens, s.cluster.Token == "" && (!local.TokenStored || own != local.Token)
 }

@@ -3,13 +3,11 @@ package tasks
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
-	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -23,6 +21,8 @@ type HealthReport struct {
 	// Etcd is nil with an external datastore, or without a cluster.
 	Etcd  *EtcdHealth  `json:"etcd"`
 	Hosts []HostHealth `json:"hosts"`
+	// Unfinished is nil unless an operation is.
+	Unfinished *Unfinished `json:"unfinished"`
 	// Problems make the cluster unhealthy; Notes do not.
 	Problems []string `json:"problems"`
 	Notes    []string `json:"notes"`
@@ -57,14 +57,25 @@ type HostHealth struct {
 }
 
 // Health judges the hosts that were asked, and the cluster. Every text that came from a host passes through mask.
-func Health(cluster *spec.Cluster, state *observe.State, mask func(string) string) HealthReport {
+func Health(in Input, mask func(string) string) HealthReport {
+	cluster, state := in.Cluster, in.State
 	s := newSurvey(cluster, state)
 	report := HealthReport{ClusterID: s.id(), Hosts: []HostHealth{}, Problems: []string{}, Notes: []string{}}
 	problem := func(format string, args ...any) {
 		report.Problems = append(report.Problems, mask(fmt.Sprintf(format, args...)))
 	}
-	if err := s.checkOneCluster(); err != nil {
-		problem("%v", err)
+	split := s.checkOneCluster()
+	for _, err := range []error{split, s.checkInventoryIsOfCluster(in.Local), s.checkDatastoreAge(), state.Unread} {
+		if err != nil {
+			problem("%v", err)
+		}
+	}
+	switch report.Unfinished = s.unfinished(); {
+	case report.Unfinished == nil, report.Unfinished.Operation == OpRestore:
+	case report.Unfinished.Endangers:
+		problem("%v", report.Unfinished)
+	default:
+		report.Notes = append(report.Notes, report.Unfinished.Error())
 	}
 	switch {
 	case !s.exists():
@@ -90,12 +101,6 @@ func Health(cluster *spec.Cluster, state *observe.State, mask func(string) strin
 		if len(n.noted().RestartOwed) > 0 {
 			report.Notes = append(report.Notes, n.Host+" is owed a restart; converge does it")
 		}
-	}
-	if s.tokenRotation() != nil {
-		report.Notes = append(report.Notes, "a rotation of the token has not ended; if it is not running, 'drover token rotate' finishes it")
-	}
-	if slices.ContainsFunc(s.servers, func(n *node) bool { return n.keyRotation() != nil }) {
-		report.Notes = append(report.Notes, "a rotation of the Secrets' key has not ended; if it is not running, 'drover secrets rotate' finishes it")
 	}
 	if strays := s.strayNodes(); len(strays) > 0 {
 		report.Notes = append(report.Notes, "the inventory lacks the Nodes "+words.List(strays))

@@ -91,7 +91,7 @@ func (s *survey) checkAgentsAgree() []error {
 }
 
 // liveTokens returns the running cluster's tokens, and refuses an inventory that names others.
-func (s *survey) liveTokens() (rke2.Tokens, []error) {
+func (s *survey) liveTokens(local Local) (rke2.Tokens, []error) {
 	witness := s.witness()
 	if witness == nil || witness.host.Membership.Tokens.Server == "" {
 		return s.configuredTokens(pick.First(s.servers, (*node).holdsCluster))
@@ -104,7 +104,9 @@ func (s *survey) liveTokens() (rke2.Tokens, []error) {
 			errs = append(errs, fmt.Errorf("%s differs from the token of the live cluster on %s, and RKE2 would not start with it.\nSet it to the live one, or leave it unset. To change the token to it, use 'drover token rotate'.", variable, witness.Host))
 		}
 	}
-	check("rke2_token", s.cluster.Token, live.Server)
+	if check("rke2_token", s.cluster.Token, live.Server); len(errs) > 0 {
+		errs[0] = cmp.Or(s.checkTokenNotRetired(local), errs[0])
+	}
 	check("rke2_agent_token", s.cluster.AgentToken, cmp.Or(live.Agent, live.Server))
 	for _, n := range s.servers {
 		if n.standing == member && n.host.Membership.Tokens.Server != "" && n.host.Membership.Tokens.Server != live.Server {
@@ -153,7 +155,7 @@ func (s *survey) checkOneCluster() error {
 	case mark.Copy:
 		return copyError(mark)
 	default:
-		return fmt.Errorf("%s was interrupted, and nothing else may run until it is finished.\nRun that command again, or 'drover recover'.", describeRestore(mark))
+		return s.unfinished()
 	}
 }
 

@@ -12,6 +12,9 @@ const (
 	KindDownload   Kind = "download"
 	KindInstall    Kind = "install"
 	KindSweep      Kind = "sweep"
+	KindSafeguard  Kind = "safeguard"
+	KindDatastore  Kind = "datastore"
+	KindSetAside   Kind = "set-aside"
 	KindManifests  Kind = "manifests"
 	KindCheck      Kind = "check"
 	KindConfigure  Kind = "configure"
@@ -71,9 +74,15 @@ func (k Kind) OnlyWaits() bool {
 // Restarts reports whether a task of this kind interrupts a running node.
 func (k Kind) Restarts() bool { return k == KindRestart }
 
+// Disturbs reports whether a task of this kind restarts, stops or drains a running node.
+func (k Kind) Disturbs() bool { return k == KindRestart || k == KindDrain || k == KindHalt }
+
+// Guards reports whether a task of this kind only adds drover's own safeguards, which no inventory asks for.
+func (k Kind) Guards() bool { return k == KindSafeguard || k == KindDatastore || k == KindSetAside }
+
 // Notable reports whether a task of this kind belongs in a run's summary, and is no mere step towards another.
 func (k Kind) Notable() bool {
-	return !k.OnlyWaits() && !slices.Contains([]Kind{KindDownload, KindPull, KindPoint, KindBegin, KindFinish}, k)
+	return !k.OnlyWaits() && !slices.Contains([]Kind{KindDownload, KindPull, KindPoint, KindBegin, KindFinish, KindDatastore}, k)
 }
 
 // stages reports whether a task of this kind only fetches what a later one needs.

@@ -12,12 +12,14 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/localfile"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -37,8 +39,14 @@ func ReadLocal(local spec.Local) (Local, error) {
 		return Local{}, err
 	}
 	token := strings.TrimSpace(string(stored))
-	found.Token, found.TokenStored = cmp.Or(token, rke2.NewToken()), token != ""
-	found.Kubeconfig, _ = os.ReadFile(kubeconfigPath(local)) // one that cannot be read is exported again
+	found.FreshToken = rke2.NewToken()
+	found.Token, found.TokenStored = cmp.Or(token, found.FreshToken), token != ""
+	if found.OldTokens, err = snapshot.ReadTokens(oldTokensPath(local)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Local{}, err
+	}
+	if found.Kubeconfig, err = os.ReadFile(kubeconfigPath(local)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Local{}, err
+	}
 	_, err = os.Stat(kubectlPath(local))
 	found.HasKubectl = err == nil
 	return found, nil
@@ -96,7 +104,21 @@ func (e exportKubeconfig) run(ctx context.Context, env *Env, _ reporter) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", e.host, err)
 	}
+	if earlier, err := os.ReadFile(e.path); err == nil && len(earlier) > 0 && !kube.IsExport(earlier, content) {
+		if err := (setKubeconfigAside{e.path}).run(ctx, env, nil); err != nil {
+			return err
+		}
+	}
 	return localfile.Write(e.path, 0o600, content)
+}
+
+// setKubeconfigAside keeps one that is not this cluster's. Left in its place, it would speak against the cluster.
+type setKubeconfigAside struct{ path string }
+
+func (s setKubeconfigAside) run(_ context.Context, env *Env, _ reporter) error {
+	aside := s.path + ".before-" + time.Now().UTC().Format("20060102T150405")
+	env.Warn("the earlier " + s.path + " is not this cluster's, and is kept as " + aside)
+	return os.Rename(s.path, aside)
 }
 
 // fetchFile copies a host's file to the operator's machine.

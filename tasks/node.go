@@ -57,6 +57,11 @@ func (n *node) sound() bool {
 	return n.unit().Active() && n.host.Etcd.OK == n.Role.Etcd && n.host.Etcd.Problem == "" && n.host.API.OK == n.Role.ControlPlane
 }
 
+// etcdFull reports whether the host's member has its quorum, and refuses writes.
+func (n *node) etcdFull() bool {
+	return n.host.Reached() && n.host.Etcd.OK && n.host.Etcd.Problem != ""
+}
+
 // hasRKE2 reports whether RKE2 is or was on a host that answered.
 func (n *node) hasRKE2() bool {
 	_, configured := n.host.Files[rke2.ConfigPath]

@@ -41,6 +41,9 @@ type Local struct {
 	// Token is the one to found a cluster with. TokenStored says that it is already in the credentials folder.
 	Token       string
 	TokenStored bool
+	// FreshToken has never been used. OldTokens are those that rotations have replaced.
+	FreshToken string
+	OldTokens  []string
 	// Kubeconfig is the earlier export, if any.
 	Kubeconfig []byte
 	HasKubectl bool
@@ -111,7 +114,7 @@ func (p *Plan) Graph(env *Env) (*engine.Graph, error) {
 	for i, task := range p.Tasks {
 		tasks[i] = engine.Task{
 			ID: task.ID(), Host: task.Host, Title: task.Title, Needs: task.Needs, Group: task.Group, Gates: task.Gates,
-			Interruptible: task.Kind.OnlyWaits() || task.Kind.stages() || task.Kind == KindLabel || task.Addon != "" || task.Kind == KindDrain,
+			Interruptible: task.Kind.OnlyWaits() || task.Kind.stages() || task.Kind == KindLabel || task.Kind == KindDatastore || task.Addon != "" || task.Kind == KindDrain,
 			Run: func(ctx context.Context, report func(engine.Progress)) error {
 				return task.action.run(ctx, env, report)
 			},

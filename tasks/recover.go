@@ -65,7 +65,7 @@ type recoverer struct {
 
 func (r Recovery) on(cluster *spec.Cluster, state *observe.State) recoverer {
 	v := recoverer{survey: newSurvey(cluster, state), Recovery: r}
-	v.quorum = slices.ContainsFunc(v.servers, func(n *node) bool { return n.host.Reached() && n.host.Etcd.OK })
+	v.quorum = v.hasQuorum()
 	for _, n := range v.servers {
 		position, measured := r.Positions[n.Host]
 		switch {
@@ -236,6 +236,9 @@ func (v recoverer) diagnoseWithQuorum(found finder) (*Diagnosis, error) {
 	case len(v.lost) > 0:
 		return found(WayReplace, "etcd has a quorum: %s joins anew", words.List(hostsOf(v.lost)))
 	}
+	if n := pick.First(v.servers, (*node).etcdFull); n != nil {
+		return nil, fmt.Errorf("%s: %s, which no restart cures.\n'drover doctor' says how to make room.", n.Host, n.host.Etcd.Problem)
+	}
 	return found(WayNothing, "etcd has a quorum, and RKE2 runs on all of its members: there is nothing to recover")
 }
 
@@ -244,7 +247,17 @@ func (v recoverer) toStart() []*node {
 	able := pick.Where(v.nodes, func(n *node) bool { return n.standing == member && !slices.Contains(v.lost, n) })
 	stopped := func(n *node) bool { return !n.unit().Active() || (n.Role.Etcd && !n.host.Etcd.Running) }
 	peersWillDo := !v.quorum && slices.ContainsFunc(v.holders, func(n *node) bool { return !n.host.Etcd.Running })
-	return pick.Where(able, func(n *node) bool { return stopped(n) || (!n.sound() && !peersWillDo) })
+	// While the API is served, a restart could cost the quorum until the lost members are out.
+	shaky := v.serving() && len(v.silent)+len(v.lost) > 0
+	return pick.Where(able, func(n *node) bool {
+		rewritesSecrets := n.keyRotation() != nil && n.keyRotation().Leader == n.Host
+		return stopped(n) || !n.sound() && !peersWillDo && !n.etcdFull() && !rewritesSecrets && (!shaky || !n.host.Etcd.OK)
+	})
+}
+
+// serving reports whether any API server is ready.
+func (s *survey) serving() bool {
+	return slices.ContainsFunc(s.servers, func(n *node) bool { return n.host.Reached() && n.host.API.OK })
 }
 
 // toRemove names what the cluster counts on in vain.

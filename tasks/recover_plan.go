@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/go-multierror"
 
@@ -18,6 +19,11 @@ import (
 // Plan plans the step. source is needed for WayRestore alone. The result has a Mark if etcd is reset.
 func (d *Diagnosis) Plan(in Input, source *Source) (*Rebuild, error) {
 	v := d.r
+	if d.Way != WayRestore {
+		if err := v.allow(in.Local, OpRecover); err != nil {
+			return nil, err
+		}
+	}
 	var plan *Plan
 	var err error
 	switch d.Way {
@@ -47,8 +53,10 @@ func (d *Diagnosis) Plan(in Input, source *Source) (*Rebuild, error) {
 func (v recoverer) gateAsOne(way Way, plan *Plan) {
 	phrase := v.Verb + ":" + plan.ClusterID
 	for _, task := range plan.Tasks {
-		for i := range task.Gates {
-			task.Gates[i].Phrase = phrase
+		for i, gate := range task.Gates {
+			if !strings.HasPrefix(gate.Phrase, weakenVerb) {
+				task.Gates[i].Phrase = phrase
+			}
 		}
 	}
 	var next []string
@@ -67,11 +75,13 @@ func (v recoverer) gateAsOne(way Way, plan *Plan) {
 	}
 }
 
-// planStart carries nothing of the inventory to the hosts. The servers start together, since none comes up without a quorum.
+// planStart carries nothing of the inventory to the hosts. The servers that serve nothing start together, since none comes up
+// without a quorum. The others take turns, unless no API is left to keep up.
 func (v recoverer) planStart(in Input) (*Plan, error) {
 	in.Cluster = v.clusterWithout(func(n *node) bool { return n.standing == unreachable || slices.Contains(v.lost, n) })
-	c, err := newRoll(in)
-	if err != nil {
+	c := newConverger(in, OpRecover)
+	c.plan.ClusterID = v.id()
+	if err := errors.Join(c.checkAgentsAgree()...); err != nil {
 		return nil, err
 	}
 	// The servers that are left to run are waited for too.
@@ -93,7 +103,7 @@ func (v recoverer) planStart(in Input) (*Plan, error) {
 		if n.unit().Active() {
 			reason = "it runs, and " + cmp.Or(n.host.Etcd.Problem, n.host.API.Problem, "is not healthy")
 		}
-		c.enrol(n, reason, changes...).turn.together = n.Role.Server()
+		c.enrol(n, reason, changes...).turn.together = n.Role.Server() && (!v.serving() || !n.host.Etcd.OK && !n.host.API.OK)
 	}
 	c.addRoll()
 	for i, task := range c.plan.Tasks {

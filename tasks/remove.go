@@ -48,12 +48,28 @@ func (r Removal) Plan(in Input) (*Plan, error) {
 	if err := errs.ErrorOrNil(); err != nil {
 		return nil, err
 	}
+	operation := OpRemoveBroken
+	if slices.ContainsFunc(leavers, s.isWhole) || s.unfinished() != nil && s.unfinished().Operation == OpRemove {
+		operation = OpRemove
+	}
+	if err := s.allow(in.Local, operation); err != nil {
+		return nil, err
+	}
 	d, err := s.newDeparture(leavers)
 	if err != nil {
 		return nil, err
 	}
 	rm := remover{d, in, &Plan{ClusterID: s.id(), Version: in.Version, Groups: map[string]engine.Group{}}}
 	return rm.plan, rm.addAll()
+}
+
+// isWhole reports whether a leaver works, or may hold the only copy of a key. Such a one must wait for an unfinished operation.
+func (s *survey) isWhole(l *leaver) bool {
+	ready := l.object != nil && l.object.Ready
+	if l.node == nil || l.node.standing == unasked {
+		return ready
+	}
+	return l.node.standing == member && (ready && l.node.sound() || l.node.keyRotation() != nil)
 }
 
 func (r Removal) find(s *survey, name string) (*leaver, error) {
@@ -77,7 +93,7 @@ func (r Removal) find(s *survey, name string) (*leaver, error) {
 		return nil, fmt.Errorf("%s belongs to cluster %s, and these servers are cluster %s; check its address", n.Host, observe.ID(n.host.Membership.CAHash), observe.ID(s.caHash()))
 	case n.host.Membership.CAHash != "" && n.host.Config != nil:
 		// The host knows best what it is called. Were it another node of the inventory, its address would be a slip.
-		running := n.host.Config.NodeName(n.host.Facts.Hostname)
+		running := n.runsAs()
 		if _, registered := s.state.Nodes[running]; registered && running != n.Name {
 			if other := pick.First(s.nodes, func(other *node) bool { return other.Name == running }); other != nil {
 				return nil, fmt.Errorf("the host at %s's address runs as the node %s, which is %s in the inventory; check its address", n.Host, running, other.Host)
@@ -87,7 +103,7 @@ func (r Removal) find(s *survey, name string) (*leaver, error) {
 			return l, nil
 		}
 	}
-	return s.leaverOf(n), nil
+	return s.leaverOf(n), n.checkNotElsewhere()
 }
 
 func (s *survey) strayLeaver(name string) *leaver {
@@ -184,6 +200,7 @@ func (r remover) gate(l *leaver) engine.Gate {
 	if l.object != nil && !r.drains(l) {
 		loss = append(loss, "It is not drained: its pods are deleted with the Node, whatever their disruption budgets say.")
 	}
+	loss = append(loss, r.stakes(l.nodeName, volumesLost)...)
 	if endpoint := r.cluster.Endpoint; endpoint.ExternalBalancer && (len(l.members) > 0 || (l.node != nil && l.node.Role.Server())) {
 		loss = append(loss, fmt.Sprintf("Take %s out of the balancer at %s first.", l.label, cmp.Or(endpoint.API, endpoint.Registration)))
 	}
@@ -200,7 +217,7 @@ func (r remover) addRepointing(needs ...string) []string {
 	in.Cluster.Nodes = slices.DeleteFunc(slices.Clone(in.Cluster.Nodes), func(n *spec.Node) bool {
 		return slices.ContainsFunc(r.leavers, func(l *leaver) bool { return l.node != nil && l.node.Node == n })
 	})
-	rest := newConverger(in)
+	rest := newConverger(in, OpRemove)
 	rest.plan = r.plan
 	var ids []string
 	for _, n := range pick.Where(rest.nodes, func(n *node) bool { return n.standing == member }) {

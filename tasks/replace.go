@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,7 +19,7 @@ import (
 // Once a name is forgotten only the addition is left, so that is what a rerun finds.
 func Replace(in Input) (*Plan, error) {
 	s := newSurvey(in.Cluster, in.State)
-	if err := s.checkAnswers(); err != nil {
+	if err := cmp.Or(s.allow(in.Local, OpReplace), s.checkAnswers()); err != nil {
 		return nil, err
 	}
 	errs := multierror.Append(nil, s.checkAgentsAgree()...)
@@ -30,7 +31,7 @@ func Replace(in Input) (*Plan, error) {
 			errs = multierror.Append(errs, fmt.Errorf("%w\nReinstall %s first. To do without it, use 'drover node remove --dead %[2]s'.", n.host.Err, n.Host))
 		// RKE2 started by hand on a reinstalled host makes a new password, which the cluster rejects for ever.
 		case n.standing == outcast, l.known() && n.host.Record == nil && !n.running():
-			leavers = append(leavers, l)
+			leavers, errs = append(leavers, l), multierror.Append(errs, n.checkNotElsewhere())
 		case n.standing == member && n.host.PasswordRejected && l.password:
 			rejected = append(rejected, n.Host)
 		}
@@ -39,14 +40,14 @@ func Replace(in Input) (*Plan, error) {
 		return nil, err
 	}
 	if len(leavers) == 0 {
-		return add(in, rejected)
+		return add(in, OpReplace, rejected)
 	}
 	d, err := s.newDeparture(leavers)
 	if err != nil {
 		return nil, err
 	}
 	in.State = d.stateAfter()
-	plan, err := add(in, rejected)
+	plan, err := add(in, OpReplace, rejected)
 	if err != nil {
 		return nil, err
 	}
@@ -81,6 +82,9 @@ func (d *departure) addForgetting(plan *Plan, needs []string) (string, error) {
 		gate := engine.Gate{Phrase: "replace:" + l.label, Loss: l.label + " joins as a new node."}
 		if l.known() {
 			gate.Loss += fmt.Sprintf("\nCluster %s loses %s; the Node's pods, and labels that the inventory lacks, go with it.", plan.ClusterID, words.List(l.remains()))
+		}
+		for _, stake := range d.stakes(l.nodeName, "and are empty if its disk was wiped") {
+			gate.Loss += "\n" + stake
 		}
 		hasIdentity := n.host.Membership.Any() || n.running() || n.unit().Starting()
 		if hasIdentity {

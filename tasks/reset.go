@@ -31,12 +31,11 @@ func SaveOffer(in Input) string {
 // Plan plans the reset. Agents go before servers, so that until the end a rerun finds the same cluster ID.
 func (r Reset) Plan(in Input) (*Plan, error) {
 	s := newSurvey(in.Cluster, in.State)
-	id, err := ClusterID(in.Cluster, in.State)
-	split := errors.Is(err, ErrSplit)
-	if err != nil && !split {
+	_, err := ClusterID(in.Cluster, in.State)
+	if err != nil && !errors.Is(err, ErrSplit) {
 		return nil, err
 	}
-	if err := s.checkResetLimit(in, split); err != nil {
+	if err := s.allow(in.Local, OpReset); err != nil {
 		return nil, err
 	}
 	plan := &Plan{ClusterID: s.id(), Version: in.Version}
@@ -53,6 +52,9 @@ func (r Reset) Plan(in Input) (*Plan, error) {
 			plan.Held = append(plan.Held, n.unreachableHold())
 		}
 	}
+	if err := s.checkResetTargets(in, targets); err != nil {
+		return nil, err
+	}
 	snapshot, canSave := s.farewellSnapshot(in)
 	var saved string
 	switch {
@@ -65,9 +67,9 @@ func (r Reset) Plan(in Input) (*Plan, error) {
 		return nil, errors.New("there is no snapshot to save: RKE2 runs on no healthy etcd member, and no server has an earlier one.\nBring the cluster back first, or reset it without --save-snapshot.")
 	}
 
-	// A host of another cluster needs that cluster's phrase. Where no server has a CA, the ID is blank for all.
+	// A host of another cluster needs that cluster's phrase.
 	idOf := func(n *node) string {
-		if hash := n.host.Membership.CAHash; hash != "" && id != observe.Blank {
+		if hash := n.host.Membership.CAHash; hash != "" && s.isForeign(n) {
 			return observe.ID(hash)
 		}
 		return plan.ClusterID
@@ -110,40 +112,6 @@ func (r Reset) gate(id string, nodes []*node, canSave bool) engine.Gate {
 	return engine.Gate{Phrase: "reset:" + id, Loss: loss}
 }
 
-// checkResetLimit refuses to wipe a part of a cluster, which would go on counting on it.
-func (s *survey) checkResetLimit(in Input, split bool) error {
-	spared := pick.Where(s.nodes, func(n *node) bool { return !in.covers(n.Host) })
-	if len(spared) == 0 {
-		return nil
-	}
-	live := pick.Where(s.nodes, func(n *node) bool {
-		if !in.covers(n.Host) || !n.host.Reached() || n.host.Membership.CAHash == "" {
-			return false
-		}
-		if mark := n.noted().Restore; mark != nil && mark.Copy {
-			return false
-		}
-		if split {
-			return slices.ContainsFunc(spared, func(other *node) bool { return other.holdsCluster() && n.sharesCluster(other) })
-		}
-		known := len(s.leaverOf(n).members) > 0 || n.object != nil || (s.state.Nodes == nil && n.standing == member)
-		return s.exists() && n.host.Membership.CAHash == s.caHash() && known
-	})
-	if len(live) == 0 {
-		return nil
-	}
-	return fmt.Errorf("the cluster would go on counting on %s, since a reset only wipes hosts.\nUse 'drover node remove %s', or reset without --limit.",
-		words.List(hostsOf(live)), strings.Join(hostsOf(live), " "))
-}
-
-// sharesCluster reports whether two hosts that answered have one CA and, where both can tell, one etcd.
-func (n *node) sharesCluster(other *node) bool {
-	if n.host.Membership.CAHash != other.host.Membership.CAHash {
-		return false
-	}
-	return n.host.Members == nil || other.host.Members == nil || n.sharesEtcd(other)
-}
-
 // farewellSnapshot saves a new snapshot or, of a cluster that is down, the newest that a server has.
 func (s *survey) farewellSnapshot(in Input) (task Task, possible bool) {
 	servers := pick.Where(s.servers, func(n *node) bool { return in.covers(n.Host) && n.host.Reached() })
@@ -158,5 +126,6 @@ func (s *survey) farewellSnapshot(in Input) (task Task, possible bool) {
 	return Task{
 		Kind: KindSnapshot, Host: source.Host, Title: "find its newest snapshot, and " + s.keeping().title(),
 		Reasons: []string{reason, "the cluster is down, so no new one can be taken"}, action: keepNewest{source.snapshotSource(), s.keeping()},
+		Gates: s.weakening(s.lostRecipients()...),
 	}, true
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -32,10 +33,11 @@ type Source struct {
 	// Token is a password that fits.
 	Token string
 	// Release is zero, and Args nil, where the snapshot does not tell.
-	Release  rke2.Version
-	Args     rke2.Config
-	Nodes    []snapshot.Node
-	Database func() *io.SectionReader
+	Release   rke2.Version
+	Args      rke2.Config
+	Manifests []string
+	Nodes     []snapshot.Node
+	Database  func() *io.SectionReader
 }
 
 // NewSource describes an open snapshot. label is what the operator calls it.
@@ -43,7 +45,7 @@ func NewSource(label string, s *snapshot.Snapshot, token string) *Source {
 	tokenHash, password := rke2.SplitToken(token)
 	return &Source{
 		Snapshot: record.Snapshot{Source: label, SHA256: s.SHA256, Revision: s.Revision, Keys: len(s.Keys(snapshot.APIKeys)), CAHash: cmp.Or(s.CAHash, tokenHash)},
-		Size:     s.Size, Token: password, Release: s.Release(), Args: s.ServerArgs(), Nodes: s.Nodes, Database: s.Database,
+		Size:     s.Size, Token: password, Release: s.Release(), Args: s.ServerArgs(), Nodes: s.Nodes, Database: s.Database, Manifests: s.Manifests,
 	}
 }
 
@@ -101,9 +103,10 @@ func (r Restore) Plan(in Input) (*Rebuild, error) {
 	b := newRebuilder(in, r.Outage)
 	b.source, b.destroys = r.Source, r.Destroys
 	var errs []error
+	if err := b.allow(in.Local, OpRestore); err != nil {
+		return nil, err
+	}
 	switch begun := b.begun; {
-	case begun != nil && begun.Copy:
-		return nil, copyError(begun)
 	case begun != nil && b.canFinish(begun) && (r.Source == nil || (r.Source.SHA256 == begun.Snapshot.SHA256 && begun.Release == in.Version.String())):
 		b.resume()
 	case r.Source == nil:
@@ -187,9 +190,10 @@ func (b *rebuilder) beginRestore() []error {
 		return append(errs, errors.New("no host of the group etcd answers, so there is none to restore on"))
 	}
 	// The leader holds the snapshot beside the database that is made of it.
-	roomy := func(n *node) bool { return hasRoom(n, 2*b.source.Size) == nil }
+	roomy := func(n *node) bool { return hasRoom(n, 2*b.source.Size) == nil && !n.host.Storage.IsMount }
 	leader := pick.First(able,
 		func(n *node) bool { return roomy(n) && n.Role.ControlPlane && !b.givesUp(n) }, roomy, func(*node) bool { return true })
+	errs = append(errs, leader.checkCanRestore())
 	for _, n := range able {
 		need := b.source.Size
 		if n == leader {
@@ -202,7 +206,7 @@ func (b *rebuilder) beginRestore() []error {
 		agentToken = witness.host.Membership.Tokens.Agent
 	}
 	b.begin(leader, passwords(b.source.Token, agentToken))
-	b.mark.Snapshot = b.source.Snapshot
+	b.mark.Snapshot, b.mark.Manifests = b.source.Snapshot, b.source.Manifests
 	if b.begun != nil {
 		b.mark.Spared = b.begun.Spared
 	} else if b.sameCluster() {
@@ -214,6 +218,15 @@ func (b *rebuilder) beginRestore() []error {
 // sameCluster reports whether the hosts get back the CAs that they had.
 func (b *rebuilder) sameCluster() bool {
 	return b.mark.Snapshot.Source == "" || strings.HasPrefix(b.mark.Snapshot.CAHash, b.mark.ClusterID)
+}
+
+// checkCanRestore refuses a host on which RKE2 would fail to rename etcd's folder, once all is stopped.
+func (n *node) checkCanRestore() error {
+	if etcd := n.dataOnHost().Etcd(); n.host.Storage.IsMount {
+		return fmt.Errorf("%s: %s is a mount point, and RKE2 renames that folder in a restore.\n"+
+			"Stop RKE2 there, run rke2-killall.sh, and mount that disk at %s, with its content in a folder etcd.", n.Host, etcd, path.Dir(etcd))
+	}
+	return nil
 }
 
 // etcdHeadroom is for the log files that etcd allocates ahead.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -77,7 +78,7 @@ func (c checkHalted) run(ctx context.Context, env *Env, _ reporter) error {
 
 // destroyScript empties the folder, which may be a mount point.
 func destroyScript(data rke2.DataDir) string {
-	return fmt.Sprintf("[ ! -d %[1]s ] || find %[1]s -mindepth 1 -delete", remote.Quote(data.Etcd()+"/"))
+	return fmt.Sprintf("[ ! -d %[1]s ] || find %[1]s -xdev -mindepth 1 -delete", remote.Quote(data.Etcd()+"/"))
 }
 
 // once begins a script that ends by writing that record, and lets it do nothing if it has got that far before.
@@ -103,8 +104,25 @@ done
 rm -f "$server"/../agent/etc/*-load-balancer.json
 `
 
-func clearScript(data rke2.DataDir, after record.Record) string {
-	return install.Uncut(restoreUnit, once(data, after)+setAsideScript+"rm -f \"$server/db/reset-flag\"\n"+recordScript(after))
+// manifestsAsideScript takes away the manifests that are not as the snapshot had applied them. At its start RKE2 would apply
+// such a file, and delete the restored objects that it lacks. A file that is missing deletes nothing.
+func manifestsAsideScript(mark *record.Restore, own []string) string {
+	if len(mark.Manifests) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(`kept=%s
+[ ! -d "$server/manifests" ] || find "$server/manifests/" ! -type d \( -name '*.yaml' -o -name '*.yml' -o -name '*.json' \) | while IFS= read -r file; do
+	sum=$(sha256sum <"$file" | cut -d ' ' -f 1)
+	if printf '%%s\n' "$kept" | grep -qxF -e "$sum" -e "$file"; then continue; fi
+	aside=$old/${file#"$server"/}
+	(umask 077; mkdir -p "${aside%%/*}")
+	mv "$file" "$aside"
+done
+`, remote.Quote(strings.Join(slices.Concat(mark.Manifests, own), "\n")))
+}
+
+func clearScript(data rke2.DataDir, after record.Record, ownManifests []string) string {
+	return install.Uncut(restoreUnit, once(data, after)+setAsideScript+manifestsAsideScript(after.Restore, ownManifests)+"rm -f \"$server/db/reset-flag\"\n"+recordScript(after))
 }
 
 // copyAsideScript is for a reset, which changes the data where it lies.
@@ -122,6 +140,7 @@ type resetEtcd struct {
 	host, prefix string
 	data         rke2.DataDir
 	fence        string
+	manifests    []string
 	// record is written once the reset has succeeded.
 	record record.Record
 }
@@ -147,7 +166,8 @@ func (r resetEtcd) script(deadline time.Duration) string {
 	if !mark.KeepsData {
 		// With S3 in its configuration, RKE2 would take the path for an object's name.
 		command += " --etcd-s3=false " + remote.Quote("--cluster-reset-restore-path="+stagedSnapshot(r.data, mark.Snapshot))
-		before = checkStaged(r.data, mark.Snapshot) + " || { echo 'the uploaded snapshot is gone or damaged' >&2; exit 1; }\n" + setAsideScript
+		before = checkStaged(r.data, mark.Snapshot) + " || { echo 'the uploaded snapshot is gone or damaged' >&2; exit 1; }\n" + setAsideScript +
+			manifestsAsideScript(mark, r.manifests)
 	}
 	halt := stopResetScript + install.HaltScript(r.prefix, r.data)
 	return once(r.data, r.record) + halt + r.fence + before + remote.WriteFileScript(launcher, 0o600, fmt.Appendf(nil, "exec %s >>%s 2>&1\n", command, log)) + fmt.Sprintf(`

@@ -8,6 +8,7 @@ import (
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -15,6 +16,10 @@ func (b *rebuilder) gate() engine.Gate {
 	mark, id := b.mark, b.mark.ClusterID
 	var loss []string
 	say := func(format string, args ...any) { loss = append(loss, fmt.Sprintf(format, args...)) }
+	phrase := b.Verb + ":" + id
+	if id != observe.Blank && !b.sameCluster() {
+		phrase += ":" + observe.ID(mark.Snapshot.CAHash)
+	}
 	const aside = "Old data is moved aside, not deleted."
 	switch {
 	case mark.Copy:
@@ -51,7 +56,15 @@ func (b *rebuilder) gate() engine.Gate {
 	if away := pick.Where(b.servers, b.gone); len(away) > 0 {
 		say("%s may hold newer data, and must be wiped before it starts again.", words.List(hostsOf(away)))
 	}
-	return engine.Gate{Phrase: b.Verb + ":" + id, Loss: strings.Join(loss, "\n")}
+	if id != observe.Blank && len(mark.Manifests) > 0 {
+		say("Files in the servers' manifests folder that the snapshot had not applied are moved aside too.")
+	}
+	if n := pick.First(b.controlPlane(), func(*node) bool { return true }); b.source != nil && b.source.Args != nil && b.Flaws == nil && n != nil {
+		if charts := rke2.ChartsLost(b.source.Args, n.Config, b.in.Version); len(charts) > 0 {
+			say("The inventory turns off %s, so RKE2 deletes what the snapshot has of it.", words.List(charts))
+		}
+	}
+	return engine.Gate{Phrase: phrase, Loss: strings.Join(loss, "\n")}
 }
 
 // staleNodes names the Nodes that are known to go.

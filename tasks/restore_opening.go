@@ -104,7 +104,8 @@ func (b *rebuilder) addTokenKeeping(plan *Plan, needs ...string) string {
 		olds = append(olds, witness.host.Membership.Tokens.Server)
 	}
 	for _, old := range slices.Compact(olds) {
-		if _, password := rke2.SplitToken(old); password != "" && password != b.mark.Token {
+		// The inventory's token is kept there, and is not retired: a rotation is to lead back to it.
+		if _, password := rke2.SplitToken(old); password != "" && password != b.mark.Token && password != passwords(b.cluster.Token, "").Server {
 			steps = append(steps, keepTokens{oldPath: oldTokensPath(b.cluster.Local), old: old})
 		}
 	}

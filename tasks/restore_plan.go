@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -38,6 +39,7 @@ func (b *rebuilder) rebuild() (*Rebuild, error) {
 		b.addProof(c)
 	}
 	c.plan.afterStaging(func(downloads ...string) string { return b.addOpening(c.plan, downloads) })
+	b.guardProtections(c.plan)
 	// Whatever is left to do, it is done under the gate.
 	c.plan.Tasks[0].Gates = append(c.plan.Tasks[0].Gates, b.gate())
 	if slices.ContainsFunc(c.plan.Held, func(hold Hold) bool { return hold.Unreachable }) {
@@ -61,7 +63,7 @@ func (b *rebuilder) owes(n *node) bool { return n.host.Reached() && !n.through(b
 func (b *rebuilder) convergeAfterwards() (*converger, error) {
 	in := b.in
 	in.Cluster, in.State = b.clusterWithout(b.gone), b.stateAfterwards()
-	c := newConverger(in)
+	c := newConverger(in, OpRestore)
 	c.plan.ClusterID, c.plan.Notes, c.inRestore = b.mark.ClusterID, b.notes, true
 	c.tokens = rke2.Tokens{Server: b.mark.Token, Agent: b.mark.AgentToken}
 	measure := c.measure
@@ -96,15 +98,17 @@ func (b *rebuilder) stateAfterwards() *observe.State {
 		if n.Role.Server() {
 			host.Record.Restore = b.mark
 		}
+		if host.Files = maps.Clone(host.Files); b.mark.Snapshot.Source != "" {
+			delete(host.Files, record.DatastorePath)
+		}
 		if !b.owes(n) {
 			continue
 		}
-		host.Record.Founding, host.Record.TokenRotation, host.Record.KeyRotation = false, nil, nil
+		host.Record.Founding, host.Record.TokenRotation, host.Record.KeyRotation, host.Record.CertificateRotation = false, nil, nil, nil
 		// Another cluster's data was never declared disposable.
 		host.Record.Disposable = n.Role.Server() && b.sameCluster() && slices.ContainsFunc(b.servers, func(n *node) bool { return n.noted().Disposable })
 		host.Etcd, host.API, host.Members = observe.Health{}, observe.Health{}, nil
 		host.Units = map[string]observe.Unit{n.Role.Unit(): {State: "inactive"}}
-		host.Files = maps.Clone(host.Files)
 		delete(host.Files, rke2.KubeconfigPath)
 		if n == b.leader {
 			host.Membership = observe.Membership{CAHash: cmp.Or(b.mark.Snapshot.CAHash, host.Membership.CAHash), Server: true, NodePassword: true, EtcdData: true}
@@ -190,9 +194,18 @@ func (b *rebuilder) resetStep(plan *Plan, w *work) step {
 		}
 		return plan.add(Task{
 			Kind: KindReset, Host: w.Host, Title: title, Reasons: []string{"its present data is kept in " + oldDataDir(rke2.DataDir(w.DataDir), b.mark)},
-			action: resetEtcd{host: w.Host, prefix: b.prefixAfterwards(w), data: rke2.DataDir(w.DataDir), fence: b.fence, record: w.record},
+			action: resetEtcd{host: w.Host, prefix: b.prefixAfterwards(w), data: rke2.DataDir(w.DataDir), fence: b.fence, record: w.record,
+				manifests: b.ownManifests(w)},
 		}, needs...)
 	}
+}
+
+// ownManifests are the files that a server has from the inventory, and keeps whatever the snapshot has.
+func (b *rebuilder) ownManifests(w *work) (paths []string) {
+	for _, file := range w.manifests.wanted {
+		paths = append(paths, file.Path)
+	}
+	return paths
 }
 
 func (b *rebuilder) prefixAfterwards(w *work) string {
@@ -208,7 +221,7 @@ func (b *rebuilder) clearStep(plan *Plan, w *work) step {
 		data := rke2.DataDir(w.DataDir)
 		return plan.add(Task{
 			Kind: KindClear, Host: w.Host, Title: "move its old data aside", Reasons: []string{"to " + oldDataDir(data, b.mark) + "; its snapshots stay where they are"},
-			action: script{w.Host, slowScriptTimeout, clearScript(data, w.record)},
+			action: script{w.Host, slowScriptTimeout, clearScript(data, w.record, b.ownManifests(w))},
 		}, needs...)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/drover-rke2/drover/internal/etcd"
+	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/record"
@@ -34,11 +35,15 @@ func (b *rebuilder) addProof(c *converger) {
 		c.addLabels()
 	}
 	c.addExports()
+	c.addDatastoreNote()
 	last := c.plan.add(Task{
 		Kind: KindVerify, Title: "verify that all are one cluster with the restored data",
 		Reasons: []string{"neither RKE2's exit code nor a restored Node's Ready proves it"}, action: proof,
 	}, c.plan.ends()...)
 
+	if id := observe.ID(b.mark.Snapshot.CAHash); b.cluster.ID != "" && id != observe.Blank && id != b.cluster.ID {
+		c.plan.note("the servers become cluster %s; set rke2_cluster_id to that afterwards", id)
+	}
 	var endings []Task
 	var all sequence
 	leader := c.named(b.leader.Host)

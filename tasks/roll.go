@@ -1,8 +1,10 @@
 package tasks
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/pick"
@@ -15,8 +17,9 @@ import (
 // An operation says what that is by filling work, from the inventory with assess or by hand with enrol.
 type converger struct {
 	*survey
-	in   Input
-	plan *Plan
+	in        Input
+	plan      *Plan
+	operation Operation
 	// founder is nil when the cluster exists.
 	founder *node
 	// anyVersions lets the nodes' releases differ from each other and from the inventory's.
@@ -34,15 +37,15 @@ type converger struct {
 	staged map[*work]staged
 	// up holds, for each node that is moved, the ID of the task after which it is up.
 	up map[*node]string
-	// tokenSaved is a task ID, or empty. serversRestarted holds those that end the servers' turns.
-	tokenSaved       string
+	// beforeFounding holds the IDs of the tasks on the operator's machine, and serversRestarted those that end the servers' turns.
+	beforeFounding   []string
 	serversRestarted []string
 }
 
 // newConverger begins a plan.
-func newConverger(in Input) *converger {
+func newConverger(in Input, operation Operation) *converger {
 	return &converger{
-		survey: newSurvey(in.Cluster, in.State), in: in, work: map[*node]*work{}, up: map[*node]string{},
+		survey: newSurvey(in.Cluster, in.State), in: in, operation: operation, work: map[*node]*work{}, up: map[*node]string{},
 		staged: map[*work]staged{},
 		plan:   &Plan{Version: in.Version, Groups: map[string]engine.Group{}},
 	}
@@ -50,9 +53,13 @@ func newConverger(in Input) *converger {
 
 // newRoll begins a plan that takes members through converge's turns, and carries nothing of the inventory to them.
 // So it works whatever the inventory has come to say.
-func newRoll(in Input) (*converger, error) {
-	c := newConverger(in)
-	if err := c.requireCluster(); err != nil {
+func newRoll(in Input, operation Operation) (*converger, error) {
+	// A server that was removed because it died in the middle of a rotation may still be in the inventory.
+	if s := newSurvey(in.Cluster, in.State); s.unfinished() != nil {
+		in.Cluster = s.clusterWithout(s.hasLeft)
+	}
+	c := newConverger(in, operation)
+	if err := cmp.Or(c.allow(in.Local, operation), c.requireCluster()); err != nil {
 		return nil, err
 	}
 	c.plan.ClusterID = c.id()
@@ -60,6 +67,17 @@ func newRoll(in Input) (*converger, error) {
 		return nil, errors.Join(errs...)
 	}
 	return c, nil
+}
+
+// hasLeft reports whether a server is gone, and the cluster counts on it no more.
+func (s *survey) hasLeft(n *node) bool {
+	if !n.Role.Server() || n.standing == member || n.standing == unasked {
+		return false
+	}
+	if n.Role.Etcd {
+		return s.state.Members != nil && !slices.ContainsFunc(s.state.Members, n.answersTo)
+	}
+	return s.state.Nodes != nil && (n.object == nil || n.object.Deleted)
 }
 
 // enrol gives a member a turn. With no changes and no reason, it moves only if it is down or owed a restart.
@@ -119,7 +137,7 @@ func (c *converger) checkAllServersCanTakePart(begun bool) error {
 		errs = append(errs, errors.New(doubt))
 	}
 	if len(errs) > 0 {
-		return fmt.Errorf("every server must take part, so mend or remove %s first:\n%w", words.Count(len(errs), "server"), errors.Join(errs...))
+		return fmt.Errorf("every server must take part, so bring %s back first, or use 'drover node remove --dead':\n%w", words.Count(len(errs), "server"), errors.Join(errs...))
 	}
 	return nil
 }

@@ -106,10 +106,20 @@ type awaitHealthy struct {
 	// units are those whose static pods must run: the servers', and those that this run has started.
 	units []nodeUnit
 	// noCNI settles for registered Nodes, since none turns Ready before the user adds a CNI.
-	noCNI bool
+	noCNI     bool
+	checkData func(kube.Datastore) error
 }
 
 func (a awaitHealthy) run(ctx context.Context, env *Env, report reporter) error {
+	if err := env.await(ctx, report, func(ctx context.Context) error {
+		live, err := env.API.Datastore(ctx)
+		if err == nil && a.checkData(live) != nil {
+			return poll.Hopeless(a.checkData(live))
+		}
+		return err
+	}); err != nil {
+		return err
+	}
 	podsRead, pending := time.Now(), a.units
 	return env.await(ctx, report, func(ctx context.Context) error {
 		late := a.nodesReady(ctx, env)

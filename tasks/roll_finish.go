@@ -73,7 +73,7 @@ func (c *converger) addExports() {
 
 // addHealthy also serves a run that changes nothing in a cluster that is not well yet: the run before it may have been cut short.
 func (c *converger) addHealthy() {
-	wait := awaitHealthy{noCNI: c.cluster.Network.LacksCNI()}
+	wait := awaitHealthy{noCNI: c.cluster.Network.LacksCNI(), checkData: c.datastoreCheck()}
 	var unwell []string
 	for _, n := range pick.Where(c.nodes, c.inCluster) {
 		wait.include(n.Host, n.Role.Etcd, n.Role.ControlPlane)

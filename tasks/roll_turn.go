@@ -3,6 +3,7 @@ package tasks
 import (
 	"slices"
 
+	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -38,7 +39,7 @@ type turnSteps struct {
 
 // staged holds the IDs of a node's tasks that need no turn; each is empty if not planned.
 type staged struct {
-	prepared, downloaded, installed, manifests string
+	prepared, guarded, downloaded, installed, manifests string
 }
 
 // stage plans, once, what a node can do while others take their turns. It installs only a release
@@ -47,7 +48,7 @@ func (c *converger) stage(w *work) staged {
 	if ids, done := c.staged[w]; done {
 		return ids
 	}
-	ids := staged{prepared: w.addPrepare(c.plan)}
+	ids := staged{prepared: w.addPrepare(c.plan), guarded: c.addSafeguards(w)}
 	if w.supply != nil {
 		// All wait for the founder, so it has the mirror, and any disks and cores that hosts share, to itself.
 		// The others fetch theirs while it starts.
@@ -73,17 +74,20 @@ func (c *converger) addNode(n *node, group string, turn ...string) string {
 	}
 	next := w.record
 	next.Founding = n == c.founder
-	if c.endsTokenRotation {
-		next.TokenRotation = nil
+	if c.endsTokenRotation && next.TokenRotation != nil {
+		next.RetiredTokens, next.TokenRotation = append(c.retiredTokens(), record.TokenDigest(next.TokenRotation.Old)), nil
 	}
 	if !c.inRestore {
 		next.Restore = nil
 	}
 	next.Disposable = n.Role.Server() && c.disposable()
-	ready := append([]string{staged.prepared, staged.installed, staged.manifests}, turn...)
+	if n.Role.Server() && n.standing == newcomer {
+		next.RetiredTokens = c.retiredTokens()
+	}
+	ready := append([]string{staged.prepared, staged.guarded, staged.installed, staged.manifests}, turn...)
 	var configured string
 	if w.move == "" || n.standing == newcomer {
-		configured = w.addConfigure(c.plan, "", next, staged.manifests, c.tokenSaved)
+		configured = w.addConfigure(c.plan, "", next, append([]string{staged.manifests}, c.beforeFounding...)...)
 	} else if configured = w.addConfigure(c.plan, group, next, ready...); configured != "" {
 		ready = nil
 	}

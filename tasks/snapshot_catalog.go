@@ -53,6 +53,8 @@ func (s StoredSnapshot) Address() string { return strings.TrimPrefix(s.Host+":"+
 type Catalog struct {
 	// Snapshots are sorted, the oldest first.
 	Snapshots []StoredSnapshot
+	// Foreign holds the addresses of the copies that are not known to be this cluster's. Only a pruning asks that.
+	Foreign map[string]bool
 	// Unread are the places that could not be listed.
 	Unread []UnreadPlace
 	// Bucket is nil without S3, or without a way there.
@@ -75,25 +77,16 @@ func (c *Catalog) AddFiles(host string, files []observe.SnapshotFile) {
 	})
 }
 
-// Find returns the copies that a text names: Latest, a name with or without ".zip", HOST:NAME, HOST:PATH or an s3:// address.
+// Find returns the copies that a text names: a name with or without ".zip", HOST:NAME, HOST:PATH or an s3:// address.
 func (c *Catalog) Find(text string) ([]StoredSnapshot, error) {
-	var names []string
-	wanted := text
-	for _, stored := range c.Snapshots {
-		names = append(names, stored.Name)
-		// A stray file in the folder is not the latest snapshot.
-		if _, standard := snapshot.ParseName(stored.Name); text == Latest && standard && stored.Size > 0 {
-			wanted = stored.Name
-		}
-	}
 	copies := slices.DeleteFunc(slices.Clone(c.Snapshots), func(s StoredSnapshot) bool {
-		return !slices.Contains([]string{s.Name, s.Place() + ":" + s.Name, s.Address()}, wanted) && s.Name != wanted+".zip"
+		return !slices.Contains([]string{s.Name, s.Place() + ":" + s.Name, s.Address()}, text) && s.Name != text+".zip"
 	})
 	if len(copies) > 0 {
 		return copies, nil
 	}
 	message := fmt.Sprintf("no snapshot is named %q\n'drover snapshot list' shows them.", text)
-	if len(names) == 0 || text == Latest {
+	if len(c.Snapshots) == 0 {
 		message = "no snapshot is found on the servers or in S3"
 	}
 	var unread []string

@@ -12,6 +12,7 @@ import (
 
 	"filippo.io/age"
 
+	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -26,6 +27,8 @@ type Keeping struct {
 	Plain bool
 	// Recipients take the place of the inventory's.
 	Recipients []age.Recipient
+	// Keys open an earlier file at Path, to see whose it is.
+	Keys snapshot.Keys
 	// Tokens are tried before those in the credentials folder.
 	Tokens []string
 	Local  spec.Local
@@ -93,10 +96,22 @@ func (k Keeping) Keep(ctx context.Context, opened *snapshot.Snapshot, from Store
 	if k.Path == "" {
 		kept.File = filepath.Join(k.Folder, opened.Name+kept.suffix())
 	}
+	if err := k.CheckPath(ctx, kept.File, opened.CAHash); err != nil {
+		return kept, err
+	}
 	if k.Plain {
 		return kept, opened.SavePlain(ctx, kept.File, k.Recipients)
 	}
 	return kept, opened.SaveBundle(ctx, kept.File, snapshot.Origin{From: from.Place(), Taken: from.Taken, Token: token, Version: version}, k.Recipients)
+}
+
+// CheckPath refuses a file that is anything but an earlier one of the same form and cluster.
+func (k Keeping) CheckPath(ctx context.Context, path, caHash string) error {
+	form := snapshot.Bundled
+	if k.Plain {
+		form = snapshot.Plain
+	}
+	return exit.Refuse(snapshot.CheckReplaceable(ctx, path, form, caHash, k.Keys))
 }
 
 func (k KeptSnapshot) suffix() (suffix string) {

@@ -3,7 +3,6 @@ package tasks
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -31,7 +30,7 @@ type Pruning struct {
 // PruneSnapshots plans the deletion of snapshots. RKE2's own prune is not used: it takes every name that begins alike.
 func PruneSnapshots(in Input, catalog Catalog, pruning Pruning) (*Plan, error) {
 	id, err := ClusterID(in.Cluster, in.State)
-	if err := errors.Join(NoSnapshots(in.Cluster), err); err != nil {
+	if err := cmp.Or(NoSnapshots(in.Cluster), err, newSurvey(in.Cluster, in.State).allow(in.Local, OpPrune)); err != nil {
 		return nil, err
 	}
 	s, plan := newSurvey(in.Cluster, in.State), &Plan{ClusterID: id, Version: in.Version}
@@ -74,7 +73,12 @@ func (s *survey) doomedSnapshots(plan *Plan, catalog Catalog, pruning Pruning) (
 		if err != nil {
 			return nil, err
 		}
-		named = append(named, copies...)
+		// A damaged file on a server is of no cluster, and must be deletable all the same.
+		own := slices.DeleteFunc(copies, func(c StoredSnapshot) bool { return c.Host == "" && catalog.Foreign[c.Address()] })
+		if len(own) == 0 {
+			return nil, fmt.Errorf("%s is not a snapshot of cluster %s; use that cluster's inventory, or the bucket's own tools", text, plan.ClusterID)
+		}
+		named = append(named, own...)
 	}
 	return slices.DeleteFunc(slices.Clone(catalog.Snapshots), func(s StoredSnapshot) bool { return !slices.Contains(named, s) }), nil
 }
@@ -84,11 +88,14 @@ func (s *survey) surplusSnapshots(plan *Plan, catalog Catalog, pruning Pruning) 
 	keep, kept := cmp.Or(pruning.Keep, s.snapshotRetention()), map[series]int{}
 	var surplus []StoredSnapshot
 	var others []string
+	foreign := 0
 	for _, stored := range slices.Backward(catalog.Snapshots) {
 		name, node := s.splitSnapshotName(stored)
 		switch key := (series{stored.Host, node}); {
 		case name != pruning.Name:
 			others = append(others, name)
+		case catalog.Foreign[stored.Address()]:
+			foreign++
 		case kept[key] < keep:
 			// An empty file is no backup, so it does not push one out.
 			if stored.Size > 0 {
@@ -101,6 +108,9 @@ func (s *survey) surplusSnapshots(plan *Plan, catalog Catalog, pruning Pruning) 
 	slices.Sort(others)
 	if others = slices.DeleteFunc(slices.Compact(others), func(name string) bool { return name == "" }); len(kept) == 0 && len(others) > 0 {
 		plan.note("no snapshot was saved as %s; --name takes one of %s", pruning.Name, words.List(others))
+	}
+	if foreign > 0 {
+		plan.note("left alone, as not of this cluster: %s", words.Count(foreign, "snapshot file"))
 	}
 	slices.Reverse(surplus)
 	return surplus
@@ -122,13 +132,28 @@ func (s *survey) splitSnapshotName(stored StoredSnapshot) (name, node string) {
 	return name, node
 }
 
-func (s *survey) snapshotRetention() int {
+// snapshotRetention is the greatest that the inventory or a server has: only a converge lowers it, behind its gate.
+func (s *survey) snapshotRetention() (most int) {
 	for _, n := range s.servers {
-		if count, _ := strconv.Atoi(n.Config.Text("etcd-snapshot-retention")); count > 0 {
-			return count
+		configs := []rke2.Config{n.Config}
+		if n.holdsCluster() {
+			configs = append(configs, n.host.Config)
+		}
+		for _, config := range configs {
+			count, _ := strconv.Atoi(config.Text("etcd-snapshot-retention"))
+			inBucket, _ := strconv.Atoi(config.Text("etcd-s3-retention"))
+			most = max(most, cmp.Or(count, rke2.DefaultSnapshotRetention), inBucket)
 		}
 	}
-	return rke2.DefaultSnapshotRetention
+	return most
+}
+
+// Concerns reports whether a pruning may count or delete a copy.
+func (p Pruning) Concerns(stored StoredSnapshot) bool {
+	if len(p.Exact) == 0 {
+		return strings.HasPrefix(stored.Name, p.Name+"-")
+	}
+	return slices.ContainsFunc(p.Exact, func(text string) bool { return strings.Contains(text, strings.TrimSuffix(stored.Name, ".zip")) })
 }
 
 func pruneLoss(doomed []StoredSnapshot, total int) string {

@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/pick"
 )
 
 // SaveSnapshot plans a snapshot on the first healthy etcd member within the limit. The run fills in outcome.
 func SaveSnapshot(in Input, name string, keeping Keeping, outcome *KeptSnapshot) (*Plan, error) {
 	s := newSurvey(in.Cluster, in.State)
-	if err := errors.Join(NoSnapshots(in.Cluster), s.checkServersAgree()); err != nil {
+	if err := errors.Join(NoSnapshots(in.Cluster), s.allow(in.Local, OpSaveSnapshot)); err != nil {
 		return nil, err
 	}
 	members := pick.Where(s.servers, func(n *node) bool { return n.Role.Etcd && in.covers(n.Host) })
@@ -23,8 +24,13 @@ func SaveSnapshot(in Input, name string, keeping Keeping, outcome *KeptSnapshot)
 		return nil, whyNoSnapshot(members)
 	}
 	plan := &Plan{ClusterID: s.id(), Version: in.Version}
+	var gates []engine.Gate
+	if keeping.Recipients == nil && keeping.Path+keeping.Folder != "" {
+		gates = s.weakening(s.lostRecipients()...)
+	}
 	plan.add(Task{
-		Kind: KindSnapshot, Host: source.Host, Title: "take the snapshot " + name + ", and " + keeping.title(), Reasons: []string{"it is a healthy etcd member"},
+		Gates: gates,
+		Kind:  KindSnapshot, Host: source.Host, Title: "take the snapshot " + name + ", and " + keeping.title(), Reasons: []string{"it is a healthy etcd member"},
 		action: takeSnapshot{snapshotSource: source.snapshotSource(), name: name, keeping: keeping, outcome: outcome},
 	})
 	return plan, nil

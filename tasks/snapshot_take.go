@@ -29,7 +29,7 @@ func SnapshotFolder(local spec.Local, caHash string) string {
 func (s *survey) snapshotTask(source *node, name, reason string) Task {
 	return Task{
 		Kind: KindSnapshot, Host: source.Host, Title: "take a snapshot, and " + s.keeping().title(), Reasons: []string{reason},
-		action: takeSnapshot{snapshotSource: source.snapshotSource(), name: name, keeping: s.keeping()},
+		Gates: s.weakening(s.lostRecipients()...), action: takeSnapshot{snapshotSource: source.snapshotSource(), name: name, keeping: s.keeping()},
 	}
 }
 

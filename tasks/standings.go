@@ -14,6 +14,9 @@ type Standings struct {
 	Exists bool
 	// Split says that the hosts are not all of one cluster.
 	Split error
+	// Emptied says that the datastore is younger than the cluster. Unfinished is nil unless an operation is.
+	Emptied    error
+	Unfinished *Unfinished
 	// Newcomers have never joined, or have not finished. Outcasts has the reason why a host cannot take up its name.
 	Newcomers map[string]bool
 	Outcasts  map[string]string
@@ -29,8 +32,9 @@ func ReadStandings(cluster *spec.Cluster, state *observe.State) Standings {
 		ClusterID: s.id(), Exists: s.exists(), Split: s.checkServersAgree(), StrayNodes: s.strayNodes(),
 		Newcomers: map[string]bool{}, Outcasts: map[string]string{}, MemberHosts: map[uint64]string{},
 	}
+	read.Emptied, read.Unfinished = s.checkDatastoreAge(), s.unfinished()
 	if read.Split == nil && read.Exists {
-		read.Split = errors.Join(s.checkAgentsAgree()...)
+		read.Split = errors.Join(append(s.checkAgentsAgree(), s.checkInventoryIsOfCluster(Local{}))...)
 	}
 	for _, n := range s.nodes {
 		if read.Newcomers[n.Host] = n.standing == newcomer; n.standing == outcast {

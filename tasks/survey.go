@@ -127,7 +127,10 @@ func Exists(cluster *spec.Cluster, state *observe.State) bool {
 
 // LiveVersion is the oldest release on the servers that belong to a cluster, or zero.
 func LiveVersion(cluster *spec.Cluster, state *observe.State) rke2.Version {
-	s := newSurvey(cluster, state)
+	return newSurvey(cluster, state).liveVersion()
+}
+
+func (s *survey) liveVersion() rke2.Version {
 	var oldest rke2.Version
 	for _, n := range s.servers {
 		if !s.exists() || !n.host.Reached() || (n.standing != member && !n.holdsCluster()) {

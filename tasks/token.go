@@ -13,9 +13,6 @@ import (
 	"github.com/drover-rke2/drover/internal/words"
 )
 
-// errTokenRotation stops whatever would start a node with a token that may no longer fit.
-var errTokenRotation = errors.New("a rotation of the token was interrupted; run 'drover token rotate' again to finish it")
-
 // tokenRotation returns the rotation that a server's record says is under way, or nil.
 func (s *survey) tokenRotation() *record.TokenRotation {
 	for _, n := range s.servers {
@@ -37,7 +34,7 @@ func (s *survey) serversOweToken() bool {
 
 // RotateToken plans the change to the inventory's token or, where it names none, to fresh.
 func RotateToken(in Input, fresh string) (*Plan, error) {
-	c, err := newRoll(in)
+	c, err := newRoll(in, OpRotateToken)
 	if err != nil {
 		return nil, err
 	}
@@ -53,10 +50,8 @@ func RotateToken(in Input, fresh string) (*Plan, error) {
 		return nil, err
 	}
 	c.plan.Secrets = []string{rotation.Old, rotation.New}
-	leader := pick.First(c.servers, func(n *node) bool { return n.Host == rotation.Leader })
-	if leader == nil {
-		return nil, fmt.Errorf("the rotation began on %s, which is no longer a server of the inventory", rotation.Leader)
-	}
+	// Any server can ask the datastore, and give it the token if the one that began has not.
+	leader := cmp.Or(pick.First(c.servers, func(n *node) bool { return n.Host == rotation.Leader }), c.witness())
 	for _, n := range pick.Where(c.nodes, func(n *node) bool { return n.standing == member }) {
 		if err := c.enrolWithToken(n, rotation); err != nil {
 			return nil, err
@@ -79,6 +74,7 @@ func RotateToken(in Input, fresh string) (*Plan, error) {
 	turns := c.plan.behind(append(configured, rotated), c.addRoll)
 	for _, n := range c.servers {
 		c.work[n].record.TokenRotation = nil
+		c.work[n].record.RetiredTokens = append(c.retiredTokens(), record.TokenDigest(rotation.Old))
 		c.work[n].addNote(c.plan, KindFinish, "note that the rotation is over", "converge may run again", turns...)
 	}
 	return c.plan, nil
@@ -107,6 +103,9 @@ func (c *converger) chooseTokens(begun *record.TokenRotation, fresh string) (*re
 			return nil, errors.New("rke2_token is not the token that the interrupted rotation was changing to; set it back, or unset it, and finish that one first")
 		}
 		return begun, nil
+	}
+	if err := c.checkTokenNotRetired(c.in.Local); err != nil {
+		return nil, err
 	}
 	leader := c.witness()
 	live := leader.host.Membership.Tokens.Server

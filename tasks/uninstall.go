@@ -1,9 +1,11 @@
 package tasks
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/install"
@@ -23,6 +25,19 @@ func (n *node) uninstallTask(gate engine.Gate, reason string) Task {
 	text += fmt.Sprintf("[ ! -d %[1]s ] || find %[1]s -mindepth 1 ! -path %[2]s -delete\nrm -rf %[1]s\n", record.Dir, record.Path)
 	return Task{
 		Kind: KindUninstall, Host: n.Host, Title: "uninstall RKE2 and delete its data", Reasons: []string{reason}, Gates: []engine.Gate{gate},
-		action: script{n.Host, slowScriptTimeout, install.Uncut("uninstall", text)},
+		action: uninstall{n.Host, install.Uncut("uninstall", text)},
 	}
+}
+
+// uninstall tells the operator of the mounts that its script has left alone.
+type uninstall struct{ host, script string }
+
+func (u uninstall) run(ctx context.Context, env *Env, _ reporter) error {
+	output, err := env.run(ctx, u.host, slowScriptTimeout, u.script)
+	for line := range strings.Lines(output) {
+		if kept, found := strings.CutPrefix(strings.TrimSpace(line), install.KeptPrefix); found {
+			env.Warn(u.host + ": " + kept)
+		}
+	}
+	return err
 }

@@ -1,19 +1,19 @@
 package tasks
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/lease"
-	"github.com/drover-rke2/drover/internal/observe"
-	"github.com/drover-rke2/drover/internal/spec"
 )
 
 // Unlock plans to break the leases that were seen on the servers, in the name of by.
-func Unlock(cluster *spec.Cluster, state *observe.State, held map[string]lease.Record, by lease.Holder) (*Plan, error) {
+func Unlock(in Input, held map[string]lease.Record, by lease.Holder) (*Plan, error) {
+	cluster, state := in.Cluster, in.State
 	id, err := ClusterID(cluster, state)
-	if err != nil {
+	if err := cmp.Or(err, newSurvey(cluster, state).allow(in.Local, OpUnlock)); err != nil {
 		return nil, err
 	}
 	plan := &Plan{ClusterID: id, Version: LiveVersion(cluster, state)}

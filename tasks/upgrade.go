@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -29,9 +30,9 @@ type upgrader struct {
 
 // Plan plans the upgrade, or what an interrupted one has left.
 func (u Upgrade) Plan(in Input) (*Plan, error) {
-	up := upgrader{newConverger(in), u}
+	up := upgrader{newConverger(in, OpUpgrade), u}
 	up.anyVersions = true
-	if err := up.requireCluster(); err != nil {
+	if err := cmp.Or(up.allow(in.Local, OpUpgrade), up.requireCluster()); err != nil {
 		return nil, err
 	}
 	if err := up.checkVersionSteps(); err != nil {
@@ -80,7 +81,9 @@ func (u upgrader) checkSteps() error {
 }
 
 // CheckUpgrade applies the rules on versions alone, so that they come before anything is asked of the release server.
-func CheckUpgrade(in Input) error { return upgrader{converger: newConverger(in)}.checkVersionSteps() }
+func CheckUpgrade(in Input) error {
+	return upgrader{converger: newConverger(in, OpUpgrade)}.checkVersionSteps()
+}
 
 // versions returns the release on a node's disk and that of its kubelet, as far as they are known. A kubelet's
 // revision is not relied on.

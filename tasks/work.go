@@ -15,8 +15,9 @@ import (
 // work is the difference between one node and what is wanted of it, before any of it is put in order.
 type work struct {
 	*node
-	osFiles  []FileChange
-	settings []prepare.Setting
+	osFiles    []FileChange
+	settings   []prepare.Setting
+	safeguards []FileChange
 	// supply is nil where the host has all that it needs of the release.
 	supply            *supply
 	config, manifests fileSet
@@ -149,7 +150,7 @@ func (w *work) keepSelected(in Input) error {
 		missing, w.supply = spec.StepDownload, nil
 	}
 	if !in.selects(w.configStep()) {
-		w.config, w.move, w.owed, w.lostCharts = fileSet{}, "", nil, nil
+		w.config, w.move, w.owed, w.lostCharts, w.safeguards = fileSet{}, "", nil, nil, nil
 	}
 	if missing != "" && w.move != "" && (w.standing == newcomer || missing == spec.StepDownload) {
 		return fmt.Errorf("%s cannot start without the step %s, which the tags leave out; select it too", w.Host, missing)

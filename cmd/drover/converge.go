@@ -1,8 +1,12 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks"
 )
 
@@ -35,11 +39,23 @@ It never removes a node and never changes the version. After an interruption, ru
 }
 
 func converge(in *invocation, tags *tagFlags, run *runFlags) error {
-	plan, err := planConverge(in, tags)
+	return convergeBy(in, tags, run, in.PlanConverge)
+}
+
+// convergeBy ends by suggesting the pin, once there is a cluster to pin the inventory to.
+func convergeBy(in *invocation, tags *tagFlags, run *runFlags, planner func(context.Context, func(spec.Step) bool) (*tasks.Plan, error)) error {
+	steps, err := tags.steps(in)
 	if err != nil {
 		return err
 	}
-	return run.execute(in, plan)
+	plan, err := planner(in.ctx, steps)
+	if err == nil {
+		err = run.execute(in, plan)
+	}
+	if err == nil && !run.dryRun && plan.ClusterID != observe.Blank && plan.ClusterID != in.Cluster.ID {
+		in.Console.Printf("To tie this inventory to its cluster, put this into group_vars/all:\n  rke2_cluster_id: %q", plan.ClusterID)
+	}
+	return err
 }
 
 func planConverge(in *invocation, tags *tagFlags) (*tasks.Plan, error) {

@@ -91,6 +91,7 @@ func writeAnswers(w io.Writer, answers []contract.Answer) {
 			}
 		}
 		field("If unset", answer.Unset)
+		field("Protects", answer.Protects)
 		field("Scope", answer.Scope.Meaning())
 		field("Last in Kubespray", answer.Until)
 		field("Steps", strings.Join(answer.Steps, ", "))

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/localfile"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/tasks"
 )
@@ -46,6 +47,7 @@ func (f *bundleFlags) keeping(cmd *cobra.Command) (keeping tasks.Keeping, err er
 		if keeping, err = destination(f.out); err != nil {
 			return keeping, exit.Refusef("--out: %w", err)
 		}
+		leaveStdoutTo(cmd, f.out)
 	}
 	switch {
 	case f.byKey() && f.byPassphrase():
@@ -53,7 +55,7 @@ func (f *bundleFlags) keeping(cmd *cobra.Command) (keeping tasks.Keeping, err er
 	case f.byKey():
 		keeping.Recipients, err = f.readRecipients()
 	case f.byPassphrase():
-		keeping.Recipients, err = f.choosePassphrase(cmd)
+		err = f.choosePassphrase(cmd, &keeping)
 	case cmd.Flags().Changed("passphrase-file"):
 		err = errors.New("--passphrase-file names no file")
 	}
@@ -70,7 +72,9 @@ func destination(out string) (tasks.Keeping, error) {
 	case (err == nil && info.IsDir()) || strings.HasSuffix(out, "/"):
 		keeping, folder = tasks.Keeping{Folder: out}, filepath.Clean(out)
 	case err == nil && !info.Mode().IsRegular():
-		return keeping, fmt.Errorf("%s is not a regular file", out)
+		return keeping, localfile.CheckReplaceable(out, "bundle", nil)
+	case localfile.IsStdout(out):
+		return keeping, nil
 	}
 	// Missing folders are made later, so the nearest one that exists must take a file.
 	for ; ; folder = filepath.Dir(folder) {
@@ -108,17 +112,18 @@ func (f *bundleFlags) readRecipients() ([]age.Recipient, error) {
 	return recipients, nil
 }
 
-func (f *bundleFlags) choosePassphrase(cmd *cobra.Command) ([]age.Recipient, error) {
+func (f *bundleFlags) choosePassphrase(cmd *cobra.Command, keeping *tasks.Keeping) error {
 	choose := func() (string, error) { return readPassphrase(f.passphraseFile) }
 	if f.passphraseFile == "" {
 		choose = func() (string, error) { return askNewPassphrase(cmd) }
 	}
 	passphrase, err := choose()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	recipient, err := age.NewScryptRecipient(passphrase)
-	return []age.Recipient{recipient}, err
+	keeping.Recipients, keeping.Keys.Passphrase = []age.Recipient{recipient}, func() (string, error) { return passphrase, nil }
+	return err
 }
 
 func askNewPassphrase(cmd *cobra.Command) (string, error) {

@@ -104,13 +104,22 @@ func (f *clusterFlags) with(cmd *cobra.Command, do func(*invocation) error) erro
 	if in.access != nil {
 		in.access.fleet.Close()
 	}
-	if err != nil && lost != nil {
-		return maskError(lost, masker)
-	}
-	if err != nil && !in.running.Load() && (in.ctx.Err() != nil || errors.Is(err, remote.ErrInterrupted)) {
-		return exit.With(exit.Interrupted, errors.New("interrupted; nothing was changed"))
+	switch {
+	case err == nil:
+	case lost != nil:
+		err = exit.With(exit.Failed, multierror.Append(lost, beyondInterruption(err)...))
+	case !in.running.Load() && (in.ctx.Err() != nil || errors.Is(err, remote.ErrInterrupted)):
+		err = exit.With(exit.Interrupted, multierror.Append(errors.New("interrupted; nothing was changed"), beyondInterruption(err)...))
 	}
 	return maskError(err, masker)
+}
+
+// beyondInterruption leaves out the causes that say only that the command was stopped.
+func beyondInterruption(err error) []error {
+	return slices.DeleteFunc(slices.Clone(causesOf(err)), func(cause error) bool {
+		return cause.Error() == "" || errors.Is(cause, remote.ErrInterrupted) || errors.Is(cause, engine.ErrInterrupted) ||
+			strings.HasSuffix(cause.Error(), context.Canceled.Error())
+	})
 }
 
 func (f *clusterFlags) open(in *invocation, request operate.Request) (err error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,8 +21,10 @@ import (
 
 // runFlags are the flags of every command that changes hosts.
 type runFlags struct {
-	output      *outputFlag
-	dryRun      bool
+	output *outputFlag
+	dryRun bool
+	// approved says that the operator has seen the restarts coming, or need not.
+	approved    bool
 	phrases     []string
 	forks       uint
 	waitTimeout time.Duration
@@ -33,6 +36,7 @@ func (f *clusterFlags) addRunFlags(cmd *cobra.Command) *runFlags {
 	f.run = run
 	flags.BoolVar(&run.dryRun, "dry-run", false, "print the plan and change nothing")
 	flags.StringArrayVar(&run.phrases, "confirm", nil, "the `phrase` that a destructive step asks for; may be repeated")
+	flags.BoolVar(&run.approved, "auto-approve", false, "on a terminal, do not ask before nodes are restarted or drained; opens no gate")
 	addForksFlag(cmd, &run.forks)
 	flags.DurationVar(&run.waitTimeout, "wait-timeout", 10*time.Minute, "how long to wait for a node to come up, or for the cluster's health")
 	return run
@@ -87,6 +91,9 @@ func (f *runFlags) run(in *invocation, plan *tasks.Plan) (*engine.Report, error)
 	if prompter := operatorTerminal(); prompter == nil && plan.Prompts {
 		return nil, exit.Refusef("upgrade_node_confirm and upgrade_node_post_upgrade_confirm need a terminal to ask on\nUnset them, or use their _pause_seconds.")
 	} else if prompter != nil {
+		if err := f.approve(in, plan, prompter); err != nil {
+			return nil, err
+		}
 		options.Confirm = func(ctx context.Context, question string) (bool, error) {
 			defer in.Console.Hold()()
 			return prompter.Confirm(ctx, ui.Printable(question))
@@ -99,6 +106,24 @@ func (f *runFlags) run(in *invocation, plan *tasks.Plan) (*engine.Report, error)
 	report, err := in.Run(in.hard, plan, options)
 	in.running.Store(report != nil)
 	return report, err
+}
+
+// approve shows the restarts and drains, and asks once whether to go ahead. A phrase that is about to be typed is answer enough.
+func (f *runFlags) approve(in *invocation, plan *tasks.Plan, terminal *remote.Terminal) error {
+	if f.approved || !slices.ContainsFunc(plan.Tasks, func(t tasks.Task) bool { return t.Kind.Disturbs() }) {
+		return nil
+	}
+	f.approved = true
+	shown := ui.NewPlan(plan, in.Masker)
+	in.Console.Printf("%s", shown.Disturbances())
+	if slices.ContainsFunc(shown.Gates, func(gate ui.Gate) bool { return !slices.Contains(f.phrases, gate.Phrase) }) {
+		return nil
+	}
+	yes, err := terminal.Confirm(in.ctx, "Go ahead?")
+	if err == nil && !yes {
+		return exit.With(exit.Unconfirmed, errors.New("the answer was not yes; nothing was changed\n--auto-approve does without the question."))
+	}
+	return err
 }
 
 // operatorTerminal returns nil unless someone is there to answer.

@@ -63,5 +63,6 @@ func convergeSaved(in *invocation, path string, tags *tagFlags, run *runFlags) e
 	if err := in.MatchPlan(in.ctx, saved, plan, droverVersion()); err != nil {
 		return err
 	}
+	run.approved = true
 	return run.execute(in, plan)
 }

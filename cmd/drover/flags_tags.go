@@ -1,6 +1,8 @@
 package main
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/drover-rke2/drover/internal/contract"
@@ -22,6 +24,10 @@ func addTagFlags(cmd *cobra.Command) *tagFlags {
 
 // steps returns nil for all steps, and says what each tag means here.
 func (f *tagFlags) steps(in *invocation) (func(spec.Step) bool, error) {
+	// An unset shell variable must not widen a run to every step.
+	if in.cmd.Flags().Changed("tags") && strings.TrimSpace(strings.Join(f.tags, "")) == "" && f.tags != nil {
+		return nil, exit.Refusef("--tags is empty\nLeave it out to run every step.")
+	}
 	selection, err := contract.SelectSteps(f.tags, f.skipped)
 	if err != nil {
 		return nil, exit.Refuse(err)

@@ -2,10 +2,13 @@ package main
 
 import (
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/localfile"
 )
 
@@ -34,6 +37,12 @@ a cluster administrator, so keep it as you would a root password.`,
 			if *path == "" {
 				_, err = cmd.OutOrStdout().Write(content)
 				return err
+			}
+			if err := localfile.CheckReplaceable(*path, "kubeconfig of this cluster", func(r io.Reader) bool {
+				earlier, err := io.ReadAll(io.LimitReader(r, int64(4*len(content))))
+				return err == nil && kube.IsExport(earlier, content)
+			}); err != nil {
+				return exit.Refusef("--out: %w", err)
 			}
 			if err := localfile.Write(*path, 0o600, content); err != nil {
 				return fmt.Errorf("--out: %w", err)

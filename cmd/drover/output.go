@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-rke2/drover/internal/localfile"
 	"github.com/drover-rke2/drover/internal/ui"
 )
 
@@ -57,6 +58,13 @@ func (f *outputFlag) writeEither(w io.Writer, value any, text func(io.Writer) er
 		return writeJSON(w, value)
 	}
 	return text(w)
+}
+
+// leaveStdoutTo sends the report to stderr if the file that --out names is the standard output.
+func leaveStdoutTo(cmd *cobra.Command, out string) {
+	if localfile.IsStdout(out) {
+		cmd.SetOut(cmd.ErrOrStderr())
+	}
 }
 
 func asText(text string) func(io.Writer) error {

@@ -22,6 +22,7 @@ the files it writes, and the tasks it waits for. Secrets are masked.`,
 	var out pathFlag
 	cmd.Flags().Var(&out, "out", "also save the plan in this `file`, for 'converge --plan'")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		leaveStdoutTo(cmd, string(out))
 		return cluster.with(cmd, func(in *invocation) error {
 			plan, err := planConverge(in, tags)
 			if err == nil && out != "" {

@@ -49,6 +49,11 @@ It exits with 1 if a check fails.`,
 				return exit.Refusef("--%s goes with --from", flag)
 			}
 		}
+		if *junit != "" {
+			if err := localfile.CheckReplaceable(*junit, "report", ui.IsJUnitReport); err != nil {
+				return exit.Refusef("--junit: %w", err)
+			}
+		}
 		choice, err := keys.choose(cmd, *from)
 		if err != nil {
 			return err

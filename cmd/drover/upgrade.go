@@ -37,5 +37,5 @@ func upgrade(in *invocation, tags *tagFlags, run *runFlags) error {
 }
 
 func clusterPlaybook(in *invocation, tags *tagFlags, run *runFlags) error {
-	return run.planAndExecute(in, tags, func(steps func(spec.Step) bool) (*tasks.Plan, error) { return in.PlanClusterPlaybook(in.ctx, steps) })
+	return convergeBy(in, tags, run, in.PlanClusterPlaybook)
 }

@@ -52,8 +52,8 @@ func (b *Bucket) List(ctx context.Context) ([]Object, error) {
 			Contents              []Object
 			NextContinuationToken string
 		}
-		err := b.do(ctx, http.MethodGet, "", query, func(body io.Reader) error {
-			whole, err := io.ReadAll(io.LimitReader(body, answerLimit))
+		err := b.do(ctx, http.MethodGet, "", query, func(answer *http.Response) error {
+			whole, err := io.ReadAll(io.LimitReader(answer.Body, answerLimit))
 			if err != nil {
 				return err
 			}
@@ -77,11 +77,11 @@ func (b *Bucket) List(ctx context.Context) ([]Object, error) {
 // Download streams a file into w.
 func (b *Bucket) Download(ctx context.Context, name string, w io.Writer) error {
 	var written int64
-	err := b.do(ctx, http.MethodGet, path.Join(b.Folder, name), nil, func(body io.Reader) error {
-		if _, err := io.CopyN(io.Discard, body, written); err != nil {
+	err := b.do(ctx, http.MethodGet, path.Join(b.Folder, name), nil, func(answer *http.Response) error {
+		if _, err := io.CopyN(io.Discard, answer.Body, written); err != nil {
 			return err
 		}
-		more, err := io.Copy(w, body)
+		more, err := io.Copy(w, answer.Body)
 		written += more
 		return err
 	})
@@ -91,11 +91,23 @@ func (b *Bucket) Download(ctx context.Context, name string, w io.Writer) error {
 	return nil
 }
 
+// Datastore returns the UID of kube-system in the cluster that uploaded a file, or nothing if RKE2's note of it is missing.
+func (b *Bucket) Datastore(ctx context.Context, name string) (uid string, err error) {
+	err = b.do(ctx, http.MethodHead, path.Join(b.Folder, name), nil, func(answer *http.Response) error {
+		uid = answer.Header.Get("X-Amz-Meta-Rke2-Cluster-Id")
+		return nil
+	})
+	if err != nil {
+		return "", fmt.Errorf("read the metadata of %s: %w", b.Location(name), err)
+	}
+	return uid, nil
+}
+
 // Delete removes a snapshot, and the note that RKE2 may keep with it. One that is gone already is no error.
 func (b *Bucket) Delete(ctx context.Context, name string) error {
 	object := path.Join(b.Folder, name)
 	for _, key := range []string{object, rke2.BucketMetadata(object)} {
-		err := b.do(ctx, http.MethodDelete, key, nil, func(io.Reader) error { return nil })
+		err := b.do(ctx, http.MethodDelete, key, nil, func(*http.Response) error { return nil })
 		if refused, is := errors.AsType[*refusal](err); err != nil && (!is || refused.Code != "NoSuchKey") {
 			return fmt.Errorf("delete %s: %w", b.Location(name), err)
 		}
@@ -109,7 +121,7 @@ type refusal struct{ Code, Message string }
 func (r *refusal) Error() string { return strings.TrimSuffix(r.Code+": "+r.Message, ": ") }
 
 // do asks again when an answer breaks off, so read may be called more than once.
-func (b *Bucket) do(ctx context.Context, method, key string, query url.Values, read func(io.Reader) error) error {
+func (b *Bucket) do(ctx context.Context, method, key string, query url.Values, read func(*http.Response) error) error {
 	for try := 1; ; try++ {
 		err := b.ask(ctx, method, key, query, read)
 		if !errors.Is(err, io.ErrUnexpectedEOF) || ctx.Err() != nil {
@@ -124,7 +136,7 @@ func (b *Bucket) do(ctx context.Context, method, key string, query url.Values, r
 	}
 }
 
-func (b *Bucket) ask(ctx context.Context, method, key string, query url.Values, read func(io.Reader) error) error {
+func (b *Bucket) ask(ctx context.Context, method, key string, query url.Values, read func(*http.Response) error) error {
 	if !b.Keys.HasKeys() {
 		return ErrNoKeys
 	}
@@ -151,5 +163,5 @@ func (b *Bucket) ask(ctx context.Context, method, key string, query url.Values, 
 		refused.Code = cmp.Or(refused.Code, response.Status)
 		return &refused
 	}
-	return read(response.Body)
+	return read(response)
 }

@@ -104,6 +104,9 @@ func (c hostCurl) script(request *http.Request) string {
 	for name := range request.Header {
 		options = append(options, remote.CurlOption("header", name+": "+request.Header.Get(name)))
 	}
+	if request.Method == http.MethodHead {
+		options = append(options, "head")
+	}
 	if c.Proxy != "" {
 		options = append(options, remote.CurlOption("proxy", c.Proxy), remote.CurlOption("noproxy", ""))
 	}

@@ -68,6 +68,14 @@ func (r *reader) convert(variable *table.Variable, raw *inventory.Value) value {
 	if _, isFloat := data.(float64); isFloat && (variable.Type == table.Version || variable.Type == table.Text) {
 		data = raw.Text // 1.30 is not 1.3
 	}
+	if _, isNumber := data.(int64); isNumber && variable.Name == clusterIDVariable {
+		data = raw.Text // 01234567 is not octal
+	}
+	// An unset environment variable renders so, and must not pass for the choice of the default.
+	if text, isText := data.(string); isText && v.set && strings.TrimSpace(text) == "" && variable.Protects() != "" &&
+		(variable.Own || variable.Type == table.Bool || variable.Type == table.Int) {
+		return r.reject(variable, v, "is an empty text, and it protects the cluster", "Give it a value, or remove it.")
+	}
 	if variable.Secret {
 		r.t.keepSecret(leaves(data)...)
 	}

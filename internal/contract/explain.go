@@ -27,6 +27,8 @@ type Answer struct {
 	Default    any            `json:"default,omitempty"`
 	// Unset says whose default counts, for a variable that goes straight to a setting.
 	Unset string `json:"unset,omitempty"`
+	// Protects names what the cluster loses with the variable, which then needs the phrase weaken:ID.
+	Protects string `json:"protects,omitempty"`
 	// Until is the last Kubespray release that had a retired variable.
 	Until string `json:"until,omitempty"`
 
@@ -87,7 +89,7 @@ func variableAnswer(v *table.Variable) Answer {
 		Handling: v.Handling, Topic: v.Topic, Choices: v.Choices, ActiveWhen: v.Condition(), Default: v.Default, Until: v.Until,
 	}
 	if v.Handling == table.Translate {
-		answer.Type, answer.Scope = v.Type, v.Scope
+		answer.Type, answer.Scope, answer.Protects = v.Type, v.Scope, v.Protects()
 	}
 	switch {
 	case len(v.Targets) == 0:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
+	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -86,6 +87,11 @@ func (t *Translation) Refusal() error { return t.refusal(func(Finding) bool { re
 // AccessRefusal returns only the refusals that keep drover from reaching and inspecting the hosts, or nil.
 func (t *Translation) AccessRefusal() error {
 	return t.refusal(func(f Finding) bool { return f.access })
+}
+
+// RetentionRefusal returns only the refusals that leave it unknown how many snapshots are to be kept, or nil.
+func (t *Translation) RetentionRefusal() error {
+	return t.refusal(func(f Finding) bool { return table.SnapshotProtection.Covers(f.Variable) })
 }
 
 func (t *Translation) refusal(counts func(Finding) bool) error {

@@ -17,7 +17,8 @@ func (t *translator) readOperations() {
 		return spec.DrainAttempt{
 			// As for kubectl, a negative period leaves each pod its own.
 			GracePeriod: time.Duration(r.number(prefix+"_grace_period")) * time.Second, Timeout: r.duration(prefix + "_timeout"),
-			Retry: retry(prefix+"_retries", prefix+"_retry_delay_seconds"),
+			Retry:     retry(prefix+"_retries", prefix+"_retry_delay_seconds"),
+			OwnPeriod: !r.given(prefix + "_grace_period"), Patient: !r.given(prefix + "_timeout"),
 		}
 	}
 	pause := func(prefix string) spec.Pause {

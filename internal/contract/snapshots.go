@@ -3,6 +3,7 @@ package contract
 import (
 	"encoding/base64"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,6 +67,13 @@ func checkSchedule(text string) error {
 
 func (r *reader) snapshotRecipients() []string {
 	const name = "rke2_snapshot_recipients"
+	if raw, err := r.t.source.Get(r.host, name); err == nil {
+		items, _ := spelled(raw.Data).([]any)
+		if i := slices.IndexFunc(items, func(item any) bool { return strings.TrimSpace(flagText(item)) == "" }); i >= 0 {
+			r.refuse(name, "key %d is empty, as from an environment variable that is not set", i+1).instead("Give it a value, or remove it.")
+			return []string{""}
+		}
+	}
 	if r.get(name).bad {
 		// A command that goes on despite refusals must fail to encrypt, and not write a bundle in the clear.
 		return []string{""}

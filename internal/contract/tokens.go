@@ -12,6 +12,18 @@ var (
 	fullToken      = regexp.MustCompile(`^K10[0-9a-f]{64}::(server|node):.`)
 )
 
+const clusterIDVariable = "rke2_cluster_id"
+
+var clusterID = regexp.MustCompile(`^[0-9a-f]{8}$`)
+
+func (t *translator) readClusterID() {
+	r := t.shared
+	t.cluster.ID = strings.ToLower(r.Text(clusterIDVariable))
+	if v := r.get(clusterIDVariable); v.set && !v.bad && !clusterID.MatchString(t.cluster.ID) {
+		r.refuse(clusterIDVariable, "must be the eight hex digits that 'drover id' prints").instead("Correct it, or remove it.").blocksAccess()
+	}
+}
+
 func (t *translator) readTokens() {
 	r := t.shared
 	read := func(name string) string {

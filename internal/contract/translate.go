@@ -67,7 +67,7 @@ type translator struct {
 func newTranslator(inv *inventory.Inventory, observed Observed) *translator {
 	return &translator{
 		source: source{inv, inv.Resolver(observed.Context())}, observed: observed,
-		cluster: &spec.Cluster{}, secrets: map[string]bool{}, all: settings{},
+		cluster: &spec.Cluster{Protections: table.Protections}, secrets: map[string]bool{}, all: settings{},
 		values: map[typedValue]value{}, inheritance: map[string]value{}, unknown: map[string][]string{}, noProxyNodes: map[bool][]string{},
 	}
 }
@@ -80,6 +80,7 @@ func Translate(inv *inventory.Inventory, observed Observed) *Translation {
 		return t.finish(nil)
 	}
 	t.readRelease()
+	t.readClusterID()
 	t.readTokens()
 	t.readDatastore()
 	t.all.direct(t.shared, true, func(table.Sink) bool { return true })

@@ -6,12 +6,9 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"net/url"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -28,24 +25,10 @@ const (
 
 // CheckBundlePath refuses a path that holds anything but an earlier bundle.
 func CheckBundlePath(file string) error {
-	info, err := os.Stat(file)
-	if errors.Is(err, fs.ErrNotExist) && !strings.HasSuffix(file, "/") {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	if info.Mode().IsRegular() {
-		existing, err := os.Open(file)
-		if err != nil {
-			return err
-		}
-		defer existing.Close()
-		if zipped, err := gzip.NewReader(existing); info.Size() == 0 || (err == nil && zipped.Comment == bundleFolder) {
-			return nil
-		}
-	}
-	return fmt.Errorf("%s exists and is not an earlier bundle; name a new file", file)
+	return localfile.CheckReplaceable(file, "bundle", func(r io.Reader) bool {
+		zipped, err := gzip.NewReader(r)
+		return err == nil && zipped.Comment == bundleFolder
+	})
 }
 
 // WriteBundle writes the report, the state and the logs as a gzipped tar that only its owner can read.

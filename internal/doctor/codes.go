@@ -25,6 +25,7 @@ const (
 
 // The codes of etcd and the cluster.
 const (
+	DatastoreEmptied      Code = "datastore-emptied"
 	EtcdAlarm             Code = "etcd-alarm"
 	EtcdQuorumLost        Code = "etcd-quorum-lost"
 	EtcdMemberDown        Code = "etcd-member-down"

@@ -70,7 +70,7 @@ func Examine(evidence *Evidence) Report {
 	}
 	e.report = Report{ClusterID: e.standings.ClusterID, Findings: []*Finding{}, Notes: []string{}}
 	rules := []func(){
-		e.checkReach, e.checkOperations, e.checkIdentity, e.checkDisks, e.checkClocks, e.checkHostCertificates, e.checkMembership, e.checkUnits,
+		e.checkReach, e.checkOperations, e.checkIdentity, e.checkDatastore, e.checkDisks, e.checkClocks, e.checkHostCertificates, e.checkMembership, e.checkUnits,
 		e.checkComponents, e.checkAlarms, e.checkQuorum, e.checkStartingUnits, e.checkServers, e.checkMembers, e.checkVersions, e.checkManifestCopies, e.checkSnapshots,
 	}
 	if e.Objects != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/drover-rke2/drover/internal/observe"
@@ -76,28 +77,40 @@ func (e *exam) checkIdentity() {
 }
 
 func (e *exam) checkOperations() {
+	u := e.standings.Unfinished
+	// Those of an upgrade and a removal are the versions and the cordons.
+	if u == nil || u.Operation == tasks.OpUpgrade || u.Operation == tasks.OpRemove {
+		return
+	}
+	finding := Finding{
+		Code: OperationUnfinished, Subject: string(u.Operation), Cause: "it was begun and not finished", Evidence: []string{u.Evidence},
+		Remedy: "Unless it is running now, run it again: it goes on where it stopped. " + u.WayOut, Next: e.drover(u.Command...),
+	}
+	if u.Operation != tasks.OpRestore {
+		e.add(finding)
+		return
+	}
 	for _, n := range e.reached() {
-		record := e.State.Hosts[n.Host].Record
-		unfinished := func(what string, args ...string) *Finding {
-			return e.add(Finding{
-				Code: OperationUnfinished, Subject: what, Cause: "it was begun and not finished", Evidence: []string{n.Host + " has the record of it"},
-				Remedy: "Unless it is running now, run it again: it goes on where it stopped.", Next: e.drover(args...),
-			})
-		}
-		if record == nil {
-			continue
-		}
-		if restore := record.Restore; restore != nil && !restore.Copy {
+		if record := e.State.Hosts[n.Host].Record; record != nil && record.Restore != nil && !record.Restore.Copy {
 			// It stops and wipes servers on purpose, so nothing else may be advised for them.
-			e.restore = unfinished("restore", "recover")
+			e.restore = e.add(finding)
 			e.ailing[n.Host] = cmp.Or(e.ailing[n.Host], e.restore)
 		}
-		if record.TokenRotation != nil {
-			unfinished("token rotation", "token", "rotate")
-		}
-		if record.KeyRotation != nil {
-			unfinished("key rotation", "secrets", "rotate")
-		}
+	}
+}
+
+// checkDatastore accounts for whatever the nodes lack in a cluster that has forgotten them.
+func (e *exam) checkDatastore() {
+	if e.standings.Emptied == nil {
+		return
+	}
+	cause, remedy, _ := strings.Cut(e.standings.Emptied.Error(), "\n")
+	finding := e.add(Finding{
+		Code: DatastoreEmptied, Subject: "cluster", Cause: "RKE2 found no data at a start, and began an empty cluster", Evidence: []string{cause},
+		Remedy: remedy, Next: e.drover("snapshot", "list"),
+	})
+	for _, n := range e.reached() {
+		e.ailing[n.Host] = cmp.Or(e.ailing[n.Host], finding)
 	}
 }
 

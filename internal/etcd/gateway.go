@@ -15,11 +15,11 @@ import (
 
 const (
 	gatewayURL = "https://%s:%d/v3/%s"
-	// curlCannotConnect is an exit code, after which nothing has been sent.
-	curlCannotConnect = 7
+	// After these exit codes nothing has been sent.
+	curlCannotConnect, curlMissing = 7, 127
 )
 
-// ErrNoGateway means that the request did not reach etcd, as on a host without curl.
+// ErrNoGateway means that the host has no curl, or its etcd no HTTP API. A request that timed out or broke off is another error.
 var ErrNoGateway = errors.New("etcd's HTTP API cannot be asked")
 
 // Gateway is etcd's JSON API on one server. It is asked with curl on that server, so the client's key stays there.
@@ -62,15 +62,18 @@ func (g Gateway) post(ctx context.Context, path, request string, answer any) err
 		exit, exited := errors.AsType[*remote.ExitError](err)
 		return exited && exit.Code == curlCannotConnect
 	})
-	if _, exited := errors.AsType[*remote.ExitError](err); exited {
+	if exit, exited := errors.AsType[*remote.ExitError](err); exited && (exit.Code == curlCannotConnect || exit.Code == curlMissing) {
 		return fmt.Errorf("%w: %w", ErrNoGateway, err)
 	}
 	if err != nil {
 		return err
 	}
 	var failure struct{ Message, Error string }
-	if json.Unmarshal(output, &failure) != nil {
+	if bytes.HasPrefix(output, []byte("404 ")) {
 		return fmt.Errorf("%w: it answers %.80q", ErrNoGateway, bytes.TrimSpace(output))
+	}
+	if json.Unmarshal(output, &failure) != nil {
+		return fmt.Errorf("etcd answers %.80q", bytes.TrimSpace(output))
 	}
 	if message := cmp.Or(failure.Message, failure.Error); message != "" {
 		return errors.New(message)

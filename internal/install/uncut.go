@@ -26,7 +26,7 @@ printf '%%s\n' %[4]s >%[2]s.sh
 : >%[2]s.log
 status=0
 systemd-run --quiet --collect --service-type=oneshot --unit=%[3]s /bin/sh %[2]s.sh || status=$?
-cat %[2]s.log >&2 || :
+if [ "$status" = 0 ]; then cat %[2]s.log; else cat %[2]s.log >&2; fi || :
 rm -f %[2]s.sh %[2]s.log
 exit "$status"`, stepsDir, stepsDir+"/"+name, "drover-"+name, remote.Quote("exec >\"${0%.sh}.log\" 2>&1\nrm -f \"$0\"\numask 022\n"+script))
 }

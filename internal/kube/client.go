@@ -12,6 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -123,5 +125,11 @@ func readAhead(response *http.Response) error {
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	response.Body = io.NopCloser(bytes.NewReader(body))
+	return err
+}
+
+// ReadAllSecrets returns nil if the API server can decrypt every Secret. It fetches none of their data.
+func (c *Client) ReadAllSecrets(ctx context.Context) error {
+	_, err := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).List(ctx, metav1.ListOptions{})
 	return err
 }

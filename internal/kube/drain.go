@@ -34,11 +34,16 @@ var (
 	ErrKubeletDown = errors.New("its kubelet has stopped reporting, so the node does not answer or RKE2 has ended there")
 )
 
+// Outage reports whether one of those has ended a drain.
+func Outage(err error) bool { return errors.Is(err, ErrAPIDown) || errors.Is(err, ErrKubeletDown) }
+
 // Drain says how to take the pods off one node. As under Kubespray, pods without a controller and emptyDir data go too.
 type Drain struct {
 	Node, PodSelector string
 	// A negative GracePeriod leaves each pod its own, and a zero Timeout sets no limit.
 	GracePeriod, Timeout time.Duration
+	// Patient waits beyond Timeout for the grace periods of the pods that have been evicted.
+	Patient bool
 	// Silence is how long the API may fail to list the pods. Timeout is meant for slow pods, and may be hours.
 	Silence time.Duration
 	// Delete bypasses the eviction API, and so the disruption budgets.
@@ -64,10 +69,14 @@ func (c *Client) Drain(ctx context.Context, d Drain, say func(string)) error {
 	}
 	say(e.progress().Error())
 	err := poll.Until(ctx, cmp.Or(d.Timeout, math.MaxInt64), say, e.advance)
+	if period := e.longestPeriod(); d.Patient && err != nil && !Outage(err) && len(e.unasked) == 0 && period > 0 {
+		d.Timeout += period
+		err = poll.Until(ctx, period, say, e.advance)
+	}
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case errors.Is(err, ErrAPIDown), errors.Is(err, ErrKubeletDown):
+	case Outage(err):
 		return err
 	case err != nil:
 		e.failures = append([]string{fmt.Sprintf("after %s the node still has %s", d.Timeout, words.List(podNames(e.left)))}, e.failures...)
@@ -130,6 +139,21 @@ func (e *evacuation) advance(ctx context.Context) error {
 		return poll.Hopeless(ErrKubeletDown)
 	}
 	return e.progress()
+}
+
+// longestPeriod is that of the pods that are left, if it is longer than the wait so far may have been.
+func (e *evacuation) longestPeriod() (longest time.Duration) {
+	for _, pod := range e.left {
+		period := e.GracePeriod
+		if own := pod.Spec.TerminationGracePeriodSeconds; period < 0 && own != nil {
+			period = time.Duration(*own) * time.Second
+		}
+		longest = max(longest, period)
+	}
+	if longest < e.Timeout/2 {
+		return 0
+	}
+	return longest
 }
 
 // kubeletSilent is the node controller's verdict. Only a kubelet ends an evicted pod.

@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"crypto/x509"
 	"encoding/pem"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/drover-rke2/drover/internal/rke2"
 )
 
 // Export says how a server's admin kubeconfig is rewritten for use elsewhere.
@@ -57,4 +60,19 @@ func expiry(certificate []byte) time.Time {
 		return time.Time{}
 	}
 	return parsed.NotAfter
+}
+
+// KubeconfigCA returns the hash of the CA that a kubeconfig's current context trusts, or nothing.
+func KubeconfigCA(kubeconfig []byte) string {
+	if have, err := parseAdmin(kubeconfig); err == nil && len(have.ca) > 0 {
+		return rke2.CAHash(have.ca)
+	}
+	return ""
+}
+
+// IsExport reports whether a kubeconfig holds nothing but an earlier export of the same cluster as a new one.
+func IsExport(earlier, exported []byte) bool {
+	config, err := clientcmd.Load(earlier)
+	return err == nil && len(config.Clusters) == 1 && len(config.AuthInfos) == 1 && len(config.Contexts) == 1 &&
+		strings.HasPrefix(config.CurrentContext, Export{}.user()) && KubeconfigCA(earlier) == KubeconfigCA(exported)
 }

@@ -21,9 +21,12 @@ type Node struct {
 	// Reason says why the Node is not Ready.
 	Reason   string
 	Cordoned bool
+	// Deleted says that only its finalizers hold it.
+	Deleted bool
 	// CordonedFor names drover's operation, and is empty for someone else's cordon.
 	CordonedFor string
 	Version     rke2.Version
+	Addresses   []string
 	Labels      map[string]string
 	Taints      []spec.Taint
 	// OwnTaints are the key:effect pairs that drover applied, and so may remove.
@@ -73,11 +76,16 @@ func (c *Client) NodePasswords(ctx context.Context) (map[string]bool, error) {
 func summarize(object *corev1.Node) Node {
 	node := Node{
 		Name: object.Name, Reason: "its kubelet has not reported yet", Cordoned: object.Spec.Unschedulable, Labels: object.Labels,
-		CordonedFor: cordonedFor(object),
-		OwnTaints:   strings.Fields(object.Annotations[ownTaintsAnnotation]),
-		Args:        rke2.ParseNodeArgs(object.Annotations[rke2.NodeArgsAnnotation]),
+		CordonedFor: cordonedFor(object), Deleted: object.DeletionTimestamp != nil,
+		OwnTaints: strings.Fields(object.Annotations[ownTaintsAnnotation]),
+		Args:      rke2.ParseNodeArgs(object.Annotations[rke2.NodeArgsAnnotation]),
 	}
 	node.Version, _ = rke2.ParseVersion(object.Status.NodeInfo.KubeletVersion) // zero until the kubelet reports
+	for _, address := range object.Status.Addresses {
+		if address.Type == corev1.NodeInternalIP {
+			node.Addresses = append(node.Addresses, address.Address)
+		}
+	}
 	for _, taint := range object.Spec.Taints {
 		node.Taints = append(node.Taints, specTaint(taint))
 	}
@@ -102,6 +110,21 @@ func (c *Client) Heartbeat(ctx context.Context, name string) (time.Time, error) 
 		return time.Time{}, err
 	}
 	return lease.Spec.RenewTime.Time, nil
+}
+
+// Datastore tells one cluster's data from another's, even under one CA.
+type Datastore struct {
+	UID     string
+	Created time.Time
+}
+
+// Datastore reads the Namespace kube-system, which is as old as the data.
+func (c *Client) Datastore(ctx context.Context) (Datastore, error) {
+	system, err := c.typed.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return Datastore{}, fmt.Errorf("get the Namespace kube-system: %w", err)
+	}
+	return Datastore{string(system.UID), system.CreationTimestamp.Time}, nil
 }
 
 // Rejected reports whether the API refused a request for what it holds, so that trying again is of no use.

@@ -19,8 +19,13 @@ func Write(path string, mode fs.FileMode, content []byte) error {
 	})
 }
 
-// Stream is Write for content that fill produces. If fill fails, the path is left as it was.
+// Stream is Write for content that fill produces. If fill fails, a file is left as it was.
+// A link or a device is written through, and stays what it is.
 func Stream(path string, mode fs.FileMode, fill func(io.Writer) error) error {
+	if isStream(path) {
+		return writeThrough(path, fill)
+	}
+	path = followLinks(path)
 	dir := filepath.Dir(path)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err

@@ -22,7 +22,7 @@ const apiTimeout = 30 * time.Second
 // DialAhead opens the connections that ReadCluster will need, while the hosts are still being read.
 func (o *Observer) DialAhead(nodes []*spec.Node) {
 	api := fmt.Sprint("127.0.0.1:", rke2.APIPort)
-	forLists := []string{api, api}
+	forLists := []string{api, api, api}
 	for _, node := range nodes {
 		connection := o.connections[node.Host]
 		if connection != nil && node.Role.Etcd {
@@ -70,6 +70,7 @@ func (o *Observer) ReadCluster(ctx context.Context, cluster *spec.Cluster) (*kub
 		read = readLists(ctx, client, withCharts)
 	}
 	o.State.Nodes, o.State.NodePasswords, o.State.Charts = read.nodes, read.passwords, read.charts
+	o.State.Datastore, o.State.Unread = read.datastore, read.err
 	return client, read.err
 }
 
@@ -110,13 +111,14 @@ type lists struct {
 	nodes     map[string]kube.Node
 	passwords map[string]bool
 	charts    *Charts
+	datastore kube.Datastore
 	err       error
 }
 
 func readLists(ctx context.Context, client *kube.Client, withCharts bool) (read lists) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	var nodesErr, passwordsErr, chartsErr error
+	var nodesErr, passwordsErr, chartsErr, datastoreErr error
 	var requests conc.WaitGroup
 	if withCharts {
 		requests.Go(func() {
@@ -128,8 +130,9 @@ func readLists(ctx context.Context, client *kube.Client, withCharts bool) (read 
 	}
 	requests.Go(func() { read.nodes, nodesErr = client.Nodes(ctx) })
 	requests.Go(func() { read.passwords, passwordsErr = client.NodePasswords(ctx) })
+	requests.Go(func() { read.datastore, datastoreErr = client.Datastore(ctx) })
 	requests.Wait()
-	read.err = cmp.Or(nodesErr, passwordsErr, chartsErr)
+	read.err = errors.Join(nodesErr, passwordsErr, chartsErr, datastoreErr)
 	return read
 }
 

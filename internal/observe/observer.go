@@ -57,7 +57,7 @@ func (o *Observer) ReadHosts(ctx context.Context, cluster *spec.Cluster) {
 }
 
 func queryFor(cluster *spec.Cluster, node *spec.Node) query {
-	q := query{data: rke2.DataDir(node.DataDir), settings: prepare.For(node).Settings}
+	q := query{data: rke2.DataDir(node.DataDir), settings: prepare.For(node).Settings, server: node.Role.Server()}
 	files, _ := cluster.Files(node, rke2.Tokens{}) // the planner reports what cannot be rendered
 	for _, file := range files {
 		q.files = append(q.files, file.Path)

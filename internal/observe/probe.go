@@ -25,6 +25,7 @@ type query struct {
 	// files are read besides those that every probe reads.
 	files    []string
 	settings []prepare.Setting
+	server   bool
 	// adopting adds the files that only the comparison with a hand-built node needs.
 	adopting bool
 }
@@ -47,6 +48,7 @@ var sections = []section{
 	{"install", installShell, parseInstall},
 	{"machine", systemShell, parseSystemState},
 	{"membership", membershipShell, parseMembership},
+	{"storage", storageShell, parseStorage},
 	{"settings", settingsShell, parseSettings},
 	{"modes", modesShell, parseModes},
 	{"release", fixed(releaseShell), parseRelease},
@@ -101,6 +103,9 @@ func (q query) paths() []string {
 		record.Path, record.ImagesPath, rke2.ConfigPath, rke2.KubeconfigPath, rke2.RegistriesPath,
 		q.data.ServerCA(), q.data.AgentCA(), q.data.Token(), q.data.AgentToken(), q.data.EtcdName(),
 	})
+	if q.server {
+		paths = append(paths, record.DatastorePath, record.RecipientsPath, rke2.MountsDropInPath)
+	}
 	for _, setting := range q.settings {
 		paths = append(paths, setting.Reads...)
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/sourcegraph/conc"
 
 	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
 )
 
 // Readiness is what is too costly to ask at every run, and matters most before a host joins.
@@ -28,6 +30,8 @@ type Readiness struct {
 	// Traces names the other kinds of Kubernetes whose files are on the host, each with the file that shows it.
 	Traces      map[string]string
 	HasIPTables bool
+	// Occupants are the files in the data folder that RKE2 or its uninstall would delete, and that are not RKE2's.
+	Occupants []string
 }
 
 // The services that can stand in RKE2's way.
@@ -79,14 +83,14 @@ const (
 const connectSeconds = 8
 
 // ReadReadiness asks those hosts, which have been read, all at once. Each tries to connect to its targets.
-func (o *Observer) ReadReadiness(ctx context.Context, targets map[string][]Target) {
+func (o *Observer) ReadReadiness(ctx context.Context, cluster *spec.Cluster, targets map[string][]Target) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	var probes conc.WaitGroup
 	for name, own := range targets {
 		probes.Go(func() {
 			readiness := &Readiness{}
-			if answer, err := o.connections[name].Run(ctx, readinessShell(own)); err != nil {
+			if answer, err := o.connections[name].Run(ctx, occupantsShell(rke2.DataDir(cluster.Node(name).DataDir))+readinessShell(own)); err != nil {
 				readiness.Err = err
 			} else {
 				readiness = parseReadiness(string(answer), own)
@@ -105,11 +109,22 @@ while [ $# -gt 0 ]; do
 done
 wait`
 
+// occupantsShell passes over what an operator gives RKE2 ahead of its first start, the places of disks, and what a reset has left.
+func occupantsShell(data rke2.DataDir) string {
+	return fmt.Sprintf(`occupants=$(cd %s 2>/dev/null && for entry in bin data/* server/* server/db/* agent/*; do
+	case $entry in data/v*rke2r* | server/manifests | server/tls | server/db | server/db/etcd* | server/db/snapshots) continue ;; esac
+	case $entry in agent/images | agent/containerd | */lost+found | *.before-reset-* | */before-restore-*) continue ;; esac
+	[ -e "$entry" ] && { [ "$entry" != bin ] || [ ! -L bin ]; } && printf 'occupant=%%s\n' "$entry"
+done)
+`, remote.Quote(string(data)))
+}
+
 func readinessShell(targets []Target) string {
 	var shell strings.Builder
 	fmt.Fprintf(&shell, `exec 2>/dev/null
 systemctl show %s %s
 printf '\036'
+printf '%%s\n' "$occupants"
 command -v iptables >/dev/null && echo has=iptables
 grep -qs '^ENABLED=yes' /etc/ufw/ufw.conf && echo has=ufw
 ss -Hltnp && echo has=ss
@@ -133,6 +148,7 @@ func parseReadiness(answer string, targets []Target) *Readiness {
 	units, rest, _ := strings.Cut(answer, "\x1e")
 	has := func(what string) bool { return slices.Contains(valuesOf(rest, "has"), what) }
 	r := &Readiness{Services: map[string]Unit{}, Paths: map[Target]Path{}, Traces: map[string]string{}, HasIPTables: has("iptables")}
+	r.Occupants = valuesOf(rest, "occupant")
 	for i, text := range strings.SplitN(units, "\n\n", len(services)) {
 		r.Services[services[i]] = ParseUnit(text)
 	}

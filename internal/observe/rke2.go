@@ -123,7 +123,7 @@ func readRKE2(host *Host, data rke2.DataDir) error {
 		}
 		if extension := path.Ext(name); path.Dir(name) == rke2.ConfigDropInDir && (extension == ".yaml" || extension == ".yml") {
 			documents = append(documents, host.Files[name].Content)
-			if name != rke2.JoinDropInPath {
+			if name != rke2.JoinDropInPath && name != rke2.ScheduleDropInPath {
 				host.ForeignDropIns = append(host.ForeignDropIns, name)
 			}
 		}

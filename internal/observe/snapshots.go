@@ -110,3 +110,10 @@ func readJSON(ctx context.Context, connection *remote.Host, script string, into 
 	}
 	return json.Unmarshal(output, into)
 }
+
+// SnapshotHolds reports whether a snapshot on a host, plain or zipped, holds a text.
+func SnapshotHolds(ctx context.Context, connection Runner, file, text string) (bool, error) {
+	output, err := connection.Run(ctx, fmt.Sprintf(`file=%s
+case $file in *.zip) gzip -dc <"$file" 2>/dev/null ;; *) cat "$file" ;; esac | grep -caF -m 1 -e %s || :`, remote.Quote(file), remote.Quote(text)))
+	return strings.TrimSpace(string(output)) == "1", err
+}

@@ -22,12 +22,26 @@ type State struct {
 	// Nodes is keyed by node name, and nil if no API server answered. NodePasswords goes with it.
 	Nodes         map[string]kube.Node
 	NodePasswords map[string]bool
+	// Datastore is zero if no API server answered.
+	Datastore kube.Datastore
+	// Unread says what an API server that was ready has failed to tell.
+	Unread error
+	// Stakes holds, by node name, what goes with a node. It is nil unless the operation drains or deletes Nodes, and could read it.
+	Stakes map[string]kube.Stakes
+	// NewDatastore is read only while the inventory names another external datastore than a server has.
+	NewDatastore *DatastoreContent
 	// Addons is nil unless an API server answered and the operation concerns an add-on.
 	Addons *addons.State
 	// Blocks holds, by node name, the disruption budgets that would hold up a drain. Only operations that drain read it.
 	Blocks map[string][]kube.Block
 	// Charts is read only while a host is configured by others, and is nil if no API server answered.
 	Charts *Charts
+}
+
+// DatastoreContent is what an external datastore has under two keys. Err says why it could not be asked.
+type DatastoreContent struct {
+	SystemNamespace, RootCA []byte
+	Err                     error
 }
 
 // Charts names the charts of kube-system.
@@ -62,6 +76,10 @@ type Host struct {
 	ForeignDropIns []string
 
 	Membership Membership
+	// Storage is read only of a server.
+	Storage Storage
+	// ClusterAnswers is read only for a reset, of a host of another cluster: one of that cluster's servers answers it.
+	ClusterAnswers bool
 	// PasswordRejected is read only for a replacement, by ReadRejection.
 	PasswordRejected bool
 	// Etcd and API are asked only of a server that has data for them.

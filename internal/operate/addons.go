@@ -61,7 +61,7 @@ func (s *Session) planAddons(ctx context.Context, planner planFunc, query addonQ
 	if err := s.Preflight(ctx, version, nil); err != nil {
 		return nil, err
 	}
-	in := tasks.Input{Cluster: s.Cluster, State: s.State(), Version: version}
+	in := tasks.Input{Cluster: s.Cluster, State: s.State(), Version: version, Local: s.local}
 	if err := s.readAddons(ctx, in, query); err != nil {
 		return nil, err
 	}

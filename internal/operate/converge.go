@@ -64,14 +64,7 @@ func (s *Session) admit(ctx context.Context) (rke2.Version, error) {
 
 // input gathers what a planner needs to bring hosts to that release.
 func (s *Session) input(ctx context.Context, version rke2.Version) (tasks.Input, error) {
-	in := tasks.Input{Cluster: s.Cluster, State: s.State(), Version: version, Limit: s.Limit, Origin: originsOf(s.Inventory)}
-	var err error
-	if in.Local, err = tasks.ReadLocal(s.Cluster.Local); err != nil {
-		return in, exit.Refuse(err)
-	}
-	if !in.Local.TokenStored {
-		s.madeUpToken = in.Local.Token
-	}
+	in := tasks.Input{Cluster: s.Cluster, State: s.State(), Version: version, Limit: s.Limit, Origin: originsOf(s.Inventory), Local: s.local}
 	stock, err := s.stock(ctx, version)
 	in.Checksums, in.LocalFiles = stock.Checksums, stock.Paths
 	return in, err

@@ -47,6 +47,9 @@ func (s *Session) Evidence(ctx context.Context, depth doctor.Depth) (*doctor.Evi
 		})
 	}
 	all.Wait()
+	if err := s.State().Unread; err != nil {
+		evidence.Gaps = append(evidence.Gaps, err.Error())
+	}
 	for host, failure := range failures {
 		if shells[host] != nil {
 			evidence.Gaps = append(evidence.Gaps, failure.Error())

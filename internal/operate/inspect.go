@@ -36,7 +36,7 @@ func (s *Session) Health(ctx context.Context) (tasks.HealthReport, error) {
 		return tasks.HealthReport{}, err
 	}
 	s.observer.ReadStarts(ctx, s.covered())
-	return tasks.Health(s.Cluster, s.State(), s.Masker.Mask), nil
+	return tasks.Health(s.liveInput(), s.Masker.Mask), nil
 }
 
 // Kubeconfig returns an admin kubeconfig for use on the operator's machine. It needs no running API server.

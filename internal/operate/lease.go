@@ -124,5 +124,6 @@ func (s *Session) PlanUnlock(ctx context.Context) (*tasks.Plan, error) {
 	for i, server := range servers {
 		held[server.Host] = records[i]
 	}
-	return tasks.Unlock(s.Cluster, s.State(), held, s.holder())
+	plan, err := tasks.Unlock(s.liveInput(), held, s.holder())
+	return plan, exit.Refuse(err)
 }

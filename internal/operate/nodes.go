@@ -67,6 +67,7 @@ func (s *Session) PlanReplacement(ctx context.Context) (*tasks.Plan, error) {
 			}
 		}
 	}
+	s.readStakes(ctx, "", "")
 	return s.plan(tasks.Replace, in, nil)
 }
 
@@ -110,21 +111,38 @@ func (s *Session) PlanRemoval(ctx context.Context, removal tasks.Removal, steps 
 	if err := s.readBlocks(ctx, ""); err != nil {
 		return nil, err
 	}
+	only := ""
+	if _, isNode := s.State().Nodes[removal.Names[0]]; isNode && len(removal.Names) == 1 {
+		only = removal.Names[0]
+	}
+	s.readStakes(ctx, only, "")
 	return s.plan(removal.Plan, in, steps)
 }
 
 // surveyForRemoval gathers the input of a planner that installs nothing. An API that fails is for that planner to weigh.
 func (s *Session) surveyForRemoval(ctx context.Context) (tasks.Input, error) {
-	if err := s.survey(ctx, s.liveVersion()); ctx.Err() != nil || exit.CodeOf(err) == exit.Refused {
+	if err := s.surveyAsFarAsPossible(ctx, s.liveVersion()); err != nil {
 		return tasks.Input{}, err
-	} else if err != nil {
-		s.Console.Warn(err.Error())
-		s.State().Nodes, s.State().NodePasswords = nil, nil
 	}
 	if err := s.Preflight(ctx, s.liveVersion(), nil); err != nil {
 		return tasks.Input{}, err
 	}
-	return s.liveInputWithLocal()
+	return s.liveInput(), nil
+}
+
+// readStakes adds to the state what goes with the nodes. If it cannot, the plan says so.
+func (s *Session) readStakes(ctx context.Context, only, podSelector string) {
+	if s.State().Nodes == nil {
+		return
+	}
+	s.Console.Status("reading the pods and volumes")
+	defer s.Console.Status("")
+	ctx, cancel := context.WithTimeout(ctx, addonReadTimeout)
+	defer cancel()
+	var err error
+	if s.State().Stakes, err = s.API.Stakes(ctx, s.State().Nodes, only, podSelector); err != nil {
+		s.Console.Warn(err.Error())
+	}
 }
 
 // readBlocks adds to the state the disruption budgets that would hold up a drain.

@@ -33,12 +33,5 @@ func (s *Session) liveVersion() rke2.Version { return tasks.LiveVersion(s.Cluste
 
 // liveInput is the input of a planner that installs nothing.
 func (s *Session) liveInput() tasks.Input {
-	return tasks.Input{Cluster: s.Cluster, State: s.State(), Version: s.liveVersion(), Limit: s.Limit}
-}
-
-// liveInputWithLocal is liveInput for a planner that may export the kubeconfig.
-func (s *Session) liveInputWithLocal() (in tasks.Input, err error) {
-	in = s.liveInput()
-	in.Local, err = tasks.ReadLocal(s.Cluster.Local)
-	return in, exit.Refuse(err)
+	return tasks.Input{Cluster: s.Cluster, State: s.State(), Version: s.liveVersion(), Limit: s.Limit, Local: s.local}
 }

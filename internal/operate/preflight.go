@@ -41,7 +41,7 @@ func (s *Session) judgeHosts(ctx context.Context, in preflight.Input, thoroughly
 	if len(thoroughly) > 0 {
 		s.Console.Status("checking " + words.Count(len(thoroughly), "host"))
 		defer s.Console.Status("")
-		s.observer.ReadReadiness(ctx, preflight.Targets(in.Cluster, in.State, thoroughly))
+		s.observer.ReadReadiness(ctx, in.Cluster, preflight.Targets(in.Cluster, in.State, thoroughly))
 	}
 	return preflight.Run(in)
 }

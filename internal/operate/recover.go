@@ -82,9 +82,13 @@ func (s *Session) recoveryInput(ctx context.Context, found *tasks.Diagnosis, sou
 	case tasks.WayReset:
 		return s.installInput(ctx, found.SurvivorRelease(), nil)
 	case tasks.WayReplace:
+		s.readStakes(ctx, "", "")
 		return s.installInput(ctx, s.liveVersion(), nil)
 	}
-	return s.liveInputWithLocal()
+	if found.Way == tasks.WayRemove {
+		s.readStakes(ctx, "", "")
+	}
+	return s.liveInput(), nil
 }
 
 // measure fills in the positions. What one member says of the membership can call for those of the others.

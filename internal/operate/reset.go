@@ -3,6 +3,8 @@ package operate
 import (
 	"context"
 
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks"
 )
@@ -19,6 +21,12 @@ func (s *Session) PlanReset(ctx context.Context, reset tasks.Reset, offer func(f
 	in, err := s.surveyForRemoval(ctx)
 	if err != nil {
 		return nil, err
+	}
+	for _, name := range tasks.ForeignHosts(s.Cluster, s.State()) {
+		host := s.State().Hosts[name]
+		if host.ClusterAnswers, err = observe.ClusterAnswers(ctx, s.Hosts[name], host); err != nil {
+			return nil, exit.Refusef("%s: ask whether its cluster runs: %w", name, err)
+		}
 	}
 	// A reset that is refused asks nothing.
 	plan, err := s.plan(reset.Plan, in, steps)

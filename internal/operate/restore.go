@@ -193,7 +193,12 @@ func (s *Session) preflightReached(ctx context.Context, version rke2.Version, so
 // openSource comes after Reach. Every failure is a refusal.
 func (s *Session) openSource(ctx context.Context, choice SnapshotChoice) (*Opened, error) {
 	if choice.Source == tasks.Latest && !choice.isFile() {
-		return s.openNewest(ctx, choice)
+		var opened *Opened
+		_, err := s.openNewest(ctx, true, func(found *snapshot.Snapshot, name string) (err error) {
+			opened, err = s.withToken(found, name, choice)
+			return err
+		})
+		return opened, err
 	}
 	var found *snapshot.Snapshot
 	var err error
@@ -235,36 +240,4 @@ func (s *Session) withToken(found *snapshot.Snapshot, label string, choice Snaps
 	opened.Source.Asked = choice.Source
 	s.Masker.Add(token, opened.Source.Token)
 	return opened, nil
-}
-
-// openNewest opens the newest snapshot of the servers and the bucket that is whole and has its token. It passes over those
-// that restores have taken, which hold a state that someone wanted to be rid of.
-func (s *Session) openNewest(ctx context.Context, choice SnapshotChoice) (*Opened, error) {
-	const mostTries = 5
-	catalog := s.Snapshots(ctx)
-	var names []string
-	for _, stored := range slices.Backward(catalog.Snapshots) {
-		if _, standard := snapshot.ParseName(stored.Name); standard && !strings.HasPrefix(stored.Name, tasks.BeforeRestore) && !slices.Contains(names, stored.Name) {
-			names = append(names, stored.Name)
-		}
-	}
-	problems := []error{errors.New("no snapshot that can be restored is found on the servers or in S3")}
-	for _, name := range names[:min(len(names), mostTries)] {
-		found, _, err := s.openSnapshot(ctx, name)
-		var opened *Opened
-		if err == nil {
-			opened, err = s.withToken(found, name, choice)
-		}
-		if err == nil {
-			for _, problem := range problems[1:] {
-				s.Console.Warn("a newer snapshot is passed over: " + problem.Error())
-			}
-			return opened, nil
-		}
-		problems = append(problems, err)
-	}
-	for _, unread := range catalog.Unread {
-		problems = append(problems, unread.Err)
-	}
-	return nil, exit.Refusef("%w\nName a bundle instead. drover keeps those that it takes in %s/snapshots.", errors.Join(problems...), s.Cluster.Local.ArtifactsDir)
 }

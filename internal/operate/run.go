@@ -44,6 +44,12 @@ func (s *Session) Run(ctx context.Context, plan *tasks.Plan, options RunOptions)
 	for _, note := range plan.Notes {
 		s.Console.Warn(note)
 	}
+	// A phrase that is asked for is shown with its loss. One that was given must not hide it.
+	for _, gate := range graph.Gates() {
+		if slices.Contains(options.Phrases, gate.Phrase) {
+			s.Console.Printf("%s is confirmed: %s", gate.Phrase, strings.ReplaceAll(gate.Loss, "\n", "\n  "))
+		}
+	}
 	if options.Parallel > 0 {
 		options.Parallel = max(options.Parallel, plan.Together)
 	}
@@ -72,8 +78,10 @@ func (s *Session) Run(ctx context.Context, plan *tasks.Plan, options RunOptions)
 // learnID reads the ID of a cluster that the run has founded or restored.
 func (s *Session) learnID(ctx context.Context, plan *tasks.Plan, report *engine.Report) {
 	for i, task := range plan.Tasks {
-		if ends := task.Kind == tasks.KindFinish && i == len(plan.Tasks)-1; (ends || task.Kind == tasks.KindFound) && report.Results[i].Outcome == engine.Succeeded {
-			if hash, err := observe.ServerCAHash(ctx, s.Hosts[task.Host], s.Cluster.Node(task.Host)); err == nil {
+		if ends := task.Kind == tasks.KindFinish && i == len(plan.Tasks)-1 && s.Cluster.Node(task.Host).Role.Server(); (ends || task.Kind == tasks.KindFound) && report.Results[i].Outcome == engine.Succeeded {
+			if hash, err := observe.ServerCAHash(ctx, s.Hosts[task.Host], s.Cluster.Node(task.Host)); err != nil {
+				s.Console.Warn("the cluster's ID cannot be read on " + task.Host + ": " + err.Error())
+			} else {
 				plan.ClusterID = observe.ID(hash)
 			}
 		}
@@ -103,7 +111,7 @@ func outcome(plan *tasks.Plan, report *engine.Report, interrupted bool, ailments
 	held := HeldError(plan)
 	switch {
 	case interrupted && report.Count(engine.Interrupted) > 0:
-		return exit.With(exit.Interrupted, multierror.Append(errs, errors.New("interrupted; run the same command again to finish")))
+		return exit.With(exit.Interrupted, multierror.Append(errs, fmt.Errorf("%w; run the same command again to finish", engine.ErrInterrupted)))
 	case len(errs.Errors) == 0:
 		return held
 	}

@@ -16,6 +16,9 @@ func (s *Session) SavePlan(ctx context.Context, path string, plan *tasks.Plan, s
 	if err != nil {
 		return err
 	}
+	if err := file.CheckReplaces(path); err != nil {
+		return exit.Refusef("--out: %w", err)
+	}
 	return file.Write(path)
 }
 
@@ -32,7 +35,7 @@ func (s *Session) MatchPlan(ctx context.Context, saved *savedplan.File, plan *ta
 func (s *Session) subject(plan *tasks.Plan, scope savedplan.Scope, drover string) savedplan.Subject {
 	return savedplan.Subject{
 		Drover: drover, Scope: scope, InventoryDir: s.Inventory.Dir(), Cluster: s.Cluster, State: s.State(),
-		Plan: plan, Shown: ui.NewPlan(plan, s.Masker), MadeUpToken: s.madeUpToken,
+		Plan: plan, Shown: ui.NewPlan(plan, s.Masker), MadeUpToken: s.local.FreshToken,
 		Host: func(name string) savedplan.Host { return s.Hosts[name] },
 	}
 }

@@ -3,6 +3,7 @@
 package operate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -22,6 +23,7 @@ import (
 	"github.com/drover-rke2/drover/internal/ui"
 	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/inventory"
+	"github.com/drover-rke2/drover/tasks"
 )
 
 // Request is what the command line gives an operation.
@@ -56,14 +58,23 @@ type Session struct {
 	translation *contract.Translation
 	observer    *observe.Observer
 	lease       *lease.Lease
-	madeUpToken string
+	// local is what the operator's machine had when the session began, or last looked again.
+	local tasks.Local
 }
 
 // Open translates the inventory, so that its refusals come before any connection.
 func Open(request Request) (*Session, error) {
 	s := &Session{Request: request, Hosts: map[string]*remote.Host{}}
 	s.observer = observe.NewObserver(s.Hosts)
-	return s, s.translate(contract.Observed{})
+	if err := s.translate(contract.Observed{}); err != nil {
+		return s, err
+	}
+	return s, s.readLocal()
+}
+
+func (s *Session) readLocal() (err error) {
+	s.local, err = tasks.ReadLocal(s.Cluster.Local)
+	return exit.Refuse(err)
 }
 
 // State is what has been observed so far.
@@ -146,14 +157,22 @@ func (s *Session) survey(ctx context.Context, version rke2.Version) error {
 	if err := s.translate(s.observed(version)); err != nil {
 		return err
 	}
-	if err := s.readHosts(ctx); err != nil {
+	// The folders may have waited for facts, and another run may have written there while it held the lease.
+	if err := cmp.Or(s.readLocal(), s.readHosts(ctx)); err != nil {
 		return err
 	}
 	s.Console.Status("reading the cluster")
 	defer s.Console.Status("")
 	var err error
 	if s.API, err = s.observer.ReadCluster(ctx, s.Cluster); err != nil {
+		// The lists may fail for the very reason that the operator must hear of.
+		if u := tasks.ReadStandings(s.Cluster, s.State()).Unfinished; u != nil && !s.Outage && s.State().Unread != nil {
+			return exit.Refuse(errors.Join(err, u))
+		}
 		return err
+	}
+	if n := tasks.DatastoreMover(s.Cluster, s.State()); n != nil && !s.Outage {
+		s.State().NewDatastore = observe.ReadDatastore(ctx, s.Hosts[n.Host], n.Config)
 	}
 	return ctx.Err()
 }
@@ -162,12 +181,14 @@ func (s *Session) observed(version rke2.Version) contract.Observed {
 	return contract.Observed{Facts: s.State().Facts(), Version: version}
 }
 
-// surveyAsFarAsPossible is survey for an outage: an API that fails between two questions counts as down.
+// surveyAsFarAsPossible is survey for an outage: what the API fails to tell is reported, and left to the planner.
 func (s *Session) surveyAsFarAsPossible(ctx context.Context, version rke2.Version) error {
-	if err := s.survey(ctx, version); ctx.Err() != nil || exit.CodeOf(err) == exit.Refused {
-		return err
+	err := s.survey(ctx, version)
+	if unread := s.State().Unread; ctx.Err() == nil && unread != nil && errors.Is(err, unread) {
+		s.Console.Warn(unread.Error())
+		return nil
 	}
-	return nil
+	return err
 }
 
 // warnOfInventory prints what the inventory and the contract warn of.

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -51,6 +53,9 @@ func (s *Session) PlanSnapshot(ctx context.Context, name string, keeping tasks.K
 	}
 	keeping.Local, keeping.Tokens = s.Cluster.Local, s.snapshotTokens()
 	plan, err := tasks.SaveSnapshot(in, name, keeping, outcome)
+	if err == nil && keeping.Path != "" {
+		err = keeping.CheckPath(ctx, keeping.Path, tasks.OwnerOf(in).CAHash())
+	}
 	return plan, exit.Refuse(err)
 }
 
@@ -60,7 +65,14 @@ func (s *Session) PlanSnapshotPruning(ctx context.Context, pruning tasks.Pruning
 	if err != nil {
 		return nil, err
 	}
-	plan, err := tasks.PruneSnapshots(in, s.Snapshots(ctx), pruning)
+	if err := s.translation.RetentionRefusal(); err != nil && len(pruning.Exact) == 0 && pruning.Keep == 0 {
+		return nil, err
+	}
+	catalog := s.Snapshots(ctx)
+	if err := s.markForeign(ctx, &catalog, pruning); err != nil {
+		return nil, exit.Refuse(err)
+	}
+	plan, err := tasks.PruneSnapshots(in, catalog, pruning)
 	return plan, exit.Refuse(err)
 }
 
@@ -77,7 +89,17 @@ func (s *Session) FetchSnapshot(ctx context.Context, name string, keeping tasks.
 	if err := s.reachSnapshotServers(ctx); err != nil {
 		return tasks.KeptSnapshot{}, err
 	}
-	opened, from, err := s.openSnapshot(ctx, name)
+	if lost := tasks.LostRecipients(s.Cluster, s.State()); keeping.Recipients == nil && len(lost) > 0 {
+		return tasks.KeptSnapshot{}, exit.Refusef("%s\nPut it back, name the keys with --recipient, or converge first.", strings.Join(lost, "\n"))
+	}
+	var opened *snapshot.Snapshot
+	var from tasks.StoredSnapshot
+	var err error
+	if name == tasks.Latest {
+		from, err = s.openNewest(ctx, false, func(found *snapshot.Snapshot, _ string) error { opened = found; return nil })
+	} else {
+		opened, from, err = s.openSnapshot(ctx, name)
+	}
 	if err != nil {
 		return tasks.KeptSnapshot{}, err
 	}
@@ -105,27 +127,41 @@ func (s *Session) openSnapshot(ctx context.Context, name string) (*snapshot.Snap
 	if err != nil {
 		return nil, tasks.StoredSnapshot{}, exit.Refuse(err)
 	}
-	defer s.Console.Status("")
-	ctx, cancel := context.WithTimeout(ctx, snapshotDownloadTimeout)
-	defer cancel()
+	// Two clusters' servers may be called alike, and take a snapshot in the same second.
+	owner := tasks.OwnerOf(s.liveInput())
+	if own := pick.Where(copies, func(c tasks.StoredSnapshot) bool { return !owner.Disowns(s.uploader(ctx, catalog, c), "") }); len(own) > 0 {
+		copies = own
+	}
 	var failures []error
 	for _, stored := range copies {
-		s.Console.Status("reading " + stored.Address())
-		opened, err := snapshot.Receive(ctx, stored.Name, func(w io.Writer) error {
-			if stored.Host == "" {
-				return catalog.Bucket.Download(ctx, stored.Name, w)
-			}
-			return s.Hosts[stored.Host].Download(ctx, stored.Location, w)
-		})
+		opened, err := s.receive(ctx, catalog, stored)
 		if err == nil {
 			for _, failure := range failures {
 				s.Console.Warn(failure.Error())
 			}
 			return opened, stored, nil
 		}
-		failures = append(failures, fmt.Errorf("the copy in %s: %w", stored.Place(), err))
+		failures = append(failures, err)
 	}
 	return nil, tasks.StoredSnapshot{}, errors.Join(failures...)
+}
+
+// receive downloads and verifies one copy.
+func (s *Session) receive(ctx context.Context, catalog tasks.Catalog, stored tasks.StoredSnapshot) (*snapshot.Snapshot, error) {
+	s.Console.Status("reading " + stored.Address())
+	defer s.Console.Status("")
+	ctx, cancel := context.WithTimeout(ctx, snapshotDownloadTimeout)
+	defer cancel()
+	opened, err := snapshot.Receive(ctx, stored.Name, func(w io.Writer) error {
+		if stored.Host == "" {
+			return catalog.Bucket.Download(ctx, stored.Name, w)
+		}
+		return s.Hosts[stored.Host].Download(ctx, stored.Location, w)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("the copy in %s: %w", stored.Place(), err)
+	}
+	return opened, nil
 }
 
 // snapshotTokens returns every server token that is known: the servers', the inventory's, and those in the credentials folder.

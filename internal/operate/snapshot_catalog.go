@@ -112,10 +112,12 @@ func (s *Session) listBucket(ctx context.Context, from *bucket.Bucket) ([]observ
 	if errors.Is(err, bucket.ErrNoKeys) {
 		running := func(n *spec.Node, h *observe.Host) bool { return n.Role.Etcd && h.Units[rke2.ServerUnit].Active() }
 		if server, host := s.firstServer(running); server != nil {
-			if files, failure := observe.AskForBucketSnapshots(ctx, s.Hosts[server.Host], host.Install.Prefix); failure == nil {
-				// RKE2 also lists every folder whose name begins like its own.
-				return slices.DeleteFunc(files, func(f observe.SnapshotFile) bool { return f.Location != from.Location(path.Base(f.Location)) }), nil
+			files, failure := observe.AskForBucketSnapshots(ctx, s.Hosts[server.Host], host.Install.Prefix)
+			if failure != nil {
+				return nil, errors.Join(err, fmt.Errorf("RKE2 on %s cannot list it either: %w", server.Host, failure))
 			}
+			// RKE2 also lists every folder whose name begins like its own.
+			return slices.DeleteFunc(files, func(f observe.SnapshotFile) bool { return f.Location != from.Location(path.Base(f.Location)) }), nil
 		}
 	}
 	var files []observe.SnapshotFile

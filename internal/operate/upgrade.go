@@ -38,6 +38,7 @@ func (s *Session) PlanUpgrade(ctx context.Context, upgrade tasks.Upgrade, steps 
 	if err := s.readBlocks(ctx, s.Cluster.Operations.Drain.PodSelector); err != nil {
 		return nil, err
 	}
+	s.readStakes(ctx, "", s.Cluster.Operations.Drain.PodSelector)
 	in, err := s.input(ctx, target)
 	if err != nil {
 		return nil, err

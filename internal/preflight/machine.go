@@ -119,6 +119,19 @@ func checkDisk(s subject) Result {
 		float64(free)/gibibyte, s.DataDir, roomyDisk/gibibyte)
 }
 
+func checkDataFolder(s subject) Result {
+	data := rke2.DataDir(s.DataDir)
+	switch {
+	case s.ready != nil && len(s.ready.Occupants) > 0 && s.DataDir != rke2.DefaultDataDir && s.host.Record == nil && !s.host.Membership.Any():
+		return firm(Refused.because("in use", "%s holds %s, which RKE2 would take over or delete.\nGive it a folder of its own, as in rke2_data_dir: %s.",
+			data, words.List(s.ready.Occupants), data.Join("rke2")))
+	case s.host.Storage.IsMount:
+		return Warning.because("etcd's folder is a mount point", "%s is a mount point, so RKE2 cannot restore a snapshot there.\n"+
+			"Mount that disk at %s, with its content in a folder etcd.", data.Etcd(), data.Join("server/db"))
+	}
+	return ok("RKE2's own")
+}
+
 func checkMachineID(s subject) Result {
 	id := s.host.System.MachineID
 	switch sharers := s.byMachineID[id]; {
@@ -175,7 +188,7 @@ func otherKubernetes(s subject) Result {
 	case own != "" && own != s.caHash:
 		result := Warning.because("RKE2 cluster "+observe.ID(own), "it %s", OtherCA(s.Node, s.State, s.caHash))
 		if s.caHash != "" {
-			result.Level, result.foreign = Refused, true
+			result.Level, result.lasting = Refused, true
 		}
 		return result
 	case s.ready == nil:

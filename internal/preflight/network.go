@@ -27,8 +27,10 @@ func checkAddresses(s subject) Result {
 	}
 	for _, ip := range s.IPs {
 		if !slices.Contains(own, ip.String()) {
-			return Refused.because("lacks "+ip.String(), "it does not have the address %s, only %s.\nSet ip to one of the host's own; an address that is forwarded to it belongs in access_ip.",
+			result := Refused.because("lacks "+ip.String(), "it does not have the address %s, only %s.\nSet ip to one of the host's own; an address that is forwarded to it belongs in access_ip.",
 				ip, cmp.Or(words.List(own), "loopback ones"))
+			result.lasting = true
+			return firm(result)
 		}
 	}
 	if !facts.DefaultIPv4.Prefix.IsValid() && !facts.DefaultIPv6.Prefix.IsValid() {

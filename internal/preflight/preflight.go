@@ -56,8 +56,8 @@ type Result struct {
 
 	// firm results stay refusals under ignore_assert_errors.
 	firm bool
-	// foreign results say that a host is not this cluster's, however settled it is.
-	foreign bool
+	// lasting results stay refusals for a member too.
+	lasting bool
 }
 
 // String names the hosts, the cause and the remedy.
@@ -111,6 +111,7 @@ var checks = []struct {
 	{"cgroups", checkCgroups},
 	{"memory", checkMemory},
 	{"disk", checkDisk},
+	{"data", checkDataFolder},
 	{"clock", checkClock},
 	{"machine-id", checkMachineID},
 	{"ip", checkAddresses},
@@ -163,7 +164,7 @@ func Run(in Input) Report {
 	for _, check := range checks {
 		for _, s := range subjects {
 			if result := check.judge(s); result.Level != "" {
-				add(check.name, s.Host, view.soften(result, s.target && (result.foreign || !Settled(s.host))))
+				add(check.name, s.Host, view.soften(result, s.target && (result.lasting || !Settled(s.host))))
 			}
 		}
 	}

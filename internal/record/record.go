@@ -32,6 +32,10 @@ type Record struct {
 	TokenRotation *TokenRotation `json:"token_rotation,omitempty"`
 	// KeyRotation is set on a server from before the Secrets get a new key until it has restarted.
 	KeyRotation *KeyRotation `json:"key_rotation,omitempty"`
+	// CertificateRotation is set on a node from before the first node's certificates are rotated until its own are.
+	CertificateRotation *CertificateRotation `json:"certificate_rotation,omitempty"`
+	// RetiredTokens holds, on the servers, the TokenDigest of each token that a rotation has replaced.
+	RetiredTokens []string `json:"retired_tokens,omitempty"`
 	// Restore is set on the servers from before a restore stops them until it has been verified.
 	Restore *Restore `json:"restore,omitempty"`
 	// Restored is the ID of the last restore for which this host has given up its earlier state.
@@ -49,6 +53,11 @@ type TokenRotation struct {
 type KeyRotation struct {
 	Leader string `json:"leader"`
 	OldKey string `json:"old_key"`
+}
+
+// CertificateRotation names the services that were asked for, or none for all.
+type CertificateRotation struct {
+	Services []string `json:"services,omitempty"`
 }
 
 // File is what is remembered of one managed file.

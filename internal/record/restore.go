@@ -19,6 +19,8 @@ type Restore struct {
 	Dead []string `json:"dead,omitempty"`
 	// Spared holds the Nodes that were Ready before, though the inventory lacks them.
 	Spared []string `json:"spared,omitempty"`
+	// Manifests holds the SHA-256 of each manifest that the snapshot's cluster had applied.
+	Manifests []string `json:"manifests,omitempty"`
 	// Copy marks a drill's inert copy of another cluster. That note stays until the host is wiped.
 	Copy bool `json:"copy,omitempty"`
 }

@@ -7,17 +7,18 @@ import (
 
 // Fixed paths on a host.
 const (
-	DefaultDataDir    = "/var/lib/rancher/rke2"
-	ConfigDir         = "/etc/rancher/rke2"
-	ConfigPath        = ConfigDir + "/config.yaml"
-	ConfigDropInDir   = ConfigPath + ".d"
-	JoinDropInPath    = ConfigDropInDir + "/50-drover-join.yaml"
-	PinDropInPath     = ConfigDropInDir + "/zz-drover-pin.yaml"
-	RancherDropInPath = ConfigDropInDir + "/50-rancher.yaml"
-	RegistriesPath    = ConfigDir + "/registries.yaml"
-	KubeconfigPath    = ConfigDir + "/rke2.yaml"
-	NodePasswordPath  = "/etc/rancher/node/password"
-	KubeletDir        = "/var/lib/kubelet"
+	DefaultDataDir     = "/var/lib/rancher/rke2"
+	ConfigDir          = "/etc/rancher/rke2"
+	ConfigPath         = ConfigDir + "/config.yaml"
+	ConfigDropInDir    = ConfigPath + ".d"
+	ScheduleDropInPath = ConfigDropInDir + "/00-drover-snapshots.yaml"
+	JoinDropInPath     = ConfigDropInDir + "/50-drover-join.yaml"
+	PinDropInPath      = ConfigDropInDir + "/zz-drover-pin.yaml"
+	RancherDropInPath  = ConfigDropInDir + "/50-rancher.yaml"
+	RegistriesPath     = ConfigDir + "/registries.yaml"
+	KubeconfigPath     = ConfigDir + "/rke2.yaml"
+	NodePasswordPath   = "/etc/rancher/node/password"
+	KubeletDir         = "/var/lib/kubelet"
 )
 
 // Ports that RKE2 does not let anyone change.

@@ -9,6 +9,7 @@ import (
 	"encoding/pem"
 	"regexp"
 	"strings"
+	"time"
 )
 
 // Tokens are a cluster's join passwords. Agent is empty when agents use the server's.
@@ -76,4 +77,14 @@ func CAHash(certificates []byte) string {
 	}
 	sum := sha256.Sum256(hashed)
 	return hex.EncodeToString(sum[:])
+}
+
+// NotBefore is when the first of some certificates began to be valid, or zero.
+func NotBefore(certificates []byte) time.Time {
+	if block, _ := pem.Decode(certificates); block != nil {
+		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
+			return certificate.NotBefore
+		}
+	}
+	return time.Time{}
 }

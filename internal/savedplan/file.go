@@ -8,16 +8,19 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"time"
 
 	"github.com/drover-rke2/drover/internal/localfile"
+	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/ui"
 )
 
 const (
-	formatName    = "drover-plan"
-	formatVersion = 1
+	formatName = "drover-plan"
+	// Format 2 has the fields of format 1. It says that the digests of the tasks are those that this code makes.
+	formatVersion = 2
 )
 
 // Scope is the part of the command line that travels with a plan.
@@ -59,8 +62,8 @@ func Read(path string) (*File, error) {
 		return nil, fmt.Errorf("%s is not a saved plan: %w\nMake one with 'drover plan --out FILE'.", path, err)
 	case f.Format != formatName:
 		return nil, fmt.Errorf("%s is not a saved plan\nMake one with 'drover plan --out FILE'.", path)
-	case f.Version != formatVersion:
-		return nil, fmt.Errorf("%s has format %d, and this drover reads format %d\nUse the drover that wrote it, or plan again.", path, f.Version, formatVersion)
+	case f.Version < 1 || f.Version > formatVersion:
+		return nil, fmt.Errorf("%s has format %d, and this drover reads up to %d\nUse the drover that wrote it, or plan again.", path, f.Version, formatVersion)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(content))
 	decoder.DisallowUnknownFields()
@@ -68,6 +71,15 @@ func Read(path string) (*File, error) {
 		return nil, fmt.Errorf("%s is damaged: %w\nPlan again.", path, err)
 	}
 	return &f, nil
+}
+
+// CheckReplaces refuses a path that holds anything but an earlier plan for the same cluster, or for its blank hosts.
+func (f *File) CheckReplaces(path string) error {
+	return localfile.CheckReplaceable(path, "plan for this cluster", func(r io.Reader) bool {
+		var earlier File
+		return json.NewDecoder(r).Decode(&earlier) == nil && earlier.Format == formatName &&
+			(earlier.Plan.ClusterID == f.Plan.ClusterID || earlier.Plan.ClusterID == observe.Blank)
+	})
 }
 
 // Write replaces the file at path.

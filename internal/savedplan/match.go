@@ -11,7 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover-rke2/drover/internal/addons"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/ui"
 	"github.com/drover-rke2/drover/internal/words"
@@ -80,7 +82,6 @@ func (f *File) Differences(ctx context.Context, now Subject) ([]string, error) {
 			found = append(found, fmt.Sprintf("%s was %s and is %s", what, was, is))
 		}
 	}
-	differs("drover", f.Drover, now.Drover)
 	differs("the release", f.Plan.Version, now.Shown.Version)
 	differs("the cluster's ID", f.Plan.ClusterID, now.Shown.ClusterID)
 	server := now.Cluster.Node(f.Key.Server)
@@ -107,11 +108,44 @@ func (f *File) Differences(ctx context.Context, now Subject) ([]string, error) {
 		return nil, err
 	}
 	differs("what is left out", heldHosts(f.Plan), heldHosts(now.Shown))
+	if f.Version != formatVersion || f.Drover != now.Drover {
+		digests.Tasks = f.acrossVersions(now)
+	}
 	return slices.Concat(found,
 		compare("in the inventory", f.Digests.Inventory, digests.Inventory, nil),
 		compare("in the cluster", f.Digests.Cluster, digests.Cluster, nil),
 		compare("in the plan", f.Digests.Tasks, digests.Tasks, func(id string) string { return taskDetail(taskOf(f.Plan, id), taskOf(now.Shown, id)) }),
 	), nil
+}
+
+// acrossVersions stands in for the digests of the tasks when another drover made the plan. That one words and orders its tasks
+// in its own way, and may lack some of this one's safeguards. A task counts as the same if it makes the changes that were
+// shown; the other digests vouch for the values that were not.
+func (f *File) acrossVersions(now Subject) map[string]string {
+	digests := map[string]string{}
+	for i, task := range now.Shown.Tasks {
+		switch saved, known := f.Digests.Tasks[task.ID]; {
+		case known && sameChanges(taskOf(f.Plan, task.ID), task):
+			digests[task.ID] = saved
+		case known || !now.Plan.Tasks[i].Kind.Guards():
+			digests[task.ID] = "another"
+		}
+	}
+	return digests
+}
+
+func sameChanges(was, is ui.PlannedTask) bool {
+	// Which values are hidden is each drover's own choice.
+	sameDiff := func(a, b string) bool {
+		return slices.EqualFunc(strings.Split(a, "\n"), strings.Split(b, "\n"), func(a, b string) bool {
+			return a == b || strings.Contains(a+b, secret.Hidden)
+		})
+	}
+	return slices.EqualFunc(was.Files, is.Files, func(a, b ui.FileDiff) bool {
+		return a.Path == b.Path && a.Action == b.Action && a.Mode == b.Mode && sameDiff(a.Diff, b.Diff)
+	}) && slices.EqualFunc(was.Objects, is.Objects, func(a, b addons.Change) bool {
+		return a.Ref == b.Ref && a.Action == b.Action && sameDiff(a.Diff, b.Diff)
+	})
 }
 
 func heldHosts(plan ui.Plan) string {

@@ -62,23 +62,23 @@ func (s *Snapshot) SaveBundle(ctx context.Context, path string, origin Origin, r
 	if !s.Fits(origin.Token) {
 		return fmt.Errorf("the token does not fit %s, so a bundle could not be restored", s.Name)
 	}
-	return save(path, recipients, func(w io.Writer) error { return s.writeBundle(ctx, w, origin) })
+	return s.save(path, Bundled, recipients, func(w io.Writer) error { return s.writeBundle(ctx, w, origin) })
 }
 
 // SavePlain is SaveBundle for the database alone.
 func (s *Snapshot) SavePlain(ctx context.Context, path string, recipients []age.Recipient) error {
-	return save(path, recipients, func(w io.Writer) error {
+	return s.save(path, Plain, recipients, func(w io.Writer) error {
 		_, err := io.Copy(w, cancellable{ctx, s.Database()})
 		return err
 	})
 }
 
-func save(path string, recipients []age.Recipient, fill func(io.Writer) error) error {
+func (s *Snapshot) save(path string, form Form, recipients []age.Recipient, fill func(io.Writer) error) error {
 	return localfile.Stream(path, 0o600, func(w io.Writer) error {
 		if len(recipients) == 0 {
 			return fill(w)
 		}
-		sealed, err := age.Encrypt(w, recipients...)
+		sealed, err := age.Encrypt(w, withStanza(recipients, ownStanza(form, s.CAHash))...)
 		if err != nil {
 			return err
 		}

@@ -30,6 +30,10 @@ type Contents struct {
 	EtcdVersion string
 	// CAHash names the cluster. It is empty if the controller manager had not yet published the CA.
 	CAHash string
+	// Datastore is the UID of the Namespace kube-system.
+	Datastore string
+	// Manifests holds the SHA-256 of each file of the manifests folder, as RKE2 had last applied it.
+	Manifests []string
 	// Objects counts by resource: "pods", or for a custom one "addons.k3s.cattle.io".
 	Objects map[string]int
 	// Nodes and Members are sorted by name.
@@ -61,8 +65,8 @@ type revision [17]byte
 const APIKeys = "/registry/"
 
 const (
-	nodePrefix = APIKeys + "minions/"
-	rootCAKey  = APIKeys + "configmaps/kube-system/kube-root-ca.crt"
+	nodePrefix  = APIKeys + "minions/"
+	addonPrefix = APIKeys + "k3s.cattle.io/addons/"
 )
 
 // Has reports whether the snapshot holds an etcd key, such as /registry/configmaps/default/name.
@@ -159,7 +163,17 @@ func (c *Contents) read(ctx context.Context, tx *bbolt.Tx, release func()) error
 	for _, key := range c.Keys(nodePrefix) {
 		c.Nodes = append(c.Nodes, describeNode(strings.TrimPrefix(key, nodePrefix), object(key)))
 	}
-	if published, ok := object(rootCAKey).(*corev1.ConfigMap); ok {
+	for _, key := range c.Keys(addonPrefix) {
+		at := c.live[key]
+		var addon struct{ Spec struct{ Checksum string } }
+		if json.Unmarshal(field(history.Get(at[:]), valueField), &addon) == nil && addon.Spec.Checksum != "" {
+			c.Manifests = append(c.Manifests, addon.Spec.Checksum)
+		}
+	}
+	if system, ok := object(rke2.SystemNamespaceKey).(*corev1.Namespace); ok {
+		c.Datastore = string(system.UID)
+	}
+	if published, ok := object(rke2.RootCAKey).(*corev1.ConfigMap); ok {
 		c.CAHash = rke2.CAHash([]byte(published.Data["ca.crt"]))
 	}
 	return c.readMembers(tx.Bucket([]byte("members")))

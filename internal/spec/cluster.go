@@ -7,11 +7,15 @@ import (
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/protect"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
-// Cluster is everything that the inventory says about one cluster.
+// Cluster is everything that the inventory says about one cluster. A saved plan holds digests of its JSON, so a new field
+// here or in a Node is left out of that while it is unused.
 type Cluster struct {
+	// ID is the cluster that the inventory is pinned to, or empty.
+	ID string `json:",omitempty"`
 	// Name names the entries of the exported kubeconfig.
 	Name string
 	// Nodes holds every host with a role, in inventory order: control plane, etcd, then workers.
@@ -42,6 +46,9 @@ type Cluster struct {
 	Operations Operations
 
 	Local Local
+	// Protections say which changes of a node's files weaken the cluster.
+	Protections []protect.Rule `json:"-"`
+
 	// Secrets are the texts to mask in all output: tokens, passwords and whatever came from Vault.
 	Secrets []string
 }

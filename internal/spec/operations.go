@@ -33,6 +33,8 @@ type Drain struct {
 type DrainAttempt struct {
 	GracePeriod, Timeout time.Duration
 	Retry                Retry
+	// OwnPeriod leaves each pod its own grace period. Patient awaits a pod's period even beyond Timeout.
+	OwnPeriod, Patient bool `json:"-"`
 }
 
 // Retry says how often a step is tried again, and how long after.

@@ -142,3 +142,11 @@ func (r *DrillReport) WriteJUnit(w io.Writer) error {
 	}
 	return err
 }
+
+// IsJUnitReport reports whether a file is one that WriteJUnit wrote.
+func IsJUnitReport(r io.Reader) bool {
+	var report struct {
+		Suite junitSuite `xml:"testsuite"`
+	}
+	return xml.NewDecoder(r).Decode(&report) == nil && strings.HasPrefix(report.Suite.Name, "drover.")
+}

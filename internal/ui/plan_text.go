@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/words"
+	"github.com/drover-rke2/drover/tasks"
 )
 
 // WriteText prints the plan host by host, and ends with what matters most.
@@ -74,4 +75,22 @@ func writeDiffText(out io.Writer, style styles, diff string) {
 		}
 		fmt.Fprintln(out, "      "+line)
 	}
+}
+
+// Disturbances is the summary that comes before the question whether to go ahead.
+func (p Plan) Disturbances() string {
+	var lines []string
+	for _, task := range p.Tasks {
+		if tasks.Kind(task.Kind).Disturbs() {
+			lines = append(lines, fmt.Sprintf("%s %s: %s", task.Kind, task.Host, strings.Join(task.Reasons, "; ")))
+		}
+	}
+	lines = words.Cap(lines, 30)
+	for _, note := range p.Notes {
+		lines = append(lines, "note: "+note)
+	}
+	for _, gate := range p.Gates {
+		lines = append(lines, "destructive: "+gate.Loss)
+	}
+	return strings.Join(append(lines, p.headline()), "\n")
 }

@@ -34,6 +34,13 @@ func (s *server) openStore(ctx context.Context, request snapshots.Request) (*sna
 		}
 		request.S3 = snapshots.S3FromSecret(secret.Data)
 	}
+	if request.S3 != nil && s.reachedAPI.Load() {
+		var system corev1.Namespace
+		if err := s.api.Get(ctx, "/api/v1/namespaces/kube-system", &system); err != nil {
+			return nil, fmt.Errorf("failed to set S3 snapshot cluster ID: %w", err)
+		}
+		request.S3.ClusterID = string(system.UID)
+	}
 	return snapshots.Open(ctx, request, s.Name, s.data.Server("db/snapshots"))
 }
 

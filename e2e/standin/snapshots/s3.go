@@ -25,6 +25,8 @@ import (
 
 // S3 says how to reach a bucket.
 type S3 struct {
+	// ClusterID is the UID of kube-system, which RKE2 notes on each upload.
+	ClusterID                                   string `json:"-"`
 	AccessKey, SecretKey, SessionToken          string
 	Bucket, BucketLookup, Folder, Region, Proxy string
 	Endpoint, EndpointCA                        string
@@ -137,7 +139,9 @@ func (b *bucket) location(name string) string { return "s3://" + b.Bucket + "/" 
 func (b *bucket) upload(ctx context.Context, file string) error {
 	ctx, cancel := context.WithTimeout(ctx, b.Timeout)
 	defer cancel()
-	_, err := b.client.FPutObject(ctx, b.Bucket, b.key(filepath.Base(file)), file, minio.PutObjectOptions{})
+	_, err := b.client.FPutObject(ctx, b.Bucket, b.key(filepath.Base(file)), file, minio.PutObjectOptions{
+		UserMetadata: map[string]string{"Rke2-Cluster-Id": b.ClusterID},
+	})
 	return err
 }
 

@@ -11,6 +11,7 @@ func foreign(names, instead string) Row {
 
 var ownSections = []section{
 	{topic: OwnTopic, rows: []Row{
+		own("rke2_cluster_id", Text, "The cluster that this inventory is for, as 'drover id' prints it. Hosts of another are refused.").access(),
 		own("rke2_version", Version, "The exact release, such as v1.34.3+rke2r3."),
 		own("rke2_channel", Text, "The channel that a new cluster follows when no version is set."),
 		own("rke2_channel_url", URL, "Where channels are looked up."),
