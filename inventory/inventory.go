@@ -110,6 +110,15 @@ func (inv *Inventory) Warnings() []Warning { return slices.Clone(inv.warnings) }
 // HasGroup reports whether the group exists, with or without hosts.
 func (inv *Inventory) HasGroup(name string) bool { return inv.groups[name] != nil }
 
+// Groups returns the names of all groups, in the order in which they were first named.
+func (inv *Inventory) Groups() []string {
+	names := make([]string, len(inv.groupOrder))
+	for i, g := range inv.groupOrder {
+		names[i] = g.name
+	}
+	return names
+}
+
 // HasHost reports whether the host exists.
 func (inv *Inventory) HasHost(name string) bool { return inv.hosts[name] != nil }
 

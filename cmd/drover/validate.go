@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -59,6 +60,11 @@ func translateOffline(cmd *cobra.Command, source *inventoryFlags) (*contract.Tra
 	}
 	translation := contract.Translate(inv, contract.Observed{})
 	for _, warning := range inv.Warnings() {
+		// The inventory warns of every group with nearly a known name, and the contract refuses those that do harm.
+		refused := func(f contract.Finding) bool { return f.Variable == "" && f.Origin == warning.Origin.String() }
+		if slices.ContainsFunc(translation.Of(contract.Refusal), refused) {
+			continue
+		}
 		translation.Findings = append(translation.Findings, contract.Finding{Severity: contract.Warning, Origin: warning.Origin.String(), Reason: warning.Message})
 	}
 	return translation, nil

@@ -46,6 +46,8 @@ func DerivedGroups() []inventory.DerivedGroup {
 // Without a control plane it leaves the shared reader nil, as there is then nobody to ask.
 func (t *translator) readGroups() []*reader {
 	controlPlane, etcd := t.source.Hosts(groupControlPlane), t.source.Hosts(groupEtcd)
+	t.refuseSlips(groupControlPlane, controlPlane, "kube-master")
+	t.refuseSlips(groupWorkers, t.source.Hosts(groupWorkers), "kube-node")
 	if len(controlPlane) == 0 {
 		t.findings.add(Finding{
 			Severity: Refusal, Reason: "the group kube_control_plane has no hosts", access: true,
@@ -72,6 +74,9 @@ func (t *translator) readGroups() []*reader {
 		}
 		etcd = controlPlane
 	}
+	if !t.cluster.ExternalDatastore {
+		t.refuseSlips(groupEtcd, etcd)
+	}
 	if len(etcd) > 0 && len(etcd)%2 == 0 {
 		t.shared.warn("", "%d etcd members survive no more failures than %d, and drover founds no cluster with an even number", len(etcd), len(etcd)-1).
 			instead("Put an odd number of hosts in the group etcd.")
@@ -83,6 +88,34 @@ func (t *translator) readGroups() []*reader {
 	readers := t.addNodes(controlPlane, etcd, t.source.Hosts(groupWorkers))
 	t.chooseBootstrap()
 	return readers
+}
+
+// refuseSlips refuses a group that is one slip from a role's, if that costs a host the role. Its live Node would look like one to
+// remove, so the refusal holds in an outage too.
+func (t *translator) refuseSlips(role string, holders []string, olderNames ...string) {
+	spellings := append(olderNames, role)
+	for _, group := range t.source.Groups() {
+		if slices.Contains(spellings, group) || words.Nearest(group, spellings, 1) == "" {
+			continue
+		}
+		inPlace := holders
+		// A group above the role's own may gather the other roles too.
+		if _, children := t.source.Members(group); slices.ContainsFunc(children, func(g string) bool { return slices.Contains(spellings, g) }) {
+			inPlace = slices.Concat(t.source.Hosts(groupCluster), t.source.Hosts(groupEtcd))
+		}
+		inPlace = slices.Sorted(slices.Values(inPlace))
+		strays := slices.DeleteFunc(t.source.Hosts(group), func(host string) bool {
+			_, found := slices.BinarySearch(inPlace, host)
+			return found
+		})
+		if len(strays) > 0 {
+			t.findings.add(Finding{
+				Severity: Refusal, Origin: t.source.GroupOrigin(group).String(), access: true,
+				Reason:  fmt.Sprintf("the group %s is one slip from %s, which lacks %s", group, role, words.List(strays)),
+				Instead: fmt.Sprintf("Did you mean %s? Correct the name, or choose one that is less like it.", role),
+			})
+		}
+	}
 }
 
 func (t *translator) addNodes(controlPlane, etcd, workers []string) []*reader {
