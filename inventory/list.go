@@ -6,10 +6,11 @@ import (
 	"slices"
 
 	"github.com/drover-rke2/drover/inventory/jinja"
+	"github.com/drover-rke2/drover/inventory/secrecy"
 )
 
 // WriteList writes what ansible-inventory --list prints: nothing is rendered, and inline Vault values stay encrypted.
-// The values of encrypted files are masked unless they are to be shown. With hosts, it lists only those.
+// Secrets and the values of encrypted files are masked unless they are to be shown. With hosts, it lists only those.
 func (inv *Inventory) WriteList(w io.Writer, hosts []string, showSecrets bool) error {
 	listed := map[string]bool{}
 	for _, name := range hosts {
@@ -74,6 +75,8 @@ func (l *lister) overlay(below mapping, layers ...*varSet) mapping {
 			value := v.value
 			if v.secret {
 				value = jinja.Secret{Value: value}
+			} else if !l.format.showSecrets {
+				value = mapLeaves(v.spot(), value, maskRaw)
 			}
 			above = append(above, entry{key: v.name, value: formatted(l.format.append(nil, value, depth))})
 		}
@@ -88,4 +91,15 @@ func (l *lister) overlay(below mapping, layers ...*varSet) mapping {
 		}
 	}
 	return append(merged, below...)
+}
+
+func maskRaw(at spot, leaf any) any {
+	text, spans := secretParts(at, leaf)
+	if len(spans) == 0 {
+		return leaf
+	}
+	if _, unsafe := leaf.(unsafeText); unsafe {
+		return unsafeText(secrecy.Hide(text, spans))
+	}
+	return secrecy.Hide(text, spans)
 }

@@ -95,22 +95,6 @@ func (s *sealed) open(passwords []vault.Password) (string, error) {
 	return s.plain, s.err
 }
 
-// leaves calls visit for everything in a raw value that is not a list or a map, with the nearest key above it.
-func leaves(key string, raw any, visit func(key string, leaf any)) {
-	switch raw := raw.(type) {
-	case []any:
-		for _, item := range raw {
-			leaves(key, item, visit)
-		}
-	case mapping:
-		for _, e := range raw {
-			leaves(scalarText(e.key), e.value, visit)
-		}
-	default:
-		visit(key, raw)
-	}
-}
-
 // isEmpty is Python's "not value".
 func isEmpty(raw any) bool {
 	switch raw := raw.(type) {

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/drover-rke2/drover/inventory/jinja"
+	"github.com/drover-rke2/drover/inventory/secrecy"
 )
 
 var (
@@ -42,6 +43,10 @@ type Resolver struct {
 	// constants holds the values of variables without templates or Vault, in Jinja's types.
 	constants map[*variable]any
 	templates map[string]*variable
+	// parts says which parts of a text are secret. A marked text that it lacks is secret as a whole.
+	parts map[string][]secrecy.Span
+	// inTheClear holds the secrets that only their place or form made so.
+	inTheClear map[string]bool
 	// active are the templates being rendered, the outermost first.
 	active []rendering
 }
@@ -51,6 +56,7 @@ func (inv *Inventory) Resolver(context Context) *Resolver {
 	r := &Resolver{
 		inv: inv, facts: context.Facts, defaults: map[string]*variable{}, views: map[string]*hostView{},
 		shared: map[any][]*outcome{}, constants: map[*variable]any{}, templates: map[string]*variable{},
+		parts: map[string][]secrecy.Span{}, inTheClear: map[string]bool{},
 	}
 	for name, value := range context.Defaults {
 		r.defaults[name] = &variable{name: name, value: rawFromGo(value, true), isDefault: true}
@@ -120,7 +126,7 @@ func (r *Resolver) resolve(view *hostView, v *variable) (*Value, error) {
 		s := r.newScope(view)
 		o = &outcome{}
 		if o.data, o.err = s.force(v); o.err == nil {
-			o.value, o.err = newValue(v, o.data, s.trace)
+			o.value, o.err = s.newValue(v, o.data)
 		}
 		if errors.Is(o.err, jinja.ErrOmitted) {
 			o.err = ErrNotSet
@@ -176,7 +182,9 @@ func explain(v *variable, err error, secrets []string) error {
 		at, message = inner.Origin, inner.Err.Error()
 	}
 	for _, secret := range slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return len(b) - len(a) }) {
-		message = strings.ReplaceAll(message, secret, Mask)
+		if !secrecy.Common(secret) { // the evaluator quotes no secret, so a common word here is one of its own
+			message = strings.ReplaceAll(message, secret, Mask)
+		}
 	}
 	if v.name != "" {
 		message = v.name + ": " + message
@@ -186,10 +194,11 @@ func explain(v *variable, err error, secrets []string) error {
 
 // holds reports whether the encrypted value at a place is part of v.
 func holds(v *variable, at Origin) (found bool) {
-	leaves("", v.value, func(_ string, leaf any) {
+	mapLeaves(spot{}, v.value, func(_ spot, leaf any) any {
 		if s, ok := leaf.(*sealed); ok && s.origin == at {
 			found = true
 		}
+		return nil
 	})
 	return found
 }

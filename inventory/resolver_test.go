@@ -118,7 +118,7 @@ failing: "{{ {}[vault_token] }}"
 		"auth":       {`{"password": ` + masked + `, "user": "admin"}`, []string{"hunter2-secret"}},
 		"encoded":    {masked, []string{"hunter2-secret", "aHVudGVyMi1zZWNyZXQ="}},
 		"user":       {`"admin"`, nil},
-		"remote":     {masked, []string{"file-secret", "x-file-secret"}},
+		"remote":     {`"x-` + Mask + `"`, []string{"file-secret"}},
 		"vault_port": {masked, nil},
 		"vault_pin":  {masked, []string{"12345678"}},
 	} {
@@ -139,6 +139,37 @@ failing: "{{ {}[vault_token] }}"
 		t.Errorf("without a password: %v", err)
 	}
 	mustGet(t, r, "a", "user")
+}
+
+func TestOnlyTheSecretInATemplateIsMasked(t *testing.T) {
+	inline := "!vault |\n  " + strings.ReplaceAll(optionalFile(t, "vault/testdata", "1.1.txt"), "\n", "\n  ")
+	r := tree{"hosts": "a\n", "word": "from-a-file\n", "group_vars/all.yml": "v: " + inline + `
+db_password: admin
+user: admin
+url: "https://bob:{{ v }}@proxy"
+nested: "{{ url }}/x"
+joined: "{{ 'say ' ~ v ~ ' twice' }}"
+config: "user {{ user }}\na {{ v | b64encode }} b {{ v | hash('sha1') }}\nend"
+merged: "{{ [{'name': 'web', 'motto': v}] + [{'name': user}] }}"
+dumped: "{{ {'a': v, 'b': user} | to_json }}"
+looked_up: "say {{ lookup('password', 'word') }} twice"
+clear: "{{ user }} x-{{ db_password }}"
+encoded: "{{ db_password | b64encode }}"
+`}.mustLoad(t, Options{Sources: []string{"hosts"}, VaultPasswords: []vault.Password{{Secret: "open-sesame"}}}).Resolver(Context{})
+	for name, want := range map[string]string{
+		"url": `"https://bob:*@proxy"`, "nested": `"https://bob:*@proxy/x"`, "joined": `"say * twice"`, "config": `"user admin\na * b *\nend"`,
+		"merged": `[{"motto": "*", "name": "web"}, {"name": "admin"}]`, "dumped": `"{\"a\": \"*\", \"b\": \"admin\"}"`,
+		"looked_up": `"say * twice"`, "clear": `"admin x-*"`, "encoded": `"*"`, "user": `"admin"`,
+	} {
+		if got := strings.ReplaceAll(string(mustGet(t, r, "a", name).JSON(false)), Mask, "*"); got != want {
+			t.Errorf("%s = %s, want %s", name, got, want)
+		}
+	}
+	for name, want := range map[string][]string{"db_password": nil, "url": nil, "clear": {"x-admin"}, "joined": {"hunter2-secret"}} {
+		if got := mustGet(t, r, "a", name).Inconspicuous; !slices.Equal(got, want) {
+			t.Errorf("%s: %q must be searched for, want %q", name, got, want)
+		}
+	}
 }
 
 func TestHostsShareValues(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/inventory/jinja"
+	"github.com/drover-rke2/drover/inventory/secrecy"
 	"github.com/drover-rke2/drover/inventory/vault"
 )
 
@@ -77,49 +78,56 @@ func (s *scope) Lookup(name string) (any, bool, error) {
 	value, ok := s.constants[v]
 	if !ok {
 		constant := true
-		if value = s.expose(v, v.value, &constant); constant && !v.personal {
+		if value = s.expose(v, &constant); constant && !v.personal {
 			s.constants[v] = value
 		}
 	}
 	if v.secret {
-		s.addSecrets(secretsIn(value, true)...)
+		s.addSecrets(secretsIn(value)...)
 		return jinja.Secret{Value: value}, true, nil
 	}
 	return value, true, nil
 }
 
-// expose turns a raw value into Jinja's types, and clears constant if the result belongs to this scope.
-func (s *scope) expose(v *variable, raw any, constant *bool) any {
-	switch raw := raw.(type) {
-	case unsafeText:
-		return string(raw)
-	case []any:
-		items := make([]any, len(raw))
-		for i, item := range raw {
-			items[i] = s.expose(v, item, constant)
+// expose turns a variable's raw value into Jinja's types, and clears constant if the result belongs to this scope.
+func (s *scope) expose(v *variable, constant *bool) any {
+	return mapLeaves(v.spot(), v.value, func(at spot, raw any) any {
+		var lazy jinja.Lazy
+		text, isText := asText(raw)
+		switch leaf := raw.(type) {
+		case *template:
+			lazy = func() (any, error) { return s.render(v, at, leaf) }
+		case *sealed:
+			lazy = s.unseal(leaf)
+		case allHostVars:
+			*constant = false
+			return allHostVars{s}
+		default:
+			if isText {
+				raw = text
+			}
+			if secrecy.IsSOPS(text) {
+				lazy = func() (any, error) { return nil, &templateError{v.name, v.origin, secrecy.ErrSOPS} }
+			} else if _, spans := secretParts(at, raw); len(spans) > 0 && v.marksByRule() {
+				lazy = func() (any, error) { return s.markByRule(at, raw), nil }
+			} else {
+				return raw
+			}
 		}
-		return items
-	case mapping:
-		dict := &jinja.Dict{}
-		for _, e := range raw {
-			dict.Set(e.key, s.expose(v, e.value, constant))
-		}
-		return dict
-	case *template:
 		*constant = false
-		return jinja.Lazy(func() (any, error) { return s.render(v, raw) })
-	case *sealed:
-		*constant = false
-		return jinja.Lazy(func() (any, error) {
-			plain, err := raw.open(s.inv.passwords)
-			s.addSecrets(plain)
-			return jinja.Secret{Value: plain}, err
-		})
-	case allHostVars:
-		*constant = false
-		return allHostVars{s}
+		return lazy
+	})
+}
+
+// marksByRule is false where all is secret anyway, and for the text of a file: what a Secret object in it holds is not secret elsewhere.
+func (v *variable) marksByRule() bool { return !v.secret && v.name != "" }
+
+func (s *scope) unseal(value *sealed) jinja.Lazy {
+	return func() (any, error) {
+		plain, err := value.open(s.inv.passwords)
+		s.addSecrets(plain)
+		return jinja.Secret{Value: plain}, err
 	}
-	return raw
 }
 
 // force computes the whole of a variable.
@@ -127,9 +135,9 @@ func (s *scope) force(v *variable) (any, error) {
 	if v == awaitedFact {
 		return nil, ErrNeedsFacts
 	}
-	data, err := forceAll(s.expose(v, v.value, new(bool)))
+	data, err := forceAll(s.expose(v, new(bool)))
 	if v.secret {
-		data = jinja.Secret{Value: data}
+		data = s.markAll(data)
 	}
 	return data, err
 }
@@ -192,7 +200,7 @@ func (e *templateError) Error() string { return e.err.Error() }
 func (e *templateError) Unwrap() error { return e.err }
 
 // render computes one template inside v, or recalls it.
-func (s *scope) render(v *variable, t *template) (any, error) {
+func (s *scope) render(v *variable, at spot, t *template) (any, error) {
 	o := s.recall(s.host, t)
 	if o == nil {
 		if err := s.checkChain(v, t); err != nil {
@@ -200,7 +208,7 @@ func (s *scope) render(v *variable, t *template) (any, error) {
 		}
 		inner := s.newScope(s.host)
 		s.active = append(s.active, rendering{s.host, t, v.name})
-		data, err := inner.evaluate(v, t)
+		data, err := inner.evaluate(v, at, t)
 		s.active = s.active[:len(s.active)-1]
 		o = &outcome{data: data, err: err, reads: inner.reads, secrets: inner.secrets}
 		s.remember(s.host, t, o, v.personal)
@@ -225,26 +233,36 @@ func (s *scope) checkChain(v *variable, t *template) error {
 	return fmt.Errorf("%w: %s > %s", errLoop, strings.Join(names, " > "), v.name)
 }
 
-func (s *scope) evaluate(v *variable, t *template) (any, error) {
+func (s *scope) evaluate(v *variable, at spot, t *template) (any, error) {
 	var result jinja.Result
+	env := jinja.Env{Vars: s, Dir: s.inv.dir, Decrypt: s.decrypt, ParseYAML: s.fromYAML}
 	parsed, err := t.parse()
 	if err == nil {
-		result, err = parsed.Render(jinja.Env{Vars: s, Dir: s.inv.dir, Decrypt: s.decrypt, ParseYAML: s.fromYAML})
-	} else if v.secret {
+		result, err = parsed.Render(env)
+	} else if v.secret || v.marksByRule() && len(at.place.FindInTemplate(t.text)) > 0 {
 		// The parser's message may quote the text, which is most likely a password with "{{" in it.
 		err = errors.New("the value is not a valid template; mark it !unsafe to keep it as text")
 	}
-	if remaining(maxValues, result.Value) < 0 {
+	if text, _ := result.Value.(string); secrecy.IsSOPS(text) {
+		err = secrecy.ErrSOPS
+	} else if remaining(maxValues, result.Value) < 0 {
 		err = errTooManyValues
 	}
 	if _, known := errors.AsType[*templateError](err); err != nil && !known {
 		err = &templateError{v.name, t.origin, err}
 	}
-	if err != nil || !result.Secret && !v.secret {
-		return result.Value, err
+	switch {
+	case err != nil:
+		return nil, err
+	case v.secret:
+		return s.markAll(result.Value), nil
+	case result.Secret:
+		result.Value = s.markTraces(t, parsed, env, result.Value)
 	}
-	s.addSecrets(secretsIn(result.Value, true)...)
-	return jinja.Secret{Value: result.Value}, nil
+	if v.marksByRule() {
+		return s.markByRule(at, result.Value), nil
+	}
+	return result.Value, nil
 }
 
 func (s *scope) decrypt(envelope []byte) ([]byte, error) {

@@ -2,16 +2,16 @@ package inventory
 
 import (
 	"fmt"
-	"math/big"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/drover-rke2/drover/inventory/jinja"
+	"github.com/drover-rke2/drover/inventory/secrecy"
 )
 
 // Mask stands in for a secret.
-const Mask = "********"
+const Mask = secrecy.Mask
 
 // Value is a variable's value on a host.
 type Value struct {
@@ -24,36 +24,41 @@ type Value struct {
 	Origin Origin
 	// Default says that the value is one of Context.Defaults.
 	Default bool
-	// Secret says that some part of Data came from Vault or was computed from such a part.
+	// Secret says that some part of Data came from Vault, is secret by the rule of package secrecy, or was computed from such a part.
 	Secret bool
 	// Secrets are the strings to mask: those parts, and the plaintexts that they were computed from.
 	Secrets []string
+	// InTheClear are those of Secrets that only the rule makes secret.
+	InTheClear []string
+	// Inconspicuous are the secret parts of Data that the rule would not find there.
+	Inconspicuous []string
 
-	// marked is Data in Jinja's types, with jinja.Secret around the secret parts.
-	marked any
+	// marked is Data in Jinja's types, with jinja.Secret around each scalar that holds a secret. In masked, its texts are masked.
+	marked, masked any
 }
 
 // JSON returns the value on one line, as Ansible spells it, with Mask in place of each secret unless they are to be shown.
 func (v *Value) JSON(showSecrets bool) []byte {
-	return jsonFormat{showSecrets: showSecrets}.append(nil, v.marked, 0)
+	if v.Secret && !showSecrets {
+		return jsonFormat{}.append(nil, v.masked, 0)
+	}
+	return jsonFormat{showSecrets: true}.append(nil, v.marked, 0)
 }
 
-func newValue(v *variable, marked any, t *trace) (*Value, error) {
+func (s *scope) newValue(v *variable, marked any) (*Value, error) {
 	if remaining(maxValues, marked) < 0 {
 		return nil, errTooManyValues
 	}
 	value := &Value{Origin: v.origin, Default: v.isDefault, marked: marked}
-	value.Data = value.plain(marked)
-	if value.Secret {
-		t.addSecrets(secretsIn(marked, false)...)
-		value.Secrets = t.secrets
+	if value.Data = value.plain(marked); value.Secret {
+		s.noteSecrets(v, value)
 	}
 	switch value.Data.(type) {
 	case nil, []any, map[string]any:
 	case string:
 		value.Text = scalarText(value.Data)
 	default:
-		value.Text = writtenAs(value.Data, append([]read{{found: v}}, t.reads...))
+		value.Text = writtenAs(value.Data, append([]read{{found: v}}, s.reads...))
 	}
 	return value, nil
 }
@@ -88,33 +93,6 @@ func (v *Value) plain(marked any) any {
 		return entries
 	}
 	return marked
-}
-
-// secretsIn returns the secret strings in a value. A number counts only if it is long enough to be a password:
-// masking every 22 or 6443 would hide nothing, and garble much.
-func secretsIn(marked any, secret bool) (secrets []string) {
-	const shortestNumber = 6
-	switch marked := marked.(type) {
-	case jinja.Secret:
-		return secretsIn(marked.Value, true)
-	case []any:
-		for _, item := range marked {
-			secrets = append(secrets, secretsIn(item, secret)...)
-		}
-	case *jinja.Dict:
-		for _, item := range marked.All() {
-			secrets = append(secrets, secretsIn(item, secret)...)
-		}
-	case string:
-		if secret {
-			return []string{marked}
-		}
-	case int64, *big.Int:
-		if text := scalarText(marked); secret && len(text) >= shortestNumber {
-			return []string{text}
-		}
-	}
-	return secrets
 }
 
 // rawFromGo converts a value of a Context. Other types than those that it names become their text.

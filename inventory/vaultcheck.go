@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -15,11 +14,6 @@ type VaultReport struct {
 	// InTheClear are values that look like secrets, and are not encrypted.
 	InTheClear []Warning
 }
-
-var (
-	secretName = regexp.MustCompile(`(?i)(^|[_.-])(pass|password|passwd|passphrase|token|secret|(secret|api|access|private|encryption|certificate)[_-]?key)$`)
-	secretText = regexp.MustCompile(`PRIVATE KEY-----|://[^/\s:@{]+:[^/\s@{]+@`)
-)
 
 // CheckVault opens every encrypted value: also those that are overridden, and those in files that apply to no host.
 func (inv *Inventory) CheckVault() VaultReport {
@@ -53,7 +47,7 @@ func (inv *Inventory) CheckVault() VaultReport {
 			continue
 		}
 		seen[v] = true
-		leaves(v.name, v.value, func(key string, leaf any) {
+		mapLeaves(v.spot(), v.value, func(at spot, leaf any) any {
 			if s, ok := leaf.(*sealed); ok && !seen[s] {
 				seen[s] = true
 				if _, err := s.open(inv.passwords); err != nil {
@@ -62,29 +56,26 @@ func (inv *Inventory) CheckVault() VaultReport {
 					report.Opened = append(report.Opened, s.origin)
 				}
 			}
-			if w, ok := inTheClear(v, key, leaf); ok && !seen[w] {
+			if w, ok := inTheClear(v, at, leaf); ok && !seen[w] {
 				seen[w], report.InTheClear = true, append(report.InTheClear, w)
 			}
+			return nil
 		})
 	}
 	return report
 }
 
-func inTheClear(v *variable, key string, leaf any) (Warning, bool) {
-	text, isText := asText(leaf)
-	_, isTemplate := leaf.(*template)
-	_, isNumber := leaf.(int64)
+func inTheClear(v *variable, at spot, leaf any) (Warning, bool) {
+	text, spans := secretParts(at, leaf)
 	name := v.name
-	if key != v.name {
-		name = key + " in " + v.name
+	if at.key != v.name {
+		name = at.key + " in " + v.name
 	}
-	_, isSwitch := yamlBooleans[text]
 	switch {
 	case v.secret || v.origin == extraOrigin:
 	case strings.HasPrefix(text, "$ANSIBLE_VAULT;"):
 		return Warning{v.origin, name + " lacks the !vault tag, so it is used without being decrypted"}, true
-	case secretText.MatchString(text),
-		secretName.MatchString(key) && (isNumber || isText && !isTemplate && !isSwitch && text != "" && !strings.HasPrefix(text, "/") && !strings.HasPrefix(text, "~/")):
+	case len(spans) > 0:
 		return Warning{v.origin, name + " looks like a secret, and is stored in the clear"}, true
 	}
 	return Warning{}, false

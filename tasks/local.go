@@ -19,6 +19,7 @@ import (
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/inventory/secrecy"
 )
 
 // tokenPath holds a generated token. Format 1 is the token and a newline, like Kubespray's credentials.
@@ -37,6 +38,9 @@ func ReadLocal(local spec.Local) (Local, error) {
 		return Local{}, err
 	}
 	token := strings.TrimSpace(string(stored))
+	if secrecy.IsSOPS(token) {
+		return Local{}, fmt.Errorf("%s is %w", tokenPath(local), secrecy.ErrSOPS)
+	}
 	found.Token, found.TokenStored = cmp.Or(token, rke2.NewToken()), token != ""
 	found.Kubeconfig, _ = os.ReadFile(kubeconfigPath(local)) // one that cannot be read is exported again
 	_, err = os.Stat(kubectlPath(local))

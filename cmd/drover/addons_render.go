@@ -19,7 +19,7 @@ func newAddonsRenderCommand() *cobra.Command {
 		Example: "  drover addons render -i inventory\n  drover addons render web -i environments/prod",
 		Args:    cobra.ArbitraryArgs,
 	}
-	source, output := addInventoryFlags(cmd), addOutputFlag(cmd)
+	source, output, showSecrets := addInventoryFlags(cmd), addOutputFlag(cmd), addShowSecretsFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		translation, err := translateOffline(cmd, source)
 		if err == nil {
@@ -42,14 +42,17 @@ func newAddonsRenderCommand() *cobra.Command {
 			Content string       `json:"content"`
 		}
 		all, stream := []rendered{}, ""
-		viewer := addons.NewViewer(translation.Cluster.Secrets)
+		show := addons.NewViewer(translation.Cluster.Secrets).YAML
+		if *showSecrets {
+			show = addons.Object.YAMLWithSecrets
+		}
 		for _, a := range translation.Cluster.Addons {
 			if len(names) > 0 && !slices.Contains(names, a.Name) {
 				continue
 			}
 			var content strings.Builder
 			for _, object := range a.Objects {
-				fmt.Fprintf(&content, "---\n# Add-on: %s\n%s", a.Name, viewer.YAML(object))
+				fmt.Fprintf(&content, "---\n# Add-on: %s\n%s", a.Name, show(object))
 			}
 			all, stream = append(all, rendered{a.Name, a.File, append([]string{}, a.Needs...), a.Refs(), content.String()}), stream+content.String()
 		}

@@ -22,7 +22,7 @@ func newInventoryListCommand() *cobra.Command {
 		Use:   "list",
 		Short: "Print the inventory as 'ansible-inventory --list' does",
 		Long: "Print the inventory as 'ansible-inventory --list' does, always as JSON. Templates are not rendered,\n" +
-			"inline Vault values stay encrypted, and the values of encrypted files are masked.",
+			"inline Vault values stay encrypted, and secrets and the values of encrypted files are masked.",
 		Example: "  drover inventory list -i inventory/hosts.yml",
 	}
 	flags, limit, showSecrets := addInventoryFlags(cmd), addLimitFlag(cmd), addShowSecretsFlag(cmd)
@@ -43,5 +43,5 @@ func newInventoryListCommand() *cobra.Command {
 }
 
 func addShowSecretsFlag(cmd *cobra.Command) *bool {
-	return cmd.Flags().Bool("show-secrets", false, "print decrypted values instead of masking them")
+	return cmd.Flags().Bool("show-secrets", false, "print secrets instead of masking them")
 }

@@ -12,9 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-rke2/drover/internal/contract"
-	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/exit"
-	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/inventory"
 )
 
@@ -51,7 +49,7 @@ func newInventoryHostCommand() *cobra.Command {
 			variable := hostVariable{Definition: definition}
 			switch value, err := resolver.Get(host, definition.Name); {
 			case err == nil:
-				if variable.value = shownValue(definition.Name, value, *showSecrets); definition.Origin.File == "" && value.Default {
+				if variable.value = value.JSON(*showSecrets); definition.Origin.File == "" && value.Default {
 					variable.Origin.File = "default"
 				}
 			case errors.Is(err, inventory.ErrNeedsFacts):
@@ -74,15 +72,6 @@ func newInventoryHostCommand() *cobra.Command {
 		return output.writeEither(cmd.OutOrStdout(), valuesOf(variables), func(w io.Writer) error { return writeHostText(w, variables) })
 	}
 	return cmd
-}
-
-// shownValue also hides the credentials that are stored in the clear.
-func shownValue(name string, value *inventory.Value, showSecrets bool) []byte {
-	if showSecrets {
-		return value.JSON(true)
-	}
-	known := table.Lookup(name)
-	return secret.MaskJSON(name, value.JSON(false), known != nil && known.Secret)
 }
 
 // pickDefinitions also returns names that the inventory does not set: they may be defaults, or Ansible's own.

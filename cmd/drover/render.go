@@ -31,7 +31,7 @@ func newRenderCommand() *cobra.Command {
 		GroupID: groupOffline,
 		Args:    cobra.ExactArgs(1),
 	}
-	source, output := addInventoryFlags(cmd), addOutputFlag(cmd)
+	source, output, showSecrets := addInventoryFlags(cmd), addOutputFlag(cmd), addShowSecretsFlag(cmd)
 	out := cmd.Flags().String("out", "", "write the files below this `folder`, under their paths on the host")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		translation, err := translateOffline(cmd, source)
@@ -41,7 +41,7 @@ func newRenderCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		files, err := maskedFiles(translation.Cluster, args[0])
+		files, err := shownFiles(translation.Cluster, args[0], *showSecrets)
 		if err != nil {
 			return err
 		}
@@ -58,17 +58,15 @@ func newRenderCommand() *cobra.Command {
 	return cmd
 }
 
-func maskedFiles(cluster *spec.Cluster, host string) ([]rke2.File, error) {
+func shownFiles(cluster *spec.Cluster, host string, showSecrets bool) ([]rke2.File, error) {
 	node := cluster.Node(host)
 	if node == nil {
 		hosts := spec.Hosts(cluster.Nodes)
 		return nil, exit.Refusef("%q is in none of kube_control_plane, etcd and kube_node\n%s", host,
 			contract.Suggest(host, hosts, "The nodes are "+words.List(hosts)+"."))
 	}
-	tokens := rke2.Tokens{Server: secret.Hidden}
-	if cluster.AgentToken != "" {
-		tokens.Agent = secret.Hidden
-	}
+	// A token that the inventory does not set is the live cluster's, which render cannot know.
+	tokens := rke2.Tokens{Server: cmp.Or(cluster.Token, secret.Hidden), Agent: cluster.AgentToken}
 	files, err := cluster.Files(node, tokens)
 	if err != nil {
 		return nil, err
@@ -82,27 +80,26 @@ func maskedFiles(cluster *spec.Cluster, host string) ([]rke2.File, error) {
 	}
 	files = append(files, prepare.For(node).Files...)
 	slices.SortFunc(files, func(a, b rke2.File) int { return strings.Compare(a.Path, b.Path) })
+	if showSecrets {
+		return files, nil
+	}
 
 	var masker secret.Masker
 	masker.Add(cluster.Secrets...)
 	for i, file := range files {
-		switch extension := filepath.Ext(file.Path); {
-		case file.Opaque:
+		isYAML := filepath.Ext(file.Path) == ".yaml" || file.Path == rke2.DataDir(node.DataDir).KubeletDropIn()
+		if files[i].Content = masker.File(file.Content, isYAML); file.Opaque {
 			files[i].Content = []byte(secret.Hidden + "\n")
-		case extension == ".yaml" || file.Path == rke2.DataDir(node.DataDir).KubeletDropIn():
-			files[i].Content = masker.YAML(file.Content)
-		default:
-			files[i].Content = []byte(masker.Mask(string(file.Content)))
 		}
 	}
 	return files, nil
 }
 
 func writeBelow(dir string, files []rke2.File) error {
-	// Masked files in the place of a node's real ones would cut it off from its cluster.
+	// Masked or incomplete files in the place of a node's real ones would cut it off from its cluster.
 	here, _ := os.Stat(dir) // nil for a folder yet to be made
 	if root, err := os.Stat("/"); err == nil && here != nil && os.SameFile(here, root) {
-		return exit.Refusef("--out: the files have their secrets masked, so they must not replace this machine's own\nName a folder other than /.")
+		return exit.Refusef("--out: the files are only a preview, so they must not replace this machine's own\nName a folder other than /.")
 	}
 	for _, file := range files {
 		if err := localfile.Write(filepath.Join(dir, file.Path), file.Mode, file.Content); err != nil {

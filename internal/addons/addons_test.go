@@ -52,7 +52,8 @@ func TestADiffHidesSecretsEvenOnceTheInventoryHasForgottenThem(t *testing.T) {
 	}
 	viewer := NewViewer([]string{"2-new-word"})
 	diff := viewer.Diff(release("1-old-word"), release("2-new-word"))
-	if strings.Contains(diff, "-word") || !strings.Contains(diff, "+      - '********'") || !strings.Contains(diff, "-    size: 1Gi") {
+	if strings.Contains(diff, "-word") || strings.Count(diff, "      - host=db word=********\n") != 2 ||
+		!strings.Contains(diff, "-    size: 1Gi") {
 		t.Errorf("the diff is:\n%s", diff)
 	}
 	if text := viewer.YAML(release("2-new-word")); strings.Contains(text, "-word") || parse(t, text).Text("spec", "valuesContent") == "" {
@@ -63,6 +64,30 @@ func TestADiffHidesSecretsEvenOnceTheInventoryHasForgottenThem(t *testing.T) {
 	diff = viewer.Diff(applied, parse(t, `{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: new}}`))
 	if strings.Contains(diff, "b2xk") || strings.Contains(diff, "bmV3") || !strings.Contains(diff, "-  a: '********'\n+  a: '********'") {
 		t.Errorf("the diff is:\n%s", diff)
+	}
+}
+
+func TestADiffHidesNoMoreThanTheSecrets(t *testing.T) {
+	config := func(secrets []string, data string) Object {
+		object := parse(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, `+data+`}`)
+		object.noteSecrets(secrets)
+		return object
+	}
+	before := config([]string{"old-MARK", "gone-MARK"},
+		`data: {conf: "port 1\nword old-MARK\n", extra: gone-MARK, apiKey: clear-MARK}, env: [{name: A, value: old-MARK}, {name: B, value: b}]`)
+	after := config([]string{"new-MARK"}, `data: {conf: "port 1\nword new-MARK\n"}, env: [{name: A, value: new-MARK}, {name: B, value: c}]`)
+	viewer := NewViewer([]string{"new-MARK"})
+	// The API server's answer keeps what another manager owns.
+	for _, diff := range []string{viewer.Diff(before, after), viewer.diff(nil, before, after)} {
+		if strings.Contains(diff, "MARK") || !strings.Contains(diff, "    port 1\n") || !strings.Contains(diff, "    word ********\n") {
+			t.Errorf("the diff is:\n%s", diff)
+		}
+	}
+	if diff := viewer.Diff(before, after); !strings.Contains(diff, "+    value: c\n") {
+		t.Errorf("a plain value beside a secret one is hidden:\n%s", diff)
+	}
+	if diff := viewer.Diff(after, after); diff != "" {
+		t.Errorf("an object differs from itself:\n%s", diff)
 	}
 }
 

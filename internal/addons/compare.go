@@ -167,7 +167,7 @@ func (c Comparer) compareObject(wanted, previous Object, live Live, owned bool) 
 		change.Action, change.Diff = Create, c.Viewer.Diff(nil, wanted)
 		return change, true
 	case live.Result != nil:
-		change.Diff = c.Viewer.Diff(live.Object, live.Result)
+		change.Diff = c.Viewer.diff(live.Object, live.Result, wanted)
 	case change.Note != "":
 		change.Diff = c.Viewer.Diff(previous, wanted)
 	}

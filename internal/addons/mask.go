@@ -10,11 +10,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/secret"
+	"github.com/drover-rke2/drover/inventory/secrecy"
 )
 
 // secretsKey lists the fields that hold a secret of the inventory, so that a diff hides them even after it has changed.
@@ -23,11 +23,7 @@ const secretsKey = "drover.io/secret-fields"
 // TrackingPrefix opens the labels and annotations by which RKE2 ties an object to its file.
 const TrackingPrefix = "objectset.rio.cattle.io/"
 
-var (
-	soundsSecret = regexp.MustCompile(`(?i)(password|passwd|token|(client|shared)[-_]?secret|(secret|access|private|api)[-_]?key)$`)
-	fingerprint  = regexp.MustCompile(`\*{8}#[0-9a-f]{16}`)
-	listIndex    = regexp.MustCompile(`\[\d+\]`)
-)
+var listIndex = regexp.MustCompile(`\[\d+\]`)
 
 // unfolded is a copy to look at: without what the server and RKE2 add, and with a chart's values as a tree.
 func (o Object) unfolded() Object {
@@ -57,33 +53,47 @@ func (o Object) unfolded() Object {
 	return view
 }
 
-// mapLeaves replaces each scalar below a value, in place.
-func mapLeaves(value any, path string, replace func(path string, leaf any) any) any {
-	switch value := value.(type) {
-	case map[string]any:
-		for key, inner := range value {
-			value[key] = mapLeaves(inner, path+"."+key, replace)
-		}
-	case []any:
-		for i, inner := range value {
-			value[i] = mapLeaves(inner, path+"["+strconv.Itoa(i)+"]", replace)
-		}
-	case nil, bool:
-	default:
-		return replace(path, value)
-	}
-	return value
+// leaf is a text or a number in an object.
+type leaf struct {
+	path  string
+	place secrecy.Place
+	value any
 }
 
-// holdsSecret makes the test of whether a scalar is, or holds, one of the secrets.
-func holdsSecret(secrets []string) func(leaf any) bool {
-	var masker secret.Masker
-	masker.Add(secrets...)
-	return func(leaf any) bool {
-		text := fmt.Sprint(leaf)
-		decoded, _ := base64.StdEncoding.DecodeString(text) // as far as it goes
-		return slices.Contains(secrets, text) || masker.Mask(text) != text || masker.Mask(string(decoded)) != string(decoded)
+func (l leaf) text() string { return fmt.Sprint(l.value) }
+
+// field leaves out the places in lists, where the live object may have its items in another order.
+func (l leaf) field() string { return listIndex.ReplaceAllString(l.path, "[]") }
+
+// mapLeaves returns the unfolded object with each leaf replaced.
+func (o Object) mapLeaves(replace func(leaf) any) Object {
+	var walk func(at leaf) any
+	walk = func(at leaf) any {
+		switch value := at.value.(type) {
+		case map[string]any:
+			sibling := func(key string) (string, bool) {
+				inner, ok := value[key]
+				text, _ := inner.(string)
+				return text, ok
+			}
+			fields := make(map[string]any, len(value))
+			for key, inner := range value {
+				fields[key] = walk(leaf{at.path + "." + key, at.place.Field(key, sibling), inner})
+			}
+			return fields
+		case []any:
+			items, before := make([]any, len(value)), ""
+			for i, inner := range value {
+				items[i] = walk(leaf{at.path + "[" + strconv.Itoa(i) + "]", at.place.Item(before), inner})
+				before, _ = inner.(string)
+			}
+			return items
+		case nil, bool:
+			return value
+		}
+		return replace(at)
 	}
+	return walk(leaf{value: map[string]any(o.unfolded())}).(map[string]any)
 }
 
 func (o Object) noteSecrets(secrets []string) {
@@ -91,12 +101,13 @@ func (o Object) noteSecrets(secrets []string) {
 		return
 	}
 	var paths []string
-	isSecret := holdsSecret(secrets)
-	mapLeaves(map[string]any(o.unfolded()), "", func(path string, leaf any) any {
-		if isSecret(leaf) {
-			paths = append(paths, path)
+	masker := NewViewer(secrets).masker
+	o.mapLeaves(func(l leaf) any {
+		decoded, _ := base64.StdEncoding.DecodeString(l.text()) // as far as it goes
+		if len(masker.Known(l.text())) > 0 || len(masker.Known(string(decoded))) > 0 {
+			paths = append(paths, l.path)
 		}
-		return leaf
+		return nil
 	})
 	if slices.Sort(paths); len(paths) > 0 {
 		text, _ := json.Marshal(paths) // texts always encode
@@ -104,7 +115,7 @@ func (o Object) noteSecrets(secrets []string) {
 	}
 }
 
-// notedSecrets leaves out the places in lists, where the live object may have its items in another order.
+// notedSecrets returns the fields that held a secret when the object was written.
 func (o Object) notedSecrets() []string {
 	var paths []string
 	_ = json.Unmarshal([]byte(listIndex.ReplaceAllString(o.Annotation(secretsKey), "[]")), &paths) // most objects have none
@@ -112,27 +123,29 @@ func (o Object) notedSecrets() []string {
 }
 
 // Viewer shows objects without their secrets.
-type Viewer struct{ isSecret func(leaf any) bool }
+type Viewer struct{ masker *secret.Masker }
 
-// NewViewer hides these secrets, the data of Secrets, the fields that once held a secret, and those named like one.
-func NewViewer(secrets []string) Viewer { return Viewer{holdsSecret(secrets)} }
+// NewViewer hides these secrets, and whatever is secret by its place or form.
+func NewViewer(secrets []string) Viewer {
+	v := Viewer{&secret.Masker{}}
+	v.masker.Add(secrets...)
+	return v
+}
 
-// masked leaves a fingerprint on each hidden value, for a diff to compare.
-func (v Viewer) masked(o Object, noted []string) Object {
-	view, isSecret := o.unfolded(), o.Ref().Is(KindSecret)
-	hide := func(leaf any) string {
-		return fmt.Sprintf("%s#%.8x", secret.Hidden, sha256.Sum256(fmt.Append(nil, leaf)))
+func (v Viewer) find(l leaf) []secrecy.Span {
+	// A chart's values are still text only if they do not parse, and then nothing can tell their secrets.
+	if l.path == ".spec.valuesContent" {
+		return []secrecy.Span{{To: len(l.text())}}
 	}
-	mapLeaves(map[string]any(view), "", func(path string, leaf any) any {
-		data := isSecret && (strings.HasPrefix(path, ".data") || strings.HasPrefix(path, ".stringData"))
-		// A chart's values are still text only if they do not parse, and then nothing can tell their secrets.
-		if leaf != "" && (data || path == ".spec.valuesContent" || soundsSecret.MatchString(path) || v.isSecret(leaf) ||
-			slices.Contains(noted, listIndex.ReplaceAllString(path, "[]"))) {
-			return hide(leaf)
-		}
-		return leaf
-	})
-	return view
+	return v.masker.Find(l.place, l.text())
+}
+
+// hidden keeps the type of a leaf with nothing to hide.
+func (l leaf) hidden(spans []secrecy.Span, hide func(string, []secrecy.Span) string) any {
+	if len(spans) == 0 {
+		return l.value
+	}
+	return hide(l.text(), spans)
 }
 
 func asYAML(fields map[string]any) string {
@@ -140,27 +153,47 @@ func asYAML(fields map[string]any) string {
 	return string(text)
 }
 
-// YAML renders an object for people.
-func (v Viewer) YAML(o Object) string {
-	view := v.masked(o, o.notedSecrets())
-	if values := view.Map("spec", "valuesContent"); values != nil && o.Ref().RunsHelm() {
-		view.Map("spec")["valuesContent"] = asYAML(values)
+// folded renders an unfolded object with a chart's values as text again.
+func (o Object) folded() string {
+	if values := o.Map("spec", "valuesContent"); values != nil && o.Ref().RunsHelm() {
+		o.Map("spec")["valuesContent"] = asYAML(values)
 	}
-	return fingerprint.ReplaceAllString(asYAML(view), secret.Hidden)
+	return asYAML(o)
 }
 
-// Diff returns the hunks between two objects, either of which may be nil. A changed secret still shows as a change.
-func (v Viewer) Diff(before, after Object) string {
-	noted := slices.Concat(before.notedSecrets(), after.notedSecrets())
+// YAMLWithSecrets renders an object for people, and hides nothing.
+func (o Object) YAMLWithSecrets() string { return o.unfolded().folded() }
+
+// YAML renders an object for people.
+func (v Viewer) YAML(o Object) string {
+	return o.mapLeaves(func(l leaf) any { return l.hidden(v.find(l), secrecy.Hide) }).folded()
+}
+
+// Diff returns the hunks between an object, which may be nil, and the wanted one. A changed secret still shows as a change.
+func (v Viewer) Diff(before, wanted Object) string { return v.diff(before, wanted, wanted) }
+
+// diff takes for after what the API server made of wanted. A field that has held a secret may hold one that the inventory has
+// forgotten, so it shows only what the wanted object shows there.
+func (v Viewer) diff(before, after, wanted Object) string {
+	noted := slices.Concat(before.notedSecrets(), after.notedSecrets(), wanted.notedSecrets())
+	texts, models := map[string][]string{}, map[string][]string{}
+	wanted.mapLeaves(func(l leaf) any {
+		if field := l.field(); slices.Contains(noted, field) {
+			texts[field], models[field] = append(texts[field], l.text()), append(models[field], secrecy.Hide(l.text(), v.find(l)))
+		}
+		return nil
+	})
 	text := func(o Object) string {
 		if o == nil {
 			return ""
 		}
-		return asYAML(v.masked(o, noted))
+		return asYAML(o.mapLeaves(func(l leaf) any {
+			spans := v.find(l)
+			if field := l.field(); slices.Contains(noted, field) && !slices.Contains(texts[field], l.text()) {
+				spans = append(spans, secrecy.Beyond(l.text(), models[field]...)...)
+			}
+			return l.hidden(spans, secret.Fingerprinted)
+		}))
 	}
-	diff := udiff.Unified("a", "b", text(before), text(after))
-	if start := strings.Index(diff, "@@"); start >= 0 {
-		diff = diff[start:]
-	}
-	return fingerprint.ReplaceAllString(diff, secret.Hidden)
+	return secret.Hunks(text(before), text(after))
 }

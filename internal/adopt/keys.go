@@ -2,12 +2,12 @@ package adopt
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/inventory/secrecy"
 )
 
 // flagsOf reads one component's arguments.
@@ -36,7 +36,6 @@ var (
 		"private-registry": rke2.RegistriesPath, "write-kubeconfig": rke2.KubeconfigPath, "config": rke2.ConfigPath,
 		"with-node-id": "false", "node-name-from-cloud-provider-metadata": "false", "disable-agent": "false",
 	}
-	secretName = regexp.MustCompile(`(?i)(password|passwd|secret|token|secret.?key|access.?key)$`)
 )
 
 // compareKeys finds what the node's configuration has and the inventory lacks.
@@ -101,7 +100,7 @@ func (c *comparer) compareList(n Node, key string) {
 			c.change("%s: %s takes another value", key, name)
 			continue
 		}
-		if secretName.MatchString(name) && strings.Contains(item, "=") {
+		if len(secrecy.Anywhere.Find(item)) > 0 {
 			items = append(items, vaulted(key+"-"+name))
 		} else {
 			items = append(items, literal(item))

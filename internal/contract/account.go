@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -133,7 +132,7 @@ func (r *reader) changed(variable *table.Variable) (bool, string) {
 	if err != nil {
 		return !errors.Is(err, inventory.ErrNotSet), ""
 	}
-	r.t.keepSecret(raw.Secrets...)
+	r.t.keepSecretsOf(raw)
 	usual := r.t.source.usual(r.host, variable)
 	// Kubespray's sample once had kubeadm_patches as a map with a switch in it.
 	fields, _ := raw.Data.(tree)
@@ -141,7 +140,5 @@ func (r *reader) changed(variable *table.Variable) (bool, string) {
 	if asksNothing || sameValue(raw.Data, usual) || slices.ContainsFunc(variable.Choices, func(choice string) bool { return sameValue(raw.Data, choice) }) {
 		return false, ""
 	}
-	return true, quoted(raw.Data, variable.Secret || raw.Secret || soundsSecret.MatchString(variable.Name), "")
+	return true, quoted(raw.Data, variable.Secret || raw.Secret, "")
 }
-
-var soundsSecret = regexp.MustCompile(`pass|pwd|secret|token|key|auth|credential`)

@@ -21,7 +21,7 @@ func (a *addonReader) readGitOps() {
 		return
 	}
 	g := addons.GitOps{
-		Tool: e.text("tool", table.Text), Repository: a.keepURLSecret(e.text("repository", table.Text)),
+		Tool: e.text("tool", table.Text), Repository: e.text("repository", table.Text),
 		Revision: cmp.Or(e.text("revision", table.Text), "main"), Path: cmp.Or(e.text("path", table.Text), "."),
 		Username: e.text("username", table.Text), Password: e.secret("password"), SSHKey: e.secret("ssh_key"), KnownHosts: e.text("known_hosts", table.Block),
 	}

@@ -57,15 +57,13 @@ func (t *translator) readOwnAddons() {
 	a := &addonReader{translator: t}
 	a.files = disk.Reader{Dir: t.source.Dir(), Render: a.renderTemplate}
 	// Only the add-ons' own secrets are noted in their objects, so that no other variable changes their files.
-	others := t.secrets
-	t.secrets = map[string]bool{}
-	defer func() { maps.Copy(t.secrets, others) }()
+	clear(t.noted)
 
 	a.readSwitches()
 	a.readEntries()
 	a.readGitOps()
 	a.readIngressPolicy()
-	list := a.render(slices.Sorted(maps.Keys(t.secrets)))
+	list := a.render(slices.Sorted(maps.Keys(t.noted)))
 	if t.refusedAny() || len(t.unknownAddons()) > 0 {
 		t.cluster.Addons = list
 		return
@@ -94,7 +92,7 @@ func (a *addonReader) renderTemplate(template string) ([]byte, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	a.keepSecret(rendered.Secrets...)
+	a.keepSecretsOf(rendered)
 	if text, isText := rendered.Data.(string); isText {
 		return []byte(text), nil
 	}
@@ -224,8 +222,7 @@ var packagedCharts = strings.Fields(`harvester-cloud-provider harvester-csi-driv
 // locateChart packs a chart that is on the disk, and wants a version of any other.
 func (a *addonReader) locateChart(chart *addons.Chart) (err error) {
 	switch isURL := strings.HasPrefix(chart.Name, "https://") || strings.HasPrefix(chart.Name, "http://"); {
-	case isURL:
-		a.keepURLSecret(chart.Name)
+	case isURL: // it names its own version
 	case chart.Repo != "" || strings.HasPrefix(chart.Name, "oci://"):
 		if chart.Version == "" {
 			err = errors.New("needs a version: without one, each run of the Helm job could install another")
@@ -241,7 +238,7 @@ func (a *addonReader) locateChart(chart *addons.Chart) (err error) {
 
 // readRelease lays an entry's settings over a chart's.
 func (a *addonReader) readRelease(e entry, chart *addons.Chart) {
-	if repo := a.keepURLSecret(e.text("repo", table.URL)); repo != "" {
+	if repo := e.text("repo", table.URL); repo != "" {
 		name := chart.Name[strings.LastIndex(chart.Name, "/")+1:]
 		if chart.Name, chart.Repo = name, repo; strings.HasPrefix(repo, "oci://") {
 			chart.Name, chart.Repo = strings.TrimSuffix(repo, "/")+"/"+name, ""

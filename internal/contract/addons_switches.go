@@ -69,7 +69,7 @@ func (a *addonReader) readCertManager(d *draft) {
 	}
 	for _, key := range []string{"http_proxy", "https_proxy", "no_proxy"} {
 		if value := r.Text("cert_manager_" + key); value != "" {
-			d.setValues(tree{key: a.keepURLSecret(value)})
+			d.setValues(tree{key: value})
 		}
 	}
 	authority := r.Text("cert_manager_trusted_internal_ca")

@@ -92,7 +92,7 @@ func (r *reader) certificates(name string) []byte {
 }
 
 func (t *translator) webhookCluster(urlName string) tree {
-	cluster := tree{"server": t.keepURLSecret(t.shared.Text(urlName))}
+	cluster := tree{"server": t.shared.Text(urlName)}
 	if skip := urlName + "_skip_tls_verify"; table.Lookup(skip) != nil && t.shared.On(skip) {
 		cluster["insecure-skip-tls-verify"] = true
 	}

@@ -33,7 +33,7 @@ func (t *translator) readCustomManifests() {
 			}
 			continue
 		}
-		t.keepSecret(text.Secrets...)
+		t.keepSecretsOf(text)
 		for decoder := yaml.NewDecoder(strings.NewReader(text.Text)); ; {
 			var document tree
 			if err := decoder.Decode(&document); err != nil {
@@ -69,7 +69,7 @@ func (t *translator) readCustomChart() {
 	}
 	if repository := r.Text("custom_cni_chart_repository_url"); repository != "" {
 		// Helm's command line names a chart as repository/chart.
-		chart["repo"], chart["chart"] = t.keepURLSecret(repository), filepath.Base(r.Text("custom_cni_chart_ref"))
+		chart["repo"], chart["chart"] = repository, filepath.Base(r.Text("custom_cni_chart_ref"))
 	}
 	if version := r.Text("custom_cni_chart_version"); version != "" {
 		chart["version"] = version

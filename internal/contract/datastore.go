@@ -26,8 +26,7 @@ func (t *translator) readDatastore() {
 	if scheme, rest, _ := strings.Cut(endpoint, "://"); rest == "" || !slices.Contains([]string{"http", "https", "postgres", "postgresql", "mysql"}, scheme) {
 		store.refuse("its endpoint must start with https://, http://, postgres:// or mysql://")
 	}
-	t.keepSecret(endpoint)
-	t.all.set(table.Config, "datastore-endpoint", t.keepURLSecret(endpoint))
+	t.all.set(table.Config, "datastore-endpoint", endpoint)
 	for _, key := range []string{"cafile", "certfile", "keyfile"} {
 		if file := store.text(key, table.Path); file != "" {
 			t.all.set(table.Config, "datastore-"+key, file)

@@ -63,7 +63,7 @@ func (r *reader) convert(variable *table.Variable, raw *inventory.Value) value {
 	if v.set {
 		v.origin = raw.Origin.String()
 	}
-	r.t.keepSecret(raw.Secrets...)
+	r.t.keepSecretsOf(raw)
 	data := raw.Data
 	if _, isFloat := data.(float64); isFloat && (variable.Type == table.Version || variable.Type == table.Text) {
 		data = raw.Text // 1.30 is not 1.3

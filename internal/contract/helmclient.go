@@ -18,7 +18,7 @@ func (t *translator) readHelmClient() {
 		Version: "v" + strings.TrimPrefix(cmp.Or(r.Text("helm_version"), table.HelmVersion), "v"),
 		SHA256:  strings.TrimPrefix(r.Text("helm_archive_checksum"), "sha256:"),
 	}
-	client.URL = cmp.Or(t.keepURLSecret(r.Text("helm_download_url")), "https://get.helm.sh/helm-"+client.Version+"-linux-"+spec.HelmArch+".tar.gz")
+	client.URL = cmp.Or(r.Text("helm_download_url"), "https://get.helm.sh/helm-"+client.Version+"-linux-"+spec.HelmArch+".tar.gz")
 	if client.SHA256 != "" && !sha256Sum.MatchString(client.SHA256) {
 		r.refuse("helm_archive_checksum", "must be a SHA-256 sum of 64 hex digits")
 	}

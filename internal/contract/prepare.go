@@ -113,7 +113,7 @@ func (t *translator) readProxy(r *reader) spec.Proxy {
 		if _, err := coerce(table.URL, text); err != nil {
 			r.refuse(name, "%v", err)
 		}
-		return t.keepURLSecret(text)
+		return text
 	}
 	proxy := spec.Proxy{HTTP: read("http_proxy"), HTTPS: read("https_proxy"), CAFile: r.Text("https_proxy_cert_file")}
 	if proxy.HTTP == "" && proxy.HTTPS == "" {

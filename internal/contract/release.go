@@ -49,7 +49,7 @@ func (t *translator) readRelease() {
 }
 
 func (t *translator) downloadURL(name string) string {
-	text := t.keepURLSecret(t.shared.Text(name))
+	text := t.shared.Text(name)
 	if text != "" && !strings.HasPrefix(text, "https://") && !strings.HasPrefix(text, "http://") {
 		t.shared.refuse(name, "must be an https or http URL").instead("For a folder on this machine, set rke2_artifact_dir.")
 	}

@@ -5,7 +5,6 @@ package contract
 import (
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/inventory"
+	"github.com/drover-rke2/drover/inventory/secrecy"
 )
 
 // Observed is what the hosts and the release server have told. The zero value translates offline.
@@ -44,7 +44,8 @@ type translator struct {
 	observed Observed
 	cluster  *spec.Cluster
 	findings findings
-	secrets  map[string]bool
+	// secrets are searched for in all output. The add-ons' objects note which of their fields hold one of noted.
+	secrets, noted map[string]bool
 	// shared reads the variables of the whole cluster.
 	shared *reader
 	// version is the release that decides which features there are. It is zero where nothing names one.
@@ -67,7 +68,7 @@ type translator struct {
 func newTranslator(inv *inventory.Inventory, observed Observed) *translator {
 	return &translator{
 		source: source{inv, inv.Resolver(observed.Context())}, observed: observed,
-		cluster: &spec.Cluster{}, secrets: map[string]bool{}, all: settings{},
+		cluster: &spec.Cluster{}, secrets: map[string]bool{}, noted: map[string]bool{}, all: settings{},
 		values: map[typedValue]value{}, inheritance: map[string]value{}, unknown: map[string][]string{}, noProxyNodes: map[bool][]string{},
 	}
 }
@@ -152,24 +153,30 @@ func (t *translator) hasFacts(host string) bool {
 	return reached
 }
 
+// keepSecret masks texts from here on. They end up under keys that give them away, so a common word is not searched for.
 func (t *translator) keepSecret(texts ...string) {
 	for _, text := range texts {
 		if text != "" {
+			t.noted[text] = true
+		}
+		if !secrecy.Common(strings.TrimSpace(text)) {
 			t.secrets[text] = true
 		}
 	}
 }
 
-// keepURLSecret returns a URL as it is, and masks its password from here on.
-func (t *translator) keepURLSecret(text string) string {
-	if !strings.Contains(text, "@") {
-		return text
+// keepSecretsOf masks the secrets of a value from here on.
+func (t *translator) keepSecretsOf(v *inventory.Value) {
+	for _, text := range v.Secrets {
+		if !slices.Contains(v.InTheClear, text) {
+			t.keepSecret(text)
+		} else if !secrecy.Common(text) {
+			t.secrets[text] = true
+		}
 	}
-	if u, err := url.Parse(text); err == nil {
-		password, _ := u.User.Password()
-		t.keepSecret(password)
+	for _, text := range v.Inconspicuous {
+		t.secrets[text], t.noted[text] = true, true
 	}
-	return text
 }
 
 // needRelease refuses a variable whose feature the release lacks.

@@ -17,7 +17,7 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/localfile"
-	"github.com/drover-rke2/drover/internal/secret"
+	"github.com/drover-rke2/drover/inventory/secrecy"
 )
 
 const (
@@ -85,10 +85,15 @@ func (e *Evidence) bundleFiles(droverVersion string, report Report) map[string][
 		if !probed.Reached() {
 			continue
 		}
-		config, _ := json.Marshal(probed.Config) // it holds texts and lists of them
+		config := maps.Clone(probed.Config)
+		for key, value := range config {
+			if text, isText := value.(string); isText { // the items of a list name themselves
+				config[key] = secrecy.Hide(text, secrecy.Of(key).Find(text))
+			}
+		}
 		addJSON(folder+"/state.json", map[string]any{
 			"Role": n.Role.String(), "Facts": probed.Facts, "System": probed.System, "Release": probed.Install.Version.String(), "Units": probed.Units,
-			"Config": json.RawMessage(secret.MaskJSON("", config, false)), "Etcd": probed.Etcd, "API": probed.API,
+			"Config": config, "Etcd": probed.Etcd, "API": probed.API,
 			"Certificates": e.Certificates[n.Host], "Host": e.Hosts[n.Host],
 		})
 		if host := e.Hosts[n.Host]; host != nil {

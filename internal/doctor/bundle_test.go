@@ -20,6 +20,7 @@ func TestScrub(t *testing.T) {
 		"--token=MARK --debug", "password: MARK", `{"client_secret":"MARK one"}`, `msg="got {\"token\":\"MARK\"}"`, "AWS_SECRET_ACCESS_KEY=MARK",
 		"token: MARK1 was refused", "Authorization: Bearer MARKMARK", "postgres://u:MARK@db/x", "GET /x?X-Amz-Signature=MARK&a=b", "oidc-client-secret=MARK",
 		"K10" + strings.Repeat("a", 64) + "::server:MARK", "jwt eyJhbGciOiJSUzI1.MARK.sig", "a\n-----BEGIN EC PRIVATE KEY-----\nMARK", strings.Repeat("MARK", 16),
+		"dial bob:MARK@proxy:3128", "values {encryptionKey: MARK}", `env [{"name":"DB_PASSWORD","value":"MARK"}]`, "config {Token:MARK Port:1}",
 	} {
 		if got := scrubber.Scrub(text); strings.Contains(got, "MARK") {
 			t.Errorf("%q became %q", text, got)
@@ -45,6 +46,7 @@ func TestBundleHoldsNoSecret(t *testing.T) {
 	w.Scrubber.LearnFile("configs:\n  r:\n    auth:\n      password: \"MARK-registry\"\n")
 	w.unit("s1", "failed", "failed", 0, "pull with MARK-registry failed")
 	w.State.Hosts["s1"].Config = rke2.Config{"token": "MARK", "etcd-s3-secret-key": "MARK", "kube-apiserver-arg": []string{"x-token=MARK"}, "cni": "canal"}
+	w.State.Hosts["s1"].Config["datastore-endpoint"] = "mysql://rke2:MARK@tcp(db:3306)/rke2"
 	w.State.Hosts["s1"].Membership.Tokens.Server = "MARK"
 	w.State.Nodes["s1"] = kube.Node{Ready: true, Args: rke2.Config{"x": "MARK"}}
 
@@ -64,7 +66,10 @@ func TestBundleHoldsNoSecret(t *testing.T) {
 			t.Errorf("shown: %q", strings.ReplaceAll(line, "\x00", ""))
 		}
 	}
-	for _, want := range []string{"pull with ******** failed", "read ********", "cannot parse ********", `"cni": "canal"`, `"version": 1`, "unit-failed"} {
+	for _, want := range []string{
+		"pull with ******** failed", "read ********", "cannot parse ********", `"cni": "canal"`, `"version": 1`, "unit-failed",
+		"mysql://rke2:********@tcp(db:3306)/rke2",
+	} {
 		if !strings.Contains(string(content), want) {
 			t.Errorf("%q is missing", want)
 		}

@@ -8,86 +8,58 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/drover-rke2/drover/inventory/secrecy"
 )
 
 var (
-	// keyAndValue splits `key: value`, `KEY=value` and `- "flag=value"`; a line with no key is all value.
-	keyAndValue = regexp.MustCompile(`^([\s"'-]*)(?:([\w./-]+)(["']?:(?:\s+|$)|=))?(.*)$`)
-	secretKey   = regexp.MustCompile(`(?i)(^|[-_.a-z])(token|password|passwd|pass|secret|auth|(secret|access|private|api)[-_]?key|key-data|datastore-endpoint)$`)
-	fingerprint = regexp.MustCompile("\x00[0-9a-f]{16}")
+	fingerprint = regexp.MustCompile(`\*{8}#[0-9a-f]{16}`)
+	// leadingKey takes a name before '=' only in the case of a flag or a variable, lest it be base64 before its padding.
+	leadingKey = regexp.MustCompile(`^[\s"'-]*([\w./-]+: |([A-Z]+(_[A-Z]+)+|[a-z]+(-[a-z]+)+)=)?`)
 )
 
-// Lines numbers, from 1, the lines of a file that hold a known secret.
-func (m *Masker) Lines(content []byte) []int {
-	var numbers []int
-	for i, line := range strings.Split(string(content), "\n") {
-		if m.Mask(line) != line || m.anyShort.Load() && m.knows(keyAndValue.FindStringSubmatch(line)[4]) {
-			numbers = append(numbers, i+1)
+// Lines numbers, from 1, the lines of a file with a secret that only this masker can tell.
+func (m *Masker) Lines(content []byte) (numbers []int) {
+	text := string(content)
+	known := secrecy.Merge(m.Known(text))
+	if len(known) == 0 {
+		return nil
+	}
+	evident := secrecy.Anywhere.Find(text)
+	for _, s := range known {
+		if s.Within(evident) {
+			continue
+		}
+		first := 1 + strings.Count(text[:s.From], "\n")
+		for more := range 1 + strings.Count(s.Of(text), "\n") {
+			numbers = append(numbers, first+more)
 		}
 	}
-	return numbers
+	return slices.Compact(numbers)
 }
 
 // Diff returns the hunks of a unified diff with secret values hidden. A changed secret still shows as a change.
-// secretLinesBefore are lines of before that hold secrets which the masker may no longer know.
+// secretLinesBefore may hold secrets that the masker no longer knows, so they show only their key and what the new file shows too.
 func (m *Masker) Diff(before, after []byte, secretLinesBefore []int) string {
-	hidden := map[string]bool{}
-	m.findSecretLines(hidden, before, secretLinesBefore)
-	m.findSecretLines(hidden, after, nil)
-	diff := udiff.Unified("a", "b", hideLines(before, hidden), hideLines(after, hidden))
-	if start := strings.Index(diff, "@@"); start >= 0 {
-		diff = diff[start:]
+	was, is := string(before), string(after)
+	inOld, inNew := m.Find(secrecy.Anywhere, was), m.Find(secrecy.Anywhere, is)
+	shown, at := secrecy.Hide(is, inNew), 0
+	for i, line := range strings.Split(was, "\n") {
+		if slices.Contains(secretLinesBefore, i+1) {
+			inOld = append(inOld, secrecy.Shift(secrecy.Beyond(line, shown, leadingKey.FindString(line)+Hidden), at)...)
+		}
+		at += len(line) + 1
 	}
-	return fingerprint.ReplaceAllString(diff, "")
+	return Hunks(quotedMask.ReplaceAllString(Fingerprinted(was, inOld), "$1$2"), quotedMask.ReplaceAllString(Fingerprinted(is, inNew), "$1$2"))
 }
 
-// findSecretLines also goes by the key's name, since a file may hold secrets that drover never knew.
-func (m *Masker) findSecretLines(found map[string]bool, content []byte, numbers []int) {
-	numbers = append(m.Lines(content), numbers...)
-	blockIndent := -1
-	for i, line := range strings.Split(string(content), "\n") {
-		indent := len(line) - len(strings.TrimLeft(line, " \t"))
-		if blockIndent >= 0 && (indent > blockIndent || line == "") {
-			found[line] = line != ""
-			continue
-		}
-		blockIndent = -1
-		parts := keyAndValue.FindStringSubmatch(line)
-		if key, value := parts[2], parts[4]; secretKey.MatchString(key) && value != "" && !isSwitch(value) {
-			found[line], blockIndent = true, len(parts[1])
-		} else if slices.Contains(numbers, i+1) {
-			found[line] = true
-		}
-	}
+// Fingerprinted hides the spans, and leaves on each a mark for Hunks to compare.
+func Fingerprinted(text string, spans []secrecy.Span) string {
+	return secrecy.Replace(text, spans, func(secret string) string { return fmt.Sprintf("%s#%.8x", Hidden, sha256.Sum256([]byte(secret))) })
 }
 
-func isSwitch(value string) bool {
-	value = strings.Trim(value, `"'`)
-	return value == "true" || value == "false"
-}
-
-// hideLines leaves a fingerprint on each hidden line, for the diff to compare.
-func hideLines(content []byte, hidden map[string]bool) string {
-	lines := strings.Split(string(content), "\n")
-	for i, line := range lines {
-		if !hidden[line] {
-			continue
-		}
-		parts := keyAndValue.FindStringSubmatch(line)
-		lead, key := parts[1], parts[2]+parts[3]
-		if !isKey(parts[2], parts[3]) {
-			lead, key = line[:len(line)-len(strings.TrimLeft(line, " \t"))], ""
-		}
-		sum := sha256.Sum256([]byte(line))
-		lines[i] = fmt.Sprintf("%s%s%s\x00%x", lead, key, Hidden, sum[:8])
-	}
-	return strings.Join(lines, "\n")
-}
-
-// isKey tells a key from the start of a secret that merely looks like one, such as base64 before its padding.
-func isKey(name, separator string) bool {
-	if separator == "=" {
-		return strings.ContainsAny(name, "-_") && (name == strings.ToLower(name) || name == strings.ToUpper(name))
-	}
-	return name != ""
+// Hunks returns the unified diff of two fingerprinted texts, without its header and without the marks.
+func Hunks(before, after string) string {
+	diff := udiff.Unified("a", "b", before, after)
+	return fingerprint.ReplaceAllString(diff[max(0, strings.Index(diff, "@@")):], Hidden)
 }

@@ -7,17 +7,20 @@ import (
 
 func TestMaskFindsEachSpelling(t *testing.T) {
 	var m Masker
-	m.Add(`pa"ss'wo rd`, "first line\nsecond line", "abc", "")
+	m.Add(`pa"ss'wo rd`, "first line\nsecond line\nthe third and longest line", "abc", "server", "")
 	for text, want := range map[string]string{
-		`x pa"ss'wo rd y`:                    "x ******** y",
-		`"pa\"ss'wo rd"`:                     `"********"`,
-		`'pa"ss''wo rd'`:                     `'********'`,
-		"?p=pa%22ss%27wo+rd":                 "?p=********",
-		"  second line":                      "  ********",
-		"http://me:unknown@proxy:3128/x":     "http://me:********@proxy:3128/x",
-		"https://0123456789abcdefghij@git/a": "https://********@git/a",
-		"https://team@git/a":                 "https://team@git/a",
-		"abcdef, ops@example.org":            "abcdef, ops@example.org",
+		`x pa"ss'wo rd y`:    "x ******** y",
+		`"pa\"ss'wo rd"`:     `"********"`,
+		`'pa"ss''wo rd'`:     `'********'`,
+		"?p=pa%22ss%27wo+rd": "?p=********",
+		"k: |\n  first line\n  second line\n  the third and longest line\nl: 1": "k: |\n  ********\nl: 1",
+		"saw the third and longest line":                                        "saw ********",
+		`restart the server "server"`:                                           `restart the server "********"`,
+		"rke2_token: RKE2 would refuse it":                                      "rke2_token: RKE2 would refuse it",
+		"http://me:unknown@proxy:3128/x":                                        "http://me:********@proxy:3128/x",
+		"https://0123456789abcdefghij@git/a":                                    "https://********@git/a",
+		"https://team@git/a":                                                    "https://team@git/a",
+		"abcdef, ops@example.org":                                               "abcdef, ops@example.org",
 	} {
 		if got := m.Mask(text); got != want {
 			t.Errorf("Mask(%q) = %q, want %q", text, got, want)

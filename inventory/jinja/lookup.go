@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/drover-rke2/drover/inventory/secrecy"
 )
 
 // lookups take one term as their input.
@@ -162,6 +164,9 @@ func (c *call) readFile(name, subfolder string) string {
 			panic(failf("the lookup '%s' cannot open %s: %w", c.function.name, shown, err))
 		}
 		c.secret = true
+	}
+	if secrecy.IsSOPS(string(data)) {
+		panic(failf("the lookup '%s' cannot use %s: it is %w", c.function.name, shown, secrecy.ErrSOPS))
 	}
 	return string(data)
 }

@@ -59,6 +59,10 @@ func pack(dir string) ([]byte, error) {
 			return nil
 		}
 		content, err := os.ReadFile(file)
+		// Helm takes no other file for values, and helm-secrets keeps its own beside them.
+		if err == nil && (path.Base(relative) == "values.yaml" || strings.Contains("/"+relative, "/templates/")) {
+			err = refuseSOPS(file, content)
+		}
 		if err == nil {
 			err = archive.WriteHeader(&tar.Header{Name: path.Join(name, relative), Mode: 0o644, Size: int64(len(content))})
 		}

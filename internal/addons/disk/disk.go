@@ -16,6 +16,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/addons"
 	"github.com/drover-rke2/drover/inventory"
+	"github.com/drover-rke2/drover/inventory/secrecy"
 	"github.com/drover-rke2/drover/inventory/vault"
 )
 
@@ -49,6 +50,13 @@ func isManifest(name string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(strings.TrimSuffix(name, templateSuffix)))
 }
 
+func refuseSOPS(path string, content []byte) error {
+	if secrecy.IsSOPS(string(content)) {
+		return fmt.Errorf("%s is %w", path, secrecy.ErrSOPS)
+	}
+	return nil
+}
+
 func (r Reader) read(path string) ([]byte, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
@@ -56,6 +64,9 @@ func (r Reader) read(path string) ([]byte, error) {
 	}
 	if content = readable(content); vault.IsEncrypted(content) {
 		return nil, fmt.Errorf("%s is encrypted as a whole; keep the secret in a variable, and use that in a %s file", path, templateSuffix)
+	}
+	if err := refuseSOPS(path, content); err != nil {
+		return nil, err
 	}
 	if strings.HasSuffix(path, templateSuffix) {
 		if content, err = r.Render(string(content)); err != nil {

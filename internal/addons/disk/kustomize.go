@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 
@@ -22,7 +23,11 @@ func (r Reader) Kustomize(path string) (objects []addons.Object, err error) {
 	if _, err := os.Stat(path); err != nil {
 		return nil, err
 	}
-	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(readableFiles{filesys.MakeFsOnDisk()}, path)
+	files := &readableFiles{FileSystem: filesys.MakeFsOnDisk()}
+	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, path)
+	if files.refusal != nil {
+		return nil, files.refusal
+	}
 	if err != nil {
 		return nil, fmt.Errorf("kustomize %s: %w", path, err)
 	}
@@ -33,12 +38,17 @@ func (r Reader) Kustomize(path string) (objects []addons.Object, err error) {
 	return addons.Parse(content)
 }
 
-type readableFiles struct{ filesys.FileSystem }
+type readableFiles struct {
+	filesys.FileSystem
+	// refusal is kept aside, since kustomize answers a file's error by trying it as a folder.
+	refusal error
+}
 
-func (f readableFiles) ReadFile(path string) ([]byte, error) {
+func (f *readableFiles) ReadFile(path string) ([]byte, error) {
 	content, err := f.FileSystem.ReadFile(path)
 	if isManifest(path) {
 		content = readable(content)
 	}
+	f.refusal = cmp.Or(f.refusal, refuseSOPS(path, content))
 	return content, err
 }
