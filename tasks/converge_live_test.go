@@ -230,7 +230,7 @@ func TestChangesThatAreRefused(t *testing.T) {
 		"a node's version":    {func(w *world) { w.host("a2").Install.Version.Patch = 9 }, []string{"a2 has v1.34.9"}},
 		"token":               {func(w *world) { w.Cluster.Token = "another" }, []string{"rke2_token differs"}},
 		"agent token":         {func(w *world) { w.Cluster.AgentToken = "another" }, []string{"rke2_agent_token differs"}},
-		"two CAs":             {func(w *world) { w.host("s3").Membership.CAHash = otherCA }, []string{"s1 and s2 in cluster a1a1a1a1; s3 in cluster b2b2b2b2"}},
+		"two CAs":             {func(w *world) { w.host("s3").Membership.CAHash = otherCA }, []string{"s1 and s2 in cluster 69590970; s3 in cluster b2b2b2b2"}},
 		"two etcd clusters":   {func(w *world) { w.host("s3").Members = []etcd.Member{{ID: 99}} }, []string{"not members of one etcd"}},
 		"another's agent":     {func(w *world) { w.host("a1").Membership.CAHash = otherCA }, []string{"a1 belongs to cluster b2b2b2b2"}},
 		"overriding drop-in": {func(w *world) {
@@ -252,8 +252,8 @@ func TestChangesThatAreRefused(t *testing.T) {
 
 func TestHealthNamesEachProblem(t *testing.T) {
 	w := stacked(t)
-	judge := func() HealthReport { return Health(w.Cluster, w.State, func(text string) string { return text }) }
-	if report := judge(); !report.Healthy || report.Etcd.Healthy != 3 || report.ClusterID != "a1a1a1a1" {
+	judge := func() HealthReport { return Health(w.Input, func(text string) string { return text }) }
+	if report := judge(); !report.Healthy || report.Etcd.Healthy != 3 || report.ClusterID != "69590970" {
 		t.Fatalf("a sound cluster: %+v", report)
 	}
 	w.cut("a1")
@@ -275,5 +275,5 @@ func TestNoWipeIsAdvisedInARotationOfTheCA(t *testing.T) {
 	w.host("s1").Membership.CAHash = otherCA
 	w.expectRefusal(Converge, "wipe none: restart rke2-server")
 	w.host("s2").Membership.CAHash, w.host("s3").Membership.CAHash = otherCA, otherCA
-	w.expectRefusal(Converge, "a1 belongs to cluster a1a1a1a1", "restart rke2-agent")
+	w.expectRefusal(Converge, "a1 belongs to cluster 69590970", "restart rke2-agent")
 }

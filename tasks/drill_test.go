@@ -19,9 +19,9 @@ func TestDrillNeedsAClusterThatWasFoundedForIt(t *testing.T) {
 	w.expectRefusal(drilling, "setting it later is not enough")
 	w.host("s1").Record.Disposable = true
 	w.expect(drilling, `
-		mark-before !drill:a1a1a1a1
+		mark-before !drill:69590970
 		snapshot:s1 <- mark-before
-		mark-after <- snapshot:s1 !drill:a1a1a1a1`)
+		mark-after <- snapshot:s1 !drill:69590970`)
 	w.kill("a1")
 	w.expectRefusal(drilling, "healthy cluster")
 	for _, host := range w.State.Hosts {

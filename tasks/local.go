@@ -21,6 +21,7 @@ import (
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/inventory/secrecy"
 )
 
 // tokenPath holds a generated token. Format 1 is the token and a newline, like Kubespray's credentials.
@@ -39,6 +40,9 @@ func ReadLocal(local spec.Local) (Local, error) {
 		return Local{}, err
 	}
 	token := strings.TrimSpace(string(stored))
+	if secrecy.IsSOPS(token) {
+		return Local{}, fmt.Errorf("%s is %w", tokenPath(local), secrecy.ErrSOPS)
+	}
 	found.FreshToken = rke2.NewToken()
 	found.Token, found.TokenStored = cmp.Or(token, found.FreshToken), token != ""
 	if found.OldTokens, err = snapshot.ReadTokens(oldTokensPath(local)); err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -90,7 +90,7 @@ func TestRecoverResetsFromTheNewestSurvivor(t *testing.T) {
 	w.expectRefusal(recovery.planner, "3 of 5 votes", "--dead s5")
 	recovery.Dead = append(recovery.Dead, "s5")
 	w.expectLoss(w.expect(recovery.planner, `
-		begin:s3 !recover:a1a1a1a1
+		begin:s3 !recover:69590970
 		begin:s2 <- begin:s3
 		halt:s2 <- begin:s2 begin:s3
 		halt:s3 <- begin:s2 begin:s3
@@ -172,7 +172,7 @@ func TestRecoverPassesOverDataFromBeforeARestore(t *testing.T) {
 	}
 	recovery := Recovery{Positions: map[string]etcd.Position{"s1": {Index: 9, Members: reset}, "s2": {Index: 900, Members: old}, "s3": {Index: 900, Members: old}}}
 	w.expectLoss(w.expect(recovery.planner, `
-		start:s1 !recover:a1a1a1a1
+		start:s1 !recover:69590970
 		healthy <- start:s1`), "what it knew of s2 and s3")
 }
 

@@ -13,9 +13,9 @@ func TestResetSavesThenWipesAgentsThenServers(t *testing.T) {
 	w.cut("a3")
 	plan := w.expect(Reset{Save: true}.Plan, `
 		snapshot:s1
-		uninstall:a1 <- snapshot:s1 !reset:a1a1a1a1
+		uninstall:a1 <- snapshot:s1 !reset:69590970
 		uninstall:a2 <- snapshot:s1 !reset:b2b2b2b2
-		uninstall:s1 <- snapshot:s1 uninstall:a1 uninstall:a2 !reset:a1a1a1a1
+		uninstall:s1 <- snapshot:s1 uninstall:a1 uninstall:a2 !reset:69590970
 		held a3: unreachable`)
 	expectLoss(t, plan, "2 hosts: a1, s1", "local snapshots and the token go too")
 }
@@ -26,7 +26,7 @@ func TestResetOfAClusterThatIsDownSavesItsNewestSnapshot(t *testing.T) {
 	w.loseQuorum()
 	w.expectRefusal(Reset{Save: true}.Plan, "no snapshot to save")
 	w.host("s1").Membership.Snapshots = true
-	plan := w.expect(Reset{Save: true}.Plan, "snapshot:s1\nuninstall:s1 <- snapshot:s1 !reset:a1a1a1a1")
+	plan := w.expect(Reset{Save: true}.Plan, "snapshot:s1\nuninstall:s1 <- snapshot:s1 !reset:69590970")
 	if title := plan.Tasks[0].Title; !strings.Contains(title, "newest snapshot") {
 		t.Errorf("the task is %q", title)
 	}
@@ -38,7 +38,7 @@ func TestResetUnderALimitWipesOnlyWhatTheClusterDoesNotCountOn(t *testing.T) {
 	w.expectRefusal(Reset{}.Plan, "drover node remove s2 a1")
 	w.forget("a1")
 	w.limit("a1")
-	w.expect(Reset{}.Plan, "uninstall:a1 !reset:a1a1a1a1")
+	w.expect(Reset{}.Plan, "uninstall:a1 !reset:69590970")
 
 	// The first server was wiped, and has founded a cluster of its own.
 	w.host("s1").Membership.CAHash, w.host("s1").Members = otherCA, []etcd.Member{{ID: 99}}

@@ -89,7 +89,7 @@ func (w *world) interrupted(through ...string) *record.Restore {
 func TestRestoreOnTheSameHosts(t *testing.T) {
 	w := outageWorld(t, "s1", "s2", "s3", "a1")
 	plan := w.expect(restoring(backup()), `
-		upload:s1 !restore:a1a1a1a1
+		upload:s1 !restore:69590970
 		snapshot:s1 <- upload:s1
 		begin:s1 <- snapshot:s1
 		begin:s2 <- begin:s1
@@ -179,7 +179,7 @@ func TestRestoreRollsEveryNodeBack(t *testing.T) {
 	w.Cluster.Release.Version = source.Release
 	w.Version = RestoreRelease(w.Cluster, w.State, source)
 	w.expectLoss(w.expect(restoring(source), `
-		download:s1 !restore:a1a1a1a1
+		download:s1 !restore:69590970
 		download:a1
 		upload:s1
 		snapshot:s1 <- download:a1 download:s1 upload:s1
@@ -278,7 +278,7 @@ func TestRestoreIsFinishedWithoutASecondReset(t *testing.T) {
 	w.interrupted("s1", "s2")
 	w.host("s2").Membership = observe.Membership{}
 	w.expect(restoring(backup()), `
-		begin:s1 !restore:a1a1a1a1
+		begin:s1 !restore:69590970
 		begin:s3 <- begin:s1
 		halt:s3 <- begin:s1 begin:s3
 		check <- begin:s1 halt:s3

@@ -45,7 +45,7 @@ func TestARestoreWaitsOnlyForAnEtcdThatMayReturn(t *testing.T) {
 
 func TestARestoreWithoutAnUndoSnapshotSaysSo(t *testing.T) {
 	const tasks = `
-		upload:s1 !restore:a1a1a1a1
+		upload:s1 !restore:69590970
 		begin:s1 <- upload:s1
 		halt:s1 <- begin:s1
 		check <- begin:s1 halt:s1

@@ -94,7 +94,7 @@ func TestTokenIsStoredBeforeItTakesEffect(t *testing.T) {
 		begin:s1 <- save-token
 		begin:s2 <- save-token
 		begin:s3 <- save-token
-		rotate:s1 <- begin:s1 begin:s2 begin:s3 save-token !rotate:a1a1a1a1
+		rotate:s1 <- begin:s1 begin:s2 begin:s3 save-token !rotate:69590970
 		configure:s1 <- rotate:s1
 		configure:s2 <- rotate:s1
 		configure:s3 <- rotate:s1
@@ -198,7 +198,7 @@ func TestSecretsRotateOnOneServerAndThenAllRestart(t *testing.T) {
 		begin:s1 <- snapshot:s1
 		begin:s2 <- begin:s1
 		begin:s3 <- begin:s2
-		rotate:s1 <- begin:s3 !rotate:a1a1a1a1
+		rotate:s1 <- begin:s3 !rotate:69590970
 		check:s1 <- rotate:s1
 		restart:s1 <- check:s1
 		settle:s1 <- restart:s1
@@ -229,13 +229,4 @@ func TestSecretsDoNotRotateWhereAPeerWouldSendTheOldKey(t *testing.T) {
 	w := liveWorld(t, "s1", "s2", "s3")
 	w.host("s2").Install.Version = rke2.Version{Major: 1, Minor: 32, Patch: 2, Revision: 1}
 	w.expectRefusal(rotatingSecrets("start", true), "Upgrade to v1.32.3 or later")
-}
-
-func TestHealthTellsOfRotationsThatHaveNotEnded(t *testing.T) {
-	w := stacked(t)
-	w.host("s2").Record.TokenRotation, w.host("s3").Record.KeyRotation = &record.TokenRotation{}, &record.KeyRotation{}
-	notes := Health(w.Cluster, w.State, func(text string) string { return text }).Notes
-	if len(notes) != 2 || !strings.Contains(notes[0], "drover token rotate") || !strings.Contains(notes[1], "drover secrets rotate") {
-		t.Errorf("the notes are %q", notes)
-	}
 }

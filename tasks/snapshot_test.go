@@ -109,7 +109,7 @@ func TestPruneKeepsEachNodesNewestInEachPlace(t *testing.T) {
 	w := liveWorld(t, "s1", "s2")
 	catalog := catalogOf("s1:nightly-s1@3.zip", "s1:nightly-s1@1", "s1:nightly-s1@2", "s1:nightly-s1@4!", "s1:nightly-full-s1@0", "s1:nightly-s2@0", "s1:notes.txt",
 		"s2:nightly-s2@1", "S3:nightly-s1@1", "S3:nightly-s1@3", "S3:nightly-s2@1", "S3:nightly-gone@0", "S3:nightly-gone@1")
-	plan := w.expect(pruning(catalog, Pruning{Name: "nightly", Keep: 1}), "prune-snapshots:s1 !prune:a1a1a1a1\nprune-snapshots !prune:a1a1a1a1")
+	plan := w.expect(pruning(catalog, Pruning{Name: "nightly", Keep: 1}), "prune-snapshots:s1 !prune:69590970\nprune-snapshots !prune:69590970")
 	if diff := cmp.Diff([]string{"s1:nightly-s1@1", "s1:nightly-s1@2", "S3:nightly-s1@1"}, doomedIn(plan)); diff != "" {
 		t.Error(diff)
 	}
@@ -125,7 +125,7 @@ func TestPruneKeepsEachNodesNewestInEachPlace(t *testing.T) {
 	w.expect(pruning(catalog, Pruning{Name: "nightly", Keep: 1, Before: time.Unix(snapshotEpoch+1, 0)}), "")
 	w.expect(pruning(catalog, Pruning{Name: "night", Keep: 1}), "note: no snapshot was saved as night; --name takes one of nightly and nightly-full")
 	w.configure("etcd-snapshot-retention", 2)
-	w.expect(pruning(catalog, Pruning{Name: "nightly"}), "prune-snapshots:s1 !prune:a1a1a1a1")
+	w.expect(pruning(catalog, Pruning{Name: "nightly"}), "prune-snapshots:s1 !prune:69590970")
 }
 
 func TestPruneByNameTakesJustThoseCopies(t *testing.T) {
@@ -148,7 +148,7 @@ func TestPruneLeavesOutWhatItCannotReach(t *testing.T) {
 	catalog := catalogOf("s1:a-s1@1", "s1:a-s1@2", "S3:a-s1@1", "S3:a-s1@2")
 	catalog.Unread, catalog.Bucket.Keys = []UnreadPlace{{"s2", w.host("s2").Err}}, aws.Credentials{}
 	w.expect(pruning(catalog, Pruning{Name: "a", Keep: 1}), `
-		prune-snapshots:s1 !prune:a1a1a1a1
+		prune-snapshots:s1 !prune:69590970
 		held s2: s2: unreachable
 		held S3: no access key is configured for the bucket Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY on this machine.`)
 }
@@ -179,13 +179,9 @@ func TestPruneNeverTakesAnotherNameOrTheNewest(t *testing.T) {
 	})
 }
 
-func TestLatestIsTheNewestFileThatLooksLikeASnapshot(t *testing.T) {
-	catalog := catalogOf("s1:z-s1@1", "s1:a-s1@2", "S3:a-s1@2", "s1:a-s1@3!", "s1:notes.txt")
-	if copies, err := catalog.Find(Latest); err != nil || len(copies) != 2 || copies[0].Address() != "s1:/snapshots/a-s1-1767225602" {
-		t.Errorf("found %v, %v", copies, err)
-	}
+func TestASnapshotThatIsNotFoundMayBeWhereNoneCouldBeListed(t *testing.T) {
 	unread := Catalog{Unread: []UnreadPlace{{Place: "s2"}}}
-	if _, err := unread.Find(Latest); err == nil || !strings.Contains(err.Error(), "s2 could not be read") {
+	if _, err := unread.Find("nightly"); err == nil || !strings.Contains(err.Error(), "s2 could not be read") {
 		t.Errorf("got %v", err)
 	}
 }

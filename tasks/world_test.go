@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
@@ -22,7 +23,7 @@ import (
 var (
 	liveVersion = rke2.Version{Major: 1, Minor: 34, Patch: 3, Revision: 3}
 	liveTokens  = rke2.Tokens{Server: "the-live-token"}
-	liveCA      = strings.Repeat("a1", 32)
+	liveCA      = rke2.CAHash([]byte("ca"))
 	otherCA     = strings.Repeat("b2", 32)
 )
 
@@ -48,11 +49,11 @@ type world struct {
 // blankWorld has hosts that have never seen RKE2.
 func blankWorld(t tester, hosts ...string) *world {
 	w := &world{t, Input{
-		Cluster:   &spec.Cluster{Name: "test", Network: spec.Network{CNI: "calico"}, Local: spec.Local{CredentialsDir: "credentials", ArtifactsDir: "artifacts"}},
+		Cluster:   &spec.Cluster{Name: "test", Protections: table.Protections, Network: spec.Network{CNI: "calico"}, Local: spec.Local{CredentialsDir: "credentials", ArtifactsDir: "artifacts"}},
 		State:     &observe.State{Hosts: map[string]*observe.Host{}},
 		Version:   liveVersion,
 		Checksums: map[string]string{"rke2.linux-amd64.tar.gz": strings.Repeat("0", 64)},
-		Local:     Local{Token: "a-new-token"},
+		Local:     Local{Token: "a-new-token", FreshToken: "a-new-token"},
 	}}
 	w.add(hosts...)
 	return w
@@ -87,6 +88,7 @@ func (w *world) add(hosts ...string) {
 // settle makes every host a healthy member with just what the inventory says.
 func (w *world) settle() {
 	w.State.Members, w.State.Nodes, w.State.NodePasswords = nil, map[string]kube.Node{}, map[string]bool{}
+	w.State.Datastore, w.State.Stakes = kube.Datastore{UID: "the-uid"}, map[string]kube.Stakes{}
 	for i, n := range w.Cluster.Nodes {
 		w.wipe(n.Host)
 		host := w.host(n.Host)
@@ -96,6 +98,7 @@ func (w *world) settle() {
 		w.settleFiles(n)
 		if n.Role.Server() {
 			host.Membership.Tokens = liveTokens
+			host.Files[record.DatastorePath] = observe.File{Content: record.Note(liveCA, "the-uid")}
 		}
 		if n.Role.Etcd {
 			host.Membership.EtcdName, host.Etcd = n.Name+"-0000abcd", observe.Health{OK: true, Running: true}
@@ -105,7 +108,8 @@ func (w *world) settle() {
 			host.API = observe.Health{OK: true, Running: true}
 			host.Files[rke2.KubeconfigPath] = observe.File{Content: []byte(adminKubeconfig)}
 		}
-		w.State.Nodes[n.Name] = kube.Node{Name: n.Name, Ready: true, Version: w.Version, Args: host.Config, Labels: n.Labels}
+		w.State.Nodes[n.Name] = kube.Node{Name: n.Name, Ready: true, Version: w.Version, Args: host.Config, Labels: n.Labels,
+			Addresses: []string{n.IPs[0].String()}}
 		w.State.NodePasswords[n.Name] = true
 	}
 	for _, n := range w.Cluster.Nodes {
@@ -172,7 +176,7 @@ func (w *world) kill(hosts ...string) {
 
 // loseQuorum leaves the running members without a leader, and so the cluster without an API.
 func (w *world) loseQuorum() {
-	w.State.Members, w.State.Nodes, w.State.NodePasswords = nil, nil, nil
+	w.State.Members, w.State.Nodes, w.State.NodePasswords, w.State.Datastore = nil, nil, nil, kube.Datastore{}
 	for _, host := range w.State.Hosts {
 		host.Etcd.OK, host.API.OK, host.Members = false, false, nil
 	}
