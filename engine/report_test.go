@@ -2,7 +2,10 @@ package engine_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -34,5 +37,25 @@ func TestCriticalPathFollowsNeedsAndPlaces(t *testing.T) {
 				t.Errorf("with PerHost %d the path is %v, want %v", perHost, got, want)
 			}
 		})
+	}
+}
+
+func TestAStoppedTaskKeepsWhatItHadToSay(t *testing.T) {
+	stop := make(chan struct{})
+	ending := func(id string, more error) engine.Task {
+		return engine.Task{ID: id, Title: id, Interruptible: true, Run: func(ctx context.Context, _ func(engine.Progress)) error {
+			<-ctx.Done()
+			return errors.Join(fmt.Errorf("wait: %w", ctx.Err()), more)
+		}}
+	}
+	graph, err := engine.NewGraph([]engine.Task{ending("quiet", nil), ending("drain", errors.New("still cordoned")), {
+		ID: "stop", Run: func(context.Context, func(engine.Progress)) error { close(stop); return nil },
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	report, _ := graph.Run(t.Context(), engine.Options{Stop: stop})
+	if text := report.Err().Error(); report.Count(engine.Interrupted) != 2 || !strings.Contains(text, "still cordoned") || strings.Contains(text, "quiet") {
+		t.Errorf("the report says: %s", text)
 	}
 }

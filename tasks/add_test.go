@@ -37,6 +37,7 @@ func TestTheOnlyServerIsPointedAtTheSecondEvenByARerun(t *testing.T) {
 		configure:s2
 		join:s2 <- check:s2 configure:s2 install:s2
 		point:s1 <- join:s2
+		datastore <- join:s2
 		healthy <- join:s2`)
 
 	w.settle()
@@ -92,6 +93,7 @@ func TestReplaceForgetsAndThenJoins(t *testing.T) {
 		configure:s1 <- delete-node:s1
 		join:s1 <- check:s1 configure:s1 install:s1
 		kubeconfig <- delete-node:s1
+		datastore <- join:s1
 		healthy <- join:s1`)
 
 	w.forget("s1")

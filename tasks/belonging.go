@@ -31,6 +31,12 @@ func (s *survey) checkInventoryIsOfCluster(local Local) error {
 	if id == observe.Blank || mark != nil && (mark.Copy || expected == observe.ID(mark.Snapshot.CAHash)) {
 		return nil
 	}
+	// Of servers that are in several clusters, one is enough. Only a reset gets this far with them.
+	if s.checkServersAgree() != nil && slices.ContainsFunc(s.servers, func(n *node) bool {
+		return n.host.Reached() && observe.ID(n.host.Membership.CAHash) == expected
+	}) {
+		return nil
+	}
 	var evidence string
 	switch {
 	case s.cluster.ID != "" && s.cluster.ID != id:
@@ -123,6 +129,21 @@ func (n *node) runsAs() string {
 		return n.Name
 	}
 	return n.host.Config.NodeName(n.host.Facts.Hostname)
+}
+
+// checkAddresses refuses a host whose address leads to another of the cluster's nodes.
+func (s *survey) checkAddresses() error {
+	var errs []error
+	for _, n := range s.nodes {
+		if !n.host.Reached() || n.runsAs() == n.Name {
+			continue
+		}
+		_, registered := s.state.Nodes[n.runsAs()]
+		if registered && n.object != nil || slices.ContainsFunc(s.nodes, func(other *node) bool { return other.Name == n.runsAs() }) {
+			errs = append(errs, fmt.Errorf("the host at %s's address runs as the node %s; check its address", n.Host, n.runsAs()))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // isAt reports whether a Node's address is this host's.

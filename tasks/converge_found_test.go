@@ -17,6 +17,7 @@ func TestFoundOneNode(t *testing.T) {
 		configure:s1 <- save-token
 		found:s1 <- configure:s1 install:s1
 		kubeconfig <- found:s1
+		datastore <- found:s1
 		healthy <- found:s1`)
 }
 
@@ -48,6 +49,7 @@ func TestFoundStacked(t *testing.T) {
 		configure:a2 <- save-token
 		join:a2 <- configure:a2 found:s1 install:a2
 		kubeconfig <- found:s1
+		datastore <- await:s2 found:s1 join:s3
 		healthy <- await:s2 found:s1 join:a1 join:a2 join:s3`)
 	for id, want := range map[string]string{"configure:s2": "192.0.2.1:9345", "configure:a1": "192.0.2.1:9345", "point:s1": "192.0.2.2:9345"} {
 		if got := written(t, plan, id, rke2.JoinDropInPath); !strings.Contains(got, want) {
@@ -97,6 +99,7 @@ func TestFoundSplitRoles(t *testing.T) {
 		join:a1 <- configure:a1 found:e1 install:a1 join:c1
 		label:e1 <- found:e1 join:c1
 		kubeconfig <- join:c1
+		datastore <- await:e2 await:e3 found:e1 join:c1 join:c2
 		healthy <- await:e2 await:e3 found:e1 join:a1 join:c1 join:c2`)
 }
 
@@ -129,6 +132,7 @@ func TestInterruptedFoundingGoesOnWhereItBegan(t *testing.T) {
 		join:s3 <- check:s3 configure:s3 install:s3
 		point:s2 <- await:s1 found:s2
 		kubeconfig <- found:s2
+		datastore <- await:s1 found:s2 join:s3
 		healthy <- await:s1 found:s2 join:s3`)
 	if got := written(t, plan, "configure:s1", rke2.ConfigPath); !strings.Contains(got, liveTokens.Server) {
 		t.Errorf("s1 does not get the token that the founding began with:\n%s", got)

@@ -117,6 +117,7 @@ func TestNewNodesRestartNoOther(t *testing.T) {
 		install:a2 <- download:a2
 		configure:a2
 		join:a2 <- configure:a2 install:a2
+		datastore <- await:s2 join:s3
 		healthy <- await:s2 join:a2 join:s3`)
 }
 
@@ -274,6 +275,6 @@ func TestNoWipeIsAdvisedInARotationOfTheCA(t *testing.T) {
 	w := liveWorld(t, "s1", "s2", "s3", "a1")
 	w.host("s1").Membership.CAHash = otherCA
 	w.expectRefusal(Converge, "wipe none: restart rke2-server")
-	w.host("s2").Membership.CAHash, w.host("s3").Membership.CAHash = otherCA, otherCA
+	w.host("s2").Membership.CAHash, w.host("s3").Membership.CAHash, w.Cluster.ID = otherCA, otherCA, otherCA[:8]
 	w.expectRefusal(Converge, "a1 belongs to cluster 69590970", "restart rke2-agent")
 }

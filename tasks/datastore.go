@@ -120,10 +120,14 @@ func (c *converger) addDatastoreNote() {
 		return
 	}
 	note := noteDatastore{hosts: hostsOf(lacking), source: server.Node, check: c.datastoreCheck()}
+	needs := []string{apiUp}
+	for _, n := range lacking {
+		needs = append(needs, c.up[n])
+	}
 	c.plan.add(Task{
 		Kind: KindDatastore, Title: "note on " + words.List(note.hosts) + " which data the cluster has",
 		Reasons: []string{"so that an empty datastore is never taken for the cluster"}, action: note,
-	}, apiUp, c.up[server])
+	}, append(needs, c.up[server])...)
 }
 
 // datastoreCheck is for a run that may start servers whose data could not be seen before.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -15,17 +16,22 @@ import (
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
-// TestNoOrderOfAPlanCostsQuorum draws a cluster, its failures and an operation. It then walks every order in which
-// the graph lets the plan's tasks start and end, and counts the healthy voters after each step.
-func TestNoOrderOfAPlanCostsQuorum(t *testing.T) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "500", "rapid.nofailfile": "true"} {
+// checkSeeded is rapid.Check with the same cases at every run, unless its flags ask for others.
+func checkSeeded(t *testing.T, cases int, property func(*rapid.T)) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": strconv.Itoa(cases), "rapid.nofailfile": "true"} {
 		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
 			_ = f.Value.Set(value)
 			defer f.Value.Set(f.DefValue) //nolint:errcheck // a default is valid
 		}
 	}
+	rapid.Check(t, property)
+}
+
+// TestNoOrderOfAPlanCostsQuorum draws a cluster, its failures and an operation. It then walks every order in which
+// the graph lets the plan's tasks start and end, and counts the healthy voters after each step.
+func TestNoOrderOfAPlanCostsQuorum(t *testing.T) {
 	walked := map[Kind]int{}
-	rapid.Check(t, func(t *rapid.T) {
+	checkSeeded(t, 500, func(t *rapid.T) {
 		w := drawWorld(t)
 		planner := drawOperation(t, w)
 		voters := failSome(t, w)

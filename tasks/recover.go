@@ -177,7 +177,7 @@ func (r Recovery) Diagnose(cluster *spec.Cluster, state *observe.State) (*Diagno
 	case len(v.silent) == len(v.servers):
 		return nil, fmt.Errorf("no server can be reached:\n%w\nIf they are gone for good, put new hosts into the inventory and run 'drover snapshot restore'.", errorsOf(v.silent))
 	}
-	if err := v.checkServersAgree(); err != nil {
+	if err := cmp.Or(v.checkServersAgree(), v.checkMajorityListed()); err != nil {
 		return nil, err
 	}
 	switch {

@@ -92,12 +92,9 @@ func (r Removal) find(s *survey, name string) (*leaver, error) {
 	case n.host.Membership.CAHash != "" && n.host.Membership.CAHash != s.caHash():
 		return nil, fmt.Errorf("%s belongs to cluster %s, and these servers are cluster %s; check its address", n.Host, observe.ID(n.host.Membership.CAHash), observe.ID(s.caHash()))
 	case n.host.Membership.CAHash != "" && n.host.Config != nil:
-		// The host knows best what it is called. Were it another node of the inventory, its address would be a slip.
+		// The host knows best what it is called.
 		running := n.runsAs()
 		if _, registered := s.state.Nodes[running]; registered && running != n.Name {
-			if other := pick.First(s.nodes, func(other *node) bool { return other.Name == running }); other != nil {
-				return nil, fmt.Errorf("the host at %s's address runs as the node %s, which is %s in the inventory; check its address", n.Host, running, other.Host)
-			}
 			l := s.leaverOf(n)
 			l.nodeName, l.object, l.password = running, new(s.state.Nodes[running]), s.state.NodePasswords[running]
 			return l, nil

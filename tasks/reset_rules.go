@@ -29,7 +29,12 @@ func (s *survey) checkResetTargets(in Input, targets []*node) error {
 	if len(counted) == 0 {
 		return errors.Join(errs...)
 	}
-	if slices.ContainsFunc(s.nodes, func(n *node) bool { return !in.covers(n.Host) && !s.isForeign(n) }) {
+	// Where the servers are split, there is no telling which of them an agent is with.
+	others := s.nodes
+	if s.checkServersAgree() != nil {
+		others = pick.Where(s.servers, (*node).holdsCluster)
+	}
+	if slices.ContainsFunc(others, func(n *node) bool { return !in.covers(n.Host) && !s.isForeign(n) }) {
 		return errors.Join(append(errs, fmt.Errorf("the cluster would go on counting on %s, since a reset only wipes hosts.\n"+
 			"Use 'drover node remove %s', or reset without --limit.", words.List(hostsOf(counted)), strings.Join(hostsOf(counted), " ")))...)
 	}

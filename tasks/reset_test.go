@@ -35,17 +35,17 @@ func TestResetOfAClusterThatIsDownSavesItsNewestSnapshot(t *testing.T) {
 func TestResetUnderALimitWipesOnlyWhatTheClusterDoesNotCountOn(t *testing.T) {
 	w := stacked(t)
 	w.limit("s2", "a1")
-	w.expectRefusal(Reset{}.Plan, "drover node remove s2 a1")
+	w.expectRefusal(Reset{}.Plan, "drover node remove a1 s2")
 	w.forget("a1")
 	w.limit("a1")
 	w.expect(Reset{}.Plan, "uninstall:a1 !reset:69590970")
 
 	// The first server was wiped, and has founded a cluster of its own.
-	w.host("s1").Membership.CAHash, w.host("s1").Members = otherCA, []etcd.Member{{ID: 99}}
+	w.host("s1").Membership.CAHash, w.host("s1").Members = otherCA, []etcd.Member{{ID: 99, Name: w.host("s1").Membership.EtcdName}}
 	w.limit("s1")
 	w.expect(Reset{}.Plan, "uninstall:s1 !reset:b2b2b2b2")
 	w.limit("s2")
-	w.expectRefusal(Reset{}.Plan, "drover node remove s2")
+	w.expectRefusal(Reset{}.Plan, "s2 belongs to cluster 69590970, which is running")
 }
 
 func TestResetOfBlankHostsSparesTheirData(t *testing.T) {
@@ -53,7 +53,7 @@ func TestResetOfBlankHostsSparesTheirData(t *testing.T) {
 	w.node("s1").DataDir = "/srv/precious"
 	w.limit("s1")
 	plan := w.expect(Reset{}.Plan, "uninstall:s1 !reset:blank")
-	if text := plan.Tasks[0].action.(script).text; strings.Contains(text, "precious") {
+	if text := plan.Tasks[0].action.(uninstall).script; strings.Contains(text, "precious") {
 		t.Errorf("the script touches the data folder:\n%s", text)
 	}
 	w.cut("s2")

@@ -114,7 +114,8 @@ func TestRestoreOnTheSameHosts(t *testing.T) {
 		start:a1 <- configure:a1
 		delete-node <- admit
 		kubeconfig <- admit
-		verify <- delete-node join:s3 kubeconfig point:s1 start:a1
+		datastore <- admit await:s2 join:s3
+		verify <- datastore delete-node kubeconfig point:s1 start:a1
 		healthy <- verify
 		finish:s2 <- healthy
 		finish:s3 <- healthy
@@ -163,7 +164,8 @@ func TestRestoreWithSplitRolesOnBlankHosts(t *testing.T) {
 		join:a1 <- admit configure:a1 install:a1 start:e1
 		delete-node <- admit
 		kubeconfig <- admit
-		verify <- delete-node join:a1 kubeconfig
+		datastore <- admit start:e1
+		verify <- datastore delete-node join:a1 kubeconfig
 		healthy <- verify
 		finish:c1 <- healthy
 		finish:e1 <- finish:c1 healthy`)
@@ -196,7 +198,8 @@ func TestRestoreRollsEveryNodeBack(t *testing.T) {
 		start:a1 <- configure:a1
 		delete-node <- admit
 		kubeconfig <- admit
-		verify <- delete-node kubeconfig start:a1
+		datastore <- admit
+		verify <- datastore delete-node kubeconfig start:a1
 		healthy <- verify
 		finish:s1 <- healthy`), "RKE2 v1.33.13+rke2r2 is installed on s1 and a1")
 }
@@ -293,7 +296,8 @@ func TestRestoreIsFinishedWithoutASecondReset(t *testing.T) {
 		join:s3 <- clear:s3
 		point:s1 <- await:s2 start:s1
 		delete-node <- admit
-		verify <- delete-node join:s3 point:s1
+		datastore <- admit await:s2 join:s3
+		verify <- datastore delete-node point:s1
 		healthy <- verify
 		finish:s2 <- healthy
 		finish:s3 <- healthy

@@ -54,7 +54,8 @@ func TestARestoreWithoutAnUndoSnapshotSaysSo(t *testing.T) {
 		admit <- start:s1
 		delete-node <- admit
 		kubeconfig <- admit
-		verify <- delete-node kubeconfig
+		datastore <- admit
+		verify <- datastore delete-node kubeconfig
 		healthy <- verify
 		finish:s1 <- healthy
 		note: ` + noUndo

@@ -23,54 +23,78 @@ func TestCertificatesRotateEtcdThenControlPlaneThenAgents(t *testing.T) {
 	w := liveWorld(t, "c1", "e1", "e2", "e3", "a1")
 	w.configure("cni", "cilium") // nothing of the inventory comes along, so nothing of it is refused
 	w.expect(rotatingCertificates(nil), `
-		check:e1
+		begin:c1
+		begin:e1
+		begin:e2
+		begin:e3
+		begin:a1
+		check:e1 <- begin:a1 begin:c1 begin:e1 begin:e2 begin:e3
 		restart:e1 <- check:e1
 		verify:e1 <- restart:e1
-		check:e2 <- verify:e1
+		finish:e1 <- verify:e1
+		check:e2 <- finish:e1
 		restart:e2 <- check:e2
 		verify:e2 <- restart:e2
-		check:e3 <- verify:e2
+		finish:e2 <- verify:e2
+		check:e3 <- finish:e2
 		restart:e3 <- check:e3
 		verify:e3 <- restart:e3
-		check:c1 <- verify:e3
+		finish:e3 <- verify:e3
+		check:c1 <- finish:e3
 		restart:c1 <- check:c1
 		verify:c1 <- restart:c1
-		restart:a1 <- verify:c1 verify:e1
+		finish:c1 <- verify:c1
+		restart:a1 <- finish:c1 finish:e1
 		verify:a1 <- restart:a1
-		healthy <- verify:a1 verify:c1 verify:e1 verify:e2 verify:e3
-		kubeconfig <- verify:c1
+		finish:a1 <- verify:a1
+		healthy <- finish:a1 finish:c1 finish:e1 finish:e2 finish:e3
+		kubeconfig <- finish:c1
 		note: the only API server restarts, so the API is down meanwhile; workloads keep running`)
 }
 
 func TestAServiceOfServersLeavesAgentsAlone(t *testing.T) {
 	w := liveWorld(t, "s1", "s2", "s3", "a1")
 	w.expect(rotatingCertificates([]string{"etcd"}, "s3"), `
-		check:s3
+		begin:s1
+		begin:s2
+		begin:s3
+		check:s3 <- begin:s1 begin:s2 begin:s3
 		restart:s3 <- check:s3
 		verify:s3 <- restart:s3
-		check:s1 <- verify:s3
+		finish:s3 <- verify:s3
+		check:s1 <- finish:s3
 		restart:s1 <- check:s1
 		verify:s1 <- restart:s1
-		check:s2 <- verify:s1
+		finish:s1 <- verify:s1
+		check:s2 <- finish:s1
 		restart:s2 <- check:s2
 		verify:s2 <- restart:s2
-		healthy <- verify:s1 verify:s2 verify:s3
-		kubeconfig <- verify:s3`)
+		finish:s2 <- verify:s2
+		healthy <- finish:s1 finish:s2 finish:s3
+		kubeconfig <- finish:s3`)
 }
 
 func TestMembersThatCannotTalkRotateTogether(t *testing.T) {
 	w := liveWorld(t, "s1", "s2", "s3", "a1")
 	plan := w.expect(rotatingCertificates(nil, "s1", "s2", "s3"), `
-		restart:s1
+		begin:s1
+		begin:s2
+		begin:s3
+		begin:a1
+		restart:s1 <- begin:a1 begin:s1 begin:s2 begin:s3
 		verify:s1 <- restart:s1
-		restart:s2
+		finish:s1 <- verify:s1
+		restart:s2 <- begin:a1 begin:s1 begin:s2 begin:s3
 		verify:s2 <- restart:s2
-		restart:s3
+		finish:s2 <- verify:s2
+		restart:s3 <- begin:a1 begin:s1 begin:s2 begin:s3
 		verify:s3 <- restart:s3
-		restart:a1 <- verify:s1 verify:s2 verify:s3
+		finish:s3 <- verify:s3
+		restart:a1 <- finish:s1 finish:s2 finish:s3
 		verify:a1 <- restart:a1
-		healthy <- verify:a1 verify:s1 verify:s2 verify:s3
-		kubeconfig <- verify:s1
+		finish:a1 <- verify:a1
+		healthy <- finish:a1 finish:s1 finish:s2 finish:s3
+		kubeconfig <- finish:s1
 		note: s1, s2 and s3 restart together, since none could come up without the others; the API is down meanwhile`)
 	w.loseQuorum()
 	w.expect(rotatingCertificates(nil), outline(plan))
@@ -226,7 +250,8 @@ func TestSecretsRotateOnOneServerAndThenAllRestart(t *testing.T) {
 }
 
 func TestSecretsDoNotRotateWhereAPeerWouldSendTheOldKey(t *testing.T) {
-	w := liveWorld(t, "s1", "s2", "s3")
-	w.host("s2").Install.Version = rke2.Version{Major: 1, Minor: 32, Patch: 2, Revision: 1}
+	w := blankWorld(t, "s1", "s2", "s3")
+	w.Version = rke2.Version{Major: 1, Minor: 32, Patch: 2, Revision: 1}
+	w.settle()
 	w.expectRefusal(rotatingSecrets("start", true), "Upgrade to v1.32.3 or later")
 }

@@ -127,7 +127,7 @@ func (s *survey) splitSnapshotName(stored StoredSnapshot) (name, node string) {
 		if node != "" {
 			return "", ""
 		}
-		name, node = before, n.Name
+		name, node = strings.TrimSuffix(before, "-"+s.id()), n.Name
 	}
 	return name, node
 }

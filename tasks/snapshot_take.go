@@ -35,9 +35,9 @@ func (s *survey) snapshotTask(source *node, name, reason string) Task {
 
 // snapshotSource is a server that has snapshots.
 type snapshotSource struct {
-	host, binary, dir string
-	data              rke2.DataDir
-	version           rke2.Version
+	host, binary, dir, clusterID string
+	data                         rke2.DataDir
+	version                      rke2.Version
 	// uploads says that RKE2 sends each snapshot to S3. prunesBucket says that it can be told not to prune there afterwards.
 	uploads, prunesBucket bool
 }
@@ -46,7 +46,7 @@ func (n *node) snapshotSource() snapshotSource {
 	data, config := n.dataOnHost(), n.host.Config
 	retention, _ := rke2.LookupConfigKey("etcd-s3-retention")
 	return snapshotSource{
-		host: n.Host, binary: rke2.Binary(n.host.Install.Prefix), data: data, version: n.host.Install.Version,
+		host: n.Host, clusterID: observe.ID(n.host.Membership.CAHash), binary: rke2.Binary(n.host.Install.Prefix), data: data, version: n.host.Install.Version,
 		dir: cmp.Or(config.Text("etcd-snapshot-dir"), data.Snapshots()), uploads: config.Bool("etcd-s3"),
 		// Any S3 option would make RKE2 ignore the Secret that holds the others.
 		prunesBucket: config.Bool("etcd-s3") && config.Text("etcd-s3-config-secret") == "" && retention.Since.Has(n.host.Install.Version),
@@ -83,6 +83,9 @@ func (s snapshotSource) whyUnsaved(ctx context.Context, env *Env, output string)
 
 // save returns the new snapshot's path on the host. A bucket that fails costs only the upload.
 func (s snapshotSource) save(ctx context.Context, env *Env, name string) (file string, uploaded bool, err error) {
+	if s.uploads && !s.prunesBucket {
+		name += "-" + s.clusterID // RKE2 will prune by this name, and must not reach another cluster's
+	}
 	flags := "--name " + remote.Quote(name)
 	withBucket := flags
 	if s.prunesBucket {

@@ -125,6 +125,7 @@ func TestPruneKeepsEachNodesNewestInEachPlace(t *testing.T) {
 	w.expect(pruning(catalog, Pruning{Name: "nightly", Keep: 1, Before: time.Unix(snapshotEpoch+1, 0)}), "")
 	w.expect(pruning(catalog, Pruning{Name: "night", Keep: 1}), "note: no snapshot was saved as night; --name takes one of nightly and nightly-full")
 	w.configure("etcd-snapshot-retention", 2)
+	w.settle()
 	w.expect(pruning(catalog, Pruning{Name: "nightly"}), "prune-snapshots:s1 !prune:69590970")
 }
 

@@ -93,16 +93,19 @@ func (s *survey) unfinished() *Unfinished {
 			WayOut: removeDead, allows: append(repairs, OpConvergeBroken),
 		}
 	}
+	evidence := s.versionSkew()
+	if names := s.cordonedFor(forUpgrade); evidence == "" && names != nil {
+		evidence = "drover has cordoned " + words.List(names) + " for it"
+	}
 	if names := s.cordonedFor(forRemoval); names != nil {
+		if evidence != "" {
+			repairs = append(repairs, OpUpgrade) // a broken node may leave in the middle of one
+		}
 		return &Unfinished{
 			Operation: OpRemove, Evidence: "drover has cordoned " + words.List(names) + " for it",
 			Command: append([]string{"node", "remove"}, names...), allows: append(repairs, OpConvergeBroken),
 			WayOut: "If the host is gone, add --dead. To keep a node that is still whole, 'kubectl uncordon' it.",
 		}
-	}
-	evidence := s.versionSkew()
-	if names := s.cordonedFor(forUpgrade); evidence == "" && names != nil {
-		evidence = "drover has cordoned " + words.List(names) + " for it"
 	}
 	if evidence != "" {
 		return &Unfinished{
@@ -148,17 +151,19 @@ func (s *survey) versionSkew() string {
 // allow is asked by the planner of every changing command. It refuses hosts that are not this inventory's one cluster,
 // a cluster that has lost its data, and an operation beside an unfinished one.
 func (s *survey) allow(local Local, op Operation) error {
-	replacesData := op == OpRestore || op == OpReset
 	mark := s.restoreUnderWay()
 	if mark != nil && mark.Copy && op != OpReset && op != OpUnlock {
 		return copyError(mark)
 	}
-	if mark == nil && !replacesData {
+	if mark == nil && op != OpRestore && op != OpReset {
 		if err := s.checkServersAgree(); err != nil {
 			return err
 		}
 	}
-	if err := errors.Join(s.checkInventoryIsOfCluster(local), s.checkMajorityListed()); err != nil || replacesData || op == OpUnlock {
+	if err := errors.Join(s.checkInventoryIsOfCluster(local), s.checkMajorityListed()); err != nil || op == OpReset || op == OpUnlock {
+		return err
+	}
+	if err := s.checkAddresses(); err != nil || op == OpRestore {
 		return err
 	}
 	if u := s.unfinished(); u != nil && op != u.Operation && op != OpRecover && !slices.Contains(u.allows, op) {

@@ -34,6 +34,17 @@ func TestConvergeExternalDatastore(t *testing.T) {
 		refused(t, c, []string{"snapshot", "save"}, "external datastore")
 	}, servers...)
 
+	// The same store has a second address, and an empty one listens beside it.
+	empty, alias := "http://"+c.Address("spare1")+":3379", "http://store.lab:2379"
+	c.Sh("spare1", "systemd-run -q /usr/lib/lab/images/runtime/etcd --data-dir /var/lib/empty --listen-peer-urls http://127.0.0.1:3380 "+
+		"--listen-client-urls "+empty+" --advertise-client-urls "+empty)
+	awaitHost(c, "server1", "the empty store answers", "curl -fs "+empty+"/health")
+	c.Sh("server1", "echo "+c.Address("spare1")+" store.lab >>/etc/hosts")
+	untouched(t, c, func() {
+		refused(t, c, []string{"converge", "-e", "rke2_external_datastore=" + empty}, "does not hold cluster")
+		c.DroverExits(2, "plan", "--detailed-exitcode", "-e", "rke2_external_datastore="+alias)
+	}, servers...)
+
 	c.DroverExits(0, "node", "remove", "server1", "--confirm", "remove:server1")
 	c.AwaitReadyNodes("server2")
 }

@@ -78,7 +78,6 @@ func TestDifferences(t *testing.T) {
 			w.State.Hosts["server1"].Units = nil
 			w.State.Hosts["server1"].Facts.MemoryMB++
 		},
-		"drover was v1 and is v2":                                              func(w *world, _ *File) { w.Drover = "v2" },
 		"the cluster's ID was blank and is 1a2b3c4d":                           func(w *world, _ *File) { w.Plan.ClusterID = "1a2b3c4d" },
 		"server1 is another machine, or has other keys":                        func(w *world, _ *File) { w.machine = "two" },
 		"server1 answered then, and does not now":                              func(w *world, _ *File) { w.State.Hosts["server1"].Err = errors.New("down") },
@@ -103,6 +102,31 @@ func TestDifferences(t *testing.T) {
 	}
 }
 
+func TestAPlanOfAnEarlierDroverHoldsIfItsChangesAreTheSame(t *testing.T) {
+	saved, err := Read("testdata/format-1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for want, change := range map[string]func(*world){
+		"": func(w *world) {
+			w.Plan.Tasks[0].Title = "in other words"
+			w.Plan.Tasks = append(w.Plan.Tasks, tasks.Task{Kind: tasks.KindDatastore})
+		},
+		"in the plan, new: restart:agent1": func(w *world) {
+			w.Plan.Tasks = append(w.Plan.Tasks, tasks.Task{Kind: tasks.KindRestart, Host: "agent1"})
+		},
+		"in the plan, changed in " + rke2.ConfigPath + ": configure:server1": func(w *world) { w.text = "debug: false" },
+		"in the inventory, changed: the cluster's settings":                  func(w *world) { w.Cluster.AgentToken = "new" },
+	} {
+		now := newWorld("/ci", "second-token")
+		now.Drover = "v2"
+		change(now)
+		if got, err := saved.Differences(t.Context(), now.subject()); strings.Join(got, "\n") != want || err != nil {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	}
+}
+
 // With equal digests in two files, either would serve to test guesses for the other.
 func TestDigestsTellNothingWithoutTheServer(t *testing.T) {
 	path, first := save(t, newWorld("/site", "the-token"))
@@ -120,7 +144,7 @@ func TestReadRefusesOtherFiles(t *testing.T) {
 		``:                        "not a saved plan",
 		`{"version": "v1.34.3"}`:  "not a saved plan",
 		`{"cluster_id": "blank"}`: "not a saved plan",
-		`{"format": "drover-plan", "version": 2, "limit": 1}`: "has format 2",
+		`{"format": "drover-plan", "version": 3, "limit": 1}`: "has format 3",
 		`{"format": "drover-plan", "version": 1, "limit": 1}`: "is damaged",
 	} {
 		path := filepath.Join(t.TempDir(), "plan.json")
