@@ -186,7 +186,7 @@ func keepsOtherFiles(t *testing.T, c *harness.Cluster) {
 			refused(t, c, append(command, "--out", other), "is not drover's earlier")
 		}
 	}
-	c.DroverExits(0, "snapshot", "verify", filepath.Join(c.Home, "out4"), "--identity", key)
+	awaitExit(t, c.StartDrover(harness.Options{NoInventory: true}, "snapshot", "verify", "out4", "--identity", key), 0)
 	mustContain(t, c.DroverExits(0, "kubeconfig", "--out", link).Stdout, "client-key-data")
 	if content, _ := os.ReadFile(precious); string(content) != "other clusters" {
 		t.Errorf("the file now holds %.40q", content)
