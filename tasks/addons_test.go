@@ -5,10 +5,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/addons"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/tasks/addontask"
+	"github.com/drover-rke2/drover/tasks/converge"
+	"github.com/drover-rke2/drover/tasks/node"
+	"github.com/drover-rke2/drover/tasks/plan"
 )
 
 // addon makes an add-on of objects spelled "Kind namespace/name".
@@ -45,16 +50,16 @@ func addonWorld(t *testing.T) *world {
 		}
 		w.State.Addons.Found[a.Name], w.State.Addons.Ledger.Addons[a.Name] = found, addons.Entry{File: a.File, Checksum: a.Checksum(), Objects: a.Refs()}
 		for _, host := range []string{"s1", "s2", "s3"} {
-			w.host(host).Files[manifestOf(a.File)] = observe.File{Content: a.Content, Mode: addonFileMode}
+			w.host(host).Files[manifestOf(a.File)] = observe.File{Content: a.Content, Mode: action.AddonFileMode}
 		}
 	}
 	return w
 }
 
-func expectObjects(t *testing.T, plan *Plan, want string) {
+func expectObjects(t *testing.T, p *plan.Plan, want string) {
 	t.Helper()
 	var got []string
-	for _, task := range plan.Tasks {
+	for _, task := range p.Tasks {
 		for _, change := range task.Objects {
 			got = append(got, string(change.Action)+" "+change.String())
 		}
@@ -67,12 +72,12 @@ func expectObjects(t *testing.T, plan *Plan, want string) {
 const configMapA = "ConfigMap/shop/a"
 
 func TestAddonPlans(t *testing.T) {
-	all := Addons{}.Plan
+	all := addontask.Selection{}.Plan
 	for name, test := range map[string]func(*testing.T, *world){
-		"nothing to do": func(_ *testing.T, w *world) { w.expect(Converge, ""); w.expect(all, "") },
+		"nothing to do": func(_ *testing.T, w *world) { w.expect(converge.Plan, ""); w.expect(all, "") },
 		"a missing object is drift": func(t *testing.T, w *world) {
 			delete(w.State.Addons.Found["web"].Live, configMapA)
-			expectObjects(t, w.expect(Converge, "addon:web"), "heal ConfigMap shop/a")
+			expectObjects(t, w.expect(converge.Plan, "addon:web"), "heal ConfigMap shop/a")
 		},
 		"a dry run that changes nothing is none": func(_ *testing.T, w *world) {
 			live := w.State.Addons.Found["web"].Live
@@ -85,12 +90,12 @@ func TestAddonPlans(t *testing.T) {
 			w.State.Addons.Ledger.Addons["base"] = entry
 			w.Cluster.Addons = append(w.Cluster.Addons, w.addon("top", []string{"web"}, "ConfigMap shop/top"), w.addon("aside", nil, "ConfigMap x/y"))
 			w.expect(all, "addon:base\naddon:top <- addon:base\naddon:aside")
-			w.expect(Addons{Names: []string{"top"}}.Plan, "addon:base\naddon:top <- addon:base")
-			w.expectRefusal(Addons{Names: []string{"tpo"}}.Plan, `no add-on "tpo"`)
+			w.expect(addontask.Selection{Names: []string{"top"}}.Plan, "addon:base\naddon:top <- addon:base")
+			w.expectRefusal(addontask.Selection{Names: []string{"tpo"}}.Plan, `no add-on "tpo"`)
 		},
 		"a dropped object is gated and called out": func(t *testing.T, w *world) {
 			w.Cluster.Addons[1] = w.addon("web", nil, "ConfigMap shop/a")
-			plan := w.expect(Converge, "addon:web !prune:web")
+			plan := w.expect(converge.Plan, "addon:web !prune:web")
 			expectObjects(t, plan, "delete PersistentVolumeClaim shop/data")
 			if loss := plan.Tasks[0].Gates[0].Loss; !strings.Contains(loss, "the volume's data") {
 				t.Errorf("the gate says %s", loss)
@@ -98,26 +103,26 @@ func TestAddonPlans(t *testing.T) {
 		},
 		"it is gated without an API too": func(_ *testing.T, w *world) {
 			w.Cluster.Addons[1], w.State.Addons = w.addon("web", nil, "ConfigMap shop/a"), nil
-			w.expect(Converge, "addon:base\naddon:web !prune:web")
+			w.expect(converge.Plan, "addon:base\naddon:web !prune:web")
 			w.expectRefusal(all, "no API server is ready")
 		},
 		"an add-on that has left is only reported": func(_ *testing.T, w *world) {
 			w.Cluster.Addons, w.State.Addons = w.Cluster.Addons[:0], nil
 			const note = "note: the add-on %s has left the inventory, and its objects stay; 'drover addons prune %[1]s' deletes them, and 'drover addons handoff %[1]s' gives them up\n"
-			w.expect(Converge, fmt.Sprintf(note, "base")+fmt.Sprintf(note, "web"))
+			w.expect(converge.Plan, fmt.Sprintf(note, "base")+fmt.Sprintf(note, "web"))
 		},
 		"a second owner": func(_ *testing.T, w *world) {
 			w.Cluster.Addons[1] = w.addon("renamed", nil, "ConfigMap shop/a", "ConfigMap shop/helms")
 			w.State.Addons.Found["renamed"] = addons.Found{Live: map[string]addons.Live{
 				"ConfigMap/shop/helms": {Object: addons.Object{"metadata": map[string]any{"annotations": map[string]any{addons.ReleaseNameKey: "theirs"}}}},
 			}}
-			w.expectRefusal(Converge, "ConfigMap shop/a belongs to the add-on web", "belongs to the Helm release theirs")
+			w.expectRefusal(converge.Plan, "ConfigMap shop/a belongs to the add-on web", "belongs to the Helm release theirs")
 		},
 		"a file that is not drover's": func(_ *testing.T, w *world) {
 			w.host("s2").Files[manifestOf("drover-web.yaml")] = observe.File{Content: []byte("kind: Mine")}
 			w.host("s3").Files[manifestOf("drover-base.yaml.skip")] = observe.File{}
 			w.expectRefusal(all, "drover-web.yaml on s2 is not drover's", "drover-base.yaml.skip on s3")
-			w.expectRefusal(AddonExit{Name: "web"}.Plan, "is not drover's")
+			w.expectRefusal(addontask.Exit{Name: "web"}.Plan, "is not drover's")
 		},
 		"an unknown kind is refused unless a need may bring it": func(_ *testing.T, w *world) {
 			w.State.Addons.Found["web"].Live[configMapA] = addons.Live{Unserved: true}
@@ -143,42 +148,42 @@ func TestAddonPlans(t *testing.T) {
 		"all servers or none": func(_ *testing.T, w *world) {
 			w.Cluster.Addons = append(w.Cluster.Addons, w.addon("new", nil, "ConfigMap x/y"))
 			w.Limit = map[string]bool{"s1": true, "s2": true}
-			w.expect(Converge, "note: the add-ons are left as they are, since s3 would keep its old files")
+			w.expect(converge.Plan, "note: the add-ons are left as they are, since s3 would keep its old files")
 			w.Limit = nil
 			w.cut("s3")
 			w.expectRefusal(all, "s3 does not answer")
-			w.expectRefusal(AddonExit{Name: "web"}.Plan, "s3 does not answer")
+			w.expectRefusal(addontask.Exit{Name: "web"}.Plan, "s3 does not answer")
 		},
 		"tags, and add-ons on request": func(_ *testing.T, w *world) {
 			root := w.addon(addons.RootAddon, nil, "ConfigMap x/root")
 			root.OnRequest = true
 			w.Cluster.Addons = append(w.Cluster.Addons, w.addon("new", nil, "ConfigMap x/y"), w.addon("metallb", nil, "ConfigMap x/z"), root)
-			w.expect(Converge, "addon:new\naddon:metallb")
-			w.expect(BootstrapGitOps, "addon:gitops-root\nsync <- addon:gitops-root")
+			w.expect(converge.Plan, "addon:new\naddon:metallb")
+			w.expect(addontask.BootstrapGitOps, "addon:gitops-root\nsync <- addon:gitops-root")
 			w.Steps = func(step spec.Step) bool { return step == spec.StepMetalLB }
-			w.expect(Converge, "addon:metallb")
+			w.expect(converge.Plan, "addon:metallb")
 		},
 		"a joining server gets the live files, not the inventory's": func(t *testing.T, w *world) {
 			w.Cluster.Addons[1] = w.addon("web", nil, "ConfigMap shop/unreviewed")
 			w.add("c1")
 			w.Limit = map[string]bool{"c1": true}
-			plan, err := Add(w.Input)
+			plan, err := node.Add(w.Input)
 			if err != nil || !strings.Contains(outline(plan), "addon-files:c1 <- join:c1") || strings.Contains(outline(plan), "addon:") {
 				t.Fatalf("%v\n%s", err, outline(plan))
 			}
 		},
 		"prune": func(t *testing.T, w *world) {
-			w.expectRefusal(AddonExit{Name: "base"}.Plan, "the add-on web needs base")
+			w.expectRefusal(addontask.Exit{Name: "base"}.Plan, "the add-on web needs base")
 			w.Cluster.Addons = nil
-			w.expectRefusal(AddonExit{Name: "base"}.Plan, "deleting Namespace shop would delete objects of the add-on web")
-			w.expectRefusal(AddonExit{Name: "nope"}.Plan, `no add-on "nope"; it has base and web`)
-			expectObjects(t, w.expect(AddonExit{Name: "web"}.Plan, "prune:web !prune:web"), "delete ConfigMap shop/a, delete PersistentVolumeClaim shop/data")
+			w.expectRefusal(addontask.Exit{Name: "base"}.Plan, "deleting Namespace shop would delete objects of the add-on web")
+			w.expectRefusal(addontask.Exit{Name: "nope"}.Plan, `no add-on "nope"; it has base and web`)
+			expectObjects(t, w.expect(addontask.Exit{Name: "web"}.Plan, "prune:web !prune:web"), "delete ConfigMap shop/a, delete PersistentVolumeClaim shop/data")
 		},
 		"handoff": func(t *testing.T, w *world) {
-			plan := w.expect(AddonExit{Name: "base", Handoff: true}.Plan, `handoff:base !handoff:base
+			plan := w.expect(addontask.Exit{Name: "base", Handoff: true}.Plan, `handoff:base !handoff:base
 				note: the inventory still has the add-on base; take it out, or the next converge brings it back`)
 			expectObjects(t, plan, "keep Namespace shop, delete HelmChart kube-system/base")
-			if doomed := plan.Tasks[0].action.(leaveAddon).doomed; doomed != nil {
+			if doomed := plan.Tasks[0].Action.(action.LeaveAddon).Doomed; doomed != nil {
 				t.Errorf("it deletes %v", doomed)
 			}
 		},

@@ -7,6 +7,7 @@ import (
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/tasks/converge"
 )
 
 // handBuiltWorld has an agent that was configured by hand, and an inventory that sets every variable.
@@ -24,7 +25,7 @@ func handBuiltWorld(t *testing.T, dropIns map[string]string) *world {
 
 func TestAdoptionCopiesFilesBeforeItReplacesThem(t *testing.T) {
 	w := handBuiltWorld(t, map[string]string{"10-join.yaml": "server: https://192.0.2.1:9345\n", "20-same.yaml": "node-name: a1\n"})
-	plan := w.expect(Converge, `
+	plan := w.expect(converge.Plan, `
 		configure:a1
 		restart:a1 <- configure:a1
 		healthy <- restart:a1
@@ -66,8 +67,8 @@ func TestAdoptionRefusals(t *testing.T) {
 	w.State.Nodes["a1"].Args["kubelet-arg"] = []string{"max-pods=200"}
 	// A host outside the limit counts too, since the others would get settings that it does not share.
 	w.Limit = map[string]bool{"s1": true}
-	w.expectRefusal(Converge, "rke2_agent_config:\n  kubelet-arg:\n    - max-pods=200")
+	w.expectRefusal(converge.Plan, "rke2_agent_config:\n  kubelet-arg:\n    - max-pods=200")
 	w.State.Charts = nil
-	w.expectRefusal(Converge, "no API server answers")
-	handBuiltWorld(t, map[string]string{"50-rancher.yaml": "{}"}).expectRefusal(Converge, "Rancher manages it")
+	w.expectRefusal(converge.Plan, "no API server answers")
+	handBuiltWorld(t, map[string]string{"50-rancher.yaml": "{}"}).expectRefusal(converge.Plan, "Rancher manages it")
 }

@@ -9,11 +9,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/contract"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/preflight"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/inventory"
+	"github.com/drover-rke2/drover/tasks/converge"
 )
 
 // BenchmarkPlanning times all that lies between the hosts' answers and the first task: the translation with their
@@ -39,9 +41,9 @@ func BenchmarkPlanning(b *testing.B) {
 					if err := preflight.Run(preflight.Input{Cluster: w.Cluster, State: w.State, Version: w.Version, Targets: w.Cluster.Nodes}).Refusal(); err != nil {
 						b.Fatal(err)
 					}
-					plan, err := Converge(w.Input)
+					plan, err := converge.Plan(w.Input)
 					if err == nil {
-						_, err = plan.Graph(&Env{})
+						_, err = plan.Graph(&action.Env{})
 					}
 					if err != nil || plan.Changes() != situation.changes {
 						b.Fatalf("the plan is not the one meant: %v", err)

@@ -7,10 +7,11 @@ import (
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/tasks/converge"
 )
 
 func TestFoundOneNode(t *testing.T) {
-	blankWorld(t, "s1").expect(Converge, `
+	blankWorld(t, "s1").expect(converge.Plan, `
 		save-token
 		download:s1
 		install:s1 <- download:s1
@@ -22,7 +23,7 @@ func TestFoundOneNode(t *testing.T) {
 }
 
 func TestFoundStacked(t *testing.T) {
-	plan := blankWorld(t, "s1", "s2", "s3", "a1", "a2").expect(Converge, `
+	plan := blankWorld(t, "s1", "s2", "s3", "a1", "a2").expect(converge.Plan, `
 		save-token
 		download:s1
 		install:s1 <- download:s1
@@ -32,13 +33,13 @@ func TestFoundStacked(t *testing.T) {
 		install:s2 <- download:s2
 		check:s2 <- found:s1 install:s2
 		configure:s2 <- save-token
-		join:s2 <- check:s2 configure:s2 install:s2
+		join:s2 <- check:s2 configure:s2
 		await:s2 <- join:s2
 		download:s3 <- install:s1
 		install:s3 <- download:s3
 		check:s3 <- install:s3 join:s2
 		configure:s3 <- save-token
-		join:s3 <- check:s3 configure:s3 install:s3
+		join:s3 <- check:s3 configure:s3
 		point:s1 <- await:s2 found:s1
 		download:a1 <- install:s1
 		install:a1 <- download:a1
@@ -64,7 +65,7 @@ func TestFoundStacked(t *testing.T) {
 func TestFoundSplitRoles(t *testing.T) {
 	w := blankWorld(t, "c1", "c2", "e1", "e2", "e3", "a1")
 	w.node("e1").Labels = map[string]string{"disk": "fast"}
-	w.expect(Converge, `
+	w.expect(converge.Plan, `
 		save-token
 		download:e1
 		install:e1 <- download:e1
@@ -74,24 +75,24 @@ func TestFoundSplitRoles(t *testing.T) {
 		install:e2 <- download:e2
 		check:e2 <- found:e1 install:e2
 		configure:e2 <- save-token
-		join:e2 <- check:e2 configure:e2 install:e2
+		join:e2 <- check:e2 configure:e2
 		await:e2 <- join:e2
 		download:e3 <- install:e1
 		install:e3 <- download:e3
 		check:e3 <- install:e3 join:e2
 		configure:e3 <- save-token
-		join:e3 <- check:e3 configure:e3 install:e3
+		join:e3 <- check:e3 configure:e3
 		await:e3 <- join:e3
 		download:c1 <- install:e1
 		install:c1 <- download:c1
 		check:c1 <- install:c1 join:e3
 		configure:c1 <- save-token
-		join:c1 <- check:c1 configure:c1 install:c1
+		join:c1 <- check:c1 configure:c1
 		download:c2 <- install:e1
 		install:c2 <- download:c2
 		check:c2 <- install:c2 join:c1
 		configure:c2 <- save-token
-		join:c2 <- check:c2 configure:c2 install:c2
+		join:c2 <- check:c2 configure:c2
 		point:e1 <- await:e2 found:e1
 		download:a1 <- install:e1
 		install:a1 <- download:a1
@@ -116,20 +117,20 @@ func (w *world) interruptFounding(name string) {
 func TestInterruptedFoundingGoesOnWhereItBegan(t *testing.T) {
 	w := blankWorld(t, "s1", "s2", "s3")
 	w.interruptFounding("s2")
-	plan := w.expect(Converge, `
+	plan := w.expect(converge.Plan, `
 		save-token
 		found:s2
 		download:s1
 		install:s1 <- download:s1
 		check:s1 <- found:s2 install:s1
 		configure:s1 <- save-token
-		join:s1 <- check:s1 configure:s1 install:s1
+		join:s1 <- check:s1 configure:s1
 		await:s1 <- join:s1
 		download:s3
 		install:s3 <- download:s3
 		check:s3 <- install:s3 join:s1
 		configure:s3 <- save-token
-		join:s3 <- check:s3 configure:s3 install:s3
+		join:s3 <- check:s3 configure:s3
 		point:s2 <- await:s1 found:s2
 		kubeconfig <- found:s2
 		datastore <- await:s1 found:s2 join:s3
@@ -167,7 +168,7 @@ func TestFoundingIsRefused(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := blankWorld(t, "s1", "s2", "s3", "a1")
 			c.stage(w)
-			w.expectRefusal(Converge, c.want...)
+			w.expectRefusal(converge.Plan, c.want...)
 		})
 	}
 }
@@ -175,7 +176,7 @@ func TestFoundingIsRefused(t *testing.T) {
 func TestWipedFirstServerFoundsNothing(t *testing.T) {
 	w := liveWorld(t, "s1", "s2", "s3", "a1")
 	w.wipe("s1")
-	w.expect(Converge, `
+	w.expect(converge.Plan, `
 		configure:s2
 		configure:s3
 		configure:a1
@@ -188,7 +189,7 @@ func TestStoppedSurvivorsAreStartedBesideAWipedServer(t *testing.T) {
 	w.wipe("s1")
 	w.kill("s2", "s3")
 	w.loseQuorum()
-	w.expect(Converge, `
+	w.expect(converge.Plan, `
 		configure:s2
 		start:s2 <- configure:s2
 		configure:s3
@@ -202,5 +203,5 @@ func TestBlankServersCannotMendALostQuorum(t *testing.T) {
 	w := liveWorld(t, "s1", "s2", "s3")
 	w.wipe("s1", "s2")
 	w.loseQuorum()
-	w.expectRefusal(Converge, "etcd has no quorum", "s1 and s2")
+	w.expectRefusal(converge.Plan, "etcd has no quorum", "s1 and s2")
 }

@@ -5,25 +5,27 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/tasks/converge"
 )
 
 func stacked(t *testing.T) *world { return liveWorld(t, "s1", "s2", "s3", "a1", "a2") }
 
 func TestConvergedClusterGivesAnEmptyPlan(t *testing.T) {
 	for _, hosts := range [][]string{{"s1"}, {"s1", "s2", "s3", "a1"}, {"c1", "e1", "e2", "e3", "a1"}} {
-		liveWorld(t, hosts...).expect(Converge, "")
+		liveWorld(t, hosts...).expect(converge.Plan, "")
 	}
 }
 
 func TestChangeRestartsOnlyTheNodeItAffects(t *testing.T) {
 	w := stacked(t)
 	w.node("a2").Kubelet = map[string]any{"maxPods": 200}
-	w.expect(Converge, `
+	w.expect(converge.Plan, `
 		configure:a2
 		restart:a2 <- configure:a2
 		healthy <- restart:a2`)
@@ -32,7 +34,7 @@ func TestChangeRestartsOnlyTheNodeItAffects(t *testing.T) {
 func TestServersRestartOneAtATimeAndBeforeAgents(t *testing.T) {
 	w := stacked(t)
 	w.configure("debug", true, "s1", "s2", "s3", "a1")
-	w.expect(Converge, `
+	w.expect(converge.Plan, `
 		check:s1
 		configure:s1 <- check:s1
 		restart:s1 <- configure:s1
@@ -50,7 +52,7 @@ func TestServersRestartOneAtATimeAndBeforeAgents(t *testing.T) {
 func TestRestartOfTheOnlyServerIsAnnounced(t *testing.T) {
 	w := liveWorld(t, "s1")
 	w.configure("debug", true)
-	w.expect(Converge, `
+	w.expect(converge.Plan, `
 		configure:s1
 		restart:s1 <- configure:s1
 		healthy <- restart:s1
@@ -60,7 +62,7 @@ func TestRestartOfTheOnlyServerIsAnnounced(t *testing.T) {
 func TestOwedRestartHappensThoughTheFilesAreRight(t *testing.T) {
 	w := stacked(t)
 	w.host("s2").Record.RestartOwed = []string{"config.yaml changes"}
-	w.expect(Converge, `
+	w.expect(converge.Plan, `
 		check:s2
 		restart:s2 <- check:s2
 		healthy <- restart:s2`)
@@ -70,7 +72,7 @@ func TestUnwellServerRestartsFirst(t *testing.T) {
 	w := stacked(t)
 	w.configure("debug", true)
 	w.host("s3").API = observe.Health{}
-	w.expect(Converge, `
+	w.expect(converge.Plan, `
 		check:s3
 		configure:s3 <- check:s3
 		restart:s3 <- configure:s3
@@ -88,7 +90,7 @@ func TestChangesThatOweNoRestart(t *testing.T) {
 	w.node("a1").Labels = map[string]string{"tier": "web"}
 	w.node("a2").Taints = []spec.Taint{{Key: "gpu", Effect: "NoSchedule"}}
 	w.Cluster.Manifests = []rke2.File{{Path: "rke2-coredns-config.yaml", Mode: 0o600, Content: []byte("kind: HelmChartConfig\n")}}
-	w.expect(Converge, `
+	w.expect(converge.Plan, `
 		manifests:s1
 		manifests:s2
 		manifests:s3
@@ -100,18 +102,18 @@ func TestChangesThatOweNoRestart(t *testing.T) {
 func TestNewNodesRestartNoOther(t *testing.T) {
 	w := liveWorld(t, "s1", "a1")
 	w.add("s2", "s3", "a2")
-	w.expect(Converge, `
+	w.expect(converge.Plan, `
 		download:s2
 		install:s2 <- download:s2
 		check:s2 <- install:s2
 		configure:s2
-		join:s2 <- check:s2 configure:s2 install:s2
+		join:s2 <- check:s2 configure:s2
 		await:s2 <- join:s2
 		download:s3
 		install:s3 <- download:s3
 		check:s3 <- install:s3 join:s2
 		configure:s3
-		join:s3 <- check:s3 configure:s3 install:s3
+		join:s3 <- check:s3 configure:s3
 		point:s1 <- await:s2
 		download:a2
 		install:a2 <- download:a2
@@ -125,7 +127,7 @@ func TestServersStartTogetherAfterAnOutage(t *testing.T) {
 	w := stacked(t)
 	w.kill("s1", "s2", "s3")
 	w.loseQuorum()
-	if plan := w.expect(Converge, `
+	if plan := w.expect(converge.Plan, `
 		start:s1
 		start:s2
 		start:s3
@@ -138,7 +140,7 @@ func TestUnreachableAgentDoesNotStopTheOthers(t *testing.T) {
 	w := stacked(t)
 	w.configure("debug", true, "a1", "a2")
 	w.cut("a1")
-	w.expect(Converge, `
+	w.expect(converge.Plan, `
 		configure:a2
 		restart:a2 <- configure:a2
 		healthy <- restart:a2
@@ -150,7 +152,7 @@ func TestUnreachableServerStopsWhatCouldCostQuorum(t *testing.T) {
 	w.add("s4")
 	w.configure("debug", true, "s1", "s2", "a1")
 	w.cut("s3")
-	w.expect(Converge, `
+	w.expect(converge.Plan, `
 		configure:a1
 		restart:a1 <- configure:a1
 		healthy <- restart:a1
@@ -165,7 +167,7 @@ func TestLimitLeavesTheOthersAlone(t *testing.T) {
 	w.configure("debug", true, "s1", "s2", "s3", "a1", "a2")
 	w.Limit = map[string]bool{"a2": true}
 	delete(w.State.Hosts, "a1")
-	w.expect(Converge, `
+	w.expect(converge.Plan, `
 		configure:a2
 		restart:a2 <- configure:a2
 		healthy <- restart:a2`)
@@ -176,7 +178,7 @@ func TestWhatTheInventoryLacksIsReportedAndKept(t *testing.T) {
 	w.State.Nodes["old"] = kube.Node{Name: "old"}
 	w.State.Members = append(w.State.Members, etcd.Member{ID: 99, Name: "old-0000abcd"})
 	w.configure("debug", true, "s1")
-	w.expect(Converge, `
+	w.expect(converge.Plan, `
 		held s1: it needs to restart, which could cost quorum while etcd lists old-0000abcd, which is not in the inventory and so cannot be checked
 		note: the cluster has Nodes that the inventory lacks, which converge leaves alone: old; 'drover node remove --dead' takes them out`)
 }
@@ -187,7 +189,7 @@ func TestDeletionsAreGated(t *testing.T) {
 	w.settle()
 	w.Cluster.Manifests = nil
 	w.configure("disable", []string{"rke2-metrics-server"})
-	w.expect(Converge, `
+	w.expect(converge.Plan, `
 		manifests:s1 !prune:kube-vip
 		configure:s1 <- manifests:s1 !prune:rke2-metrics-server
 		restart:s1 <- configure:s1
@@ -198,12 +200,12 @@ func TestDeletionsAreGated(t *testing.T) {
 func TestStepsSelectTasks(t *testing.T) {
 	w := blankWorld(t, "s1", "a1")
 	w.Steps = func(step spec.Step) bool { return step == spec.StepDownload }
-	w.expect(Converge, `
+	w.expect(converge.Plan, `
 		download:s1
 		download:a1`)
 
 	w.Steps = func(step spec.Step) bool { return step != spec.StepDownload }
-	w.expectRefusal(Converge, "s1 cannot start without the step download")
+	w.expectRefusal(converge.Plan, "s1 cannot start without the step download")
 }
 
 func TestChangesThatAreRefused(t *testing.T) {
@@ -246,14 +248,14 @@ func TestChangesThatAreRefused(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := stacked(t)
 			c.stage(w)
-			w.expectRefusal(Converge, c.want...)
+			w.expectRefusal(converge.Plan, c.want...)
 		})
 	}
 }
 
 func TestHealthNamesEachProblem(t *testing.T) {
 	w := stacked(t)
-	judge := func() HealthReport { return Health(w.Input, func(text string) string { return text }) }
+	judge := func() cluster.HealthReport { return w.View().Health(w.Local, func(text string) string { return text }) }
 	if report := judge(); !report.Healthy || report.Etcd.Healthy != 3 || report.ClusterID != "69590970" {
 		t.Fatalf("a sound cluster: %+v", report)
 	}
@@ -274,7 +276,7 @@ func TestHealthNamesEachProblem(t *testing.T) {
 func TestNoWipeIsAdvisedInARotationOfTheCA(t *testing.T) {
 	w := liveWorld(t, "s1", "s2", "s3", "a1")
 	w.host("s1").Membership.CAHash = otherCA
-	w.expectRefusal(Converge, "wipe none: restart rke2-server")
+	w.expectRefusal(converge.Plan, "wipe none: restart rke2-server")
 	w.host("s2").Membership.CAHash, w.host("s3").Membership.CAHash, w.Cluster.ID = otherCA, otherCA, otherCA[:8]
-	w.expectRefusal(Converge, "a1 belongs to cluster 69590970", "restart rke2-agent")
+	w.expectRefusal(converge.Plan, "a1 belongs to cluster 69590970", "restart rke2-agent")
 }

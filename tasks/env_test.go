@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/observe"
 )
 
@@ -27,10 +28,10 @@ func (h *stuckHost) Run(ctx context.Context, script string) ([]byte, error) {
 
 func TestALongStepEndsEarlyOnlyIfSystemdHangs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		if _, err := runWatched(t.Context(), &stuckHost{}, time.Hour, "work"); !errors.Is(err, observe.ErrSystemdHangs) {
+		if _, err := action.RunWatched(t.Context(), &stuckHost{}, time.Hour, "work"); !errors.Is(err, observe.ErrSystemdHangs) {
 			t.Errorf("with a systemd that hangs: %v", err)
 		}
-		if _, err := runWatched(t.Context(), &stuckHost{every: mostUnanswered}, time.Hour, "work"); err == nil || !strings.Contains(err.Error(), "within 1h") {
+		if _, err := action.RunWatched(t.Context(), &stuckHost{every: action.MostUnanswered}, time.Hour, "work"); err == nil || !strings.Contains(err.Error(), "within 1h") {
 			t.Errorf("with a busy one: %v", err)
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/tasks/converge"
 )
 
 func (w *world) chartValues(chart string, values map[string]any) {
@@ -23,9 +24,9 @@ func TestCalicoKeepsItsPool(t *testing.T) {
 	w.chartValues("rke2-calico", network("VXLAN", 1450))
 	w.settle()
 	w.chartValues("rke2-calico", network("VXLAN", 1400))
-	w.expect(Converge, "manifests:s1")
+	w.expect(converge.Plan, "manifests:s1")
 	w.chartValues("rke2-calico", network("IPIP", 1450))
-	w.expectRefusal(Converge, "from 10.233.64.0/18 in /26 blocks over VXLAN to 10.233.64.0/18 in /26 blocks over IPIP")
+	w.expectRefusal(converge.Plan, "from 10.233.64.0/18 in /26 blocks over VXLAN to 10.233.64.0/18 in /26 blocks over IPIP")
 }
 
 func TestCiliumKeepsItsBackend(t *testing.T) {
@@ -35,9 +36,9 @@ func TestCiliumKeepsItsBackend(t *testing.T) {
 	w.chartValues("rke2-cilium", map[string]any{"mtu": 1450})
 	w.settle()
 	w.chartValues("rke2-cilium", map[string]any{"tunnelProtocol": "vxlan"})
-	w.expect(Converge, "manifests:s1")
+	w.expect(converge.Plan, "manifests:s1")
 	w.chartValues("rke2-cilium", map[string]any{"routingMode": "native"})
-	w.expectRefusal(Converge, "from vxlan to native routing")
+	w.expectRefusal(converge.Plan, "from vxlan to native routing")
 }
 
 func TestTheEndOfNodeLocalDNSIsAnnounced(t *testing.T) {
@@ -45,7 +46,7 @@ func TestTheEndOfNodeLocalDNSIsAnnounced(t *testing.T) {
 	w.chartValues("rke2-coredns", map[string]any{"nodelocal": map[string]any{"enabled": true}})
 	w.settle()
 	w.chartValues("rke2-coredns", map[string]any{"replicaCount": 2})
-	w.expect(Converge, `
+	w.expect(converge.Plan, `
 		manifests:s1
 		note: node-local DNS is turned off: its rules stay on each node, and running pods keep its address, so DNS fails on a node until it is rebooted`)
 }

@@ -13,28 +13,39 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/backup"
+	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/lease"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/tasks/addontask"
+	"github.com/drover-rke2/drover/tasks/converge"
+	"github.com/drover-rke2/drover/tasks/host"
+	"github.com/drover-rke2/drover/tasks/node"
+	"github.com/drover-rke2/drover/tasks/plan"
+	"github.com/drover-rke2/drover/tasks/restore"
+	"github.com/drover-rke2/drover/tasks/snapshots"
+	"github.com/drover-rke2/drover/tasks/upgrade"
 )
 
 // changingCommands has a planner for every command that changes a cluster of s1, s2, s3 and a1.
-func changingCommands() map[string]func(Input) (*Plan, error) {
-	return map[string]func(Input) (*Plan, error){
-		"converge": Converge, "node add": Add, "node replace": Replace, "node remove": remove("a1"), "upgrade": Upgrade{}.Plan,
-		"reset": Reset{}.Plan, "certs rotate": rotatingCertificates(nil), "token rotate": rotatingToken,
-		"secrets rotate": rotatingSecrets("start", true), "snapshot save": saveOnDemand, "snapshot restore": restoring(backup()),
-		"snapshot prune": pruning(Catalog{}, Pruning{Name: "nightly"}), "recover": Recovery{}.planner,
-		"addons converge": func(in Input) (*Plan, error) {
+func changingCommands() map[string]func(plan.Input) (*plan.Plan, error) {
+	return map[string]func(plan.Input) (*plan.Plan, error){
+		"converge": converge.Plan, "node add": node.Add, "node replace": node.Replace, "node remove": remove("a1"), "upgrade": upgrade.Request{}.Plan,
+		"reset": host.Reset{}.Plan, "certs rotate": rotatingCertificates(nil), "token rotate": rotatingToken,
+		"secrets rotate": rotatingSecrets("start", true), "snapshot save": saveOnDemand, "snapshot restore": restoring(someSnapshot()),
+		"snapshot prune": pruning(backup.Catalog{}, snapshots.Pruning{Name: "nightly"}), "recover": recovering(cluster.Recovery{}),
+		"addons converge": func(in plan.Input) (*plan.Plan, error) {
 			state := *in.State
 			in.State, state.Addons = &state, &addons.State{}
-			return Addons{}.Plan(in)
+			return addontask.Selection{}.Plan(in)
 		},
-		"unlock": func(in Input) (*Plan, error) { return Unlock(in, nil, lease.Holder{}) },
+		"unlock": func(in plan.Input) (*plan.Plan, error) { return host.Unlock(in, nil, lease.Holder{}) },
 	}
 }
 
@@ -71,15 +82,15 @@ func TestNoCommandChangesAnotherCluster(t *testing.T) {
 func TestServersThatAreOnlyCalledAlikeAreNotListed(t *testing.T) {
 	w := production(t)
 	w.wipe("s2", "s3")
-	for i, host := range []string{"s2", "s3"} {
-		w.node(host).IPs, w.node(host).AccessAddress = []netip.Addr{netip.AddrFrom4([4]byte{198, 51, 100, byte(i)})}, netip.Addr{}
+	for i, name := range []string{"s2", "s3"} {
+		w.node(name).IPs, w.node(name).AccessAddress = []netip.Addr{netip.AddrFrom4([4]byte{198, 51, 100, byte(i)})}, netip.Addr{}
 	}
-	w.expectRefusal(Reset{}.Plan, "lacks 2 of its 3 members: s2 at 192.0.2.2 and s3 at 192.0.2.3")
+	w.expectRefusal(host.Reset{}.Plan, "lacks 2 of its 3 members: s2 at 192.0.2.2 and s3 at 192.0.2.3")
 }
 
 func TestWhatIsNoEvidenceAgainstACluster(t *testing.T) {
 	for name, stage := range map[string]func(*world){
-		"a fresh checkout": func(w *world) { w.Local = Local{} },
+		"a fresh checkout": func(w *world) { w.Local = observe.Local{} },
 		"a pin beats the files": func(w *world) {
 			w.Cluster.ID, w.Local.Kubeconfig = liveCA[:8], kubeconfigOf("staging")
 		},
@@ -89,7 +100,7 @@ func TestWhatIsNoEvidenceAgainstACluster(t *testing.T) {
 	} {
 		w := production(t)
 		stage(w)
-		if _, err := Converge(w.Input); err != nil {
+		if _, err := converge.Plan(w.Input); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -98,8 +109,8 @@ func TestWhatIsNoEvidenceAgainstACluster(t *testing.T) {
 func TestARebuildSetsTheOldKubeconfigAsideAndTakesNoRetiredToken(t *testing.T) {
 	w := blankWorld(t, "s1")
 	w.Cluster.ID = liveCA[:8]
-	w.Local = Local{Token: "leaked", TokenStored: true, OldTokens: []string{"leaked"}, FreshToken: "fresh", Kubeconfig: kubeconfigOf("ca")}
-	plan := w.expect(Converge, `
+	w.Local = observe.Local{Token: "leaked", TokenStored: true, OldTokens: []string{"leaked"}, FreshToken: "fresh", Kubeconfig: kubeconfigOf("ca")}
+	plan := w.expect(converge.Plan, `
 		set-aside
 		save-token
 		download:s1
@@ -114,13 +125,13 @@ func TestARebuildSetsTheOldKubeconfigAsideAndTakesNoRetiredToken(t *testing.T) {
 		t.Errorf("the config is:\n%s", config)
 	}
 	w.Cluster.Token = "leaked"
-	w.expectRefusal(Converge, "has been retired")
+	w.expectRefusal(converge.Plan, "has been retired")
 }
 
 func TestARetiredTokenIsRefusedFromAnyCheckout(t *testing.T) {
 	w := production(t)
 	w.Cluster.Token, w.host("s3").Record.RetiredTokens = "leaked", []string{record.TokenDigest("leaked")}
-	w.expectRefusal(Converge, "has been retired")
+	w.expectRefusal(converge.Plan, "has been retired")
 	w.expectRefusal(rotatingToken, "has been retired")
 }
 
@@ -141,15 +152,15 @@ func TestOneOperationAtATime(t *testing.T) {
 			append([]string{"token rotate", "snapshot save"}, always...)},
 		{"certs rotate", func(w *world) { w.host("a1").Record.CertificateRotation = &record.CertificateRotation{} },
 			append([]string{"certs rotate"}, harmless...)},
-		{"node remove a1", func(w *world) { w.editNode("a1", cordonFor(forRemoval)) }, append([]string{"node remove"}, harmless...)},
-		{"upgrade", func(w *world) { w.editNode("a1", cordonFor(forUpgrade)) }, append([]string{"upgrade"}, harmless...)},
+		{"node remove a1", func(w *world) { w.editNode("a1", cordonFor(cluster.ForRemoval)) }, append([]string{"node remove"}, harmless...)},
+		{"upgrade", func(w *world) { w.editNode("a1", cordonFor(cluster.ForUpgrade)) }, append([]string{"upgrade"}, harmless...)},
 		{"upgrade", func(w *world) { w.host("s2").Install.Version.Patch++ }, append([]string{"upgrade"}, harmless...)},
 	} {
 		w := production(t)
 		c.begin(w)
 		advice := "finish it with 'drover " + c.command + "'"
 		w.expectOnly(advice, c.passing...)
-		health := Health(w.Input, func(text string) string { return text })
+		health := w.View().Health(w.Local, func(text string) string { return text })
 		if !strings.Contains(strings.Join(append(health.Problems, health.Notes...), "\n"), advice) || health.Healthy == health.Unfinished.Endangers {
 			t.Errorf("%s: health says %+v", c.command, health)
 		}
@@ -178,7 +189,7 @@ func TestARotationGoesOnWithoutTheServerThatLedIt(t *testing.T) {
 		rotate:s2 <- save-token !rotate:69590970
 		configure:s2 <- rotate:s2
 		configure:s3 <- rotate:s2
-		check:s2 <- configure:s2 configure:s3 rotate:s2
+		check:s2 <- configure:s2 configure:s3
 		restart:s2 <- check:s2
 		check:s3 <- restart:s2
 		restart:s3 <- check:s3
@@ -224,10 +235,10 @@ func TestAnEmptiedDatastoreStopsAllButARestore(t *testing.T) {
 	w := production(t)
 	w.State.Datastore = kube.Datastore{UID: "another"}
 	w.expectOnly("the datastore is younger than the cluster", "reset", "unlock", "snapshot restore")
-	if Health(w.Input, func(text string) string { return text }).Healthy {
+	if w.View().Health(w.Local, func(text string) string { return text }).Healthy {
 		t.Error("it is called healthy")
 	}
-	if owner := OwnerOf(w.Input); !owner.Disowns("another", liveCA) || owner.Disowns("the-uid", otherCA) {
+	if owner := w.View().SnapshotOwner(w.Local); !owner.Disowns("another", liveCA) || owner.Disowns("the-uid", otherCA) {
 		t.Errorf("%+v takes the empty cluster's snapshots for its own", owner)
 	}
 }
@@ -245,9 +256,9 @@ func TestWithoutANoteAnOlderSnapshotShowsTheEmptiedDatastore(t *testing.T) {
 	host.Files[rke2.DataDir(rke2.DefaultDataDir).ServerCA()] = observe.File{Content: pem.EncodeToMemory(&pem.Block{Bytes: certificate})}
 	w.State.Datastore.Created = time.Unix(1767000100, 0)
 	host.Storage.Snapshots = []string{"etcd-snapshot-s1-1766000000", "etcd-snapshot-s1-1767000200"}
-	w.expect(Converge, `datastore`)
+	w.expect(converge.Plan, `datastore`)
 	host.Storage.Snapshots = append(host.Storage.Snapshots, "etcd-snapshot-s1-1767000050")
-	w.expectRefusal(Converge, "younger than the cluster", "etcd-snapshot-s1-1767000050")
+	w.expectRefusal(converge.Plan, "younger than the cluster", "etcd-snapshot-s1-1767000050")
 }
 
 func TestAnExternalDatastoreChangesOnlyForOneThatHoldsTheCluster(t *testing.T) {
@@ -256,16 +267,16 @@ func TestAnExternalDatastoreChangesOnlyForOneThatHoldsTheCluster(t *testing.T) {
 	w.configure("datastore-endpoint", "postgres://k:old@db1/k")
 	w.settle()
 	w.configure("datastore-endpoint", "postgres://k:n@w@db1/k?sslmode=require")
-	if DatastoreMover(w.Cluster, w.State) != nil {
+	if w.View().DatastoreMover() != nil {
 		t.Error("a new password is taken for another datastore")
 	}
 	w.configure("datastore-endpoint", "postgres://k:old@db2/k")
 	w.State.NewDatastore = &observe.DatastoreContent{Err: errors.New("no answer")}
-	w.expectRefusal(Converge, "cannot be seen: no answer")
+	w.expectRefusal(converge.Plan, "cannot be seen: no answer")
 	w.State.NewDatastore = &observe.DatastoreContent{SystemNamespace: []byte("k8s another-one")}
-	w.expectRefusal(Converge, "does not hold cluster")
+	w.expectRefusal(converge.Plan, "does not hold cluster")
 	w.State.NewDatastore.SystemNamespace = []byte("k8s the-uid")
-	if _, err := Converge(w.Input); err != nil {
+	if _, err := converge.Plan(w.Input); err != nil {
 		t.Error(err)
 	}
 }
@@ -275,7 +286,7 @@ func TestAServerGetsItsSafeguardsWithoutARestart(t *testing.T) {
 	w.configure("etcd-s3", true)
 	w.settle()
 	w.Cluster.Local.SnapshotRecipients, w.host("s1").Storage.Mount = []string{"age1one"}, "/srv/etcd disk"
-	plan := w.expect(Converge, `safeguard:s1`)
+	plan := w.expect(converge.Plan, `safeguard:s1`)
 	for path, want := range map[string]string{
 		rke2.ScheduleDropInPath: `etcd-snapshot-name: "scheduled-`, record.RecipientsPath: "1\nage1one\n",
 		rke2.MountsDropInPath: `RequiresMountsFor="/srv/etcd disk"`,
@@ -286,17 +297,17 @@ func TestAServerGetsItsSafeguardsWithoutARestart(t *testing.T) {
 		}
 	}
 	w.host("s1").Storage.Mount = "/"
-	w.expect(Converge, ``)
+	w.expect(converge.Plan, ``)
 
 	w.Cluster.Local.SnapshotRecipients = nil
-	w.expectLoss(w.expect(Converge, `safeguard:s1 !weaken:69590970`), "loses age1one")
+	w.expectLoss(w.expect(converge.Plan, `safeguard:s1 !weaken:69590970`), "loses age1one")
 	if plan, err := rotatingToken(w.Input); err != nil || !strings.Contains(outline(plan), "snapshot:s1 !weaken:69590970") {
 		t.Errorf("a bundle would be written in the clear: %v", err)
 	}
 }
 
-func taskFile(plan *Plan, path string) *observe.File {
-	return plan.Tasks[0].Files[slices.IndexFunc(plan.Tasks[0].Files, func(change FileChange) bool { return change.Path == path })].After
+func taskFile(p *plan.Plan, path string) *observe.File {
+	return p.Tasks[0].Files[slices.IndexFunc(p.Tasks[0].Files, func(change action.FileChange) bool { return change.Path == path })].After
 }
 
 func TestAServerThatJoinsMustProtectAsItsPeersDo(t *testing.T) {
@@ -305,7 +316,7 @@ func TestAServerThatJoinsMustProtectAsItsPeersDo(t *testing.T) {
 	w.settle()
 	w.add("s2")
 	w.limit("s2")
-	plan, err := Add(w.Input)
+	plan, err := node.Add(w.Input)
 	if err != nil || !strings.Contains(outline(plan), "configure:s2 !weaken:69590970") {
 		t.Fatalf("%v\n%s", err, outline(plan))
 	}
@@ -316,19 +327,19 @@ func TestResetKnowsAHostByWhatItIs(t *testing.T) {
 	renamed := production(t)
 	renamed.node("a1").Host, renamed.Cluster.Nodes[3].Name, renamed.State.Hosts["worker"] = "worker", "worker", renamed.host("a1")
 	renamed.limit("worker")
-	renamed.expectRefusal(Reset{}.Plan, "would go on counting on worker")
+	renamed.expectRefusal(host.Reset{}.Plan, "would go on counting on worker")
 
 	partial := production(t)
 	partial.drop("s3", "a1")
-	partial.expectRefusal(Reset{}.Plan, "not the whole of cluster", "s3 at 192.0.2.3", "the Node a1")
+	partial.expectRefusal(host.Reset{}.Plan, "not the whole of cluster", "s3 at 192.0.2.3", "the Node a1")
 
 	staging := production(t)
 	staging.wipe("s1", "s2", "s3")
 	staging.loseQuorum()
 	staging.host("a1").ClusterAnswers = true
-	staging.expectRefusal(Reset{}.Plan, "a1 belongs to cluster 69590970, which is running")
+	staging.expectRefusal(host.Reset{}.Plan, "a1 belongs to cluster 69590970, which is running")
 	staging.host("a1").ClusterAnswers = false
-	staging.expect(Reset{}.Plan, `
+	staging.expect(host.Reset{}.Plan, `
 		uninstall:a1 !reset:69590970
 		uninstall:s1 <- uninstall:a1 !reset:blank
 		uninstall:s2 <- uninstall:a1 !reset:blank
@@ -340,7 +351,7 @@ func TestABlankHostIsNotTakenForANodeThatRunsElsewhere(t *testing.T) {
 	w.wipe("a1")
 	w.node("a1").IPs, w.node("a1").AccessAddress = []netip.Addr{netip.MustParseAddr("198.51.100.1")}, netip.Addr{}
 	w.expectRefusal(remove("a1"), "is Ready at 192.0.2.4")
-	w.expectRefusal(Replace, "is Ready at 192.0.2.4")
+	w.expectRefusal(node.Replace, "is Ready at 192.0.2.4")
 }
 
 func TestWhatGoesWithANodeIsNamed(t *testing.T) {
@@ -355,7 +366,7 @@ func TestWhatGoesWithANodeIsNamed(t *testing.T) {
 
 	w = upgradingWorld(t, "s1", "a1")
 	w.State.Stakes, w.Cluster.Operations.Drain.Enabled = stakes, true
-	if plan, err := (Upgrade{}).Plan(w.Input); err != nil || !strings.Contains(strings.Join(plan.Notes, "\n"), "will not come back: shop/bare") {
+	if plan, err := (upgrade.Request{}).Plan(w.Input); err != nil || !strings.Contains(strings.Join(plan.Notes, "\n"), "will not come back: shop/bare") {
 		t.Errorf("%v\n%s", err, outline(plan))
 	}
 }
@@ -365,11 +376,11 @@ func TestRecoverRestartsNoServingServersAtOnce(t *testing.T) {
 	for _, host := range []string{"s1", "s2", "s3"} {
 		w.host(host).Etcd.Problem = etcd.ErrNoSpace.Error()
 	}
-	w.expectRefusal(Recovery{}.planner, "NOSPACE", "drover doctor")
+	w.expectRefusal(recovering(cluster.Recovery{}), "NOSPACE", "drover doctor")
 
 	w = production(t)
 	w.host("s1").API.OK, w.host("s2").API.OK = false, false
-	w.expect(Recovery{}.planner, `
+	w.expect(recovering(cluster.Recovery{}), `
 		check:s1
 		restart:s1 <- check:s1
 		check:s2 <- restart:s1
@@ -380,23 +391,23 @@ func TestRecoverRestartsNoServingServersAtOnce(t *testing.T) {
 func TestARestoreThatCannotFinishStopsNothing(t *testing.T) {
 	w := outageWorld(t, "s1", "s2", "s3")
 	w.host("s1").Storage.IsMount = true
-	if rebuild, err := (Restore{Source: backup()}).Plan(w.Input); err != nil || rebuild.Mark.Leader != "s2" {
+	if rebuild, err := (restore.Request{Source: someSnapshot()}).Plan(w.Input); err != nil || rebuild.Mark.Leader != "s2" {
 		t.Errorf("the restore is not led by s2: %v", err)
 	}
 	w.host("s2").Storage.IsMount, w.host("s3").Storage.IsMount = true, true
-	w.expectRefusal(restoring(backup()), "is a mount point", "server/db, with its content")
+	w.expectRefusal(restoring(someSnapshot()), "is a mount point", "server/db, with its content")
 }
 
 func TestAPruningCountsAndDeletesOnlyTheClustersOwn(t *testing.T) {
 	w := liveWorld(t, "s1")
 	catalog := catalogOf("S3:a-s1@1", "S3:a-s1@2", "S3:a-s1@3", "S3:a-s1@4")
 	catalog.Foreign = map[string]bool{catalog.Snapshots[0].Address(): true, catalog.Snapshots[3].Address(): true}
-	plan, err := pruning(catalog, Pruning{Name: "a", Keep: 1})(w.Input)
+	plan, err := pruning(catalog, snapshots.Pruning{Name: "a", Keep: 1})(w.Input)
 	if err != nil || len(plan.Tasks) != 1 || !slices.Equal(plan.Tasks[0].Reasons, []string{catalog.Snapshots[1].Name}) {
 		t.Errorf("%v: %+v", err, plan)
 	}
-	w.expectRefusal(pruning(catalog, Pruning{Exact: []string{catalog.Snapshots[0].Name}}), "is not a snapshot of cluster")
+	w.expectRefusal(pruning(catalog, snapshots.Pruning{Exact: []string{catalog.Snapshots[0].Name}}), "is not a snapshot of cluster")
 
 	w.host("s1").Config["etcd-snapshot-retention"] = 30
-	w.expect(pruning(catalogOf("s1:a-s1@1", "s1:a-s1@2", "s1:a-s1@3", "s1:a-s1@4", "s1:a-s1@5", "s1:a-s1@6"), Pruning{Name: "a"}), ``)
+	w.expect(pruning(catalogOf("s1:a-s1@1", "s1:a-s1@2", "s1:a-s1@3", "s1:a-s1@4", "s1:a-s1@5", "s1:a-s1@6"), snapshots.Pruning{Name: "a"}), ``)
 }

@@ -3,52 +3,57 @@ package tasks
 import (
 	"maps"
 	"slices"
-	"strings"
 	"testing"
 
+	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/tasks/converge"
+	"github.com/drover-rke2/drover/tasks/node"
+	"github.com/drover-rke2/drover/tasks/plan"
+	"github.com/drover-rke2/drover/tasks/provision"
+	"github.com/drover-rke2/drover/tasks/restore"
+	"github.com/drover-rke2/drover/tasks/rotate"
 )
 
 // expectPins requires that just these hosts are pinned, each to the CA of its source, and only until they are up.
-func (w *world) expectPins(planner func(Input) (*Plan, error), want map[string]string) *Plan {
+func (w *world) expectPins(planner func(plan.Input) (*plan.Plan, error), want map[string]string) *plan.Plan {
 	w.t.Helper()
-	plan, err := planner(w.Input)
+	p, err := planner(w.Input)
 	if err != nil {
 		w.t.Fatalf("refused: %v", err)
 	}
 	got, moved, before := map[string]string{}, map[string]string{}, map[string]map[string]bool{}
-	for _, task := range plan.Tasks {
+	for _, task := range p.Tasks {
 		before[task.ID()] = map[string]bool{}
 		for _, need := range task.Needs {
 			before[task.ID()][need] = true
 			maps.Copy(before[task.ID()], before[need])
 		}
-		switch action := task.action.(type) {
-		case bringUp:
+		start, moves := task.Action.(action.BringUp)
+		if moves {
 			moved[task.Host] = task.ID()
-		case sequence:
-			pin, pins := action[0].(pinCA)
-			if !pins {
-				continue
-			}
-			got[task.Host] = pin.source.Host
-			if start := moved[pin.source.Host]; start != "" && !before[task.ID()][start] {
-				w.t.Errorf("%s reads the CA before %s", task.ID(), start)
-			}
-			last := action[1].(bringUp)
-			if last.untilVoter {
-				last = plan.Tasks[slices.IndexFunc(plan.Tasks, func(t Task) bool { return t.ID() == "await:"+task.Host })].action.(bringUp)
-			}
-			if pin.tokens.Server == "" || !strings.Contains(last.onceUp, unpinScript) {
-				w.t.Errorf("%s has no token, or keeps its pin", task.ID())
-			}
+		}
+		if start.Pin == nil || got[task.Host] != "" {
+			continue
+		}
+		got[task.Host] = start.Pin.Source.Host
+		if up := moved[start.Pin.Source.Host]; up != "" && !before[task.ID()][up] {
+			w.t.Errorf("%s reads the CA before %s", task.ID(), up)
+		}
+		last := start
+		if last.UntilVoter {
+			last = p.Tasks[slices.IndexFunc(p.Tasks, func(t plan.Task) bool { return t.ID() == "await:"+task.Host })].Action.(action.BringUp)
+		}
+		if start.Pin.Tokens.Server == "" || last.Pin == nil {
+			w.t.Errorf("%s has no token, or keeps its pin", task.ID())
 		}
 	}
 	if !maps.Equal(got, want) {
-		w.t.Errorf("the pins are %v, want %v:\n%s", got, want, outline(plan))
+		w.t.Errorf("the pins are %v, want %v:\n%s", got, want, outline(p))
 	}
-	return plan
+	return p
 }
 
 // leavePin stages what an interrupted join leaves.
@@ -57,11 +62,11 @@ func (w *world) leavePin(host, caHash string) {
 	if err != nil {
 		w.t.Fatalf("%v", err)
 	}
-	w.host(host).Files[file.Path] = *fileOf(file)
+	w.host(host).Files[file.Path] = *provision.FileOf(file)
 }
 
-func removesPin(plan *Plan, host string) bool {
-	for _, task := range plan.Tasks {
+func removesPin(p *plan.Plan, host string) bool {
+	for _, task := range p.Tasks {
 		for _, change := range task.Files {
 			if task.Host == host && change.Path == rke2.PinDropInPath {
 				return change.After == nil && change.Opaque
@@ -72,18 +77,18 @@ func removesPin(plan *Plan, host string) bool {
 }
 
 func TestEveryJoinIsPinned(t *testing.T) {
-	blankWorld(t, "s1", "s2", "s3", "a1").expectPins(Converge, map[string]string{"s2": "s1", "s3": "s1", "a1": "s1"})
-	blankWorld(t, "c1", "e1", "a1").expectPins(Converge, map[string]string{"c1": "e1", "a1": "e1"})
+	blankWorld(t, "s1", "s2", "s3", "a1").expectPins(converge.Plan, map[string]string{"s2": "s1", "s3": "s1", "a1": "s1"})
+	blankWorld(t, "c1", "e1", "a1").expectPins(converge.Plan, map[string]string{"c1": "e1", "a1": "e1"})
 
 	w := liveWorld(t, "s1", "s2", "s3", "a1")
 	w.add("s4", "a2")
-	w.expectPins(Add, map[string]string{"s4": "s1", "a2": "s1"})
+	w.expectPins(node.Add, map[string]string{"s4": "s1", "a2": "s1"})
 
 	w = liveWorld(t, "s1", "s2", "s3", "a1")
 	w.wipe("s1", "a1")
-	w.expectPins(Replace, map[string]string{"s1": "s2", "a1": "s2"})
+	w.expectPins(node.Replace, map[string]string{"s1": "s2", "a1": "s2"})
 
-	source := backup()
+	source := someSnapshot()
 	source.CAHash = otherCA
 	outageWorld(t, "s1", "s2", "s3", "a1").expectPins(restoring(source), map[string]string{"s2": "s1", "s3": "s1", "a1": "s1"})
 }
@@ -91,26 +96,26 @@ func TestEveryJoinIsPinned(t *testing.T) {
 func TestARestartIsNotPinned(t *testing.T) {
 	w := liveWorld(t, "s1", "s2", "s3", "a1")
 	w.configure("debug", true, "s2", "a1")
-	w.expectPins(Converge, nil)
+	w.expectPins(converge.Plan, nil)
 }
 
 func TestAPinThatIsLeftOnAMemberGoesWithoutARestart(t *testing.T) {
 	w := outageWorld(t, "s1", "a1")
 	w.leavePin("s1", liveCA)
 	w.leavePin("a1", liveCA)
-	w.expect(Converge, "configure:s1\nconfigure:a1")
-	rotate := func(in Input) (*Plan, error) { return RotateToken(in, "a-fresh-token") }
-	mend := func(in Input) (*Plan, error) {
-		found, err := Recovery{}.Diagnose(in.Cluster, in.State)
+	w.expect(converge.Plan, "configure:s1\nconfigure:a1")
+	rotating := func(in plan.Input) (*plan.Plan, error) { return rotate.Token(in, "a-fresh-token") }
+	mend := func(in plan.Input) (*plan.Plan, error) {
+		found, err := cluster.Recovery{}.Diagnose(in.View())
 		if err != nil {
 			return nil, err
 		}
-		return planOf(found.Plan(in, nil))
+		return planOf(restore.Recover(in, found, restore.Options{Verb: "recover", Now: outageTime}, nil))
 	}
-	for name, planner := range map[string]func(Input) (*Plan, error){
-		"converge": Converge, "add": Add, "rotate": rotate, "restore": restoring(backup()), "recover": mend,
+	for name, planner := range map[string]func(plan.Input) (*plan.Plan, error){
+		"converge": converge.Plan, "add": node.Add, "rotate": rotating, "restore": restoring(someSnapshot()), "recover": mend,
 	} {
-		if plan, err := planner(w.Input); err != nil || !removesPin(plan, "s1") || !removesPin(plan, "a1") {
+		if p, err := planner(w.Input); err != nil || !removesPin(p, "s1") || !removesPin(p, "a1") {
 			t.Errorf("%s leaves a pin: %v", name, err)
 		}
 	}
@@ -126,7 +131,7 @@ func TestAJoinUnderWayIsAwaitedOnlyWithAPinThatFits(t *testing.T) {
 		if hash != "" {
 			w.leavePin("a1", hash)
 		}
-		if plan := w.expectPins(Converge, map[string]string{"a1": "s1"}); removesPin(plan, "a1") || plan.Tasks[0].ID() != want {
+		if plan := w.expectPins(converge.Plan, map[string]string{"a1": "s1"}); removesPin(plan, "a1") || plan.Tasks[0].ID() != want {
 			t.Errorf("with a pin to %q:\n%s", hash, outline(plan))
 		}
 	}
@@ -135,7 +140,7 @@ func TestAJoinUnderWayIsAwaitedOnlyWithAPinThatFits(t *testing.T) {
 func TestAFounderLosesThePinOfAnEarlierJoin(t *testing.T) {
 	w := blankWorld(t, "s1")
 	w.leavePin("s1", otherCA)
-	if plan := w.expectPins(Converge, nil); !removesPin(plan, "s1") {
+	if plan := w.expectPins(converge.Plan, nil); !removesPin(plan, "s1") {
 		t.Error("it would found the cluster with another cluster's token")
 	}
 }

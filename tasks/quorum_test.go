@@ -11,9 +11,14 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/tasks/converge"
+	"github.com/drover-rke2/drover/tasks/node"
+	"github.com/drover-rke2/drover/tasks/plan"
+	"github.com/drover-rke2/drover/tasks/upgrade"
 )
 
 // checkSeeded is rapid.Check with the same cases at every run, unless its flags ask for others.
@@ -30,23 +35,23 @@ func checkSeeded(t *testing.T, cases int, property func(*rapid.T)) {
 // TestNoOrderOfAPlanCostsQuorum draws a cluster, its failures and an operation. It then walks every order in which
 // the graph lets the plan's tasks start and end, and counts the healthy voters after each step.
 func TestNoOrderOfAPlanCostsQuorum(t *testing.T) {
-	walked := map[Kind]int{}
+	walked := map[plan.Kind]int{}
 	checkSeeded(t, 500, func(t *rapid.T) {
 		w := drawWorld(t)
 		planner := drawOperation(t, w)
 		voters := failSome(t, w)
-		plan, err := planner(w.Input)
+		p, err := planner(w.Input)
 		if err != nil {
 			return
 		}
-		if _, err := plan.Graph(&Env{}); err != nil {
-			t.Fatalf("%v\n%s", err, outline(plan))
+		if _, err := p.Graph(&action.Env{}); err != nil {
+			t.Fatalf("%v\n%s", err, outline(p))
 		}
-		k := newWalk(t, plan, walked)
+		k := newWalk(t, p, walked)
 		k.outage = !hasQuorum(voters)
 		k.visit(voters)
 	})
-	for _, kind := range []Kind{KindRestart, KindInstall, KindJoin, KindLeave, KindUninstall, KindClear} {
+	for _, kind := range []plan.Kind{plan.KindRestart, plan.KindInstall, plan.KindJoin, plan.KindLeave, plan.KindUninstall, plan.KindClear} {
 		if walked[kind] == 0 {
 			t.Errorf("no plan had a task %s on an etcd host", kind)
 		}
@@ -66,7 +71,7 @@ func drawWorld(t *rapid.T) *world {
 	return w
 }
 
-func drawOperation(t *rapid.T, w *world) func(Input) (*Plan, error) {
+func drawOperation(t *rapid.T, w *world) func(plan.Input) (*plan.Plan, error) {
 	some := func(label string, most int) []string {
 		return rapid.SliceOfNDistinct(rapid.SampledFrom(slices.Sorted(maps.Keys(w.State.Hosts))), 1, most, rapid.ID).Draw(t, label)
 	}
@@ -75,16 +80,16 @@ func drawOperation(t *rapid.T, w *world) func(Input) (*Plan, error) {
 		fresh := []string{"s8", "e9", "s10"}[:rapid.IntRange(1, 3).Draw(t, "new")]
 		w.add(fresh...)
 		w.limit(fresh...)
-		return Add
+		return node.Add
 	case "remove":
-		return Removal{Names: some("removed", 4), Dead: rapid.Bool().Draw(t, "dead")}.Plan
+		return node.Removal{Names: some("removed", 4), Dead: rapid.Bool().Draw(t, "dead")}.Plan
 	case "replace":
 		hosts := some("replaced", 2)
 		for _, host := range hosts {
 			w.host(host).Membership.NodePassword = false
 		}
 		w.limit(hosts...)
-		return Replace
+		return node.Replace
 	case "upgrade":
 		w.Version = nextVersion
 		if rapid.Bool().Draw(t, "a rerun") {
@@ -93,13 +98,13 @@ func drawOperation(t *rapid.T, w *world) func(Input) (*Plan, error) {
 		if rapid.Bool().Draw(t, "limited") {
 			w.limit(some("limit", 4)...)
 		}
-		return Upgrade{InPlace: rapid.Bool().Draw(t, "in place")}.Plan
+		return upgrade.Request{InPlace: rapid.Bool().Draw(t, "in place")}.Plan
 	}
 	w.configure("kubelet-arg", []string{"v=2"}, some("changed", 7)...)
 	if rapid.Bool().Draw(t, "grows") {
 		w.add("s8")
 	}
-	return Converge
+	return converge.Plan
 }
 
 // failSome strikes some of etcd's members, and returns whether each is healthy.
@@ -139,8 +144,8 @@ func hasQuorum(voters map[string]bool) bool {
 // walk holds the tasks that touch etcd or wait for it, and how far each has come.
 type walk struct {
 	t     *rapid.T
-	plan  *Plan
-	tasks []Task
+	plan  *plan.Plan
+	tasks []plan.Task
 	// before holds, for each task, all that it needs, at any remove.
 	before   map[string]map[string]bool
 	progress []byte
@@ -155,18 +160,18 @@ const (
 	ended     byte = 2
 )
 
-func newWalk(t *rapid.T, plan *Plan, walked map[Kind]int) *walk {
-	k := &walk{t: t, plan: plan, before: map[string]map[string]bool{}, seen: map[string]bool{}}
-	for _, task := range plan.Tasks {
+func newWalk(t *rapid.T, p *plan.Plan, walked map[plan.Kind]int) *walk {
+	k := &walk{t: t, plan: p, before: map[string]map[string]bool{}, seen: map[string]bool{}}
+	for _, task := range p.Tasks {
 		all := map[string]bool{}
 		for _, need := range task.Needs {
 			all[need] = true
 			maps.Copy(all, k.before[need])
 		}
 		k.before[task.ID()] = all
-		_, checks := task.action.(checkOthers)
+		_, checks := task.Action.(action.CheckOthers)
 		onEtcd := strings.HasPrefix(task.Host, "s") || strings.HasPrefix(task.Host, "e")
-		if checks || (onEtcd && (k.stops(task) || slices.Contains([]Kind{KindStart, KindJoin, KindLeave}, task.Kind))) {
+		if checks || (onEtcd && (k.stops(task) || slices.Contains([]plan.Kind{plan.KindStart, plan.KindJoin, plan.KindLeave}, task.Kind))) {
 			k.tasks = append(k.tasks, task)
 			walked[task.Kind]++
 		}
@@ -176,10 +181,10 @@ func newWalk(t *rapid.T, plan *Plan, walked map[Kind]int) *walk {
 }
 
 // stops assumes the worst: an RPM's install restarts the unit, and a start with new files replaces a running etcd.
-func (k *walk) stops(task Task) bool {
-	return slices.Contains([]Kind{KindRestart, KindInstall, KindUninstall, KindClear}, task.Kind) ||
-		(task.Kind == KindStart && slices.ContainsFunc(k.plan.Tasks, func(other Task) bool {
-			return other.Host == task.Host && slices.ContainsFunc(other.Files, func(change FileChange) bool { return !change.live })
+func (k *walk) stops(task plan.Task) bool {
+	return slices.Contains([]plan.Kind{plan.KindRestart, plan.KindInstall, plan.KindUninstall, plan.KindClear}, task.Kind) ||
+		(task.Kind == plan.KindStart && slices.ContainsFunc(k.plan.Tasks, func(other plan.Task) bool {
+			return other.Host == task.Host && slices.ContainsFunc(other.Files, func(change action.FileChange) bool { return !change.Live })
 		}))
 }
 
@@ -197,9 +202,9 @@ func (k *walk) visit(voters map[string]bool) {
 		if !possible {
 			continue
 		}
-		announced := len(next) <= 2 && task.Kind != KindUninstall && task.Kind != KindClear && task.Kind != KindLeave &&
+		announced := len(next) <= 2 && task.Kind != plan.KindUninstall && task.Kind != plan.KindClear && task.Kind != plan.KindLeave &&
 			slices.ContainsFunc(k.plan.Notes, func(note string) bool { return strings.Contains(note, "can lose quorum") })
-		revives := k.outage && slices.ContainsFunc(k.tasks, func(other Task) bool { return other.Host == task.Host && other.Kind == KindStart })
+		revives := k.outage && slices.ContainsFunc(k.tasks, func(other plan.Task) bool { return other.Host == task.Host && other.Kind == plan.KindStart })
 		if hasQuorum(voters) && !hasQuorum(next) && !announced && !revives {
 			k.t.Fatalf("%s takes the voters from %v to %v in:\n%s", task.ID(), voters, next, outline(k.plan))
 		}
@@ -209,7 +214,7 @@ func (k *walk) visit(voters map[string]bool) {
 	}
 }
 
-func (k *walk) allowed(task Task) bool {
+func (k *walk) allowed(task plan.Task) bool {
 	for i, other := range k.tasks {
 		if k.before[task.ID()][other.ID()] && k.progress[i] != ended {
 			return false
@@ -219,23 +224,23 @@ func (k *walk) allowed(task Task) bool {
 }
 
 // step starts or ends a task. Only the check between turns can hold a plan up: a removal gets no credit for its own.
-func (k *walk) step(task Task, from byte, voters map[string]bool) (next map[string]bool, possible bool) {
+func (k *walk) step(task plan.Task, from byte, voters map[string]bool) (next map[string]bool, possible bool) {
 	_, votes := voters[task.Host]
-	if check, checks := task.action.(checkOthers); checks {
-		unknown := len(voters) - len(check.etcd)
-		if check.restarting != "" {
+	if check, checks := task.Action.(action.CheckOthers); checks {
+		unknown := len(voters) - len(check.Etcd)
+		if check.Restarting != "" {
 			unknown--
 		}
 		// A voter that has left the inventory cannot be seen while etcd is down, so the check counts them.
-		return voters, (unknown <= 0 || len(check.etcd) == 0) && !slices.ContainsFunc(check.etcd, func(host string) bool { return !voters[host] })
+		return voters, (unknown <= 0 || len(check.Etcd) == 0) && !slices.ContainsFunc(check.Etcd, func(host string) bool { return !voters[host] })
 	}
 	switch {
 	case from == unstarted && k.stops(task) && votes:
 		voters[task.Host] = false
 	case from == unstarted:
-	case task.Kind == KindLeave:
+	case task.Kind == plan.KindLeave:
 		delete(voters, task.Host)
-	case task.Kind == KindJoin, votes && (task.Kind == KindRestart || task.Kind == KindStart):
+	case task.Kind == plan.KindJoin, votes && (task.Kind == plan.KindRestart || task.Kind == plan.KindStart):
 		voters[task.Host] = true
 	}
 	return voters, true

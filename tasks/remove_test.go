@@ -5,17 +5,22 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/tasks/node"
+	"github.com/drover-rke2/drover/tasks/plan"
 )
 
-func remove(names ...string) func(Input) (*Plan, error) { return Removal{Names: names}.Plan }
+func remove(names ...string) func(plan.Input) (*plan.Plan, error) {
+	return node.Removal{Names: names}.Plan
+}
 
-func removeDead(names ...string) func(Input) (*Plan, error) {
-	return Removal{Names: names, Dead: true}.Plan
+func removeDead(names ...string) func(plan.Input) (*plan.Plan, error) {
+	return node.Removal{Names: names, Dead: true}.Plan
 }
 
 // drop takes hosts out of the inventory. The cluster still remembers them.
@@ -50,9 +55,9 @@ func (w *world) limit(hosts ...string) {
 	}
 }
 
-func expectLoss(t *testing.T, plan *Plan, texts ...string) {
+func expectLoss(t *testing.T, p *plan.Plan, texts ...string) {
 	t.Helper()
-	graph, _ := plan.Graph(&Env{})
+	graph, _ := p.Graph(&action.Env{})
 	var losses string
 	for _, gate := range graph.Gates() {
 		losses += gate.Loss + "\n"
@@ -88,8 +93,8 @@ func TestTheFirstServerLeavesAndTheRestStopPointingAtIt(t *testing.T) {
 		point:s2 <- snapshot:s2
 		point:s3 <- snapshot:s2
 		point:a1 <- snapshot:s2
-		kubeconfig
-		drain:s1 <- point:a1 point:s2 point:s3 snapshot:s2 !remove:s1
+		kubeconfig <- point:a1 point:s2 point:s3
+		drain:s1 <- point:a1 point:s2 point:s3 !remove:s1
 		volumes:s1 <- drain:s1
 		leave:s1 <- volumes:s1 !remove:s1
 		uninstall:s1 <- leave:s1 !remove:s1
@@ -111,7 +116,7 @@ func TestADeadServerLeavesBeforeAHealthyOne(t *testing.T) {
 	plan := w.expect(removeDead("s2", "s3"), `
 		snapshot:s1
 		point:s1 <- snapshot:s1
-		leave:s3 <- point:s1 snapshot:s1 !remove:s3
+		leave:s3 <- point:s1 !remove:s3
 		delete-node:s3 <- leave:s3 !remove:s3
 		drain:s2 <- delete-node:s3 !remove:s2
 		volumes:s2 <- drain:s2
@@ -164,7 +169,7 @@ func TestRemovalsThatAreRefused(t *testing.T) {
 	for name, c := range map[string]struct {
 		hosts   []string
 		stage   func(*world)
-		planner func(Input) (*Plan, error)
+		planner func(plan.Input) (*plan.Plan, error)
 		want    string
 	}{
 		"the last server":        {[]string{"s1", "a1"}, nil, remove("s1"), "last server"},

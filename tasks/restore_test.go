@@ -9,12 +9,17 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/snapshot"
+	"github.com/drover-rke2/drover/tasks/converge"
+	"github.com/drover-rke2/drover/tasks/node"
+	"github.com/drover-rke2/drover/tasks/plan"
+	"github.com/drover-rke2/drover/tasks/restore"
 )
 
 var outageTime = time.Unix(1_800_000_000, 0)
@@ -33,29 +38,29 @@ func (w *world) clearDisks() {
 	}
 }
 
-func backup() *Source {
-	return &Source{
+func someSnapshot() *restore.Source {
+	return &restore.Source{
 		Snapshot: record.Snapshot{Source: "backup", SHA256: strings.Repeat("c3", 32), Revision: 77, Keys: 5, CAHash: liveCA},
 		Size:     1 << 30, Token: liveTokens.Server, Release: liveVersion,
 		Args: rke2.Config{"cni": "calico", "cluster-cidr": "10.233.64.0/18"}, Nodes: []snapshot.Node{{Name: "s1"}, {Name: "old"}},
 	}
 }
 
-func planOf(rebuild *Rebuild, err error) (*Plan, error) {
+func planOf(rebuild *restore.Rebuild, err error) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
 	return rebuild.Plan, nil
 }
 
-func restoring(source *Source, dead ...string) func(Input) (*Plan, error) {
-	return func(in Input) (*Plan, error) {
-		return planOf(Restore{Outage: Outage{Dead: dead, Verb: "restore", Now: outageTime}, Source: source}.Plan(in))
+func restoring(source *restore.Source, dead ...string) func(plan.Input) (*plan.Plan, error) {
+	return func(in plan.Input) (*plan.Plan, error) {
+		return planOf(restore.Request{Options: restore.Options{Dead: dead, Verb: "restore", Now: outageTime}, Source: source}.Plan(in))
 	}
 }
 
-func lossOf(plan *Plan) (loss string) {
-	for _, task := range plan.Tasks {
+func lossOf(p *plan.Plan) (loss string) {
+	for _, task := range p.Tasks {
 		for _, gate := range task.Gates {
 			loss += gate.Loss + "\n"
 		}
@@ -63,18 +68,18 @@ func lossOf(plan *Plan) (loss string) {
 	return loss
 }
 
-func (w *world) expectLoss(plan *Plan, texts ...string) {
+func (w *world) expectLoss(p *plan.Plan, texts ...string) {
 	w.t.Helper()
 	for _, text := range texts {
-		if !strings.Contains(lossOf(plan), text) {
-			w.t.Errorf("the gate lacks %q:\n%s", text, lossOf(plan))
+		if !strings.Contains(lossOf(p), text) {
+			w.t.Errorf("the gate lacks %q:\n%s", text, lossOf(p))
 		}
 	}
 }
 
 // interrupted stages a restore of backup that has halted the servers, and has got through with those hosts.
 func (w *world) interrupted(through ...string) *record.Restore {
-	mark := &record.Restore{ID: 1000, Leader: "s1", ClusterID: observe.ID(liveCA), Release: liveVersion.String(), Snapshot: backup().Snapshot, Token: liveTokens.Server}
+	mark := &record.Restore{ID: 1000, Leader: "s1", ClusterID: observe.ID(liveCA), Release: liveVersion.String(), Snapshot: someSnapshot().Snapshot, Token: liveTokens.Server}
 	for _, n := range w.Cluster.Servers() {
 		w.kill(n.Host)
 		w.host(n.Host).Record.Restore = mark
@@ -88,16 +93,16 @@ func (w *world) interrupted(through ...string) *record.Restore {
 
 func TestRestoreOnTheSameHosts(t *testing.T) {
 	w := outageWorld(t, "s1", "s2", "s3", "a1")
-	plan := w.expect(restoring(backup()), `
+	plan := w.expect(restoring(someSnapshot()), `
 		upload:s1 !restore:69590970
 		snapshot:s1 <- upload:s1
 		begin:s1 <- snapshot:s1
 		begin:s2 <- begin:s1
 		begin:s3 <- begin:s1
-		halt:s1 <- begin:s1 begin:s2 begin:s3
-		halt:s2 <- begin:s1 begin:s2 begin:s3
-		halt:s3 <- begin:s1 begin:s2 begin:s3
-		check <- begin:s1 halt:s1 halt:s2 halt:s3
+		halt:s1 <- begin:s2 begin:s3
+		halt:s2 <- begin:s2 begin:s3
+		halt:s3 <- begin:s2 begin:s3
+		check <- halt:s1 halt:s2 halt:s3
 		configure:s1 <- check
 		reset:s1 <- configure:s1
 		start:s1 <- reset:s1
@@ -119,14 +124,14 @@ func TestRestoreOnTheSameHosts(t *testing.T) {
 		healthy <- verify
 		finish:s2 <- healthy
 		finish:s3 <- healthy
-		finish:s1 <- finish:s2 finish:s3 healthy`)
+		finish:s1 <- finish:s2 finish:s3`)
 	w.expectLoss(plan, "goes back to backup (revision 77)", "These Nodes are deleted, with their pods: old.")
 }
 
 func TestTheLeaderGetsBackTheServerThatItJoinedBefore(t *testing.T) {
 	w := outageWorld(t, "s1", "s2", "s3")
 	before := string(w.host("s1").Files[rke2.JoinDropInPath].Content)
-	plan, err := restoring(backup())(w.Input)
+	plan, err := restoring(someSnapshot())(w.Input)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -138,28 +143,28 @@ func TestTheLeaderGetsBackTheServerThatItJoinedBefore(t *testing.T) {
 func TestRestoreWithSplitRolesOnBlankHosts(t *testing.T) {
 	w := blankWorld(t, "c1", "e1", "a1")
 	w.clearDisks()
-	plan := w.expect(restoring(backup()), `
+	plan := w.expect(restoring(someSnapshot()), `
 		download:e1 !restore:blank
 		download:c1
 		download:a1
 		upload:e1
-		save-token
-		begin:e1 <- download:a1 download:c1 download:e1 save-token upload:e1
+		save-token <- download:a1 download:c1 download:e1 upload:e1
+		begin:e1 <- save-token
 		begin:c1 <- begin:e1
-		halt:c1 <- begin:c1 begin:e1
-		halt:e1 <- begin:c1 begin:e1
-		check <- begin:e1 halt:c1 halt:e1
-		install:e1 <- check download:e1
+		halt:c1 <- begin:c1
+		halt:e1 <- begin:c1
+		check <- halt:c1 halt:e1
+		install:e1 <- check
 		configure:e1 <- install:e1
 		reset:e1 <- configure:e1
 		start:e1 <- reset:e1
-		install:c1 <- check download:c1
+		install:c1 <- check
 		check:c1 <- install:c1 start:e1
 		configure:c1 <- check
-		clear:c1 <- check:c1 configure:c1 install:c1
+		clear:c1 <- check:c1 configure:c1
 		join:c1 <- clear:c1
 		admit <- join:c1
-		install:a1 <- check download:a1
+		install:a1 <- check
 		configure:a1 <- check
 		join:a1 <- admit configure:a1 install:a1 start:e1
 		delete-node <- admit
@@ -168,7 +173,7 @@ func TestRestoreWithSplitRolesOnBlankHosts(t *testing.T) {
 		verify <- datastore delete-node join:a1 kubeconfig
 		healthy <- verify
 		finish:c1 <- healthy
-		finish:e1 <- finish:c1 healthy`)
+		finish:e1 <- finish:c1`)
 	if config := written(t, plan, "configure:e1", rke2.ConfigPath); !strings.Contains(config, liveTokens.Server) {
 		t.Errorf("the leader lacks the snapshot's token:\n%s", config)
 	}
@@ -176,10 +181,10 @@ func TestRestoreWithSplitRolesOnBlankHosts(t *testing.T) {
 
 func TestRestoreRollsEveryNodeBack(t *testing.T) {
 	w := outageWorld(t, "s1", "a1")
-	source := backup()
+	source := someSnapshot()
 	source.Release = rke2.Version{Major: 1, Minor: 33, Patch: 13, Revision: 2}
 	w.Cluster.Release.Version = source.Release
-	w.Version = RestoreRelease(w.Cluster, w.State, source)
+	w.Version = restore.Release(w.View(), source)
 	w.expectLoss(w.expect(restoring(source), `
 		download:s1 !restore:69590970
 		download:a1
@@ -188,12 +193,12 @@ func TestRestoreRollsEveryNodeBack(t *testing.T) {
 		begin:s1 <- snapshot:s1
 		halt:s1 <- begin:s1
 		halt:a1 <- begin:s1
-		check <- begin:s1 halt:a1 halt:s1
-		install:s1 <- check download:s1
+		check <- halt:a1 halt:s1
+		install:s1 <- check
 		reset:s1 <- install:s1
 		start:s1 <- reset:s1
 		admit <- start:s1
-		install:a1 <- check download:a1
+		install:a1 <- check
 		configure:a1 <- admit install:a1
 		start:a1 <- configure:a1
 		delete-node <- admit
@@ -206,25 +211,25 @@ func TestRestoreRollsEveryNodeBack(t *testing.T) {
 
 func TestRestoreRefusals(t *testing.T) {
 	for name, c := range map[string]struct {
-		stage func(*world, *Source)
+		stage func(*world, *restore.Source)
 		texts []string
 	}{
-		"a silent server":       {func(w *world, _ *Source) { w.cut("s3") }, []string{"s3 cannot be stopped", "--dead s3"}},
-		"a newer snapshot":      {func(_ *world, s *Source) { s.Release.Patch++ }, []string{"which is newer than"}},
-		"a skipped minor":       {func(_ *world, s *Source) { s.Release.Minor -= 2 }, []string{"would skip a minor"}},
-		"a wrong token":         {func(w *world, _ *Source) { w.Cluster.Token = "wrong" }, []string{"rke2_token does not fit"}},
-		"a full disk":           {func(w *world, _ *Source) { w.host("s2").System.DiskFree = 1 << 30 }, []string{"s2 has 1024 MiB free"}},
-		"another pod range":     {func(_ *world, s *Source) { s.Args["cluster-cidr"] = "10.42.0.0/16" }, []string{"is 10.42.0.0/16 in the snapshot"}},
-		"a server left out":     {func(w *world, _ *Source) { w.Limit = map[string]bool{"s1": true, "s2": true} }, []string{"--limit leaves out s3"}},
-		"a third cluster":       {func(w *world, _ *Source) { w.host("a1").Membership.CAHash = otherCA }, []string{"a1 belongs to cluster b2b2b2b2"}},
-		"two clusters":          {func(w *world, _ *Source) { w.host("s2").Membership.CAHash = otherCA }, []string{"different clusters"}},
-		"an external datastore": {func(w *world, _ *Source) { w.Cluster.ExternalDatastore = true }, []string{"its own tools"}},
-		"a member that the inventory lacks": {func(w *world, _ *Source) {
+		"a silent server":       {func(w *world, _ *restore.Source) { w.cut("s3") }, []string{"s3 cannot be stopped", "--dead s3"}},
+		"a newer snapshot":      {func(_ *world, s *restore.Source) { s.Release.Patch++ }, []string{"which is newer than"}},
+		"a skipped minor":       {func(_ *world, s *restore.Source) { s.Release.Minor -= 2 }, []string{"would skip a minor"}},
+		"a wrong token":         {func(w *world, _ *restore.Source) { w.Cluster.Token = "wrong" }, []string{"rke2_token does not fit"}},
+		"a full disk":           {func(w *world, _ *restore.Source) { w.host("s2").System.DiskFree = 1 << 30 }, []string{"s2 has 1024 MiB free"}},
+		"another pod range":     {func(_ *world, s *restore.Source) { s.Args["cluster-cidr"] = "10.42.0.0/16" }, []string{"is 10.42.0.0/16 in the snapshot"}},
+		"a server left out":     {func(w *world, _ *restore.Source) { w.Limit = map[string]bool{"s1": true, "s2": true} }, []string{"--limit leaves out s3"}},
+		"a third cluster":       {func(w *world, _ *restore.Source) { w.host("a1").Membership.CAHash = otherCA }, []string{"a1 belongs to cluster b2b2b2b2"}},
+		"two clusters":          {func(w *world, _ *restore.Source) { w.host("s2").Membership.CAHash = otherCA }, []string{"different clusters"}},
+		"an external datastore": {func(w *world, _ *restore.Source) { w.Cluster.ExternalDatastore = true }, []string{"its own tools"}},
+		"a member that the inventory lacks": {func(w *world, _ *restore.Source) {
 			w.State.Members = append(w.State.Members, etcd.Member{ID: 9, Name: "s9-0000abcd"})
 		}, []string{"--dead s9"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w, source := outageWorld(t, "s1", "s2", "s3", "a1"), backup()
+			w, source := outageWorld(t, "s1", "s2", "s3", "a1"), someSnapshot()
 			c.stage(w, source)
 			w.expectRefusal(restoring(source), c.texts...)
 		})
@@ -232,17 +237,17 @@ func TestRestoreRefusals(t *testing.T) {
 }
 
 func TestRestoreOfAnotherClusterIsNotDisposable(t *testing.T) {
-	w, source := outageWorld(t, "s1", "a1"), backup()
+	w, source := outageWorld(t, "s1", "a1"), someSnapshot()
 	w.host("s1").Record.Disposable = true
 	for hash, disposable := range map[string]bool{liveCA: true, otherCA: false} {
 		source.CAHash = hash
-		plan, err := restoring(source)(w.Input)
+		p, err := restoring(source)(w.Input)
 		if err != nil {
 			t.Fatal(err)
 		}
-		i := slices.IndexFunc(plan.Tasks, func(task Task) bool { return task.Kind == KindReset })
-		if got := plan.Tasks[i].action.(resetEtcd).record.Disposable; got != disposable || strings.Contains(lossOf(plan), "ANOTHER CLUSTER") == disposable {
-			t.Errorf("with the CA %.8s, disposable is %t:\n%s", hash, got, lossOf(plan))
+		i := slices.IndexFunc(p.Tasks, func(task plan.Task) bool { return task.Kind == plan.KindReset })
+		if got := p.Tasks[i].Action.(action.ResetEtcd).Record.Disposable; got != disposable || strings.Contains(lossOf(p), "ANOTHER CLUSTER") == disposable {
+			t.Errorf("with the CA %.8s, disposable is %t:\n%s", hash, got, lossOf(p))
 		}
 	}
 }
@@ -250,23 +255,23 @@ func TestRestoreOfAnotherClusterIsNotDisposable(t *testing.T) {
 func TestRestoreSparesNodesThatWereReady(t *testing.T) {
 	w := outageWorld(t, "s1")
 	w.State.Nodes["old"] = kube.Node{Name: "old", Ready: true}
-	if plan, err := restoring(backup())(w.Input); err != nil || strings.Contains(lossOf(plan), "are deleted") {
+	if plan, err := restoring(someSnapshot())(w.Input); err != nil || strings.Contains(lossOf(plan), "are deleted") {
 		t.Errorf("%v\n%s", err, lossOf(plan))
 	}
 }
 
 func TestRestoreWithARefusedInventoryChangesOnlyTheToken(t *testing.T) {
-	w, source := outageWorld(t, "s1", "s2", "s3"), backup()
+	w, source := outageWorld(t, "s1", "s2", "s3"), someSnapshot()
 	w.configure("cni", "half-translated")
 	source.Token = "an-older-token"
-	flawed := func(in Input) (*Plan, error) {
-		return planOf(Restore{Outage: Outage{Verb: "restore", Flaws: errors.New("the flaw")}, Source: source}.Plan(in))
+	flawed := func(in plan.Input) (*plan.Plan, error) {
+		return planOf(restore.Request{Options: restore.Options{Verb: "restore", InventoryErr: errors.New("the flaw")}, Source: source}.Plan(in))
 	}
-	plan, err := flawed(w.Input)
+	p, err := flawed(w.Input)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if config := written(t, plan, "configure:s2", rke2.ConfigPath); !strings.Contains(config, "an-older-token") || !strings.Contains(config, "calico") {
+	if config := written(t, p, "configure:s2", rke2.ConfigPath); !strings.Contains(config, "an-older-token") || !strings.Contains(config, "calico") {
 		t.Errorf("s2 gets:\n%s", config)
 	}
 	w.wipe("s3")
@@ -280,11 +285,11 @@ func TestRestoreIsFinishedWithoutASecondReset(t *testing.T) {
 	w := outageWorld(t, "s1", "s2", "s3")
 	w.interrupted("s1", "s2")
 	w.host("s2").Membership = observe.Membership{}
-	w.expect(restoring(backup()), `
+	w.expect(restoring(someSnapshot()), `
 		begin:s1 !restore:69590970
 		begin:s3 <- begin:s1
-		halt:s3 <- begin:s1 begin:s3
-		check <- begin:s1 halt:s3
+		halt:s3 <- begin:s3
+		check <- halt:s3
 		configure:s1 <- check
 		start:s1 <- configure:s1
 		admit <- start:s1
@@ -301,13 +306,13 @@ func TestRestoreIsFinishedWithoutASecondReset(t *testing.T) {
 		healthy <- verify
 		finish:s2 <- healthy
 		finish:s3 <- healthy
-		finish:s1 <- finish:s2 finish:s3 healthy
+		finish:s1 <- finish:s2 finish:s3
 		note: finishing a restore of backup, which was interrupted`)
-	for _, planner := range []func(Input) (*Plan, error){Converge, Add, Replace, Removal{Names: []string{"s3"}}.Plan} {
+	for _, planner := range []func(plan.Input) (*plan.Plan, error){converge.Plan, node.Add, node.Replace, node.Removal{Names: []string{"s3"}}.Plan} {
 		w.expectRefusal(planner, "a restore of backup was interrupted")
 	}
 	w.host("s1").Membership.CAHash = otherCA
-	if id, err := ClusterID(w.Cluster, w.State); id != observe.ID(liveCA) {
+	if id, err := w.View().ConfirmedID(); id != observe.ID(liveCA) {
 		t.Errorf("the ID has changed to %q: %v", id, err)
 	}
 }
@@ -316,7 +321,7 @@ func TestRestoreResetsAgainWhenAMemberIsLostHalfWay(t *testing.T) {
 	w := outageWorld(t, "s1", "s2", "s3")
 	w.interrupted("s1", "s2")
 	w.cut("s2")
-	rebuild, err := Restore{Outage: Outage{Dead: []string{"s2"}}}.Plan(w.Input)
+	rebuild, err := restore.Request{Options: restore.Options{Dead: []string{"s2"}}}.Plan(w.Input)
 	if err != nil || !rebuild.Mark.KeepsData || rebuild.Mark.ID <= 1000 || rebuild.Mark.Leader != "s1" {
 		t.Fatalf("%+v: %v", rebuild, err)
 	}
@@ -328,7 +333,7 @@ func TestRestoreResetsAgainWhenEtcdHasDroppedAJoiner(t *testing.T) {
 	w.interrupted("s1", "s2")
 	for listed, again := range map[int]bool{2: false, 1: true} {
 		w.State.Members = members[:listed]
-		rebuild, err := Restore{}.Plan(w.Input)
+		rebuild, err := restore.Request{}.Plan(w.Input)
 		if err != nil || rebuild.Mark.KeepsData != again {
 			t.Errorf("with %d members: %+v, %v", listed, rebuild, err)
 		}
@@ -339,7 +344,7 @@ func TestANoteLeftOnAServerThatWasAwayIsNoRestore(t *testing.T) {
 	w := outageWorld(t, "s1", "s2", "s3")
 	w.host("s3").Record.Restore = &record.Restore{ID: 1000, Leader: "s1"}
 	w.host("s1").Record.Restored = 1000
-	w.expect(Converge, "configure:s3")
+	w.expect(converge.Plan, "configure:s3")
 }
 
 // TestRestoreOrder holds, at whatever point an earlier run stopped, the order on which the cluster's data depends.
@@ -352,7 +357,7 @@ func TestRestoreOrder(t *testing.T) {
 			through = append([]string{"s1"}, peers...)[:stage]
 			w.interrupted(through...)
 		}
-		plan, err := restoring(backup())(w.Input)
+		plan, err := restoring(someSnapshot())(w.Input)
 		if err != nil {
 			t.Fatalf("%v", err)
 		}
@@ -398,12 +403,12 @@ func TestAResumedRestoreSparesThePasswordsOfNodesThatItHasStarted(t *testing.T) 
 	mark := w.interrupted("s1", "a1")
 	now := time.Unix(mark.ID, 0)
 	w.host("s1").System.Clock = observe.Clock{Asked: now, Read: now.Add(time.Minute), Answered: now}
-	plan, err := restoring(backup())(w.Input)
+	p, err := restoring(someSnapshot())(w.Input)
 	if err != nil {
 		t.Fatal(err)
 	}
-	admit := plan.Tasks[slices.IndexFunc(plan.Tasks, func(task Task) bool { return task.Kind == KindAdmit })].action.(admitNodes)
-	if !slices.Equal(admit.names, []string{"s1", "s2", "s3"}) || !slices.Equal(admit.started, []string{"s1"}) || !admit.since.Equal(now.Add(time.Minute)) {
+	admit := p.Tasks[slices.IndexFunc(p.Tasks, func(task plan.Task) bool { return task.Kind == plan.KindAdmit })].Action.(action.AdmitNodes)
+	if !slices.Equal(admit.Names, []string{"s1", "s2", "s3"}) || !slices.Equal(admit.Started, []string{"s1"}) || !admit.Since.Equal(now.Add(time.Minute)) {
 		t.Errorf("the admission is %+v", admit)
 	}
 }

@@ -5,8 +5,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/tasks/plan"
+	"github.com/drover-rke2/drover/tasks/restore"
 )
 
 func TestARestoreWaitsOnlyForAnEtcdThatMayReturn(t *testing.T) {
@@ -37,7 +40,7 @@ func TestARestoreWaitsOnlyForAnEtcdThatMayReturn(t *testing.T) {
 	} {
 		w := outageWorld(t, "s1", "s2", "s3", "a1")
 		c.stage(w)
-		if got := UndoAwaits(w.Cluster, w.State); !slices.Equal(got, c.want) {
+		if got := w.View().UndoAwaits(); !slices.Equal(got, c.want) {
 			t.Errorf("%s: it waits for %v, want %v", name, got, c.want)
 		}
 	}
@@ -48,7 +51,7 @@ func TestARestoreWithoutAnUndoSnapshotSaysSo(t *testing.T) {
 		upload:s1 !restore:69590970
 		begin:s1 <- upload:s1
 		halt:s1 <- begin:s1
-		check <- begin:s1 halt:s1
+		check <- halt:s1
 		reset:s1 <- check
 		start:s1 <- reset:s1
 		admit <- start:s1
@@ -58,46 +61,46 @@ func TestARestoreWithoutAnUndoSnapshotSaysSo(t *testing.T) {
 		verify <- datastore delete-node kubeconfig
 		healthy <- verify
 		finish:s1 <- healthy
-		note: ` + noUndo
-	expect := func(w *world, restore Restore, why string) {
+		note: ` + restore.NoUndo
+	expect := func(w *world, request restore.Request, why string) {
 		t.Helper()
-		restore.Verb, restore.Now = "restore", outageTime
-		w.expectLoss(w.expect(func(in Input) (*Plan, error) { return planOf(restore.Plan(in)) }, tasks+why), "NO UNDO", why)
+		request.Verb, request.Now = "restore", outageTime
+		w.expectLoss(w.expect(func(in plan.Input) (*plan.Plan, error) { return planOf(request.Plan(in)) }, tasks+why), "NO UNDO", why)
 	}
 	w := outageWorld(t, "s1")
-	expect(w, Restore{Outage: Outage{NoUndo: true}, Source: backup()}, "--no-undo-snapshot is given")
+	expect(w, restore.Request{Options: restore.Options{NoUndo: true}, Source: someSnapshot()}, "--no-undo-snapshot is given")
 	w.loseQuorum()
-	expect(w, Restore{Source: backup()}, "no server has both RKE2 up and a healthy etcd")
+	expect(w, restore.Request{Source: someSnapshot()}, "no server has both RKE2 up and a healthy etcd")
 
 	w.interrupted()
-	another := backup()
+	another := someSnapshot()
 	another.SHA256 = strings.Repeat("d4", 32)
-	plan, err := restoring(another)(w.Input)
+	p, err := restoring(another)(w.Input)
 	if err != nil {
 		t.Fatal(err)
 	}
-	w.expectLoss(plan, "NO UNDO", "a restore of backup has begun to replace it")
+	w.expectLoss(p, "NO UNDO", "a restore of backup has begun to replace it")
 }
 
 func TestNothingFollowsAnUndoSnapshotThatFails(t *testing.T) {
-	w, source := outageWorld(t, "s1", "s2", "s3"), backup()
+	w, source := outageWorld(t, "s1", "s2", "s3"), someSnapshot()
 	w.host("s1").Etcd, source.Token = observe.Health{}, "an-older-token"
-	plan, err := restoring(source)(w.Input)
+	p, err := restoring(source)(w.Input)
 	if err != nil {
 		t.Fatal(err)
 	}
-	w.expectLoss(plan, "first saved as the snapshot before-restore")
+	w.expectLoss(p, "first saved as the snapshot before-restore")
 	follows := map[string]bool{}
-	for _, task := range plan.Tasks {
-		follows[task.ID()] = task.Kind == KindSnapshot || slices.ContainsFunc(task.Needs, func(id string) bool { return follows[id] })
-		if !follows[task.ID()] && task.Kind != KindUpload {
+	for _, task := range p.Tasks {
+		follows[task.ID()] = task.Kind == plan.KindSnapshot || slices.ContainsFunc(task.Needs, func(id string) bool { return follows[id] })
+		if !follows[task.ID()] && task.Kind != plan.KindUpload {
 			t.Errorf("%s does not wait for the snapshot", task.ID())
 		}
-		if task.Kind != KindSnapshot {
+		if task.Kind != plan.KindSnapshot {
 			continue
 		}
-		sources := task.action.(advised).action.(takeUndo).sources
-		if len(sources) != 2 || sources[0].host != "s2" || sources[1].host != "s3" {
+		sources := task.Action.(action.WithAdvice).Action.(action.TakeUndo).Sources
+		if len(sources) != 2 || sources[0].Host != "s2" || sources[1].Host != "s3" {
 			t.Errorf("it would ask %+v", sources)
 		}
 	}

@@ -8,15 +8,18 @@ import (
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/tasks/converge"
+	"github.com/drover-rke2/drover/tasks/plan"
+	"github.com/drover-rke2/drover/tasks/rotate"
 )
 
 // rotatingCertificates has etcd's certificate expired on those hosts.
-func rotatingCertificates(services []string, expiredOn ...string) func(Input) (*Plan, error) {
-	rotation := CertificateRotation{Services: services, Have: map[string][]observe.Certificate{}, Now: time.Unix(100, 0)}
+func rotatingCertificates(services []string, expiredOn ...string) func(plan.Input) (*plan.Plan, error) {
+	rotation := rotate.CertificateRotation{Services: services, Have: map[string][]observe.Certificate{}, Now: time.Unix(100, 0)}
 	for _, host := range expiredOn {
 		rotation.Have[host] = []observe.Certificate{{Service: rke2.EtcdService, Expires: time.Unix(99, 0)}}
 	}
-	return func(in Input) (*Plan, error) { return RotateCertificates(in, rotation) }
+	return func(in plan.Input) (*plan.Plan, error) { return rotate.Certificates(in, rotation) }
 }
 
 func TestCertificatesRotateEtcdThenControlPlaneThenAgents(t *testing.T) {
@@ -109,7 +112,7 @@ func TestCertificatesDoNotRotateAtTheCostOfQuorum(t *testing.T) {
 		held s3: it needs to restart, which could cost quorum while s2 does not answer`)
 }
 
-func rotatingToken(in Input) (*Plan, error) { return RotateToken(in, "a-fresh-token") }
+func rotatingToken(in plan.Input) (*plan.Plan, error) { return rotate.Token(in, "a-fresh-token") }
 
 func TestTokenIsStoredBeforeItTakesEffect(t *testing.T) {
 	plan := liveWorld(t, "s1", "s2", "s3", "a1").expect(rotatingToken, `
@@ -118,11 +121,11 @@ func TestTokenIsStoredBeforeItTakesEffect(t *testing.T) {
 		begin:s1 <- save-token
 		begin:s2 <- save-token
 		begin:s3 <- save-token
-		rotate:s1 <- begin:s1 begin:s2 begin:s3 save-token !rotate:69590970
+		rotate:s1 <- begin:s1 begin:s2 begin:s3 !rotate:69590970
 		configure:s1 <- rotate:s1
 		configure:s2 <- rotate:s1
 		configure:s3 <- rotate:s1
-		check:s1 <- configure:s1 configure:s2 configure:s3 rotate:s1
+		check:s1 <- configure:s1 configure:s2 configure:s3
 		restart:s1 <- check:s1
 		check:s2 <- restart:s1
 		restart:s2 <- check:s2
@@ -147,11 +150,11 @@ func TestInterruptedTokenRotationGoesOnWithItsOwnToken(t *testing.T) {
 	w.host("s2").Record.RestartOwed = []string{"config.yaml changes"}
 	w.host("s3").Files[rke2.ConfigPath] = observe.File{Mode: 0o600, Content: []byte("token: the-old-token\n")}
 	w.host("s3").Config["token"] = "the-old-token"
-	w.expectRefusal(Converge, "drover token rotate")
+	w.expectRefusal(converge.Plan, "drover token rotate")
 	plan := w.expect(rotatingToken, `
 		save-token
 		configure:s3 <- save-token
-		check:s2 <- configure:s3 save-token
+		check:s2 <- configure:s3
 		restart:s2 <- check:s2
 		check:s3 <- restart:s2
 		restart:s3 <- check:s3
@@ -168,7 +171,7 @@ func TestConvergeEndsARotationThatOnlyAgentsLack(t *testing.T) {
 	w := liveWorld(t, "s1", "a1")
 	w.host("s1").Record.TokenRotation = &record.TokenRotation{Leader: "s1", Old: "the-old-token", New: liveTokens.Server}
 	w.host("a1").Files[rke2.ConfigPath] = observe.File{Mode: 0o600, Content: []byte("token: the-old-token\n")}
-	w.expect(Converge, `
+	w.expect(converge.Plan, `
 		configure:s1
 		configure:a1
 		restart:a1 <- configure:a1
@@ -209,9 +212,9 @@ func TestTokenRotationIsRefused(t *testing.T) {
 	}
 }
 
-func rotatingSecrets(stage string, agreed bool) func(Input) (*Plan, error) {
-	return func(in Input) (*Plan, error) {
-		return RotateSecrets(in, rke2.Encryption{Enabled: true, Stage: stage, ActiveKey: "key", Agreed: agreed})
+func rotatingSecrets(stage string, agreed bool) func(plan.Input) (*plan.Plan, error) {
+	return func(in plan.Input) (*plan.Plan, error) {
+		return rotate.Secrets(in, rke2.Encryption{Enabled: true, Stage: stage, ActiveKey: "key", Agreed: agreed})
 	}
 }
 

@@ -18,6 +18,8 @@ import (
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/inventory"
+	"github.com/drover-rke2/drover/tasks/host"
+	"github.com/drover-rke2/drover/tasks/plan"
 )
 
 // goodInventory has each protection in a file of its own. Its hosts are those of a world, in the same order.
@@ -125,15 +127,15 @@ func TestEverySlipIsHarmlessGatedOrRefused(t *testing.T) {
 
 		commands := changingCommands()
 		for _, l := range listings {
-			commands["reset --limit "+l.name] = func(in Input) (*Plan, error) {
+			commands["reset --limit "+l.name] = func(in plan.Input) (*plan.Plan, error) {
 				in.Limit = map[string]bool{l.name: true}
-				return Reset{}.Plan(in)
+				return host.Reset{}.Plan(in)
 			}
 		}
 		for name, planner := range commands {
-			if plan, err := planner(w.Input); err == nil {
-				if harm := harmOf(name, plan, listings, weakened); harm != "" {
-					t.Fatalf("%s %s:\n%s", name, harm, outline(plan))
+			if p, err := planner(w.Input); err == nil {
+				if harm := harmOf(name, p, listings, weakened); harm != "" {
+					t.Fatalf("%s %s:\n%s", name, harm, outline(p))
 				}
 			}
 		}
@@ -141,19 +143,19 @@ func TestEverySlipIsHarmlessGatedOrRefused(t *testing.T) {
 }
 
 // harmOf judges a plan by what it does to the machines, and knows nothing of the planners' rules.
-func harmOf(command string, plan *Plan, listings []listing, weakened bool) string {
-	shown := outline(plan)
+func harmOf(command string, p *plan.Plan, listings []listing, weakened bool) string {
+	shown := outline(p)
 	var wiped []string
-	for _, task := range plan.Tasks {
+	for _, task := range p.Tasks {
 		machine := ""
 		if i := slices.IndexFunc(listings, func(l listing) bool { return l.name == task.Host }); i >= 0 {
 			machine = listings[i].machine
 		}
 		switch task.Kind {
-		case KindFound:
+		case plan.KindBootstrap:
 			return "begins a second cluster"
-		case KindUninstall, KindLeave, KindClear, KindReset, KindHalt:
-			if task.Kind == KindUninstall {
+		case plan.KindUninstall, plan.KindLeave, plan.KindClear, plan.KindReset, plan.KindHalt:
+			if task.Kind == plan.KindUninstall {
 				wiped = append(wiped, machine)
 			}
 			if !strings.Contains(shown, " !") {
@@ -172,7 +174,7 @@ func harmOf(command string, plan *Plan, listings []listing, weakened bool) strin
 	switch {
 	case strings.HasPrefix(command, "reset") && len(wiped) > 0 && len(wiped) < len(machines):
 		return "wipes a part of a live cluster"
-	case (command == "converge" || command == "upgrade") && weakened && len(plan.Held) == 0 && !strings.Contains(shown, "!weaken:"):
+	case (command == "converge" || command == "upgrade") && weakened && len(p.Held) == 0 && !strings.Contains(shown, "!weaken:"):
 		return "loses a protection without its gate"
 	}
 	return ""

@@ -14,16 +14,20 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"github.com/drover-rke2/drover/internal/backup"
 	"github.com/drover-rke2/drover/internal/bucket"
+	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/snapshot/snapshottest"
 	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/tasks/plan"
+	"github.com/drover-rke2/drover/tasks/snapshots"
 )
 
-func saveOnDemand(in Input) (*Plan, error) {
-	return SaveSnapshot(in, "on-demand", Keeping{}, &KeptSnapshot{})
+func saveOnDemand(in plan.Input) (*plan.Plan, error) {
+	return snapshots.Save(in, "on-demand", backup.Destination{}, &backup.Saved{})
 }
 
 func TestASnapshotIsTakenOnAHealthyMember(t *testing.T) {
@@ -43,7 +47,7 @@ func TestASnapshotIsTakenOnAHealthyMember(t *testing.T) {
 }
 
 func TestSnapshotCommandsRefuseWhereTheyDoNotApply(t *testing.T) {
-	for _, planner := range []func(Input) (*Plan, error){saveOnDemand, pruning(Catalog{}, Pruning{Name: "x"})} {
+	for _, planner := range []func(plan.Input) (*plan.Plan, error){saveOnDemand, pruning(backup.Catalog{}, snapshots.Pruning{Name: "x"})} {
 		w := liveWorld(t, "s1", "s2")
 		w.host("s2").Membership.CAHash = otherCA
 		w.expectRefusal(planner, "s2")
@@ -64,8 +68,8 @@ func TestRKE2IsKeptFromPruningTheBucketWhereItCanBe(t *testing.T) {
 		{rke2.Config{"etcd-s3": true}, rke2.Version{Major: 1, Minor: 33, Patch: 3, Revision: 1}, false},
 		{rke2.Config{"etcd-s3": true, "etcd-s3-config-secret": "bucket"}, liveVersion, false},
 	} {
-		n := &node{Node: &spec.Node{}, host: &observe.Host{Config: c.config, Install: observe.Install{Version: c.version}}}
-		if got := n.snapshotSource().prunesBucket; got != c.want {
+		n := &cluster.Node{Node: &spec.Node{}, Live: &observe.Host{Config: c.config, Install: observe.Install{Version: c.version}}}
+		if got := snapshots.Source(n).PrunesBucket; got != c.want {
 			t.Errorf("%v on %s: %t", c.config, c.version, got)
 		}
 	}
@@ -74,8 +78,8 @@ func TestRKE2IsKeptFromPruningTheBucketWhereItCanBe(t *testing.T) {
 const snapshotEpoch = 1767225600
 
 // catalogOf takes PLACE:SERIES@SECONDS, where a final "!" marks an empty file.
-func catalogOf(copies ...string) Catalog {
-	catalog := Catalog{Bucket: &bucket.Bucket{Settings: bucket.Settings{Name: "b", Keys: aws.Credentials{AccessKeyID: "a", SecretAccessKey: "s"}}}}
+func catalogOf(copies ...string) backup.Catalog {
+	catalog := backup.Catalog{Bucket: &bucket.Bucket{Settings: bucket.Settings{Name: "b", Keys: aws.Credentials{AccessKeyID: "a", SecretAccessKey: "s"}}}}
 	for _, text := range copies {
 		text, empty := strings.CutSuffix(text, "!")
 		host, name, _ := strings.Cut(strings.Replace(text, "@", fmt.Sprint("-", snapshotEpoch/10), 1), ":")
@@ -83,7 +87,7 @@ func catalogOf(copies ...string) Catalog {
 		if empty {
 			file.Size = 0
 		}
-		if host == InS3 {
+		if host == backup.InS3 {
 			host, file.Location = "", "s3://b/"+name
 		}
 		catalog.AddFiles(host, []observe.SnapshotFile{file})
@@ -91,15 +95,15 @@ func catalogOf(copies ...string) Catalog {
 	return catalog
 }
 
-func pruning(catalog Catalog, p Pruning) func(Input) (*Plan, error) {
-	return func(in Input) (*Plan, error) { return PruneSnapshots(in, catalog, p) }
+func pruning(catalog backup.Catalog, p snapshots.Pruning) func(plan.Input) (*plan.Plan, error) {
+	return func(in plan.Input) (*plan.Plan, error) { return snapshots.Prune(in, catalog, p) }
 }
 
 // doomedIn spells what a plan deletes as catalogOf takes it.
-func doomedIn(plan *Plan) (copies []string) {
-	for _, task := range plan.Tasks {
+func doomedIn(p *plan.Plan) (copies []string) {
+	for _, task := range p.Tasks {
 		for _, name := range task.Reasons {
-			copies = append(copies, StoredSnapshot{Host: task.Host}.Place()+":"+strings.Replace(name, fmt.Sprint("-", snapshotEpoch/10), "@", 1))
+			copies = append(copies, backup.Stored{Host: task.Host}.Place()+":"+strings.Replace(name, fmt.Sprint("-", snapshotEpoch/10), "@", 1))
 		}
 	}
 	return copies
@@ -109,7 +113,7 @@ func TestPruneKeepsEachNodesNewestInEachPlace(t *testing.T) {
 	w := liveWorld(t, "s1", "s2")
 	catalog := catalogOf("s1:nightly-s1@3.zip", "s1:nightly-s1@1", "s1:nightly-s1@2", "s1:nightly-s1@4!", "s1:nightly-full-s1@0", "s1:nightly-s2@0", "s1:notes.txt",
 		"s2:nightly-s2@1", "S3:nightly-s1@1", "S3:nightly-s1@3", "S3:nightly-s2@1", "S3:nightly-gone@0", "S3:nightly-gone@1")
-	plan := w.expect(pruning(catalog, Pruning{Name: "nightly", Keep: 1}), "prune-snapshots:s1 !prune:69590970\nprune-snapshots !prune:69590970")
+	plan := w.expect(pruning(catalog, snapshots.Pruning{Name: "nightly", Keep: 1}), "prune-snapshots:s1 !prune:69590970\nprune-snapshots !prune:69590970")
 	if diff := cmp.Diff([]string{"s1:nightly-s1@1", "s1:nightly-s1@2", "S3:nightly-s1@1"}, doomedIn(plan)); diff != "" {
 		t.Error(diff)
 	}
@@ -121,34 +125,34 @@ func TestPruneKeepsEachNodesNewestInEachPlace(t *testing.T) {
 		t.Error(diff)
 	}
 
-	w.expect(pruning(catalog, Pruning{Name: "nightly"}), "")
-	w.expect(pruning(catalog, Pruning{Name: "nightly", Keep: 1, Before: time.Unix(snapshotEpoch+1, 0)}), "")
-	w.expect(pruning(catalog, Pruning{Name: "night", Keep: 1}), "note: no snapshot was saved as night; --name takes one of nightly and nightly-full")
+	w.expect(pruning(catalog, snapshots.Pruning{Name: "nightly"}), "")
+	w.expect(pruning(catalog, snapshots.Pruning{Name: "nightly", Keep: 1, Before: time.Unix(snapshotEpoch+1, 0)}), "")
+	w.expect(pruning(catalog, snapshots.Pruning{Name: "night", Keep: 1}), "note: no snapshot was saved as night; --name takes one of nightly and nightly-full")
 	w.configure("etcd-snapshot-retention", 2)
 	w.settle()
-	w.expect(pruning(catalog, Pruning{Name: "nightly"}), "prune-snapshots:s1 !prune:69590970")
+	w.expect(pruning(catalog, snapshots.Pruning{Name: "nightly"}), "prune-snapshots:s1 !prune:69590970")
 }
 
 func TestPruneByNameTakesJustThoseCopies(t *testing.T) {
 	w := liveWorld(t, "s1", "s2")
 	catalog := catalogOf("s1:a-s1@1.zip", "S3:a-s1@1.zip", "s2:a-s2@1", "S3:a-s2@1", "s2:a-s2@2")
-	plan, err := PruneSnapshots(w.Input, catalog, Pruning{Exact: []string{"a-s1-1767225601", "S3:a-s2-1767225601", "s3://b/a-s2-1767225601"}})
+	plan, err := snapshots.Prune(w.Input, catalog, snapshots.Pruning{Exact: []string{"a-s1-1767225601", "S3:a-s2-1767225601", "s3://b/a-s2-1767225601"}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff([]string{"s1:a-s1@1.zip", "S3:a-s1@1.zip", "S3:a-s2@1"}, doomedIn(plan)); diff != "" {
 		t.Error(diff)
 	}
-	w.expectRefusal(pruning(catalog, Pruning{Exact: []string{"a-s2-1767225602", "a-s2"}}), `no snapshot is named "a-s2"`)
-	w.expectRefusal(pruning(catalog, Pruning{Exact: []string{Latest}}), "Give its name")
+	w.expectRefusal(pruning(catalog, snapshots.Pruning{Exact: []string{"a-s2-1767225602", "a-s2"}}), `no snapshot is named "a-s2"`)
+	w.expectRefusal(pruning(catalog, snapshots.Pruning{Exact: []string{backup.Latest}}), "Give its name")
 }
 
 func TestPruneLeavesOutWhatItCannotReach(t *testing.T) {
 	w := liveWorld(t, "s1", "s2", "s3")
 	w.cut("s2")
 	catalog := catalogOf("s1:a-s1@1", "s1:a-s1@2", "S3:a-s1@1", "S3:a-s1@2")
-	catalog.Unread, catalog.Bucket.Keys = []UnreadPlace{{"s2", w.host("s2").Err}}, aws.Credentials{}
-	w.expect(pruning(catalog, Pruning{Name: "a", Keep: 1}), `
+	catalog.Unread, catalog.Bucket.Keys = []backup.UnreadPlace{{Place: "s2", Err: w.host("s2").Err}}, aws.Credentials{}
+	w.expect(pruning(catalog, snapshots.Pruning{Name: "a", Keep: 1}), `
 		prune-snapshots:s1 !prune:69590970
 		held s2: s2: unreachable
 		held S3: no access key is configured for the bucket Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY on this machine.`)
@@ -162,12 +166,12 @@ func TestPruneNeverTakesAnotherNameOrTheNewest(t *testing.T) {
 		origin := map[string]saved{}
 		for second := range 10 {
 			s := saved{name: rapid.SampledFrom(names).Draw(t, "name"), node: rapid.SampledFrom(nodes).Draw(t, "node")}
-			s.place = rapid.SampledFrom([]string{InS3, s.node}).Draw(t, "place")
+			s.place = rapid.SampledFrom([]string{backup.InS3, s.node}).Draw(t, "place")
 			copies = append(copies, fmt.Sprintf("%s:%s-%s@%d", s.place, s.name, s.node, second))
 			origin[copies[second]] = s
 		}
-		p := Pruning{Name: rapid.SampledFrom(names).Draw(t, "pruned"), Keep: rapid.IntRange(1, 2).Draw(t, "keep")}
-		plan, err := PruneSnapshots(liveWorld(t, nodes...).Input, catalogOf(copies...), p)
+		p := snapshots.Pruning{Name: rapid.SampledFrom(names).Draw(t, "pruned"), Keep: rapid.IntRange(1, 2).Draw(t, "keep")}
+		plan, err := snapshots.Prune(liveWorld(t, nodes...).Input, catalogOf(copies...), p)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -181,7 +185,7 @@ func TestPruneNeverTakesAnotherNameOrTheNewest(t *testing.T) {
 }
 
 func TestASnapshotThatIsNotFoundMayBeWhereNoneCouldBeListed(t *testing.T) {
-	unread := Catalog{Unread: []UnreadPlace{{Place: "s2"}}}
+	unread := backup.Catalog{Unread: []backup.UnreadPlace{{Place: "s2"}}}
 	if _, err := unread.Find("nightly"); err == nil || !strings.Contains(err.Error(), "s2 could not be read") {
 		t.Errorf("got %v", err)
 	}
@@ -194,22 +198,22 @@ func TestABundleGetsTheTokenThatFitsAndTheInventorysRecipients(t *testing.T) {
 	}
 	defer opened.Close()
 	key, _ := age.GenerateX25519Identity()
-	keeping := Keeping{Folder: t.TempDir(), Tokens: []string{"live"}, Local: spec.Local{CredentialsDir: t.TempDir(), SnapshotRecipients: []string{""}}}
+	keeping := backup.Destination{Folder: t.TempDir(), Tokens: []string{"live"}, Local: spec.Local{CredentialsDir: t.TempDir(), SnapshotRecipients: []string{""}}}
 	refused := func(want string) {
 		t.Helper()
-		_, err := keeping.Keep(t.Context(), opened, StoredSnapshot{}, rke2.Version{})
+		_, err := keeping.Save(t.Context(), opened, backup.Stored{}, rke2.Version{})
 		if written, _ := os.ReadDir(keeping.Folder); err == nil || !strings.Contains(err.Error(), want) || len(written) > 0 {
 			t.Errorf("got %v, and wrote %v", err, written)
 		}
 	}
 	refused("no known token fits")
-	if err := os.WriteFile(oldTokensPath(keeping.Local), []byte("oldest\nolder\nold\n"), 0o600); err != nil {
+	if err := os.WriteFile(keeping.Local.OldTokensPath(), []byte("oldest\nolder\nold\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	refused("rke2_snapshot_recipients")
 
 	keeping.Local.SnapshotRecipients = []string{key.Recipient().String()}
-	if _, err := keeping.Keep(t.Context(), opened, StoredSnapshot{}, rke2.Version{}); err != nil {
+	if _, err := keeping.Save(t.Context(), opened, backup.Stored{}, rke2.Version{}); err != nil {
 		t.Fatal(err)
 	}
 	bundle, err := snapshot.Open(t.Context(), filepath.Join(keeping.Folder, "a-s1-1767225600.tar.gz.age"), snapshot.Keys{Identities: []age.Identity{key}})

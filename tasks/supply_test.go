@@ -6,6 +6,8 @@ import (
 
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/tasks/converge"
+	"github.com/drover-rke2/drover/tasks/plan"
 )
 
 // airGap gives the world a folder with the files of both architectures.
@@ -18,16 +20,16 @@ func (w *world) airGap() {
 	}
 }
 
-func reasons(t *testing.T, plan *Plan, id string) string {
+func reasons(t *testing.T, p *plan.Plan, id string) string {
 	t.Helper()
-	return strings.Join(taskNamed(t, plan, id).Reasons, "; ")
+	return strings.Join(taskNamed(t, p, id).Reasons, "; ")
 }
 
 func TestAirGapGivesEachHostItsOwnArchitecture(t *testing.T) {
 	w := blankWorld(t, "s1", "a1")
 	w.airGap()
 	w.host("a1").Facts.Machine = "aarch64"
-	plan, err := Converge(w.Input)
+	plan, err := converge.Plan(w.Input)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,10 +47,10 @@ func TestOnlyMissingArchivesAreSupplied(t *testing.T) {
 		have := &w.host(name).Install
 		have.Archives, have.Placed = []string{core, calico}, record.Images{Release: liveVersion.String(), Archives: []string{core, calico, traefik}}
 	}
-	w.expect(Converge, "")
+	w.expect(converge.Plan, "")
 
 	w.host("a1").Install.Archives = []string{core, traefik, foreign}
-	plan := w.expect(Converge, `
+	plan := w.expect(converge.Plan, `
 		download:a1
 		install:a1 <- download:a1`)
 	if got := reasons(t, plan, "install:a1"); !strings.HasSuffix(got, "removed: "+traefik) {

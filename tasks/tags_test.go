@@ -4,10 +4,15 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/contract"
 	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/tasks/converge"
+	"github.com/drover-rke2/drover/tasks/host"
+	"github.com/drover-rke2/drover/tasks/plan"
+	"github.com/drover-rke2/drover/tasks/upgrade"
 )
 
 // TestEveryAcceptedTagReachesATask gives each operation work of every kind, and requires that each tag adds a task:
@@ -25,24 +30,24 @@ func TestEveryAcceptedTagReachesATask(t *testing.T) {
 
 	halfUpgraded := upgradingWorld(t, "s1", "a1", "a2")
 	halfUpgraded.upgraded("s1", "a1")
-	halfUpgraded.editNode("a1", cordonFor(forUpgrade))
+	halfUpgraded.editNode("a1", cordonFor(cluster.ForUpgrade))
 
 	operations := []struct {
 		*world
-		planner func(Input) (*Plan, error)
+		planner func(plan.Input) (*plan.Plan, error)
 	}{
-		{outdated, Converge},
-		{blankWorld(t, "s1"), Converge},
-		{halfUpgraded, Upgrade{}.Plan},
+		{outdated, converge.Plan},
+		{blankWorld(t, "s1"), converge.Plan},
+		{halfUpgraded, upgrade.Request{}.Plan},
 		{liveWorld(t, "s1", "a1"), remove("a1")},
-		{liveWorld(t, "s1"), Reset{}.Plan},
+		{liveWorld(t, "s1"), host.Reset{}.Plan},
 	}
 	changes := func(steps func(spec.Step) bool) (ids []string) {
 		for i, operation := range operations {
 			in := operation.Input
 			in.Steps = steps
-			if plan, err := operation.planner(in); err == nil {
-				for _, task := range plan.Tasks {
+			if p, err := operation.planner(in); err == nil {
+				for _, task := range p.Tasks {
 					if !task.Kind.OnlyWaits() {
 						ids = append(ids, string(rune('A'+i))+task.ID())
 					}

@@ -6,10 +6,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/tasks/plan"
+	"github.com/drover-rke2/drover/tasks/upgrade"
 )
 
 var nextVersion = rke2.Version{Major: 1, Minor: 35, Patch: 1, Revision: 1}
@@ -35,7 +39,7 @@ func cordonFor(operation string) func(*kube.Node) {
 func TestUpgradeStagesEverywhereThenGoesInTurn(t *testing.T) {
 	w := upgradingWorld(t, "c1", "e1", "a1")
 	w.add("a2")
-	w.expect(Upgrade{}.Plan, `
+	w.expect(upgrade.Request{}.Plan, `
 		download:e1
 		download:c1
 		download:a1
@@ -44,38 +48,38 @@ func TestUpgradeStagesEverywhereThenGoesInTurn(t *testing.T) {
 		drain:e1 <- snapshot:e1
 		check:e1 <- drain:e1
 		configure:e1 <- check:e1
-		install:e1 <- configure:e1 download:e1
+		install:e1 <- configure:e1
 		restart:e1 <- install:e1
 		settle:e1 <- restart:e1
 		uncordon:e1 <- settle:e1
 		drain:c1 <- uncordon:e1
 		check:c1 <- drain:c1
 		configure:c1 <- check:c1
-		install:c1 <- configure:c1 download:c1
+		install:c1 <- configure:c1
 		restart:c1 <- install:c1
 		settle:c1 <- restart:c1
 		uncordon:c1 <- settle:c1
 		drain:a1 <- uncordon:c1 uncordon:e1
 		configure:a1 <- drain:a1
-		install:a1 <- configure:a1 download:a1
+		install:a1 <- configure:a1
 		restart:a1 <- install:a1
 		settle:a1 <- restart:a1
 		uncordon:a1 <- settle:a1
 		healthy <- uncordon:a1 uncordon:c1 uncordon:e1
-		note: etcd has 1 member, so it can lose quorum during a server's restart, and the API with it; workloads keep running
-		note: not in the cluster, and so left as they are: a2`)
+		note: not in the cluster, and so left as they are: a2
+		note: etcd has 1 member, so it can lose quorum during a server's restart, and the API with it; workloads keep running`)
 }
 
 func TestAOneNodeClusterIsNotDrained(t *testing.T) {
 	w := upgradingWorld(t, "s1")
 	w.Cluster.Operations.Upgrade.BeforeCordon, w.Cluster.Operations.Upgrade.BeforeUncordon = spec.Pause{Prompt: true}, spec.Pause{Wait: time.Minute}
-	plan := w.expect(Upgrade{}.Plan, `
+	plan := w.expect(upgrade.Request{}.Plan, `
 		download:s1
 		check <- download:s1
 		snapshot:s1 <- check
 		pause:s1 <- snapshot:s1
 		configure:s1 <- pause:s1
-		install:s1 <- configure:s1 download:s1
+		install:s1 <- configure:s1
 		restart:s1 <- install:s1
 		settle:s1 <- restart:s1
 		linger:s1 <- settle:s1
@@ -93,29 +97,29 @@ func TestAgentsGoInTheBatchesOfSerial(t *testing.T) {
 	w.editNode("a2", cordonFor(""))
 	w.editNode("a3", func(object *kube.Node) { object.Ready = false })
 	w.cut("a4")
-	plan := w.expect(Upgrade{}.Plan, `
+	p := w.expect(upgrade.Request{}.Plan, `
 		download:a1
 		download:a2
 		download:a3
 		check <- download:a1 download:a2 download:a3
 		drain:a1 <- check
 		configure:a1 <- drain:a1
-		install:a1 <- configure:a1 download:a1
+		install:a1 <- configure:a1
 		restart:a1 <- install:a1
 		settle:a1 <- restart:a1
 		uncordon:a1 <- settle:a1
 		configure:a2 <- uncordon:a1
-		install:a2 <- configure:a2 download:a2
+		install:a2 <- configure:a2
 		restart:a2 <- install:a2
 		settle:a2 <- restart:a2
 		configure:a3 <- uncordon:a1
-		install:a3 <- configure:a3 download:a3
+		install:a3 <- configure:a3
 		restart:a3 <- install:a3
 		settle:a3 <- restart:a3
 		healthy <- settle:a2 settle:a3 uncordon:a1
 		held a4: unreachable`)
-	for _, task := range plan.Tasks {
-		if group := plan.Groups[task.Group]; task.Host == "a2" && task.Kind != KindDownload && (group.Limit != 2 || !group.StopOnFailure) {
+	for _, task := range p.Tasks {
+		if group := p.Groups[task.Group]; task.Host == "a2" && task.Kind != plan.KindDownload && (group.Limit != 2 || !group.StopOnFailure) {
 			t.Errorf("%s is in the group %+v", task.ID(), group)
 		}
 	}
@@ -124,11 +128,11 @@ func TestAgentsGoInTheBatchesOfSerial(t *testing.T) {
 func TestARerunDoesWhatIsOwed(t *testing.T) {
 	w := upgradingWorld(t, "s1", "s2", "s3")
 	w.upgraded("s1", "s2", "s3")
-	w.expect(Upgrade{}.Plan, "")
+	w.expect(upgrade.Request{}.Plan, "")
 
-	w.editNode("s3", cordonFor(forUpgrade))
-	w.editNode("s1", cordonFor(forRemoval))
-	w.expect(Upgrade{}.Plan, `
+	w.editNode("s3", cordonFor(cluster.ForUpgrade))
+	w.editNode("s1", cordonFor(cluster.ForRemoval))
+	w.expect(upgrade.Request{}.Plan, `
 		check:s3
 		await:s3 <- check:s3
 		settle:s3 <- await:s3
@@ -137,7 +141,7 @@ func TestARerunDoesWhatIsOwed(t *testing.T) {
 
 	// Installed, and not yet restarted.
 	w.editNode("s3", func(object *kube.Node) { object.Version = liveVersion })
-	w.expect(Upgrade{}.Plan, `
+	w.expect(upgrade.Request{}.Plan, `
 		check
 		drain:s3 <- check
 		check:s3 <- drain:s3
@@ -151,17 +155,17 @@ func TestAgentsWaitForAServerThatDiedInTheMiddle(t *testing.T) {
 	w := upgradingWorld(t, "s1", "s2", "s3", "a1")
 	w.upgraded("s1", "s2")
 	w.kill("s3")
-	w.expect(Upgrade{InPlace: true}.Plan, `
+	w.expect(upgrade.Request{InPlace: true}.Plan, `
 		download:s3
 		download:a1
 		check <- download:a1 download:s3
 		snapshot:s1 <- check
 		configure:s3 <- snapshot:s1
-		install:s3 <- configure:s3 download:s3
+		install:s3 <- configure:s3
 		start:s3 <- install:s3
 		settle:s3 <- start:s3
 		configure:a1 <- settle:s3
-		install:a1 <- configure:a1 download:a1
+		install:a1 <- configure:a1
 		restart:a1 <- install:a1
 		settle:a1 <- restart:a1
 		healthy <- settle:a1 settle:s3`)
@@ -170,13 +174,13 @@ func TestAgentsWaitForAServerThatDiedInTheMiddle(t *testing.T) {
 func TestTheTagDownloadOnlyStages(t *testing.T) {
 	w := upgradingWorld(t, "s1", "a1")
 	w.Steps = func(step spec.Step) bool { return step == spec.StepDownload }
-	w.expect(Upgrade{Images: map[rke2.Arch][]string{"amd64": {"docker.io/rancher/hardened-etcd:v2"}}}.Plan, "download:s1\ndownload:a1\npull:s1\npull:a1")
+	w.expect(upgrade.Request{Images: map[rke2.Arch][]string{"amd64": {"docker.io/rancher/hardened-etcd:v2"}}}.Plan, "download:s1\ndownload:a1\npull:s1\npull:a1")
 }
 
 func TestANodePullsTheNewTagsOfWhatItUsesFromItsOwnRegistry(t *testing.T) {
 	have := []string{"mirror.example:5000/rancher/hardened-etcd:v1", "mirror.example:5000/rancher/hardened-etcd:v0", "docker.io/rancher/mirrored-pause:3.6", "docker.io/library/nginx:1"}
 	release := []string{"docker.io/rancher/hardened-etcd:v2", "docker.io/rancher/mirrored-pause:3.6", "docker.io/rancher/mirrored-cilium-cilium:v2"}
-	if got := imagesToPull(have, release); !slices.Equal(got, []string{"mirror.example:5000/rancher/hardened-etcd:v2"}) {
+	if got := action.ImagesToPull(have, release); !slices.Equal(got, []string{"mirror.example:5000/rancher/hardened-etcd:v2"}) {
 		t.Errorf("got %v", got)
 	}
 }
@@ -199,18 +203,18 @@ func TestUpgradesThatAreRefused(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := upgradingWorld(t, "s1", "s2", "s3", "a1")
 			c.stage(w)
-			w.expectRefusal(Upgrade{}.Plan, c.want)
+			w.expectRefusal(upgrade.Request{}.Plan, c.want)
 		})
 	}
 }
 
-func taskNamed(t *testing.T, plan *Plan, id string) Task {
+func taskNamed(t *testing.T, p *plan.Plan, id string) plan.Task {
 	t.Helper()
-	i := slices.IndexFunc(plan.Tasks, func(task Task) bool { return task.ID() == id })
+	i := slices.IndexFunc(p.Tasks, func(task plan.Task) bool { return task.ID() == id })
 	if i < 0 {
-		t.Fatalf("no %s in:\n%s", id, outline(plan))
+		t.Fatalf("no %s in:\n%s", id, outline(p))
 	}
-	return plan.Tasks[i]
+	return p.Tasks[i]
 }
 
 // The packages' own scripts restart the unit, so their install is the start of the outage.
@@ -221,33 +225,34 @@ func TestRPMsAreInstalledOnlyOnceTheNodeIsDrainedAndItsRestartIsNoted(t *testing
 		host.Facts.OSID, host.Facts.OSVersion = "rhel", "9.4"
 		host.Install.Prefix, host.Install.Manager, host.Install.Packages = rke2.RPMPrefix, "yum", []string{n.Role.Unit()}
 	}
-	plan := w.expect(Upgrade{}.Plan, `
+	plan := w.expect(upgrade.Request{}.Plan, `
 		download:s1
 		download:a1
 		check <- download:a1 download:s1
 		snapshot:s1 <- check
 		drain:s1 <- snapshot:s1
 		configure:s1 <- drain:s1
-		install:s1 <- configure:s1 download:s1
+		install:s1 <- configure:s1
 		restart:s1 <- install:s1
 		settle:s1 <- restart:s1
 		uncordon:s1 <- settle:s1
 		drain:a1 <- uncordon:s1
 		configure:a1 <- drain:a1
-		install:a1 <- configure:a1 download:a1
+		install:a1 <- configure:a1
 		restart:a1 <- install:a1
 		settle:a1 <- restart:a1
 		uncordon:a1 <- settle:a1
 		healthy <- uncordon:a1 uncordon:s1
 		note: etcd has 1 member, so it can lose quorum during a server's restart, and the API with it; workloads keep running`)
-	for id, want := range map[string]string{
-		"download:a1": "--downloadonly rke2-common-1.35.1~rke2r1 rke2-agent-1.35.1~rke2r1", "install:a1": "install rke2-common-1.35.1~rke2r1",
+	for text, want := range map[string]string{
+		taskNamed(t, plan, "download:a1").Action.(action.StageRPMs).RPMs.StageScript():       "rke2-agent-1.35.1~rke2r1",
+		taskNamed(t, plan, "install:a1").Action.(action.InstallRelease).RPMs.InstallScript(): "rke2-common-1.35.1~rke2r1",
 	} {
-		if text := taskNamed(t, plan, id).action.(script).text; !strings.Contains(text, want) {
-			t.Errorf("%s lacks %q:\n%s", id, want, text)
+		if !strings.Contains(text, want) {
+			t.Errorf("a script lacks %q:\n%s", want, text)
 		}
 	}
-	if owed := taskNamed(t, plan, "configure:a1").action.(writeRecorded).during.RestartOwed; len(owed) == 0 {
+	if owed := taskNamed(t, plan, "configure:a1").Action.(action.WriteRecorded).During.RestartOwed; len(owed) == 0 {
 		t.Error("the record does not note the restart")
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
@@ -18,6 +19,8 @@ import (
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/tasks/plan"
+	"github.com/drover-rke2/drover/tasks/provision"
 )
 
 var (
@@ -43,17 +46,17 @@ type tester interface {
 // A host's first letter gives its role: s for server, e for etcd-only, c for control-plane-only, a for agent.
 type world struct {
 	t tester
-	Input
+	plan.Input
 }
 
 // blankWorld has hosts that have never seen RKE2.
 func blankWorld(t tester, hosts ...string) *world {
-	w := &world{t, Input{
+	w := &world{t, plan.Input{
 		Cluster:   &spec.Cluster{Name: "test", Protections: table.Protections, Network: spec.Network{CNI: "calico"}, Local: spec.Local{CredentialsDir: "credentials", ArtifactsDir: "artifacts"}},
 		State:     &observe.State{Hosts: map[string]*observe.Host{}},
 		Version:   liveVersion,
 		Checksums: map[string]string{"rke2.linux-amd64.tar.gz": strings.Repeat("0", 64)},
-		Local:     Local{Token: "a-new-token", FreshToken: "a-new-token"},
+		Local:     observe.Local{Token: "a-new-token", FreshToken: "a-new-token"},
 	}}
 	w.add(hosts...)
 	return w
@@ -118,7 +121,7 @@ func (w *world) settle() {
 		}
 	}
 	var err error
-	if w.Local.Kubeconfig, err = KubeconfigExport(w.Cluster, w.State).Render([]byte(adminKubeconfig)); err != nil {
+	if w.Local.Kubeconfig, err = w.View().KubeconfigExport().Render([]byte(adminKubeconfig)); err != nil {
 		w.t.Fatalf("%v", err)
 	}
 }
@@ -136,7 +139,7 @@ func (w *world) settleFiles(n *spec.Node) {
 		files = append(files, rke2.JoinDropIn(w.Cluster.Nodes[i].AccessAddress.String()))
 	}
 	for _, file := range slices.Concat(files, prepare.For(n).Files) {
-		host.Files[file.Path] = *fileOf(file)
+		host.Files[file.Path] = *provision.FileOf(file)
 	}
 	host.Config, _ = rke2.ParseConfig(host.Files[rke2.ConfigPath].Content, host.Files[rke2.JoinDropInPath].Content)
 }
@@ -192,9 +195,9 @@ func (w *world) configure(key string, value any, hosts ...string) {
 }
 
 // outline spells a whole plan: each task with what it needs, then the gates, the holds and the notes.
-func outline(plan *Plan) string {
+func outline(p *plan.Plan) string {
 	var lines []string
-	for _, task := range plan.Tasks {
+	for _, task := range p.Tasks {
 		line := task.ID()
 		if len(task.Needs) > 0 {
 			line += " <- " + strings.Join(task.Needs, " ")
@@ -204,41 +207,41 @@ func outline(plan *Plan) string {
 		}
 		lines = append(lines, line)
 	}
-	for _, hold := range plan.Held {
+	for _, hold := range p.Held {
 		lines = append(lines, "held "+hold.Host+": "+strings.ReplaceAll(hold.Reason, "\n", " "))
 	}
-	for _, note := range plan.Notes {
+	for _, note := range p.Notes {
 		lines = append(lines, "note: "+note)
 	}
 	return strings.Join(lines, "\n")
 }
 
 // expect requires a planner to give exactly that outline, as a graph that the engine accepts.
-func (w *world) expect(planner func(Input) (*Plan, error), want string) *Plan {
+func (w *world) expect(planner func(plan.Input) (*plan.Plan, error), want string) *plan.Plan {
 	w.t.Helper()
-	plan, err := planner(w.Input)
+	p, err := planner(w.Input)
 	if err != nil {
 		w.t.Fatalf("refused: %v", err)
 	}
-	if _, err := plan.Graph(&Env{}); err != nil {
+	if _, err := p.Graph(&action.Env{}); err != nil {
 		w.t.Fatalf("%v", err)
 	}
 	var lines []string
 	for line := range strings.Lines(strings.TrimSpace(want)) {
 		lines = append(lines, strings.TrimSpace(line))
 	}
-	if got := outline(plan); got != strings.Join(lines, "\n") {
+	if got := outline(p); got != strings.Join(lines, "\n") {
 		w.t.Errorf("the plan is:\n%s\n\n(-want +got):\n%s", got, cmp.Diff(lines, strings.Split(got, "\n")))
 	}
-	return plan
+	return p
 }
 
 // expectRefusal requires a planner to refuse, with all of those texts.
-func (w *world) expectRefusal(planner func(Input) (*Plan, error), texts ...string) {
+func (w *world) expectRefusal(planner func(plan.Input) (*plan.Plan, error), texts ...string) {
 	w.t.Helper()
-	plan, err := planner(w.Input)
+	p, err := planner(w.Input)
 	if err == nil {
-		w.t.Fatalf("not refused; the plan is:\n%s", outline(plan))
+		w.t.Fatalf("not refused; the plan is:\n%s", outline(p))
 	}
 	for _, text := range texts {
 		if !strings.Contains(err.Error(), text) {
@@ -248,9 +251,9 @@ func (w *world) expectRefusal(planner func(Input) (*Plan, error), texts ...strin
 }
 
 // written returns what a task writes to a path.
-func written(t *testing.T, plan *Plan, id, path string) string {
+func written(t *testing.T, p *plan.Plan, id, path string) string {
 	t.Helper()
-	for _, task := range plan.Tasks {
+	for _, task := range p.Tasks {
 		for _, change := range task.Files {
 			if task.ID() == id && change.Path == path && change.After != nil {
 				return string(change.After.Content)

@@ -3,7 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/drover-rke2/drover/tasks"
+	"github.com/drover-rke2/drover/tasks/addontask"
+	"github.com/drover-rke2/drover/tasks/plan"
 )
 
 func newAddonsCommand() *cobra.Command {
@@ -32,16 +33,13 @@ differs is sent to the API server as a dry run, so its schema and admission poli
 	}
 	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd, formatMarkdown, formatDot)
 	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if changes are pending")
-	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		return cluster.with(cmd, func(in *invocation) error {
-			plan, err := in.PlanAddons(in.ctx, names)
-			if err != nil {
-				return err
-			}
-			return reportPlan(in, plan, output.format, *detailed)
-		})
-	}
-	return cmd
+	return cluster.handle(cmd, func(in *invocation, names []string) error {
+		plan, err := in.PlanAddons(in.ctx, names)
+		if err != nil {
+			return err
+		}
+		return reportPlan(in, plan, output.format, *detailed)
+	})
 }
 
 func newAddonsConvergeCommand() *cobra.Command {
@@ -53,7 +51,7 @@ RKE2 has applied it, its Helm jobs are complete and its workloads are rolled out
 		Example: "  drover addons converge -i inventory\n  drover addons converge cert-manager -i inventory",
 		Args:    cobra.ArbitraryArgs,
 	}
-	return runsAddonPlan(cmd, func(in *invocation, names []string) (*tasks.Plan, error) { return in.PlanAddons(in.ctx, names) })
+	return executes(cmd, func(in *invocation, names []string) (*plan.Plan, error) { return in.PlanAddons(in.ctx, names) })
 }
 
 func newAddonExitCommand(verb, short, long string) *cobra.Command {
@@ -61,22 +59,7 @@ func newAddonExitCommand(verb, short, long string) *cobra.Command {
 		Use: verb + " NAME", Short: short, Long: long, Args: cobra.ExactArgs(1),
 		Example: "  drover addons " + verb + " web -i inventory --confirm " + verb + ":web",
 	}
-	return runsAddonPlan(cmd, func(in *invocation, args []string) (*tasks.Plan, error) {
-		return in.PlanAddonExit(in.ctx, tasks.AddonExit{Name: args[0], Handoff: verb == "handoff"})
+	return executes(cmd, func(in *invocation, args []string) (*plan.Plan, error) {
+		return in.PlanAddonExit(in.ctx, addontask.Exit{Name: args[0], Handoff: verb == "handoff"})
 	})
-}
-
-func runsAddonPlan(cmd *cobra.Command, planner func(*invocation, []string) (*tasks.Plan, error)) *cobra.Command {
-	cluster := addClusterFlags(cmd)
-	run := cluster.addRunFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return cluster.with(cmd, func(in *invocation) error {
-			plan, err := planner(in, args)
-			if err != nil {
-				return err
-			}
-			return run.execute(in, plan)
-		})
-	}
-	return cmd
 }

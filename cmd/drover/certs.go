@@ -5,11 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
-	"github.com/drover-rke2/drover/internal/ui"
 )
 
 func newCertsCommand() *cobra.Command {
@@ -34,24 +34,21 @@ or if a host cannot be read.`,
 	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd)
 	cluster.limit, cluster.outage = addLimitFlag(cmd), true
 	warnDays := cmd.Flags().Uint16("warn-days", 30, "fail if a certificate has fewer than this many `days` left")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return cluster.with(cmd, func(in *invocation) error {
-			if err := in.Reach(in.ctx, in.Chosen()); err != nil {
-				return err
-			}
-			found, failures := in.Certificates(in.ctx, in.Chosen())
-			masked := map[string]string{}
-			for host, failure := range failures {
-				masked[host] = in.Masker.Mask(failure.Error())
-			}
-			check := ui.NewCertificateCheck(spec.Hosts(in.Chosen()), found, masked, int(*warnDays))
-			if err := output.write(cmd.OutOrStdout(), check); err != nil || check.OK {
-				return err
-			}
-			return exit.Quiet(exit.Failed)
-		})
-	}
-	return cmd
+	return cluster.handle(cmd, func(in *invocation, _ []string) error {
+		if err := in.Reach(in.ctx, in.Chosen()); err != nil {
+			return err
+		}
+		found, failures := in.Certificates(in.ctx, in.Chosen())
+		masked := map[string]string{}
+		for host, failure := range failures {
+			masked[host] = in.Masker.Mask(failure.Error())
+		}
+		check := ui.NewCertificateCheck(spec.Hosts(in.Chosen()), found, masked, int(*warnDays))
+		if err := output.write(cmd.OutOrStdout(), check); err != nil || check.OK {
+			return err
+		}
+		return exit.Quiet(exit.Failed)
+	})
 }
 
 func newCertsRotateCommand() *cobra.Command {
@@ -65,7 +62,7 @@ Services: ` + strings.Join(rke2.CertificateServiceNames(), ", "),
 		Example: "  drover certs rotate -i inventory\n  drover certs rotate -i inventory --service api-server --service etcd",
 	}
 	cluster := addClusterFlags(cmd)
-	run := cluster.addRunFlags(cmd)
+	cluster.addRunFlags(cmd)
 	cluster.limit, cluster.outage = addLimitFlag(cmd), true
 	services := cmd.Flags().StringSlice("service", nil, "rotate only this `service`'s certificates; may be repeated")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("service", cobra.FixedCompletions(rke2.CertificateServiceNames(), cobra.ShellCompDirectiveNoFileComp)))
@@ -78,7 +75,7 @@ Services: ` + strings.Join(rke2.CertificateServiceNames(), ", "),
 			if err != nil {
 				return err
 			}
-			return run.executeAndReport(in, plan, func(*engine.Report) ui.Result {
+			return in.executeAndReport(plan, func(*engine.Report) ui.Result {
 				after, _ := in.Certificates(in.ctx, in.Chosen()) // the run has reported the hosts that fail
 				return ui.NewRenewals(spec.Hosts(in.Chosen()), *services, before, after)
 			})

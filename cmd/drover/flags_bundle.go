@@ -11,10 +11,10 @@ import (
 	"filippo.io/age"
 	"github.com/spf13/cobra"
 
+	"github.com/drover-rke2/drover/internal/backup"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/localfile"
 	"github.com/drover-rke2/drover/internal/snapshot"
-	"github.com/drover-rke2/drover/tasks"
 )
 
 const bundleHelp = `A bundle holds the snapshot and the server token, and so every key and Secret of the cluster.
@@ -42,7 +42,7 @@ func (f *bundleFlags) byKey() bool { return len(f.recipients)+len(f.recipientFil
 func (f *bundleFlags) byPassphrase() bool { return f.askPassphrase || f.passphraseFile != "" }
 
 // keeping checks the flags, so that a mistake shows before any host is asked.
-func (f *bundleFlags) keeping(cmd *cobra.Command) (keeping tasks.Keeping, err error) {
+func (f *bundleFlags) keeping(cmd *cobra.Command) (keeping backup.Destination, err error) {
 	if cmd.Flags().Changed("out") {
 		if keeping, err = destination(f.out); err != nil {
 			return keeping, exit.Refusef("--out: %w", err)
@@ -62,15 +62,15 @@ func (f *bundleFlags) keeping(cmd *cobra.Command) (keeping tasks.Keeping, err er
 	return keeping, exit.Refuse(err)
 }
 
-func destination(out string) (tasks.Keeping, error) {
-	keeping, folder := tasks.Keeping{Path: out}, filepath.Dir(out)
+func destination(out string) (backup.Destination, error) {
+	keeping, folder := backup.Destination{Path: out}, filepath.Dir(out)
 	switch info, err := os.Stat(out); {
 	case out == "" || out == "-":
 		return keeping, errors.New("name a file or a folder")
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return keeping, err
 	case (err == nil && info.IsDir()) || strings.HasSuffix(out, "/"):
-		keeping, folder = tasks.Keeping{Folder: out}, filepath.Clean(out)
+		keeping, folder = backup.Destination{Folder: out}, filepath.Clean(out)
 	case err == nil && !info.Mode().IsRegular():
 		return keeping, localfile.CheckReplaceable(out, "bundle", nil)
 	case localfile.IsStdout(out):
@@ -112,7 +112,7 @@ func (f *bundleFlags) readRecipients() ([]age.Recipient, error) {
 	return recipients, nil
 }
 
-func (f *bundleFlags) choosePassphrase(cmd *cobra.Command, keeping *tasks.Keeping) error {
+func (f *bundleFlags) choosePassphrase(cmd *cobra.Command, keeping *backup.Destination) error {
 	choose := func() (string, error) { return readPassphrase(f.passphraseFile) }
 	if f.passphraseFile == "" {
 		choose = func() (string, error) { return askNewPassphrase(cmd) }

@@ -12,31 +12,34 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/drover-rke2/drover/cmd/drover/internal/operate"
+	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/contract"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/lease"
-	"github.com/drover-rke2/drover/internal/operate"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/internal/spec"
-	"github.com/drover-rke2/drover/internal/ui"
 	"github.com/drover-rke2/drover/internal/words"
-	"github.com/drover-rke2/drover/tasks"
+	"github.com/drover-rke2/drover/tasks/plan"
 )
 
 // clusterFlags are the flags of every command that reaches hosts.
 type clusterFlags struct {
 	inventory *inventoryFlags
 	ssh       *sshFlags
-	// limit is nil for a command without --limit.
+	// limit and tags are nil for a command without them.
 	limit *limitFlag
+	tags  *tagFlags
 	// run is nil for a command that only reads.
 	run       *runFlags
 	verbosity int
 	timings   bool
 	// outage marks a command that must work whatever else the inventory gets wrong.
 	outage bool
+	// readOnly marks a command that runs plans, and yet needs no lease.
+	readOnly bool
 }
 
 func addClusterFlags(cmd *cobra.Command) *clusterFlags {
@@ -49,7 +52,9 @@ func addClusterFlags(cmd *cobra.Command) *clusterFlags {
 // invocation is one run of a command against a cluster.
 type invocation struct {
 	*operate.Session
-	cmd   *cobra.Command
+	cmd *cobra.Command
+	// flags is nil for a command that runs no plan.
+	flags *runFlags
 	began time.Time
 	// ctx ends at the first Ctrl-C, and hard at the second.
 	ctx, hard context.Context
@@ -69,17 +74,25 @@ func (in *invocation) timings(console *ui.Console, masker *secret.Masker) ui.Tim
 }
 
 // summarize tells how the tasks of a plan went.
-func (in *invocation) summarize(plan *tasks.Plan, report *engine.Report) ui.Summary {
-	summary := ui.NewSummary(plan, report, time.Since(in.began), in.Masker)
+func (in *invocation) summarize(p *plan.Plan, report *engine.Report) ui.Summary {
+	summary := ui.NewSummary(p, report, time.Since(in.began), in.Masker)
 	summary.Timings = in.timings(in.Console, in.Masker)
 	return summary
+}
+
+// handle makes do the whole of a command.
+func (f *clusterFlags) handle(cmd *cobra.Command, do func(in *invocation, args []string) error) *cobra.Command {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return f.with(cmd, func(in *invocation) error { return do(in, args) })
+	}
+	return cmd
 }
 
 // with loads the inventory, and gives do a session. Nothing is connected until the session asks.
 func (f *clusterFlags) with(cmd *cobra.Command, do func(*invocation) error) error {
 	masker := &secret.Masker{}
 	console := ui.NewConsole(cmd.ErrOrStderr(), masker)
-	in := &invocation{cmd: cmd, began: time.Now(), timed: f.timings}
+	in := &invocation{cmd: cmd, flags: f.run, began: time.Now(), timed: f.timings}
 	var release func()
 	leased, abort := context.WithCancelCause(cmd.Context())
 	defer abort(nil)
@@ -92,7 +105,7 @@ func (f *clusterFlags) with(cmd *cobra.Command, do func(*invocation) error) erro
 	cmd.SetContext(in.ctx)
 
 	err := f.open(in, operate.Request{
-		Changes: f.run != nil && !f.run.dryRun, Holder: lease.ThisRun(publicCommand(cmd), in.began), Abort: abort,
+		Changes: f.run != nil && !f.run.dryRun && !f.readOnly, Holder: lease.ThisRun(publicCommand(cmd), in.began), Abort: abort,
 		Outage: f.outage, Console: console, Masker: masker,
 	})
 	if err == nil {
@@ -116,7 +129,7 @@ func (f *clusterFlags) with(cmd *cobra.Command, do func(*invocation) error) erro
 
 // beyondInterruption leaves out the causes that say only that the command was stopped.
 func beyondInterruption(err error) []error {
-	return slices.DeleteFunc(slices.Clone(causesOf(err)), func(cause error) bool {
+	return slices.DeleteFunc(slices.Clone(exit.Causes(err)), func(cause error) bool {
 		return cause.Error() == "" || errors.Is(cause, remote.ErrInterrupted) || errors.Is(cause, engine.ErrInterrupted) ||
 			strings.HasSuffix(cause.Error(), context.Canceled.Error())
 	})
@@ -169,6 +182,8 @@ func (f *clusterFlags) open(in *invocation, request operate.Request) (err error)
 	}
 	if in.Session, err = operate.Open(request); err == nil && len(in.Chosen()) == 0 {
 		return exit.Refusef("--limit: no host that it matches is in kube_control_plane, etcd or kube_node")
+	} else if err == nil && f.tags != nil && !f.readOnly {
+		return f.tags.apply(in)
 	}
 	return err
 }
@@ -179,7 +194,7 @@ func maskError(err error, masker *secret.Masker) error {
 		return err
 	}
 	var masked *multierror.Error
-	for _, cause := range causesOf(err) {
+	for _, cause := range exit.Causes(err) {
 		masked = multierror.Append(masked, errors.New(ui.Printable(masker.Mask(cause.Error()))))
 	}
 	return exit.With(exit.CodeOf(err), masked)

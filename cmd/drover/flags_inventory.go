@@ -89,7 +89,7 @@ func blameRepository(sources []string, err error) error {
 	for _, source := range sources {
 		below := filepath.Join(source, "inventory")
 		if info, missing := os.Stat(below); missing == nil && info.IsDir() {
-			return fmt.Errorf("%w\n-i reads every file below %s as a hosts file. Did you mean -i %s?", causesOf(err)[0], source, below)
+			return fmt.Errorf("%w\n-i reads every file below %s as a hosts file. Did you mean -i %s?", exit.Causes(err)[0], source, below)
 		}
 	}
 	return err

@@ -10,13 +10,12 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/drover-rke2/drover/cmd/drover/internal/operate"
+	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/exit"
-	"github.com/drover-rke2/drover/internal/operate"
 	"github.com/drover-rke2/drover/internal/remote"
-	"github.com/drover-rke2/drover/internal/spec"
-	"github.com/drover-rke2/drover/internal/ui"
-	"github.com/drover-rke2/drover/tasks"
+	"github.com/drover-rke2/drover/tasks/plan"
 )
 
 // runFlags are the flags of every command that changes hosts.
@@ -46,34 +45,46 @@ func addForksFlag(cmd *cobra.Command, forks *uint) {
 	cmd.Flags().UintVarP(forks, "forks", "f", 0, "run at most this `number` of tasks at once (default no limit)")
 }
 
-// planAndExecute executes what planner makes of the steps that the tags select.
-func (f *runFlags) planAndExecute(in *invocation, tags *tagFlags, planner func(steps func(spec.Step) bool) (*tasks.Plan, error)) error {
-	steps, err := tags.steps(in)
+// execute runs what a planner has returned, or with --dry-run prints it.
+func (in *invocation) execute(p *plan.Plan, err error) error {
 	if err != nil {
 		return err
 	}
-	plan, err := planner(steps)
-	if err != nil {
-		return err
-	}
-	return f.execute(in, plan)
+	return in.executeAndReport(p, nil)
 }
 
-// execute runs a plan, or with --dry-run prints it.
-func (f *runFlags) execute(in *invocation, plan *tasks.Plan) error {
-	return f.executeAndReport(in, plan, nil)
+// stages is for an operation of several plans. A phrase is asked for once.
+func (in *invocation) stages() *operate.Stages {
+	stages := &operate.Stages{}
+	stages.Run = func(p *plan.Plan) (*engine.Report, error) {
+		report, err := in.flags.run(in, p)
+		in.running.Store(stages.Begun || report != nil)
+		for _, task := range p.Tasks {
+			for _, gate := range task.Gates {
+				if report != nil && !slices.Contains(in.flags.phrases, gate.Phrase) {
+					in.flags.phrases = append(in.flags.phrases, gate.Phrase)
+				}
+			}
+		}
+		return report, err
+	}
+	if in.flags.dryRun {
+		stages.Show = func(p *plan.Plan) error { return showPlan(in, p, in.flags.output.format) }
+	}
+	return stages
 }
 
 // executeAndReport adds to the summary what result, if not nil, finds once the run has ended, however it ended.
-func (f *runFlags) executeAndReport(in *invocation, plan *tasks.Plan, result func(*engine.Report) ui.Result) error {
+func (in *invocation) executeAndReport(p *plan.Plan, result func(*engine.Report) ui.Result) error {
+	f := in.flags
 	if f.dryRun {
-		return showPlan(in, plan, f.output.format)
+		return showPlan(in, p, f.output.format)
 	}
-	report, runErr := f.run(in, plan)
+	report, runErr := f.run(in, p)
 	if report == nil {
 		return runErr
 	}
-	summary := in.summarize(plan, report)
+	summary := in.summarize(p, report)
 	if result != nil {
 		summary.Result = result(report)
 	}
@@ -81,17 +92,17 @@ func (f *runFlags) executeAndReport(in *invocation, plan *tasks.Plan, result fun
 }
 
 // run returns a nil report if nothing was started.
-func (f *runFlags) run(in *invocation, plan *tasks.Plan) (*engine.Report, error) {
+func (f *runFlags) run(in *invocation, p *plan.Plan) (*engine.Report, error) {
 	if f.waitTimeout <= 0 {
 		return nil, exit.Refusef("--wait-timeout must be more than zero, such as 10m")
 	}
 	options := operate.RunOptions{
 		Title: in.cmd.CommandPath(), Parallel: int(f.forks), WaitTimeout: f.waitTimeout, Phrases: f.phrases, Gentle: in.ctx,
 	}
-	if prompter := operatorTerminal(); prompter == nil && plan.Prompts {
+	if prompter := operatorTerminal(); prompter == nil && p.Prompts {
 		return nil, exit.Refusef("upgrade_node_confirm and upgrade_node_post_upgrade_confirm need a terminal to ask on\nUnset them, or use their _pause_seconds.")
 	} else if prompter != nil {
-		if err := f.approve(in, plan, prompter); err != nil {
+		if err := f.approve(in, p, prompter); err != nil {
 			return nil, err
 		}
 		options.Confirm = func(ctx context.Context, question string) (bool, error) {
@@ -103,18 +114,18 @@ func (f *runFlags) run(in *invocation, plan *tasks.Plan) (*engine.Report, error)
 		}
 	}
 	in.running.Store(true)
-	report, err := in.Run(in.hard, plan, options)
+	report, err := in.Run(in.hard, p, options)
 	in.running.Store(report != nil)
 	return report, err
 }
 
 // approve shows the restarts and drains, and asks once whether to go ahead. A phrase that is about to be typed is answer enough.
-func (f *runFlags) approve(in *invocation, plan *tasks.Plan, terminal *remote.Terminal) error {
-	if f.approved || !slices.ContainsFunc(plan.Tasks, func(t tasks.Task) bool { return t.Kind.Disturbs() }) {
+func (f *runFlags) approve(in *invocation, p *plan.Plan, terminal *remote.Terminal) error {
+	if f.approved || !slices.ContainsFunc(p.Tasks, func(t plan.Task) bool { return t.Kind.Disturbs() }) {
 		return nil
 	}
 	f.approved = true
-	shown := ui.NewPlan(plan, in.Masker)
+	shown := ui.NewPlan(p, in.Masker)
 	in.Console.Printf("%s", shown.Disturbances())
 	if slices.ContainsFunc(shown.Gates, func(gate ui.Gate) bool { return !slices.Contains(f.phrases, gate.Phrase) }) {
 		return nil
@@ -135,8 +146,8 @@ func operatorTerminal() *remote.Terminal {
 }
 
 // showPlan fails as the run would, if the plan leaves hosts out.
-func showPlan(in *invocation, plan *tasks.Plan, format string) error {
-	shown := ui.NewPlan(plan, in.Masker)
+func showPlan(in *invocation, p *plan.Plan, format string) error {
+	shown := ui.NewPlan(p, in.Masker)
 	write := shown.WriteText
 	switch format {
 	case formatJSON:
@@ -149,13 +160,20 @@ func showPlan(in *invocation, plan *tasks.Plan, format string) error {
 	if err := write(in.cmd.OutOrStdout()); err != nil {
 		return err
 	}
-	return operate.HeldError(plan)
+	return operate.HeldError(p)
 }
 
 // reportPlan is showPlan that, for --detailed-exitcode, also says by its exit code that changes are pending.
-func reportPlan(in *invocation, plan *tasks.Plan, format string, detailed bool) error {
-	if err := showPlan(in, plan, format); err != nil || !detailed || !plan.Changes() {
+func reportPlan(in *invocation, p *plan.Plan, format string, detailed bool) error {
+	if err := showPlan(in, p, format); err != nil || !detailed || !p.Changes() {
 		return err
 	}
 	return exit.Quiet(exit.Pending)
+}
+
+// executes makes a command of a planner that needs no flags of its own.
+func executes(cmd *cobra.Command, planner func(in *invocation, args []string) (*plan.Plan, error)) *cobra.Command {
+	cluster := addClusterFlags(cmd)
+	cluster.addRunFlags(cmd)
+	return cluster.handle(cmd, func(in *invocation, args []string) error { return in.execute(planner(in, args)) })
 }

@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/drover-rke2/drover/cmd/drover/internal/savedplan"
 	"github.com/drover-rke2/drover/internal/exit"
-	"github.com/drover-rke2/drover/internal/savedplan"
-	"github.com/drover-rke2/drover/tasks"
+	"github.com/drover-rke2/drover/tasks/plan"
 )
 
 // pathFlag refuses an empty path, as from an unset shell variable: --plan must never fall back to an unreviewed run.
@@ -31,8 +31,8 @@ func scopeOf(in *invocation, tags *tagFlags) savedplan.Scope {
 	}
 }
 
-func savePlan(in *invocation, path string, plan *tasks.Plan, tags *tagFlags) error {
-	if err := in.SavePlan(in.ctx, path, plan, scopeOf(in, tags), droverVersion()); err != nil {
+func savePlan(in *invocation, path string, p *plan.Plan, tags *tagFlags) error {
+	if err := in.SavePlan(in.ctx, path, p, scopeOf(in, tags), droverVersion()); err != nil {
 		return err
 	}
 	in.Console.Printf("Saved. Run it with 'drover converge --plan %s'.", path)
@@ -40,7 +40,7 @@ func savePlan(in *invocation, path string, plan *tasks.Plan, tags *tagFlags) err
 }
 
 // convergeSaved plans afresh with the saved limit and tags, under the lease, and runs that plan only if it is the saved one.
-func convergeSaved(in *invocation, path string, tags *tagFlags, run *runFlags) error {
+func convergeSaved(in *invocation, path string, tags *tagFlags) error {
 	saved, err := savedplan.Read(path)
 	if err != nil {
 		return exit.Refusef("--plan: %w", err)
@@ -56,13 +56,16 @@ func convergeSaved(in *invocation, path string, tags *tagFlags, run *runFlags) e
 			in.Limit[host] = true
 		}
 	}
-	plan, err := planConverge(in, &tagFlags{tags: saved.Tags, skipped: saved.SkipTags})
+	if err := (&tagFlags{tags: saved.Tags, skipped: saved.SkipTags}).apply(in); err != nil {
+		return err
+	}
+	plan, err := in.PlanConverge(in.ctx)
 	if err != nil {
 		return err
 	}
 	if err := in.MatchPlan(in.ctx, saved, plan, droverVersion()); err != nil {
 		return err
 	}
-	run.approved = true
-	return run.execute(in, plan)
+	in.flags.approved = true
+	return in.execute(plan, nil)
 }

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-rke2/drover/cmd/drover/internal/operate"
+	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/internal/exit"
-	"github.com/drover-rke2/drover/internal/operate"
 	"github.com/drover-rke2/drover/internal/snapshot"
-	"github.com/drover-rke2/drover/internal/ui"
 )
 
 // snapshotKeyFlags are the flags of every command that reads a snapshot from a file.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/drover-rke2/drover/internal/contract"
 	"github.com/drover-rke2/drover/internal/exit"
-	"github.com/drover-rke2/drover/internal/spec"
 )
 
 // tagFlags select steps by Kubespray's tags.
@@ -22,18 +21,19 @@ func addTagFlags(cmd *cobra.Command) *tagFlags {
 	return f
 }
 
-// steps returns nil for all steps, and says what each tag means here.
-func (f *tagFlags) steps(in *invocation) (func(spec.Step) bool, error) {
+// apply selects the session's steps, and says what each tag means here.
+func (f *tagFlags) apply(in *invocation) error {
 	// An unset shell variable must not widen a run to every step.
 	if in.cmd.Flags().Changed("tags") && strings.TrimSpace(strings.Join(f.tags, "")) == "" && f.tags != nil {
-		return nil, exit.Refusef("--tags is empty\nLeave it out to run every step.")
+		return exit.Refusef("--tags is empty\nLeave it out to run every step.")
 	}
 	selection, err := contract.SelectSteps(f.tags, f.skipped)
 	if err != nil {
-		return nil, exit.Refuse(err)
+		return exit.Refuse(err)
 	}
 	for _, note := range selection.Notes {
 		in.Console.Printf("note: %s", note)
 	}
-	return selection.Has, nil
+	in.Steps = selection.Has
+	return nil
 }

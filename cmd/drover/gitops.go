@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/engine"
-	"github.com/drover-rke2/drover/internal/ui"
-	"github.com/drover-rke2/drover/tasks"
+	"github.com/drover-rke2/drover/tasks/addontask"
 )
 
 func newGitOpsCommand() *cobra.Command {
@@ -23,17 +23,17 @@ From then on converge keeps both up, as the add-ons argocd or flux and gitops-ro
 		Example: example,
 	}
 	cluster := addClusterFlags(bootstrap)
-	run := cluster.addRunFlags(bootstrap)
+	cluster.addRunFlags(bootstrap)
 	bootstrap.RunE = func(cmd *cobra.Command, _ []string) error {
 		return cluster.with(cmd, func(in *invocation) error {
 			plan, err := in.PlanGitOps(in.ctx)
 			if err != nil {
 				return err
 			}
-			return run.executeAndReport(in, plan, func(*engine.Report) ui.Result {
+			return in.executeAndReport(plan, func(*engine.Report) ui.Result {
 				ctx, cancel := context.WithTimeout(in.hard, 30*time.Second)
 				defer cancel()
-				root, _ := tasks.GitOpsRoot(in.Cluster) // the plan has it
+				root, _ := addontask.GitOpsRoot(in.Cluster) // the plan has it
 				live, err := in.API.Get(ctx, root)
 				return ui.NewSync(root, live, err, in.Masker)
 			})

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/internal/exit"
-	"github.com/drover-rke2/drover/internal/ui"
 )
 
 func newHealthCommand() *cobra.Command {
@@ -17,17 +17,14 @@ func newHealthCommand() *cobra.Command {
 	}
 	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd)
 	cluster.limit, cluster.outage = addLimitFlag(cmd), true
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return cluster.with(cmd, func(in *invocation) error {
-			health, err := in.Health(in.ctx)
-			if err != nil {
-				return err
-			}
-			if err := output.write(cmd.OutOrStdout(), ui.Health(health)); err != nil || health.Healthy {
-				return err
-			}
-			return exit.Quiet(exit.Failed)
-		})
-	}
-	return cmd
+	return cluster.handle(cmd, func(in *invocation, _ []string) error {
+		health, err := in.Health(in.ctx)
+		if err != nil {
+			return err
+		}
+		if err := output.write(cmd.OutOrStdout(), ui.Health(health)); err != nil || health.Healthy {
+			return err
+		}
+		return exit.Quiet(exit.Failed)
+	})
 }

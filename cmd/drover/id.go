@@ -14,14 +14,11 @@ func newIDCommand() *cobra.Command {
 	}
 	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd)
 	cluster.outage = true
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return cluster.with(cmd, func(in *invocation) error {
-			id, err := in.ID(in.ctx)
-			if err != nil {
-				return err
-			}
-			return output.writeEither(cmd.OutOrStdout(), map[string]string{"cluster_id": id}, asText(id+"\n"))
-		})
-	}
-	return cmd
+	return cluster.handle(cmd, func(in *invocation, _ []string) error {
+		id, err := in.ID(in.ctx)
+		if err != nil {
+			return err
+		}
+		return output.writeEither(cmd.OutOrStdout(), map[string]string{"cluster_id": id}, asText(id+"\n"))
+	})
 }

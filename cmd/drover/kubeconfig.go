@@ -24,32 +24,29 @@ a cluster administrator, so keep it as you would a root password.`,
 	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd)
 	cluster.outage = true
 	path := cmd.Flags().String("out", "", "write it to this `file`, with mode 0600")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return cluster.with(cmd, func(in *invocation) error {
-			content, err := in.Kubeconfig(in.ctx)
-			if err == nil && output.format == formatJSON {
-				content, err = yaml.YAMLToJSON(content)
-				content = append(content, '\n')
-			}
-			if err != nil {
-				return err
-			}
-			if *path == "" {
-				_, err = cmd.OutOrStdout().Write(content)
-				return err
-			}
-			if err := localfile.CheckReplaceable(*path, "kubeconfig of this cluster", func(r io.Reader) bool {
-				earlier, err := io.ReadAll(io.LimitReader(r, int64(4*len(content))))
-				return err == nil && kube.IsExport(earlier, content)
-			}); err != nil {
-				return exit.Refusef("--out: %w", err)
-			}
-			if err := localfile.Write(*path, 0o600, content); err != nil {
-				return fmt.Errorf("--out: %w", err)
-			}
-			in.Console.Printf("Wrote %s.", *path)
-			return nil
-		})
-	}
-	return cmd
+	return cluster.handle(cmd, func(in *invocation, _ []string) error {
+		content, err := in.Kubeconfig(in.ctx)
+		if err == nil && output.format == formatJSON {
+			content, err = yaml.YAMLToJSON(content)
+			content = append(content, '\n')
+		}
+		if err != nil {
+			return err
+		}
+		if *path == "" {
+			_, err = cmd.OutOrStdout().Write(content)
+			return err
+		}
+		if err := localfile.CheckReplaceable(*path, "kubeconfig of this cluster", func(r io.Reader) bool {
+			earlier, err := io.ReadAll(io.LimitReader(r, int64(4*len(content))))
+			return err == nil && kube.IsExport(earlier, content)
+		}); err != nil {
+			return exit.Refusef("--out: %w", err)
+		}
+		if err := localfile.Write(*path, 0o600, content); err != nil {
+			return fmt.Errorf("--out: %w", err)
+		}
+		in.Console.Printf("Wrote %s.", *path)
+		return nil
+	})
 }

@@ -3,13 +3,10 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
-
-	"github.com/hashicorp/go-multierror"
 
 	"github.com/drover-rke2/drover/internal/exit"
 )
@@ -31,7 +28,7 @@ func printError(w io.Writer, err error) {
 	if err == nil || err.Error() == "" {
 		return
 	}
-	causes := causesOf(err)
+	causes := exit.Causes(err)
 	for i, cause := range causes {
 		text := strings.TrimSpace(cause.Error())
 		if first, advice, _ := strings.Cut(text, "\n"); i+1 < len(causes) && !strings.HasSuffix(first, ":") {
@@ -41,22 +38,4 @@ func printError(w io.Writer, err error) {
 		}
 		fmt.Fprintln(w, "error:", strings.ReplaceAll(text, "\n", "\n  "))
 	}
-}
-
-// causesOf takes apart the collections of errors in err, and keeps whatever was joined to them.
-func causesOf(err error) (causes []error) {
-	several, collects := errors.AsType[*multierror.Error](err)
-	switch {
-	case !collects:
-		return []error{err}
-	case err.Error() == several.Error():
-		return several.Errors
-	}
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		for _, part := range joined.Unwrap() {
-			causes = append(causes, causesOf(part)...)
-		}
-		return causes
-	}
-	return causesOf(errors.Unwrap(err))
 }

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-rke2/drover/cmd/drover/internal/operate"
 	"github.com/drover-rke2/drover/internal/exit"
-	"github.com/drover-rke2/drover/internal/operate"
-	"github.com/drover-rke2/drover/internal/spec"
-	"github.com/drover-rke2/drover/tasks"
+	"github.com/drover-rke2/drover/tasks/node"
+	"github.com/drover-rke2/drover/tasks/plan"
 )
 
 func newNodeCommand() *cobra.Command {
@@ -42,23 +42,14 @@ Then the host joins as a new node.`,
 }
 
 // joinCommand has a command join the hosts that its arguments name.
-func joinCommand(planner func(*operate.Session, context.Context) (*tasks.Plan, error), cmd *cobra.Command) *cobra.Command {
+func joinCommand(planner func(*operate.Session, context.Context) (*plan.Plan, error), cmd *cobra.Command) *cobra.Command {
 	cmd.Args = cobra.MinimumNArgs(1)
-	cluster := addClusterFlags(cmd)
-	run := cluster.addRunFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, hosts []string) error {
-		return cluster.with(cmd, func(in *invocation) error {
-			if err := in.Choose(hosts); err != nil {
-				return err
-			}
-			plan, err := planner(in.Session, in.ctx)
-			if err != nil {
-				return err
-			}
-			return run.execute(in, plan)
-		})
-	}
-	return cmd
+	return executes(cmd, func(in *invocation, hosts []string) (*plan.Plan, error) {
+		if err := in.Choose(hosts); err != nil {
+			return nil, err
+		}
+		return planner(in.Session, in.ctx)
+	})
 }
 
 func newNodeRemoveCommand() *cobra.Command {
@@ -76,28 +67,14 @@ inventory lacks.`,
 	}
 	cluster := addClusterFlags(cmd)
 	cluster.outage = true
-	run := cluster.addRunFlags(cmd)
+	cluster.addRunFlags(cmd)
 	dead := cmd.Flags().Bool("dead", false, "allow a host that cannot be reached, or that the inventory lacks; it is not drained or wiped")
-	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		return cluster.with(cmd, func(in *invocation) error {
-			return removeNodes(in, tasks.Removal{Names: names, Dead: *dead}, &tagFlags{}, run)
-		})
-	}
-	return cmd
+	return cluster.handle(cmd, func(in *invocation, names []string) error {
+		return in.execute(in.PlanRemoval(in.ctx, node.Removal{Names: names, Dead: *dead}))
+	})
 }
 
-func removeNodes(in *invocation, removal tasks.Removal, tags *tagFlags, run *runFlags) error {
-	if slices.Contains(removal.Names, "") {
-		return exit.Refusef("a node's name is empty")
-	}
-	return run.planAndExecute(in, tags, func(steps func(spec.Step) bool) (*tasks.Plan, error) { return in.PlanRemoval(in.ctx, removal, steps) })
-}
-
-func scalePlaybook(in *invocation, tags *tagFlags, run *runFlags) error {
-	return run.planAndExecute(in, tags, func(steps func(spec.Step) bool) (*tasks.Plan, error) { return in.PlanScale(in.ctx, steps) })
-}
-
-func removeNodePlaybook(in *invocation, tags *tagFlags, run *runFlags) error {
+func removeNodePlaybook(in *invocation) error {
 	pattern := in.Cluster.Operations.Removal.Pattern
 	if pattern == "" {
 		return exit.Refusef("remove-node.yml needs the hosts to remove, as in -e node=agent2")
@@ -109,5 +86,5 @@ func removeNodePlaybook(in *invocation, tags *tagFlags, run *runFlags) error {
 	if hosts = slices.DeleteFunc(hosts, func(host string) bool { return in.Limit != nil && !in.Limit[host] }); len(hosts) == 0 {
 		return exit.Refusef("--limit leaves none of the hosts of node=%s", pattern)
 	}
-	return removeNodes(in, tasks.Removal{Names: hosts, Dead: !in.Cluster.Operations.Removal.ResetHosts}, tags, run)
+	return in.execute(in.PlanRemoval(in.ctx, node.Removal{Names: hosts, Dead: !in.Cluster.Operations.Removal.ResetHosts}))
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/internal/localfile"
-	"github.com/drover-rke2/drover/internal/ui"
 )
 
 // The values of -o.

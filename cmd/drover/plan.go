@@ -15,8 +15,8 @@ the files it writes, and the tasks it waits for. Secrets are masked.`,
   drover plan -i inventory/hosts.yml -o markdown --detailed-exitcode
   drover plan -i inventory/hosts.yml -o dot | dot -Tsvg >plan.svg`,
 	}
-	cluster, tags, output := addClusterFlags(cmd), addTagFlags(cmd), addOutputFlag(cmd, formatMarkdown, formatDot)
-	cluster.limit = addLimitFlag(cmd)
+	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd, formatMarkdown, formatDot)
+	cluster.limit, cluster.tags = addLimitFlag(cmd), addTagFlags(cmd)
 	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if changes are pending")
 	addForksFlag(cmd, new(uint)) // so that plan takes converge's command line
 	var out pathFlag
@@ -24,9 +24,9 @@ the files it writes, and the tasks it waits for. Secrets are masked.`,
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		leaveStdoutTo(cmd, string(out))
 		return cluster.with(cmd, func(in *invocation) error {
-			plan, err := planConverge(in, tags)
+			plan, err := in.PlanConverge(in.ctx)
 			if err == nil && out != "" {
-				err = savePlan(in, string(out), plan, tags)
+				err = savePlan(in, string(out), plan, cluster.tags)
 			}
 			if err != nil {
 				return err

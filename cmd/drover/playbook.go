@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/internal/contract"
 	"github.com/drover-rke2/drover/internal/exit"
-	"github.com/drover-rke2/drover/internal/ui"
-	"github.com/drover-rke2/drover/tasks"
+	"github.com/drover-rke2/drover/tasks/host"
 )
 
 // playbook is one of Kubespray's, run by the planner that does its job.
@@ -18,14 +18,14 @@ type playbook struct {
 	readOnly bool
 	// outage has the meaning of clusterFlags.outage.
 	outage bool
-	run    func(*invocation, *tagFlags, *runFlags) error
+	run    func(*invocation) error
 }
 
 var playbooks = map[string]playbook{
-	"cluster.yml":               {run: clusterPlaybook},
-	"scale.yml":                 {run: scalePlaybook},
+	"cluster.yml":               {run: func(in *invocation) error { return converge(in, in.PlanClusterPlaybook) }},
+	"scale.yml":                 {run: func(in *invocation) error { return in.execute(in.PlanScale(in.ctx)) }},
 	"remove-node.yml":           {outage: true, run: removeNodePlaybook},
-	"upgrade-cluster.yml":       {run: upgrade},
+	"upgrade-cluster.yml":       {run: upgradeCluster},
 	"reset.yml":                 {run: reset},
 	"recover-control-plane.yml": {outage: true, run: recoverPlaybook},
 	"facts.yml":                 {readOnly: true, outage: true, run: reportFacts},
@@ -44,9 +44,9 @@ func newPlaybookCommand() *cobra.Command {
 		Args:      cobra.ExactArgs(1),
 		ValidArgs: names,
 	}
-	cluster, tags := addClusterFlags(cmd), addTagFlags(cmd)
+	cluster := addClusterFlags(cmd)
 	run := cluster.addRunFlags(cmd)
-	cluster.limit = addLimitFlag(cmd)
+	cluster.limit, cluster.tags = addLimitFlag(cmd), addTagFlags(cmd)
 	addSaveSnapshotFlag(cmd)
 	cmd.Flags().BoolVarP(&run.dryRun, "check", "C", false, "the same as --dry-run")
 	cmd.Flags().BoolP("diff", "D", false, "accepted for Ansible's sake: a plan always has its diffs")
@@ -60,28 +60,26 @@ func newPlaybookCommand() *cobra.Command {
 		if !offered {
 			return exit.Refusef("this drover cannot run %s; it runs %s", row.Name, strings.Join(names, ", "))
 		}
-		if cluster.outage = chosen.outage; chosen.readOnly {
-			cluster.run = nil
-		}
-		return cluster.with(cmd, func(in *invocation) error { return chosen.run(in, tags, run) })
+		cluster.outage, cluster.readOnly = chosen.outage, chosen.readOnly
+		return cluster.with(cmd, chosen.run)
 	}
 	return cmd
 }
 
-func reportFacts(in *invocation, _ *tagFlags, run *runFlags) error {
+func reportFacts(in *invocation) error {
 	if err := in.Reach(in.ctx, in.Chosen()); err != nil {
 		return err
 	}
 	facts := ui.NewFacts(in.Chosen(), in.State(), in.Masker)
-	if err := run.output.write(in.cmd.OutOrStdout(), facts); err != nil || facts.Complete() {
+	if err := in.flags.output.write(in.cmd.OutOrStdout(), facts); err != nil || facts.Complete() {
 		return err
 	}
 	return exit.Quiet(exit.Failed)
 }
 
-func waitForCloudInit(in *invocation, _ *tagFlags, run *runFlags) error {
+func waitForCloudInit(in *invocation) error {
 	if err := in.Reach(in.ctx, in.Chosen()); err != nil {
 		return err
 	}
-	return run.execute(in, tasks.WaitForCloudInit(in.Cluster, in.State()))
+	return in.execute(host.WaitForCloudInit(in.View()), nil)
 }

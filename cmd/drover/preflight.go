@@ -3,9 +3,9 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/preflight"
-	"github.com/drover-rke2/drover/internal/ui"
 )
 
 func newPreflightCommand() *cobra.Command {
@@ -22,10 +22,7 @@ It exits with 3 if a host would be refused, and otherwise with 1 if a host does 
 	}
 	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd)
 	cluster.limit = addLimitFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return cluster.with(cmd, func(in *invocation) error { return showPreflight(in, output) })
-	}
-	return cmd
+	return cluster.handle(cmd, func(in *invocation, _ []string) error { return showPreflight(in, output) })
 }
 
 func showPreflight(in *invocation, output *outputFlag) error {

@@ -3,9 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/drover-rke2/drover/internal/spec"
-	"github.com/drover-rke2/drover/internal/ui"
-	"github.com/drover-rke2/drover/tasks"
+	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
+	"github.com/drover-rke2/drover/tasks/host"
 )
 
 const saveSnapshotFlag = "save-snapshot"
@@ -23,31 +22,26 @@ Its phrase holds the ID that 'drover id' prints. To take some nodes out of a clu
   drover reset -i inventory/hosts.yml --save-snapshot --confirm reset:1a2b3c4d`,
 	}
 	cluster := addClusterFlags(cmd)
-	run := cluster.addRunFlags(cmd)
+	cluster.addRunFlags(cmd)
 	cluster.limit = addLimitFlag(cmd)
 	addSaveSnapshotFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return cluster.with(cmd, func(in *invocation) error { return reset(in, &tagFlags{}, run) })
-	}
-	return cmd
+	return cluster.handle(cmd, func(in *invocation, _ []string) error { return reset(in) })
 }
 
 func addSaveSnapshotFlag(cmd *cobra.Command) {
 	cmd.Flags().Bool(saveSnapshotFlag, false, "before a reset, save a snapshot and the token on this machine (default: ask, on a terminal)")
 }
 
-func reset(in *invocation, tags *tagFlags, run *runFlags) error {
+func reset(in *invocation) error {
 	save, err := in.cmd.Flags().GetBool(saveSnapshotFlag)
 	if err != nil {
 		return err
 	}
 	var offer func(string) (bool, error)
-	if terminal := operatorTerminal(); terminal != nil && !run.dryRun && !in.cmd.Flags().Changed(saveSnapshotFlag) {
+	if terminal := operatorTerminal(); terminal != nil && !in.flags.dryRun && !in.cmd.Flags().Changed(saveSnapshotFlag) {
 		offer = func(folder string) (bool, error) {
 			return terminal.Confirm(in.ctx, "A reset deletes the servers' snapshots and the token.\nSave a snapshot and the token in "+ui.Printable(folder)+" first?")
 		}
 	}
-	return run.planAndExecute(in, tags, func(steps func(spec.Step) bool) (*tasks.Plan, error) {
-		return in.PlanReset(in.ctx, tasks.Reset{Save: save}, offer, steps)
-	})
+	return in.execute(in.PlanReset(in.ctx, host.Reset{Save: save}, offer))
 }

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-rke2/drover/internal/operate"
-	"github.com/drover-rke2/drover/tasks"
+	"github.com/drover-rke2/drover/cmd/drover/internal/operate"
+	"github.com/drover-rke2/drover/tasks/plan"
 )
 
 func newTokenCommand() *cobra.Command {
@@ -27,20 +27,10 @@ After an interruption, run it again.`, (*operate.Session).PlanSecretsRotation)
 }
 
 // newRotationCommand makes NOUN rotate.
-func newRotationCommand(noun, short, long string, planner func(*operate.Session, context.Context) (*tasks.Plan, error)) *cobra.Command {
+func newRotationCommand(noun, short, long string, planner func(*operate.Session, context.Context) (*plan.Plan, error)) *cobra.Command {
 	example := "  drover " + noun + ` rotate -i inventory --confirm "rotate:$(drover id -i inventory)"`
-	rotate := &cobra.Command{Use: "rotate", Short: short, Long: long, Example: example}
-	cluster := addClusterFlags(rotate)
-	run := cluster.addRunFlags(rotate)
-	rotate.RunE = func(cmd *cobra.Command, _ []string) error {
-		return cluster.with(cmd, func(in *invocation) error {
-			plan, err := planner(in.Session, in.ctx)
-			if err != nil {
-				return err
-			}
-			return run.execute(in, plan)
-		})
-	}
+	rotate := executes(&cobra.Command{Use: "rotate", Short: short, Long: long, Example: example},
+		func(in *invocation, _ []string) (*plan.Plan, error) { return planner(in.Session, in.ctx) })
 	cmd := &cobra.Command{Use: noun, GroupID: groupChanging, Short: short, Example: example}
 	cmd.AddCommand(rotate)
 	return cmd

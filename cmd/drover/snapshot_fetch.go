@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/drover-rke2/drover/internal/ui"
-	"github.com/drover-rke2/drover/tasks"
+	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
+	"github.com/drover-rke2/drover/internal/backup"
 )
 
 func newSnapshotFetchCommand() *cobra.Command {
@@ -33,7 +33,7 @@ NAME is one that 'drover snapshot list' shows, HOST:NAME or S3:NAME for one copy
 			return err
 		}
 		return cluster.with(cmd, func(in *invocation) error {
-			kept, err := in.FetchSnapshot(in.ctx, append(args, tasks.Latest)[0], keeping)
+			kept, err := in.FetchSnapshot(in.ctx, append(args, backup.Latest)[0], keeping)
 			if err != nil {
 				return err
 			}

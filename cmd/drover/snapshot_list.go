@@ -4,7 +4,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
 
-	"github.com/drover-rke2/drover/internal/ui"
+	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 )
 
 func newSnapshotListCommand() *cobra.Command {
@@ -18,18 +18,15 @@ If a place cannot be read, it shows the others and exits with 1.`,
 	}
 	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd)
 	cluster.limit, cluster.outage = addLimitFlag(cmd), true
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return cluster.with(cmd, func(in *invocation) error {
-			catalog, err := in.ListSnapshots(in.ctx)
-			if err != nil {
-				return err
-			}
-			failures := multierror.Append(nil, output.write(cmd.OutOrStdout(), ui.NewSnapshotList(catalog, in.Masker)))
-			for _, unread := range catalog.Unread {
-				failures = multierror.Append(failures, unread.Err)
-			}
-			return failures.ErrorOrNil()
-		})
-	}
-	return cmd
+	return cluster.handle(cmd, func(in *invocation, _ []string) error {
+		catalog, err := in.ListSnapshots(in.ctx)
+		if err != nil {
+			return err
+		}
+		failures := multierror.Append(nil, output.write(cmd.OutOrStdout(), ui.NewSnapshotList(catalog, in.Masker)))
+		for _, unread := range catalog.Unread {
+			failures = multierror.Append(failures, unread.Err)
+		}
+		return failures.ErrorOrNil()
+	})
 }

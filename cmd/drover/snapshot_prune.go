@@ -7,7 +7,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/rke2"
-	"github.com/drover-rke2/drover/tasks"
+	"github.com/drover-rke2/drover/tasks/snapshots"
 )
 
 func newSnapshotPruneCommand() *cobra.Command {
@@ -22,9 +22,9 @@ It lists what goes, and asks for the phrase prune:ID. Bundles on this machine ar
 		Args:    cobra.ArbitraryArgs,
 	}
 	cluster, flags := addClusterFlags(cmd), cmd.Flags()
-	run := cluster.addRunFlags(cmd)
+	cluster.addRunFlags(cmd)
 	cluster.outage = true
-	var pruning tasks.Pruning
+	var pruning snapshots.Pruning
 	flags.StringVar(&pruning.Name, "name", rke2.OnDemandSnapshot, "prune those that were saved under this `word`")
 	flags.IntVar(&pruning.Keep, "keep", 0, "keep this `number` for each node (default: rke2_etcd_snapshot_retention, or 5)")
 	age := flags.Duration("older-than", 0, "also keep those that are younger than this, such as 720h")
@@ -40,11 +40,7 @@ It lists what goes, and asks for the phrase prune:ID. Bundles on this machine ar
 			pruning.Before = time.Now().Add(-*age)
 		}
 		return cluster.with(cmd, func(in *invocation) error {
-			plan, err := in.PlanSnapshotPruning(in.ctx, pruning)
-			if err != nil {
-				return err
-			}
-			return run.execute(in, plan)
+			return in.execute(in.PlanSnapshotPruning(in.ctx, pruning))
 		})
 	}
 	return cmd

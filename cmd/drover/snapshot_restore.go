@@ -3,10 +3,10 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/drover-rke2/drover/cmd/drover/internal/operate"
+	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/exit"
-	"github.com/drover-rke2/drover/internal/operate"
-	"github.com/drover-rke2/drover/internal/ui"
 )
 
 func newSnapshotRestoreCommand() *cobra.Command {
@@ -26,7 +26,8 @@ After an interruption, run it again.`,
 		Args: cobra.ExactArgs(1),
 	}
 	cluster, keys, dead := addClusterFlags(cmd), addSnapshotKeyFlags(cmd), addDeadFlag(cmd)
-	run, noUndo := cluster.addRunFlags(cmd), addNoUndoFlag(cmd)
+	cluster.addRunFlags(cmd)
+	noUndo := addNoUndoFlag(cmd)
 	cluster.limit, cluster.outage = addLimitFlag(cmd), true
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if args[0] == "" {
@@ -42,7 +43,7 @@ After an interruption, run it again.`,
 			if err != nil {
 				return err
 			}
-			return run.executeAndReport(in, plan.Plan, func(report *engine.Report) ui.Result {
+			return in.executeAndReport(plan.Plan, func(report *engine.Report) ui.Result {
 				var result ui.Recovery
 				result.Rebuilt(plan, report.Err() == nil)
 				return result

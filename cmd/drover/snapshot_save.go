@@ -3,12 +3,12 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/backup"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/snapshot"
-	"github.com/drover-rke2/drover/internal/ui"
-	"github.com/drover-rke2/drover/tasks"
 )
 
 func newSnapshotSaveCommand() *cobra.Command {
@@ -22,7 +22,8 @@ checksum and the token. With --out it also writes a bundle on this machine.
 		Example: "  drover snapshot save -i inventory --name before-change\n  drover snapshot save -i inventory --out backups/ --recipients-file keys.txt",
 	}
 	cluster := addClusterFlags(cmd)
-	run, bundle := cluster.addRunFlags(cmd), addBundleFlags(cmd, "no bundle")
+	cluster.addRunFlags(cmd)
+	bundle := addBundleFlags(cmd, "no bundle")
 	cluster.limit, cluster.outage = addLimitFlag(cmd), true
 	name := cmd.Flags().String("name", rke2.OnDemandSnapshot, "the `word` that the file's name begins with; RKE2 adds the node and the time")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -37,12 +38,12 @@ checksum and the token. With --out it also writes a bundle on this machine.
 			return err
 		}
 		return cluster.with(cmd, func(in *invocation) error {
-			var kept tasks.KeptSnapshot
+			var kept backup.Saved
 			plan, err := in.PlanSnapshot(in.ctx, *name, keeping, &kept)
 			if err != nil {
 				return err
 			}
-			return run.executeAndReport(in, plan, func(*engine.Report) ui.Result {
+			return in.executeAndReport(plan, func(*engine.Report) ui.Result {
 				if kept.Name == "" {
 					return nil
 				}

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/internal/snapshot"
-	"github.com/drover-rke2/drover/internal/ui"
 )
 
 func newSnapshotVerifyCommand() *cobra.Command {

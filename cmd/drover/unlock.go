@@ -17,15 +17,8 @@ A run that has died needs no unlock: its lease ends at once, or within a minute 
 	}
 	cluster := addClusterFlags(cmd)
 	cluster.outage = true
-	run := cluster.addRunFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return cluster.with(cmd, func(in *invocation) error {
-			plan, err := in.PlanUnlock(in.ctx)
-			if err != nil {
-				return err
-			}
-			return run.execute(in, plan)
-		})
-	}
-	return cmd
+	cluster.addRunFlags(cmd)
+	return cluster.handle(cmd, func(in *invocation, _ []string) error {
+		return in.execute(in.PlanUnlock(in.ctx))
+	})
 }

@@ -3,8 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/drover-rke2/drover/internal/spec"
-	"github.com/drover-rke2/drover/tasks"
+	"github.com/drover-rke2/drover/tasks/upgrade"
 )
 
 func newUpgradeCommand() *cobra.Command {
@@ -21,21 +20,12 @@ minor version are refused. The first failure stops the roll-out; run it again to
   drover upgrade -i inventory/hosts.yml --limit kube_control_plane:etcd
   drover upgrade -i inventory/hosts.yml -e serial=3`,
 	}
-	cluster, tags := addClusterFlags(cmd), addTagFlags(cmd)
-	run := cluster.addRunFlags(cmd)
-	cluster.limit = addLimitFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return cluster.with(cmd, func(in *invocation) error { return upgrade(in, tags, run) })
-	}
-	return cmd
+	cluster := addClusterFlags(cmd)
+	cluster.addRunFlags(cmd)
+	cluster.limit, cluster.tags = addLimitFlag(cmd), addTagFlags(cmd)
+	return cluster.handle(cmd, func(in *invocation, _ []string) error { return upgradeCluster(in) })
 }
 
-func upgrade(in *invocation, tags *tagFlags, run *runFlags) error {
-	return run.planAndExecute(in, tags, func(steps func(spec.Step) bool) (*tasks.Plan, error) {
-		return in.PlanUpgrade(in.ctx, tasks.Upgrade{}, steps)
-	})
-}
-
-func clusterPlaybook(in *invocation, tags *tagFlags, run *runFlags) error {
-	return convergeBy(in, tags, run, in.PlanClusterPlaybook)
+func upgradeCluster(in *invocation) error {
+	return in.execute(in.PlanUpgrade(in.ctx, upgrade.Request{}))
 }

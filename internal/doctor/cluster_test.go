@@ -5,13 +5,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drover-rke2/drover/internal/backup"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
-	"github.com/drover-rke2/drover/tasks"
 )
 
 const (
@@ -36,7 +36,7 @@ func (w *world) loseQuorum(survivors ...string) {
 }
 
 func (w *world) snapshot(age time.Duration) {
-	w.Snapshots.Snapshots = []tasks.StoredSnapshot{{Host: "s1", Location: "/snapshot", Size: 1, Taken: now.Add(-age)}}
+	w.Snapshots.Snapshots = []backup.Stored{{Host: "s1", Location: "/snapshot", Size: 1, Taken: now.Add(-age)}}
 }
 
 func (w *world) manifest(file, sum string, hosts ...string) {

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
-	"github.com/drover-rke2/drover/tasks"
 )
 
 const (
@@ -44,7 +44,7 @@ type Finding struct {
 // exam is one examination. Its rules run from causes to symptoms, and each leaves the later ones what it has found.
 type exam struct {
 	*Evidence
-	standings tasks.Standings
+	standings cluster.Standings
 	report    Report
 
 	// ailing has the finding that accounts for whatever else is amiss on a host.
@@ -64,7 +64,7 @@ type exam struct {
 // Examine finds the faults that the evidence shows. What the findings quote has passed through the scrubber.
 func Examine(evidence *Evidence) Report {
 	e := &exam{
-		Evidence: evidence, standings: tasks.ReadStandings(evidence.Cluster, evidence.State),
+		Evidence: evidence, standings: cluster.ReadStandings(evidence.Cluster, evidence.State),
 		ailing: map[string]*Finding{}, fullDisks: map[string][]fullDisk{}, missingSecrets: map[Name]*Finding{},
 		brokenCharts: map[string]*Finding{}, brokenAddons: map[string]*Finding{}, brokenWorkloads: map[*Workload]*Finding{},
 	}

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
-	"github.com/drover-rke2/drover/tasks"
 )
 
 // alarmOf returns NOSPACE, CORRUPT or nothing. A member's health check names an alarm before it looks at anything else.
@@ -157,7 +157,7 @@ func (e *exam) removeMember(m etcd.Member) Command {
 	if n == nil {
 		return e.drover("health")
 	}
-	return Command{n.Host, commandLine("cd", tasks.DataOnHost(n, e.State.Hosts[n.Host]).EtcdTLS()) + " && " + commandLine(
+	return Command{n.Host, commandLine("cd", cluster.DataDirInUse(n, e.State.Hosts[n.Host]).EtcdTLS()) + " && " + commandLine(
 		"curl", "--noproxy", "localhost", "--cacert", "server-ca.crt", "--cert", "./client.crt", "--key", "./client.key",
 		"-d", fmt.Sprintf(`{"ID":"%d"}`, m.ID), fmt.Sprintf("https://localhost:%d/v3/cluster/member/remove", rke2.EtcdGatewayPort))}
 }

@@ -3,10 +3,10 @@ package doctor
 import (
 	"time"
 
+	"github.com/drover-rke2/drover/internal/backup"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
-	"github.com/drover-rke2/drover/tasks"
 )
 
 // Evidence is all that the rules see.
@@ -18,7 +18,7 @@ type Evidence struct {
 	// Hosts has those that answered, by inventory name.
 	Hosts        map[string]*Host
 	Certificates map[string][]observe.Certificate
-	Snapshots    tasks.Catalog
+	Snapshots    backup.Catalog
 	// Objects is nil if the API could not be read.
 	Objects *Objects
 	// SecretsLearnt says that the scrubber knows the values of all the cluster's Secrets.

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
-	"github.com/drover-rke2/drover/tasks"
 )
 
 // Shell runs a script as root on one host.
@@ -47,10 +47,10 @@ func vitalFolders(data rke2.DataDir) []string {
 // hostScript reads the units, disks, manifests and logs in one round trip. For a bundle it also reads
 // the credentials that the probe does not, so that they can be looked for in the logs.
 func hostScript(node *spec.Node, host *observe.Host, depth Depth) string {
-	data := tasks.DataOnHost(node, host)
+	data := cluster.DataDirInUse(node, host)
 	folders := append(vitalFolders(data), "/", "/var/log")
 	if node.Role.Etcd {
-		folders = append(folders, tasks.SnapshotFolders(node, host)...)
+		folders = append(folders, cluster.SnapshotFolders(node, host)...)
 	}
 	var script strings.Builder
 	fmt.Fprintf(&script, `%slines=%d

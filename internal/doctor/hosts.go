@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/preflight"
@@ -15,7 +16,6 @@ import (
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
-	"github.com/drover-rke2/drover/tasks"
 )
 
 const (
@@ -79,14 +79,14 @@ func (e *exam) checkIdentity() {
 func (e *exam) checkOperations() {
 	u := e.standings.Unfinished
 	// Those of an upgrade and a removal are the versions and the cordons.
-	if u == nil || u.Operation == tasks.OpUpgrade || u.Operation == tasks.OpRemove {
+	if u == nil || u.Operation == cluster.OpUpgrade || u.Operation == cluster.OpRemove {
 		return
 	}
 	finding := Finding{
 		Code: OperationUnfinished, Subject: string(u.Operation), Cause: "it was begun and not finished", Evidence: []string{u.Evidence},
 		Remedy: "Unless it is running now, run it again: it goes on where it stopped. " + u.WayOut, Next: e.drover(u.Command...),
 	}
-	if u.Operation != tasks.OpRestore {
+	if u.Operation != cluster.OpRestore {
 		e.add(finding)
 		return
 	}
@@ -125,7 +125,7 @@ func below(percent, free, total int64) bool { return total > 0 && free*100 < tot
 
 func (e *exam) checkDisks() {
 	for _, n := range e.reached() {
-		vital := vitalFolders(tasks.DataOnHost(n, e.State.Hosts[n.Host]))
+		vital := vitalFolders(cluster.DataDirInUse(n, e.State.Hosts[n.Host]))
 		for _, d := range e.host(n.Host).Disks {
 			f := Finding{
 				Code: DiskFull, Subject: n.Host + ":" + d.Mount, Cause: fmt.Sprintf("less than %d%% of the file system is free", fullPercent),

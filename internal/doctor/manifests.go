@@ -11,11 +11,11 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
-	"github.com/drover-rke2/drover/tasks"
 )
 
 const (
@@ -52,7 +52,7 @@ func (e *exam) manifestFiles() []string {
 // manifestNext is the command that rewrites a file of drover's, or shows one of someone else's.
 func (e *exam) manifestNext(file string, holder *spec.Node) (next Command, ours bool) {
 	probed := e.State.Hosts[holder.Host]
-	whole := path.Join(tasks.DataOnHost(holder, probed).Manifests(), file)
+	whole := path.Join(cluster.DataDirInUse(holder, probed).Manifests(), file)
 	if probed.Record != nil {
 		_, ours = probed.Record.Files[whole]
 	}

@@ -8,10 +8,11 @@ import (
 
 	"github.com/robfig/cron/v3"
 
+	"github.com/drover-rke2/drover/internal/backup"
+	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
-	"github.com/drover-rke2/drover/tasks"
 )
 
 const (
@@ -41,7 +42,7 @@ func (e *exam) checkSnapshots() {
 		Evidence: []string{"there is no snapshot, and " + eldest.Host + " has been a member for " + span(e.Now.Sub(since))},
 		Remedy:   "Take one now. If that fails, it says why.", Next: e.drover("snapshot", "save"),
 	}
-	snapshots := pick.Where(e.Snapshots.Snapshots, func(s tasks.StoredSnapshot) bool { return s.Size > 0 })
+	snapshots := pick.Where(e.Snapshots.Snapshots, func(s backup.Stored) bool { return s.Size > 0 })
 	if len(snapshots) > 0 {
 		newest := snapshots[len(snapshots)-1]
 		since, f.Evidence[0] = newest.Taken, fmt.Sprintf("the newest is %s old: %s", span(e.Now.Sub(newest.Taken)), newest.Address())
@@ -53,7 +54,7 @@ func (e *exam) checkSnapshots() {
 		f.Evidence = append(f.Evidence, "the schedule is "+cmp.Or(config.Text("etcd-snapshot-schedule-cron"), defaultSchedule))
 	}
 	for _, unread := range e.Snapshots.Unread {
-		if unread.Place == tasks.InS3 {
+		if unread.Place == backup.InS3 {
 			e.note("the snapshots in S3 could not be listed: %v", unread.Err)
 		}
 		f.Evidence = append(f.Evidence, "the snapshots of "+unread.Place+" could not be listed")
@@ -66,7 +67,7 @@ func (e *exam) checkSnapshots() {
 // noRoomForSnapshots returns a finding of a full disk if every member's snapshot folder is on one.
 func (e *exam) noRoomForSnapshots(members []*spec.Node) (cause *Finding) {
 	for _, n := range members {
-		folder := tasks.SnapshotFolders(n, e.State.Hosts[n.Host])[0]
+		folder := cluster.SnapshotFolders(n, e.State.Hosts[n.Host])[0]
 		i := slices.IndexFunc(e.fullDisks[n.Host], func(d fullDisk) bool {
 			return slices.Contains(d.Holds, folder) && d.Free <= e.host(n.Host).DatabaseSize
 		})

@@ -4,6 +4,8 @@ package exit
 import (
 	"errors"
 	"fmt"
+
+	"github.com/hashicorp/go-multierror"
 )
 
 // Code is a process exit code.
@@ -74,4 +76,22 @@ func CodeOf(err error) Code {
 		return coded.code
 	}
 	return Failed
+}
+
+// Causes takes apart the collections of errors in err, and keeps whatever was joined to them.
+func Causes(err error) (causes []error) {
+	several, collects := errors.AsType[*multierror.Error](err)
+	switch {
+	case !collects:
+		return []error{err}
+	case err.Error() == several.Error():
+		return several.Errors
+	}
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, part := range joined.Unwrap() {
+			causes = append(causes, Causes(part)...)
+		}
+		return causes
+	}
+	return Causes(errors.Unwrap(err))
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/install"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -186,7 +187,7 @@ func otherKubernetes(s subject) Result {
 	case own != "" && own == s.RestoredCA:
 		return ok("the snapshot's cluster")
 	case own != "" && own != s.caHash:
-		result := Warning.because("RKE2 cluster "+observe.ID(own), "it %s", OtherCA(s.Node, s.State, s.caHash))
+		result := Warning.because("RKE2 cluster "+observe.ID(own), "it %s", cluster.OtherCA(s.Node, s.State, s.caHash))
 		if s.caHash != "" {
 			result.Level, result.lasting = Refused, true
 		}

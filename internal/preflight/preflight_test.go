@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/record"
@@ -171,7 +172,7 @@ func TestOnlyAnAgentThatTheClusterDoesNotKnowIsToBeWiped(t *testing.T) {
 		b := newBench(c.host)
 		b.settle("b", c.host)
 		b.Cluster.Nodes[0].Name, b.State.Nodes = c.host, c.nodes
-		got := OtherCA(b.Cluster.Nodes[0], b.State, c.ours)
+		got := cluster.OtherCA(b.Cluster.Nodes[0], b.State, c.ours)
 		if !strings.Contains(got, c.want) || strings.Contains(got, "uninstall") != (name == "a stranger") {
 			t.Errorf("%s: %s", name, got)
 		}

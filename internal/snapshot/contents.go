@@ -106,6 +106,11 @@ func (c *Contents) Version() (newest rke2.Version) {
 	return newest
 }
 
+// Summary names the snapshot, and says how much it holds.
+func (s *Snapshot) Summary() string {
+	return fmt.Sprintf("%s, revision %d, %d objects", s.Name, s.Revision, s.Total())
+}
+
 // Total counts all objects.
 func (c *Contents) Total() (total int) {
 	for _, count := range c.Objects {

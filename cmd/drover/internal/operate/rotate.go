@@ -1,0 +1,98 @@
+package operate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sourcegraph/conc/iter"
+
+	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/tasks/plan"
+	"github.com/drover-rke2/drover/tasks/rotate"
+)
+
+// Certificates reads those of the nodes, which were all asked. A host that fails has an error in their place.
+func (s *Session) Certificates(ctx context.Context, nodes []*spec.Node) (found map[string][]observe.Certificate, failures map[string]error) {
+	type answer struct {
+		certificates []observe.Certificate
+		err          error
+	}
+	answers := iter.Mapper[*spec.Node, answer]{MaxGoroutines: len(nodes)}.Map(nodes, func(node **spec.Node) answer {
+		host := s.State().Hosts[(*node).Host]
+		if host.Err != nil {
+			return answer{err: host.Err}
+		}
+		certificates, err := observe.ReadCertificates(ctx, s.Hosts[(*node).Host], cluster.DataDirInUse(*node, host))
+		if err != nil {
+			err = fmt.Errorf("%s: %w", (*node).Host, err)
+		}
+		return answer{certificates, err}
+	})
+	found, failures = map[string][]observe.Certificate{}, map[string]error{}
+	for i, node := range nodes {
+		if found[node.Host] = answers[i].certificates; answers[i].err != nil {
+			failures[node.Host] = answers[i].err
+		}
+	}
+	return found, failures
+}
+
+// surveyMembers observes the cluster for an operation that installs nothing.
+func (s *Session) surveyMembers(ctx context.Context, nodes []*spec.Node) (plan.Input, error) {
+	if err := s.Reach(ctx, nodes); err != nil {
+		return plan.Input{}, err
+	}
+	if err := s.refuseUnusable(); err != nil {
+		return plan.Input{}, err
+	}
+	version := s.liveVersion()
+	if err := s.surveyAsFarAsPossible(ctx, version); err != nil {
+		return plan.Input{}, err
+	}
+	return s.liveInput(), s.Preflight(ctx, version, nil)
+}
+
+// PlanCertificateRotation also returns the certificates that the hosts have now.
+func (s *Session) PlanCertificateRotation(ctx context.Context, services []string) (*plan.Plan, map[string][]observe.Certificate, error) {
+	in, err := s.surveyMembers(ctx, s.covered())
+	if err != nil {
+		return nil, nil, err
+	}
+	have, failures := s.Certificates(ctx, slices.DeleteFunc(s.covered(), func(n *spec.Node) bool { return !s.State().Hosts[n.Host].Reached() }))
+	for host, failure := range failures {
+		s.State().Hosts[host] = &observe.Host{Err: failure}
+	}
+	p, err := rotate.Certificates(in, rotate.CertificateRotation{Services: services, Have: have, Now: time.Now()})
+	return p, have, exit.Refuse(err)
+}
+
+// PlanTokenRotation plans a change of the server token.
+func (s *Session) PlanTokenRotation(ctx context.Context) (*plan.Plan, error) {
+	in, err := s.surveyMembers(ctx, s.Cluster.Nodes)
+	if err != nil {
+		return nil, err
+	}
+	return s.plan(func(in plan.Input) (*plan.Plan, error) { return rotate.Token(in, rke2.NewToken()) }, in)
+}
+
+// PlanSecretsRotation plans a change of the key that encrypts Secrets.
+func (s *Session) PlanSecretsRotation(ctx context.Context) (*plan.Plan, error) {
+	in, err := s.surveyMembers(ctx, s.Cluster.Servers())
+	if err != nil {
+		return nil, err
+	}
+	var status rke2.Encryption
+	if keys := rotate.EncryptionWitness(in); keys != nil {
+		if status, err = observe.ReadEncryption(ctx, s.Hosts[keys.Host], keys.Prefix, keys.Data); err != nil {
+			return nil, exit.Refusef("%s: %w", keys.Host, err)
+		}
+	}
+	p, err := rotate.Secrets(in, status)
+	return p, exit.Refuse(err)
+}

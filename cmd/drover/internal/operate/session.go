@@ -1,0 +1,203 @@
+// Package operate takes every operation through the same flow: translate the inventory, reach the hosts,
+// observe them, plan, run.
+package operate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/go-multierror"
+
+	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
+	"github.com/drover-rke2/drover/internal/contract"
+	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/kube"
+	"github.com/drover-rke2/drover/internal/lease"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/secret"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/internal/words"
+	"github.com/drover-rke2/drover/inventory"
+)
+
+// Request is what the command line gives an operation.
+type Request struct {
+	Inventory *inventory.Inventory
+	// Limit holds the hosts that may be changed; nil is all of them.
+	Limit map[string]bool
+	// Steps selects the kinds of task to run; nil is all of them.
+	Steps func(spec.Step) bool
+	// Changes says that the command will run what it plans, so the first Reach takes the lease for Holder.
+	// Abort is called if the lease is lost, and must cancel the command's contexts.
+	Changes bool
+	Holder  lease.Holder
+	Abort   func(error)
+	// Outage lets a command go on despite the refusals that do not keep drover from the hosts, and without a
+	// majority: its lease is on those servers of its first Reach that answer.
+	Outage bool
+
+	// Connect logs in to hosts. Its error, such as a prompt that was cancelled, concerns them all.
+	Connect func(context.Context, []*spec.Node) (hosts map[string]*remote.Host, failures map[string]error, err error)
+	Console *ui.Console
+	Masker  *secret.Masker
+}
+
+// Session is one command's view of one cluster.
+type Session struct {
+	Request
+	// Cluster is the latest translation: offline at first, and with the hosts' facts after survey.
+	Cluster *spec.Cluster
+	Hosts   map[string]*remote.Host
+	// API is set by survey.
+	API *kube.Client
+
+	translation *contract.Translation
+	observer    *observe.Observer
+	lease       *lease.Lease
+	// local is what the operator's machine had when the session began, or last looked again.
+	local observe.Local
+}
+
+// Open translates the inventory, so that its refusals come before any connection.
+func Open(request Request) (*Session, error) {
+	s := &Session{Request: request, Hosts: map[string]*remote.Host{}}
+	s.observer = observe.NewObserver(s.Hosts)
+	if err := s.translate(contract.Observed{}); err != nil {
+		return s, err
+	}
+	return s, s.readLocal()
+}
+
+func (s *Session) readLocal() (err error) {
+	s.local, err = observe.ReadLocal(s.Cluster.Local)
+	return exit.Refuse(err)
+}
+
+// State is what has been observed so far.
+func (s *Session) State() *observe.State { return &s.observer.State }
+
+func (s *Session) translate(observed contract.Observed) error {
+	s.translation = contract.Translate(s.Inventory, observed)
+	if s.Cluster = s.translation.Cluster; s.Cluster != nil {
+		s.Masker.Add(s.Cluster.Secrets...)
+	}
+	if s.Outage {
+		return exit.Refuse(s.translation.AccessRefusal())
+	}
+	return exit.Refuse(s.translation.Refusal())
+}
+
+// covered returns the servers, which every operation must know, and the agents within the limit.
+func (s *Session) covered() []*spec.Node {
+	return slices.DeleteFunc(slices.Clone(s.Cluster.Nodes), func(n *spec.Node) bool {
+		return !n.Role.Server() && s.Limit != nil && !s.Limit[n.Host]
+	})
+}
+
+// Chosen returns the nodes within the limit.
+func (s *Session) Chosen() []*spec.Node {
+	return slices.DeleteFunc(slices.Clone(s.Cluster.Nodes), func(n *spec.Node) bool { return s.Limit != nil && !s.Limit[n.Host] })
+}
+
+// Reach connects to those of the nodes that were not tried yet, and probes them.
+// A host that fails is in the state with its error.
+func (s *Session) Reach(ctx context.Context, nodes []*spec.Node) error {
+	nodes = slices.DeleteFunc(s.withLeaseServers(nodes), func(n *spec.Node) bool { return s.State().Hosts[n.Host] != nil })
+	if len(nodes) == 0 {
+		return nil
+	}
+	hosts, failures, err := s.Connect(ctx, nodes)
+	if err != nil {
+		return err
+	}
+	maps.Copy(s.Hosts, hosts)
+	for name, failure := range failures {
+		s.State().Hosts[name] = &observe.Host{Err: failure}
+	}
+	s.observer.DialAhead(nodes)
+	if s.needsLease() {
+		if err := s.takeLease(ctx); err != nil {
+			return err
+		}
+	}
+	return s.readHosts(ctx)
+}
+
+func (s *Session) readHosts(ctx context.Context) error {
+	s.Console.Status("reading " + words.Count(len(s.Hosts), "host"))
+	defer s.Console.Status("")
+	s.observer.ReadHosts(ctx, s.Cluster)
+	for _, host := range s.State().Hosts {
+		s.Masker.Add(host.Membership.Tokens.Server, host.Membership.Tokens.Agent, host.Config.Text("token"), host.Config.Text("agent-token"))
+		if host.Record != nil && host.Record.TokenRotation != nil {
+			s.Masker.Add(host.Record.TokenRotation.Old, host.Record.TokenRotation.New)
+		}
+	}
+	return ctx.Err()
+}
+
+// refuseUnusable refuses the hosts that answer but cannot be used, as with a changed key or a refused sudo.
+// A host that is merely down is for the planner to weigh.
+func (s *Session) refuseUnusable() error {
+	var errs *multierror.Error
+	for _, node := range s.Cluster.Nodes {
+		if host := s.State().Hosts[node.Host]; host != nil && host.Err != nil && !errors.Is(host.Err, remote.ErrUnreachable) {
+			errs = multierror.Append(errs, host.Err)
+		}
+	}
+	return exit.Refuse(errs.ErrorOrNil())
+}
+
+// survey translates the inventory again, now with the hosts' facts and that release, and then reads the cluster.
+func (s *Session) survey(ctx context.Context, version rke2.Version) error {
+	if err := s.translate(s.observed(version)); err != nil {
+		return err
+	}
+	// The folders may have waited for facts, and another run may have written there while it held the lease.
+	if err := cmp.Or(s.readLocal(), s.readHosts(ctx)); err != nil {
+		return err
+	}
+	s.Console.Status("reading the cluster")
+	defer s.Console.Status("")
+	var err error
+	if s.API, err = s.observer.ReadCluster(ctx, s.Cluster); err != nil {
+		// The lists may fail for the very reason that the operator must hear of.
+		if u := s.View().Unfinished(); u != nil && !s.Outage && s.State().Unread != nil {
+			return exit.Refuse(errors.Join(err, u))
+		}
+		return err
+	}
+	if n := s.View().DatastoreMover(); n != nil && !s.Outage {
+		s.State().NewDatastore = observe.ReadDatastore(ctx, s.Hosts[n.Host], n.Config)
+	}
+	return ctx.Err()
+}
+
+func (s *Session) observed(version rke2.Version) contract.Observed {
+	return contract.Observed{Facts: s.State().Facts(), Version: version}
+}
+
+// surveyAsFarAsPossible is survey for an outage: what the API fails to tell is reported, and left to the planner.
+func (s *Session) surveyAsFarAsPossible(ctx context.Context, version rke2.Version) error {
+	err := s.survey(ctx, version)
+	if unread := s.State().Unread; ctx.Err() == nil && unread != nil && errors.Is(err, unread) {
+		s.Console.Warn(unread.Error())
+		return nil
+	}
+	return err
+}
+
+// warnOfInventory prints what the inventory and the contract warn of.
+func (s *Session) warnOfInventory() {
+	for _, warning := range s.Inventory.Warnings() {
+		s.Console.Warn(warning.String())
+	}
+	for _, warning := range s.translation.Warnings() {
+		s.Console.Warn(warning)
+	}
+}

@@ -1,0 +1,134 @@
+package operate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/sourcegraph/conc"
+
+	"github.com/drover-rke2/drover/internal/backup"
+	"github.com/drover-rke2/drover/internal/bucket"
+	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+)
+
+// store finds and opens the snapshots on the servers and in the bucket.
+type store struct{ *Session }
+
+func (s *Session) store() store { return store{s} }
+
+// list lists those of the servers that Reach has asked, and the bucket's. RKE2 need not run, or be installed.
+func (s store) list(ctx context.Context) (catalog backup.Catalog) {
+	s.Console.Status("listing the snapshots")
+	defer s.Console.Status("")
+	servers := slices.DeleteFunc(s.Cluster.Servers(), func(n *spec.Node) bool { return s.State().Hosts[n.Host] == nil })
+	type listing struct {
+		host  string
+		files []observe.SnapshotFile
+		err   error
+	}
+	listings := make([]listing, len(servers)+1)
+	var all conc.WaitGroup
+	for i, server := range servers {
+		all.Go(func() {
+			listings[i].host = server.Host
+			listings[i].files, listings[i].err = s.listServer(ctx, server)
+		})
+	}
+	inBucket := &listings[len(servers)]
+	if catalog.Bucket, inBucket.err = s.findBucket(ctx); catalog.Bucket != nil {
+		inBucket.files, inBucket.err = s.listBucket(ctx, catalog.Bucket)
+	}
+	all.Wait()
+	for _, listed := range listings {
+		if catalog.AddFiles(listed.host, listed.files); listed.err != nil {
+			catalog.Unread = append(catalog.Unread, backup.UnreadPlace{Place: backup.Stored{Host: listed.host}.Place(), Err: listed.err})
+		}
+	}
+	return catalog
+}
+
+func (s store) listServer(ctx context.Context, server *spec.Node) ([]observe.SnapshotFile, error) {
+	host := s.State().Hosts[server.Host]
+	if host.Err != nil {
+		return nil, host.Err
+	}
+	files, err := observe.ReadSnapshots(ctx, s.Hosts[server.Host], cluster.SnapshotFolders(server, host)...)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", server.Host, err)
+	}
+	return files, nil
+}
+
+// firstServer returns the first server that answered and passes the test, or nil.
+func (s store) firstServer(test func(*spec.Node, *observe.Host) bool) (*spec.Node, *observe.Host) {
+	for _, server := range s.Cluster.Servers() {
+		if host := s.State().Hosts[server.Host]; host.Reached() && test(server, host) {
+			return server, host
+		}
+	}
+	return nil, nil
+}
+
+// findBucket returns nil without S3. The inventory's settings come first, so that new keys or a blank host do not stand in the way.
+func (s store) findBucket(ctx context.Context) (*bucket.Bucket, error) {
+	var config rke2.Config
+	if i := slices.IndexFunc(s.Cluster.Nodes, func(n *spec.Node) bool { return namesBucket(n.Config) }); i >= 0 {
+		config = s.Cluster.Nodes[i].Config
+	} else if _, host := s.firstServer(func(_ *spec.Node, h *observe.Host) bool { return namesBucket(h.Config) }); host != nil {
+		config = host.Config
+	} else {
+		return nil, nil
+	}
+	if name := config.Text("etcd-s3-config-secret"); name != "" && config.Text("etcd-s3-bucket") == "" {
+		var err error
+		if config, err = s.readBucketSecret(ctx, name); err != nil {
+			return nil, fmt.Errorf("the bucket's settings are in the Secret %s, which cannot be read: %w\nGive them with -e, as rke2_etcd_s3.", name, err)
+		}
+	}
+	settings := bucket.ReadSettings(config)
+	s.Masker.Add(settings.Keys.SecretAccessKey, settings.Keys.SessionToken)
+	if server, _ := s.firstServer(func(n *spec.Node, h *observe.Host) bool { return n.Role.Etcd && h.Install.HasCurl }); server != nil {
+		return settings.Through(s.Hosts[server.Host], server.Proxy), nil
+	}
+	return settings.Direct()
+}
+
+func namesBucket(config rke2.Config) bool {
+	return config.Bool("etcd-s3") && config.Text("etcd-s3-bucket")+config.Text("etcd-s3-config-secret") != ""
+}
+
+func (s store) readBucketSecret(ctx context.Context, name string) (config rke2.Config, err error) {
+	err = errors.New("no control plane host answers")
+	for _, server := range s.Cluster.Servers() {
+		if host := s.State().Hosts[server.Host]; err != nil && host.Reached() && server.Role.ControlPlane {
+			config, err = observe.ReadBucketSecret(ctx, s.Hosts[server.Host], cluster.DataDirInUse(server, host), name)
+		}
+	}
+	return config, err
+}
+
+func (s store) listBucket(ctx context.Context, from *bucket.Bucket) ([]observe.SnapshotFile, error) {
+	objects, err := from.List(ctx)
+	if errors.Is(err, bucket.ErrNoKeys) {
+		running := func(n *spec.Node, h *observe.Host) bool { return n.Role.Etcd && h.Units[rke2.ServerUnit].Active() }
+		if server, host := s.firstServer(running); server != nil {
+			files, failure := observe.AskForBucketSnapshots(ctx, s.Hosts[server.Host], host.Install.Prefix)
+			if failure != nil {
+				return nil, errors.Join(err, fmt.Errorf("RKE2 on %s cannot list it either: %w", server.Host, failure))
+			}
+			// RKE2 also lists every folder whose name begins like its own.
+			return slices.DeleteFunc(files, func(f observe.SnapshotFile) bool { return f.Location != from.Location(path.Base(f.Location)) }), nil
+		}
+	}
+	var files []observe.SnapshotFile
+	for _, object := range objects {
+		files = append(files, observe.SnapshotFile{Location: from.Location(object.Name), Size: object.Size, Modified: object.Modified})
+	}
+	return files, err
+}

@@ -1,0 +1,221 @@
+package ui
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/secret"
+	"github.com/drover-rke2/drover/internal/words"
+	"github.com/drover-rke2/drover/tasks/plan"
+)
+
+// Plan is a plan as it may be shown: with diffs, and without secrets. It is also the JSON form.
+type Plan struct {
+	ClusterID string `json:"cluster_id"`
+	Version   string `json:"version"`
+	// Changes is false for a plan that is empty or only waits.
+	Changes  bool          `json:"changes"`
+	Tasks    []PlannedTask `json:"tasks"`
+	Restarts []Restart     `json:"restarts"`
+	Gates    []Gate        `json:"gates"`
+	Held     []Hold        `json:"held"`
+	Notes    []string      `json:"notes"`
+}
+
+// PlannedTask is one task of a Plan.
+type PlannedTask struct {
+	ID      string          `json:"id"`
+	Kind    string          `json:"kind"`
+	Host    string          `json:"host,omitempty"`
+	Addon   string          `json:"addon,omitempty"`
+	Title   string          `json:"title"`
+	Reasons []string        `json:"reasons"`
+	Needs   []string        `json:"needs"`
+	Files   []FileDiff      `json:"files,omitempty"`
+	Objects []addons.Change `json:"objects,omitempty"`
+}
+
+// FileDiff is the change of one file.
+type FileDiff struct {
+	Path   string `json:"path"`
+	Action string `json:"action"`
+	Mode   string `json:"mode,omitempty"`
+	Diff   string `json:"diff"`
+}
+
+// Restart is a running unit that the plan restarts.
+type Restart struct {
+	Host    string   `json:"host"`
+	Reasons []string `json:"reasons"`
+}
+
+// Gate is a phrase that the run needs.
+type Gate struct {
+	Phrase string `json:"phrase"`
+	Loss   string `json:"loss"`
+}
+
+// Hold is a host that the plan leaves as it is.
+type Hold struct {
+	Host   string `json:"host"`
+	Reason string `json:"reason"`
+}
+
+// NewPlan masks a plan.
+func NewPlan(p *plan.Plan, masker *secret.Masker) Plan {
+	maskAll := func(texts []string) []string {
+		masked := make([]string, len(texts))
+		for i, text := range texts {
+			masked[i] = masker.Mask(text)
+		}
+		return masked
+	}
+	shown := Plan{
+		ClusterID: p.ClusterID, Version: versionOf(p), Changes: p.Changes(), Notes: maskAll(p.Notes),
+		Tasks: []PlannedTask{}, Restarts: []Restart{}, Gates: []Gate{}, Held: holdsOf(p, masker),
+	}
+	for _, task := range p.Tasks {
+		planned := PlannedTask{
+			ID: task.ID(), Kind: string(task.Kind), Host: task.Host, Title: masker.Mask(task.Title),
+			Reasons: maskAll(task.Reasons), Needs: append([]string{}, task.Needs...),
+			Addon: task.Addon, Objects: maskObjects(task.Objects, masker),
+		}
+		for _, change := range task.Files {
+			planned.Files = append(planned.Files, diffOf(change, masker))
+		}
+		shown.Tasks = append(shown.Tasks, planned)
+		if task.Kind.Restarts() {
+			shown.Restarts = append(shown.Restarts, Restart{task.Host, planned.Reasons})
+		}
+		for _, gate := range task.Gates {
+			if g := (Gate{gate.Phrase, masker.Mask(gate.Loss)}); !slices.Contains(shown.Gates, g) {
+				shown.Gates = append(shown.Gates, g)
+			}
+		}
+	}
+	return shown
+}
+
+func holdsOf(p *plan.Plan, masker *secret.Masker) []Hold {
+	holds := []Hold{}
+	for _, hold := range p.Held {
+		holds = append(holds, Hold{hold.Host, masker.Mask(hold.Reason)})
+	}
+	return holds
+}
+
+func diffOf(change action.FileChange, masker *secret.Masker) FileDiff {
+	content := func(file *observe.File) []byte {
+		if file == nil {
+			return nil
+		}
+		return file.Content
+	}
+	diff := FileDiff{Path: masker.Mask(change.Path), Action: change.Verb()}
+	if change.After != nil {
+		diff.Mode = fmt.Sprintf("%04o", change.After.Mode)
+	}
+	switch before, after := content(change.Before), content(change.After); {
+	case bytes.Equal(before, after):
+	case change.Opaque:
+		diff.Diff = "(the content is secret)\n"
+	case !utf8.Valid(before) || !utf8.Valid(after):
+		diff.Diff = "(the content is not text)\n"
+	default:
+		diff.Diff = masker.Diff(before, after, change.SecretLinesBefore)
+	}
+	return diff
+}
+
+// versionOf is empty for a plan that needs no release.
+func versionOf(p *plan.Plan) string {
+	if p.Version.IsZero() {
+		return ""
+	}
+	return p.Version.String()
+}
+
+func nameCluster(id, version string) string {
+	name := "Cluster " + id
+	if id == observe.Blank {
+		name = "No cluster"
+	}
+	if version != "" {
+		name += ", RKE2 " + version
+	}
+	return name
+}
+
+// headline says in one sentence how much there is to do.
+func (p Plan) headline() string {
+	cluster := nameCluster(p.ClusterID, p.Version)
+	if len(p.Tasks) == 0 {
+		return cluster + ": nothing to do."
+	}
+	hosts := 0
+	for _, part := range p.byHost() {
+		if part.host != "" {
+			hosts++
+		}
+	}
+	work := fmt.Sprintf("%s on %s, %s", words.Count(len(p.Tasks), "task"), words.Count(hosts, "host"), words.Count(len(p.Restarts), "restart"))
+	if tally := p.objectTally(); tally != "" && hosts == 0 {
+		work = tally
+	} else if tally != "" {
+		work += "; " + tally
+	}
+	return cluster + ": " + work + "."
+}
+
+type hostTasks struct {
+	host  string
+	tasks []PlannedTask
+}
+
+func (h hostTasks) heading() string {
+	if h.host == "" {
+		return "Cluster and this machine"
+	}
+	return h.host
+}
+
+// byHost keeps the hosts in the order of their first tasks, and puts the tasks without one last.
+func (p Plan) byHost() []hostTasks {
+	var parts []hostTasks
+	var hostless []PlannedTask
+	index := map[string]int{}
+	for _, task := range p.Tasks {
+		if task.Host == "" {
+			hostless = append(hostless, task)
+			continue
+		}
+		if _, seen := index[task.Host]; !seen {
+			index[task.Host] = len(parts)
+			parts = append(parts, hostTasks{host: task.Host})
+		}
+		part := &parts[index[task.Host]]
+		part.tasks = append(part.tasks, task)
+	}
+	if hostless != nil {
+		parts = append(parts, hostTasks{tasks: hostless})
+	}
+	return parts
+}
+
+// firstShown remembers which host a diff was shown for, so that a hundred equal ones are shown once.
+type firstShown map[FileDiff]string
+
+// elsewhere returns the host that had the same diff, if any did.
+func (f firstShown) elsewhere(host string, diff FileDiff) (string, bool) {
+	earlier, seen := f[diff]
+	if !seen {
+		f[diff] = host
+	}
+	return earlier, seen && strings.HasPrefix(diff.Diff, "@@") // content that is not shown may differ
+}

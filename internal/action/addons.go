@@ -1,0 +1,267 @@
+package action
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sourcegraph/conc/pool"
+
+	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/kube"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/poll"
+)
+
+const AddonFileMode = 0o600
+
+// DeliverAddon writes an add-on's file on all servers, and sees its objects through.
+type DeliverAddon struct {
+	addons.Delivery
+	// Paths is by host.
+	Paths  map[string]string
+	Viewer addons.Viewer
+	// Doomed are the objects whose deletion was confirmed.
+	Doomed []addons.Ref
+}
+
+func (d DeliverAddon) Run(ctx context.Context, env *Env, report reporter) error {
+	state, err := d.check(ctx, env)
+	if err != nil {
+		return err
+	}
+	if err := env.API.Enter(ctx, d.Name, &addons.Entry{File: d.File, Objects: slices.Concat(d.Refs(), d.Dropped(state.Ledger))}); err != nil {
+		return err
+	}
+	if made, err := d.layGround(ctx, env, state.Found[d.Name], report); err != nil {
+		return err
+	} else if made {
+		if state, err = d.check(ctx, env); err != nil {
+			return err
+		}
+	}
+	stale, err := d.staleJobs(ctx, env, state.Found[d.Name])
+	if err != nil {
+		return err
+	}
+	if err := env.putManifest(ctx, d.Paths, d.Content); err != nil {
+		return err
+	}
+	if err := d.awaitApplied(ctx, env, report); err != nil {
+		return err
+	}
+	if err := d.heal(ctx, env, report); err != nil {
+		return err
+	}
+	// RKE2 deletes only what it made itself, which a healed object is not.
+	if err := env.deleteObjects(ctx, d.Doomed, report); err != nil {
+		return err
+	}
+	for _, ref := range d.Refs() {
+		if err := d.awaitObject(ctx, env, ref, stale[ref.Key()], report); err != nil {
+			return err
+		}
+	}
+	return env.API.Enter(ctx, d.Name, &addons.Entry{File: d.File, Checksum: d.Checksum(), Objects: d.Refs()})
+}
+
+// check repeats the plan's dry run, now that the add-ons which this one needs have brought their kinds and policies.
+func (d DeliverAddon) check(ctx context.Context, env *Env) (*addons.State, error) {
+	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
+	defer cancel()
+	ledger, err := env.API.Ledger(ctx)
+	if err != nil {
+		return nil, err
+	}
+	state, err := env.API.ReadAddons(ctx, ledger, d.Delivery)
+	if err != nil {
+		return nil, err
+	}
+	changes, refusals := addons.Comparer{State: state, Viewer: d.Viewer, KindsMayCome: true}.Compare(d.Delivery)
+	for _, ref := range RefsOf(changes, addons.Delete) {
+		if !slices.ContainsFunc(d.Doomed, func(doomed addons.Ref) bool { return doomed.Key() == ref.Key() }) {
+			refusals = append(refusals, fmt.Errorf("%s would be deleted, which the plan could not see; run again to review it", ref))
+		}
+	}
+	if len(refusals) > 0 {
+		return nil, poll.Hopeless(errors.Join(refusals...))
+	}
+	return state, nil
+}
+
+// layGround makes the add-on's new Namespaces and CRDs, so that what goes into them is judged before RKE2 gets the file.
+func (d DeliverAddon) layGround(ctx context.Context, env *Env, found addons.Found, report reporter) (made bool, err error) {
+	for _, object := range d.Objects {
+		if ref := object.Ref(); found.Live[ref.Key()].Object == nil && (ref.Is(addons.KindNamespace) || ref.Is(addons.KindDefinition)) {
+			if err := d.apply(ctx, env, object, report); err != nil {
+				return made, err
+			}
+			if err := d.awaitObject(ctx, env, ref, "", report); err != nil {
+				return made, err
+			}
+			made = true
+		}
+	}
+	return made, nil
+}
+
+// staleJobs gives the UID of each Helm job that the delivery will replace, so that its old outcome is not taken for the new one.
+func (d DeliverAddon) staleJobs(ctx context.Context, env *Env, found addons.Found) (map[string]string, error) {
+	stale := map[string]string{}
+	for _, wanted := range d.Objects {
+		ref := wanted.Ref()
+		// A field that the add-on has never set is left as it is.
+		changes := func(field string) bool {
+			want := wanted.Text("spec", field)
+			return want != found.Live[ref.Key()].Object.Text("spec", field) && want+d.Previous[ref.Key()].Text("spec", field) != ""
+		}
+		if !ref.RunsHelm() || !slices.ContainsFunc([]string{"chart", "repo", "version", "chartContent", "valuesContent"}, changes) {
+			continue
+		}
+		job, err := env.API.HelmJob(ctx, ref.Namespace, ref.Name)
+		if err != nil {
+			return nil, err
+		}
+		stale[ref.Key()] = job.UID
+	}
+	return stale, nil
+}
+
+// awaitApplied ends early when RKE2 fails on what the API server will never take.
+func (d DeliverAddon) awaitApplied(ctx context.Context, env *Env, report reporter) error {
+	return env.await(ctx, report, func(ctx context.Context) error {
+		problem := env.API.ManifestProblem(ctx, d.File, d.Checksum())
+		if errors.Is(problem, kube.ErrManifestFails) {
+			if _, err := d.check(ctx, env); err != nil {
+				return err
+			}
+		}
+		return problem
+	})
+}
+
+// heal goes through the API, since RKE2 applies a file again only when it has changed.
+func (d DeliverAddon) heal(ctx context.Context, env *Env, report reporter) error {
+	for _, object := range d.Objects {
+		if err := d.apply(ctx, env, object, report); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d DeliverAddon) apply(ctx context.Context, env *Env, wanted addons.Object, report reporter) error {
+	ref := wanted.Ref()
+	return env.await(ctx, report, func(ctx context.Context) error {
+		live, err := env.API.Get(ctx, ref)
+		if err == nil && live.Text("metadata", "deletionTimestamp") != "" {
+			return fmt.Errorf("%s is being deleted, and can be made again once it is gone", ref)
+		}
+		if err == nil {
+			_, err = env.API.Apply(ctx, wanted, d.Previous[ref.Key()], live, false)
+		}
+		if err == nil {
+			return nil
+		}
+		if err = fmt.Errorf("%s: %w", ref, err); kube.IsVerdict(err) {
+			return poll.Hopeless(err)
+		}
+		return err
+	})
+}
+
+// awaitObject waits for a CRD, a rollout, or a chart's job and then its rollouts.
+func (d DeliverAddon) awaitObject(ctx context.Context, env *Env, ref addons.Ref, staleJob string, report reporter) error {
+	if !ref.RunsHelm() && !ref.Is(addons.KindDefinition) && (d.NoWait || !slices.Contains(addons.WorkloadKinds, ref.Kind)) {
+		return nil
+	}
+	var job kube.HelmJob
+	err := env.await(ctx, report, func(ctx context.Context) error {
+		if !ref.RunsHelm() {
+			live, err := env.API.Get(ctx, ref)
+			return cmp.Or(err, live.Pending())
+		}
+		now, err := env.API.HelmJob(ctx, ref.Namespace, ref.Name)
+		switch {
+		case err != nil || now.Chart == nil: // values for a chart that is turned off wait for nothing
+			return err
+		case staleJob != "" && (now.UID == staleJob || now.UID == ""):
+			return errors.New("the Helm controller has not begun on " + ref.String())
+		}
+		if job = now; job.Failing {
+			return poll.Hopeless(job.Problem)
+		}
+		if job.Problem != nil || d.NoWait {
+			return job.Problem
+		}
+		workloads, err := env.API.ReleaseWorkloads(ctx, job.Chart)
+		for _, workload := range workloads {
+			err = cmp.Or(err, workload.Pending())
+		}
+		return err
+	})
+	return env.API.WithLog(ctx, job, err)
+}
+
+// putManifest writes a file on all those hosts at once or, for no content, removes it.
+func (e *Env) putManifest(ctx context.Context, paths map[string]string, content []byte) error {
+	writes := pool.New().WithErrors()
+	for host, path := range paths {
+		change := FileChange{Path: path}
+		if content != nil {
+			change.After = &observe.File{Content: content, Mode: AddonFileMode}
+		}
+		writes.Go(func() error {
+			_, err := e.run(ctx, host, scriptTimeout, "set -e\n"+writeScript([]FileChange{change}))
+			return err
+		})
+	}
+	return writes.Wait()
+}
+
+// deleteObjects deletes in two rounds, and waits until each round's objects are gone.
+func (e *Env) deleteObjects(ctx context.Context, refs []addons.Ref, report reporter) error {
+	for _, early := range []bool{true, false} {
+		round := slices.DeleteFunc(slices.Clone(refs), func(ref addons.Ref) bool { return kube.DeleteFirst(ref) != early })
+		for _, ref := range slices.Backward(round) {
+			if err := e.API.Delete(ctx, ref, ""); err != nil {
+				return err
+			}
+		}
+		for _, ref := range round {
+			if err := e.awaitDeleted(ctx, ref, report); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (e *Env) awaitDeleted(ctx context.Context, ref addons.Ref, report reporter) error {
+	err := e.await(ctx, report, func(ctx context.Context) error {
+		live, err := e.API.Get(ctx, ref)
+		if finalizers := live.Field("metadata", "finalizers"); finalizers != nil {
+			return fmt.Errorf("%s is held by its finalizers %v", ref, finalizers)
+		} else if live != nil {
+			return fmt.Errorf("%s is not gone yet", ref)
+		}
+		return err
+	})
+	if err != nil && ref.Is(addons.KindChart) {
+		job, _ := e.API.HelmJob(ctx, ref.Namespace, ref.Name) // without it the error only lacks the log
+		return e.API.WithLog(ctx, job, err)
+	}
+	return err
+}
+
+func RefsOf(changes []addons.Change, action addons.Action) []addons.Ref {
+	var refs []addons.Ref
+	for _, change := range changes {
+		if change.Action == action {
+			refs = append(refs, change.Ref)
+		}
+	}
+	return refs
+}

@@ -1,0 +1,139 @@
+package action
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/etcd"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+)
+
+// memberChangePause spaces the tries of a change of members, which etcd refuses until its peers have been connected for 5 s.
+const memberChangePause = 3 * time.Second
+
+// errRemovalPending keeps a leaver's unit stopped: RKE2 would see the request on its Node, and end an etcd that still votes.
+var errRemovalPending = errors.New("RKE2's controller has been asked and may yet do it, so do not start RKE2 on that host; run again")
+
+// Peer is a host with an etcd member.
+type Peer struct {
+	Host string
+	Data rke2.DataDir
+	ID   uint64
+	// Serves says that RKE2 runs there and, of a leaver's peers, that the host stays.
+	Serves bool
+}
+
+func (p Peer) gateway(env *Env) etcd.Gateway {
+	return etcd.Gateway{Host: env.Hosts[p.Host], Data: p.Data}
+}
+
+// LeaveEtcd removes a node's members from etcd.
+type LeaveEtcd struct {
+	NodeName string
+	Members  []etcd.Member
+	// Self is nil for a host that cannot be reached.
+	Self *Peer
+	// Peers are the voters that were healthy, and api the API servers that stay.
+	Peers   []Peer
+	API     []string
+	Retries int
+}
+
+func (l LeaveEtcd) Run(ctx context.Context, env *Env, report reporter) error {
+	var through Peer
+	err := env.awaitBriefly(ctx, report, func(ctx context.Context) (err error) {
+		if through, err = l.checkMajority(ctx, env); err != nil {
+			return err
+		}
+		return anyAPIReady(ctx, env, l.API)
+	})
+	if err != nil {
+		return err
+	}
+	if l.Self == nil {
+		return l.remove(ctx, env, through, report)
+	}
+	// The unit stops first. etcd goes on running and voting without it, whereas a running RKE2 may end
+	// its etcd too early for a two-member cluster.
+	_ = l.Self.gateway(env).StepDown(ctx, through.ID) // an election does the same, a second later
+	if _, err = env.run(ctx, l.Self.Host, scriptTimeout, "systemctl stop "+rke2.ServerUnit+" 2>/dev/null || ! systemctl is-active --quiet "+rke2.ServerUnit); err == nil {
+		err = l.remove(ctx, env, through, report)
+	}
+	if err == nil {
+		_, err = env.run(ctx, l.Self.Host, scriptTimeout, "systemctl disable --quiet "+rke2.ServerUnit+" 2>/dev/null || :")
+	} else if l.Self.Serves && !errors.Is(err, errRemovalPending) {
+		_, startErr := env.run(ctx, l.Self.Host, scriptTimeout, "systemctl --no-block start "+rke2.ServerUnit)
+		err = errors.Join(err, startErr)
+	}
+	return err
+}
+
+// checkMajority looks again at what the plan saw, and returns a healthy member that stays.
+func (l LeaveEtcd) checkMajority(ctx context.Context, env *Env) (through Peer, err error) {
+	var members []etcd.Member
+	var healthy []uint64
+	problems := []error{errors.New("too few of the other etcd members are healthy")}
+	for _, p := range l.Peers {
+		err := ServerHealth{Etcd: []string{p.Host}}.check(ctx, env)
+		if err == nil {
+			healthy = append(healthy, p.ID)
+			if members == nil && p.Serves {
+				through = p
+				if members, err = etcd.Members(ctx, env.Hosts[p.Host]); err != nil {
+					err = fmt.Errorf("%s: %w", p.Host, err)
+				}
+			}
+		}
+		problems = append(problems, err)
+	}
+	left := slices.DeleteFunc(slices.Clone(members), cluster.Among(l.Members))
+	up := slices.DeleteFunc(slices.Clone(left), func(m etcd.Member) bool { return !slices.Contains(healthy, m.ID) })
+	if members == nil || (etcd.Voters(left) < etcd.Voters(members) && len(up) < etcd.Majority(etcd.Voters(left))) {
+		return through, errors.Join(problems...)
+	}
+	return through, nil
+}
+
+// remove asks etcd itself, which also serves a member without a Node. RKE2's controller is the way where etcd cannot be asked.
+func (l LeaveEtcd) remove(ctx context.Context, env *Env, through Peer, report reporter) error {
+	listed := func(ctx context.Context, m etcd.Member) error {
+		members, err := etcd.Members(ctx, env.Hosts[through.Host])
+		if cluster.Among(members)(m) {
+			return fmt.Errorf("etcd still lists %s", m)
+		}
+		return err
+	}
+	for _, m := range l.Members {
+		asked := false
+		err := retry(ctx, spec.Retry{Times: l.Retries, Delay: memberChangePause}, func() error {
+			err := through.gateway(env).RemoveMember(ctx, m.ID)
+			if err == nil || listed(ctx, m) == nil {
+				return nil
+			}
+			if errors.Is(err, etcd.ErrNoGateway) {
+				if askErr := env.API.AskMemberRemoval(ctx, l.NodeName, m.Name); askErr != nil {
+					return errors.Join(err, askErr)
+				}
+				asked = true
+				return nil
+			}
+			report.say(err.Error())
+			return err
+		})
+		if err == nil {
+			err = env.await(ctx, report, func(ctx context.Context) error { return listed(ctx, m) })
+		}
+		if err != nil && asked {
+			err = errors.Join(err, errRemovalPending)
+		}
+		if err != nil {
+			return fmt.Errorf("remove %s through %s: %w", m, through.Host, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package action
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drover-rke2/drover/internal/install"
+	"github.com/drover-rke2/drover/internal/lease"
+	"github.com/drover-rke2/drover/internal/prepare"
+	"github.com/drover-rke2/drover/internal/record"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+)
+
+type WriteFiles struct {
+	Host    string
+	Changes []FileChange
+}
+
+func (w WriteFiles) Run(ctx context.Context, env *Env, _ reporter) error {
+	text := "set -e\n" + writeScript(w.Changes)
+	if slices.ContainsFunc(w.Changes, func(change FileChange) bool { return change.Path == rke2.MountsDropInPath }) {
+		text += "systemctl daemon-reload\n"
+	}
+	return env.do(ctx, w.Host, scriptTimeout, text)
+}
+
+type WriteRecord struct {
+	Host   string
+	Record record.Record
+}
+
+func (w WriteRecord) Run(ctx context.Context, env *Env, _ reporter) error {
+	return env.do(ctx, w.Host, scriptTimeout, recordScript(w.Record))
+}
+
+// WriteRecorded changes files between two writes of the record.
+type WriteRecorded struct {
+	Host          string
+	During, After record.Record
+	Changes       []FileChange
+}
+
+func (w WriteRecorded) Run(ctx context.Context, env *Env, _ reporter) error {
+	first, last := recordScript(w.During), recordScript(w.After)
+	if last == first {
+		last = ""
+	}
+	return env.do(ctx, w.Host, scriptTimeout, "set -e\n"+first+writeScript(w.Changes)+last)
+}
+
+type PrepareHost struct {
+	Host     string
+	Changes  []FileChange
+	Settings []prepare.Setting
+}
+
+func (p PrepareHost) Run(ctx context.Context, env *Env, _ reporter) error {
+	text := "set -e\n" + writeScript(p.Changes)
+	for _, setting := range p.Settings {
+		text += "(\n" + setting.Apply + "\n)\n"
+	}
+	return env.do(ctx, p.Host, slowScriptTimeout, text)
+}
+
+type EnableUnit struct{ Host, Unit string }
+
+func (e EnableUnit) Run(ctx context.Context, env *Env, _ reporter) error {
+	return env.do(ctx, e.Host, scriptTimeout, "systemctl enable --quiet "+e.Unit)
+}
+
+// ClearIdentity halts a host, and lets it join anew.
+type ClearIdentity struct {
+	Host, Prefix string
+	Data         rke2.DataDir
+}
+
+func (c ClearIdentity) Run(ctx context.Context, env *Env, _ reporter) error {
+	return env.do(ctx, c.Host, scriptTimeout, install.Uncut("clear", install.ClearIdentityScript(c.Prefix, c.Data)))
+}
+
+// AwaitCloudInit names a host. cloud-init exits with 2 when it finished with warnings.
+type AwaitCloudInit string
+
+func (host AwaitCloudInit) Run(ctx context.Context, env *Env, _ reporter) error {
+	_, err := env.run(ctx, string(host), env.WaitTimeout, `! command -v cloud-init >/dev/null || cloud-init status --wait >&2 || [ $? = 2 ]`)
+	return err
+}
+
+// Uninstall tells the operator of the mounts that its script has left alone.
+type Uninstall struct {
+	Node   *spec.Node
+	Prefix string
+	// Data is empty where only the host's preparation is undone. Files are those that drover has written.
+	Data  rke2.DataDir
+	Files []string
+}
+
+func (u Uninstall) Run(ctx context.Context, env *Env, _ reporter) error {
+	text := "set -e\n" + prepare.UndoScript(u.Node)
+	if u.Data != "" {
+		text += install.UninstallScript(u.Prefix, u.Data, u.Files)
+	}
+	text += liftFenceScript + "systemctl daemon-reload\n"
+	// The record goes last, so that a run that is cut short is still seen to have work left.
+	text += fmt.Sprintf("[ ! -d %[1]s ] || find %[1]s -mindepth 1 ! -path %[2]s -delete\nrm -rf %[1]s\n", record.Dir, record.Path)
+	output, err := env.run(ctx, u.Node.Host, slowScriptTimeout, install.Uncut("uninstall", text))
+	for line := range strings.Lines(output) {
+		if kept, found := strings.CutPrefix(strings.TrimSpace(line), install.KeptPrefix); found {
+			env.Warn(u.Node.Host + ": " + kept)
+		}
+	}
+	return err
+}
+
+type BreakLease struct {
+	Host   string
+	Holder lease.Record
+	By     lease.Holder
+}
+
+func (b BreakLease) Run(ctx context.Context, env *Env, _ reporter) error {
+	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
+	defer cancel()
+	return lease.Break(ctx, env.Hosts[b.Host], b.Holder, b.By)
+}

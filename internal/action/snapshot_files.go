@@ -1,0 +1,96 @@
+package action
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/drover-rke2/drover/internal/backup"
+	"github.com/drover-rke2/drover/internal/bucket"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/snapshot"
+)
+
+// fetch downloads and verifies one of the server's snapshots. The server's token is read now, since the plan may have changed it.
+func (s SnapshotSource) fetch(ctx context.Context, env *Env, file backup.Stored, keeping backup.Destination) (backup.Saved, error) {
+	ctx, cancel := context.WithTimeout(ctx, slowScriptTimeout)
+	defer cancel()
+	token, err := env.run(ctx, s.Host, scriptTimeout, "cat "+remote.Quote(s.Data.Token())+" || :")
+	if err != nil {
+		return backup.Saved{}, err
+	}
+	keeping.Tokens = append([]string{token}, keeping.Tokens...)
+	counter := &countingWriter{}
+	opened, err := snapshot.Receive(ctx, file.Name, func(w io.Writer) error {
+		return env.Hosts[s.Host].Download(ctx, file.Location, io.MultiWriter(w, counter))
+	})
+	if err != nil {
+		return backup.Saved{}, err
+	}
+	defer opened.Close()
+	file.Size = counter.bytes
+	return keeping.Save(ctx, opened, file, s.Version)
+}
+
+type countingWriter struct{ bytes int64 }
+
+func (c *countingWriter) Write(p []byte) (int, error) {
+	c.bytes += int64(len(p))
+	return len(p), nil
+}
+
+// FetchNewest keeps the newest of a server's snapshots that is sound and has its token.
+type FetchNewest struct {
+	SnapshotSource
+	Destination backup.Destination
+}
+
+func (k FetchNewest) Run(ctx context.Context, env *Env, report reporter) error {
+	files, err := observe.ReadSnapshots(ctx, env.Hosts[k.Host], k.Dir, k.Data.Snapshots())
+	if err != nil {
+		return err
+	}
+	var catalog backup.Catalog
+	catalog.AddFiles(k.Host, files)
+	err = fmt.Errorf("no snapshot is found in %s", k.Dir)
+	for i, file := range slices.Backward(catalog.Snapshots) {
+		report.say("verifying " + file.Name)
+		if _, err = k.fetch(ctx, env, file, k.Destination); err == nil || i == 0 || ctx.Err() != nil {
+			break
+		}
+		env.Warn(fmt.Sprintf("%v\nTrying the one from %s.", err, catalog.Snapshots[i-1].Taken.Format(time.RFC3339)))
+	}
+	return err
+}
+
+type DeleteSnapshots struct {
+	Host  string
+	Paths []string
+}
+
+func (d DeleteSnapshots) Run(ctx context.Context, env *Env, _ reporter) error {
+	var changes []FileChange
+	for _, path := range d.Paths {
+		changes = append(changes, FileChange{Path: path}, FileChange{Path: rke2.SnapshotMetadata(path)})
+	}
+	return WriteFiles{d.Host, changes}.Run(ctx, env, nil)
+}
+
+type DeleteInBucket struct {
+	Bucket *bucket.Bucket
+	Names  []string
+}
+
+func (d DeleteInBucket) Run(ctx context.Context, _ *Env, report reporter) error {
+	for _, name := range d.Names {
+		report.say(name)
+		if err := d.Bucket.Delete(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}

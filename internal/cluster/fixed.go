@@ -1,0 +1,117 @@
+package cluster
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/words"
+)
+
+// FixedSettings names what a cluster keeps for life as an operator knows it.
+var FixedSettings = map[string]string{
+	"cluster-cidr":   "the pod range (kube_pods_subnet)",
+	"service-cidr":   "the service range (kube_service_addresses)",
+	"cluster-dns":    "the DNS Service's address (skydns_server)",
+	"cluster-domain": "the cluster domain (dns_domain, which follows cluster_name)",
+	"cni":            "the CNI (kube_network_plugin)",
+}
+
+// CheckClusterFixed refuses changes that RKE2 would accept at a restart and not survive.
+func (s *View) CheckClusterFixed() []error {
+	witness := pick.First(s.Servers,
+		// A hand-built etcd-only server may have been told nothing of the network.
+		func(n *Node) bool { return n.Status == Member && n.Role.ControlPlane && n.RunningConfig() != nil },
+		func(n *Node) bool { return n.HoldsCluster() && n.RunningConfig() != nil })
+	if witness == nil {
+		return nil
+	}
+	var errs []error
+	for _, key := range rke2.FixedKeys {
+		if live, wanted := witness.RunningConfig().FixedValue(key), witness.Config.FixedValue(key); live != wanted {
+			errs = append(errs, fmt.Errorf("%s cannot change from %s to %s: it is fixed when a cluster is founded.\nSet it back to %[2]s, or build a new cluster and move the workloads.",
+				FixedSettings[key], live, wanted))
+		}
+	}
+	return errs
+}
+
+// CheckNodeFixed refuses changes that would make a node someone else.
+func (n *Node) CheckNodeFixed() []error {
+	if !n.Live.Reached() || n.Live.Membership.CAHash == "" {
+		return nil
+	}
+	var errs []error
+	refuse := func(what, live, wanted string) {
+		if live != wanted {
+			errs = append(errs, fmt.Errorf("%s: its %s cannot change from %s to %s.\nSet it back, or %s.", n.Host, what, live, wanted, rejoinAdvice(n)))
+		}
+	}
+	config := n.RunningConfig()
+	var role rke2.Role
+	switch m := n.Live.Membership; {
+	case !m.Server && n.Role.Server() && n.Status != Member && n.Live.Record != nil && n.Unit().State != "inactive":
+		role = n.Role // a joining server that has not been given the server's CA yet
+	case !m.Server:
+	case config != nil:
+		role = rke2.ServerRole(config)
+	case n.Role.Server():
+		role = rke2.Role{Etcd: m.EtcdData, ControlPlane: n.Role.ControlPlane, ExternalDatastore: n.Role.ExternalDatastore}
+	default:
+		role = rke2.Role{Etcd: m.EtcdData, ControlPlane: true}
+	}
+	if role.Server() && n.Role.Server() && role.ExternalDatastore != n.Role.ExternalDatastore {
+		return []error{fmt.Errorf("%s: a cluster cannot move between embedded etcd and an external datastore.\nSet rke2_external_datastore back, or build a new cluster.", n.Host)}
+	}
+	refuse("role", role.String(), n.Role.String())
+	if config == nil {
+		return errs
+	}
+	refuse("node name", config.NodeName(n.Live.Facts.Hostname), n.Name)
+	refuse("data folder", string(config.DataDir()), n.DataDir)
+	if addresses := config.Words("node-ip"); n.Live.Membership.EtcdData && len(n.IPs) > 0 {
+		if n.Voter != nil {
+			refuse("etcd address (ip)", n.Voter.Address(), n.IPs[0].String())
+		} else if len(addresses) > 0 {
+			refuse("etcd address (ip)", addresses[0], n.IPs[0].String())
+		}
+	}
+	return errs
+}
+
+func rejoinAdvice(n *Node) string {
+	return fmt.Sprintf("take the node out with 'drover node remove %s' and converge to join it anew", n.Host)
+}
+
+// CheckDropIns refuses a foreign drop-in that would override what the inventory says.
+// It returns the configuration that the node will run with.
+func (n *Node) CheckDropIns(ours rke2.File) (rke2.Config, []error) {
+	wanted, err := rke2.ParseConfig(ours.Content)
+	if err != nil {
+		return nil, []error{err}
+	}
+	documents, effective := [][]byte{ours.Content}, wanted
+	var errs []error
+	for _, path := range n.Live.ForeignDropIns {
+		before := effective
+		documents = append(documents, n.Live.Files[path].Content)
+		if effective, err = rke2.ParseConfig(documents...); err != nil {
+			return wanted, []error{fmt.Errorf("%s: RKE2 cannot read %s: %w", n.Host, path, err)}
+		}
+		var overridden []string
+		for key := range effective {
+			_, set := wanted[key]
+			if kept := effective.List(key); key == "server" || (set && slices.ContainsFunc(before.List(key), func(item string) bool { return !slices.Contains(kept, item) })) {
+				if !slices.Equal(before.List(key), kept) {
+					overridden = append(overridden, key)
+				}
+			}
+		}
+		if len(overridden) > 0 {
+			slices.Sort(overridden)
+			errs = append(errs, fmt.Errorf("%s: %s overrides %s, which drover manages.\nTake that out of the drop-in, and put it in the inventory.", n.Host, path, words.List(overridden)))
+		}
+	}
+	return effective, errs
+}

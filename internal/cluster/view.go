@@ -1,0 +1,197 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"path"
+	"slices"
+	"strconv"
+
+	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/etcd"
+	"github.com/drover-rke2/drover/internal/kube"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
+)
+
+// View is the reading of the state that all planners share.
+type View struct {
+	Spec  *spec.Cluster
+	State *observe.State
+	// Nodes, servers and agents are in inventory order.
+	Nodes, Servers, Agents []*Node
+}
+
+func NewView(cluster *spec.Cluster, state *observe.State) *View {
+	s := &View{Spec: cluster, State: state}
+	for _, wanted := range cluster.Nodes {
+		n := &Node{Node: wanted, Live: state.Hosts[wanted.Host]}
+		if object, exists := state.Nodes[n.Name]; exists {
+			n.Object = &object
+		}
+		s.place(n)
+		s.Nodes = append(s.Nodes, n)
+		if n.Role.Server() {
+			s.Servers = append(s.Servers, n)
+		} else {
+			s.Agents = append(s.Agents, n)
+		}
+	}
+	return s
+}
+
+func (s *View) place(n *Node) {
+	switch {
+	case n.Live == nil:
+		n.Status = Unasked
+		return
+	case n.Live.Err != nil:
+		n.Status = Unreachable
+		return
+	}
+	m := n.Live.Membership
+	n.Status = NotJoined
+	if n.Role.Etcd {
+		s.placeInEtcd(n)
+	} else if m.NodePassword && m.CAHash != "" && !n.Bootstrapping() {
+		n.Status = Member
+	}
+	if n.Status != NeedsReplace && !m.NodePassword && (n.Object != nil || s.State.NodePasswords[n.Name]) {
+		n.Status, n.ReplaceReason = NeedsReplace, fmt.Sprintf("the cluster still knows an earlier %s, and this host has lost its node password", n.Name)
+	}
+}
+
+func (s *View) placeInEtcd(n *Node) {
+	m := n.Live.Membership
+	hasData := m.EtcdData && !m.EtcdRemoved
+	i := slices.IndexFunc(s.State.Members, func(other etcd.Member) bool { return n.answersTo(other) })
+	if i < 0 {
+		switch {
+		case hasData && s.State.Members != nil:
+			n.Status, n.ReplaceReason = NeedsReplace, "it has etcd data, but etcd has removed its member"
+		case hasData:
+			n.Status = Member
+		}
+		return
+	}
+	listed := s.State.Members[i]
+	switch own := listed.Name == m.EtcdName || listed.Name == ""; {
+	case own && listed.Learner:
+	case own && hasData:
+		n.Status, n.Voter = Member, &listed
+	default:
+		n.Status, n.ReplaceReason = NeedsReplace, fmt.Sprintf("etcd still lists the member %s, and this host has lost its data", listed)
+	}
+}
+
+// Exists reports whether there is a cluster to join, running or not.
+func (s *View) Exists() bool { return slices.ContainsFunc(s.Nodes, (*Node).HoldsCluster) }
+
+// StrayMembers are etcd's members that no etcd host of the inventory accounts for.
+func (s *View) StrayMembers() []etcd.Member {
+	return slices.DeleteFunc(slices.Clone(s.State.Members), func(m etcd.Member) bool { return s.hostOfMember(m) != nil })
+}
+
+// StrayNodes are the Nodes that the inventory does not list, sorted.
+func (s *View) StrayNodes() []string {
+	listed := map[string]bool{}
+	for _, n := range s.Nodes {
+		listed[n.Name] = true
+	}
+	var names []string
+	for name := range s.State.Nodes {
+		if !listed[name] {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Witness is the server whose word counts for the cluster's identity and token, or nil.
+func (s *View) Witness() *Node {
+	return pick.First(s.Servers,
+		func(n *Node) bool { return n.HoldsCluster() && n.Live.Membership.Server && n.Unit().Active() },
+		func(n *Node) bool { return n.HoldsCluster() && n.Live.Membership.Server },
+		func(n *Node) bool { return n.Live.Reached() && n.Live.Membership.Server })
+}
+
+func (s *View) CAHash() string {
+	if witness := s.Witness(); witness != nil {
+		return witness.Live.Membership.CAHash
+	}
+	return ""
+}
+
+func (s *View) Named(host string) *Node {
+	return pick.First(s.Nodes, func(n *Node) bool { return n.Host == host })
+}
+
+func (s *View) ControlPlane() []*Node {
+	return pick.Where(s.Servers, func(n *Node) bool { return n.Role.ControlPlane })
+}
+
+// HolderOf returns the host that has a member's data, or nil.
+func (s *View) HolderOf(m etcd.Member) *Node {
+	return pick.First(s.Nodes, func(n *Node) bool { return n.HoldsCluster() && m.Name != "" && n.Live.Membership.EtcdName == m.Name })
+}
+
+func (s *View) hostOfMember(m etcd.Member) *Node {
+	return pick.First(s.Servers, func(n *Node) bool { return n.Role.Etcd && n.answersTo(m) })
+}
+
+func (s *View) ClusterWithout(gone func(*Node) bool) *spec.Cluster {
+	rest := *s.Spec
+	rest.Nodes = nil
+	for _, n := range pick.Where(s.Nodes, func(n *Node) bool { return !gone(n) }) {
+		rest.Nodes = append(rest.Nodes, n.Node)
+	}
+	return &rest
+}
+
+// silentServers were asked, and did not answer.
+func (s *View) silentServers() []*Node {
+	return pick.Where(s.Servers, func(n *Node) bool { return n.Status == Unreachable })
+}
+
+// DeliveredAddons gives, by add-on, the first copy of its file that a member has.
+func (s *View) DeliveredAddons() map[string]observe.File {
+	delivered := map[string]observe.File{}
+	for _, n := range slices.Backward(pick.Where(s.ControlPlane(), func(n *Node) bool { return n.Status == Member })) {
+		for file, content := range n.Live.Files {
+			if name, is := addons.NameOf(path.Base(file)); is && file == n.ManifestPath(path.Base(file)) && addons.Managed(content.Content) {
+				delivered[name] = content
+			}
+		}
+	}
+	return delivered
+}
+
+func (s *View) KubeconfigExport() kube.Export {
+	return s.ExportThrough(pick.First(s.Servers,
+		func(n *Node) bool { return n.Role.ControlPlane && n.Status == Member },
+		func(n *Node) bool { return n.Role.ControlPlane && n.Status == NotJoined },
+		func(n *Node) bool { return n.Role.ControlPlane }))
+}
+
+// ExportThrough points at that server, unless there is a shared endpoint.
+func (s *View) ExportThrough(n *Node) kube.Export {
+	export := kube.Export{ClusterName: s.Spec.Name, Endpoint: s.Spec.Endpoint.API}
+	if export.Endpoint != "" {
+		return export
+	}
+	address := n.AccessAddress.String()
+	if s.Spec.Local.KubeconfigUsesSSHAddress || !n.AccessAddress.IsValid() {
+		address = cmp.Or(n.Access.Address, n.Host)
+	}
+	export.Endpoint = net.JoinHostPort(address, strconv.Itoa(rke2.APIPort))
+	return export
+}
+
+// Serving reports whether any API server is ready.
+func (s *View) Serving() bool {
+	return slices.ContainsFunc(s.Servers, func(n *Node) bool { return n.Live.Reached() && n.Live.API.OK })
+}

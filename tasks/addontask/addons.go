@@ -1,0 +1,242 @@
+package addontask
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-multierror"
+
+	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/internal/words"
+	"github.com/drover-rke2/drover/tasks/plan"
+	"github.com/drover-rke2/drover/tasks/provision"
+)
+
+// delivery adds to an add-on the objects of all copies of its file.
+func delivery(s *cluster.View, a addons.Addon) addons.Delivery {
+	d := addons.Delivery{Addon: a, Previous: map[string]addons.Object{}}
+	var copies [][]byte
+	for _, n := range s.ControlPlane() {
+		if file, exists := n.Manifest(a.File); exists && addons.Managed(file.Content) && !slices.ContainsFunc(copies, func(seen []byte) bool { return bytes.Equal(seen, file.Content) }) {
+			copies = append(copies, file.Content)
+		}
+	}
+	for _, content := range copies {
+		objects := a.Objects
+		if !bytes.Equal(content, a.Content) {
+			objects, _ = addons.Parse(content) // RKE2 has applied nothing of a copy that does not parse
+		}
+		// A copy that is behind says more of what must change than one that is up to date.
+		for _, object := range objects {
+			if key := object.Ref().Key(); d.Previous[key] == nil || !bytes.Equal(content, a.Content) {
+				d.Previous[key] = object
+			}
+		}
+	}
+	return d
+}
+
+// Selection plans the delivery of add-ons to a running cluster.
+type Selection struct {
+	// Names selects add-ons, with all that they need. Empty is all of them.
+	Names []string
+}
+
+// Deliveries lists the add-ons that the plan will concern, for the cluster to be asked about them.
+func (p Selection) Deliveries(in plan.Input) []addons.Delivery {
+	if len(in.Cluster.Addons) == 0 {
+		return nil
+	}
+	s := in.View()
+	if slices.ContainsFunc(s.ControlPlane(), func(n *cluster.Node) bool { return !in.Covers(n.Host) }) {
+		return nil
+	}
+	chosen := addons.Select(in.Cluster.Addons, p.Names)
+	if len(p.Names) == 0 {
+		delivered := s.DeliveredAddons()
+		chosen = slices.DeleteFunc(slices.Clone(in.Cluster.Addons), func(a addons.Addon) bool {
+			_, installed := delivered[a.Name]
+			return a.OnRequest && !installed || !in.Selects(spec.AddonStep(a))
+		})
+	}
+	var deliveries []addons.Delivery
+	for _, a := range chosen {
+		deliveries = append(deliveries, delivery(s, a))
+	}
+	return deliveries
+}
+
+// Plan plans the add-ons alone.
+func (p Selection) Plan(in plan.Input) (*plan.Plan, error) {
+	if err := addons.CheckNames(in.Cluster.Addons, p.Names); err != nil {
+		return nil, err
+	}
+	s, planned, servers, err := beginAddonPlan(in)
+	if err != nil {
+		return nil, err
+	}
+	if err := addTasks(s, planned, p.Deliveries(in), servers, nil); err != nil {
+		return nil, err
+	}
+	noteDeparted(s, planned)
+	return planned, nil
+}
+
+// beginAddonPlan refuses unless there is an API and every control plane server answers. It returns those that are members.
+func beginAddonPlan(in plan.Input) (*cluster.View, *plan.Plan, []*cluster.Node, error) {
+	s := in.View()
+	if err := s.Allow(in.Local, cluster.OpOther); err != nil {
+		return nil, nil, nil, err
+	}
+	if away := pick.First(s.ControlPlane(), func(n *cluster.Node) bool { return !n.Live.Reached() }); away != nil {
+		return nil, nil, nil, fmt.Errorf("%s does not answer, and would keep its old files: differing copies overwrite each other\nBring it back, or take it out with 'drover node remove --dead %[1]s'.", away.Host)
+	}
+	if in.State.Addons == nil {
+		return nil, nil, nil, errors.New("no API server is ready; 'drover health' says why")
+	}
+	p := plan.New(s.ID(), in.Version)
+	return s, p, pick.Where(s.ControlPlane(), func(n *cluster.Node) bool { return n.Status == cluster.Member }), nil
+}
+
+// addTasks plans a task for each add-on that has anything to do. after holds the IDs of the tasks that come before them all.
+func addTasks(s *cluster.View, p *plan.Plan, deliveries []addons.Delivery, servers []*cluster.Node, after []string) error {
+	var errs *multierror.Error
+	viewer := addons.NewViewer(s.Spec.Secrets)
+	// A packaged chart that the same run turns on or configures can bring kinds too.
+	clusterChanges := len(after) > 0
+	// last holds, for each add-on, the tasks after which it is in place.
+	last := map[string][]string{}
+	for _, d := range deliveries {
+		var needs []string
+		for _, need := range d.Needs {
+			needs = append(needs, last[need]...)
+		}
+		comparer := addons.Comparer{State: s.State.Addons, Viewer: viewer, KindsMayCome: clusterChanges || len(needs) > 0}
+		changes, refusals := comparer.Compare(d)
+		errs = multierror.Append(errs, slices.Concat(refusals, checkAddonFiles(d.Addon, servers))...)
+		reasons := addonReasons(s, d, servers, changes)
+		if last[d.Name] = needs; len(reasons) == 0 {
+			continue
+		}
+		deliver := action.DeliverAddon{Delivery: d, Paths: manifestPaths(servers, d.File), Viewer: viewer, Doomed: action.RefsOf(changes, addons.Delete)}
+		last[d.Name] = []string{p.Add(plan.Task{
+			Kind: plan.KindAddon, Addon: d.Name, Title: "apply the add-on " + d.Name, Reasons: reasons, Objects: changes,
+			Gates: append(deletionGate(d.Name, "RKE2 will delete", changes), plan.Weakening(s, d.Downgrades(s.State.Addons)...)...), Action: deliver,
+		}, slices.Concat(after, needs)...)}
+	}
+	return errs.ErrorOrNil()
+}
+
+func manifestPaths(servers []*cluster.Node, file string) map[string]string {
+	paths := map[string]string{}
+	for _, n := range servers {
+		paths[n.Host] = n.ManifestPath(file)
+	}
+	return paths
+}
+
+func checkAddonFiles(a addons.Addon, servers []*cluster.Node) []error {
+	var errs []error
+	for _, n := range servers {
+		if file, exists := n.Manifest(a.File); exists && !addons.Managed(file.Content) {
+			errs = append(errs, fmt.Errorf("add-on %s: %s on %s is not drover's\nMove it away, which deletes no object, and run again.", a.Name, n.ManifestPath(a.File), n.Host))
+		}
+		if _, skipped := n.Manifest(a.File + ".skip"); skipped && a.Content != nil {
+			errs = append(errs, fmt.Errorf("add-on %s: %s.skip on %s hides its file from RKE2\nRemove that file, or the add-on.", a.Name, n.ManifestPath(a.File), n.Host))
+		}
+	}
+	return errs
+}
+
+// addonReasons is empty for an add-on that is as it should be.
+func addonReasons(s *cluster.View, d addons.Delivery, servers []*cluster.Node, changes []addons.Change) []string {
+	var reasons, lacking, behind []string
+	for _, n := range servers {
+		if file, exists := n.Manifest(d.File); !exists {
+			lacking = append(lacking, n.Host)
+		} else if !bytes.Equal(file.Content, d.Content) || file.Mode != action.AddonFileMode {
+			behind = append(behind, n.Host)
+		}
+	}
+	if lacking != nil {
+		reasons = append(reasons, d.File+" is new on "+words.List(lacking))
+	}
+	if behind != nil {
+		reasons = append(reasons, d.File+" changes on "+words.List(behind))
+	}
+	if drifted := action.RefsOf(changes, addons.Heal); len(drifted) > 0 {
+		reasons = append(reasons, "drift in "+words.Count(len(drifted), "object"))
+	}
+	switch state := s.State.Addons; {
+	case state == nil:
+		reasons = append(reasons, "there is no API to ask yet, so its objects are checked when its turn comes")
+	case reasons != nil:
+	case state.Found[d.Name].Checksum != d.Checksum():
+		reasons = append(reasons, "RKE2 has not applied "+d.File)
+	case state.Ledger.Addons[d.Name].Checksum != d.Checksum() || len(changes) > 0:
+		reasons = append(reasons, "an earlier run did not see it through")
+	}
+	return reasons
+}
+
+// deletionGate calls out, one a line, the objects that take others with them.
+func deletionGate(name, who string, changes []addons.Change) []engine.Gate {
+	var names, callOuts []string
+	for _, change := range changes {
+		if change.Action != addons.Delete {
+			continue
+		}
+		if names = append(names, change.String()); change.Note != "" {
+			callOuts = append(callOuts, "\n"+change.String()+": "+change.Note+".")
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	return []engine.Gate{{Phrase: "prune:" + name, Loss: who + " " + words.List(names) + "." + strings.Join(callOuts, "")}}
+}
+
+// noteDeparted reports the add-ons that the cluster has and the inventory lacks.
+func noteDeparted(s *cluster.View, p *plan.Plan) {
+	present := slices.Collect(maps.Keys(s.DeliveredAddons()))
+	if s.State.Addons != nil {
+		present = slices.AppendSeq(present, maps.Keys(s.State.Addons.Ledger.Addons))
+	}
+	slices.Sort(present)
+	for _, name := range slices.Compact(present) {
+		if _, wanted := addons.Find(s.Spec.Addons, name); !wanted {
+			p.Note(
+				"the add-on %s has left the inventory, and its objects stay; 'drover addons prune %[1]s' deletes them, and 'drover addons handoff %[1]s' gives them up", name)
+		}
+	}
+}
+
+// AfterNodes ends a converge with the add-ons, once the nodes are up.
+func AfterNodes(c *provision.Set) {
+	noteDeparted(c.View, c.Plan)
+	deliveries := Selection{}.Deliveries(c.In)
+	away := pick.First(c.ControlPlane(), func(n *cluster.Node) bool { return n.Status == cluster.Unreachable || !c.In.Covers(n.Host) })
+	if server, _ := c.APIServer(); server == nil || len(c.Spec.Addons) == 0 {
+		return
+	} else if away != nil {
+		c.Plan.Note("the add-ons are left as they are, since %s would keep its old files", away.Host)
+		return
+	}
+	var after []string
+	for _, task := range c.Plan.Tasks {
+		if task.Kind == plan.KindHealthy || task.Kind == plan.KindLabel || task.Kind == plan.KindManifests || task.Kind == plan.KindAddonFiles {
+			after = append(after, task.ID())
+		}
+	}
+	servers := pick.Where(c.ControlPlane(), func(n *cluster.Node) bool { return n.Status == cluster.Member || c.Roll.Up[n] != "" })
+	c.Plan.Refuse(addTasks(c.View, c.Plan, deliveries, servers, after))
+}

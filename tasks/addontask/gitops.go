@@ -1,0 +1,43 @@
+package addontask
+
+import (
+	"errors"
+
+	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/tasks/plan"
+)
+
+// GitOps selects the root and the tool that it needs.
+var GitOps = Selection{Names: []string{addons.RootAddon}}
+
+// GitOpsRoot names the root Application or Kustomization, or refuses an inventory that has none.
+func GitOpsRoot(cluster *spec.Cluster) (addons.Ref, error) {
+	root, found := addons.Find(cluster.Addons, addons.RootAddon)
+	if !found || !root.OnRequest {
+		return addons.Ref{}, errors.New("the inventory does not set rke2_gitops\n'drover explain rke2_gitops' lists its keys.")
+	}
+	return root.Objects[len(root.Objects)-1].Ref(), nil
+}
+
+// BootstrapGitOps plans the tool, the root, and the wait for its sync.
+func BootstrapGitOps(in plan.Input) (*plan.Plan, error) {
+	root, err := GitOpsRoot(in.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	p, err := GitOps.Plan(in)
+	if err != nil {
+		return nil, err
+	}
+	var before []string
+	for _, task := range p.Tasks {
+		before = append(before, task.ID())
+	}
+	p.Add(plan.Task{
+		Kind: plan.KindSync, Title: "wait until " + root.String() + " has synced", Reasons: []string{"only a sync shows that the repository can be read"},
+		Action: action.AwaitSync{Root: root},
+	}, before...)
+	return p, nil
+}

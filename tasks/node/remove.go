@@ -1,0 +1,64 @@
+package node
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/hashicorp/go-multierror"
+
+	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/tasks/plan"
+)
+
+// Removal names the nodes to take out of the cluster.
+type Removal struct {
+	// Names are hosts of the inventory or, for what it lacks, a Node's name or an etcd member's name or address.
+	Names []string
+	// Dead allows the removal of what cannot be reached.
+	Dead bool
+}
+
+type remover struct {
+	*cluster.Departure
+	in   plan.Input
+	plan *plan.Plan
+}
+
+// Plan plans the removal. A host that was not asked is taken out of the cluster and otherwise left as it is.
+func (request Removal) Plan(in plan.Input) (*plan.Plan, error) {
+	d, err := request.findNodes(in)
+	if err != nil {
+		return nil, err
+	}
+	r := remover{d, in, plan.New(d.ID(), in.Version)}
+	return r.plan.Build(
+		r.saveSnapshot,
+		r.pointOthersAway,
+		r.eachNode(r.drain, r.awaitVolumes, r.leaveEtcd, r.uninstall, r.deleteNode),
+		r.advise,
+	)
+}
+
+// findNodes refuses unless the cluster can do without them all.
+func (request Removal) findNodes(in plan.Input) (*cluster.Departure, error) {
+	s := in.View()
+	if err := s.CheckAnswers(); err != nil {
+		return nil, err
+	}
+	var leavers []*cluster.Registration
+	var errs *multierror.Error
+	for _, name := range request.Names {
+		l, err := request.find(s, name)
+		if errs = multierror.Append(errs, err); err == nil && !slices.ContainsFunc(leavers, func(other *cluster.Registration) bool { return other.NodeName == l.NodeName }) {
+			leavers = append(leavers, l)
+		}
+	}
+	operation := cluster.OpRemoveBroken
+	if slices.ContainsFunc(leavers, s.IsWhole) || s.Unfinished() != nil && s.Unfinished().Operation == cluster.OpRemove {
+		operation = cluster.OpRemove
+	}
+	if err := cmp.Or(errs.ErrorOrNil(), s.Allow(in.Local, operation)); err != nil {
+		return nil, err
+	}
+	return s.NewDeparture(leavers)
+}

@@ -1,0 +1,73 @@
+package provision
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/protect"
+	"github.com/drover-rke2/drover/internal/record"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/tasks/plan"
+)
+
+// measureSafeguards finds what a server lacks of the files that guard its data. None of them calls for a restart.
+func (c *Set) measureSafeguards(w *Work) {
+	if !w.Role.Server() {
+		return
+	}
+	schedule, recipients := rke2.File{Path: rke2.ScheduleDropInPath}, rke2.File{Path: record.RecipientsPath}
+	if w.Role.Etcd && w.Config.Bool("etcd-s3") && w.Config.Text("etcd-snapshot-name") == "" {
+		schedule = rke2.ScheduleDropIn(scheduleName(c.View))
+	}
+	if keys := c.Spec.Local.SnapshotRecipients; len(keys) > 0 {
+		recipients.Mode, recipients.Content = 0o600, record.Note(keys...)
+	}
+	files := []rke2.File{schedule, recipients}
+	// It stays when the mount is gone: that is when it is needed.
+	if mount := w.Live.Storage.Mount; mount != "" && mount != "/" {
+		files = append(files, rke2.MountsDropIn(rke2.DataDir(w.DataDir).Etcd(), mount))
+	}
+	w.safeguards = ChangesTo(w.Live, files...)
+}
+
+// scheduleName is the one that the servers have, or else one that only this cluster's first server leads to.
+func scheduleName(s *cluster.View) string {
+	reached := pick.Where(s.Servers, func(n *cluster.Node) bool { return n.Live.Reached() })
+	for _, n := range reached {
+		if config, err := rke2.ParseConfig(n.Live.Files[rke2.ScheduleDropInPath].Content); err == nil && len(config) > 0 {
+			return config.Text("etcd-snapshot-name")
+		}
+	}
+	sum := sha256.Sum256(fmt.Append(nil, reached[0].Live.System.MachineID, reached[0].IPs))
+	return fmt.Sprintf("scheduled-%x", sum[:4])
+}
+
+// GuardProtections gates each task whose files protect less than those that they replace. A server that joins is held
+// against one that is in the cluster: it would serve the same API, and prune the same bucket.
+func (c *Set) GuardProtections() {
+	s, p := c.View, c.Plan
+	shared := pick.Where(s.Spec.Protections, func(rule protect.Rule) bool { return !rule.PerHost })
+	for i, task := range p.Tasks {
+		for _, change := range task.Files {
+			before, rules := change.Before, s.Spec.Protections
+			if before == nil && change.Path == rke2.ConfigPath && s.Spec.Node(task.Host).Role.Server() {
+				before, rules = peerConfig(s, s.Spec.Node(task.Host).Role), shared
+			}
+			if before != nil {
+				losses := protect.Lost(rules, change.Path, before.Content, cmp.Or(change.After, &observe.File{}).Content)
+				p.Tasks[i].Gates = append(p.Tasks[i].Gates, plan.Weakening(s, losses...)...)
+			}
+		}
+	}
+}
+
+func peerConfig(s *cluster.View, role rke2.Role) *observe.File {
+	if peer := pick.First(s.Servers, func(n *cluster.Node) bool { return n.Role == role && n.Status == cluster.Member && !n.HandBuilt() }); peer != nil {
+		return new(peer.Live.Files[rke2.ConfigPath])
+	}
+	return nil
+}

@@ -1,0 +1,187 @@
+package provision
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/record"
+	"github.com/drover-rke2/drover/tasks/plan"
+	"github.com/drover-rke2/drover/tasks/roll"
+)
+
+// Stage takes the steps that change nothing that runs, so they go ahead while other nodes restart.
+func (c *Set) Stage(v *roll.Visit) {
+	for _, step := range []roll.Step{c.prepare, c.safeguard, c.download, c.installAhead, c.writeManifests} {
+		step(v)
+	}
+}
+
+func (c *Set) prepare(v *roll.Visit) {
+	w := c.Work[v.Node]
+	if len(w.osFiles) == 0 && len(w.settings) == 0 {
+		return
+	}
+	reasons := reasonsOf(w.osFiles)
+	for _, setting := range w.settings {
+		reasons = append(reasons, setting.Name)
+	}
+	v.Ahead(plan.Task{Kind: plan.KindPrepare, Title: "prepare the host", Reasons: reasons, Files: w.osFiles, Action: action.PrepareHost{Host: w.Host, Changes: w.osFiles, Settings: w.settings}})
+}
+
+func (c *Set) safeguard(v *roll.Visit) {
+	if w := c.Work[v.Node]; len(w.safeguards) > 0 {
+		v.Ahead(plan.Task{
+			Kind: plan.KindSafeguard, Title: "write the files that guard its data and snapshots", Reasons: reasonsOf(w.safeguards),
+			Files: w.safeguards, Gates: plan.Weakening(c.View, w.LostRecipients(c.Spec.Local)...), Action: action.WriteFiles{Host: w.Host, Changes: w.safeguards},
+		})
+	}
+}
+
+func (c *Set) writeManifests(v *roll.Visit) {
+	w := c.Work[v.Node]
+	task := plan.Task{Kind: plan.KindManifests, Title: "write chart configs and manifests", Gates: deletionGates(w.Manifests.Changes)}
+	if w.fillWrite(&task, w.Manifests, w.Next) {
+		w.manifestsWritten = v.Ahead(task)
+	}
+}
+
+// Configure gives a member its files only when its time has come: a crash before then must not start it with what is untried.
+// The record notes a restart as pending before the files that cause it change, so no interruption can lose it.
+func (c *Set) Configure(v *roll.Visit) {
+	w := c.Work[v.Node]
+	if !c.In.Selects(w.ConfigStep()) {
+		return
+	}
+	next := w.Next
+	next.Founding, next.Disposable, next.Restore = w.Node == c.bootstrap, w.Role.Server() && c.disposable(), nil
+	if w.Role.Server() && w.Status == cluster.NotJoined {
+		next.RetiredTokens = c.RetiredTokens()
+	}
+	if w.AmendRecord != nil {
+		w.AmendRecord(&next)
+	}
+	switch task, planned := w.ConfigTask(next); {
+	case !planned:
+	case w.Kind == "" || w.Status == cluster.NotJoined:
+		w.configured = v.Ahead(task, append([]string{w.manifestsWritten}, c.beforeBootstrap...)...)
+	default:
+		w.configured = v.Then(task)
+	}
+}
+
+func (w *Work) ConfigTask(next record.Record) (task plan.Task, planned bool) {
+	if w.Kind != "" {
+		next.RestartOwed = w.Pending
+	}
+	task = plan.Task{Kind: plan.KindConfigure, Host: w.Host, Title: "write RKE2's configuration", Gates: w.lostCharts}
+	planned = w.fillWrite(&task, w.ConfigFiles, next)
+	return task, planned
+}
+
+// disposable is decided at the bootstrap, and copied to the servers that join later.
+func (c *Set) disposable() bool {
+	if c.bootstrap != nil {
+		return c.Spec.Disposable
+	}
+	return slices.ContainsFunc(c.Servers, func(n *cluster.Node) bool { return n.HoldsCluster() && n.Record().Disposable })
+}
+
+// fillWrite gives a task a set's changes, and reports whether there is anything to write. The record lists a file before
+// it is written, and until it is gone.
+func (w *Work) fillWrite(task *plan.Task, set FileSet, next record.Record) bool {
+	during, after := next, next
+	during.Files, after.Files = map[string]record.File{}, map[string]record.File{}
+	maps.Copy(after.Files, next.Files)
+	for _, file := range set.Wanted {
+		after.Files[file.Path] = record.File{SecretLines: w.masker.Lines(file.Content), Opaque: file.Opaque, Live: file.Live}
+	}
+	maps.Copy(during.Files, after.Files)
+	maps.Copy(during.Files, next.Files)
+	for _, file := range set.stale {
+		delete(after.Files, file.Path)
+	}
+	if len(set.Changes) == 0 && sameRecord(after, w.Next) {
+		return false
+	}
+	pending := len(after.RestartOwed) > 0 && !slices.Equal(after.RestartOwed, w.Next.RestartOwed)
+	w.Next, task.Files, task.Action = after, set.Changes, action.WriteRecorded{Host: w.Host, During: during, After: after, Changes: set.Changes}
+	if task.Reasons = reasonsOf(set.Changes); len(task.Reasons) == 0 && pending {
+		task.Reasons = []string{"drover's record on the host notes the restart as pending, should this run be cut short"}
+	} else if len(task.Reasons) == 0 {
+		task.Reasons = []string{"drover's record on the host is out of date"}
+	}
+	return true
+}
+
+// sameRecord passes over what only serves the masking of diffs, which is no reason to touch a host.
+func sameRecord(a, b record.Record) bool {
+	return a.Founding == b.Founding && a.TokenRotation == b.TokenRotation && a.Restore == b.Restore && a.Disposable == b.Disposable && slices.Equal(a.RestartOwed, b.RestartOwed) &&
+		maps.EqualFunc(a.Files, b.Files, func(x, y record.File) bool { return x.Live == y.Live })
+}
+
+// Start starts or restarts the unit, or waits for it. One that runs and stays is only enabled, if it is not.
+func (c *Set) Start(v *roll.Visit) {
+	w := c.Work[v.Node]
+	unit := w.Role.Unit()
+	if (w.Kind == "" || w.Kind == plan.KindAwait) && !w.Unit().Enabled && c.In.Selects(w.ConfigStep()) {
+		c.Plan.Add(plan.Task{
+			Kind: plan.KindEnable, Host: w.Host, Title: "enable " + unit, Reasons: []string{"it would not start at boot"}, Action: action.EnableUnit{Host: w.Host, Unit: unit},
+		}, w.configured, w.installed)
+	}
+	if w.Kind == "" {
+		return
+	}
+	up := action.BringUp{
+		Host: w.Host, NodeName: w.Name, Role: w.Role, Data: w.DataDirInUse(), Restart: w.Kind != plan.KindAwait, Rotate: w.Rotate, Pin: c.pin(w),
+		AwaitPods: w.Status == cluster.Member, AwaitKubelet: w.Kind == plan.KindRestart && w.Object != nil && w.Object.Ready && w.Live.Etcd.Problem == "",
+	}
+	if len(w.Next.RestartOwed) > 0 && up.Restart {
+		// The unit may be up beside a pod that crashes, and the next run must not take that for done.
+		up.OnceFailed, w.Next.RestartOwed = new(w.Next), nil
+		up.OnceOrdered = new(w.Next)
+	}
+	if w.Next.Founding {
+		w.Next.Founding = false
+		up.OnceUp = new(w.Next)
+	}
+	title := cmp.Or(map[plan.Kind]string{
+		plan.KindBootstrap: "bootstrap the cluster", plan.KindJoin: "join the cluster as " + w.Role.String(), plan.KindAwait: "wait for " + unit,
+	}[w.Kind], string(w.Kind)+" "+unit)
+	task := plan.Task{Kind: w.Kind, Title: title, Reasons: w.Why, Action: up}
+	if up.Pin != nil {
+		task.Reasons = append(slices.Clone(w.Why), "it accepts only the CA that "+up.Pin.Source.Host+" has")
+	}
+	if v.MayHandOver {
+		first := up
+		first.UntilVoter, up.Restart = true, false
+		task.Action = first
+		v.HandOver = v.Then(task)
+		task = plan.Task{Kind: plan.KindAwait, Title: "wait for " + unit, Reasons: []string{"its etcd member votes, so the next server joins meanwhile"}, Action: up}
+	}
+	v.Started = v.Then(task)
+}
+
+// NoteTask writes a node's record as it now stands.
+func (w *Work) NoteTask(kind plan.Kind, title, reason string) plan.Task {
+	return plan.Task{Kind: kind, Host: w.Host, Title: title, Reasons: []string{reason}, Action: action.WriteRecord{Host: w.Host, Record: w.Next}}
+}
+
+// BeginTask notes on a host that an operation is under way.
+func (w *Work) BeginTask(what string) plan.Task {
+	return w.NoteTask(plan.KindBegin, "note that a "+what+" is under way", "so that it can be finished after an interruption")
+}
+
+// DrainTask also notes the budgets that stand in the way, so that the operator hears of them before any cordon.
+func DrainTask(s *cluster.View, p *plan.Plan, host string, d action.DrainNode, reason string) plan.Task {
+	task := plan.Task{Kind: plan.KindDrain, Title: "cordon the Node", Reasons: []string{reason}, Action: d}
+	if d.Settings.Enabled {
+		task.Title = "cordon and drain the Node"
+		for _, block := range s.State.Blocks[d.NodeName] {
+			p.Note("the drain of %s would block: %s", host, block)
+		}
+	}
+	return task
+}

@@ -1,0 +1,156 @@
+package restore
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/record"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/words"
+	"github.com/drover-rke2/drover/tasks/plan"
+)
+
+func newRebuilder(in plan.Input, outage Options) *rebuilder {
+	b := &rebuilder{View: in.View(), Options: outage, in: in}
+	if b.begun = b.RestoreUnderWay(); b.begun != nil {
+		b.Dead = slices.Concat(b.begun.Dead, b.Dead)
+	}
+	b.Dead = slices.Compact(slices.Sorted(slices.Values(b.Dead)))
+	return b
+}
+
+// resume goes on under the note that was found. If a member has been lost since the leader's reset, the new etcd may list it
+// and lack a quorum. The leader is then reset once more, with the data that it has by now.
+func (b *rebuilder) resume() {
+	b.mark, b.leader, b.source = new(*b.begun), b.Named(b.begun.Leader), nil
+	b.mark.Dead, b.resumed = b.Dead, true
+	lost := pick.Where(b.Servers, func(n *cluster.Node) bool {
+		if !n.Live.Reached() {
+			return n.Role.Etcd && !cluster.Dead(b.begun.Dead).Has(n)
+		}
+		dropped := n.Live.Membership.EtcdRemoved || (n.Live.Membership.EtcdData && n.Status == cluster.NeedsReplace)
+		return n.Role.Etcd && (n.Live.Record == nil || (n.PastRestore(b.mark) && dropped))
+	})
+	b.notes = append(b.notes, "finishing "+cluster.DescribeRestore(b.mark)+", which was interrupted")
+	if b.leader.PastRestore(b.mark) && len(lost) > 0 {
+		b.mark.ID, b.mark.KeepsData = b.NextRestoreID(b.Now), true
+		b.notes = append(b.notes, fmt.Sprintf("%s may have been lost after joining, so etcd is reset again from %s's data", words.List(cluster.HostsOf(lost)), b.leader.Host))
+	}
+}
+
+// begin makes a new note.
+func (b *rebuilder) begin(leader *cluster.Node, tokens rke2.Tokens) {
+	b.leader = leader
+	b.mark = &record.Restore{
+		ID: b.NextRestoreID(b.Now), Leader: leader.Host, ClusterID: b.ID(), Release: b.in.Version.String(),
+		Token: tokens.Server, AgentToken: tokens.Agent, Dead: b.Dead,
+	}
+}
+
+func (b *rebuilder) beginRestore() []error {
+	errs := slices.Concat(checkRestorable(b.source.Release, b.in.Version), b.checkInventoryToken(), b.checkSnapshotFixed())
+	able := pick.Where(b.Servers, func(n *cluster.Node) bool { return n.Role.Etcd && n.Live.Reached() })
+	if len(able) == 0 {
+		return append(errs, errors.New("no host of the group etcd answers, so there is none to restore on"))
+	}
+	// The leader holds the snapshot beside the database that is made of it.
+	roomy := func(n *cluster.Node) bool {
+		return cluster.HasRoom(n, 2*b.source.Size) == nil && !n.Live.Storage.IsMount
+	}
+	leader := pick.First(able,
+		func(n *cluster.Node) bool { return roomy(n) && n.Role.ControlPlane && !b.Dead.Has(n) }, roomy, func(*cluster.Node) bool { return true })
+	errs = append(errs, leader.CheckCanRestore())
+	for _, n := range able {
+		need := b.source.Size
+		if n == leader {
+			need *= 2
+		}
+		errs = append(errs, cluster.HasRoom(n, need))
+	}
+	agentToken := b.Spec.AgentToken
+	if witness := b.Witness(); witness != nil && agentToken == "" {
+		agentToken = witness.Live.Membership.Tokens.Agent
+	}
+	b.begin(leader, cluster.Passwords(b.source.Token, agentToken))
+	b.mark.Snapshot, b.mark.Manifests = b.source.Snapshot, b.source.Manifests
+	if b.begun != nil {
+		b.mark.Spared = b.begun.Spared
+	} else if b.sameCluster() {
+		b.mark.Spared = slices.DeleteFunc(b.StrayNodes(), func(name string) bool { return !b.State.Nodes[name].Ready })
+	}
+	return errs
+}
+
+// sameCluster reports whether the hosts get back the CAs that they had.
+func (b *rebuilder) sameCluster() bool {
+	return b.mark.Snapshot.Source == "" || strings.HasPrefix(b.mark.Snapshot.CAHash, b.mark.ClusterID)
+}
+
+// checkInventoryToken lets a snapshot from before a rotation pass, and refuses a token that is simply wrong.
+func (b *rebuilder) checkInventoryToken() []error {
+	_, given := rke2.SplitToken(b.Spec.Token)
+	if given == "" || given == b.source.Token {
+		return nil
+	}
+	if !slices.ContainsFunc(b.Servers, func(n *cluster.Node) bool { return n.Live.Reached() && n.Live.Membership.Tokens.Server == given }) {
+		return []error{errors.New("rke2_token does not fit the snapshot, and is not the live token either.\n" +
+			"Set it to the token of the snapshot's time, or add -e rke2_token= to use the one that was found.")}
+	}
+	b.notes = append(b.notes, "the cluster goes back to the snapshot's token, which is not rke2_token; run 'drover token rotate' afterwards")
+	return nil
+}
+
+func (b *rebuilder) checkSnapshotFixed() (errs []error) {
+	for _, key := range rke2.FixedKeys {
+		if b.source.Args == nil || b.InventoryErr != nil {
+			break
+		}
+		if had, wanted := b.source.Args.FixedValue(key), b.Servers[0].Config.FixedValue(key); had != wanted {
+			errs = append(errs, fmt.Errorf("%s is %s in the snapshot and %s in the inventory, and it is fixed for a cluster's life.\nSet it to %[2]s.", cluster.FixedSettings[key], had, wanted))
+		}
+	}
+	return errs
+}
+
+// checkSilentAreDead refuses while a server that cannot be stopped might go on with the old data.
+func (b *rebuilder) checkSilentAreDead() []error {
+	silent := pick.Where(b.Servers, func(n *cluster.Node) bool { return !n.Live.Reached() && !b.Dead.Has(n) })
+	names, causes := cluster.HostsOf(silent), []error{cluster.ErrorsOf(silent)}
+	for _, m := range b.StrayMembers() {
+		if b.begun == nil && !b.Dead.HasMember(m) {
+			names = append(names, cmp.Or(m.NodeName(), m.Address()))
+			causes = append(causes, fmt.Errorf("etcd lists %s, which is not in the inventory", m))
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return []error{fmt.Errorf("%s cannot be stopped, and could go on as a second cluster with the old data:\n%w\n%s", words.List(names), errors.Join(causes...), cluster.NameAsDead(names))}
+}
+
+// checkHosts refuses hosts that the operator cannot have meant.
+func (b *rebuilder) checkHosts() (errs []error) {
+	if left := pick.Where(b.Servers, func(n *cluster.Node) bool { return !b.in.Covers(n.Host) && n.Live.Reached() }); len(left) > 0 {
+		errs = append(errs, fmt.Errorf("--limit leaves out %s, and every server must take part", words.List(cluster.HostsOf(left))))
+	}
+	if b.begun != nil || b.mark == nil {
+		return errs
+	}
+	withCA := pick.Where(b.Servers, func(n *cluster.Node) bool { return n.Live.Reached() && n.Live.Membership.CAHash != "" })
+	if slices.ContainsFunc(withCA, func(n *cluster.Node) bool { return n.Live.Membership.CAHash != withCA[0].Live.Membership.CAHash }) {
+		return append(errs, b.CheckServersAgree())
+	}
+	for _, n := range pick.Where(b.Nodes, func(n *cluster.Node) bool { return n.Live.Reached() }) {
+		errs = append(errs, n.CheckNodeFixed()...)
+		if hash := n.Live.Membership.CAHash; hash != "" && hash != b.CAHash() && hash != b.mark.Snapshot.CAHash {
+			errs = append(errs, fmt.Errorf("%s belongs to cluster %s, which is neither these servers' nor the snapshot's.\nCheck its address, or leave it out with --limit.", n.Host, observe.ID(hash)))
+		}
+	}
+	return errs
+}

@@ -1,0 +1,103 @@
+package restore
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/words"
+)
+
+func (b *rebuilder) gate() engine.Gate {
+	mark, id := b.mark, b.mark.ClusterID
+	var loss []string
+	say := func(format string, args ...any) { loss = append(loss, fmt.Sprintf(format, args...)) }
+	phrase := b.Verb + ":" + id
+	if id != observe.Blank && !b.sameCluster() {
+		phrase += ":" + observe.ID(mark.Snapshot.CAHash)
+	}
+	const aside = "Old data is moved aside, not deleted."
+	switch {
+	case mark.Copy:
+		say("%s gets an inert copy of cluster %s, with all its Secrets. RKE2 is wiped from it afterwards, unless --keep is given.", mark.Leader, observe.ID(mark.Snapshot.CAHash))
+		return engine.Gate{Phrase: b.Verb + ":" + id, Loss: loss[0]}
+	case b.begun != nil && b.source == nil && mark.Snapshot == b.begun.Snapshot && mark.Leader == b.begun.Leader:
+		say("This finishes %s. The servers that have not rejoined yet give up their old data. %s", cluster.DescribeRestore(mark), aside)
+	case mark.KeepsData:
+		say("Every server is stopped, and %s becomes etcd's only member. What it never received is lost. The other servers rejoin, and the agents restart. %s", mark.Leader, aside)
+	case id == observe.Blank:
+		say("The servers become cluster %s, as it was in %s. If that cluster still runs elsewhere, there will be two of it.", observe.ID(mark.Snapshot.CAHash), mark.Snapshot.Source)
+	case !b.sameCluster():
+		say("THE SNAPSHOT IS OF ANOTHER CLUSTER. Cluster %s is replaced by cluster %s, as it was in %s. %s", id, observe.ID(mark.Snapshot.CAHash), mark.Snapshot.Source, aside)
+	default:
+		say("Cluster %s goes back to %s (revision %d), and loses every change since. The API is down meanwhile, and the agents restart. %s",
+			id, mark.Snapshot.Source, mark.Snapshot.Revision, aside)
+	}
+	if sources, lack := b.undo(); lack != "" {
+		say("NO UNDO: %s.", lack)
+	} else if len(sources) > 0 {
+		say("The present state is first saved as the snapshot %s. If that fails, nothing is stopped.", action.BeforeRestore)
+	}
+	if others := pick.Where(b.Nodes, func(n *cluster.Node) bool {
+		return n.Live.Reached() && b.in.Covers(n.Host) && b.changesRelease(n)
+	}); len(others) > 0 {
+		say("RKE2 %s is installed on %s, whose pods are ended for it.", b.in.Version, words.List(cluster.HostsOf(others)))
+	}
+	if spurned := pick.Where(b.Servers, func(n *cluster.Node) bool { return n != b.leader && b.Dead.Has(n) && n.HoldsCluster() && b.owes(n) }); len(spurned) > 0 {
+		say("The etcd data on %s is not used, since --dead or a broken_* group names it.", words.List(cluster.HostsOf(spurned)))
+	}
+	if stale := b.staleNodes(); len(stale) > 0 {
+		say("These Nodes are deleted, with their pods: %s.", words.List(stale))
+	}
+	if away := pick.Where(b.Servers, b.gone); len(away) > 0 {
+		say("%s may hold newer data, and must be wiped before it starts again.", words.List(cluster.HostsOf(away)))
+	}
+	if id != observe.Blank && len(mark.Manifests) > 0 {
+		say("Files in the servers' manifests folder that the snapshot had not applied are moved aside too.")
+	}
+	if n := pick.First(b.ControlPlane(), func(*cluster.Node) bool { return true }); b.source != nil && b.source.Args != nil && b.InventoryErr == nil && n != nil {
+		if charts := rke2.ChartsLost(b.source.Args, n.Config, b.in.Version); len(charts) > 0 {
+			say("The inventory turns off %s, so RKE2 deletes what the snapshot has of it.", words.List(charts))
+		}
+	}
+	return engine.Gate{Phrase: phrase, Loss: strings.Join(loss, "\n")}
+}
+
+// staleNodes names the Nodes that are known to go.
+func (b *rebuilder) staleNodes() []string {
+	var names []string
+	if b.source == nil {
+		for _, n := range b.Nodes {
+			names = append(names, n.Name)
+		}
+	} else {
+		for _, n := range b.source.Nodes {
+			names = append(names, n.Name)
+		}
+	}
+	return slices.DeleteFunc(names, b.sweep().Spares)
+}
+
+const NoUndo = "no snapshot of the present state is taken first, so this cannot be undone by restoring one: "
+
+// undo returns the servers that can take the undo snapshot or, without any, what the operator must be told of that.
+func (b *rebuilder) undo() (sources []*cluster.Node, lack string) {
+	switch sources = pick.Where(b.Servers, (*cluster.Node).CanSnapshot); {
+	// A drill has its own snapshot, blank hosts have no state, and a restore that is being finished has had its chance.
+	case b.destroys, b.mark.ClusterID == observe.Blank, b.resumed:
+		return nil, ""
+	case b.begun != nil:
+		return nil, NoUndo + cluster.DescribeRestore(b.begun) + " has begun to replace it"
+	case b.NoUndo:
+		return nil, NoUndo + "--no-undo-snapshot is given"
+	case len(sources) == 0:
+		return nil, NoUndo + "no server has both RKE2 up and a healthy etcd"
+	}
+	return sources, ""
+}

@@ -1,0 +1,85 @@
+package roll
+
+import (
+	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/words"
+	"github.com/drover-rke2/drover/tasks/plan"
+)
+
+// Move is what an operation wants of a node's unit.
+type Move struct {
+	// Kind is bootstrap, join, start, restart or await. It is empty for a node that only takes the steps.
+	Kind plan.Kind
+	// Urgent says that an earlier run stopped in the middle of this node, so it goes first.
+	Urgent bool
+	// Together says that a server cannot come up without others that restart too, so it waits for none.
+	Together bool
+	// Changed says that a server's start may replace the pods that still run.
+	Changed bool
+	// Gradual takes an agent through the window even if it is stopped.
+	Gradual bool
+}
+
+// Step plans one thing for a node, or nothing.
+type Step func(*Visit)
+
+// Visit is one node's way through the steps.
+type Visit struct {
+	*plan.Chain
+	Node *cluster.Node
+	// InLine says that the node is in service, and the roll waits for it before it goes on to others.
+	InLine bool
+	// MayHandOver lets a joining server name, in HandOver, the task after which the next may begin. That counts only if no
+	// step follows started, the task after which it is up.
+	MayHandOver       bool
+	HandOver, Started string
+	// others is nil for a node that needs no check of the other servers.
+	others *action.CheckOthers
+}
+
+// Roll plans one roll.
+type Roll struct {
+	view *cluster.View
+	plan *plan.Plan
+	// moveOf returns nil for a node that takes no part.
+	moveOf func(*cluster.Node) *Move
+	// Up holds, for each node that moves, the ID of its last task.
+	Up map[*cluster.Node]string
+	// serversDone is what the agents wait for: they take part of their configuration from the servers.
+	serversDone []string
+}
+
+func New(view *cluster.View, p *plan.Plan, moveOf func(*cluster.Node) *Move) *Roll {
+	return &Roll{view: view, plan: p, moveOf: moveOf, Up: map[*cluster.Node]string{}}
+}
+
+func (r *Roll) Moves(n *cluster.Node) bool { return r.moveOf(n) != nil && r.moveOf(n).Kind != "" }
+
+// take returns the ID of the node's last task, if it moves.
+func (r *Roll) take(v *Visit, steps []Step) string {
+	for _, step := range steps {
+		step(v)
+	}
+	if r.Moves(v.Node) {
+		r.Up[v.Node] = v.Last
+	}
+	return r.Up[v.Node]
+}
+
+// CheckOtherServers is the step that looks again at what the plan saw. It belongs right before a server's first change.
+func CheckOtherServers(v *Visit) {
+	if v.others == nil {
+		return
+	}
+	var reasons []string
+	if len(v.others.Etcd) > 0 {
+		reasons = append(reasons, "etcd must be healthy on "+words.List(v.others.Etcd))
+	}
+	if len(v.others.API) > 0 {
+		reasons = append(reasons, "the API must be ready on "+words.List(v.others.API))
+	}
+	if reasons != nil {
+		v.Then(plan.Task{Kind: plan.KindCheck, Title: "check the other servers", Reasons: reasons, Action: *v.others})
+	}
+}

@@ -1,0 +1,25 @@
+package rotate
+
+import (
+	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/tasks/plan"
+	"github.com/drover-rke2/drover/tasks/provision"
+	"github.com/drover-rke2/drover/tasks/snapshots"
+)
+
+// newRotation leaves out a server that was removed because it died in the middle of one, and is still in the inventory.
+func newRotation(in plan.Input) *provision.Set {
+	if s := in.View(); s.Unfinished() != nil {
+		in.Cluster = s.ClusterWithout(s.HasLeft)
+	}
+	return provision.NewSet(in)
+}
+
+// saveBefore takes the snapshot that a rotation begins with.
+func saveBefore(c *provision.Set, name, reason string) {
+	if source := pick.First(c.Servers, (*cluster.Node).CanSnapshot); source != nil {
+		c.Plan.Add(snapshots.Task(c.View, source, name, reason))
+		c.Plan.Barrier()
+	}
+}
