@@ -54,3 +54,12 @@ func Embedded(files fs.FS) Scripts {
 		return script.String() + text.(string)
 	}
 }
+
+// Args goes ahead of a script, and gives it words as "$@". Unlike a list in Vars, a word may hold a line break.
+func Args(words ...string) string {
+	line := []byte("set --")
+	for _, word := range words {
+		line = append(append(line, ' '), Quote(word)...)
+	}
+	return string(line) + "\n"
+}
