@@ -4,9 +4,11 @@ export LAB_DIR ?= .lab
 GOLANGCI_VERSION := 2.12.2
 TOOLS := bin/tools/golangci-lint-$(GOLANGCI_VERSION)
 GOLANGCI := $(CURDIR)/$(TOOLS)/bin/golangci-lint
+OWN_SHELLCHECK := $(CURDIR)/bin/tools/shellcheck/bin/shellcheck
+SHELLCHECK := $(or $(shell command -v shellcheck),$(OWN_SHELLCHECK))
 
 .DEFAULT_GOAL := help
-.PHONY: help build test test-unit test-lab lint demo cluster-converge
+.PHONY: help build test test-unit test-lab lint lint-scripts demo cluster-converge
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -33,11 +35,18 @@ test-lab: build lab-build ## Run the lab scenarios; RUN=REGEXP picks some
 		echo 'The lab cannot run here, so its scenarios were skipped.' >&2; \
 	fi
 
-lint: $(GOLANGCI) ## Check formatting, and run golangci-lint on both modules
+lint: lint-scripts $(GOLANGCI) ## Check the scripts and formatting, and run golangci-lint on both modules
 	@unformatted=$$(gofmt -l $$(ls -d */ | grep -v '^bin/')); \
 	if [ -n "$$unformatted" ]; then printf 'gofmt would change:\n%s\n' "$$unformatted" >&2; exit 1; fi
 	'$(GOLANGCI)' run ./...
 	cd e2e && '$(GOLANGCI)' run ./...
+
+lint-scripts: $(SHELLCHECK) ## Run shellcheck on the embedded scripts
+	find . -path ./bin -prune -o -name '.?*' -prune -o -path '*/scripts/*.sh' -exec '$(SHELLCHECK)' {} +
+
+$(OWN_SHELLCHECK):
+	micromamba create -y -q -p '$(CURDIR)/bin/tools/shellcheck' --override-channels -c conda-forge shellcheck=0.11.0 || \
+		{ echo 'Install shellcheck, as with apt-get install shellcheck.' >&2; exit 1; }
 
 $(GOLANGCI):
 	@echo 'Installing golangci-lint $(GOLANGCI_VERSION) in $(TOOLS).' >&2
