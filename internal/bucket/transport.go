@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"embed"
 	"errors"
 	"fmt"
 	"io"
@@ -12,11 +13,11 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/drover-rke2/drover/internal/prepare"
 	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -99,6 +100,11 @@ func (b curlBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
+//go:embed scripts
+var scriptFiles embed.FS
+
+var script = shell.Embedded(scriptFiles)
+
 func (c hostCurl) script(request *http.Request) string {
 	options := []string{remote.CurlOption("url", request.URL.String()), remote.CurlOption("request", request.Method)}
 	for name := range request.Header {
@@ -116,11 +122,7 @@ func (c hostCurl) script(request *http.Request) string {
 	if c.SkipVerify {
 		options = append(options, "insecure")
 	}
-	script, flags := prepare.ExportProxy(c.proxy), ""
-	if c.CA != "" {
-		script += `ca=$(mktemp) && trap 'rm -f "$ca"' EXIT && printf %s ` + remote.Quote(c.CA) + ` >"$ca" || exit 1` + "\n"
-		flags = ` --cacert "$ca"`
-	}
-	return script + fmt.Sprintf(`printf '%%s\n' %s | curl -q -sS -g -i --raw --http1.1 --suppress-connect-headers --connect-timeout %.0f -Y 1 -y %.0f%s -K -`,
-		remote.Quote(strings.Join(options, "\n")), connectTimeout.Seconds(), stallTimeout.Seconds(), flags)
+	return prepare.ExportProxy(c.proxy) + script("request", shell.Vars{
+		"request": options, "ca": c.CA, "connect_seconds": int(connectTimeout.Seconds()), "stall_seconds": int(stallTimeout.Seconds()),
+	})
 }

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"embed"
 	"errors"
 	"fmt"
 	"path"
@@ -11,8 +12,8 @@ import (
 	"time"
 
 	"github.com/drover-rke2/drover/internal/observe"
-	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks"
 )
@@ -22,12 +23,13 @@ type Shell interface {
 	Run(ctx context.Context, script string) ([]byte, error)
 }
 
+//go:embed scripts
+var scriptFiles embed.FS
+
+var script = shell.Embedded(scriptFiles)
+
+// The names of parts in the answer of scripts/host.sh.
 const (
-	// Each part of a host's answer opens with a NUL, its name and another NUL. tr keeps NULs out of the logs.
-	scriptStart = `exec 2>/dev/null
-part() { printf '\0%s\0' "$1"; }
-ending() { part "$1"; [ -f "$2" ] && tail -n "$lines" "$2" | tr -d '\0' | cut -c -4000; }
-`
 	endPart = "end"
 	logPart = "log "
 )
@@ -52,35 +54,17 @@ func hostScript(node *spec.Node, host *observe.Host, depth Depth) string {
 	if node.Role.Etcd {
 		folders = append(folders, tasks.SnapshotFolders(node, host)...)
 	}
-	var script strings.Builder
-	fmt.Fprintf(&script, `%slines=%d
-part unit
-systemctl show -p NRestarts -p Result -p ExecMainStatus -p InactiveExitTimestampMonotonic %s
-read -r uptime _ </proc/uptime; echo "Uptime=$uptime"
-stat -c Joined=%%Y %s; stat -c Database=%%s %s
-part disks
-for folder in %s; do
-	[ -d "$folder" ] && timeout 5 df -B1 --output=avail,size,iavail,itotal,target "$folder" | { read -r _; read -r row && printf '%%s\t%%s\n' "$row" "$folder"; }
-done
-part journal
-journalctl -q --no-pager -o short-iso -n "$lines" -u %[3]s | tr -d '\0' | cut -c -4000
-ending 'log kubelet' %[7]s
-ending 'log containerd' %s
-`, scriptStart, depth.logLines(), node.Role.Unit(), remote.Quote(data.EtcdName()), remote.Quote(data.EtcdDatabase()),
-		commandLine(folders...), remote.Quote(data.KubeletLog()), remote.Quote(data.Join("agent/containerd/containerd.log")))
+	vars := shell.Vars{
+		"root": "", "unit": node.Role.Unit(), "lines": depth.logLines(), "data": data, "components": "", "bundle": "",
+		"node_password": rke2.NodePasswordPath, "registries": rke2.RegistriesPath,
+	}
 	if node.Role.Server() {
-		fmt.Fprintf(&script, `for name in %s; do ending "log $name" "$(ls -tL %s | head -n 1)"; done
-if cd %s; then
-	part times; find -L . -type f ! -name '.*' -printf '%%Ts  %%p\n'
-	part sums; find -L . -type f ! -name '.*' -exec sha256sum {} +
-fi
-`, strings.Join(components, " "), componentLogs(`"$name"`), remote.Quote(data.Manifests()))
+		vars["components"] = components
 	}
 	if depth == ForBundle {
-		fmt.Fprintf(&script, "part credentials\necho \"password=$(cat %s)\"\ncat %s /etc/default/rke2-* /etc/sysconfig/rke2-* | tr -d '\\0'\n",
-			rke2.NodePasswordPath, commandLine(rke2.RegistriesPath, data.EncryptionConfig()))
+		vars["bundle"] = "yes"
 	}
-	return script.String() + "part " + endPart + "\n"
+	return shell.Args(folders...) + script("host", vars)
 }
 
 func parseHost(answer []byte, scrubber *Scrubber) (*Host, error) {
@@ -158,5 +142,5 @@ func byFile(text string) map[string]string {
 // podLogScript reads a Pod's log where the kubelet keeps it.
 func podLogScript(pod *Pod, lines int) string {
 	folder := path.Join("/var/log/pods", pod.Namespace+"_"+pod.Name.Name+"_"+pod.UID, pod.Container)
-	return fmt.Sprintf(`cd %s && tail -n %d "$(ls -t ./*.log | head -n 1)"`, remote.Quote(folder), lines)
+	return fmt.Sprintf(`cd %s && tail -n %d "$(ls -t ./*.log | head -n 1)"`, shell.Quote(folder), lines)
 }

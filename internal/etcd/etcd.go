@@ -74,7 +74,7 @@ func Addresses() []string {
 var ErrNoSpace = errors.New("etcd's database is full: ALARM NOSPACE")
 
 // Health returns nil when the host's member can serve a read that needs quorum. It works while the unit is stopped.
-// A full database passes, since restarts are what mends it.
+// A full database passes, since restarts are what fixes it.
 func Health(ctx context.Context, host Host) error { return askHealth(ctx, host, "?exclude=NOSPACE") }
 
 // Status is Health that also reports ErrNoSpace. etcd names an alarm before it looks at its quorum.

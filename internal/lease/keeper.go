@@ -4,12 +4,14 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"embed"
 	"fmt"
 	"io"
 	"strings"
 	"time"
 
 	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 // dir is on a tmpfs, so no lease outlives a reboot. It holds two records:
@@ -20,29 +22,10 @@ import (
 // A lock on the folder itself guards both while they are read or replaced.
 const dir = "/run/drover-lease"
 
-// readRecords sets $holder and $last, and leaves the folder locked.
-const readRecords = `dir=` + dir + `; holder= last=
-exec 9<$dir && flock -w 10 9 || { echo "$dir cannot be locked" >&2; exit 1; }
-[ ! -e $dir/last ] || read -r last <$dir/last
-[ ! -e $dir/holder ] || flock -n -s $dir/holder true || { read -r holder <$dir/holder; holder=${holder:-unknown}; }
-`
+//go:embed scripts
+var scriptFiles embed.FS
 
-// keeperScript prints the two records and, unless another run has the server, holds it for as long as heartbeats
-// come. A run that comes back replaces its own earlier keeper, which may not have noticed the lost link yet.
-// The first heartbeat says that the run has won.
-const keeperScript = `me=%s; umask 077; [ -d ` + dir + ` ] || mkdir -p ` + dir + ` || exit
-` + readRecords + `if [ -n "$holder" ] && [ "$holder" != "$me" ]; then printf '%%s\n' "$holder" "$last"; exit; fi
-rm -f $dir/holder && exec 8>$dir/holder && flock -n 8 && printf '%%s\n' "$me" >&8 || exit
-exec 9<&-
-printf '%%s\n' "$me" "$last"
-while [ -n "$(timeout %g head -c 1)" ] && [ $dir/holder -ef /proc/self/fd/8 ]; do
-	if [ "$last" != "$me" ]; then
-		{ flock 9 && [ $dir/holder -ef /proc/self/fd/8 ] && printf '%%s\n' "$me" >$dir/last; } 9<$dir || exit
-		last=$me
-	fi
-	echo
-done
-`
+var script = shell.Embedded(scriptFiles)
 
 // Host is the way to a server.
 type Host interface {
@@ -80,7 +63,7 @@ func ask(ctx context.Context, host Host, me Record, expiry, patience time.Durati
 		stop()
 		return answer{}, err
 	}
-	process, err := host.Start(limited, fmt.Sprintf(keeperScript, remote.Quote(string(me)), expiry.Seconds()))
+	process, err := host.Start(limited, script("keep", shell.Vars{"dir": dir, "me": string(me), "expiry": expiry.Seconds()}))
 	if err != nil {
 		return failed(err)
 	}
@@ -124,19 +107,14 @@ func (k *keeper) beat() bool {
 
 // Inspect returns the record of the run that has a server, if any. It changes nothing.
 func Inspect(ctx context.Context, host Host) (Record, error) {
-	output, err := host.Run(ctx, "[ -d "+dir+" ] || exit 0\n"+readRecords+`printf %s "$holder"`)
+	output, err := host.Run(ctx, script("inspect", shell.Vars{"dir": dir}))
 	return Record(strings.TrimSpace(string(output))), err
 }
 
 // Break takes a server from the run with that record, and leaves alone any other that has come since. It waits
 // a few heartbeats for the run to hear of it.
 func Break(ctx context.Context, host Host, holder Record, by Holder) error {
-	_, err := host.Run(ctx, fmt.Sprintf(`[ -d `+dir+` ] || exit 0
-`+readRecords+`[ "${holder:-$last}" = %s ] || exit 0
-printf '%%s\n' %s >$dir/last || exit
-[ -n "$holder" ] || exit 0
-exec 8<$dir/holder && rm $dir/holder || exit
-exec 9<&-
-flock -s -w %g 8 || true`, remote.Quote(string(holder)), remote.Quote(string(by.record())), usual.doubt.Seconds()))
+	vars := shell.Vars{"dir": dir, "from": string(holder), "by": string(by.record()), "patience": usual.doubt.Seconds()}
+	_, err := host.Run(ctx, script("break", vars))
 	return err
 }

@@ -12,6 +12,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 const (
@@ -51,7 +53,7 @@ func loginCommand(tag string, root, password, terminal bool) string {
 }
 
 // newShell opens a root shell. It asks for a terminal only where sudo insists, as a terminal is slower.
-func (h *Host) newShell(ctx context.Context) (*shell, error) {
+func (h *Host) newShell(ctx context.Context) (*rootShell, error) {
 	if h.sendsPassword() {
 		// One at a time, so that a password that has become wrong is sent only once.
 		select {
@@ -75,11 +77,11 @@ func (h *Host) newShell(ctx context.Context) (*shell, error) {
 
 func (h *Host) sendsPassword() bool { return h.becomePassword != "" && !h.transport.isRoot() }
 
-func (h *Host) become(ctx context.Context, terminal bool) (*shell, error) {
+func (h *Host) become(ctx context.Context, terminal bool) (*rootShell, error) {
 	limited, cancel := context.WithTimeout(ctx, max(becomeTimeout, h.fleet.options.Timeout))
 	defer cancel()
-	sh := &shell{tag: "drover-" + rand.Text(), mark: rand.Text()}
-	sh.unsent = fmt.Sprintf(shellPrelude, sh.mark)
+	sh := &rootShell{tag: "drover-" + rand.Text(), mark: rand.Text()}
+	sh.unsent = script("prelude", shell.Vars{"drover_mark": sh.mark})
 	var err error
 	if sh.channel, err = h.transport.start(ctx, loginCommand(sh.tag, h.transport.isRoot(), h.sendsPassword(), terminal), terminal); err != nil {
 		return nil, err
@@ -107,7 +109,7 @@ func (h *Host) become(ctx context.Context, terminal bool) (*shell, error) {
 
 // awaitReady skips what start-up files print and answers sudo's prompt. It sends nothing unasked, so a password
 // cannot end up as a command. On failure it returns what it read.
-func (h *Host) awaitReady(sh *shell) (string, error) {
+func (h *Host) awaitReady(sh *rootShell) (string, error) {
 	var said []byte
 	answered := false
 	for len(said) < longestGreeting {

@@ -37,7 +37,7 @@ type Host struct {
 	sudoRefusal error
 
 	mu   sync.Mutex
-	idle []*shell
+	idle []*rootShell
 	// orphans kills the scripts that were cut off or cancelled. It goes ahead of the next script.
 	orphans string
 }
@@ -151,7 +151,7 @@ func scriptEnded(err error) bool {
 }
 
 // abandon gives up a shell in the middle of a script.
-func (h *Host) abandon(ctx context.Context, sh *shell, err error) error {
+func (h *Host) abandon(ctx context.Context, sh *rootShell, err error) error {
 	sh.close()
 	h.mu.Lock()
 	h.orphans += sh.killScript()
@@ -160,7 +160,7 @@ func (h *Host) abandon(ctx context.Context, sh *shell, err error) error {
 }
 
 // causeOf tells a cancellation and a lost link from a shell that ended by itself.
-func (h *Host) causeOf(ctx context.Context, sh *shell, err error) error {
+func (h *Host) causeOf(ctx context.Context, sh *rootShell, err error) error {
 	ended := errors.Is(err, errShellCut) || errors.Is(err, errShellStale)
 	lost := ended && sh.linkLost(ctx)
 	switch {
@@ -184,7 +184,7 @@ func (h *Host) forgetOrphans(killed string) {
 	h.orphans = strings.TrimPrefix(h.orphans, killed)
 }
 
-func (h *Host) takeShell(ctx context.Context) (*shell, error) {
+func (h *Host) takeShell(ctx context.Context) (*rootShell, error) {
 	h.mu.Lock()
 	for len(h.idle) > 0 {
 		sh := h.idle[len(h.idle)-1]
@@ -200,7 +200,7 @@ func (h *Host) takeShell(ctx context.Context) (*shell, error) {
 }
 
 // openShell opens a shell that ends with the fleet at the latest.
-func (h *Host) openShell(ctx context.Context) (*shell, error) {
+func (h *Host) openShell(ctx context.Context) (*rootShell, error) {
 	sh, err := h.newShell(ctx)
 	if err != nil {
 		return nil, err
@@ -216,7 +216,7 @@ func (h *Host) openShell(ctx context.Context) (*shell, error) {
 }
 
 // stock leaves a shell from that source among the idle ones.
-func (h *Host) stock(ctx context.Context, source func(context.Context) (*shell, error)) error {
+func (h *Host) stock(ctx context.Context, source func(context.Context) (*rootShell, error)) error {
 	return h.repeat(ctx, func() error {
 		sh, err := source(ctx)
 		if err == nil {
@@ -226,7 +226,7 @@ func (h *Host) stock(ctx context.Context, source func(context.Context) (*shell, 
 	})
 }
 
-func (h *Host) putShell(sh *shell) {
+func (h *Host) putShell(sh *rootShell) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.idle = append(h.idle, sh)

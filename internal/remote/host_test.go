@@ -4,10 +4,10 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -300,7 +300,7 @@ func awaitFiles(t *testing.T, folder string, count int) {
 }
 
 func TestMarkSplitAcrossReads(t *testing.T) {
-	sh := &shell{mark: "ABAC", output: bufio.NewReader(iotest.OneByteReader(strings.NewReader("xABABABAC7 oopsABAC")))}
+	sh := &rootShell{mark: "ABAC", output: bufio.NewReader(iotest.OneByteReader(strings.NewReader("xABABABAC7 oopsABAC")))}
 	var stdout strings.Builder
 	wantError(t, sh.finish(&stdout), nil, "exit status 7: oops")
 	if stdout.String() != "xABAB" {

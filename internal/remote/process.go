@@ -28,7 +28,7 @@ func (h *Host) Start(ctx context.Context, script string) (*Process, error) {
 	if err := h.check(ctx, script); err != nil {
 		return nil, err
 	}
-	var sh *shell
+	var sh *rootShell
 	err := h.repeat(ctx, func() (err error) {
 		sh, err = h.beginAlone(ctx, stdinDecoder+" | drover_run "+Quote(script))
 		return err
@@ -56,7 +56,7 @@ func (h *Host) Start(ctx context.Context, script string) (*Process, error) {
 
 // beginAlone gives a command that reads input a shell of its own. The shell exits after it, so that input which
 // the command leaves unread is never taken for commands.
-func (h *Host) beginAlone(ctx context.Context, command string) (*shell, error) {
+func (h *Host) beginAlone(ctx context.Context, command string) (*rootShell, error) {
 	sh, err := h.takeShell(ctx)
 	if err != nil {
 		return nil, err

@@ -1,16 +1,22 @@
 package remote
 
 import (
+	"embed"
 	"fmt"
 	"io/fs"
 	"path"
 	"strings"
+
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
+//go:embed scripts
+var scriptFiles embed.FS
+
+var script = shell.Embedded(scriptFiles)
+
 // Quote makes text one word of a POSIX shell.
-func Quote(text string) string {
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
+func Quote(text string) string { return shell.Quote(text) }
 
 var curlEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
@@ -23,16 +29,14 @@ var printfEscaper = strings.NewReplacer(`\`, `\\`, "\x00", `\0000`)
 // WriteFileScript returns one shell command, with its newline, that replaces a file atomically and makes its
 // parent folders. The content passes only through printf, which is built into the shell.
 func WriteFileScript(path string, mode fs.FileMode, content []byte) string {
-	return replaceFileScript(path, mode, "printf %b "+Quote(printfEscaper.Replace(string(content)))+` >"$part"`)
+	return replaceFileScript(path, mode, printfEscaper.Replace(string(content)), "")
 }
 
-// replaceFileScript wraps fill, a command that writes to "$part". It does not lean on set -e, which a caller's
-// "if" or "||" would turn off. What a killed run left behind is swept away by the next.
-func replaceFileScript(file string, mode fs.FileMode, fill string) string {
+// replaceFileScript takes the content or, where it comes as input, its size. Its variables stay in a subshell.
+func replaceFileScript(file string, mode fs.FileMode, content, size string) string {
 	folder := path.Dir(file)
-	stem := Quote(path.Join(folder, "."+path.Base(file)+".drover-"))
-	return fmt.Sprintf(`(part=%[1]s$$
-{ [ -d %[2]s ] || mkdir -p -- %[2]s; } && rm -f -- %[1]s* && umask 077 && set -C && %[3]s &&
-chmod %04[4]o -- "$part" && sync -- "$part" && mv -fT -- "$part" %[5]s || { rm -f -- "$part"; exit 1; })
-`, stem, Quote(folder), fill, uint32(mode.Perm()), Quote(file))
+	return "(" + script("replace-file", shell.Vars{
+		"file": file, "folder": folder, "stem": path.Join(folder, "."+path.Base(file)+".drover-"),
+		"mode": fmt.Sprintf("%04o", uint32(mode.Perm())), "content": content, "size": size,
+	}) + ")\n"
 }

@@ -5,26 +5,12 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"strconv"
 	"strings"
-)
 
-// shellPrelude teaches a new root shell to answer a script with
-//
-//	MARK stdout MARK status SPACE stderr MARK
-//
-// on its one output stream, which is all that a terminal offers. MARK is random, so no output holds it. The
-// script is evaluated in a subshell, where neither exit nor a syntax error can reach the long-lived shell.
-const shellPrelude = `PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C
-export PATH LC_ALL; unset LANGUAGE TMOUT CDPATH; umask 022; cd /; exec 3>&1 2>/dev/null
-drover_run() {
-	printf %%s %[1]s
-	drover_stderr=$(exec 2>&1 >&3 3>&-; eval "set --; $1")
-	printf '%%s%%d %%s%%s' %[1]s "$?" "$drover_stderr" %[1]s
-}
-`
+	"github.com/drover-rke2/drover/internal/shell"
+)
 
 // keptStderr is how much of the end of a script's standard error is kept.
 const keptStderr = 16 << 10
@@ -36,8 +22,8 @@ var (
 	errShellCut = errors.New("the root shell ended in the middle of a command")
 )
 
-// shell is a root shell that reads commands from its channel. It serves one script at a time.
-type shell struct {
+// rootShell is a root shell that reads commands from its channel. It serves one script at a time.
+type rootShell struct {
 	*channel
 	output *bufio.Reader
 	// tag is a word in the command line of the shell and its subshells, by which to find them on the host.
@@ -49,7 +35,7 @@ type shell struct {
 }
 
 // run evaluates a script with nothing on its standard input. After any error but an *ExitError the shell is spent.
-func (s *shell) run(ctx context.Context, script string, stdout io.Writer) error {
+func (s *rootShell) run(ctx context.Context, script string, stdout io.Writer) error {
 	defer context.AfterFunc(ctx, s.close)()
 	if err := s.begin("drover_run " + Quote(script) + " </dev/null"); err != nil {
 		return err
@@ -58,7 +44,7 @@ func (s *shell) run(ctx context.Context, script string, stdout io.Writer) error 
 }
 
 // begin sends a command line that calls drover_run, and waits until the shell has read it all.
-func (s *shell) begin(command string) error {
+func (s *rootShell) begin(command string) error {
 	text := s.unsent + command + "\n"
 	s.unsent = ""
 	// A write can block on a dead link. Its failure shows as the end of the output.
@@ -70,7 +56,7 @@ func (s *shell) begin(command string) error {
 }
 
 // finish passes on the script's output and returns its result.
-func (s *shell) finish(stdout io.Writer) error {
+func (s *rootShell) finish(stdout io.Writer) error {
 	if err := s.copyToMark(stdout); err != nil {
 		return err
 	}
@@ -93,7 +79,7 @@ func (s *shell) finish(stdout io.Writer) error {
 }
 
 // copyToMark copies output up to the next mark, holding back only bytes that may be the start of one.
-func (s *shell) copyToMark(w io.Writer) error {
+func (s *rootShell) copyToMark(w io.Writer) error {
 	mark := []byte(s.mark)
 	for held := 0; ; {
 		if _, err := s.output.Peek(held + 1); err != nil {
@@ -122,8 +108,6 @@ func (s *shell) copyToMark(w io.Writer) error {
 
 // killScript ends this shell and all that it started, from another shell. A script outlives a lost link, and must
 // not run beside its own repetition. The brackets keep grep from finding itself.
-func (s *shell) killScript() string {
-	return fmt.Sprintf(`(end() { set -- "$1" $(cat "$1"/task/*/children); kill -KILL "${1#/proc/}"; shift; for child; do end "/proc/$child"; done; }
-for found in $(grep -l '[%s]%s' /proc/[0-9]*/cmdline); do end "${found%%/cmdline}"; done) 2>/dev/null
-`, s.tag[:1], s.tag[1:])
+func (s *rootShell) killScript() string {
+	return "(" + script("kill", shell.Vars{"pattern": "[" + s.tag[:1] + "]" + s.tag[1:]}) + ") 2>/dev/null\n"
 }

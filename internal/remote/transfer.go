@@ -12,7 +12,7 @@ import (
 // Upload streams size bytes into a file that appears only when it is whole. If the link drops and r is an
 // io.Seeker, the upload begins again.
 func (h *Host) Upload(ctx context.Context, path string, mode fs.FileMode, r io.Reader, size int64) error {
-	script := replaceFileScript(path, mode, fmt.Sprintf(`head -c %[1]d >"$part" && [ "$(wc -c <"$part")" -eq %[1]d ]`, size))
+	script := replaceFileScript(path, mode, "", fmt.Sprint(size))
 	if err := h.check(ctx, script); err != nil {
 		return err
 	}
