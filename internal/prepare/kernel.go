@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -32,10 +32,7 @@ func (n *Needs) swap(p spec.Preparation) {
 		Holds: func(files map[string]string) bool {
 			return !strings.Contains(files["/proc/swaps"], "\n/") && !fstabSwap.MatchString(files["/etc/fstab"])
 		},
-		// Masking the target also stops swap that is not in fstab, such as zram, from returning.
-		Apply: fmt.Sprintf(`swapoff -a
-if [ -f /etc/fstab ]; then sed -E -i --follow-symlinks %s /etc/fstab; fi
-systemctl mask --quiet --no-reload swap.target`, remote.Quote("/"+fstabSwapLine+"/s/^/# Turned off by drover: /")),
+		Apply: script("swap", shell.Vars{"fstab": "/etc/fstab", "swap_line": fstabSwapLine}),
 	})
 }
 
@@ -49,9 +46,10 @@ func (n *Needs) modules(p spec.Preparation) {
 		// A module built into the kernel is in /sys/module only if it has parameters.
 		builtIn := "/" + strings.ReplaceAll(regexp.QuoteMeta(loaded), "_", "[-_]") + `\.ko`
 		n.add(Setting{
-			Name:  "load module " + module,
-			Check: fmt.Sprintf(`[ -d %s ] || grep -qsE %s "/lib/modules/$(uname -r)/modules.builtin"`, remote.Quote("/sys/module/"+loaded), remote.Quote(builtIn)),
-			Apply: "modprobe -- " + remote.Quote(module),
+			Name: "load module " + module,
+			Check: fmt.Sprintf(`[ -d %s ] || grep -qsE %s "/lib/modules/$(uname -r)/modules.builtin"`,
+				shell.Quote("/sys/module/"+loaded), shell.Quote(builtIn)),
+			Apply: "modprobe -- " + shell.Quote(module),
 		})
 	}
 }
@@ -79,7 +77,8 @@ func (n *Needs) sysctls(p spec.Preparation) {
 
 func sysctlSetting(sysctl spec.Sysctl, ignoreUnknown bool) Setting {
 	path := sysctlFile(sysctl.Name)
-	unknown := "echo " + remote.Quote("the kernel has no setting "+sysctl.Name+"; remove it, or set sysctl_ignore_unknown_keys") + " >&2; exit 1"
+	unknown := "echo " + shell.Quote("the kernel has no setting "+sysctl.Name+"; remove it, or set sysctl_ignore_unknown_keys") +
+		" >&2; exit 1"
 	if ignoreUnknown {
 		unknown = ":"
 	}
@@ -99,7 +98,8 @@ func sysctlSetting(sysctl spec.Sysctl, ignoreUnknown bool) Setting {
 			}
 			return live == strings.Join(strings.Fields(sysctl.Value), " ")
 		},
-		Apply: fmt.Sprintf("if [ -e %[1]s ]; then printf '%%s\\n' %[2]s >%[1]s; else %[3]s; fi", remote.Quote(path), remote.Quote(sysctl.Value), unknown),
+		Apply: fmt.Sprintf("if [ -e %[1]s ]; then printf '%%s\\n' %[2]s >%[1]s; else %[3]s; fi",
+			shell.Quote(path), shell.Quote(sysctl.Value), unknown),
 	}
 }
 

@@ -1,13 +1,22 @@
 // Package prepare turns what a node needs of its operating system into files and settings.
 // It only writes shell text; observing runs the checks, and a task runs the rest.
+// A script's input $root goes ahead of its fixed paths, and is empty outside tests.
 package prepare
 
 import (
+	"embed"
+	"path"
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/spec"
 )
+
+//go:embed scripts
+var scriptFiles embed.FS
+
+var script = shell.Embedded(scriptFiles)
 
 // Setting is one thing that must hold on a host. It has a Check or, where reading files is enough, Reads and Holds.
 type Setting struct {
@@ -47,6 +56,19 @@ func For(node *spec.Node) Needs {
 	needs.renewal(node)
 	needs.helm(node)
 	return needs
+}
+
+// UndoScript removes the files and links that a preparation adds. What it changed of the host's own, such as swap,
+// the host name or the time service, stays.
+func UndoScript(node *spec.Node) string {
+	kubectlLink := ""
+	if dir := node.Preparation.KubectlDir; dir != "" {
+		kubectlLink = path.Join(dir, "kubectl")
+	}
+	return shell.Args(append([]string{renewalLinkPath, networkManagerPath}, Paths...)...) + script("undo", shell.Vars{
+		"timer": renewalTimer, "kubectl_link": kubectlLink, "kubectl": rke2.DataDir(node.DataDir).Kubectl(),
+		"kubeconfig_link": "/root/.kube/config", "kubeconfig": rke2.KubeconfigPath,
+	})
 }
 
 func (n *Needs) add(setting Setting) {

@@ -21,7 +21,7 @@ func (n *Needs) renewal(node *spec.Node) {
 		n.add(Setting{
 			Name:  "stop the timer that renews certificates",
 			Check: "[ ! -L " + renewalLinkPath + " ]",
-			Apply: fmt.Sprintf("systemctl stop %s || :\nrm -f %s\nsystemctl daemon-reload", renewalTimer, renewalLinkPath),
+			Apply: fmt.Sprintf("systemctl stop %s || :; rm -f %s; systemctl daemon-reload", renewalTimer, renewalLinkPath),
 		})
 		return
 	}
@@ -42,7 +42,7 @@ WantedBy=timers.target
 	n.add(Setting{
 		Name:    "start the timer that renews certificates",
 		Check:   "systemctl is-active --quiet " + renewalTimer,
-		Apply:   fmt.Sprintf("systemctl enable --quiet %[1]s\nsystemctl restart %[1]s", renewalTimer),
+		Apply:   fmt.Sprintf("systemctl enable --quiet %[1]s; systemctl restart %[1]s", renewalTimer),
 		Follows: renewalTimerPath,
 	})
 }

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"path"
 
-	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -17,8 +17,7 @@ func (n *Needs) system(node *spec.Node) {
 			Name:  "set the host name to " + p.Hostname,
 			Reads: []string{live},
 			Holds: func(files map[string]string) bool { return files[live] == p.Hostname+"\n" },
-			Apply: fmt.Sprintf(`printf '%%s\n' %[1]s >/etc/hostname
-hostnamectl set-hostname %[1]s 2>/dev/null || hostname %[1]s`, remote.Quote(p.Hostname)),
+			Apply: script("hostname", shell.Vars{"root": "", "name": p.Hostname}),
 		})
 	}
 	if p.SELinux != "" {
@@ -35,19 +34,18 @@ hostnamectl set-hostname %[1]s 2>/dev/null || hostname %[1]s`, remote.Quote(p.Ho
 		n.add(Setting{
 			Name:  "create the user and group etcd",
 			Check: "grep -q ^etcd: /etc/passwd && grep -q ^etcd: /etc/group",
-			Apply: `grep -q ^etcd: /etc/group || groupadd --system etcd
-grep -q ^etcd: /etc/passwd || useradd --system --no-create-home --shell /sbin/nologin --gid etcd etcd`,
+			Apply: script("etcd-account", shell.Vars{"root": ""}),
 		})
 	}
 	for _, dir := range p.Directories {
 		n.add(Setting{
 			Name:  "create " + dir,
-			Check: "[ -d " + remote.Quote(dir) + " ]",
-			Apply: "mkdir -p -m 700 " + remote.Quote(dir),
+			Check: "[ -d " + shell.Quote(dir) + " ]",
+			Apply: "mkdir -p -m 700 " + shell.Quote(dir),
 		})
 	}
 	for _, file := range p.RequiredFiles {
-		n.add(Setting{Name: "put " + file + " on the host: the inventory names it", Check: "[ -e " + remote.Quote(file) + " ]"})
+		n.add(Setting{Name: "put " + file + " on the host: the inventory names it", Check: "[ -e " + shell.Quote(file) + " ]"})
 	}
 	// Links follow what RKE2 rewrites at each start. A file already there is the operator's, and stays.
 	if p.KubectlDir != "" {
@@ -60,11 +58,11 @@ grep -q ^etcd: /etc/passwd || useradd --system --no-create-home --shell /sbin/no
 
 // link is a convenience, so it gives way where the folder is read-only.
 func link(name, target string) Setting {
-	quoted, dir := remote.Quote(name), remote.Quote(path.Dir(name))
+	quoted, dir := shell.Quote(name), shell.Quote(path.Dir(name))
 	return Setting{
 		Name:  "link " + name + " to " + target,
 		Check: fmt.Sprintf("[ -L %[1]s ] || [ -e %[1]s ] || { [ -d %[2]s ] && [ ! -w %[2]s ]; }", quoted, dir),
-		Apply: fmt.Sprintf("mkdir -p %s\n[ -L %[2]s ] || [ -e %[2]s ] || ln -s %[3]s %[2]s", dir, quoted, remote.Quote(target)),
+		Apply: fmt.Sprintf("mkdir -p %s; [ -L %[2]s ] || [ -e %[2]s ] || ln -s %[3]s %[2]s", dir, quoted, shell.Quote(target)),
 	}
 }
 
@@ -75,10 +73,11 @@ func selinux(state string) Setting {
 	if state == "enforcing" {
 		enforce = "1"
 	}
-	line := remote.Quote("SELINUX=" + state)
+	line := shell.Quote("SELINUX=" + state)
 	return Setting{
 		Name:  "make SELinux " + state,
 		Check: fmt.Sprintf(`[ ! -f %[1]s ] || { grep -qx %[2]s %[1]s && { [ ! -f %[3]s ] || [ "$(cat %[3]s)" = %[4]s ]; }; }`, config, line, live, enforce),
-		Apply: fmt.Sprintf("sed -i --follow-symlinks %s %s\nif [ -f %s ]; then setenforce %s; fi", remote.Quote("s/^SELINUX=.*/SELINUX="+state+"/"), config, live, enforce),
+		Apply: fmt.Sprintf("sed -i --follow-symlinks %s %s; if [ -f %s ]; then setenforce %s; fi",
+			shell.Quote("s/^SELINUX=.*/SELINUX="+state+"/"), config, live, enforce),
 	}
 }

@@ -2,60 +2,48 @@ package prepare
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
-	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/spec"
-)
-
-// timeService says what distributions call one time service's parts.
-type timeService struct {
-	daemon, units, configs, step string
-}
-
-var (
-	chrony = timeService{"chronyd", "chrony chronyd", "/etc/chrony/chrony.conf /etc/chrony.conf", "chronyc makestep >/dev/null"}
-	// ntpd steps the clock by itself when it starts, which Apply makes it do.
-	ntpd = timeService{"ntpd", "ntpsec ntp ntpd", "/etc/ntpsec/ntp.conf /etc/ntp.conf", ":"}
 )
 
 func (n *Needs) time(sync *spec.TimeSync, proxy spec.Proxy) {
 	if sync == nil {
 		return
 	}
-	pkg, service := cmp.Or(sync.Package, "chrony"), ntpd
+	// ntpd steps the clock by itself when it starts.
+	pkg, daemon, step := cmp.Or(sync.Package, "chrony"), "ntpd", ""
+	units, configs := "ntpsec ntp ntpd", []string{"/etc/ntpsec/ntp.conf", "/etc/ntp.conf"}
 	if pkg == "chrony" {
-		service = chrony
+		daemon, units, configs = "chronyd", "chrony chronyd", []string{"/etc/chrony/chrony.conf", "/etc/chrony.conf"}
+		if sync.StepNow {
+			step = "yes"
+		}
 	}
-	if !sync.StepNow {
-		service.step = ":"
-	}
-	n.add(Setting{Name: "install " + pkg, Check: "command -v " + service.daemon, Apply: installPackages(proxy, pkg)})
+	install := ExportProxy(proxy) + script("package", shell.Vars{"package": pkg})
+	n.add(Setting{Name: "install " + pkg, Check: "command -v " + daemon, Apply: install})
 
-	// An alias of a unit cannot be enabled, so ask for the real name.
-	unit := fmt.Sprintf(`"$(for u in %s; do if systemctl cat "$u" >/dev/null 2>&1; then systemctl show -p Id --value "$u"; break; fi; done)"`, service.units)
-	config := fmt.Sprintf(`"$(ls %s 2>/dev/null | sed -n '$p')"`, service.configs)
-	restart := fmt.Sprintf("systemctl enable --quiet %[1]s\nsystemctl restart %[1]s\n%[2]s", unit, service.step)
+	service := script("time-service", shell.Vars{"time_units": units, "time_configs": configs})
+	start := func(servers string) string {
+		return script("time-start", shell.Vars{"time_units": units, "time_configs": configs, "servers": servers, "step": step})
+	}
 	if len(sync.Servers) > 0 {
-		servers := remote.Quote("server " + strings.Join(sync.Servers, "\nserver "))
+		servers := "server " + strings.Join(sync.Servers, "\nserver ")
 		n.add(Setting{
 			Name:  "point " + pkg + " at " + strings.Join(sync.Servers, ", "),
-			Check: fmt.Sprintf(`[ "$(grep -sE '^(server|pool) ' %s)" = %s ]`, config, servers),
-			Apply: fmt.Sprintf(`sed -E -i --follow-symlinks 's/^(server|pool) /# Replaced by drover: &/' %[1]s
-printf '%%s\n' %[2]s >>%[1]s
-%[3]s`, config, servers, restart),
+			Check: service + `[ "$(grep -sE '^(server|pool) ' "$(time_config)")" = ` + shell.Quote(servers) + " ]",
+			Apply: start(servers),
 		})
 	}
-	n.add(Setting{Name: "start " + pkg, Check: "systemctl is-active --quiet " + unit, Apply: restart})
+	n.add(Setting{Name: "start " + pkg, Check: service + `systemctl is-active --quiet "$(time_unit)"`, Apply: start("")})
 
 	if sync.Timezone != "" {
-		zone := remote.Quote("/usr/share/zoneinfo/" + sync.Timezone)
+		zone := "/usr/share/zoneinfo/" + sync.Timezone
 		n.add(Setting{
 			Name:  "set the time zone to " + sync.Timezone,
-			Check: fmt.Sprintf(`[ /etc/localtime -ef %s ]`, zone),
-			Apply: fmt.Sprintf(`if [ ! -f %[1]s ]; then echo "no such time zone: "%[1]s >&2; exit 1; fi
-ln -sfn %[1]s /etc/localtime`, zone),
+			Check: "[ /etc/localtime -ef " + shell.Quote(zone) + " ]",
+			Apply: script("time-zone", shell.Vars{"root": "", "zone": zone}),
 		})
 	}
 }
