@@ -21,6 +21,7 @@ func FapolicydScript(data rke2.DataDir, prefix string) string {
 	if prefix != rke2.RPMPrefix { // only the files of packages are trusted
 		fmt.Fprintf(&rules, "allow perm=any all : dir=%[1]s/bin/rke2\nallow perm=any all : dir=%[1]s/%[2]s/\n", prefix, unpackDir)
 	}
-	return fmt.Sprintf("if [ -d /etc/fapolicyd/rules.d ] && systemctl is-active --quiet fapolicyd; then\n%sfagenrules --load\nsystemctl restart fapolicyd\nfi\n",
-		remote.WriteFileScript("/etc/fapolicyd/rules.d/80-rke2.rules", 0o644, []byte(rules.String())))
+	return "if [ -d /etc/fapolicyd/rules.d ] && systemctl is-active --quiet fapolicyd; then " +
+		remote.WriteFileScript("/etc/fapolicyd/rules.d/80-rke2.rules", 0o644, []byte(rules.String())) +
+		"fagenrules --load; systemctl restart fapolicyd; fi\n"
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell/shelltest"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -84,21 +85,27 @@ func TestRPMsAreStagedWithoutBeingInstalled(t *testing.T) {
 	}{
 		{"yum rhel 9.4 fedora", current, []string{
 			"/etc/yum.repos.d/rancher-rke2.repo", "baseurl=https://rpm.rancher.io/rke2/latest/1.34/centos/9/aarch64\nenabled=0",
-			"install --downloadonly rke2-common-1.34.3~rke2r3 rke2-agent-1.34.3~rke2r3",
+			"yum -q -y --enablerepo=rancher-rke2-common,rancher-rke2-release --setopt=rancher-rke2-release.metadata_expire=0 " +
+				"install --downloadonly rke2-common-1.34.3~rke2r3 rke2-agent-1.34.3~rke2r3",
 		}},
 		{"zypper sles 16.0 suse", candidate, []string{
 			"/etc/zypp/repos.d/rancher-rke2.repo", "baseurl=https://rpm-testing.rancher.io/rke2/testing/common/slemicro/noarch",
-			"--download-only rke2-common-1.36.3~rc2~rke2r1 rke2-agent-1.36.3~rc2~rke2r1",
+			"install --oldpackage --download-only rke2-common-1.36.3~rc2~rke2r1 rke2-agent-1.36.3~rc2~rke2r1",
 		}},
 	} {
 		rpms := RPMs{Version: c.version, Node: &spec.Node{Proxy: spec.Proxy{HTTPS: "http://proxy.example"}}, Host: hostOf(c.host)}
-		for _, want := range append(c.want, "gpgcheck=1", "export https_proxy=") {
-			if !strings.Contains(rpms.StageScript(), want) {
-				t.Errorf("%q is missing from:\n%s", want, rpms.StageScript())
+		h := shelltest.New(t)
+		h.Fake(rpms.Host.Install.Manager, `echo "$https_proxy" >"$ROOT/proxy"`)
+		h.Must(rpms.StageScript())
+		got := h.Files("/etc") + h.Read(h.Files("/etc")) + h.Calls() + h.Read("/proxy")
+		for _, want := range append(c.want, "gpgcheck=1", "http://proxy.example") {
+			if !strings.Contains(got, want) {
+				t.Errorf("%q is missing from:\n%s", want, got)
 			}
 		}
-		if strings.Contains(rpms.InstallScript(), "download") {
-			t.Errorf("the install only downloads:\n%s", rpms.InstallScript())
+		h.Must(rpms.InstallScript())
+		if calls := h.Calls(); strings.Contains(calls, "download") || !strings.Contains(calls, " rke2-agent-1.") {
+			t.Errorf("the install called:\n%s", calls)
 		}
 	}
 }

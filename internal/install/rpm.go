@@ -9,6 +9,7 @@ import (
 	"github.com/drover-rke2/drover/internal/prepare"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -76,31 +77,18 @@ func (r RPMs) Repositories() rke2.File {
 // StageScript brings the packages into the manager's cache, and installs nothing.
 func (r RPMs) StageScript() string {
 	file := r.Repositories()
-	return "set -e\n" + remote.WriteFileScript(file.Path, file.Mode, file.Content) + r.command(true)
+	return "set -e\n" + remote.WriteFileScript(file.Path, file.Mode, file.Content) + r.command("yes")
 }
 
 // InstallScript installs the packages. Their own scripts would restart a unit that runs and wait for it without
 // a deadline, inside the transaction. So it is stopped meanwhile, which its containers outlive.
 func (r RPMs) InstallScript() string {
-	return fmt.Sprintf(`set -e
-case $(systemctl show -p ActiveState --value %[1]s) in active | activating)
-	trap 'systemctl --no-block start %[1]s' EXIT
-	systemctl stop %[1]s
-esac
-`, r.Node.Role.Unit()) + r.command(false)
+	return script("stop-meanwhile", shell.Vars{"paused_unit": r.Node.Role.Unit()}) + r.command("")
 }
 
-func (r RPMs) command(downloadOnly bool) string {
-	command := fmt.Sprintf("yum -q -y --enablerepo=%s,%s", commonRepository, releaseRepository)
-	// The metadata that is cached may be that of another minor.
-	install, stage := " install", " --setopt="+releaseRepository+".metadata_expire=0 install --downloadonly"
-	if r.Host.Install.Manager == "zypper" {
-		// The scripts of RKE2's SELinux package expect that folder.
-		command = fmt.Sprintf("mkdir -p /var/lib/rpm-state\nzypper --quiet --non-interactive --gpg-auto-import-keys --plus-content %s --plus-content %s", commonRepository, releaseRepository)
-		install, stage = " install --oldpackage", " install --oldpackage --download-only"
-	}
-	if downloadOnly {
-		install = stage
-	}
-	return prepare.ExportProxy(r.Node.Proxy) + command + install + " " + strings.Join(r.Names(), " ") + " >&2\n"
+func (r RPMs) command(onlyDownload string) string {
+	return prepare.ExportProxy(r.Node.Proxy) + shell.Args(r.Names()...) + script("rpm", shell.Vars{
+		"root": "", "manager": r.Host.Install.Manager, "common": commonRepository, "release": releaseRepository,
+		"only_download": onlyDownload,
+	})
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/drover-rke2/drover/internal/record"
+	"github.com/drover-rke2/drover/internal/shell"
+	"github.com/drover-rke2/drover/internal/shell/shelltest"
 )
 
 // TestAnInstallThatIsCutShortLeavesNothingOnceItCountsAsDone ends the script as a power cut would, before each step
@@ -35,14 +37,15 @@ printf '#!/bin/sh\necho rke2 version ` + current.String() + ` x\n' >bin/rke2 && 
 		t.Fatal(err)
 	}
 	tarball := Artifact{Version: current, Name: "rke2.tar.gz", SHA256: fmt.Sprintf("%x", sha256.Sum256(content))}
-	script := strings.NewReplacer(record.StageDir, dir+"/host/staged", "/etc/systemd/system", dir+"/host/units", "/sys/fs/selinux", dir+"/none").
+	script := strings.NewReplacer(record.StageDir, dir+"/host/staged", record.ReleasePath, dir+"/note",
+		"root=''", "root="+shell.Quote(dir+"/host")).
 		Replace(TarballScript(tarball, dir+"/host/opt"))
-	stage := fmt.Sprintf("mkdir -p host/units host/staged/%[1]s && cp release.tar.gz host/staged/%[1]s/rke2.tar.gz\n", current)
+	stage := fmt.Sprintf("mkdir -p host/etc/systemd/system host/staged/%[1]s && cp release.tar.gz host/staged/%[1]s/rke2.tar.gz\n", current)
 	const stubs = `systemctl() { :; }; sync() { :; }
 step() { left=$((left - 1)); [ $left != 0 ] || kill -KILL $$; command "$@"; }
 mv() { step mv "$@"; }; rm() { step rm "$@"; }; rmdir() { step rmdir "$@"; }
 `
-	const want = "host/opt/bin/rke2 host/opt/bin/rke2-uninstall.sh host/units/rke2-server.service"
+	const want = "host/etc/systemd/system/rke2-server.service host/opt/bin/rke2 host/opt/bin/rke2-uninstall.sh"
 	for steps, cut := 1, true; cut; steps++ {
 		_, err := sh(fmt.Sprintf("rm -rf host; %sleft=%d; %s%s", stage, steps, stubs, script))
 		cut = err != nil
@@ -55,4 +58,7 @@ mv() { step mv "$@"; }; rm() { step rm "$@"; }; rmdir() { step rmdir "$@"; }
 			t.Fatalf("after a cut before step %d the host has %s", steps, got)
 		}
 	}
+	stamp, _ := sh("stat -c '" + record.StampFormat + "' host/opt/bin/rke2")
+	note, _ := sh("cat note")
+	shelltest.Equal(t, note, stamp+"|rke2 version "+current.String()+" x")
 }

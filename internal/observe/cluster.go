@@ -24,12 +24,12 @@ func (o *Observer) DialAhead(nodes []*spec.Node) {
 	api := fmt.Sprint("127.0.0.1:", rke2.APIPort)
 	forLists := []string{api, api, api}
 	for _, node := range nodes {
-		connection := o.connections[node.Host]
+		connection := o.view(node.Host)
 		if connection != nil && node.Role.Etcd {
-			connection.DialAhead(etcd.Addresses()...)
+			connection.dialAhead(etcd.Addresses()...)
 		}
 		if connection != nil && node.Role.ControlPlane {
-			connection.DialAhead(append(forLists, api)...)
+			connection.dialAhead(append(forLists, api)...)
 			forLists = nil
 		}
 	}
@@ -42,7 +42,7 @@ func (o *Observer) ReadCluster(ctx context.Context, cluster *spec.Cluster) (*kub
 	var first *Host
 	for _, node := range cluster.Nodes {
 		if host := o.State.Hosts[node.Host]; node.Role.ControlPlane && host.Reached() {
-			servers = append(servers, kube.NewServer(node.Host, o.connections[node.Host], host.Files[rke2.KubeconfigPath].Content))
+			servers = append(servers, o.view(node.Host).apiServer(node.Host, host.Files[rke2.KubeconfigPath].Content))
 			first = cmp.Or(first, host)
 		}
 	}
@@ -78,13 +78,13 @@ func (o *Observer) ReadCluster(ctx context.Context, cluster *spec.Cluster) (*kub
 func (o *Observer) readHealth(ctx context.Context, cluster *spec.Cluster, client *kube.Client) (apiReady bool) {
 	var questions conc.WaitGroup
 	for _, node := range cluster.Nodes {
-		host, connection := o.State.Hosts[node.Host], o.connections[node.Host]
+		host, connection := o.State.Hosts[node.Host], o.view(node.Host)
 		if !host.Reached() {
 			continue
 		}
 		if host.Membership.EtcdData {
-			questions.Go(func() { host.Etcd = healthOf(etcd.Status(ctx, connection)) })
-			questions.Go(func() { host.Members, _ = etcd.Members(ctx, connection) }) // nil says it
+			questions.Go(func() { host.Etcd = healthOf(connection.etcdStatus(ctx)) })
+			questions.Go(func() { host.Members, _ = connection.etcdMembers(ctx) }) // nil says it
 		}
 		if node.Role.ControlPlane && host.Membership.Server {
 			questions.Go(func() { host.API = healthOf(client.Ready(ctx, node.Host)) })

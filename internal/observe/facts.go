@@ -21,29 +21,6 @@ const (
 
 var factPaths = []string{osReleasePath, meminfoPath, hostnamePath, kernelPath, machinePath, statusPath, onlinePath}
 
-// namesShell prints what no file has as it is.
-const namesShell = `printf 'home=%s\n' "$HOME"
-[ -e ` + machinePath + ` ] || { printf machine=; uname -m; }
-printf '\nfqdn='
-` + fqdnShell
-
-// fqdnShell prints what hostname -f does. Where the resolver would take that from the top of /etc/hosts, it starts no process.
-// It leaves all else to the resolver: a long file, which read is slow at, and capitals, which case cannot fold.
-const fqdnShell = `listed() {
-	read -r own <` + hostnamePath + ` || return
-	while read -r database first second rest; do [ "$database" = hosts: ] && break; done </etc/nsswitch.conf || return
-	case "$database $first $second" in 'hosts: files ['*) return 1 ;; 'hosts: files '*) ;; *) return 1 ;; esac
-	left=32
-	while [ $((left -= 1)) -ge 0 ] && read -r line; do
-		set -- ${line%%#*}
-		[ $# -gt 1 ] || continue
-		shift
-		case " $* " in *[[:upper:]]*) break ;; *" $own "*) printf '%s\n' "$1"; return ;; esac
-	done </etc/hosts
-	return 1
-}
-set -f; listed || timeout 2 hostname -f; set +f`
-
 func parseNames(host *Host, _ query, text string) error {
 	values := keyValues(text)
 	host.Facts.Home, host.Facts.Machine, host.Facts.FQDN = values["home"], values["machine"], values["fqdn"]

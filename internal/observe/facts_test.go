@@ -44,7 +44,7 @@ func TestFQDNIsTakenFromHostsOnlyWhereTheResolverWould(t *testing.T) {
 	inShells(t, func(t *testing.T, dir string, sh func(string) string) {
 		put(t, dir+"/bin/timeout", "#!/bin/sh\necho resolver\n", 0o755)
 		put(t, dir+"/hostname", "a\n", 0o644)
-		script := strings.NewReplacer(hostnamePath, "hostname", "/etc/", "").Replace(fqdnShell)
+		script := strings.NewReplacer(hostnamePath, "hostname", "/etc/", "").Replace(script("fqdn", nil))
 		for _, c := range []struct{ what, nsswitch, hosts, want string }{
 			{"an alias", files, "127.0.0.1 localhost\n\n# The node a\n127.0.1.1\ta.example\ta # Ours\n" + listed, "a.example"},
 			{"the first line that has it", "hosts: files\n", "::1 a other\n" + listed, "a"},

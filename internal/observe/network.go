@@ -8,10 +8,7 @@ import (
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
-// networkShell has one ip print the IPv4 default routes, the addresses, then the IPv6 default routes, a line each.
-// A batch cannot say -6, and only "table all" looks beyond IPv4 without it.
-const networkShell = `printf '%s\n' 'route show default' 'address show' 'route show table all exact ::/0' | ip -o -force -batch -`
-
+// parseNetwork reads the IPv4 default routes, the addresses, then the IPv6 default routes, a line each.
 func parseNetwork(host *Host, _ query, text string) error {
 	facts := &host.Facts
 	var v4, v6 []string

@@ -12,6 +12,7 @@ import (
 	"github.com/drover-rke2/drover/internal/prepare"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -21,37 +22,38 @@ const probeTimeout = time.Minute
 type Observer struct {
 	State State
 
-	connections map[string]*remote.Host
-	// asked holds the script that each host last answered.
+	view func(host string) *view
+	// asked holds the inputs of the probe that each host last answered.
 	asked map[string]string
 }
 
 // NewObserver reads through these connections, to which the caller may add.
-func NewObserver(connections map[string]*remote.Host) *Observer {
-	return &Observer{State: State{Hosts: map[string]*Host{}}, connections: connections, asked: map[string]string{}}
+func NewObserver[C Connection](connections map[string]C) *Observer {
+	view := func(host string) *view { return viewOf(connections[host]) }
+	return &Observer{State: State{Hosts: map[string]*Host{}}, view: view, asked: map[string]string{}}
 }
 
 // ReadHosts probes all connected nodes at once. Called again, it probes only those of which
 // the cluster now asks something else.
 func (o *Observer) ReadHosts(ctx context.Context, cluster *spec.Cluster) {
-	hosts, scripts := make([]*Host, len(cluster.Nodes)), make([]string, len(cluster.Nodes))
+	hosts, inputs := make([]*Host, len(cluster.Nodes)), make([]string, len(cluster.Nodes))
 	var probes conc.WaitGroup
 	for i, node := range cluster.Nodes {
-		connection := o.connections[node.Host]
+		connection := o.view(node.Host)
 		if connection == nil {
 			continue
 		}
 		probes.Go(func() {
 			q := queryFor(cluster, node)
-			if scripts[i] = q.script(); scripts[i] != o.asked[node.Host] {
-				hosts[i] = readHost(ctx, connection, node.Host, q)
+			if inputs[i] = fmt.Sprint(q.vars(), shell.Args(q.paths()...)); inputs[i] != o.asked[node.Host] {
+				hosts[i] = readHost(ctx, connection.read, node.Host, q)
 			}
 		})
 	}
 	probes.Wait()
 	for i, host := range hosts {
 		if name := cluster.Nodes[i].Host; host != nil {
-			o.State.Hosts[name], o.asked[name] = host, scripts[i]
+			o.State.Hosts[name], o.asked[name] = host, inputs[i]
 		}
 	}
 }
@@ -66,8 +68,8 @@ func queryFor(cluster *spec.Cluster, node *spec.Node) query {
 }
 
 // readHost needs a second probe only when the first shows where else to look.
-func readHost(ctx context.Context, connection *remote.Host, name string, q query) *Host {
-	host, err := probe(ctx, connection, name, q)
+func readHost(ctx context.Context, read reader, name string, q query) *Host {
+	host, err := probe(ctx, read, name, q)
 	if err != nil {
 		return &Host{Err: err}
 	}
@@ -81,18 +83,18 @@ func readHost(ctx context.Context, connection *remote.Host, name string, q query
 	}
 	further.adopting = host.ConfiguredByOthers() || further.data != q.data
 	if further.adopting || !slices.Equal(further.paths(), q.paths()) {
-		if host, err = probe(ctx, connection, name, further); err != nil {
+		if host, err = probe(ctx, read, name, further); err != nil {
 			return &Host{Err: err}
 		}
 	}
 	return host
 }
 
-func probe(ctx context.Context, connection *remote.Host, name string, q query) (*Host, error) {
+func probe(ctx context.Context, read reader, name string, q query) (*Host, error) {
 	limited, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	asked := time.Now()
-	answer, err := connection.Run(limited, q.script())
+	answer, err := read(limited, "probe", q.vars(), q.paths()...)
 	answered := time.Now()
 	if err != nil && ctx.Err() == nil && limited.Err() != nil {
 		return nil, fmt.Errorf("%s: %w: the probe got no answer within %s; look for a hung disk or systemd", name, remote.ErrUnreachable, probeTimeout)

@@ -12,8 +12,8 @@ import (
 
 	"github.com/sourcegraph/conc"
 
-	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -29,8 +29,10 @@ const (
 )
 
 // Unsettled says why a server's health cannot be trusted yet, however well it answers. It is nil once it can.
-func Unsettled(ctx context.Context, host Runner) error {
-	output, err := host.Run(ctx, rke2.OutdatedPodsScript+"\nprintf '\\036'\n"+rke2.PodSyncScript)
+func Unsettled(ctx context.Context, host Runner) error { return readOnly(host).unsettled(ctx) }
+
+func (read reader) unsettled(ctx context.Context) error {
+	output, err := read(ctx, "unsettled", shell.Vars{"root": ""})
 	switch outdated, syncing, _ := strings.Cut(string(output), "\x1e"); {
 	case err != nil:
 		return err
@@ -72,32 +74,13 @@ func (s Start) Failure() error {
 	return nil
 }
 
-// startScript takes the unit as $unit and the data folder as $data. RKE2 gives each of its manifests a UID, which the
-// kubelet puts into the names of the pod's cgroup and logs. So nothing is read of a pod from before a change.
-const startScript = `exec 2>/dev/null
-stat -c began=%Y "/run/systemd/units/invocation:$unit.service" || exit 0
-date '+now=%s%nzone=%z'
-systemctl show -p ActiveState -p ActiveEnterTimestampMonotonic "$unit"
-read -r uptime _ </proc/uptime && echo "uptime=$uptime"
-kubelet=$data/agent/logs/kubelet.log
-printf '\037'; tail -n 5 "$kubelet" | cut -c -2000
-for manifest in "$data"/agent/pod-manifests/*.yaml; do
-	uid=$(sed -n 's/^ *uid: "\?\([0-9a-f]\{32\}\)"\?$/\1/p' "$manifest")
-	[ -n "$uid" ] || continue
-	printf '\036name=%s\n' "${manifest##*/}"
-	for group in $(grep -ls "pod$uid" /proc/[0-9]*/cgroup); do
-		read -r stat <"${group%/cgroup}/stat" && echo "process=$stat"
-	done
-	log=$(ls -t /var/log/pods/*_"$uid"/*/*.log | head -n 1)
-	stat --printf 'log=%n\nwritten=%Y\n' "$log"
-	printf '\037'; tail -n 2000 "$kubelet" | grep "Error syncing pod.*$uid" | tail -n 10 | cut -c -2000
-	printf '\037'; tail -n 30 "$log" | cut -c -2000
-done
-exit 0`
-
-// ReadStart reads the kubelet's and the static pods' part in it.
+// ReadStart reads the kubelet's and the static pods' part in the present start of a unit.
 func ReadStart(ctx context.Context, host Runner, unit string, data rke2.DataDir) (Start, error) {
-	output, err := host.Run(ctx, "unit="+unit+" data="+remote.Quote(string(data))+"\n"+startScript)
+	return readOnly(host).start(ctx, unit, data)
+}
+
+func (read reader) start(ctx context.Context, unit string, data rke2.DataDir) (Start, error) {
+	output, err := read(ctx, "start", shell.Vars{"root": "", "unit": unit, "data": data})
 	return parseStart(string(output)), err
 }
 
@@ -107,14 +90,14 @@ func (o *Observer) ReadStarts(ctx context.Context, nodes []*spec.Node) {
 	defer cancel()
 	var questions conc.WaitGroup
 	for _, node := range nodes {
-		host, connection := o.State.Hosts[node.Host], o.connections[node.Host]
+		host, connection := o.State.Hosts[node.Host], o.view(node.Host)
 		if !host.Reached() {
 			continue
 		}
 		questions.Go(func() {
 			var err error
-			if host.Start, err = ReadStart(ctx, connection, node.Role.Unit(), host.Config.DataDir()); err == nil && node.Role.Server() {
-				err = Unsettled(ctx, connection)
+			if host.Start, err = connection.read.start(ctx, node.Role.Unit(), host.Config.DataDir()); err == nil && node.Role.Server() {
+				err = connection.read.unsettled(ctx)
 			}
 			if err != nil {
 				host.Unsettled = err.Error()

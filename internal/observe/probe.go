@@ -12,8 +12,8 @@ import (
 	"github.com/drover-rke2/drover/internal/addons"
 	"github.com/drover-rke2/drover/internal/prepare"
 	"github.com/drover-rke2/drover/internal/record"
-	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 // sectionMark opens each part of the probe's answer.
@@ -30,39 +30,32 @@ type query struct {
 	adopting bool
 }
 
-// section is one part of the probe: read-only shell text, and how to read what it prints.
-type section struct {
+// sections are the parts of the answer of scripts/probe.sh, in their order.
+var sections = []struct {
 	name  string
-	shell func(query) string
 	parse func(*Host, query, string) error
+}{
+	{"names", parseNames}, {"network", parseNetwork}, {"units", parseUnits}, {"install", parseInstall},
+	{"machine", parseSystemState}, {"membership", parseMembership}, {"storage", parseStorage}, {"settings", parseSettings},
+	{"modes", parseModes}, {"release", parseRelease}, {"files", parseFiles},
 }
 
-func fixed(shell string) func(query) string { return func(query) string { return shell } }
-
-// sections run in one round trip. Processes are few, since they are most of a probe's cost.
-// The files come last, so that nothing in them can pass for a section mark.
-var sections = []section{
-	{"names", fixed(namesShell), parseNames},
-	{"network", fixed(networkShell), parseNetwork},
-	{"units", fixed(unitsShell), parseUnits},
-	{"install", installShell, parseInstall},
-	{"machine", systemShell, parseSystemState},
-	{"membership", membershipShell, parseMembership},
-	{"storage", storageShell, parseStorage},
-	{"settings", settingsShell, parseSettings},
-	{"modes", modesShell, parseModes},
-	{"release", fixed(releaseShell), parseRelease},
-	{"files", fixed(filesShell), parseFiles},
-}
-
-func (q query) script() string {
-	var script strings.Builder
-	script.WriteString("exec 2>/dev/null\n")
-	for _, s := range sections {
-		fmt.Fprintf(&script, "printf '\\n\\036drover:%s\\n'\n%s\n", s.name, s.shell(q))
+// vars are the inputs of scripts/probe.sh besides the paths.
+func (q query) vars() shell.Vars {
+	var checks []string
+	for i, setting := range q.settings {
+		if setting.Check != "" {
+			checks = append(checks, fmt.Sprintf("{ %s; } >/dev/null || echo %d", setting.Check, i))
+		}
 	}
-	script.WriteString("exit 0\n")
-	return script.String()
+	return shell.Vars{
+		"data": q.data, "server": q.server, "adopting": q.adopting, "checks": checks,
+		"manifests": q.data.Manifests(), "kubelet_drop_ins": path.Dir(q.data.KubeletDropIn()),
+		"tar_prefix": rke2.TarPrefix, "fallback_prefix": rke2.FallbackPrefix, "rpm_prefix": rke2.RPMPrefix,
+		"node_password": rke2.NodePasswordPath, "drop_ins": rke2.ConfigDropInDir, "addon_patterns": addons.FilePatterns,
+		"stage_dir": record.StageDir, "release_note": record.ReleasePath, "stamp_format": record.StampFormat,
+		"agent_note": record.AgentUpPath, "wants": "/etc/systemd/system/multi-user.target.wants", "unit_properties": UnitProperties,
+	}
 }
 
 func (q query) parse(answer []byte) (*Host, error) {
@@ -77,16 +70,6 @@ func (q query) parse(answer []byte) (*Host, error) {
 		}
 	}
 	return host, nil
-}
-
-func settingsShell(q query) string {
-	var shell strings.Builder
-	for i, setting := range q.settings {
-		if setting.Check != "" {
-			fmt.Fprintf(&shell, "{ %s; } >/dev/null || echo %d\n", setting.Check, i)
-		}
-	}
-	return shell.String()
 }
 
 func parseSettings(host *Host, q query, text string) error {
@@ -113,29 +96,6 @@ func (q query) paths() []string {
 	return slices.Compact(paths)
 }
 
-// modesShell leaves the names of the files in "$@", and prints a stamp, a mode and a name for each that exists.
-// One stat also serves $program. It prints into $stats, or else it would send a packet at each file that is missing.
-func modesShell(q query) string {
-	words := q.paths()
-	for i, word := range words {
-		words[i] = remote.Quote(word)
-	}
-	if q.adopting {
-		words = append(words, remote.Quote(path.Dir(q.data.KubeletDropIn()))+"/*.conf", "/etc/default/rke2-*")
-	}
-	manifests := " " + remote.Quote(q.data.Manifests()) + "/"
-	// A file that is named twice would be read as twice its content.
-	return fmt.Sprintf(`set -- %s %[2]s/*.yaml %[2]s/*.yml
-for file in%[3]s; do
-	[ -e "$file" ] || continue
-	for named do [ "$named" = "$file" ] && continue 2; done
-	set -- "$@" "$file"
-done
-stats=$(stat -L --printf '%[4]s|%%a|%%n\037' -- $program "$@")
-printf '%%s\n' "$stats"`,
-		strings.Join(words, " "), rke2.ConfigDropInDir, manifests+strings.Join(addons.FilePatterns, manifests), record.StampFormat)
-}
-
 func parseModes(host *Host, _ query, text string) error {
 	for entry := range strings.SplitSeq(text, "\x1f") {
 		if fields := strings.SplitN(entry, "|", 3); len(fields) == 3 && fields[2] != rke2.Binary(host.Install.Prefix) {
@@ -145,9 +105,6 @@ func parseModes(host *Host, _ query, text string) error {
 	}
 	return nil
 }
-
-// filesShell prints pairs that each end in NUL: a name and its content.
-const filesShell = `grep -aHZzs '' -- "$@"`
 
 func parseFiles(host *Host, q query, text string) error {
 	fields := strings.Split(text, "\x00")

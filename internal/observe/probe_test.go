@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 // TestProbeAgreesWithThePrograms runs the whole probe, with RKE2's and drover's places moved into a folder.
@@ -26,6 +27,7 @@ func TestProbeAgreesWithThePrograms(t *testing.T) {
 		for _, name := range []string{"odd |name\n", "empty", "link", "dangling", "missing"} {
 			q.files = append(q.files, dir+"/"+name)
 		}
+		whole := shell.Args(q.paths()...) + script("probe", q.vars())
 		moved := strings.NewReplacer(rke2.TarPrefix, dir+"/local", record.Dir, dir, "/etc/rancher", dir+"/rancher")
 		read := func(script string) *Host {
 			host, err := q.parse([]byte(sh(moved.Replace(script))))
@@ -36,7 +38,7 @@ func TestProbeAgreesWithThePrograms(t *testing.T) {
 		}
 
 		want := sh("uname -n -r -m; nproc") + "/my home"
-		for _, script := range []string{q.script(), strings.ReplaceAll(q.script(), machinePath, "/before/6.1")} {
+		for _, script := range []string{whole, strings.ReplaceAll(whole, machinePath, "/before/6.1")} {
 			f := read(script).Facts
 			if got := fmt.Sprintf("%s %s %s\n%d\n%s", f.Hostname, f.Kernel, f.Machine, f.CPUs, f.Home); got != want || f.FQDN == "" {
 				t.Errorf("got %q and the FQDN %q, want %q", got, f.FQDN, want)
@@ -44,7 +46,7 @@ func TestProbeAgreesWithThePrograms(t *testing.T) {
 		}
 
 		files := map[string]string{}
-		for name, file := range read(q.script()).Files {
+		for name, file := range read(whole).Files {
 			if name, own := strings.CutPrefix(name, dir+"/"); own {
 				files[name] = fmt.Sprintf("%o %s", file.Mode, file.Content)
 			}
@@ -53,10 +55,15 @@ func TestProbeAgreesWithThePrograms(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 
-		note := moved.Replace(record.NoteRelease("local/bin/rke2", "'rke2 version v1.34.3+rke2r3 (noted)'"))
-		for _, step := range [][2]string{{":", "v1.33.4+rke2r1"}, {note, "v1.34.3+rke2r3"}, {"echo >>local/bin/rke2", "v1.33.4+rke2r1"}} {
+		const asked, noted = "v1.33.4+rke2r1", "v1.34.3+rke2r3"
+		note := `echo "$(stat -c '` + record.StampFormat + `' local/bin/rke2)|rke2 version ` + noted + ` (noted)" >release`
+		for _, step := range [][2]string{
+			{":", asked}, {note, noted}, {"mv local/bin/rke2 other; mv other local/bin/rke2", noted},
+			{"cp -p local/bin/rke2 other; mv other local/bin/rke2", asked}, {note + "; echo >>local/bin/rke2", asked},
+			{note + "; truncate -s -4 release", asked},
+		} {
 			sh(step[0])
-			if got := read(q.script()).Install.Version.String(); got != step[1] {
+			if got := read(whole).Install.Version.String(); got != step[1] {
 				t.Errorf("after %s: got %s, want %s", step[0], got, step[1])
 			}
 		}

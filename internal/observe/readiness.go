@@ -2,7 +2,6 @@ package observe
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"net/netip"
 	"regexp"
@@ -12,8 +11,8 @@ import (
 
 	"github.com/sourcegraph/conc"
 
-	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -89,56 +88,28 @@ func (o *Observer) ReadReadiness(ctx context.Context, cluster *spec.Cluster, tar
 	var probes conc.WaitGroup
 	for name, own := range targets {
 		probes.Go(func() {
-			readiness := &Readiness{}
-			if answer, err := o.connections[name].Run(ctx, occupantsShell(rke2.DataDir(cluster.Node(name).DataDir))+readinessShell(own)); err != nil {
-				readiness.Err = err
-			} else {
-				readiness = parseReadiness(string(answer), own)
-			}
-			o.State.Hosts[name].Readiness = readiness
+			o.State.Hosts[name].Readiness = o.view(name).read.readiness(ctx, rke2.DataDir(cluster.Node(name).DataDir), own)
 		})
 	}
 	probes.Wait()
 }
 
-// connectShell is bash, whose /dev/tcp needs no further tool and starts no program.
-const connectShell = `i=0
-while [ $# -gt 0 ]; do
-	{ said=$({ : <>"/dev/tcp/$1/$2"; } 2>&1); said=${said%%$'\n'*}; echo "path=$i ${said##*: }"; } &
-	i=$((i + 1)); shift 2
-done
-wait`
-
-// occupantsShell passes over what an operator gives RKE2 ahead of its first start, the places of disks, and what a reset has left.
-func occupantsShell(data rke2.DataDir) string {
-	return fmt.Sprintf(`occupants=$(cd %s 2>/dev/null && for entry in bin data/* server/* server/db/* agent/*; do
-	case $entry in data/v*rke2r* | server/manifests | server/tls | server/db | server/db/etcd* | server/db/snapshots) continue ;; esac
-	case $entry in agent/images | agent/containerd | */lost+found | *.before-reset-* | */before-restore-*) continue ;; esac
-	[ -e "$entry" ] && { [ "$entry" != bin ] || [ ! -L bin ]; } && printf 'occupant=%%s\n' "$entry"
-done)
-`, remote.Quote(string(data)))
-}
-
-func readinessShell(targets []Target) string {
-	var shell strings.Builder
-	fmt.Fprintf(&shell, `exec 2>/dev/null
-systemctl show %s %s
-printf '\036'
-printf '%%s\n' "$occupants"
-command -v iptables >/dev/null && echo has=iptables
-grep -qs '^ENABLED=yes' /etc/ufw/ufw.conf && echo has=ufw
-ss -Hltnp && echo has=ss
-`, UnitProperties, strings.Join(services, ".service ")+".service")
-	for i, trace := range traces {
-		fmt.Fprintf(&shell, "[ -e %s ] && echo trace=%d\n", trace[1], i)
+func (read reader) readiness(ctx context.Context, data rke2.DataDir, targets []Target) *Readiness {
+	var files, args []string
+	for _, trace := range traces {
+		files = append(files, trace[1])
 	}
-	if len(targets) > 0 {
-		fmt.Fprintf(&shell, "command -v bash >/dev/null && echo has=bash && LC_ALL=C timeout %d bash -c %s bash", connectSeconds, remote.Quote(connectShell))
-		for _, target := range targets {
-			fmt.Fprintf(&shell, " %s %d", remote.Quote(target.Host), target.Port)
-		}
+	for _, target := range targets {
+		args = append(args, target.Host, strconv.Itoa(target.Port))
 	}
-	return shell.String() + "\nexit 0\n"
+	answer, err := read(ctx, "readiness", shell.Vars{
+		"root": "", "data": data, "unit_properties": UnitProperties, "services": strings.Join(services, ".service ") + ".service",
+		"traces": files, "connect": script("connect", nil), "connect_seconds": connectSeconds,
+	}, args...)
+	if err != nil {
+		return &Readiness{Err: err}
+	}
+	return parseReadiness(string(answer), targets)
 }
 
 // listenLine matches `LISTEN 0 4096 127.0.0.53%lo:53 0.0.0.0:* users:(("systemd-resolve",pid=612,fd=14))`.

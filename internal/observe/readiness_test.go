@@ -38,7 +38,7 @@ func TestConnectShellTellsOpenFromRefused(t *testing.T) {
 	}
 	defer listener.Close()
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	command := exec.Command("bash", "-c", connectShell, "bash", "127.0.0.1", port, "127.0.0.1", "0")
+	command := exec.Command("bash", "-c", script("connect", nil), "bash", "127.0.0.1", port, "127.0.0.1", "0")
 	command.Env = []string{"LC_ALL=C"}
 	output, err := command.Output()
 	paths, targets := map[Target]Path{}, []Target{{Host: "open"}, {Host: "shut"}}

@@ -3,14 +3,12 @@ package observe
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/record"
-	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 )
@@ -31,13 +29,6 @@ func ParseUnit(text string) Unit {
 // ErrNoSystemd is a host on which systemd is missing, or is not PID 1.
 var ErrNoSystemd = errors.New("systemctl gives no answer; RKE2 needs a host that runs systemd")
 
-// unitsShell always asks systemd about a server, on whose state a quorum may depend.
-const unitsShell = `if ` + record.AgentStillUp + `; then
-	printf 'ActiveState=inactive\n\nActiveState=active\nSubState=running\nUnitFileState=enabled\nInvocationID=%s\n' "$invocation"
-else
-	systemctl show ` + UnitProperties + " " + rke2.ServerUnit + " " + rke2.AgentUnit + `
-fi`
-
 func parseUnits(host *Host, _ query, text string) error {
 	server, agent, _ := strings.Cut(text, "\n\n")
 	host.Units = map[string]Unit{rke2.ServerUnit: ParseUnit(server), rke2.AgentUnit: ParseUnit(agent)}
@@ -45,25 +36,6 @@ func parseUnits(host *Host, _ query, text string) error {
 		return ErrNoSystemd
 	}
 	return nil
-}
-
-// installShell chooses the prefix for a new install as RKE2's own installer does. It sets $program to the rke2 that is there.
-func installShell(q query) string {
-	return fmt.Sprintf(`for tool in curl yum zypper transactional-update; do command -v $tool >/dev/null && echo "tool=$tool"; done
-for unit in %[4]s %[5]s; do [ -f %[3]s/lib/systemd/system/$unit.service ] && echo "package=$unit"; done
-for archive in %[6]s/rke2-images*; do [ -f "$archive" ] && printf 'archive=%%s\n' "${archive##*/}"; done
-for staged in %[7]s/*; do [ -d "$staged" ] && printf 'staged=%%s\n' "${staged##*/}"; done
-program=
-for prefix in %[1]s %[2]s %[3]s ''; do
-	if [ -z "$prefix" ]; then
-		if [ -w %[1]s ] && ! mountpoint -q %[1]s; then echo prefix=%[1]s; else echo prefix=%[2]s; fi
-	elif [ -x "$prefix/bin/rke2" ] && { [ $prefix = %[3]s ] || [ ! $prefix/bin/rke2 -ef %[3]s/bin/rke2 ]; }; then
-		echo "prefix=$prefix"
-		program=$prefix/bin/rke2
-		break
-	fi
-done`, rke2.TarPrefix, rke2.FallbackPrefix, rke2.RPMPrefix, rke2.ServerUnit, rke2.AgentUnit,
-		remote.Quote(q.data.Images()), record.StageDir)
 }
 
 func parseInstall(host *Host, _ query, text string) error {
@@ -80,20 +52,9 @@ func parseInstall(host *Host, _ query, text string) error {
 	return nil
 }
 
-// releaseShell follows modesShell, whose first entry is the program's.
-var releaseShell = `[ -z "$program" ] || ` + record.AskRelease(`"$program"`, `"${stats%%|*}"`)
-
 func parseRelease(host *Host, _ query, text string) error {
 	host.Install.Version, _ = rke2.ParseVersionOutput(text) // a binary that cannot tell counts as none
 	return nil
-}
-
-func membershipShell(q query) string {
-	return fmt.Sprintf(`[ -e %s ] && echo password
-[ -d %s ] && echo etcd
-[ -e %s ] && echo removed
-for snapshot in %s/*; do [ -e "$snapshot" ] && echo snapshots; break; done`,
-		rke2.NodePasswordPath, remote.Quote(q.data.EtcdWAL()), remote.Quote(q.data.EtcdTombstone()), remote.Quote(q.data.Snapshots()))
 }
 
 func parseMembership(host *Host, _ query, text string) error {
@@ -142,9 +103,7 @@ func readRKE2(host *Host, data rke2.DataDir) error {
 }
 
 // ServerCAHash reads the hash of a server's CA.
-func ServerCAHash(ctx context.Context, connection *remote.Host, node *spec.Node) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	ca, err := connection.Run(ctx, "cat "+remote.Quote(rke2.DataDir(node.DataDir).ServerCA()))
+func ServerCAHash(ctx context.Context, connection Runner, node *spec.Node) (string, error) {
+	ca, err := readOnly(connection).ask(ctx, "file", rke2.DataDir(node.DataDir).ServerCA())
 	return rke2.CAHash(ca), err
 }

@@ -3,7 +3,6 @@ package observe
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -12,8 +11,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 // SnapshotFile is a file in a folder of snapshots.
@@ -26,15 +25,8 @@ type SnapshotFile struct {
 
 // ReadSnapshots looks into the folders themselves, since rke2 etcd-snapshot ls needs a running RKE2.
 // Two names for one folder count once, and a snapshot that is still being written is left out.
-func ReadSnapshots(ctx context.Context, connection *remote.Host, folders ...string) ([]SnapshotFile, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	var script strings.Builder
-	for _, folder := range folders {
-		fmt.Fprintf(&script, `[ ! -d %[1]s ] || find %[1]s -maxdepth 1 -ignore_readdir_race -type f ! -name '*.part' ! -name '.*' -printf '%%D:%%i:%%f\0%%p\0%%s\0%%Ts\0' || exit`+"\n",
-			remote.Quote(strings.TrimSuffix(folder, "/")+"/"))
-	}
-	output, err := connection.Run(ctx, script.String())
+func ReadSnapshots(ctx context.Context, connection Runner, folders ...string) ([]SnapshotFile, error) {
+	output, err := readOnly(connection).ask(ctx, "snapshots", folders...)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +45,7 @@ func ReadSnapshots(ctx context.Context, connection *remote.Host, folders ...stri
 }
 
 // AskForBucketSnapshots has a running RKE2 list its bucket, with credentials that only it has.
-func AskForBucketSnapshots(ctx context.Context, connection *remote.Host, prefix string) ([]SnapshotFile, error) {
+func AskForBucketSnapshots(ctx context.Context, connection Runner, prefix string) ([]SnapshotFile, error) {
 	var list struct {
 		Items []struct {
 			Spec   struct{ Location string }
@@ -63,7 +55,7 @@ func AskForBucketSnapshots(ctx context.Context, connection *remote.Host, prefix 
 			}
 		}
 	}
-	if err := readJSON(ctx, connection, remote.Quote(rke2.Binary(prefix))+" etcd-snapshot ls --output json "+rke2.LogToStderr, &list); err != nil {
+	if err := readOnly(connection).askJSON(ctx, &list, "bucket-snapshots", rke2.Binary(prefix), rke2.LogToStderr); err != nil {
 		return nil, err
 	}
 	var files []SnapshotFile
@@ -76,10 +68,9 @@ func AskForBucketSnapshots(ctx context.Context, connection *remote.Host, prefix 
 }
 
 // ReadBucketSecret returns the etcd-s3-* keys of the Secret that etcd-s3-config-secret names.
-func ReadBucketSecret(ctx context.Context, connection *remote.Host, data rke2.DataDir, name string) (rke2.Config, error) {
+func ReadBucketSecret(ctx context.Context, connection Runner, data rke2.DataDir, name string) (rke2.Config, error) {
 	get := func(kind, name string, into any) error {
-		return readJSON(ctx, connection, fmt.Sprintf("%s --kubeconfig %s --request-timeout 10s -n kube-system get -o json -- %s",
-			remote.Quote(data.Kubectl()), rke2.KubeconfigPath, remote.Quote(kind+"/"+name)), into)
+		return readOnly(connection).askJSON(ctx, into, "object", data.Kubectl(), rke2.KubeconfigPath, kind+"/"+name)
 	}
 	var secret struct{ Data map[string][]byte }
 	if err := get("secret", name, &secret); err != nil {
@@ -101,10 +92,8 @@ func ReadBucketSecret(ctx context.Context, connection *remote.Host, data rke2.Da
 	return config, nil
 }
 
-func readJSON(ctx context.Context, connection *remote.Host, script string, into any) error {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	output, err := connection.Run(ctx, script)
+func (read reader) askJSON(ctx context.Context, into any, question string, args ...string) error {
+	output, err := read.ask(ctx, question, args...)
 	if err != nil {
 		return err
 	}
@@ -113,7 +102,6 @@ func readJSON(ctx context.Context, connection *remote.Host, script string, into 
 
 // SnapshotHolds reports whether a snapshot on a host, plain or zipped, holds a text.
 func SnapshotHolds(ctx context.Context, connection Runner, file, text string) (bool, error) {
-	output, err := connection.Run(ctx, fmt.Sprintf(`file=%s
-case $file in *.zip) gzip -dc <"$file" 2>/dev/null ;; *) cat "$file" ;; esac | grep -caF -m 1 -e %s || :`, remote.Quote(file), remote.Quote(text)))
+	output, err := readOnly(connection)(ctx, "ask", shell.Vars{"question": "snapshot-holds"}, file, text) // may outlast probeTimeout
 	return strings.TrimSpace(string(output)) == "1", err
 }

@@ -141,7 +141,7 @@ type Membership struct {
 	Server       bool
 	NodePassword bool
 	Snapshots    bool
-	// EtcdData is the folder by which RKE2 resumes as a member instead of founding or joining.
+	// EtcdData is the folder by which RKE2 resumes as a member instead of bootstrapping or joining.
 	EtcdData bool
 	EtcdName string
 	// EtcdRemoved says that the data has a tombstone. A removed member usually has none.

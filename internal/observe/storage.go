@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/etcd"
-	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
@@ -18,19 +17,6 @@ type Storage struct {
 	IsMount bool
 	// Snapshots names the files in RKE2's default folder.
 	Snapshots []string
-}
-
-func storageShell(q query) string {
-	if !q.server {
-		return ""
-	}
-	return fmt.Sprintf(`etcd=%s; place=$etcd
-until [ -d "$place/" ]; do place=${place%%/*}; done
-mount=$(findmnt -fn -o TARGET -T "$place/")
-printf 'mount=%%s\n' "$mount"
-[ ! -L "$etcd" ] && [ "$mount" -ef "$etcd" ] && echo own=yes
-for snapshot in %s/*; do [ -s "$snapshot" ] && printf 'snapshot=%%s\n' "${snapshot##*/}"; done`,
-		remote.Quote(q.data.Etcd()), remote.Quote(q.data.Snapshots()))
 }
 
 func parseStorage(host *Host, _ query, text string) error {
@@ -54,11 +40,7 @@ func ReadDatastore(ctx context.Context, host etcd.Host, config rke2.Config) *Dat
 
 // ClusterAnswers reports whether a host reaches a server that has its CA: by its own balancer, or the address that it joined.
 func ClusterAnswers(ctx context.Context, connection Runner, host *Host) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	output, err := connection.Run(ctx, fmt.Sprintf(`for url in https://127.0.0.1:%d %s; do
-	curl -q -gs --noproxy '*' -m 5 -o /dev/null --cacert %s --url "$url/ping" && echo answers && break
-done
-exit 0`, rke2.APIPort, remote.Quote(host.Config.Text("server")), remote.Quote(host.Config.DataDir().AgentCA())))
+	own := fmt.Sprint("https://127.0.0.1:", rke2.APIPort)
+	output, err := readOnly(connection).ask(ctx, "ping", host.Config.DataDir().AgentCA(), own, host.Config.Text("server"))
 	return len(output) > 0, err
 }

@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/drover-rke2/drover/internal/remote"
 )
 
 // System is what preflight needs of every host at every run. It costs a probe two processes.
@@ -47,18 +45,6 @@ const (
 )
 
 var systemPaths = []string{machineIDPath, controllersPath, selinuxLivePath, selinuxConfigPath, appArmorPath}
-
-func systemShell(q query) string {
-	return fmt.Sprintf(`date +clock=%%s.%%N
-disk=%s
-until [ -d "$disk/" ]; do disk=${disk%%/*}; done
-stat -f -c 'disk=%%a %%S' "$disk/"
-[ -d /sys/fs/cgroup/systemd ] && echo has=cgroup1
-[ -d /sys/fs/cgroup/memory ] && echo has=memory1
-command -v apparmor_parser >/dev/null && echo has=parser
-for policy in /usr/share/selinux/packages/rke2.pp* /var/lib/selinux/*/active/modules/*/rke2; do [ -e "$policy" ] && echo has=policy; done`,
-		remote.Quote(string(q.data)))
-}
 
 func parseSystemState(host *Host, _ query, text string) error {
 	values, system := keyValues(text), &host.System

@@ -10,6 +10,7 @@ import (
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 const (
@@ -23,19 +24,13 @@ const (
 // ErrSystemdHangs is a host whose shell works while systemctl blocks.
 var ErrSystemdHangs = errors.New("systemd does not answer; look for a hung disk or mount there, or reboot the host")
 
-// Runner runs shell text on a host.
-type Runner interface {
-	Run(ctx context.Context, script string) ([]byte, error)
+// RoomShell prints, for CheckRoom, the room where drover and RKE2 write.
+func RoomShell(data rke2.DataDir) string {
+	return shell.Args(writtenFolders(data)...) + script("vitals", shell.Vars{"patience": ""})
 }
 
-// RoomShell prints, for CheckRoom, the room that df shows where drover and RKE2 write. The count of free blocks would
-// not do: ext4 keeps some of those even from root.
-func RoomShell(data rke2.DataDir) string {
-	return fmt.Sprintf(`for place in %s %s %s; do
-	until [ -d "$place/" ]; do place=${place%%/*}; done
-	stat -f -c 'room=%%b %%a %%S %%c %%d %%n' "$place/"
-done
-`, remote.Quote(string(data)), record.Dir, rke2.ConfigDir)
+func writtenFolders(data rke2.DataDir) []string {
+	return []string{string(data), record.Dir, rke2.ConfigDir}
 }
 
 // CheckRoom names the first place that is full. A file system that gives no totals is not.
@@ -57,8 +52,6 @@ func CheckRoom(output string) error {
 	return nil
 }
 
-var systemdShell = fmt.Sprintf("timeout %g systemctl show -p Version >/dev/null 2>&1 || [ $? != 124 ] || echo systemd=hangs\n", systemdPatience.Seconds())
-
 func checkSystemd(output string) error {
 	if keyValues(output)["systemd"] == "hangs" {
 		return ErrSystemdHangs
@@ -68,7 +61,7 @@ func checkSystemd(output string) error {
 
 // SystemdHangs asks systemd one question. A host that cannot be asked does not count.
 func SystemdHangs(ctx context.Context, host Runner) bool {
-	output, _ := host.Run(ctx, systemdShell)
+	output, _ := readOnly(host)(ctx, "vitals", shell.Vars{"patience": systemdPatience.Seconds()})
 	return checkSystemd(string(output)) != nil
 }
 
@@ -77,7 +70,7 @@ func SystemdHangs(ctx context.Context, host Runner) bool {
 func Ailment(ctx context.Context, host Runner, data rke2.DataDir) error {
 	limited, cancel := context.WithTimeout(ctx, 2*systemdPatience)
 	defer cancel()
-	output, err := host.Run(limited, RoomShell(data)+systemdShell)
+	output, err := readOnly(host)(limited, "vitals", shell.Vars{"patience": systemdPatience.Seconds()}, writtenFolders(data)...)
 	if limited.Err() != nil || errors.Is(err, remote.ErrUnreachable) {
 		return errors.New("it does not answer")
 	}

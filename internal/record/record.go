@@ -1,4 +1,4 @@
-// Package record defines the note that drover keeps on each host: what it manages there and what it still owes.
+// Package record defines the note that drover keeps on each host: what it manages there and what is still pending.
 // The operator's machine keeps no state, so this is how a run continues an interrupted one.
 package record
 
@@ -11,7 +11,7 @@ import (
 const (
 	Dir  = "/var/lib/drover"
 	Path = Dir + "/record.json"
-	// StageDir holds verified release files until their node's turn comes, in a folder for each release.
+	// StageDir holds verified release files until they are installed, in a folder for each release.
 	StageDir = Dir + "/releases"
 )
 
@@ -26,7 +26,7 @@ type Record struct {
 	RestartOwed []string `json:"restart_owed,omitempty"`
 	// Founding is set on the first server from before its first start until the cluster is up.
 	Founding bool `json:"founding,omitempty"`
-	// Disposable is set on the servers of a cluster that was founded as such.
+	// Disposable is set on the servers of a cluster that was bootstrapped as such.
 	Disposable bool `json:"disposable,omitempty"`
 	// TokenRotation is set on the servers from before the token changes until every node has it.
 	TokenRotation *TokenRotation `json:"token_rotation,omitempty"`

@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/drover-rke2/drover/internal/install"
 	"github.com/drover-rke2/drover/internal/prepare"
 	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -25,7 +25,8 @@ func (g FromHost) Get(ctx context.Context, url string, followRedirects bool) (Re
 	if followRedirects {
 		flags += " -L"
 	}
-	output, err := g.Host.Run(ctx, prepare.ExportProxy(g.Proxy)+install.Curl(url, flags))
+	request := `printf '%s\n' ` + shell.Quote(remote.CurlOption("url", url)) // it may hold a password, so it goes in on stdin
+	output, err := g.Host.Run(ctx, prepare.ExportProxy(g.Proxy)+request+" | curl -q -sS -g --connect-timeout 15 "+flags+" -K -")
 	if err != nil {
 		return Response{}, err
 	}

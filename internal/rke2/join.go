@@ -24,7 +24,7 @@ func (c Config) JoinHost() string {
 }
 
 // JoinDropIn renders the drop-in that holds the key server. A running node does not use the key,
-// so a change owes no restart.
+// so a change needs no restart.
 func JoinDropIn(host string) File {
 	file, err := Config{"server": joinURL(host)}.File()
 	if err != nil {

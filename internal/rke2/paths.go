@@ -63,13 +63,8 @@ func (d DataDir) AgentToken() string { return d.Join("server/agent-token") }
 // Passwords holds the tokens that the supervisor accepts.
 func (d DataDir) Passwords() string { return d.Join("server/cred/passwd") }
 
+// encryptionConfigName is the file in server/cred that holds the keys that encrypt Secrets.
 const encryptionConfigName = "encryption-config.json"
-
-// EncryptionConfig holds the keys that encrypt Secrets.
-func (d DataDir) EncryptionConfig() string { return d.Join("server/cred", encryptionConfigName) }
-
-// KubeletLog has what the kubelet prints, none of which is in the journal.
-func (d DataDir) KubeletLog() string { return d.Join("agent/logs/kubelet.log") }
 
 // EtcdTLS is the folder of etcd's certificates.
 func (d DataDir) EtcdTLS() string { return d.Join("server/tls/etcd") }
@@ -80,14 +75,8 @@ func (d DataDir) Etcd() string { return d.Join("server/db/etcd") }
 // EtcdDatabase is the member's database, which has the form of a snapshot.
 func (d DataDir) EtcdDatabase() string { return d.Join("server/db/etcd/member/snap/db") }
 
-// EtcdWAL is the folder by which RKE2 decides whether the node is already an etcd member.
-func (d DataDir) EtcdWAL() string { return d.Join("server/db/etcd/member/wal") }
-
 // EtcdName holds the node's etcd member name.
 func (d DataDir) EtcdName() string { return d.Join("server/db/etcd/name") }
-
-// EtcdTombstone makes the next start drop the member's data and join anew. RKE2 does not write it, but an operator may.
-func (d DataDir) EtcdTombstone() string { return d.Join("server/db/etcd/tombstone") }
 
 // Snapshots is the default folder of etcd snapshots.
 func (d DataDir) Snapshots() string { return d.Join("server/db/snapshots") }

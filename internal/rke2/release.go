@@ -44,9 +44,6 @@ const OfficialArtifactURL = "https://github.com/rancher/rke2/releases/download"
 // Binary is the rke2 program under a prefix.
 func Binary(prefix string) string { return path.Join(prefix, "bin/rke2") }
 
-// Killall is the script that ends all that RKE2 runs.
-func Killall(prefix string) string { return path.Join(prefix, "bin/rke2-killall.sh") }
-
 // ArtifactURL locates one file of a release below a download root.
 func ArtifactURL(root string, version Version, file string) string {
 	return strings.TrimRight(root, "/") + "/" + url.QueryEscape(version.String()) + "/" + file

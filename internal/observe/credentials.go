@@ -1,0 +1,75 @@
+package observe
+
+import (
+	"context"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
+)
+
+// Certificate is the first certificate of one of RKE2's files.
+type Certificate struct {
+	Service string `json:"service"`
+	// File is below the data folder.
+	File    string    `json:"file"`
+	Serial  string    `json:"serial"`
+	Expires time.Time `json:"expires"`
+}
+
+// ReadCertificates reads the files themselves: rke2 certificate check has no JSON in older releases, and no serial numbers in any.
+// A file that is missing or damaged is left out.
+func ReadCertificates(ctx context.Context, connection Runner, data rke2.DataDir) ([]Certificate, error) {
+	services := append(slices.Clone(rke2.CertificateServices), rke2.Authorities)
+	args := []string{string(data)}
+	for _, service := range services {
+		args = append(args, service.Files...)
+	}
+	output, err := readOnly(connection).ask(ctx, "certificates", args...)
+	if err != nil {
+		return nil, err
+	}
+	contents := map[string]string{}
+	for pair := range slices.Chunk(strings.Split(string(output), "\x00"), 2) {
+		contents[pair[0]] += pair[len(pair)-1]
+	}
+	var found []Certificate
+	for _, service := range services {
+		for _, file := range service.Files {
+			block, _ := pem.Decode([]byte(contents[file]))
+			if block == nil {
+				continue
+			}
+			if parsed, err := x509.ParseCertificate(block.Bytes); err == nil {
+				found = append(found, Certificate{service.Name, file, fmt.Sprintf("%x", parsed.SerialNumber), parsed.NotAfter})
+			}
+		}
+	}
+	return found, nil
+}
+
+// ReadRejection reports whether the cluster has rejected a host's node password since its unit last came up.
+// The cluster keeps only a hash, whose form differs between releases, so RKE2's own verdict is read.
+func ReadRejection(ctx context.Context, connection Runner, unit string) (bool, error) {
+	last, err := readOnly(connection).ask(ctx, "last-logged", unit, rke2.PasswordRejectedText, rke2.CameUpText)
+	return strings.Contains(string(last), rke2.PasswordRejectedText), err
+}
+
+// EncryptionCommand is the start of an rke2 secrets-encrypt command, which does not read config.yaml.
+func EncryptionCommand(prefix string, data rke2.DataDir, verb string) string {
+	return fmt.Sprintf("%s secrets-encrypt %s --data-dir %s", shell.Quote(rke2.Binary(prefix)), verb, shell.Quote(string(data)))
+}
+
+// ReadEncryption asks a running server that has an API server about the keys that encrypt Secrets.
+func ReadEncryption(ctx context.Context, connection Runner, prefix string, data rke2.DataDir) (rke2.Encryption, error) {
+	output, err := readOnly(connection).ask(ctx, "encryption", rke2.Binary(prefix), string(data))
+	if err != nil {
+		return rke2.Encryption{}, fmt.Errorf("rke2 secrets-encrypt status: %w", err)
+	}
+	return rke2.ParseEncryption(output)
+}

@@ -1,0 +1,19 @@
+# Prints the $unit_properties of $services, then what is in RKE2's way in $data, the listeners, and which $traces exist.
+# bash runs $connect, the text of connect.sh, on "$@" for up to $connect_seconds.
+: "${root?}" "${unit_properties:?}" "${services:?}" "${data?}" "${traces:?}" "${connect:?}" "${connect_seconds:?}"
+exec 2>/dev/null
+# shellcheck disable=SC2086 # lists of plain words
+systemctl show $unit_properties $services
+printf '\036'
+# Pass over what an operator gives RKE2 ahead of its first start, the places of disks, and what a reset has left.
+(cd "$data" && for entry in bin data/* server/* server/db/* agent/*; do
+	case $entry in data/v*rke2r* | server/manifests | server/tls | server/db | server/db/etcd* | server/db/snapshots) continue ;; esac
+	case $entry in agent/images | agent/containerd | */lost+found | *.before-reset-* | */before-restore-*) continue ;; esac
+	[ -e "$entry" ] && { [ "$entry" != bin ] || [ ! -L bin ]; } && printf 'occupant=%s\n' "$entry"
+done)
+command -v iptables >/dev/null && echo has=iptables
+grep -qs '^ENABLED=yes' "$root/etc/ufw/ufw.conf" && echo has=ufw
+ss -Hltnp && echo has=ss
+i=0; for trace in $traces; do [ -e "$trace" ] && echo "trace=$i"; i=$((i + 1)); done
+[ $# -gt 0 ] && command -v bash >/dev/null && echo has=bash && LC_ALL=C timeout "$connect_seconds" bash -c "$connect" bash "$@"
+exit 0
