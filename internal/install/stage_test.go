@@ -20,6 +20,7 @@ func TestADownloadGetsItsNameOnlyWithTheRightSum(t *testing.T) {
 	h, a := shelltest.New(t), artifact("rke2.tar.gz", "good", "")
 	download := DownloadScript(a, "https://me:hunter2@mirror.example", spec.Proxy{}, spec.Retry{Times: 1})
 	h.Fake("curl", `cat >"$ROOT/request"; env >"$ROOT/env"; while [ "$1" != -o ]; do shift; done; cp "$ROOT/served" "$2"`)
+	h.Fake("kill", `kill "$@"`) // the script ends its own progress loop
 	h.Write("/served", "bad")
 	if _, err := h.Run(t.Context(), download); err == nil || !strings.Contains(err.Error(), "not "+a.SHA256) || h.Files("/var") != "" {
 		t.Errorf("got %v and the files %s", err, h.Files("/var"))

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 )
 
 // Host is a folder. The paths that its methods take and return are those of the host, such as /etc/fstab.
@@ -102,9 +103,11 @@ func (h *Host) Move(script string) string {
 
 // Run runs a script after Move, with kill faked too. Its error holds the script's standard error.
 func (h *Host) Run(ctx context.Context, script string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
 	cmd := exec.CommandContext(ctx, h.Shell, "-c", "kill() { env kill \"$@\"; }\n"+h.Move(script))
 	var stderr strings.Builder
-	cmd.Dir, cmd.Stderr = h.Root, &stderr
+	cmd.Dir, cmd.Stderr, cmd.WaitDelay = h.Root, &stderr, 10*time.Second
 	cmd.Env = []string{"LC_ALL=C", "ROOT=" + h.Root, "TMPDIR=" + h.fakes, "PATH=" + h.fakes + ":/usr/bin:/bin"}
 	output, err := cmd.Output()
 	if err != nil {
