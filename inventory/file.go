@@ -9,8 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-
+	"github.com/drover-rke2/drover/internal/textfile"
 	"github.com/drover-rke2/drover/inventory/vault"
 )
 
@@ -63,7 +62,7 @@ func (l *loader) readFile(path string) *file {
 		l.inv.encrypted = append(l.inv.encrypted, path)
 	}
 	if i := strings.IndexByte(f.text, 0); i >= 0 {
-		l.fail(f.at(1 + strings.Count(f.text[:i], "\n")).errorf("this is not a text file"))
+		l.fail(&Error{f.at(1 + strings.Count(f.text[:i], "\n")), textfile.ErrNotText})
 		return nil
 	}
 	return f
@@ -120,16 +119,12 @@ func readAtMost(r io.Reader, size int64) ([]byte, error) {
 
 var unixLineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// Text decodes a file as people save it: UTF-8 or UTF-16, with or without a byte order mark, with any line ends.
+// Text decodes a file as people save it: UTF-8, or UTF-16 with a byte order mark, with any line ends.
 func Text(data []byte) string { return decodeFile("", data).text }
 
 func decodeFile(path string, data []byte) *file {
-	f := &file{path: path, marked: bytes.HasPrefix(data, []byte(byteOrderMark))}
-	if order, ok := utf16Order(data); ok {
-		// The decoder replaces what it cannot read, and so does not fail.
-		data, _ = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
-	}
-	f.text = strings.TrimLeft(string(data), byteOrderMark)
+	text, _ := textfile.Decode(data) // the callers look for zero bytes
+	f := &file{path: path, text: strings.TrimLeft(text, byteOrderMark), marked: bytes.HasPrefix(data, []byte(byteOrderMark))}
 	if !utf8.ValidString(f.text) {
 		f.text, f.lossy = strings.ToValidUTF8(f.text, string(utf8.RuneError)), true
 	}
@@ -137,15 +132,4 @@ func decodeFile(path string, data []byte) *file {
 		f.text = unixLineEnds.Replace(f.text)
 	}
 	return f
-}
-
-// utf16Order knows UTF-16 by its byte order mark, or by the zero byte in a first character that is ASCII.
-func utf16Order(data []byte) (unicode.Endianness, bool) {
-	if len(data) < 2 {
-		return unicode.LittleEndian, false
-	}
-	if data[0] == 0xfe && data[1] == 0xff || data[0] == 0 && data[1] != 0 {
-		return unicode.BigEndian, true
-	}
-	return unicode.LittleEndian, data[0] == 0xff && data[1] == 0xfe || data[0] != 0 && data[1] == 0
 }

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/drover-rke2/drover/internal/textfile"
 )
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -18,9 +21,9 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"c.json":             "{\n  \"cache\": {\"hosts\": {\"node3\": null}}\n}\n",
 		"group_vars/all.yml": "text: one\nlist:\n  - name: a\n    size: 1\n",
 	}
-	utf16 := func(order unicode.Endianness, mark unicode.BOMPolicy) func(string) string {
+	utf16 := func(order unicode.Endianness) func(string) string {
 		return func(text string) string {
-			encoded, _ := unicode.UTF16(order, mark).NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n"))
+			encoded, _ := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n"))
 			return encoded
 		}
 	}
@@ -34,18 +37,17 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 	want := listing(t, clean.mustLoad(t, Options{}))
 	for name, save := range map[string]func(string) string{
-		"CRLF":              strings.NewReplacer("\n", "\r\n").Replace,
-		"CR":                strings.NewReplacer("\n", "\r").Replace,
-		"byte order mark":   func(text string) string { return byteOrderMark + text },
-		"UTF-16LE":          utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16BE":          utf16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16LE, no mark": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"trailing blanks":   strings.NewReplacer("\n", " \t\n").Replace,
-		"tab indents":       strings.NewReplacer("  ", "\t").Replace,
-		"tabs as spaces":    strings.NewReplacer(": ", ":\t", " ip", "\tip", "- ", "-\t").Replace,
-		"no final newline":  strings.TrimSpace,
-		"UTF-8 comment":     comment("# Größe 節點 🙂\n"),
-		"Latin-1 comment":   comment("# Gr\xf6\xdfe\n"),
+		"CRLF":             strings.NewReplacer("\n", "\r\n").Replace,
+		"CR":               strings.NewReplacer("\n", "\r").Replace,
+		"byte order mark":  func(text string) string { return byteOrderMark + text },
+		"UTF-16LE":         utf16(unicode.LittleEndian),
+		"UTF-16BE":         utf16(unicode.BigEndian),
+		"trailing blanks":  strings.NewReplacer("\n", " \t\n").Replace,
+		"tab indents":      strings.NewReplacer("  ", "\t").Replace,
+		"tabs as spaces":   strings.NewReplacer(": ", ":\t", " ip", "\tip", "- ", "-\t").Replace,
+		"no final newline": strings.TrimSpace,
+		"UTF-8 comment":    comment("# Größe 節點 🙂\n"),
+		"Latin-1 comment":  comment("# Gr\xf6\xdfe\n"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			saved := tree{}
@@ -279,4 +281,19 @@ func TestExtraVars(t *testing.T) {
 	}
 	_, err := Load(Options{Sources: []string{"h,"}, ExtraVars: []string{"more.yml", `a="b`, "[1]", "@none.yml"}})
 	wantErrors(t, err, "write -e @more.yml", "not closed", "must be a map", "none.yml: no such file")
+}
+
+func TestUTF16WithoutAMarkIsRefusedByName(t *testing.T) {
+	inv := tree{"a.ini": "node1\n"}.mustLoad(t, Options{})
+	for _, content := range []string{"a\x00\n\x00", "\x00a\x00\n"} {
+		file := t.TempDir() + "/hosts"
+		if err := os.WriteFile(file, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		_, loadErr := Load(Options{Sources: []string{file}})
+		_, matchErr := inv.Match("@" + file)
+		if !errors.Is(loadErr, textfile.ErrNotText) || !errors.Is(matchErr, textfile.ErrNotText) {
+			t.Errorf("%q: as a source %v, and as a pattern %v", content, loadErr, matchErr)
+		}
+	}
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/drover-rke2/drover/internal/textfile"
 )
 
 var (
@@ -73,6 +75,9 @@ func patternTerms(pattern string) (terms []string, err error) {
 		lines := []string{part}
 		if path, ok := strings.CutPrefix(strings.TrimSpace(part), "@"); ok {
 			data, err := readLimited(path)
+			if err == nil {
+				_, err = textfile.Decode(data)
+			}
 			if err != nil {
 				return nil, fileError(path, err)
 			}

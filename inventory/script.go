@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/drover-rke2/drover/internal/textfile"
 )
 
 const scriptTimeout = 5 * time.Minute
@@ -59,7 +61,8 @@ func (l *loader) askScript(path string, args ...string) (*file, mapping) {
 		return nil, nil
 	}
 	if !isJSON(f.text) {
-		l.abort(f.at(0).errorf("the inventory script did not print a JSON object"))
+		_, cause := textfile.Decode(output)
+		l.abort(&Error{f.at(0), errors.Join(errors.New("the inventory script did not print a JSON object"), cause)})
 		return nil, nil
 	}
 	m, _ := l.parseJSON(f).value.(mapping)

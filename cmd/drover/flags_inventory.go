@@ -15,6 +15,7 @@ import (
 	"github.com/drover-rke2/drover/internal/ansiblecfg"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/textfile"
 	"github.com/drover-rke2/drover/inventory"
 	"github.com/drover-rke2/drover/inventory/vault"
 )
@@ -162,7 +163,8 @@ func readVaultPasswordFile(cmd *cobra.Command, id, path string) (string, error) 
 	if !inventory.IsProgram(path) {
 		data, err := os.ReadFile(path)
 		if text := inventory.Text(data); !strings.ContainsRune(text, '\ufffd') {
-			return strings.TrimSpace(text), err
+			_, notText := textfile.Decode(data)
+			return strings.TrimSpace(text), cmp.Or(err, notText)
 		}
 		return string(bytes.TrimSpace(data)), err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/shlex"
 	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/internal/textfile"
 	"github.com/drover-rke2/drover/internal/ui"
 	"github.com/drover-rke2/drover/inventory"
 )
@@ -137,17 +138,18 @@ func (f *sshFlags) passwords(cmd *cobra.Command, prompter remote.Prompter) (logi
 }
 
 func readBecomePassword(cmd *cobra.Command, source string) (string, error) {
-	var text []byte
+	var data []byte
 	var err error
 	switch path := inventory.ExpandPath(source); {
 	case source == "-":
-		text, err = io.ReadAll(cmd.InOrStdin())
+		data, err = io.ReadAll(cmd.InOrStdin())
 	case inventory.IsProgram(path):
 		return runPasswordScript(cmd, path)
 	default:
-		text, err = os.ReadFile(path)
+		data, err = os.ReadFile(path)
 	}
-	return strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n"), err
+	text, notText := textfile.Decode(data)
+	return strings.TrimRight(text, "\r\n"), cmp.Or(err, notText)
 }
 
 // target follows Ansible's precedence: variables, then flags, then ansible.cfg. What is still open is left to ssh_config.

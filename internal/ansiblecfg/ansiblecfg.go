@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/textfile"
 	"github.com/drover-rke2/drover/inventory"
 )
 
@@ -130,6 +131,9 @@ func read(path string) (settings, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
+	}
+	if _, err := textfile.Decode(data); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	section, key, keyIndent := "", "", 0
 	for i, whole := range strings.Split(inventory.Text(data), "\n") {

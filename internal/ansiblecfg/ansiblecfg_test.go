@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/drover-rke2/drover/internal/textfile"
 )
 
 // enter starts in a folder with this ansible.cfg, and without the caller's own settings.
@@ -58,5 +60,12 @@ func TestRefusals(t *testing.T) {
 		if _, err := Load(); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
+	}
+}
+
+func TestUTF16WithoutAMarkIsRefusedByName(t *testing.T) {
+	enter(t, "[\x00a\x00]\x00")
+	if _, err := Load(); !errors.Is(err, textfile.ErrNotText) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 
 	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/textfile"
 	"github.com/drover-rke2/drover/inventory"
 	"github.com/drover-rke2/drover/inventory/secrecy"
 	"github.com/drover-rke2/drover/inventory/vault"
@@ -38,12 +39,15 @@ func (r Reader) locate(path string) string {
 
 // readable converts UTF-16, and lines that end in a lone CR. In those the readers of manifests would see no "---",
 // and silently keep only the first object. Other files stay as they are, byte for byte.
-func readable(content []byte) []byte {
-	isUTF16 := bytes.HasPrefix(content, []byte("\xff\xfe")) || bytes.HasPrefix(content, []byte("\xfe\xff"))
-	if isUTF16 || bytes.Contains(content, []byte("\r---")) {
-		return []byte(inventory.Text(content))
+func readable(path string, content []byte) ([]byte, error) {
+	text, err := textfile.Decode(content)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return content
+	if converted := !bytes.HasSuffix(content, []byte(text)); converted || strings.Contains(text, "\r---") {
+		return []byte(inventory.Text(content)), nil
+	}
+	return content, nil
 }
 
 func isManifest(name string) bool {
@@ -59,10 +63,13 @@ func refuseSOPS(path string, content []byte) error {
 
 func (r Reader) read(path string) ([]byte, error) {
 	content, err := os.ReadFile(path)
+	if err == nil {
+		content, err = readable(path, content)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if content = readable(content); vault.IsEncrypted(content) {
+	if vault.IsEncrypted(content) {
 		return nil, fmt.Errorf("%s is encrypted as a whole; keep the secret in a variable, and use that in a %s file", path, templateSuffix)
 	}
 	if err := refuseSOPS(path, content); err != nil {

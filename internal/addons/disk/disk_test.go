@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/drover-rke2/drover/internal/textfile"
 )
 
 func folder(t *testing.T, files map[string]string) Reader {
@@ -94,5 +96,14 @@ func TestMistakesAreNamed(t *testing.T) {
 	}
 	if _, err := r.Kustomize("."); err == nil || !strings.Contains(err.Error(), "check the names") {
 		t.Errorf("kustomize: %v", err)
+	}
+}
+
+func TestUTF16WithoutAMarkIsRefusedByName(t *testing.T) {
+	r := folder(t, map[string]string{"a.yaml": "a\x00:\x00", "kustomization.yaml": "resources: [a.yaml]"})
+	_, listErr := r.Manifests("a.yaml")
+	_, buildErr := r.Kustomize(".")
+	if !errors.Is(listErr, textfile.ErrNotText) || !errors.Is(buildErr, textfile.ErrNotText) {
+		t.Errorf("got %v, and %v through kustomize", listErr, buildErr)
 	}
 }

@@ -46,9 +46,10 @@ type readableFiles struct {
 
 func (f *readableFiles) ReadFile(path string) ([]byte, error) {
 	content, err := f.FileSystem.ReadFile(path)
+	var notText error
 	if isManifest(path) {
-		content = readable(content)
+		content, notText = readable(path, content)
 	}
-	f.refusal = cmp.Or(f.refusal, refuseSOPS(path, content))
-	return content, err
+	f.refusal = cmp.Or(f.refusal, notText, refuseSOPS(path, content))
+	return content, cmp.Or(err, notText)
 }
