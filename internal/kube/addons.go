@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
@@ -162,11 +163,9 @@ func releaseNamespace(chart addons.Object) string {
 
 // ReleaseWorkloads lists the Deployments, DaemonSets and StatefulSets of a live HelmChart's release.
 func (c *Client) ReleaseWorkloads(ctx context.Context, chart addons.Object) ([]addons.Object, error) {
-	var kinds []addons.Ref
-	for _, kind := range addons.WorkloadKinds {
-		kinds = append(kinds, addons.Ref{APIVersion: "apps/v1", Kind: kind, Namespace: releaseNamespace(chart)})
-	}
-	return c.releaseObjects(ctx, chart, kinds...)
+	return c.releaseObjects(ctx, chart, pick.Map(addons.WorkloadKinds, func(kind string) addons.Ref {
+		return addons.Ref{APIVersion: "apps/v1", Kind: kind, Namespace: releaseNamespace(chart)}
+	})...)
 }
 
 // ErrManifestFails marks a problem that RKE2 has reported, as against a file that it has not come to.

@@ -128,8 +128,13 @@ func readAhead(response *http.Response) error {
 	return err
 }
 
+// secrets reaches the Secrets of a namespace without their data.
+func (c *Client) secrets(namespace string) metadata.ResourceInterface {
+	return c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(namespace)
+}
+
 // ReadAllSecrets returns nil if the API server can decrypt every Secret. It fetches none of their data.
 func (c *Client) ReadAllSecrets(ctx context.Context) error {
-	_, err := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).List(ctx, metav1.ListOptions{})
+	_, err := c.secrets(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
 	return err
 }

@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubectl/pkg/drain"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -79,7 +80,7 @@ func (c *Client) Drain(ctx context.Context, d Drain, say func(string)) error {
 	case Outage(err):
 		return err
 	case err != nil:
-		e.failures = append([]string{fmt.Sprintf("after %s the node still has %s", d.Timeout, words.List(podNames(e.left)))}, e.failures...)
+		e.failures = append([]string{fmt.Sprintf("after %s the node still has %s", d.Timeout, words.List(pick.Map(e.left, podName)))}, e.failures...)
 	case len(e.failures) == 0:
 		return nil
 	}
@@ -168,7 +169,7 @@ func (e *evacuation) progress() error {
 	if len(e.left) == 0 {
 		return nil
 	}
-	return errors.New("moving " + words.List(podNames(e.left)))
+	return errors.New("moving " + words.List(pick.Map(e.left, podName)))
 }
 
 // evict names the pod by its UID too, since a StatefulSet gives its successor the same name.

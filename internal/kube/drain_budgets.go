@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -42,7 +43,7 @@ func (c *Client) Blocks(ctx context.Context, podSelector string) (map[string][]B
 	for rest := list.Items; len(rest) > 0; {
 		namespace := rest[0].Namespace
 		inNamespace := func(budget policyv1.PodDisruptionBudget) bool { return budget.Namespace == namespace }
-		budgets := slices.DeleteFunc(slices.Clone(rest), func(budget policyv1.PodDisruptionBudget) bool { return !inNamespace(budget) })
+		budgets := pick.Where(rest, inNamespace)
 		rest = slices.DeleteFunc(rest, inNamespace)
 		if len(budgets) == 1 && budgets[0].Status.DisruptionsAllowed > 0 {
 			continue

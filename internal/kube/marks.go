@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -25,14 +26,7 @@ type Marks struct {
 
 func taintID(taint spec.Taint) string { return taint.Key + ":" + taint.Effect }
 
-func (m Marks) taintIDs() []string {
-	var ids []string
-	for _, taint := range m.Taints {
-		ids = append(ids, taintID(taint))
-	}
-	slices.Sort(ids)
-	return ids
-}
+func (m Marks) taintIDs() []string { return slices.Sorted(slices.Values(pick.Map(m.Taints, taintID))) }
 
 // drops reports whether a taint must go: drover's own that is no longer wanted, or a wanted one with another value.
 func (m Marks) drops(taint spec.Taint, own []string) bool {

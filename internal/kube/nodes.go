@@ -59,8 +59,7 @@ func (c *Client) Node(ctx context.Context, name string) (Node, error) {
 
 // NodePasswords returns the names of the nodes that the cluster keeps a password for. It reads no Secret's data.
 func (c *Client) NodePasswords(ctx context.Context) (map[string]bool, error) {
-	secrets := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets"))
-	list, err := secrets.Namespace(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{})
+	list, err := c.secrets(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("list the node passwords: %w", err)
 	}

@@ -9,18 +9,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
 func podName(pod corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
-
-func podNames(pods []corev1.Pod) []string {
-	names := make([]string, len(pods))
-	for i, pod := range pods {
-		names[i] = podName(pod)
-	}
-	return names
-}
 
 func finished(pod corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
@@ -52,7 +45,7 @@ func (c *Client) SystemPodsReady(ctx context.Context, node, selector string) err
 		return fmt.Errorf("the node has no pod with %s", selector)
 	}
 	if late := slices.DeleteFunc(pods, ready); len(late) > 0 {
-		return fmt.Errorf("not Ready: %s", words.List(podNames(late)))
+		return fmt.Errorf("not Ready: %s", words.List(pick.Map(late, podName)))
 	}
 	return nil
 }

@@ -70,8 +70,7 @@ func (c *Client) ForgetNode(ctx context.Context, name string) error {
 	case !apierrors.IsNotFound(err):
 		return fmt.Errorf("get the Node: %w", err)
 	}
-	secrets := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(metav1.NamespaceSystem)
-	switch err := secrets.Delete(ctx, name+rke2.NodePasswordSuffix, metav1.DeleteOptions{}); {
+	switch err := c.secrets(metav1.NamespaceSystem).Delete(ctx, name+rke2.NodePasswordSuffix, metav1.DeleteOptions{}); {
 	case apierrors.IsNotFound(err):
 		return nil
 	case err != nil:
@@ -82,7 +81,7 @@ func (c *Client) ForgetNode(ctx context.Context, name string) error {
 
 // DeletePassword lets the next host that asks for a node's name have it. It is no error if there is none.
 func (c *Client) DeletePassword(ctx context.Context, node string) error {
-	err := c.typed.CoreV1().Secrets(metav1.NamespaceSystem).Delete(ctx, node+rke2.NodePasswordSuffix, metav1.DeleteOptions{})
+	err := c.secrets(metav1.NamespaceSystem).Delete(ctx, node+rke2.NodePasswordSuffix, metav1.DeleteOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("delete the node password of %s: %w", node, err)
 	}
@@ -91,8 +90,7 @@ func (c *Client) DeletePassword(ctx context.Context, node string) error {
 
 // DeletePasswordFromBefore is DeletePassword, unless the node has registered its password since a time.
 func (c *Client) DeletePasswordFromBefore(ctx context.Context, node string, since time.Time) error {
-	secrets := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(metav1.NamespaceSystem)
-	switch secret, err := secrets.Get(ctx, node+rke2.NodePasswordSuffix, metav1.GetOptions{}); {
+	switch secret, err := c.secrets(metav1.NamespaceSystem).Get(ctx, node+rke2.NodePasswordSuffix, metav1.GetOptions{}); {
 	case apierrors.IsNotFound(err):
 		return nil
 	case err != nil:

@@ -122,21 +122,27 @@ func (s *Server) roundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-func (s *Server) ready(ctx context.Context) error {
+// get asks this server and no other. It returns the response with the start of its body.
+func (s *Server) get(ctx context.Context, path string) (*http.Response, []byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://kubernetes/readyz", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://kubernetes"+path, nil)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	response, err := s.roundTrip(request)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	defer response.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<16)) // the status alone decides
-	if response.StatusCode == http.StatusOK {
-		return nil
+	return response, body, nil
+}
+
+func (s *Server) ready(ctx context.Context) error {
+	response, body, err := s.get(ctx, "/readyz")
+	if err != nil || response.StatusCode == http.StatusOK {
+		return err
 	}
 	for line := range strings.Lines(string(body)) {
 		if check, failed := strings.CutPrefix(line, "[-]"); failed {
@@ -149,21 +155,11 @@ func (s *Server) ready(ctx context.Context) error {
 
 // decrypts asks for one Secret by name, which the API server reads from etcd and not from its cache.
 func (s *Server) decrypts(ctx context.Context, secret string) error {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://kubernetes/api/v1/namespaces/kube-system/secrets/"+url.PathEscape(secret), nil)
-	if err != nil {
+	response, _, err := s.get(ctx, "/api/v1/namespaces/kube-system/secrets/"+url.PathEscape(secret))
+	if err != nil || response.StatusCode == http.StatusOK || response.StatusCode == http.StatusNotFound {
 		return err
 	}
-	response, err := s.roundTrip(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusNotFound {
-		return fmt.Errorf("its API server cannot read Secrets yet: %s", response.Status)
-	}
-	return nil
+	return fmt.Errorf("its API server cannot read Secrets yet: %s", response.Status)
 }
 
 // admin is the content of a kubeconfig's current context.

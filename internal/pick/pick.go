@@ -17,3 +17,12 @@ func First[T any](items []*T, tests ...func(*T) bool) *T {
 	}
 	return nil
 }
+
+// Map returns what convert makes of each item. The result is never nil.
+func Map[T, R any](items []T, convert func(T) R) []R {
+	results := make([]R, len(items))
+	for i, item := range items {
+		results[i] = convert(item)
+	}
+	return results
+}
