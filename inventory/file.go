@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/textfile"
 	"github.com/drover-rke2/drover/inventory/vault"
 )
@@ -36,11 +37,9 @@ func (f *file) garbled(text string) bool {
 
 // variables turns the entries of a map into definitions.
 func (f *file) variables(m mapping) []*variable {
-	variables := make([]*variable, len(m))
-	for i, e := range m {
-		variables[i] = &variable{name: scalarText(e.key), value: e.value, text: e.text, origin: f.at(e.line), secret: f.secret}
-	}
-	return variables
+	return pick.Map(m, func(e entry) *variable {
+		return &variable{name: scalarText(e.key), value: e.value, text: e.text, origin: f.at(e.line), secret: f.secret}
+	})
 }
 
 // readFile returns nil after a failure.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 const (
@@ -51,11 +53,11 @@ type profile struct {
 }
 
 func hostNames(hosts []*host) []string {
-	names := make([]string, len(hosts))
-	for i, h := range hosts {
-		names[i] = h.name
-	}
-	return names
+	return pick.Map(hosts, func(h *host) string { return h.name })
+}
+
+func groupNames(groups []*group) []string {
+	return pick.Map(groups, func(g *group) string { return g.name })
 }
 
 // allHosts walks breadth first, which is Ansible's order.
@@ -199,10 +201,7 @@ func (l *loader) arrangeGroups() {
 				continue
 			}
 			if start := slices.Index(path, e.child); start >= 0 {
-				var names []string
-				for _, member := range path[start:] {
-					names = append(names, member.name)
-				}
+				names := groupNames(path[start:])
 				l.fail(cmp.Or(e.origin, g.origin).errorf("groups are children of one another, in a loop: %s > %s", strings.Join(names, " > "), e.child.name))
 				continue
 			}

@@ -3,6 +3,7 @@ package inventory
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -100,17 +101,8 @@ func (r *iniReader) header(line string, at Origin) bool {
 }
 
 func (r *iniReader) refuseAwaited() {
-	var declared []string
-	for _, g := range r.inv.groupOrder {
-		if r.awaited[g.name] == nil {
-			declared = append(declared, g.name)
-		}
-	}
-	var names []string
-	for name := range r.awaited {
-		names = append(names, name)
-	}
-	slices.SortFunc(names, func(a, b string) int { return r.awaited[a][0].origin.Line - r.awaited[b][0].origin.Line })
+	declared := slices.DeleteFunc(r.inv.Groups(), func(name string) bool { return r.awaited[name] != nil })
+	names := slices.SortedFunc(maps.Keys(r.awaited), func(a, b string) int { return r.awaited[a][0].origin.Line - r.awaited[b][0].origin.Line })
 	for _, name := range names[:min(len(names), maxErrors+1)] {
 		use, section := r.awaited[name][0], "["+name+":vars] is for"
 		if use.parent != nil {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/inventory/vault"
 )
 
@@ -111,13 +112,7 @@ func (inv *Inventory) Warnings() []Warning { return slices.Clone(inv.warnings) }
 func (inv *Inventory) HasGroup(name string) bool { return inv.groups[name] != nil }
 
 // Groups returns the names of all groups, in the order in which they were first named.
-func (inv *Inventory) Groups() []string {
-	names := make([]string, len(inv.groupOrder))
-	for i, g := range inv.groupOrder {
-		names[i] = g.name
-	}
-	return names
-}
+func (inv *Inventory) Groups() []string { return groupNames(inv.groupOrder) }
 
 // HasHost reports whether the host exists.
 func (inv *Inventory) HasHost(name string) bool { return inv.hosts[name] != nil }
@@ -179,11 +174,7 @@ func (inv *Inventory) Definitions(host string) []Definition {
 			definitions = append(definitions, Definition{Name: v.name, Origin: v.origin, OfHost: layer == &h.vars})
 		}
 	}
-	sorted := make([]Definition, 0, len(definitions))
-	for _, name := range slices.Sorted(maps.Keys(position)) {
-		sorted = append(sorted, definitions[position[name]])
-	}
-	return sorted
+	return pick.Map(slices.Sorted(maps.Keys(position)), func(name string) Definition { return definitions[position[name]] })
 }
 
 // Names returns, sorted, every variable that is set for some host. It costs far less than Definitions for each host.

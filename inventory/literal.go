@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 const (
@@ -135,11 +137,7 @@ func (p *literalParser) dictOrSet() (any, error) {
 	if len(entries) > 0 {
 		return nil, errNotLiteral
 	}
-	var items []any
-	for _, member := range members.lastWins() {
-		items = append(items, member.value)
-	}
-	return items, nil
+	return pick.Map(members.lastWins(), func(member entry) any { return member.value }), nil
 }
 
 func (p *literalParser) value() (any, error) {

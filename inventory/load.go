@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/go-multierror"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 // alwaysIgnored matches the names that Ansible skips in a source that is a folder.
@@ -201,11 +203,7 @@ func (l *loader) listFolder(folder string) []string {
 	if err != nil {
 		l.fail(fileError(folder, err))
 	}
-	names := make([]string, len(entries))
-	for i, e := range entries {
-		names[i] = e.Name()
-	}
-	return names
+	return pick.Map(entries, fs.DirEntry.Name)
 }
 
 // stat follows links. It returns nil for what cannot be read, and for what is neither a file nor a folder.

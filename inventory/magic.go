@@ -82,13 +82,7 @@ func (g *groupHosts) Lookup(name string) (any, bool, error) {
 	return g.lists[name], true, nil
 }
 
-func (g *groupHosts) Keys() []string {
-	names := make([]string, len(g.inv.groupOrder))
-	for i, group := range g.inv.groupOrder {
-		names[i] = group.name
-	}
-	return names
-}
+func (g *groupHosts) Keys() []string { return g.inv.Groups() }
 
 // allHostVars is the variable "hostvars". Its scope is that of the template that reads it.
 type allHostVars struct{ reader *scope }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/textfile"
 )
 
@@ -46,10 +47,7 @@ func (inv *Inventory) Match(pattern string) ([]string, error) {
 			}
 		}
 	}
-	for _, term := range terms {
-		if !narrows(term) {
-			continue
-		}
+	for _, term := range pick.Where(terms, narrows) {
 		hosts, err := inv.matchTerm(term[1:])
 		if err != nil {
 			return nil, err
@@ -139,11 +137,7 @@ func (inv *Inventory) matchNames(term string) (hosts []*host, err error) {
 		}
 	}
 	if !isGroup || isRegexp || strings.ContainsAny(term, ".?*[") {
-		for _, h := range inv.hostOrder {
-			if matches(h.name) {
-				hosts = append(hosts, h)
-			}
-		}
+		hosts = append(hosts, pick.Where(inv.hostOrder, func(h *host) bool { return matches(h.name) })...)
 	}
 	if !isGroup && len(hosts) == 0 {
 		names := append(hostNames(inv.hostOrder), slices.Sorted(maps.Keys(inv.groups))...)

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -247,16 +248,7 @@ func (r *Resolver) view(name string) (*hostView, error) {
 
 // find applies Ansible's precedence. It returns nil for a name that is not set.
 func (r *Resolver) find(view *hostView, name string) *variable {
-	if v := r.globals[name]; v != nil {
-		return v
-	}
-	if v := r.inv.extra.get(name); v != nil {
-		return v
-	}
-	if v := view.facts[name]; v != nil {
-		return v
-	}
-	if v := view.vars.get(name); v != nil {
+	if v := cmp.Or(r.globals[name], r.inv.extra.get(name), view.facts[name], view.vars.get(name)); v != nil {
 		return v
 	}
 	if v := r.magic(view, name); v != nil {

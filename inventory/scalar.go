@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/big"
 	"strconv"
-	"strings"
 )
 
 // scalarText spells a scalar as Python's JSON does, but leaves a string unquoted.
@@ -31,12 +30,10 @@ func floatText(f float64) string {
 		return "-Infinity"
 	case size >= 1e16 || size != 0 && size < 1e-4:
 		return strconv.FormatFloat(f, 'e', -1, 64)
+	case f == math.Trunc(f):
+		return strconv.FormatFloat(f, 'f', 1, 64)
 	}
-	text := strconv.FormatFloat(f, 'f', -1, 64)
-	if !strings.Contains(text, ".") {
-		text += ".0"
-	}
-	return text
+	return strconv.FormatFloat(f, 'f', -1, 64)
 }
 
 // maxDigits is Python's own limit for an integer. Parsing one takes quadratic time.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/inventory/jinja"
 	"github.com/drover-rke2/drover/inventory/secrecy"
 	"github.com/drover-rke2/drover/inventory/vault"
@@ -226,10 +227,7 @@ func (s *scope) checkChain(v *variable, t *template) error {
 	if start < 0 {
 		return nil
 	}
-	var names []string
-	for _, a := range s.active[start:] {
-		names = append(names, a.name)
-	}
+	names := pick.Map(s.active[start:], func(a rendering) string { return a.name })
 	return fmt.Errorf("%w: %s > %s", errLoop, strings.Join(names, " > "), v.name)
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/inventory/jinja"
 	"github.com/drover-rke2/drover/inventory/secrecy"
 )
@@ -80,11 +81,7 @@ func (v *Value) plain(marked any) any {
 		v.Secret = true
 		return v.plain(marked.Value)
 	case []any:
-		items := make([]any, len(marked))
-		for i, item := range marked {
-			items[i] = v.plain(item)
-		}
-		return items
+		return pick.Map(marked, v.plain)
 	case *jinja.Dict:
 		entries := make(map[string]any, marked.Len())
 		for key, item := range marked.All() {

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 // parseDocument reads a file as Ansible does: as JSON if it is that, and otherwise as YAML.
@@ -96,11 +98,7 @@ func (r *yamlReader) convert(n *yaml.Node, unsafe bool) any {
 	if n.Kind == yaml.MappingNode {
 		return r.mapping(n, unsafe)
 	}
-	items := make([]any, len(n.Content))
-	for i, item := range n.Content {
-		items[i] = r.value(item, unsafe)
-	}
-	return items
+	return pick.Map(n.Content, func(item *yaml.Node) any { return r.value(item, unsafe) })
 }
 
 func (r *yamlReader) scalar(n *yaml.Node, tag string, unsafe bool) any {

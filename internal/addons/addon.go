@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -75,13 +76,7 @@ func Managed(content []byte) bool { return bytes.HasPrefix(content, []byte(rke2.
 func (a Addon) Checksum() string { return fmt.Sprintf("%x", sha256.Sum256(a.Content)) }
 
 // Refs names the add-on's objects.
-func (a Addon) Refs() []Ref {
-	refs := make([]Ref, len(a.Objects))
-	for i, object := range a.Objects {
-		refs[i] = object.Ref()
-	}
-	return refs
-}
+func (a Addon) Refs() []Ref { return pick.Map(a.Objects, Object.Ref) }
 
 // Defines reports whether the add-on holds the CRD of an object's kind, and returns it.
 func (a Addon) Defines(ref Ref) (Object, bool) {

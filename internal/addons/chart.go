@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -25,12 +26,9 @@ type Chart struct {
 
 // Objects returns the HelmChart of a release, after the Secret with its credentials if it has any.
 func (c Chart) Objects(release string) ([]Object, error) {
-	spec := map[string]any{"targetNamespace": c.Namespace, "createNamespace": true, "failurePolicy": "abort"}
-	for key, text := range map[string]string{"chart": c.Name, "repo": c.Repo, "version": c.Version, "chartContent": base64.StdEncoding.EncodeToString(c.Archive)} {
-		if text != "" {
-			spec[key] = text
-		}
-	}
+	spec := map[string]any{"chart": c.Name, "repo": c.Repo, "version": c.Version, "chartContent": base64.StdEncoding.EncodeToString(c.Archive)}
+	maps.DeleteFunc(spec, func(_ string, text any) bool { return text == "" })
+	maps.Copy(spec, map[string]any{"targetNamespace": c.Namespace, "createNamespace": true, "failurePolicy": "abort"})
 	if c.Reinstall {
 		spec["failurePolicy"] = "reinstall"
 	}

@@ -3,11 +3,13 @@ package addons
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path"
 	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -21,10 +23,7 @@ type Delivery struct {
 
 // Dropped lists the objects that the add-on has had, and is not to have.
 func (d Delivery) Dropped(ledger Ledger) []Ref {
-	var previous []Ref
-	for _, object := range d.Previous {
-		previous = append(previous, object.Ref())
-	}
+	previous := pick.Map(slices.Collect(maps.Values(d.Previous)), Object.Ref)
 	slices.SortFunc(previous, func(a, b Ref) int { return strings.Compare(a.Key(), b.Key()) })
 	return Union(d.Refs(), ledger.Addons[d.Name].Objects, previous)[len(d.Objects):]
 }
@@ -262,9 +261,5 @@ func loss(ref Ref, holds []Ref) string {
 	if len(holds) == 0 {
 		return text
 	}
-	names := make([]string, len(holds))
-	for i, held := range holds {
-		names[i] = held.String()
-	}
-	return text + ", among them " + words.List(names)
+	return text + ", among them " + words.List(pick.Map(holds, Ref.String))
 }

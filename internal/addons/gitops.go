@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"strings"
 )
@@ -37,17 +38,12 @@ func (g GitOps) Objects() ([]Object, error) {
 		if g.Password == "" && g.SSHKey == "" {
 			return false
 		}
-		filled := map[string]string{}
-		for key, value := range data {
-			if value != "" {
-				filled[key] = value
-			}
-		}
+		maps.DeleteFunc(data, func(_, value string) bool { return value == "" })
 		metadata := map[string]any{"name": loginName, "namespace": g.Namespace}
 		if labels != nil {
 			metadata["labels"] = labels
 		}
-		documents = append(documents, map[string]any{"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": filled})
+		documents = append(documents, map[string]any{"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data})
 		return true
 	}
 	if g.Tool == ArgoCD {

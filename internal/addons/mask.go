@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -31,12 +32,10 @@ func (o Object) unfolded() Object {
 	view.dropServerFields()
 	for _, part := range []string{"labels", "annotations"} {
 		marks := view.Map("metadata", part)
-		for key := range marks {
-			// kubectl's annotation is a second copy of the whole object, secrets included.
-			if strings.HasPrefix(key, TrackingPrefix) || key == secretsKey || key == "kubectl.kubernetes.io/last-applied-configuration" {
-				delete(marks, key)
-			}
-		}
+		// kubectl's annotation is a second copy of the whole object, secrets included.
+		maps.DeleteFunc(marks, func(key string, _ any) bool {
+			return strings.HasPrefix(key, TrackingPrefix) || key == secretsKey || key == "kubectl.kubernetes.io/last-applied-configuration"
+		})
 		if len(marks) == 0 {
 			delete(view.Map("metadata"), part)
 		}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 // solverLabel marks the Ingresses that cert-manager makes for a challenge. Refusing those would stop every renewal.
@@ -68,10 +70,7 @@ const policyName = "drover-ingress-policy"
 
 // spec is the part that Kubernetes' policy and Kyverno's have in common.
 func (p IngressPolicy) spec() map[string]any {
-	var validations []any
-	for _, r := range p.rules() {
-		validations = append(validations, map[string]any{"expression": r.expression, "message": r.message})
-	}
+	validations := pick.Map(p.rules(), func(r rule) any { return map[string]any{"expression": r.expression, "message": r.message} })
 	return map[string]any{
 		"failurePolicy": "Fail", "validations": validations,
 		"matchConstraints": map[string]any{

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 )
@@ -52,9 +53,7 @@ type comparer struct {
 func Compare(in Input) Comparison {
 	c := &comparer{Input: in}
 	c.Lines.origin = in.Origin
-	for _, n := range in.Nodes {
-		c.Lines.nodes = append(c.Lines.nodes, n.Node)
-	}
+	c.Lines.nodes = pick.Map(in.Nodes, func(n Node) *spec.Node { return n.Node })
 	// An etcd-only server deploys no charts, so its configuration may leave out the cluster's.
 	witness := slices.IndexFunc(in.Nodes, func(n Node) bool { return n.Role.ControlPlane })
 	if witness >= 0 {

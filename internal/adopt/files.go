@@ -34,12 +34,8 @@ func (c *comparer) compareRegistries(n Node) {
 			configs[host] = registryConfig(host, config)
 		}
 	}
-	lost := map[string]any{}
-	for name, entries := range map[string]map[string]any{"mirrors": mirrors, "configs": configs} {
-		if len(entries) > 0 {
-			lost[name] = entries
-		}
-	}
+	lost := map[string]any{"mirrors": mirrors, "configs": configs}
+	maps.DeleteFunc(lost, func(_ string, entries any) bool { return len(entries.(map[string]any)) == 0 })
 	if len(lost) > 0 {
 		c.Lines.set(n, ofHost, "rke2_registries", lost, "what "+rke2.RegistriesPath+" has and the inventory lacks")
 	}

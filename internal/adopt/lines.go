@@ -1,6 +1,7 @@
 package adopt
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -10,6 +11,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/inventory/jinja"
@@ -99,7 +101,7 @@ func (l *Lines) byFile() map[string]map[string]any {
 	for key, byHost := range l.keys {
 		known, _ := rke2.LookupConfigKey(key)
 		for variable, servers := range map[string]bool{"rke2_server_config": true, "rke2_agent_config": false} {
-			nodes := slices.DeleteFunc(slices.Clone(l.nodes), func(n *spec.Node) bool { return n.Role.Server() != servers })
+			nodes := pick.Where(l.nodes, func(n *spec.Node) bool { return n.Role.Server() == servers })
 			value, all := agreed(byHost, nodes)
 			for _, n := range nodes {
 				switch own := byHost[n.Host]; {
@@ -154,10 +156,7 @@ func (l *Lines) comment(host, variable string, value any) string {
 			return "this replaces the value at " + origin
 		}
 	}
-	if why := l.why[variable]; why != "" {
-		return why
-	}
-	return "from config.yaml and its drop-ins"
+	return cmp.Or(l.why[variable], "from config.yaml and its drop-ins")
 }
 
 // vaulted stands for a secret, which is never printed. It names a variable for the operator to set.

@@ -49,7 +49,8 @@ type Usage struct {
 func (t *translator) account(readers []*reader) []Usage {
 	usages, judged := map[string]Usage{}, map[definition]bool{}
 	for _, r := range readers {
-		for d := range t.source.definitions(r.host) {
+		for _, line := range t.source.Definitions(r.host) {
+			d := definition{line.Name, line.Origin}
 			if judged[d] {
 				continue
 			}

@@ -2,12 +2,14 @@ package contract
 
 import (
 	"cmp"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/addons"
 	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 const metalLBAPI = "metallb.io/v1beta1"
@@ -20,11 +22,10 @@ type metalLB struct {
 }
 
 func (m *metalLB) add(apiVersion, kind, name string, spec tree) {
-	for key, value := range spec {
-		if list, isWords := value.([]string); value == nil || isWords && len(list) == 0 {
-			delete(spec, key)
-		}
-	}
+	maps.DeleteFunc(spec, func(_ string, value any) bool {
+		list, isWords := value.([]string)
+		return value == nil || isWords && len(list) == 0
+	})
 	m.objects = append(m.objects, object(apiVersion, kind, m.namespace, name, tree{"spec": spec}))
 }
 
@@ -39,7 +40,7 @@ func (a *addonReader) readMetalLB(d *draft) {
 	}
 	for _, part := range []string{"speaker", "controller"} {
 		placement := e.entry(part)
-		for _, key := range slices.DeleteFunc(placement.keys(), func(key string) bool { return !placement.has(key) }) {
+		for _, key := range pick.Where(placement.keys(), placement.has) {
 			switch key {
 			case "nodeselector":
 				d.setValues(tree{part: tree{"nodeSelector": placement.get(key, table.Map)}})

@@ -11,6 +11,7 @@ import (
 	"github.com/drover-rke2/drover/internal/addons"
 	"github.com/drover-rke2/drover/internal/addons/disk"
 	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/inventory"
@@ -100,10 +101,7 @@ func (a *addonReader) renderTemplate(template string) ([]byte, error) {
 }
 
 func (a *addonReader) find(name string) *draft {
-	if i := slices.IndexFunc(a.drafts, func(d *draft) bool { return d.name == name }); i >= 0 {
-		return a.drafts[i]
-	}
-	return nil
+	return pick.First(a.drafts, func(d *draft) bool { return d.name == name })
 }
 
 // add refuses a name that is taken.
@@ -144,7 +142,7 @@ func (a *addonReader) readEntries() {
 			a.off = append(a.off, name)
 			continue
 		}
-		sources := slices.DeleteFunc(slices.Clone(addonSources), func(key string) bool { return !e.has(key) })
+		sources := pick.Where(addonSources, e.has)
 		var d *draft
 		if i := slices.IndexFunc(switched, func(d *draft) bool { return d.name == name && d.chart != nil }); i >= 0 && len(sources) == 0 {
 			// An entry with the name of a switch's chart adds to it.
@@ -175,7 +173,7 @@ func (a *addonReader) readSource(e entry, name string, sources []string) *draft 
 	}
 	foreign := map[string][]string{"manifests": slices.Concat(releaseKeys, valuesKeys), "chart_config": releaseKeys}
 	foreign["kustomize"] = foreign["manifests"]
-	if stray := slices.DeleteFunc(slices.Clone(foreign[kind]), func(key string) bool { return !e.has(key) }); len(stray) > 0 {
+	if stray := pick.Where(foreign[kind], e.has); len(stray) > 0 {
 		e.refuse("%s does not take %s", kind, words.List(stray))
 	}
 	d := &draft{name: name, from: e}

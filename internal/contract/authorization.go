@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 func (t *translator) readAuthorization() {
@@ -18,10 +19,7 @@ func (t *translator) readAuthorization() {
 		if list == nil {
 			list = []any{tree{"type": "Node", "name": "node"}, tree{"type": "RBAC", "name": "rbac"}}
 		}
-		var kinds []string
-		for _, e := range (entry{r: r, variable: authorizers}).children("", list, nil) {
-			kinds = append(kinds, e.text("type", table.Text))
-		}
+		kinds := pick.Map(entry{r: r, variable: authorizers}.children("", list, nil), func(e entry) string { return e.text("type", table.Text) })
 		r.checkAuthorizers(authorizers, kinds)
 		t.addAPIFile("authorization-config", tree{"apiVersion": apiServerConfigVersion, "kind": "AuthorizationConfiguration", "authorizers": list})
 		return

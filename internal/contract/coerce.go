@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 var hostName = regexp.MustCompile(`^(\*\.)?[A-Za-z0-9_]([-A-Za-z0-9_]*[A-Za-z0-9_])?(\.[A-Za-z0-9_]([-A-Za-z0-9_]*[A-Za-z0-9_])?)*$`)
@@ -211,11 +212,7 @@ func canonical(data any) any {
 	}
 	switch data := data.(type) {
 	case []any:
-		items := make([]any, len(data))
-		for i, item := range data {
-			items[i] = canonical(item)
-		}
-		return items
+		return pick.Map(data, canonical)
 	case map[string]any:
 		fields := make(map[string]any, len(data))
 		for key, item := range data {
@@ -240,11 +237,7 @@ func flagText(data any) string {
 	case []string:
 		return strings.Join(data, ",")
 	case []any:
-		texts := make([]string, len(data))
-		for i, item := range data {
-			texts[i] = flagText(item)
-		}
-		return strings.Join(texts, ",")
+		return strings.Join(pick.Map(data, flagText), ",")
 	}
 	text, _ := scalarText(data)
 	return text

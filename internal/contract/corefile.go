@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 // plugin is one line of a Corefile, with the lines of its block, as the chart takes it.
@@ -21,10 +22,7 @@ func plugin(name, parameters string, block ...string) any {
 }
 
 func dnsServer(zones []string, plugins []any) tree {
-	var list []any
-	for _, zone := range zones {
-		list = append(list, tree{"zone": zone, "use_tcp": true})
-	}
+	list := pick.Map(zones, func(zone string) any { return tree{"zone": zone, "use_tcp": true} })
 	return tree{"zones": list, "port": 53, "plugins": plugins}
 }
 

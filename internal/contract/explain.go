@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 // Answer says what drover does with one of Kubespray's variables, tags, playbooks or roles.
@@ -53,10 +54,7 @@ func Explain(name string) ([]Answer, error) {
 		answers = append(answers, roleAnswer(name, *role))
 	}
 	if answers == nil {
-		var names []string
-		for _, answer := range ExplainAll() {
-			names = append(names, answer.Name)
-		}
+		names := pick.Map(ExplainAll(), func(answer Answer) string { return answer.Name })
 		return nil, fmt.Errorf("%q is no variable, tag, playbook or role of Kubespray's or drover's\n%s", name,
 			Suggest(name, names, "In an inventory it would be a variable of your own. 'drover explain --all' lists every name."))
 	}
@@ -65,16 +63,11 @@ func Explain(name string) ([]Answer, error) {
 
 // ExplainAll answers for every variable, tag, playbook and role.
 func ExplainAll() []Answer {
-	var answers []Answer
-	for _, variable := range table.Variables() {
-		answers = append(answers, variableAnswer(variable))
-	}
+	answers := pick.Map(table.Variables(), variableAnswer)
 	for _, name := range tagNames() {
 		answers = append(answers, tagAnswer(name, *table.LookupTag(name)))
 	}
-	for _, playbook := range table.Playbooks {
-		answers = append(answers, playbookAnswer(playbook))
-	}
+	answers = append(answers, pick.Map(table.Playbooks, playbookAnswer)...)
 	for _, role := range table.Roles {
 		for _, name := range role.Names {
 			answers = append(answers, roleAnswer(name, role))

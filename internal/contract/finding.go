@@ -66,9 +66,6 @@ func (fs *findings) add(f Finding) *Finding {
 		}
 		return known
 	}
-	if fs.index == nil {
-		fs.index = map[[3]string]*Finding{}
-	}
 	fs.index[key], fs.list = &f, append(fs.list, &f)
 	return &f
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
@@ -196,12 +197,7 @@ func (t *translator) checkServersAgree() {
 			continue
 		}
 		setOf := func(n *spec.Node) []string { return slices.Sorted(slices.Values(n.Config.Words(key))) }
-		var others []string
-		for _, server := range servers[1:] {
-			if !slices.Equal(setOf(server), setOf(servers[0])) {
-				others = append(others, server.Host)
-			}
-		}
+		others := spec.Hosts(pick.Where(servers[1:], func(n *spec.Node) bool { return !slices.Equal(setOf(n), setOf(servers[0])) }))
 		if len(others) > 0 {
 			t.findings.add(Finding{
 				Severity: Refusal, Origin: t.rawOrigin(key, append(others, servers[0].Host)),

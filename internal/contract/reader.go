@@ -3,11 +3,13 @@ package contract
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -62,12 +64,7 @@ func (r *reader) get(name string) value {
 }
 
 func (r *reader) active(row *table.Row) bool {
-	for _, s := range row.When {
-		if !s.Holds(r) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(row.When, func(s table.Switch) bool { return !s.Holds(r) })
 }
 
 func (r *reader) hostsFor(name string) []string {
@@ -211,19 +208,13 @@ func (r *reader) mapping(name string) map[string]any {
 
 // leaves returns the texts inside a value, at any depth.
 func leaves(data any) []string {
-	var texts []string
 	switch data := data.(type) {
 	case []any:
-		for _, item := range data {
-			texts = append(texts, leaves(item)...)
-		}
+		return slices.Concat(pick.Map(data, leaves)...)
 	case map[string]any:
-		for _, item := range data {
-			texts = append(texts, leaves(item)...)
-		}
+		return leaves(slices.Collect(maps.Values(data)))
 	case nil, bool:
-	default:
-		texts = append(texts, flagText(data))
+		return nil
 	}
-	return texts
+	return []string{flagText(data)}
 }

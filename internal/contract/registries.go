@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 )
@@ -31,7 +32,7 @@ type registries struct {
 }
 
 func (t *translator) readRegistries(r *reader, node *spec.Node) rke2.Registries {
-	g := &registries{r: r}
+	g := &registries{r: r, credited: map[string]string{}}
 	g.readPlainMirrors("containerd_registries", false)
 	g.readPlainMirrors("containerd_insecure_registries", true)
 	g.readMirrors()
@@ -102,9 +103,6 @@ func (g *registries) addEndpoint(e entry, registry, endpoint string) string {
 func (g *registries) credit(e entry, host string, auth rke2.RegistryAuth) {
 	if auth == (rke2.RegistryAuth{}) {
 		return
-	}
-	if g.credited == nil {
-		g.credited = map[string]string{}
 	}
 	g.credited[host] = e.variable
 	g.config(host, func(c *rke2.RegistryConfig) { c.Auth = auth })
@@ -283,14 +281,12 @@ func (g *registries) readNative() {
 
 // warnOfIdleCredentials catches credentials keyed by the wrong host: RKE2 looks them up by the one that it contacts.
 func (g *registries) warnOfIdleCredentials() {
-	if g.credited == nil {
+	if len(g.credited) == 0 {
 		return
 	}
 	contacted := []string{"*", registryHost(g.r.Text("docker_image_repo")), "registry-1.docker.io"}
 	for _, mirror := range g.Mirrors {
-		for _, endpoint := range mirror.Endpoints {
-			contacted = append(contacted, registryHost(endpoint))
-		}
+		contacted = append(contacted, pick.Map(mirror.Endpoints, registryHost)...)
 	}
 	for _, host := range slices.Sorted(maps.Keys(g.credited)) {
 		switch mirrors := g.Mirrors[host].Endpoints; {

@@ -29,10 +29,8 @@ func (s settings) set(sink table.Sink, key string, data any) {
 				break
 			}
 			// A copy, as the level may be a variable's own map.
-			next := map[string]any{}
-			if before, isMap := level[name].(map[string]any); isMap {
-				maps.Copy(next, before)
-			}
+			before, _ := level[name].(map[string]any)
+			next := merged(before, nil)
 			level[name], level, key = next, next, rest
 		}
 	}

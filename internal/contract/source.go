@@ -1,7 +1,6 @@
 package contract
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
@@ -18,17 +17,6 @@ type source struct {
 type definition struct {
 	name   string
 	origin inventory.Origin
-}
-
-// definitions yields the lines that give a host its values.
-func (s source) definitions(host string) iter.Seq[definition] {
-	return func(yield func(definition) bool) {
-		for _, d := range s.Definitions(host) {
-			if !yield(definition{d.Name, d.Origin}) {
-				return
-			}
-		}
-	}
 }
 
 // overrides reports whether a line applies to a host, and loses there to another.

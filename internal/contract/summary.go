@@ -5,18 +5,14 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
 // With returns the variables that had that outcome.
 func (t *Translation) With(outcome Outcome) []Usage {
-	var usages []Usage
-	for _, usage := range t.Variables {
-		if usage.Outcome == outcome {
-			usages = append(usages, usage)
-		}
-	}
-	return usages
+	return pick.Where(t.Variables, func(usage Usage) bool { return usage.Outcome == outcome })
 }
 
 // Summary says in a few lines what the cluster is, and what became of the variables.
@@ -25,13 +21,7 @@ func (t *Translation) Summary() []string {
 	if len(c.Nodes) == 0 {
 		return nil
 	}
-	etcd := 0
-	for _, node := range c.Nodes {
-		if node.Role.Etcd {
-			etcd++
-		}
-	}
-	store := words.Count(etcd, "etcd member")
+	store := words.Count(len(pick.Where(c.Nodes, func(n *spec.Node) bool { return n.Role.Etcd })), "etcd member")
 	if c.ExternalDatastore {
 		store = "an external datastore"
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -67,7 +68,7 @@ type translator struct {
 
 func newTranslator(inv *inventory.Inventory, observed Observed) *translator {
 	return &translator{
-		source: source{inv, inv.Resolver(observed.Context())}, observed: observed,
+		source: source{inv, inv.Resolver(observed.Context())}, observed: observed, findings: findings{index: map[[3]string]*Finding{}},
 		cluster: &spec.Cluster{Protections: table.Protections}, secrets: map[string]bool{}, noted: map[string]bool{}, all: settings{},
 		values: map[typedValue]value{}, inheritance: map[string]value{}, unknown: map[string][]string{}, noProxyNodes: map[bool][]string{},
 	}
@@ -235,10 +236,4 @@ func object(apiVersion, kind, namespace, name string, fields tree) tree {
 	return merged(tree{"apiVersion": apiVersion, "kind": kind, "metadata": metadata}, fields)
 }
 
-func texts[T fmt.Stringer](values []T) []string {
-	list := make([]string, len(values))
-	for i, value := range values {
-		list[i] = value.String()
-	}
-	return list
-}
+func texts[T fmt.Stringer](values []T) []string { return pick.Map(values, T.String) }

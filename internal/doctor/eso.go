@@ -133,7 +133,8 @@ func (c *esoCase) checkStoreRefs() *Finding {
 		}
 		namesakes := pick.Where(c.Objects.Stores, func(s *Store) bool { return s.Name.Name == name.Name })
 		missing := fmt.Sprintf("there is no %s %s", scopedKind("SecretStore", name), name)
-		if usable := pick.First(namesakes, func(s *Store) bool { return s.Namespace == "" || s.Namespace == c.es.Namespace }); usable != nil {
+		inReach := func(s *Store) bool { return s.Namespace == "" || s.Namespace == c.es.Namespace }
+		if usable := pick.First(namesakes, inReach); usable != nil {
 			return c.found(ESOStoreWrongKind, fmt.Sprintf("it refers to the %s as a %s", usable, scopedKind("SecretStore", name)),
 				"Set the reference's kind to "+usable.kind()+".", missing)
 		}
@@ -141,10 +142,7 @@ func (c *esoCase) checkStoreRefs() *Finding {
 			return c.found(ESOStoreElsewhere, "its store is in another namespace, and a SecretStore serves only its own",
 				"Create the store in "+c.es.Namespace+", or use a ClusterSecretStore.", missing, "there is a "+namesakes[0].String())
 		}
-		var usable []string
-		for _, s := range pick.Where(c.Objects.Stores, func(s *Store) bool { return s.Namespace == "" || s.Namespace == c.es.Namespace }) {
-			usable = append(usable, s.Name.Name)
-		}
+		usable := pick.Map(pick.Where(c.Objects.Stores, inReach), func(s *Store) string { return s.Name.Name })
 		f := c.found(ESOStoreMissing, "its store does not exist", "Create the store, or correct secretStoreRef.", missing, didYouMean(name.Name, usable))
 		f.Next = kubectl(c.es.Namespace, "get", "secretstores,clustersecretstores")
 		return f

@@ -154,13 +154,8 @@ func (o *Objects) store(name Name) *Store {
 }
 
 // storesOf returns those of its stores that exist.
-func (o *Objects) storesOf(es *ExternalSecret) (stores []*Store) {
-	for _, name := range es.stores() {
-		if store := o.store(name); store != nil {
-			stores = append(stores, store)
-		}
-	}
-	return stores
+func (o *Objects) storesOf(es *ExternalSecret) []*Store {
+	return slices.DeleteFunc(pick.Map(es.stores(), o.store), func(s *Store) bool { return s == nil })
 }
 
 func (o *Objects) controllers() []*Workload {

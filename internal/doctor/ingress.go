@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
@@ -49,10 +50,8 @@ type Service struct {
 func fromIngress(i *networkingv1.Ingress) *Ingress {
 	ingress := &Ingress{
 		Name: nameOf(i), OldClass: i.Annotations["kubernetes.io/ingress.class"], Served: len(i.Status.LoadBalancer.Ingress) > 0,
+		Class:  ptr.Deref(i.Spec.IngressClassName, ""),
 		Issuer: cmp.Or(i.Annotations["cert-manager.io/cluster-issuer"], i.Annotations["cert-manager.io/issuer"]),
-	}
-	if i.Spec.IngressClassName != nil {
-		ingress.Class = *i.Spec.IngressClassName
 	}
 	add := func(backend *networkingv1.IngressBackend) {
 		// The AWS load balancer controller takes such a backend for the name of an annotation.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -27,11 +28,8 @@ func span(d time.Duration) string {
 	return words.Count(int(max(d, 0).Seconds()), "second")
 }
 
-func prefixed(prefix string, lines []string) (marked []string) {
-	for _, line := range lines {
-		marked = append(marked, prefix+line)
-	}
-	return marked
+func prefixed(prefix string, lines []string) []string {
+	return pick.Map(lines, func(line string) string { return prefix + line })
 }
 
 // didYouMean spells the name that is nearest to a wrong one, or nothing.

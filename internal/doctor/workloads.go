@@ -52,9 +52,7 @@ func (e *exam) describePods(f *Finding, pods []*Pod) {
 	if len(pods) == 0 {
 		return
 	}
-	for _, pod := range pods[:min(len(pods), quotedLines)] {
-		f.Evidence = append(f.Evidence, pod.String())
-	}
+	f.Evidence = append(f.Evidence, pick.Map(pods[:min(len(pods), quotedLines)], (*Pod).String)...)
 	worst := cmp.Or(pick.First(pods, func(p *Pod) bool { return p.Failing }), pods[0])
 	if event := e.Objects.lastEvent("Pod", worst.Name); event != nil && worst.Node != "" {
 		f.Evidence = append(f.Evidence, event.String())
@@ -212,12 +210,7 @@ func (e *exam) judgePackaged(chartName string, w *Workload, lag time.Duration, f
 
 // justStarted reports whether no server has been up for long.
 func (e *exam) justStarted() bool {
-	for _, n := range e.appliers() {
-		if e.host(n.Host).Since >= settling {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(e.appliers(), func(n *spec.Node) bool { return e.host(n.Host).Since >= settling })
 }
 
 // liveWords returns a list from the configuration that the servers have, whatever the inventory says by now.

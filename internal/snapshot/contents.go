@@ -122,13 +122,17 @@ func (s *Snapshot) inspect(ctx context.Context) (err error) {
 			err = fmt.Errorf("the snapshot is damaged, though its checksum matches: %v", cause)
 		}
 	}()
-	s.db, err = bbolt.Open(s.file.Name(), 0, &bbolt.Options{
-		ReadOnly: true, Timeout: time.Second, OpenFile: func(string, int, os.FileMode) (*os.File, error) { return s.file, nil },
-	})
-	if err != nil {
+	if s.db, err = openDatabase(s.file); err != nil {
 		return fmt.Errorf("the snapshot cannot be opened: %w", err)
 	}
 	return s.db.View(func(tx *bbolt.Tx) error { return s.read(ctx, tx, s.releasePages) })
+}
+
+// openDatabase takes over a file, which may have no name any more.
+func openDatabase(file *os.File) (*bbolt.DB, error) {
+	return bbolt.Open(file.Name(), 0, &bbolt.Options{
+		ReadOnly: true, Timeout: time.Second, OpenFile: func(string, int, os.FileMode) (*os.File, error) { return file, nil },
+	})
 }
 
 // read calls release now and then.
@@ -176,7 +180,11 @@ func (c *Contents) read(ctx context.Context, tx *bbolt.Tx, release func()) error
 	if published, ok := object(rke2.RootCAKey).(*corev1.ConfigMap); ok {
 		c.CAHash = rke2.CAHash([]byte(published.Data["ca.crt"]))
 	}
-	return c.readMembers(tx.Bucket([]byte("members")))
+	if err := readMembers(tx, &c.Members); err != nil {
+		return fmt.Errorf("the snapshot's list of etcd members is damaged: %w", err)
+	}
+	slices.SortFunc(c.Members, func(a, b Member) int { return strings.Compare(a.Name, b.Name) })
+	return nil
 }
 
 func (c *Contents) replay(ctx context.Context, history *bbolt.Bucket, release func()) error {
@@ -200,19 +208,17 @@ func (c *Contents) replay(ctx context.Context, history *bbolt.Bucket, release fu
 	})
 }
 
-func (c *Contents) readMembers(members *bbolt.Bucket) error {
-	if members == nil {
+func readMembers[M any](tx *bbolt.Tx, members *[]M) error {
+	bucket := tx.Bucket([]byte("members"))
+	if bucket == nil {
 		return nil
 	}
-	err := members.ForEach(func(_, text []byte) error {
-		c.Members = append(c.Members, Member{})
-		return json.Unmarshal(text, &c.Members[len(c.Members)-1])
+	return bucket.ForEach(func(_, text []byte) error {
+		var member M
+		err := json.Unmarshal(text, &member)
+		*members = append(*members, member)
+		return err
 	})
-	if err != nil {
-		return fmt.Errorf("the snapshot's list of etcd members is damaged: %w", err)
-	}
-	slices.SortFunc(c.Members, func(a, b Member) int { return strings.Compare(a.Name, b.Name) })
-	return nil
 }
 
 func get(tx *bbolt.Tx, bucket, key string) []byte {

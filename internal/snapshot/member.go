@@ -2,13 +2,11 @@ package snapshot
 
 import (
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"runtime/debug"
-	"time"
 
 	"go.etcd.io/bbolt"
 
@@ -42,9 +40,7 @@ func readPosition(file *os.File) (position etcd.Position, err error) {
 	if position.Size, err = file.Seek(0, io.SeekEnd); err != nil || position.Size == 0 {
 		return position, errors.Join(errors.New("the file is empty"), err)
 	}
-	db, err := bbolt.Open(file.Name(), 0, &bbolt.Options{
-		ReadOnly: true, Timeout: time.Second, OpenFile: func(string, int, os.FileMode) (*os.File, error) { return file, nil },
-	})
+	db, err := openDatabase(file)
 	if err != nil {
 		return position, err
 	}
@@ -55,10 +51,7 @@ func readPosition(file *os.File) (position etcd.Position, err error) {
 			return errors.New("parts of it are missing")
 		}
 		position.Index = binary.BigEndian.Uint64(index)
-		return members.ForEach(func(_, text []byte) error {
-			position.Members = append(position.Members, etcd.Member{})
-			return json.Unmarshal(text, &position.Members[len(position.Members)-1])
-		})
+		return readMembers(tx, &position.Members)
 	})
 	return position, err
 }

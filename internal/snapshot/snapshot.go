@@ -56,11 +56,7 @@ func Open(ctx context.Context, name string, keys Keys) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := open(ctx, file, filepath.Base(name), keys)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return s, nil
+	return open(ctx, file, name, keys)
 }
 
 // Receive is Open for the file of that name which fill writes, such as a download.
@@ -69,11 +65,7 @@ func Receive(ctx context.Context, name string, fill func(io.Writer) error) (*Sna
 	if err != nil {
 		return nil, err
 	}
-	s, err := open(ctx, file, name, Keys{})
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return s, nil
+	return open(ctx, file, name, Keys{})
 }
 
 // Database returns the plain snapshot, as RKE2 restores it. Each call reads from the start.
@@ -89,7 +81,7 @@ func (s *Snapshot) Close() error {
 
 // open takes over the file.
 func open(ctx context.Context, file *os.File, name string, keys Keys) (*Snapshot, error) {
-	s := &Snapshot{Name: strings.TrimSuffix(strings.TrimSuffix(name, ".age"), ".zip"), Form: Plain, file: file}
+	s := &Snapshot{Name: strings.TrimSuffix(strings.TrimSuffix(filepath.Base(name), ".age"), ".zip"), Form: Plain, file: file}
 	for _, step := range []func(context.Context) error{
 		func(ctx context.Context) error { return s.unwrap(ctx, keys) }, s.checkSum, s.inspect, s.checkBundle,
 	} {
@@ -98,7 +90,7 @@ func open(ctx context.Context, file *os.File, name string, keys Keys) (*Snapshot
 			if errors.Is(err, io.ErrUnexpectedEOF) {
 				err = errors.New("the file is truncated")
 			}
-			return nil, err
+			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	return s, nil

@@ -81,13 +81,18 @@ func (c *call) wrongType(wanted string, v any) failure {
 	return c.failf("needs %s, not %s", wanted, typeName(defined(v)))
 }
 
-func (c *call) asText(v any) string {
-	text, ok := v.(string)
+// as returns v, which must have the type that wanted names.
+func as[T any](c *call, wanted string, v any) T {
+	typed, ok := v.(T)
 	if !ok {
-		panic(c.wrongType("a string", v))
+		panic(c.wrongType(wanted, v))
 	}
-	return text
+	return typed
 }
+
+func (c *call) asText(v any) string { return as[string](c, "a string", v) }
+func (c *call) asList(v any) *list  { return as[*list](c, "a list", v) }
+func (c *call) asDict(v any) *dict  { return as[*dict](c, "a dict", v) }
 
 func (c *call) asInteger(v any) int {
 	i, ok := smallInteger(v)
@@ -104,20 +109,12 @@ func (c *call) asFloat(v any) float64 {
 	return toFloat(v)
 }
 
-func (c *call) asList(v any) *list {
-	l, ok := v.(*list)
-	if !ok {
-		panic(c.wrongType("a list", v))
+func (c *call) asPair(v any) (first, second any) {
+	pair := c.iterate(v)
+	if len(pair) != 2 {
+		panic(c.failf("needs pairs, not items of length %d", len(pair)))
 	}
-	return l
-}
-
-func (c *call) asDict(v any) *dict {
-	d, ok := v.(*dict)
-	if !ok {
-		panic(c.wrongType("a dict", v))
-	}
-	return d
+	return pair[0], pair[1]
 }
 
 // choice returns a text argument that must be one of options, the first by default.

@@ -3,6 +3,8 @@ package jinja
 import (
 	"math/big"
 	"slices"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 // Inside a render, lists and dictionaries are *list and *dict. They wrap the
@@ -133,11 +135,7 @@ func (s *state) textList(texts []string) *list {
 	checkItemCount(len(texts))
 	s.build(len(texts) * itemBytes)
 	s.spend(len(texts))
-	items := make([]any, len(texts))
-	for i, text := range texts {
-		items[i] = text
-	}
-	return s.newList(items)
+	return s.newList(pick.Map(texts, func(text string) any { return text }))
 }
 
 func (l *list) isTuple() bool { return l.kind == tupleList || l.kind == groupList }
@@ -240,11 +238,11 @@ func (d *dict) size() int {
 }
 
 func (d *dict) values() []any {
-	return mapItems(d.keys(), d.at)
+	return pick.Map(d.keys(), d.at)
 }
 
 func (d *dict) pairs() []any {
-	return mapItems(d.keys(), func(key any) any { return d.s.newTuple(key, d.at(key)) })
+	return pick.Map(d.keys(), func(key any) any { return d.s.newTuple(key, d.at(key)) })
 }
 
 // deferred returns the value under key without computing it.
@@ -306,14 +304,6 @@ func (s *state) checkKey(key any) any {
 		panic(failf("a %s as a dict key is not supported", typeName(key)))
 	}
 	return key
-}
-
-func mapItems(items []any, f func(any) any) []any {
-	out := make([]any, len(items))
-	for i, item := range items {
-		out[i] = f(item)
-	}
-	return out
 }
 
 func keepItems(items []any, keep func(any) bool) []any {

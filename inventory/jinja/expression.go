@@ -3,6 +3,8 @@ package jinja
 import (
 	"strings"
 	"unicode/utf8"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 func constant(v any) expression { return func(*state) any { return v } }
@@ -45,11 +47,8 @@ func variable(name string) expression {
 
 func listLiteral(kind listKind, items []expression) expression {
 	return func(s *state) any {
-		l := s.newList(make([]any, len(items)))
+		l := s.newList(pick.Map(items, s.eval))
 		l.kind = kind
-		for i, item := range items {
-			l.items[i] = s.eval(item)
-		}
 		return l
 	}
 }

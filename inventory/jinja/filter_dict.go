@@ -1,6 +1,10 @@
 package jinja
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/drover-rke2/drover/internal/pick"
+)
 
 var dictFilters = table{
 	"items": {"", func(c *call) any { return c.newList(c.asDict(c.in).pairs()) }},
@@ -13,7 +17,7 @@ var dictFilters = table{
 	}},
 	"dict2items": {"key_name? value_name?", func(c *call) any {
 		d := c.asDict(c.in)
-		return c.newList(mapItems(d.keys(), func(key any) any {
+		return c.newList(pick.Map(d.keys(), func(key any) any {
 			item := c.newDict()
 			item.set(c.or("key_name", "key"), key)
 			item.set(c.or("value_name", "value"), defined(d.at(key)))

@@ -97,12 +97,9 @@ func urlEncode(c *call) any {
 	}
 	b := textBuilder{s: c.state}
 	for i, item := range pairs {
-		pair := c.iterate(item)
-		if len(pair) != 2 {
-			panic(c.failf("needs pairs, not items of length %d", len(pair)))
-		}
+		key, value := c.asPair(item)
 		b.separate(i, "&")
-		b.add(url.QueryEscape(c.str(pair[0])), "=", url.QueryEscape(c.str(pair[1])))
+		b.add(url.QueryEscape(c.str(key)), "=", url.QueryEscape(c.str(value)))
 	}
 	return b.String()
 }

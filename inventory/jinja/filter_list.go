@@ -3,6 +3,8 @@ package jinja
 import (
 	"slices"
 	"strings"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 var listFilters = table{
@@ -10,7 +12,7 @@ var listFilters = table{
 	"first": {"", func(c *call) any { return c.endItem(0) }},
 	"last":  {"", func(c *call) any { return c.endItem(-1) }},
 	"join": {"d? attribute?", func(c *call) any {
-		return c.join(mapItems(c.inItems(), c.getter(c.get("attribute"), nil)), c.str(c.or("d", "")))
+		return c.join(pick.Map(c.inItems(), c.getter(c.get("attribute"), nil)), c.str(c.or("d", "")))
 	}},
 	"reverse": {"", func(c *call) any {
 		if text, ok := c.in.(string); ok {
@@ -23,18 +25,11 @@ var listFilters = table{
 		if names, ok := attributes[0].(string); ok {
 			attributes = c.textList(c.split(names, ",", -1)).items
 		}
-		var keys []func(any) any
-		for _, attribute := range attributes {
-			keys = append(keys, c.sortKey(attribute))
-		}
+		keys := pick.Map(attributes, c.sortKey)
 		key := keys[0]
 		if len(keys) > 1 {
 			key = func(item any) any {
-				parts := c.newList(make([]any, len(keys)))
-				for i, key := range keys {
-					parts.items[i] = key(item)
-				}
-				return parts
+				return c.newList(pick.Map(keys, func(key func(any) any) any { return key(item) }))
 			}
 		}
 		return c.newList(c.sorted(c.inItems(), key, c.flag("reverse")))
@@ -98,7 +93,7 @@ func (c *call) sortKey(attribute any) func(any) any {
 }
 
 func (s *state) sorted(items []any, key func(any) any, reverse bool) []any {
-	keys, order := mapItems(items, key), make([]int, len(items))
+	keys, order := pick.Map(items, key), make([]int, len(items))
 	for i := range order {
 		order[i] = i
 	}
@@ -111,11 +106,7 @@ func (s *state) sorted(items []any, key func(any) any, reverse bool) []any {
 		}
 		return s.compare(keys[i], keys[j])
 	})
-	out := make([]any, len(items))
-	for i, from := range order {
-		out[i] = items[from]
-	}
-	return out
+	return pick.Map(order, func(from int) any { return items[from] })
 }
 
 func reversed(items []any) []any {

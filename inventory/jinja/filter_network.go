@@ -5,6 +5,8 @@ import (
 	"math/big"
 	"net/netip"
 	"slices"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 var addressFilters = table{
@@ -19,7 +21,7 @@ var addressFilters = table{
 			return v
 		}
 		if l, ok := c.in.(*list); ok {
-			return c.newList(mapItems(l.all(), wrap))
+			return c.newList(pick.Map(l.all(), wrap))
 		}
 		return wrap(c.inText())
 	}},
@@ -59,10 +61,7 @@ var addressFilters = table{
 		if err != nil || !addr.Is4() {
 			panic(c.failf("needs an IPv4 address, not %s", c.show(c.in)))
 		}
-		var octets []any
-		for _, octet := range addr.As4() {
-			octets = append(octets, fmt.Sprintf("%02x", octet))
-		}
+		octets := pick.Map(addr.AsSlice(), func(octet byte) any { return fmt.Sprintf("%02x", octet) })
 		return c.join(octets, c.text("delimiter", ""))
 	}},
 }
@@ -156,10 +155,7 @@ func (c *call) supernet(n network, length int) any {
 }
 
 func cidrMerge(c *call) any {
-	var networks []network
-	for _, item := range c.asList(c.in).all() {
-		networks = append(networks, c.asNetwork(item))
-	}
+	networks := pick.Map(c.asList(c.in).all(), c.asNetwork)
 	if c.choice("action", "merge", "span") == "span" {
 		return c.span(networks)
 	}
@@ -181,11 +177,7 @@ func cidrMerge(c *call) any {
 		}
 		merged = append(merged, n)
 	}
-	texts := make([]string, len(merged))
-	for i, n := range merged {
-		texts[i] = n.Masked().String()
-	}
-	return c.textList(texts)
+	return c.textList(pick.Map(merged, func(n network) string { return n.Masked().String() }))
 }
 
 func (c *call) span(networks []network) any {

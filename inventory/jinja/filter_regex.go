@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/dlclark/regexp2/v2"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 var regexFilters = table{
@@ -92,7 +94,7 @@ var regexSearch = newFunction("filter", "regex_search", builtin{"regex groups ig
 	if len(references) == 0 {
 		return m.String()
 	}
-	return c.newList(mapItems(references, func(v any) any {
+	return c.newList(pick.Map(references, func(v any) any {
 		reference := groupReference.FindStringSubmatch(c.asText(v))
 		if reference == nil {
 			panic(c.failf(`needs groups written as \1 or \g<name>, not %s`, c.show(v)))

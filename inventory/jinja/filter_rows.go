@@ -1,6 +1,10 @@
 package jinja
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/drover-rke2/drover/internal/pick"
+)
 
 // rowFilters arrange items into rows.
 var rowFilters = table{
@@ -57,20 +61,12 @@ func (c *call) onlyNamed(name string, unset any) any {
 }
 
 func (c *call) columns() [][]any {
-	columns := [][]any{c.inItems()}
-	for _, v := range c.rest {
-		columns = append(columns, c.iterate(v))
-	}
-	return columns
+	return append([][]any{c.inItems()}, pick.Map(c.rest, c.iterate)...)
 }
 
-func (c *call) zip(pick func([]int) int, fill any) any {
+func (c *call) zip(choose func([]int) int, fill any) any {
 	columns := c.columns()
-	var lengths []int
-	for _, column := range columns {
-		lengths = append(lengths, len(column))
-	}
-	rows := make([]any, pick(lengths))
+	rows := make([]any, choose(pick.Map(columns, func(column []any) int { return len(column) })))
 	for i := range rows {
 		row := c.newTuple(slices.Repeat([]any{fill}, len(columns))...)
 		for j, column := range columns {
@@ -111,11 +107,11 @@ func (c *call) selections(size int, everyOrder bool) any {
 	}
 	items := c.inItems()
 	var (
-		rows []any
-		pick func(chosen []any, from int)
+		rows   []any
+		extend func(chosen []any, from int)
 	)
 	used := make([]bool, len(items))
-	pick = func(chosen []any, from int) {
+	extend = func(chosen []any, from int) {
 		defer c.descend().ascend()
 		if len(chosen) == size {
 			rows = append(rows, c.newTuple(slices.Clone(chosen)...))
@@ -127,11 +123,11 @@ func (c *call) selections(size int, everyOrder bool) any {
 		for i := from; i < len(items); i++ {
 			if !used[i] {
 				used[i] = true
-				pick(append(chosen, items[i]), i+1)
+				extend(append(chosen, items[i]), i+1)
 				used[i] = false
 			}
 		}
 	}
-	pick(nil, 0)
+	extend(nil, 0)
 	return c.newList(rows)
 }

@@ -3,6 +3,8 @@ package jinja
 import (
 	"slices"
 	"strconv"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 // selectFilters take undefined items, so that a test or default() can deal with them.
@@ -20,7 +22,7 @@ var selectFilters = table{
 		} else {
 			panic(c.failf("needs a filter's name or 'attribute'"))
 		}
-		return c.newList(mapItems(c.itemsOrNone(), convert))
+		return c.newList(pick.Map(c.itemsOrNone(), convert))
 	}},
 	"select":     selectFilter("* **", true),
 	"reject":     selectFilter("* **", false),
@@ -61,9 +63,7 @@ func pathKey(part string) any {
 func (s *state) getter(path, fallback any) func(any) any {
 	var keys []any
 	if text, ok := path.(string); ok {
-		for _, part := range s.split(text, ".", -1) {
-			keys = append(keys, pathKey(part))
-		}
+		keys = pick.Map(s.split(text, ".", -1), pathKey)
 	} else if path != nil {
 		keys = []any{path}
 	}

@@ -12,10 +12,7 @@ import (
 
 var valueFilters = table{
 	"default d": {"default_value? boolean?", func(c *call) any {
-		onFalse, ok := c.or("boolean", false).(bool)
-		if !ok {
-			panic(c.wrongType("true or false as its second argument", c.get("boolean")))
-		}
+		onFalse := as[bool](c, "true or false as its second argument", c.or("boolean", false))
 		if isMissing(c.in) || onFalse && !truthy(c.in) {
 			return c.or("default_value", "")
 		}

@@ -113,11 +113,7 @@ func (c *call) dictOfArguments() *dict {
 			continue
 		}
 		for _, item := range c.iterate(source) {
-			pair := c.iterate(item)
-			if len(pair) != 2 {
-				panic(c.failf("needs pairs, not items of length %d", len(pair)))
-			}
-			out.set(pair[0], pair[1])
+			out.set(c.asPair(item))
 		}
 	}
 	for name, v := range c.named.All() {

@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/language"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 var textMethods = table{
@@ -65,7 +67,7 @@ var textMethods = table{
 		return c.newTuple(text[:at], separator, text[at+len(separator):])
 	}},
 	"join": {"iterable", func(c *call) any {
-		return c.join(mapItems(c.iterate(c.get("iterable")), func(v any) any { return c.asText(v) }), c.inText())
+		return c.join(pick.Map(c.iterate(c.get("iterable")), func(v any) any { return c.asText(v) }), c.inText())
 	}},
 	"format": {"* **", func(c *call) any { return (&braceFormatter{call: c}).format(c.inText()) }},
 	"zfill": {"width", func(c *call) any {

@@ -26,9 +26,7 @@ func (b *textBuilder) add(parts ...string) {
 func (s *state) join(items []any, separator string) string {
 	b := textBuilder{s: s}
 	for i, item := range items {
-		if i > 0 {
-			b.add(separator)
-		}
+		b.separate(i, separator)
 		b.add(s.str(item))
 	}
 	return b.String()

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"math"
 	"math/big"
+	"slices"
 )
 
 // Mapping is a dictionary whose values are computed on demand, such as a
@@ -81,12 +82,7 @@ func (d *Dict) find(key any) int {
 		}
 		return -1
 	}
-	for i, k := range d.keys {
-		if hashKey(k) == key {
-			return i
-		}
-	}
-	return -1
+	return slices.IndexFunc(d.keys, func(k any) bool { return hashKey(k) == key })
 }
 
 type bigKey string

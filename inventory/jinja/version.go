@@ -3,6 +3,8 @@ package jinja
 import (
 	"regexp"
 	"strings"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 var versionTests = table{
@@ -56,10 +58,7 @@ var (
 func (c *call) versionKey(text, scheme string) (key []any) {
 	c.spend(4 * len(text))
 	if scheme == "loose" {
-		for _, part := range looseVersionPart.FindAllString(text, -1) {
-			key = append(key, versionPart(part))
-		}
-		return key
+		return pick.Map(looseVersionPart.FindAllString(text, -1), versionPart)
 	}
 	syntax := semanticVersion
 	if scheme == "strict" {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 var yamlFilters = table{
@@ -84,7 +86,7 @@ func (w *yamlWriter) node(v any, at yamlPlace) {
 		values, brackets = v.all(), "[]"
 	case *dict:
 		keys, brackets = v.keysInOrder(w.sorted), "{}"
-		values = mapItems(keys, v.at)
+		values = pick.Map(keys, v.at)
 	}
 	flow := brackets == "" || len(values) == 0 || at.inFlow || truthy(w.flowStyle) ||
 		w.flowStyle == nil && !slices.ContainsFunc(values, func(v any) bool { return !isScalar(v) })

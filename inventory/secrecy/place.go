@@ -28,9 +28,11 @@ const (
 	secretData
 )
 
-func set(words string) map[string]bool {
+func set(words string) map[string]bool { return setOf(strings.Fields(words)) }
+
+func setOf(words []string) map[string]bool {
 	members := map[string]bool{}
-	for word := range strings.FieldsSeq(words) {
+	for _, word := range words {
 		members[word] = true
 	}
 	return members

@@ -92,11 +92,8 @@ func Beyond(text string, models ...string) (spans []Span) {
 		}
 	}
 	// Only a model's line that the text lacks can be the changed form of one that it has.
-	lines, inModels := strings.Split(text, "\n"), map[string]bool{}
-	inText := map[string]bool{}
-	for _, line := range lines {
-		inText[line] = true
-	}
+	lines := strings.Split(text, "\n")
+	inText, inModels := setOf(lines), map[string]bool{}
 	var changed []string
 	for line := range strings.SplitSeq(strings.Join(models, "\n"), "\n") {
 		if !inModels[line] && !inText[line] {

@@ -4,6 +4,8 @@ import (
 	"encoding/base64"
 	"regexp"
 	"strings"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 // Find returns the secret parts of a value at this place: all of it, or what its text gives away. The text may be a whole file or a log.
@@ -27,12 +29,7 @@ var (
 func (p Place) FindInTemplate(text string) []Span {
 	const blank = "\x00"
 	literal := jinjaTag.ReplaceAllStringFunc(text, func(tag string) string { return strings.Repeat(blank, len(tag)) })
-	spans := shaped(text)
-	for _, s := range logins(text) {
-		if !strings.ContainsAny(s.Of(text), "{}'") {
-			spans = append(spans, s)
-		}
-	}
+	spans := append(shaped(text), pick.Where(logins(text), func(s Span) bool { return !strings.ContainsAny(s.Of(text), "{}'") })...)
 	for _, s := range p.Find(literal) {
 		if !strings.Contains(s.Of(literal), blank) {
 			spans = append(spans, s)
@@ -65,18 +62,13 @@ func Outline(template string) string {
 }
 
 // shapes are credentials that their form gives away; a group is the secret part. Each starts with a literal, which makes it fast.
-var shapes = func() (shapes []*regexp.Regexp) {
-	for _, shape := range []string{
-		// A key may be cut off.
-		`-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?:(?s:.*?)-----END [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----|(?:(?:\s|\\n)*[\w+/=]+)*)`,
-		base64PEM + `[A-Za-z0-9+/=]+`, `AGE-SECRET-KEY-1\w+`, `K10[0-9a-f]{64}::[^\s"']+`, `eyJ[\w-]{8,}\.[\w-]+\.[\w-]*`,
-		`AKIA[0-9A-Z]{16}\b`, `ASIA[0-9A-Z]{16}\b`, `hv[sb]\.[\w-]{20,}`, `gh[pousr]_\w{20,}`, `github_pat_\w{20,}`, `glpat-[\w-]{20,}`,
-		`hooks\.slack\.com/services/([\w/]+)`, `Bearer ([\w.~+/=-]{8,})`, `Basic ([\w.~+/=-]{8,})`,
-	} {
-		shapes = append(shapes, regexp.MustCompile(shape))
-	}
-	return shapes
-}()
+var shapes = pick.Map([]string{
+	// A key may be cut off.
+	`-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?:(?s:.*?)-----END [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----|(?:(?:\s|\\n)*[\w+/=]+)*)`,
+	base64PEM + `[A-Za-z0-9+/=]+`, `AGE-SECRET-KEY-1\w+`, `K10[0-9a-f]{64}::[^\s"']+`, `eyJ[\w-]{8,}\.[\w-]+\.[\w-]*`,
+	`AKIA[0-9A-Z]{16}\b`, `ASIA[0-9A-Z]{16}\b`, `hv[sb]\.[\w-]{20,}`, `gh[pousr]_\w{20,}`, `github_pat_\w{20,}`, `glpat-[\w-]{20,}`,
+	`hooks\.slack\.com/services/([\w/]+)`, `Bearer ([\w.~+/=-]{8,})`, `Basic ([\w.~+/=-]{8,})`,
+}, regexp.MustCompile)
 
 // base64PEM is how "-----BEGIN " starts in base64.
 const base64PEM = "LS0tLS1CRUdJTi"
