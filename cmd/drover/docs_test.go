@@ -106,7 +106,7 @@ func TestDocsNameRealCommands(t *testing.T) {
 func unknownWords(cmd *cobra.Command, args []string) (unknown []string) {
 	if len(args) > 0 && cmd.HasSubCommands() && 'a' <= args[0][0] && args[0][0] <= 'z' {
 		for name := range strings.SplitSeq(args[0], `\|`) {
-			if at := slices.IndexFunc(cmd.Commands(), named(name)); at >= 0 {
+			if at := slices.IndexFunc(cmd.Commands(), func(c *cobra.Command) bool { return c.Name() == name }); at >= 0 {
 				unknown = append(unknown, unknownWords(cmd.Commands()[at], args[1:])...)
 			} else {
 				unknown = append(unknown, name)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/ansiblecfg"
 	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/textfile"
 	"github.com/drover-rke2/drover/inventory"
@@ -58,10 +59,7 @@ func (f *inventoryFlags) load(cmd *cobra.Command, derived []inventory.DerivedGro
 	}
 	sources := f.config.Inventory
 	if len(f.sources) > 0 {
-		sources = nil
-		for _, source := range f.sources {
-			sources = append(sources, inventory.ExpandPath(source))
-		}
+		sources = pick.Map(f.sources, inventory.ExpandPath)
 	}
 	if len(sources) == 0 {
 		return nil, exit.Refusef("no inventory was given\nName one with -i, with ANSIBLE_INVENTORY, or as 'inventory' in ansible.cfg.")

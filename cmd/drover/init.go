@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -30,11 +31,9 @@ func newInitCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if output.format == formatJSON {
-			return writeJSON(cmd.OutOrStdout(), map[string][]string{"files": written})
-		}
-		for _, path := range written {
-			fmt.Fprintln(cmd.OutOrStdout(), path)
+		err = output.writeEither(cmd.OutOrStdout(), map[string][]string{"files": written}, asText(strings.Join(written, "\n")+"\n"))
+		if err != nil || output.format == formatJSON {
+			return err
 		}
 		fmt.Fprintf(cmd.ErrOrStderr(), "\nPut your hosts into %s. Then, in that repository:\n"+
 			"  drover validate -i inventory\n  drover plan -i inventory\n  drover converge -i inventory\n"+

@@ -13,6 +13,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/contract"
 	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/inventory"
 )
 
@@ -75,18 +76,16 @@ func newInventoryHostCommand() *cobra.Command {
 }
 
 // pickDefinitions also returns names that the inventory does not set: they may be defaults, or Ansible's own.
-func pickDefinitions(all []inventory.Definition, names []string) (picked []inventory.Definition) {
+func pickDefinitions(all []inventory.Definition, names []string) []inventory.Definition {
 	if len(names) == 0 {
 		return all
 	}
-	for _, name := range names {
-		definition := inventory.Definition{Name: name}
+	return pick.Map(names, func(name string) inventory.Definition {
 		if i := slices.IndexFunc(all, func(d inventory.Definition) bool { return d.Name == name }); i >= 0 {
-			definition = all[i]
+			return all[i]
 		}
-		picked = append(picked, definition)
-	}
-	return picked
+		return inventory.Definition{Name: name}
+	})
 }
 
 func valuesOf(variables []hostVariable) map[string]json.RawMessage {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/contract"
 	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/inventory"
 )
@@ -37,10 +38,7 @@ func newVaultCheckCommand() *cobra.Command {
 }
 
 func vaultCheckJSON(report inventory.VaultReport) any {
-	failed := []string{}
-	for _, err := range report.Failed {
-		failed = append(failed, err.Error())
-	}
+	failed := pick.Map(report.Failed, error.Error)
 	return struct {
 		Opened     []inventory.Origin  `json:"opened"`
 		Failed     []string            `json:"failed"`

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -70,15 +71,15 @@ func checkArguments(cmd *cobra.Command, accepts cobra.PositionalArgs, args []str
 
 // unknownCommand looks for the word among the commands below parent, then for a slip of the finger.
 func unknownCommand(parent *cobra.Command, word string) error {
-	var meant, names []string
+	var meant []string
+	names := pick.Map(parent.Commands(), (*cobra.Command).Name)
 	for _, child := range parent.Commands() {
-		names = append(names, child.Name())
 		if child.Name() == commandSynonyms[word] {
 			meant = []string{child.CommandPath()}
 			break
 		}
 		for _, below := range child.Commands() {
-			if below.Name() == word || below.Name() == commandSynonyms[word] && !slices.ContainsFunc(parent.Commands(), named(below.Name())) {
+			if below.Name() == word || below.Name() == commandSynonyms[word] && !slices.Contains(names, below.Name()) {
 				meant = append(meant, below.CommandPath())
 			}
 		}
@@ -92,10 +93,6 @@ func unknownCommand(parent *cobra.Command, word string) error {
 	return fmt.Errorf("unknown command %q; did you mean '%s'?", word, strings.Join(meant, "' or '"))
 }
 
-func named(name string) func(*cobra.Command) bool {
-	return func(cmd *cobra.Command) bool { return cmd.Name() == name }
-}
-
 func explainFlagError(cmd *cobra.Command, err error) error {
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
 	if !ok {
@@ -105,16 +102,12 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	if args := cmd.Flags().Args(); cmd.HasSubCommands() && len(args) > 0 {
 		return unknownCommand(cmd, args[0])
 	}
-	var names []string
-	if cmd.HasSubCommands() {
-		for _, child := range cmd.Commands() {
-			names = append(names, child.Name())
-		}
-		if cmd.HasParent() {
-			return fmt.Errorf("%s needs a command: %s", cmd.Name(), strings.Join(names, ", "))
-		}
+	if cmd.HasSubCommands() && cmd.HasParent() {
+		return fmt.Errorf("%s needs a command: %s", cmd.Name(), strings.Join(pick.Map(cmd.Commands(), (*cobra.Command).Name), ", "))
+	} else if cmd.HasSubCommands() {
 		return err
 	}
+	var names []string
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
 	name := unknown.GetSpecifiedName()
 	switch near := words.Nearest(name, names, min(2, len(name)/3)); {

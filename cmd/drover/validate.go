@@ -12,6 +12,8 @@ import (
 	"github.com/drover-rke2/drover/internal/contract"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/markdown"
+	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -97,11 +99,7 @@ func (v validation) verdict() string {
 }
 
 func namesOf(usages []contract.Usage) []string {
-	names := make([]string, len(usages))
-	for i, usage := range usages {
-		names[i] = usage.Name
-	}
-	return names
+	return pick.Map(usages, func(usage contract.Usage) string { return usage.Name })
 }
 
 func (v validation) text(verbose bool) string {
@@ -181,10 +179,7 @@ func (v validation) writeJSON(w io.Writer) error {
 		Name string `json:"name"`
 		Role string `json:"role"`
 	}
-	nodes := []node{}
-	for _, n := range v.Cluster.Nodes {
-		nodes = append(nodes, node{n.Host, n.Name, n.Role.String()})
-	}
+	nodes := pick.Map(v.Cluster.Nodes, func(n *spec.Node) node { return node{n.Host, n.Name, n.Role.String()} })
 	version := ""
 	if wanted := cmp.Or(v.Cluster.Release.Version, v.Cluster.Release.Kubernetes); !wanted.IsZero() {
 		version = wanted.String()
