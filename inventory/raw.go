@@ -1,7 +1,11 @@
 package inventory
 
 import (
+	"fmt"
+	"math"
 	"math/big"
+	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/drover-rke2/drover/inventory/jinja"
@@ -121,4 +125,93 @@ func kindOf(raw any) string {
 		return "a number"
 	}
 	return "text"
+}
+
+// scalarText spells a scalar as Python's JSON does, but leaves a string unquoted.
+func scalarText(scalar any) string {
+	switch scalar := scalar.(type) {
+	case nil:
+		return "null"
+	case string:
+		return scalar
+	case float64:
+		return floatText(scalar)
+	}
+	return fmt.Sprint(scalar)
+}
+
+func floatText(f float64) string {
+	switch size := math.Abs(f); {
+	case math.IsNaN(f):
+		return "NaN"
+	case math.IsInf(f, 1):
+		return "Infinity"
+	case math.IsInf(f, -1):
+		return "-Infinity"
+	case size >= 1e16 || size != 0 && size < 1e-4:
+		return strconv.FormatFloat(f, 'e', -1, 64)
+	case f == math.Trunc(f):
+		return strconv.FormatFloat(f, 'f', 1, 64)
+	}
+	return strconv.FormatFloat(f, 'f', -1, 64)
+}
+
+// maxDigits is Python's own limit for an integer. Parsing one takes quadratic time.
+const maxDigits = 4300
+
+// parseInteger reads an optional sign and digits in the given base; base 0 goes by the prefix.
+func parseInteger(text string, base int) (any, bool) {
+	if n, err := strconv.ParseInt(text, base, 64); err == nil {
+		return n, true
+	}
+	if len(text) > maxDigits {
+		return nil, false
+	}
+	return new(big.Int).SetString(text, base)
+}
+
+// variable is one definition. Hosts share it by pointer, which is how the Resolver knows that they share its value.
+type variable struct {
+	name   string
+	value  any
+	text   string
+	origin Origin
+	// secret says that it comes from an encrypted file.
+	secret bool
+	// personal says that it is a host's own, so that what is computed from it is not worth offering to other hosts.
+	personal  bool
+	isDefault bool
+}
+
+// varSet is a sequence of definitions in which the last of a name wins.
+type varSet struct {
+	list []*variable
+	// index exists only for a long list: most sets are a host's two or three variables.
+	index map[string]*variable
+}
+
+func (s *varSet) add(variables ...*variable) {
+	const short = 8
+	s.list = append(s.list, variables...)
+	if len(s.list) <= short {
+		return
+	}
+	if s.index == nil {
+		s.index, variables = make(map[string]*variable, len(s.list)), s.list
+	}
+	for _, v := range variables {
+		s.index[v.name] = v
+	}
+}
+
+func (s *varSet) get(name string) *variable {
+	if s.index != nil {
+		return s.index[name]
+	}
+	for _, v := range slices.Backward(s.list) {
+		if v.name == name {
+			return v
+		}
+	}
+	return nil
 }

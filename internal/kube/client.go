@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 
 	"github.com/drover-rke2/drover/internal/rke2"
 )
@@ -138,3 +139,6 @@ func (c *Client) ReadAllSecrets(ctx context.Context) error {
 	_, err := c.secrets(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
 	return err
 }
+
+// client-go logs failures that it also returns. On standard error they would break the live view and pass by the masking.
+func init() { klog.SetLogger(klog.Logger{}) }

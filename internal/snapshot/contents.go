@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"go.etcd.io/bbolt"
+	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/encoding/protowire"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -283,4 +284,26 @@ func resourceOf(key string) string {
 		first = second
 	}
 	return cmp.Or(storedAs[first], first)
+}
+
+// recordsBetweenReleases keeps what is resident to a few megabytes.
+const recordsBetweenReleases = 512
+
+// releasePages lets go of the database's pages that have been read. bbolt maps the file, and they would otherwise count
+// as drover's memory until it is closed. They stay in the system's cache, and are read again where needed.
+// The length is the file's, all of which is mapped: a damaged database could claim more.
+func (s *Snapshot) releasePages() {
+	_, _, _ = unix.Syscall(unix.SYS_MADVISE, s.db.Info().Data, uintptr(s.Size), unix.MADV_DONTNEED) // only advice
+}
+
+// ReadTokens returns the lines of a file of tokens, without blank ones.
+func ReadTokens(path string) ([]string, error) {
+	text, err := os.ReadFile(path)
+	var tokens []string
+	for line := range strings.Lines(string(text)) {
+		if line = strings.TrimSpace(line); line != "" {
+			tokens = append(tokens, line)
+		}
+	}
+	return tokens, err
 }

@@ -35,3 +35,46 @@ func Count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// Nearest returns the first of the names that are closest to name, or "" if none is within that many slips.
+// Case, and a dash for an underscore, count for nothing.
+func Nearest(name string, names []string, slips int) (best string) {
+	const longest = 100
+	if len(name) > longest {
+		return ""
+	}
+	fold := func(name string) string { return strings.ReplaceAll(strings.ToLower(name), "-", "_") }
+	name = fold(name)
+	for _, other := range names {
+		if max(len(other)-len(name), len(name)-len(other)) > slips {
+			continue
+		}
+		if distance := editDistance(name, fold(other)); distance <= slips {
+			best, slips = other, distance-1
+		}
+	}
+	return best
+}
+
+// editDistance counts insertions, deletions, replacements and swaps of neighbours.
+func editDistance(a, b string) int {
+	older, previous, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		older, previous, row = previous, row, older
+		row[0] = i + 1
+		for j := range len(b) {
+			replace := previous[j]
+			if a[i] != b[j] {
+				replace++
+			}
+			row[j+1] = min(replace, previous[j+1]+1, row[j]+1)
+			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				row[j+1] = min(row[j+1], older[j-1]+1)
+			}
+		}
+	}
+	return row[len(b)]
+}

@@ -2,6 +2,7 @@ package secrecy
 
 import (
 	"encoding/base64"
+	"errors"
 	"regexp"
 	"strings"
 
@@ -243,4 +244,16 @@ func valueAt(text string, from int) (s Span, bare bool) {
 		s.To = s.From + len(strings.TrimRight(s.Of(text), ")]}"))
 	}
 	return s, bare
+}
+
+const sopsValue = "ENC[AES256_GCM,"
+
+var sopsMetadata = regexp.MustCompile(`\nsops:\r?\n(?:[ \t].*\n)*?[ \t]+(?:mac|lastmodified):`)
+
+// ErrSOPS is the cause for refusing ciphertext as a value.
+var ErrSOPS = errors.New("encrypted with SOPS, which drover does not decrypt; decrypt it first, or use Ansible Vault")
+
+// IsSOPS reports whether a value or a file holds what SOPS has encrypted.
+func IsSOPS(text string) bool {
+	return strings.Contains(text, sopsValue) || strings.Contains(text, "sops:") && sopsMetadata.MatchString("\n"+text)
 }
