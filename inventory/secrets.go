@@ -111,7 +111,7 @@ func (s *scope) markByRule(at spot, value any) any {
 }
 
 // markTraces marks what the secrets that a template read have left in its result. To see that, it renders the template again with the
-// secrets masked: what comes out the same owes nothing to them.
+// secrets masked: what comes out the same does not depend on them.
 func (s *scope) markTraces(t *template, parsed *jinja.Template, env jinja.Env, result any) any {
 	outline := secrecy.Outline(t.text)
 	env.Vars = maskedVars{s, s}

@@ -72,10 +72,10 @@ func shownFiles(cluster *spec.Cluster, host string, showSecrets bool) ([]rke2.Fi
 	if err != nil {
 		return nil, err
 	}
-	if founder := cluster.Node(cluster.BootstrapHost); node != founder && !node.Role.ExternalDatastore {
-		address := founder.Access.Address
-		if founder.AccessAddress.IsValid() {
-			address = founder.AccessAddress.String()
+	if bootstrap := cluster.Node(cluster.BootstrapHost); node != bootstrap && !node.Role.ExternalDatastore {
+		address := bootstrap.Access.Address
+		if bootstrap.AccessAddress.IsValid() {
+			address = bootstrap.AccessAddress.String()
 		}
 		files = append(files, rke2.JoinDropIn(cmp.Or(cluster.Endpoint.Registration, address)))
 	}

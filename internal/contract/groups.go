@@ -78,7 +78,7 @@ func (t *translator) readGroups() []*reader {
 		t.refuseSlips(groupEtcd, etcd)
 	}
 	if len(etcd) > 0 && len(etcd)%2 == 0 {
-		t.shared.warn("", "%d etcd members survive no more failures than %d, and drover founds no cluster with an even number", len(etcd), len(etcd)-1).
+		t.shared.warn("", "%d etcd members survive no more failures than %d, and drover bootstraps no cluster with an even number", len(etcd), len(etcd)-1).
 			instead("Put an odd number of hosts in the group etcd.")
 	}
 	if reflectors := t.source.Hosts(groupReflectors); len(reflectors) > 0 {
@@ -152,11 +152,11 @@ func (t *translator) addNodes(controlPlane, etcd, workers []string) []*reader {
 }
 
 func (t *translator) chooseBootstrap() {
-	canFound := func(n *spec.Node) bool { return n.Role.Etcd || n.Role.ExternalDatastore }
-	t.cluster.BootstrapHost = t.cluster.Nodes[slices.IndexFunc(t.cluster.Nodes, canFound)].Host
+	canBootstrap := func(n *spec.Node) bool { return n.Role.Etcd || n.Role.ExternalDatastore }
+	t.cluster.BootstrapHost = t.cluster.Nodes[slices.IndexFunc(t.cluster.Nodes, canBootstrap)].Host
 	if host := t.shared.Text("rke2_bootstrap_server"); host != "" {
-		if node := t.cluster.Node(host); node == nil || !canFound(node) {
-			t.shared.refuse("rke2_bootstrap_server", "%s is not an etcd member, so it cannot found the cluster", host).
+		if node := t.cluster.Node(host); node == nil || !canBootstrap(node) {
+			t.shared.refuse("rke2_bootstrap_server", "%s is not an etcd member, so it cannot bootstrap the cluster", host).
 				instead(fmt.Sprintf("Name a host such as %s, or remove the variable.", t.cluster.BootstrapHost))
 			return
 		}

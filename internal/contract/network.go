@@ -105,7 +105,7 @@ func (t *translator) checkNodePrefix(f family, pods netip.Prefix) {
 			report = r.warn // Calico hands out blocks of its own, but Kubernetes still tries
 		}
 		report(name, "the pod range %s holds /%d ranges for %d nodes, and there are %d", pods, size, room, nodes).
-			instead("Widen " + f.pods + " before the cluster is founded, or lengthen " + f.nodePrefix + ".")
+			instead("Widen " + f.pods + " before the cluster is bootstrapped, or lengthen " + f.nodePrefix + ".")
 	}
 }
 

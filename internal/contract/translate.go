@@ -239,7 +239,7 @@ func object(apiVersion, kind, namespace, name string, fields tree) tree {
 func texts[T fmt.Stringer](values []T) []string { return pick.Map(values, T.String) }
 
 // configure decides a node's files and preparation. Only its own variables and the cluster's count,
-// so that other nodes coming and going owe it no restart.
+// so that other nodes coming and going cause it no restart.
 func (t *translator) configure(r *reader, node *spec.Node) {
 	runs := func(sink table.Sink) bool {
 		switch sink {

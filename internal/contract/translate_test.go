@@ -26,7 +26,7 @@ func TestGroupsDecideRolesAndTaints(t *testing.T) {
 		"store etcd-only [node-role.kubernetes.io/etcd:NoExecute]",
 		"agent agent []",
 	})
-	equal(t, "founder", translation.Cluster.BootstrapHost, "full")
+	equal(t, "bootstrap host", translation.Cluster.BootstrapHost, "full")
 }
 
 func TestOldGroupNamesAndTheBastion(t *testing.T) {

@@ -81,7 +81,7 @@ func (e *exam) checkCertificates() {
 				continue
 			}
 			f.Cause, f.Evidence = "cert-manager does not run", append(f.Evidence, e.certManagerProblem())
-			f.Remedy, f.Next = "Install cert-manager, or mend its Pods.", kubectl("", "get", "pods", "--all-namespaces", "-l", "app.kubernetes.io/name=cert-manager")
+			f.Remedy, f.Next = "Install cert-manager, or fix its Pods.", kubectl("", "get", "pods", "--all-namespaces", "-l", "app.kubernetes.io/name=cert-manager")
 		}
 		e.missingSecrets[c.secret()] = e.add(f)
 	}
@@ -107,7 +107,7 @@ func (e *exam) blameIssuer(c *Certificate, f *Finding) bool {
 		f.Remedy, f.Next = "Correct the name or the kind in issuerRef, or in the Ingress's annotation.", kubectl("", "get", "issuers,clusterissuers", "--all-namespaces")
 	case issuer.Status.failing():
 		f.Cause, f.Evidence = fmt.Sprintf("its %s %s is not ready", kind, name), append(f.Evidence, kind+": "+issuer.Status.condition("Ready").String())
-		f.Remedy, f.Next = "Mend the issuer.", kubectl(name.Namespace, "describe", strings.ToLower(kind), name.Name)
+		f.Remedy, f.Next = "Fix the issuer.", kubectl(name.Namespace, "describe", strings.ToLower(kind), name.Name)
 	default:
 		return false
 	}

@@ -188,12 +188,12 @@ func TestNodesAndAddons(t *testing.T) {
 			w.manifest("notes.txt", "a", "s1")
 		}, "manifests-differ rke2-coredns-config.yaml; manifests-differ web.yaml", says("s2 and s3: missing")},
 		{"an event counts until the checksum fits", func(w *world) {
-			for _, name := range []string{"bad", "mended", "skipped"} {
+			for _, name := range []string{"bad", "fixed", "skipped"} {
 				w.manifest(name+".yaml", "new", "s1", "s2", "s3")
 				w.event("Addon", "kube-system/"+name, "ApplyManifestFailed", "no matches for kind")
 			}
 			w.manifest("skipped.yaml.skip", "x", "s1", "s2", "s3")
-			w.put("addons", "kube-system/mended", "spec: {checksum: new}")
+			w.put("addons", "kube-system/fixed", "spec: {checksum: new}")
 		}, "addon-failed bad.yaml", says("no matches for kind")},
 		{"a failed chart accounts for the CNI, the Nodes, DNS and other charts", func(w *world) {
 			w.drop("daemonsets", "kube-system/rke2-canal")

@@ -59,7 +59,7 @@ func (e *exam) checkExternalSecrets() {
 // checkESOControllers returns the finding of each controller that is down, and under nil the finding that there is none.
 func (e *exam) checkESOControllers() map[*Workload]*Finding {
 	down := map[*Workload]*Finding{}
-	f := Finding{Code: ESOControllerDown, Subject: "External Secrets", Cause: "its controller does not run, so no Secret is made or refreshed", Remedy: "Mend what its Pods report."}
+	f := Finding{Code: ESOControllerDown, Subject: "External Secrets", Cause: "its controller does not run, so no Secret is made or refreshed", Remedy: "Fix what its Pods report."}
 	for _, w := range pick.Where(e.Objects.controllers(), func(w *Workload) bool { return !w.Serving }) {
 		f.Subject = w.String()
 		if down[w] = e.judgeRollout(w, f, e.cni); down[w] != nil {

@@ -42,7 +42,7 @@ func (e *exam) checkReach() {
 			Next:   e.drover("health", "-v", "--limit", n.Host),
 		}
 		if !errors.Is(host.Err, remote.ErrUnreachable) {
-			f.Cause, f.Remedy = "it answers, but cannot be read", "Mend the login, so that the host can be examined."
+			f.Cause, f.Remedy = "it answers, but cannot be read", "Fix the login, so that the host can be examined."
 		}
 		if e.State.Nodes[n.Name].Ready {
 			f.Evidence = append(f.Evidence, "its Node is Ready, so the host runs, or did until a moment ago")
@@ -169,7 +169,7 @@ func (e *exam) checkClocks() {
 	}
 }
 
-// checkHostCertificates makes one finding for all hosts, since one command mends them.
+// checkHostCertificates makes one finding for all hosts, since one command fixes them.
 func (e *exam) checkHostCertificates() {
 	for _, expired := range []bool{true, false} {
 		f := Finding{Code: HostCertificateExpiring, Cause: "RKE2's certificates end within " + span(certificateWarning) + ", and renew only at a restart",

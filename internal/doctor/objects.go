@@ -109,7 +109,7 @@ type Pod struct {
 	// Container is the one in trouble, or else the first.
 	Container string
 	Restarts  int32
-	// Trouble says why it is not ready. Failing says that waiting will not mend it.
+	// Trouble says why it is not ready. Failing says that waiting will not fix it.
 	Trouble string
 	Failing bool
 	Log     []string `json:"-"`

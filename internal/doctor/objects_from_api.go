@@ -111,8 +111,8 @@ func flagValue(args []string, flag string) string {
 	return ""
 }
 
-// hopelessWaits are the reasons for which a container waits until someone steps in.
-var hopelessWaits = []string{
+// failedWaits are the reasons for which a container waits until someone steps in.
+var failedWaits = []string{
 	"CrashLoopBackOff", "ImagePullBackOff", "ErrImagePull", "ErrImageNeverPull", "InvalidImageName",
 	"CreateContainerConfigError", "CreateContainerError", "RunContainerError",
 }
@@ -136,7 +136,7 @@ func fromPod(p *corev1.Pod) *Pod {
 	}
 	for _, c := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
 		switch waiting, ended := c.State.Waiting, c.State.Terminated; {
-		case waiting != nil && slices.Contains(hopelessWaits, waiting.Reason):
+		case waiting != nil && slices.Contains(failedWaits, waiting.Reason):
 			pod.Trouble = strings.TrimSuffix("is in "+waiting.Reason+": "+waiting.Message, ": ")
 		case ended != nil && ended.ExitCode != 0:
 			pod.Trouble = fmt.Sprintf("has exited with %d (%s)", ended.ExitCode, ended.Reason)

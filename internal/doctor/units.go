@@ -91,7 +91,7 @@ func (e *exam) unitFinding(n *spec.Node, code Code, state string) (f Finding, di
 	}
 	if f.Evidence = append(f.Evidence, prefixed("journal: ", complaints(journal))...); why != "" {
 		f.Cause += ": " + why
-		f.Remedy, f.Next = "Mend that. The plan shows where the host's files differ from the inventory.", e.drover("plan", "--limit", n.Host)
+		f.Remedy, f.Next = "Fix that. The plan shows where the host's files differ from the inventory.", e.drover("plan", "--limit", n.Host)
 	}
 	return f, why != ""
 }

@@ -223,7 +223,7 @@ func (e *exam) liveWords(key string) []string {
 
 func (e *exam) checkCNI() {
 	plugin := cmp.Or(append(last(e.liveWords("cni"), 1), "canal")...)
-	f := Finding{Code: CNINotRolledOut, Subject: "CNI " + plugin, Cause: "it does not run on every Node, and Pods there get no network", Remedy: "Mend what its Pods report."}
+	f := Finding{Code: CNINotRolledOut, Subject: "CNI " + plugin, Cause: "it does not run on every Node, and Pods there get no network", Remedy: "Fix what its Pods report."}
 	if name, packaged := cniDaemonSets[plugin]; packaged && !slices.Contains(e.liveWords("disable"), "rke2-"+plugin) {
 		var lag time.Duration
 		if plugin == "calico" {
@@ -251,7 +251,7 @@ func (e *exam) checkDNS() {
 	if slices.Contains(e.liveWords("disable"), dnsChart) {
 		return
 	}
-	f := Finding{Code: DNSNotRolledOut, Subject: "CoreDNS", Cause: "its Pods are not all ready, so names may not resolve in the cluster", Remedy: "Mend what its Pods report."}
+	f := Finding{Code: DNSNotRolledOut, Subject: "CoreDNS", Cause: "its Pods are not all ready, so names may not resolve in the cluster", Remedy: "Fix what its Pods report."}
 	e.dns = e.judgePackaged(dnsChart, pick.First(e.Objects.Workloads, func(w *Workload) bool { return w.Name == Name{systemNamespace, dnsName} }), 0, f, e.cni)
 	f.Subject = "node-local DNS"
 	for _, w := range pick.Where(e.Objects.Workloads, func(w *Workload) bool { return w.isDNS() && w.Name.Name != dnsName }) {
@@ -266,7 +266,7 @@ func (e *exam) checkAddonWorkloads() {
 		if e.Objects.isAddon(w) && !w.isDNS() && (!w.isCNI() || w.Release == "rke2-multus") && !missed {
 			e.judgeRollout(w, Finding{
 				Code: AddonNotReady, Subject: w.String(), Cause: "the add-on " + cmp.Or(w.Release, w.Addon) + " is applied, but its Pods do not become ready",
-				Remedy: "Mend what its Pods report.",
+				Remedy: "Fix what its Pods report.",
 			}, cmp.Or(e.cni, e.dns))
 		}
 	}

@@ -28,7 +28,7 @@ var (
 	release = rke2.Version{Major: 1, Minor: 34, Patch: 3, Revision: 3}
 )
 
-// world is a healthy cluster of the servers s1, s2 and s3 and the agent a1, founded an hour ago. It also serves the API.
+// world is a healthy cluster of the servers s1, s2 and s3 and the agent a1, bootstrapped an hour ago. It also serves the API.
 type world struct {
 	*Evidence
 	objects []map[string]any

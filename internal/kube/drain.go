@@ -107,7 +107,7 @@ type evacuation struct {
 	failures []string
 }
 
-// advance asks for the evictions that are still owed, and returns nil when no pod is left to wait for.
+// advance asks for the evictions that are still pending, and returns nil when no pod is left to wait for.
 func (e *evacuation) advance(ctx context.Context) error {
 	asked := e.unasked
 	e.unasked = nil

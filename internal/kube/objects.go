@@ -252,7 +252,7 @@ func mentions(err error, texts ...string) bool {
 	return err != nil && slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(err.Error(), text) })
 }
 
-// IsVerdict tells a refusal of the object from a webhook that is down, or a lack that the same run may mend.
+// IsVerdict tells a refusal of the object from a webhook that is down, or a lack that the same run may fix.
 func IsVerdict(err error) bool {
 	if mentions(err, policyDenials...) || mentions(err, "strict decoding error", "cannot unmarshal") {
 		return true

@@ -20,7 +20,7 @@ const notAnEntryPoint = "It is a part that other playbooks include; use cluster.
 
 // Playbooks answers for every playbook of Kubespray's.
 var Playbooks = []Playbook{
-	{"cluster.yml", Adapter, "converge", "Prepares the hosts, founds or joins the cluster, and restarts only the nodes whose files changed. It changes the version only with upgrade_cluster_setup."},
+	{"cluster.yml", Adapter, "converge", "Prepares the hosts, bootstraps or joins the cluster, and restarts only the nodes whose files changed. It changes the version only with upgrade_cluster_setup."},
 	{"scale.yml", Adapter, "node add", "Joins missing agents with the running cluster's token and version, and leaves the servers alone."},
 	{"upgrade-cluster.yml", Adapter, "upgrade", "Takes a snapshot, then upgrades servers one at a time and agents in batches. It skips no minor version and never downgrades."},
 	{"remove-node.yml", Adapter, "node remove", "Drains the node, removes its etcd member, uninstalls RKE2 and deletes the Node. Any host but the last server may go."},

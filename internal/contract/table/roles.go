@@ -30,7 +30,7 @@ var Roles = []Role{
 		" "+under("kubernetes-apps", "container_engine_accelerator container_runtimes"), embeddedRuntime+" Install any further runtime or tool yourself."),
 	role(Conditional, "etcd etcd_defaults", "RKE2's embedded etcd on the hosts of the group etcd. Premise: they may become servers, and so Nodes."),
 	role(Unsupported, "etcdctl_etcdutl", "RKE2 ships no etcdctl; drover asks etcd's API itself."),
-	role(Adapter, "kubernetes kubernetes/kubeadm kubernetes/kubeadm_common", "The RKE2 bootstrap and join: the first server founds the cluster, and the other nodes join on port 9345 with its token."),
+	role(Adapter, "kubernetes kubernetes/kubeadm kubernetes/kubeadm_common", "The RKE2 bootstrap and join: the first server bootstraps the cluster, and the other nodes join on port 9345 with its token."),
 	role(Adapter, "kubernetes/control-plane kubernetes/master", "rke2-server, with the components' arguments in config.yaml."),
 	role(Adapter, "kubernetes/node", "rke2-agent, or a server's own kubelet, with a drop-in for the kubelet's configuration."),
 	role(Adapter, "kubernetes/client", "Saves the admin kubeconfig, and kubectl if asked, in artifacts_dir."),
