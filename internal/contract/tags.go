@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -103,12 +104,8 @@ func Playbook(name string) (table.Playbook, error) {
 	playbook := table.LookupPlaybook(name)
 	switch {
 	case playbook == nil:
-		var names []string
-		for _, p := range table.Playbooks {
-			if p.Class != table.Unsupported {
-				names = append(names, p.Name)
-			}
-		}
+		offered := pick.Where(table.Playbooks, func(p table.Playbook) bool { return p.Class != table.Unsupported })
+		names := pick.Map(offered, func(p table.Playbook) string { return p.Name })
 		return table.Playbook{}, fmt.Errorf("drover runs Kubespray's playbooks by name, and %s is none of them\n%s",
 			name, Suggest(name, names, "They are "+strings.Join(names, ", ")+"."))
 	case playbook.Class == table.Unsupported:

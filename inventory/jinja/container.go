@@ -306,16 +306,6 @@ func (s *state) checkKey(key any) any {
 	return key
 }
 
-func keepItems(items []any, keep func(any) bool) []any {
-	var out []any
-	for _, item := range items {
-		if keep(item) {
-			out = append(out, item)
-		}
-	}
-	return out
-}
-
 // iterate returns what a for loop over v visits. The caller must not change it.
 func (s *state) iterate(v any) []any {
 	switch v := defined(v).(type) {

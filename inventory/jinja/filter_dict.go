@@ -133,7 +133,7 @@ func (s *state) mergeLists(below, above *list, mode string) *list {
 	case "keep":
 		return below
 	case "append_rp", "prepend_rp":
-		kept = keepItems(below.all(), func(item any) bool { return s.indexOf(above, item) < 0 })
+		kept = pick.Where(below.all(), func(item any) bool { return s.indexOf(above, item) < 0 })
 	}
 	if mode == "append" || mode == "append_rp" {
 		return s.newList(slices.Concat(kept, above.items))

@@ -27,7 +27,7 @@ func (c *call) ipaddr(v, query any, width int) any {
 	c.spend(addressCost)
 	if l, ok := defined(v).(*list); ok {
 		defer c.descend().ascend()
-		return c.newList(keepItems(pick.Map(l.all(), func(item any) any { return c.ipaddr(item, query, width) }), truthy))
+		return c.newList(pick.Where(pick.Map(l.all(), func(item any) any { return c.ipaddr(item, query, width) }), truthy))
 	}
 	n, ok := parseNetwork(v, width == 128)
 	if !ok || width != 0 && width != n.Addr().BitLen() {

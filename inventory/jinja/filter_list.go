@@ -52,7 +52,7 @@ var listFilters = table{
 		if !c.has("attribute") && slices.ContainsFunc(items, func(item any) bool { return !isScalar(item) }) {
 			key = c.getter(nil, nil) // among lists and dicts, Ansible minds case
 		}
-		return c.newList(keepItems(items, func(item any) bool { return seen.add(key(item)) }))
+		return c.newList(pick.Where(items, func(item any) bool { return seen.add(key(item)) }))
 	}},
 	"union":                setFilter(func(_, _ bool) bool { return true }),
 	"intersect":            setFilter(func(left, right bool) bool { return left && right }),
@@ -163,9 +163,9 @@ func (v *valueSet) add(item any) bool {
 func setFilter(keep func(inLeft, inRight bool) bool) builtin {
 	return builtin{"b", func(c *call) any {
 		left, right := valueSet{s: c.state}, valueSet{s: c.state}
-		items := keepItems(c.inItems(), left.add)
-		items = append(items, keepItems(c.iterate(c.get("b")), func(item any) bool { return right.add(item) && !left.has(item) })...)
-		return c.newList(keepItems(items, func(item any) bool { return keep(left.has(item), right.has(item)) }))
+		items := pick.Where(c.inItems(), left.add)
+		items = append(items, pick.Where(c.iterate(c.get("b")), func(item any) bool { return right.add(item) && !left.has(item) })...)
+		return c.newList(pick.Where(items, func(item any) bool { return keep(left.has(item), right.has(item)) }))
 	}}
 }
 

@@ -53,7 +53,7 @@ var addressFilters = table{
 	}},
 	"reduce_on_network": {"network", func(c *call) any {
 		outer := c.asNetwork(c.get("network"))
-		return c.newList(keepItems(c.asList(c.in).all(), func(item any) bool { return c.asNetwork(item).within(outer.Prefix) }))
+		return c.newList(pick.Where(c.asList(c.in).all(), func(item any) bool { return c.asNetwork(item).within(outer.Prefix) }))
 	}},
 	"cidr_merge": {"action?", cidrMerge},
 	"ip4_hex": {"delimiter?", func(c *call) any {

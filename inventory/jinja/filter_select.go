@@ -36,7 +36,7 @@ func selectFilter(signature string, wanted bool) builtin {
 		if len(c.rest) > 0 {
 			test = c.partial(findTest(c.asText(c.rest[0])))
 		}
-		return c.newList(keepItems(c.itemsOrNone(), func(item any) bool { return truthy(test(get(item))) == wanted }))
+		return c.newList(pick.Where(c.itemsOrNone(), func(item any) bool { return truthy(test(get(item))) == wanted }))
 	}}
 }
 

@@ -1,11 +1,15 @@
 package jinja
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/drover-rke2/drover/internal/pick"
+)
 
 var listMethods = table{
 	"index": {"value", func(c *call) any { return int64(c.mustFind()) }},
 	"count": {"value", func(c *call) any {
-		return int64(len(keepItems(c.inItems(), func(item any) bool { return c.equal(item, c.get("value")) })))
+		return int64(len(pick.Where(c.inItems(), func(item any) bool { return c.equal(item, c.get("value")) })))
 	}},
 	"copy":   {"", func(c *call) any { return c.newList(slices.Clone(c.asList(c.in).items)) }},
 	"append": listChange("value", func(c *call, items []any) []any { return append(items, c.get("value")) }),

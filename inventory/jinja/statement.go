@@ -3,6 +3,8 @@ package jinja
 import (
 	"slices"
 	"strings"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 func output(value expression) statement {
@@ -140,7 +142,7 @@ type forLoop struct {
 func (f forLoop) run(s *state) {
 	l := &loop{items: s.iterate(f.source(s))}
 	if f.condition != nil {
-		l.items = keepItems(l.items, func(item any) (keep bool) {
+		l.items = pick.Where(l.items, func(item any) (keep bool) {
 			s.inFrame(s.frame, func() {
 				f.target(s, item)
 				keep = truthy(f.condition(s))
