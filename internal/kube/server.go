@@ -122,26 +122,26 @@ func (s *Server) roundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-// get asks this server and no other. It returns the response with the start of its body.
-func (s *Server) get(ctx context.Context, path string) (*http.Response, []byte, error) {
+// get asks this server and no other. It returns the status code and the start of the body.
+func (s *Server) get(ctx context.Context, path string) (int, []byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://kubernetes"+path, nil)
 	if err != nil {
-		return nil, nil, err
+		return 0, nil, err
 	}
 	response, err := s.roundTrip(request)
 	if err != nil {
-		return nil, nil, err
+		return 0, nil, err
 	}
 	defer response.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<16)) // the status alone decides
-	return response, body, nil
+	return response.StatusCode, body, nil
 }
 
 func (s *Server) ready(ctx context.Context) error {
-	response, body, err := s.get(ctx, "/readyz")
-	if err != nil || response.StatusCode == http.StatusOK {
+	code, body, err := s.get(ctx, "/readyz")
+	if err != nil || code == http.StatusOK {
 		return err
 	}
 	for line := range strings.Lines(string(body)) {
@@ -150,16 +150,16 @@ func (s *Server) ready(ctx context.Context) error {
 			return fmt.Errorf("the API server fails its check %s", name)
 		}
 	}
-	return fmt.Errorf("the API server answers /readyz with %s", response.Status)
+	return fmt.Errorf("the API server answers /readyz with %d %s", code, http.StatusText(code))
 }
 
 // decrypts asks for one Secret by name, which the API server reads from etcd and not from its cache.
 func (s *Server) decrypts(ctx context.Context, secret string) error {
-	response, _, err := s.get(ctx, "/api/v1/namespaces/kube-system/secrets/"+url.PathEscape(secret))
-	if err != nil || response.StatusCode == http.StatusOK || response.StatusCode == http.StatusNotFound {
+	code, _, err := s.get(ctx, "/api/v1/namespaces/kube-system/secrets/"+url.PathEscape(secret))
+	if err != nil || code == http.StatusOK || code == http.StatusNotFound {
 		return err
 	}
-	return fmt.Errorf("its API server cannot read Secrets yet: %s", response.Status)
+	return fmt.Errorf("its API server cannot read Secrets yet: %d %s", code, http.StatusText(code))
 }
 
 // admin is the content of a kubeconfig's current context.
