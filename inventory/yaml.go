@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 // parseDocument reads a file as Ansible does: as JSON if it is that, and otherwise as YAML.
@@ -96,11 +98,7 @@ func (r *yamlReader) convert(n *yaml.Node, unsafe bool) any {
 	if n.Kind == yaml.MappingNode {
 		return r.mapping(n, unsafe)
 	}
-	items := make([]any, len(n.Content))
-	for i, item := range n.Content {
-		items[i] = r.value(item, unsafe)
-	}
-	return items
+	return pick.Map(n.Content, func(item *yaml.Node) any { return r.value(item, unsafe) })
 }
 
 func (r *yamlReader) scalar(n *yaml.Node, tag string, unsafe bool) any {
@@ -189,4 +187,25 @@ func (r *yamlReader) warnOfDuplicates(m mapping) {
 		}
 		lines[e.key] = e.line
 	}
+}
+
+// fromYAML serves the from_yaml filter. What looks like a template in the text stays text.
+func (s *scope) fromYAML(text string) (any, error) {
+	l, f := &loader{inv: &Inventory{}}, &file{path: "the text", text: text}
+	var raw any
+	if root := l.parseYAML(f); root != nil {
+		raw = (&yamlReader{loader: l, file: f, anchors: map[anchorUse]*anchored{}}).value(root, false)
+	}
+	if len(l.errs) > 0 {
+		return nil, l.errs[0]
+	}
+	return mapLeaves(spot{}, raw, func(_ spot, leaf any) any {
+		if value, ok := leaf.(*sealed); ok {
+			return s.unseal(value)
+		}
+		if text, ok := asText(leaf); ok {
+			return text
+		}
+		return leaf
+	}), nil
 }

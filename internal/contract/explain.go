@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/words"
 )
 
 // Answer says what drover does with one of Kubespray's variables, tags, playbooks or roles.
@@ -53,10 +55,7 @@ func Explain(name string) ([]Answer, error) {
 		answers = append(answers, roleAnswer(name, *role))
 	}
 	if answers == nil {
-		var names []string
-		for _, answer := range ExplainAll() {
-			names = append(names, answer.Name)
-		}
+		names := pick.Map(ExplainAll(), func(answer Answer) string { return answer.Name })
 		return nil, fmt.Errorf("%q is no variable, tag, playbook or role of Kubespray's or drover's\n%s", name,
 			Suggest(name, names, "In an inventory it would be a variable of your own. 'drover explain --all' lists every name."))
 	}
@@ -65,16 +64,11 @@ func Explain(name string) ([]Answer, error) {
 
 // ExplainAll answers for every variable, tag, playbook and role.
 func ExplainAll() []Answer {
-	var answers []Answer
-	for _, variable := range table.Variables() {
-		answers = append(answers, variableAnswer(variable))
-	}
+	answers := pick.Map(table.Variables(), variableAnswer)
 	for _, name := range tagNames() {
 		answers = append(answers, tagAnswer(name, *table.LookupTag(name)))
 	}
-	for _, playbook := range table.Playbooks {
-		answers = append(answers, playbookAnswer(playbook))
-	}
+	answers = append(answers, pick.Map(table.Playbooks, playbookAnswer)...)
 	for _, role := range table.Roles {
 		for _, name := range role.Names {
 			answers = append(answers, roleAnswer(name, role))
@@ -120,4 +114,31 @@ func playbookAnswer(p table.Playbook) Answer {
 
 func roleAnswer(name string, role table.Role) Answer {
 	return Answer{Name: name, Kind: "role", Class: role.Class, Effect: role.Effect}
+}
+
+// nearestVariable returns the known variable that a name seems to be a misspelling of, or nothing.
+func nearestVariable(name string) string {
+	if variable := table.Lookup(strings.ToLower(name)); variable != nil && variable.Handling == table.Translate {
+		return variable.Name
+	}
+	var names []string
+	for _, variable := range table.Variables() {
+		if variable.Handling != table.Ignore || variable.Class != table.Unsupported {
+			names = append(names, variable.Name)
+		}
+	}
+	return nearest(name, names)
+}
+
+// nearest returns the name that is a slip or two away, or nothing. Short names get less leeway.
+func nearest(name string, names []string) string {
+	return words.Nearest(name, names, min(2, len(name)/6))
+}
+
+// Suggest asks whether a near name was meant or, without one, says something else.
+func Suggest(name string, names []string, otherwise string) string {
+	if near := nearest(name, names); near != "" {
+		return "Did you mean " + near + "?"
+	}
+	return otherwise
 }

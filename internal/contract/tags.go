@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -95,4 +97,19 @@ func tagNames() []string {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// Playbook finds a playbook in any of its spellings. It refuses one that has no counterpart.
+func Playbook(name string) (table.Playbook, error) {
+	playbook := table.LookupPlaybook(name)
+	switch {
+	case playbook == nil:
+		offered := pick.Where(table.Playbooks, func(p table.Playbook) bool { return p.Class != table.Unsupported })
+		names := pick.Map(offered, func(p table.Playbook) string { return p.Name })
+		return table.Playbook{}, fmt.Errorf("drover runs Kubespray's playbooks by name, and %s is none of them\n%s",
+			name, Suggest(name, names, "They are "+strings.Join(names, ", ")+"."))
+	case playbook.Class == table.Unsupported:
+		return *playbook, errors.New(name + " has no counterpart: " + playbook.Effect)
+	}
+	return *playbook, nil
 }

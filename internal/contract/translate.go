@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -67,7 +68,7 @@ type translator struct {
 
 func newTranslator(inv *inventory.Inventory, observed Observed) *translator {
 	return &translator{
-		source: source{inv, inv.Resolver(observed.Context())}, observed: observed,
+		source: source{inv, inv.Resolver(observed.Context())}, observed: observed, findings: findings{index: map[[3]string]*Finding{}},
 		cluster: &spec.Cluster{Protections: table.Protections}, secrets: map[string]bool{}, noted: map[string]bool{}, all: settings{},
 		values: map[typedValue]value{}, inheritance: map[string]value{}, unknown: map[string][]string{}, noProxyNodes: map[bool][]string{},
 	}
@@ -235,10 +236,56 @@ func object(apiVersion, kind, namespace, name string, fields tree) tree {
 	return merged(tree{"apiVersion": apiVersion, "kind": kind, "metadata": metadata}, fields)
 }
 
-func texts[T fmt.Stringer](values []T) []string {
-	list := make([]string, len(values))
-	for i, value := range values {
-		list[i] = value.String()
+func texts[T fmt.Stringer](values []T) []string { return pick.Map(values, T.String) }
+
+// configure decides a node's files and preparation. Only its own variables and the cluster's count,
+// so that other nodes coming and going cause it no restart.
+func (t *translator) configure(r *reader, node *spec.Node) {
+	runs := func(sink table.Sink) bool {
+		switch sink {
+		case table.APIServerArgs, table.ControllerManagerArgs, table.SchedulerArgs:
+			return node.Role.ControlPlane
+		case table.EtcdArgs:
+			return node.Role.Etcd
+		}
+		return true
 	}
-	return list
+	s := settings{table.Config: maps.Clone(t.all[table.Config])}
+	for _, sink := range table.ArgumentSinks {
+		if runs(sink) {
+			s[sink] = maps.Clone(t.all[sink])
+		}
+	}
+	s.direct(r, false, runs)
+	if node.Role.Server() {
+		t.addServerNames(r, node, s)
+	}
+	if node.Role.ControlPlane {
+		t.addControlPlane(r, node, s)
+	}
+	if node.Role.Etcd {
+		r.addEtcd(s)
+	}
+	r.addKubelet(node, s)
+	r.addResolver(node, s)
+	t.addRuntime(r, node, s)
+	node.Registries = t.readRegistries(r, node)
+	node.Proxy = t.readProxy(r)
+	if r.Text("preinstall_selinux_state") == "enforcing" || (!r.given("preinstall_selinux_state") && t.observed.Facts[node.Host].SELinuxEnforced) {
+		s.set(table.Config, "selinux", true)
+	}
+
+	node.Config = rke2.Config{}
+	for key, data := range s[table.Config] {
+		if known, _ := rke2.LookupConfigKey(key); node.Role.Server() || !known.ServerOnly {
+			node.Config[key] = data
+		}
+	}
+	for _, sink := range table.ArgumentSinks {
+		if len(s[sink]) > 0 {
+			node.Config[string(sink)] = flagList(s[sink])
+		}
+	}
+	t.addRawConfig(r, node)
+	t.addPreparation(r, node)
 }

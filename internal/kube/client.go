@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 
 	"github.com/drover-rke2/drover/internal/rke2"
 )
@@ -128,8 +129,16 @@ func readAhead(response *http.Response) error {
 	return err
 }
 
+// secrets reaches the Secrets of a namespace without their data.
+func (c *Client) secrets(namespace string) metadata.ResourceInterface {
+	return c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(namespace)
+}
+
 // ReadAllSecrets returns nil if the API server can decrypt every Secret. It fetches none of their data.
 func (c *Client) ReadAllSecrets(ctx context.Context) error {
-	_, err := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).List(ctx, metav1.ListOptions{})
+	_, err := c.secrets(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
 	return err
 }
+
+// client-go logs failures that it also returns. On standard error they would break the live view and pass by the masking.
+func init() { klog.SetLogger(klog.Logger{}) }

@@ -12,7 +12,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
+	"time"
 
 	"go.etcd.io/bbolt"
 )
@@ -56,11 +59,7 @@ func Open(ctx context.Context, name string, keys Keys) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := open(ctx, file, filepath.Base(name), keys)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return s, nil
+	return open(ctx, file, name, keys)
 }
 
 // Receive is Open for the file of that name which fill writes, such as a download.
@@ -69,11 +68,7 @@ func Receive(ctx context.Context, name string, fill func(io.Writer) error) (*Sna
 	if err != nil {
 		return nil, err
 	}
-	s, err := open(ctx, file, name, Keys{})
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return s, nil
+	return open(ctx, file, name, Keys{})
 }
 
 // Database returns the plain snapshot, as RKE2 restores it. Each call reads from the start.
@@ -89,7 +84,7 @@ func (s *Snapshot) Close() error {
 
 // open takes over the file.
 func open(ctx context.Context, file *os.File, name string, keys Keys) (*Snapshot, error) {
-	s := &Snapshot{Name: strings.TrimSuffix(strings.TrimSuffix(name, ".age"), ".zip"), Form: Plain, file: file}
+	s := &Snapshot{Name: strings.TrimSuffix(strings.TrimSuffix(filepath.Base(name), ".age"), ".zip"), Form: Plain, file: file}
 	for _, step := range []func(context.Context) error{
 		func(ctx context.Context) error { return s.unwrap(ctx, keys) }, s.checkSum, s.inspect, s.checkBundle,
 	} {
@@ -98,7 +93,7 @@ func open(ctx context.Context, file *os.File, name string, keys Keys) (*Snapshot
 			if errors.Is(err, io.ErrUnexpectedEOF) {
 				err = errors.New("the file is truncated")
 			}
-			return nil, err
+			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	return s, nil
@@ -223,4 +218,34 @@ func (c cancellable) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	return c.r.Read(p)
+}
+
+// Name is a file name as RKE2 makes it: <name>-<node>-<seconds>, and .zip if compressed.
+type Name struct {
+	// Series is <name>-<node>. Both may hold dashes, so it cannot be split without knowing one of them.
+	Series string
+	Taken  time.Time
+}
+
+var (
+	fileName   = regexp.MustCompile(`^(.+-.+)-(\d{9,11})(\.zip)?$`)
+	chosenName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+)
+
+// ParseName reports false for a file that RKE2 did not name.
+func ParseName(file string) (name Name, standard bool) {
+	match := fileName.FindStringSubmatch(file)
+	if match == nil {
+		return Name{}, false
+	}
+	seconds, _ := strconv.ParseInt(match[2], 10, 64) // the pattern bounds it
+	return Name{Series: match[1], Taken: time.Unix(seconds, 0).UTC()}, true
+}
+
+// CheckName checks the first part of a new snapshot's name, which RKE2 puts into a path unchecked.
+func CheckName(name string) error {
+	if !chosenName.MatchString(name) {
+		return errors.New("use up to 63 letters, digits, dots, dashes and underscores, beginning with a letter or digit")
+	}
+	return nil
 }
