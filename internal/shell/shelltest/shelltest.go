@@ -85,7 +85,7 @@ func (h *Host) Files(path string) string {
 const systemPath = `(/(?:etc|var|opt|usr|proc|run|sys|root|srv|lib)\b)`
 
 var (
-	inputPath = regexp.MustCompile(`(?m)(^|^\w+='|^\(\w+='|^set -- '|' ')` + systemPath)
+	inputPath = regexp.MustCompile(`(?m)(^|^[({ ]*\w+='|^set -- '|' ')` + systemPath)
 	fixedPath = regexp.MustCompile(`(?m)(?:^|[\s'<>]|[\s=<>]")` + systemPath + `|root='\\`)
 )
 
