@@ -3,6 +3,7 @@ package savedplan
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"os"
 	"path/filepath"
@@ -102,6 +103,13 @@ func TestDifferences(t *testing.T) {
 	}
 }
 
+// earlierServer answers with the key of testdata/format-1.json. A machine's answer depends on the script's text.
+type earlierServer struct{}
+
+func (earlierServer) Run(context.Context, string) ([]byte, error) {
+	return hex.DecodeString("30ac5b5c33da93d24f4b13487750117bf1c6171e969ccb77f67a52b266a69f11")
+}
+
 func TestAPlanOfAnEarlierDroverHoldsIfItsChangesAreTheSame(t *testing.T) {
 	saved, err := Read("testdata/format-1.json")
 	if err != nil {
@@ -121,7 +129,9 @@ func TestAPlanOfAnEarlierDroverHoldsIfItsChangesAreTheSame(t *testing.T) {
 		now := newWorld("/ci", "second-token")
 		now.Drover = "v2"
 		change(now)
-		if got, err := saved.Differences(t.Context(), now.subject()); strings.Join(got, "\n") != want || err != nil {
+		subject := now.subject()
+		subject.Host = func(string) Host { return earlierServer{} }
+		if got, err := saved.Differences(t.Context(), subject); strings.Join(got, "\n") != want || err != nil {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
 	}
