@@ -64,7 +64,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestUTF16WithoutAMarkIsRefusedByName(t *testing.T) {
-	enter(t, "[\x00a\x00]\x00")
+	enter(t, "[\x00a\x00]\x00", 0o700)
 	if _, err := Load(); !errors.Is(err, textfile.ErrNotText) {
 		t.Errorf("got %v", err)
 	}
