@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/spec"
