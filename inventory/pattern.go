@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/textfile"
 )
 
 var (
@@ -44,10 +47,7 @@ func (inv *Inventory) Match(pattern string) ([]string, error) {
 			}
 		}
 	}
-	for _, term := range terms {
-		if !narrows(term) {
-			continue
-		}
+	for _, term := range pick.Where(terms, narrows) {
 		hosts, err := inv.matchTerm(term[1:])
 		if err != nil {
 			return nil, err
@@ -73,6 +73,9 @@ func patternTerms(pattern string) (terms []string, err error) {
 		lines := []string{part}
 		if path, ok := strings.CutPrefix(strings.TrimSpace(part), "@"); ok {
 			data, err := readLimited(path)
+			if err == nil {
+				_, err = textfile.Decode(data)
+			}
 			if err != nil {
 				return nil, fileError(path, err)
 			}
@@ -134,11 +137,7 @@ func (inv *Inventory) matchNames(term string) (hosts []*host, err error) {
 		}
 	}
 	if !isGroup || isRegexp || strings.ContainsAny(term, ".?*[") {
-		for _, h := range inv.hostOrder {
-			if matches(h.name) {
-				hosts = append(hosts, h)
-			}
-		}
+		hosts = append(hosts, pick.Where(inv.hostOrder, func(h *host) bool { return matches(h.name) })...)
 	}
 	if !isGroup && len(hosts) == 0 {
 		names := append(hostNames(inv.hostOrder), slices.Sorted(maps.Keys(inv.groups))...)

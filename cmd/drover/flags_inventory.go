@@ -14,7 +14,9 @@ import (
 
 	"github.com/drover-rke2/drover/internal/ansiblecfg"
 	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/textfile"
 	"github.com/drover-rke2/drover/inventory"
 	"github.com/drover-rke2/drover/inventory/vault"
 )
@@ -57,10 +59,7 @@ func (f *inventoryFlags) load(cmd *cobra.Command, derived []inventory.DerivedGro
 	}
 	sources := f.config.Inventory
 	if len(f.sources) > 0 {
-		sources = nil
-		for _, source := range f.sources {
-			sources = append(sources, inventory.ExpandPath(source))
-		}
+		sources = pick.Map(f.sources, inventory.ExpandPath)
 	}
 	if len(sources) == 0 {
 		return nil, exit.Refusef("no inventory was given\nName one with -i, with ANSIBLE_INVENTORY, or as 'inventory' in ansible.cfg.")
@@ -162,7 +161,8 @@ func readVaultPasswordFile(cmd *cobra.Command, id, path string) (string, error) 
 	if !inventory.IsProgram(path) {
 		data, err := os.ReadFile(path)
 		if text := inventory.Text(data); !strings.ContainsRune(text, '\ufffd') {
-			return strings.TrimSpace(text), err
+			_, notText := textfile.Decode(data)
+			return strings.TrimSpace(text), cmp.Or(err, notText)
 		}
 		return string(bytes.TrimSpace(data)), err
 	}

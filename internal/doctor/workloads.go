@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -52,9 +53,7 @@ func (e *exam) describePods(f *Finding, pods []*Pod) {
 	if len(pods) == 0 {
 		return
 	}
-	for _, pod := range pods[:min(len(pods), quotedLines)] {
-		f.Evidence = append(f.Evidence, pod.String())
-	}
+	f.Evidence = append(f.Evidence, pick.Map(pods[:min(len(pods), quotedLines)], (*Pod).String)...)
 	worst := cmp.Or(pick.First(pods, func(p *Pod) bool { return p.Failing }), pods[0])
 	if event := e.Objects.lastEvent("Pod", worst.Name); event != nil && worst.Node != "" {
 		f.Evidence = append(f.Evidence, event.String())
@@ -212,12 +211,7 @@ func (e *exam) judgePackaged(chartName string, w *Workload, lag time.Duration, f
 
 // justStarted reports whether no server has been up for long.
 func (e *exam) justStarted() bool {
-	for _, n := range e.appliers() {
-		if e.host(n.Host).Since >= settling {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(e.appliers(), func(n *spec.Node) bool { return e.host(n.Host).Since >= settling })
 }
 
 // liveWords returns a list from the configuration that the servers have, whatever the inventory says by now.
@@ -230,7 +224,7 @@ func (e *exam) liveWords(key string) []string {
 
 func (e *exam) checkCNI() {
 	plugin := cmp.Or(append(last(e.liveWords("cni"), 1), "canal")...)
-	f := Finding{Code: CNINotRolledOut, Subject: "CNI " + plugin, Cause: "it does not run on every Node, and Pods there get no network", Remedy: "Mend what its Pods report."}
+	f := Finding{Code: CNINotRolledOut, Subject: "CNI " + plugin, Cause: "it does not run on every Node, and Pods there get no network", Remedy: "Fix what its Pods report."}
 	if name, packaged := cniDaemonSets[plugin]; packaged && !slices.Contains(e.liveWords("disable"), "rke2-"+plugin) {
 		var lag time.Duration
 		if plugin == "calico" {
@@ -258,7 +252,7 @@ func (e *exam) checkDNS() {
 	if slices.Contains(e.liveWords("disable"), dnsChart) {
 		return
 	}
-	f := Finding{Code: DNSNotRolledOut, Subject: "CoreDNS", Cause: "its Pods are not all ready, so names may not resolve in the cluster", Remedy: "Mend what its Pods report."}
+	f := Finding{Code: DNSNotRolledOut, Subject: "CoreDNS", Cause: "its Pods are not all ready, so names may not resolve in the cluster", Remedy: "Fix what its Pods report."}
 	e.dns = e.judgePackaged(dnsChart, pick.First(e.Objects.Workloads, func(w *Workload) bool { return w.Name == Name{systemNamespace, dnsName} }), 0, f, e.cni)
 	f.Subject = "node-local DNS"
 	for _, w := range pick.Where(e.Objects.Workloads, func(w *Workload) bool { return w.isDNS() && w.Name.Name != dnsName }) {
@@ -273,7 +267,7 @@ func (e *exam) checkAddonWorkloads() {
 		if e.Objects.isAddon(w) && !w.isDNS() && (!w.isCNI() || w.Release == "rke2-multus") && !missed {
 			e.judgeRollout(w, Finding{
 				Code: AddonNotReady, Subject: w.String(), Cause: "the add-on " + cmp.Or(w.Release, w.Addon) + " is applied, but its Pods do not become ready",
-				Remedy: "Mend what its Pods report.",
+				Remedy: "Fix what its Pods report.",
 			}, cmp.Or(e.cni, e.dns))
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"go.etcd.io/bbolt"
+	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/encoding/protowire"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -127,13 +128,17 @@ func (s *Snapshot) inspect(ctx context.Context) (err error) {
 			err = fmt.Errorf("the snapshot is damaged, though its checksum matches: %v", cause)
 		}
 	}()
-	s.db, err = bbolt.Open(s.file.Name(), 0, &bbolt.Options{
-		ReadOnly: true, Timeout: time.Second, OpenFile: func(string, int, os.FileMode) (*os.File, error) { return s.file, nil },
-	})
-	if err != nil {
+	if s.db, err = openDatabase(s.file); err != nil {
 		return fmt.Errorf("the snapshot cannot be opened: %w", err)
 	}
 	return s.db.View(func(tx *bbolt.Tx) error { return s.read(ctx, tx, s.releasePages) })
+}
+
+// openDatabase takes over a file, which may have no name any more.
+func openDatabase(file *os.File) (*bbolt.DB, error) {
+	return bbolt.Open(file.Name(), 0, &bbolt.Options{
+		ReadOnly: true, Timeout: time.Second, OpenFile: func(string, int, os.FileMode) (*os.File, error) { return file, nil },
+	})
 }
 
 // read calls release now and then.
@@ -181,7 +186,11 @@ func (c *Contents) read(ctx context.Context, tx *bbolt.Tx, release func()) error
 	if published, ok := object(rke2.RootCAKey).(*corev1.ConfigMap); ok {
 		c.CAHash = rke2.CAHash([]byte(published.Data["ca.crt"]))
 	}
-	return c.readMembers(tx.Bucket([]byte("members")))
+	if err := readMembers(tx, &c.Members); err != nil {
+		return fmt.Errorf("the snapshot's list of etcd members is damaged: %w", err)
+	}
+	slices.SortFunc(c.Members, func(a, b Member) int { return strings.Compare(a.Name, b.Name) })
+	return nil
 }
 
 func (c *Contents) replay(ctx context.Context, history *bbolt.Bucket, release func()) error {
@@ -205,19 +214,17 @@ func (c *Contents) replay(ctx context.Context, history *bbolt.Bucket, release fu
 	})
 }
 
-func (c *Contents) readMembers(members *bbolt.Bucket) error {
-	if members == nil {
+func readMembers[M any](tx *bbolt.Tx, members *[]M) error {
+	bucket := tx.Bucket([]byte("members"))
+	if bucket == nil {
 		return nil
 	}
-	err := members.ForEach(func(_, text []byte) error {
-		c.Members = append(c.Members, Member{})
-		return json.Unmarshal(text, &c.Members[len(c.Members)-1])
+	return bucket.ForEach(func(_, text []byte) error {
+		var member M
+		err := json.Unmarshal(text, &member)
+		*members = append(*members, member)
+		return err
 	})
-	if err != nil {
-		return fmt.Errorf("the snapshot's list of etcd members is damaged: %w", err)
-	}
-	slices.SortFunc(c.Members, func(a, b Member) int { return strings.Compare(a.Name, b.Name) })
-	return nil
 }
 
 func get(tx *bbolt.Tx, bucket, key string) []byte {
@@ -282,4 +289,26 @@ func resourceOf(key string) string {
 		first = second
 	}
 	return cmp.Or(storedAs[first], first)
+}
+
+// recordsBetweenReleases keeps what is resident to a few megabytes.
+const recordsBetweenReleases = 512
+
+// releasePages lets go of the database's pages that have been read. bbolt maps the file, and they would otherwise count
+// as drover's memory until it is closed. They stay in the system's cache, and are read again where needed.
+// The length is the file's, all of which is mapped: a damaged database could claim more.
+func (s *Snapshot) releasePages() {
+	_, _, _ = unix.Syscall(unix.SYS_MADVISE, s.db.Info().Data, uintptr(s.Size), unix.MADV_DONTNEED) // only advice
+}
+
+// ReadTokens returns the lines of a file of tokens, without blank ones.
+func ReadTokens(path string) ([]string, error) {
+	text, err := os.ReadFile(path)
+	var tokens []string
+	for line := range strings.Lines(string(text)) {
+		if line = strings.TrimSpace(line); line != "" {
+			tokens = append(tokens, line)
+		}
+	}
+	return tokens, err
 }
