@@ -6,18 +6,18 @@ import (
 	"testing"
 
 	"github.com/drover-rke2/drover/internal/action"
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
-	"github.com/drover-rke2/drover/tasks/addontask"
+	"github.com/drover-rke2/drover/tasks/addons"
 	"github.com/drover-rke2/drover/tasks/converge"
 	"github.com/drover-rke2/drover/tasks/node"
 	"github.com/drover-rke2/drover/tasks/plan"
 )
 
 // addon makes an add-on of objects spelled "Kind namespace/name".
-func (w *world) addon(name string, needs []string, objects ...string) addons.Addon {
+func (w *world) addon(name string, needs []string, objects ...string) addon.Addon {
 	var text string
 	for _, object := range objects {
 		kind, place, _ := strings.Cut(object, " ")
@@ -25,8 +25,8 @@ func (w *world) addon(name string, needs []string, objects ...string) addons.Add
 		api := map[bool]string{false: "v1", true: "helm.cattle.io/v1"}[kind == "HelmChart"]
 		text += fmt.Sprintf("---\n{apiVersion: %s, kind: %s, metadata: {name: %q, namespace: %q, annotations: {drover.io/release: x}}}\n", api, kind, objectName, namespace)
 	}
-	parsed, err := addons.Parse([]byte(text))
-	a, newErr := addons.New(name, parsed, nil)
+	parsed, err := addon.Parse([]byte(text))
+	a, newErr := addon.New(name, parsed, nil)
 	if err != nil || newErr != nil {
 		w.t.Fatalf("%v %v", err, newErr)
 	}
@@ -41,14 +41,14 @@ func manifestOf(file string) string {
 // addonWorld is a converged cluster with the add-ons base and web, which needs it.
 func addonWorld(t *testing.T) *world {
 	w := liveWorld(t, "s1", "s2", "s3", "a1")
-	w.State.Addons = &addons.State{Ledger: addons.Ledger{Addons: map[string]addons.Entry{}}, Found: map[string]addons.Found{}}
-	w.Cluster.Addons = []addons.Addon{w.addon("base", nil, "Namespace /shop", "HelmChart kube-system/base"), w.addon("web", []string{"base"}, "ConfigMap shop/a", "PersistentVolumeClaim shop/data")}
+	w.State.Addons = &addon.State{Ledger: addon.Ledger{Addons: map[string]addon.Entry{}}, Found: map[string]addon.Found{}}
+	w.Cluster.Addons = []addon.Addon{w.addon("base", nil, "Namespace /shop", "HelmChart kube-system/base"), w.addon("web", []string{"base"}, "ConfigMap shop/a", "PersistentVolumeClaim shop/data")}
 	for _, a := range w.Cluster.Addons {
-		found := addons.Found{Checksum: a.Checksum(), Source: manifestOf(a.File), Live: map[string]addons.Live{}}
+		found := addon.Found{Checksum: a.Checksum(), Source: manifestOf(a.File), Live: map[string]addon.Live{}}
 		for _, object := range a.Objects {
-			found.Live[object.Ref().Key()] = addons.Live{Object: object}
+			found.Live[object.Ref().Key()] = addon.Live{Object: object}
 		}
-		w.State.Addons.Found[a.Name], w.State.Addons.Ledger.Addons[a.Name] = found, addons.Entry{File: a.File, Checksum: a.Checksum(), Objects: a.Refs()}
+		w.State.Addons.Found[a.Name], w.State.Addons.Ledger.Addons[a.Name] = found, addon.Entry{File: a.File, Checksum: a.Checksum(), Objects: a.Refs()}
 		for _, host := range []string{"s1", "s2", "s3"} {
 			w.host(host).Files[manifestOf(a.File)] = observe.File{Content: a.Content, Mode: action.AddonFileMode}
 		}
@@ -72,7 +72,7 @@ func expectObjects(t *testing.T, p *plan.Plan, want string) {
 const configMapA = "ConfigMap/shop/a"
 
 func TestAddonPlans(t *testing.T) {
-	all := addontask.Selection{}.Plan
+	all := addons.Selection{}.Plan
 	for name, test := range map[string]func(*testing.T, *world){
 		"nothing to do": func(_ *testing.T, w *world) { w.expect(converge.Plan, ""); w.expect(all, "") },
 		"a missing object is drift": func(t *testing.T, w *world) {
@@ -81,7 +81,7 @@ func TestAddonPlans(t *testing.T) {
 		},
 		"a dry run that changes nothing is none": func(_ *testing.T, w *world) {
 			live := w.State.Addons.Found["web"].Live
-			live[configMapA] = addons.Live{Object: live[configMapA].Object, Result: live[configMapA].Object}
+			live[configMapA] = addon.Live{Object: live[configMapA].Object, Result: live[configMapA].Object}
 			w.expect(all, "")
 		},
 		"an interrupted rollout is owed, and needs carry through an add-on with nothing to do": func(_ *testing.T, w *world) {
@@ -90,8 +90,8 @@ func TestAddonPlans(t *testing.T) {
 			w.State.Addons.Ledger.Addons["base"] = entry
 			w.Cluster.Addons = append(w.Cluster.Addons, w.addon("top", []string{"web"}, "ConfigMap shop/top"), w.addon("aside", nil, "ConfigMap x/y"))
 			w.expect(all, "addon:base\naddon:top <- addon:base\naddon:aside")
-			w.expect(addontask.Selection{Names: []string{"top"}}.Plan, "addon:base\naddon:top <- addon:base")
-			w.expectRefusal(addontask.Selection{Names: []string{"tpo"}}.Plan, `no add-on "tpo"`)
+			w.expect(addons.Selection{Names: []string{"top"}}.Plan, "addon:base\naddon:top <- addon:base")
+			w.expectRefusal(addons.Selection{Names: []string{"tpo"}}.Plan, `no add-on "tpo"`)
 		},
 		"a dropped object is gated and called out": func(t *testing.T, w *world) {
 			w.Cluster.Addons[1] = w.addon("web", nil, "ConfigMap shop/a")
@@ -113,8 +113,8 @@ func TestAddonPlans(t *testing.T) {
 		},
 		"a second owner": func(_ *testing.T, w *world) {
 			w.Cluster.Addons[1] = w.addon("renamed", nil, "ConfigMap shop/a", "ConfigMap shop/helms")
-			w.State.Addons.Found["renamed"] = addons.Found{Live: map[string]addons.Live{
-				"ConfigMap/shop/helms": {Object: addons.Object{"metadata": map[string]any{"annotations": map[string]any{addons.ReleaseNameKey: "theirs"}}}},
+			w.State.Addons.Found["renamed"] = addon.Found{Live: map[string]addon.Live{
+				"ConfigMap/shop/helms": {Object: addon.Object{"metadata": map[string]any{"annotations": map[string]any{addon.ReleaseNameKey: "theirs"}}}},
 			}}
 			w.expectRefusal(converge.Plan, "ConfigMap shop/a belongs to the add-on web", "belongs to the Helm release theirs")
 		},
@@ -122,27 +122,27 @@ func TestAddonPlans(t *testing.T) {
 			w.host("s2").Files[manifestOf("drover-web.yaml")] = observe.File{Content: []byte("kind: Mine")}
 			w.host("s3").Files[manifestOf("drover-base.yaml.skip")] = observe.File{}
 			w.expectRefusal(all, "drover-web.yaml on s2 is not drover's", "drover-base.yaml.skip on s3")
-			w.expectRefusal(addontask.Exit{Name: "web"}.Plan, "is not drover's")
+			w.expectRefusal(addons.Exit{Name: "web"}.Plan, "is not drover's")
 		},
 		"an unknown kind is refused unless a need may bring it": func(_ *testing.T, w *world) {
-			w.State.Addons.Found["web"].Live[configMapA] = addons.Live{Unserved: true}
+			w.State.Addons.Found["web"].Live[configMapA] = addon.Live{Unserved: true}
 			w.expectRefusal(all, "the cluster has no kind ConfigMap")
 			delete(w.State.Addons.Found["base"].Live, "HelmChart.helm.cattle.io/kube-system/base")
 			w.expect(all, "addon:base\naddon:web <- addon:base")
 		},
 		"so is a namespace that nothing makes": func(_ *testing.T, w *world) {
-			w.State.Addons.Found["web"].Live[configMapA] = addons.Live{Homeless: true}
+			w.State.Addons.Found["web"].Live[configMapA] = addon.Live{Homeless: true}
 			w.expectRefusal(all, "the cluster has no namespace shop")
 		},
 		"another manifest's object is adopted only once RKE2 has forgotten that manifest": func(t *testing.T, w *world) {
 			w.Cluster.Addons = append(w.Cluster.Addons, w.addon("new", nil, "ConfigMap x/y"))
-			marked := addons.Object{"metadata": map[string]any{"annotations": map[string]any{
-				addons.TrackingPrefix + "owner-gvk": "k3s.cattle.io/v1, Kind=Addon", addons.TrackingPrefix + "owner-name": "mine",
+			marked := addon.Object{"metadata": map[string]any{"annotations": map[string]any{
+				addon.TrackingPrefix + "owner-gvk": "k3s.cattle.io/v1, Kind=Addon", addon.TrackingPrefix + "owner-name": "mine",
 			}}}
-			live := map[string]addons.Live{"ConfigMap/x/y": {Object: marked}}
-			w.State.Addons.Found["new"] = addons.Found{Live: live}
+			live := map[string]addon.Live{"ConfigMap/x/y": {Object: marked}}
+			w.State.Addons.Found["new"] = addon.Found{Live: live}
 			w.expectRefusal(all, "belongs to RKE2's manifest mine", "delete the Addon kube-system/mine")
-			live["ConfigMap/x/y"] = addons.Live{Object: marked, Orphaned: true}
+			live["ConfigMap/x/y"] = addon.Live{Object: marked, Orphaned: true}
 			expectObjects(t, w.expect(all, "addon:new"), "adopt ConfigMap x/y")
 		},
 		"all servers or none": func(_ *testing.T, w *world) {
@@ -152,14 +152,14 @@ func TestAddonPlans(t *testing.T) {
 			w.Limit = nil
 			w.cut("s3")
 			w.expectRefusal(all, "s3 does not answer")
-			w.expectRefusal(addontask.Exit{Name: "web"}.Plan, "s3 does not answer")
+			w.expectRefusal(addons.Exit{Name: "web"}.Plan, "s3 does not answer")
 		},
 		"tags, and add-ons on request": func(_ *testing.T, w *world) {
-			root := w.addon(addons.RootAddon, nil, "ConfigMap x/root")
+			root := w.addon(addon.RootAddon, nil, "ConfigMap x/root")
 			root.OnRequest = true
 			w.Cluster.Addons = append(w.Cluster.Addons, w.addon("new", nil, "ConfigMap x/y"), w.addon("metallb", nil, "ConfigMap x/z"), root)
 			w.expect(converge.Plan, "addon:new\naddon:metallb")
-			w.expect(addontask.BootstrapGitOps, "addon:gitops-root\nsync <- addon:gitops-root")
+			w.expect(addons.BootstrapGitOps, "addon:gitops-root\nsync <- addon:gitops-root")
 			w.Steps = func(step spec.Step) bool { return step == spec.StepMetalLB }
 			w.expect(converge.Plan, "addon:metallb")
 		},
@@ -173,14 +173,14 @@ func TestAddonPlans(t *testing.T) {
 			}
 		},
 		"prune": func(t *testing.T, w *world) {
-			w.expectRefusal(addontask.Exit{Name: "base"}.Plan, "the add-on web needs base")
+			w.expectRefusal(addons.Exit{Name: "base"}.Plan, "the add-on web needs base")
 			w.Cluster.Addons = nil
-			w.expectRefusal(addontask.Exit{Name: "base"}.Plan, "deleting Namespace shop would delete objects of the add-on web")
-			w.expectRefusal(addontask.Exit{Name: "nope"}.Plan, `no add-on "nope"; it has base and web`)
-			expectObjects(t, w.expect(addontask.Exit{Name: "web"}.Plan, "prune:web !prune:web"), "delete ConfigMap shop/a, delete PersistentVolumeClaim shop/data")
+			w.expectRefusal(addons.Exit{Name: "base"}.Plan, "deleting Namespace shop would delete objects of the add-on web")
+			w.expectRefusal(addons.Exit{Name: "nope"}.Plan, `no add-on "nope"; it has base and web`)
+			expectObjects(t, w.expect(addons.Exit{Name: "web"}.Plan, "prune:web !prune:web"), "delete ConfigMap shop/a, delete PersistentVolumeClaim shop/data")
 		},
 		"handoff": func(t *testing.T, w *world) {
-			plan := w.expect(addontask.Exit{Name: "base", Handoff: true}.Plan, `handoff:base !handoff:base
+			plan := w.expect(addons.Exit{Name: "base", Handoff: true}.Plan, `handoff:base !handoff:base
 				note: the inventory still has the add-on base; take it out, or the next converge brings it back`)
 			expectObjects(t, plan, "keep Namespace shop, delete HelmChart kube-system/base")
 			if doomed := plan.Tasks[0].Action.(action.LeaveAddon).Doomed; doomed != nil {

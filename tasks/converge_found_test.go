@@ -107,7 +107,7 @@ func TestFoundSplitRoles(t *testing.T) {
 // interruptFounding leaves a host as a first run does that was cut off after RKE2 made its CA.
 func (w *world) interruptFounding(name string) {
 	host := w.host(name)
-	host.Install.Version, host.Record = liveVersion, &record.Record{Files: map[string]record.File{}, Founding: true}
+	host.Install.Version, host.Record = liveVersion, &record.Record{Files: map[string]record.File{}, Bootstrapping: true}
 	w.settleFiles(w.node(name))
 	delete(host.Files, rke2.JoinDropInPath)
 	delete(host.Config, "server")

@@ -61,7 +61,7 @@ func TestRestartOfTheOnlyServerIsAnnounced(t *testing.T) {
 
 func TestOwedRestartHappensThoughTheFilesAreRight(t *testing.T) {
 	w := stacked(t)
-	w.host("s2").Record.RestartOwed = []string{"config.yaml changes"}
+	w.host("s2").Record.RestartPending = []string{"config.yaml changes"}
 	w.expect(converge.Plan, `
 		check:s2
 		restart:s2 <- check:s2

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/drover-rke2/drover/internal/action"
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/backup"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/etcd"
@@ -23,7 +23,7 @@ import (
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
-	"github.com/drover-rke2/drover/tasks/addontask"
+	"github.com/drover-rke2/drover/tasks/addons"
 	"github.com/drover-rke2/drover/tasks/converge"
 	"github.com/drover-rke2/drover/tasks/host"
 	"github.com/drover-rke2/drover/tasks/node"
@@ -42,8 +42,8 @@ func changingCommands() map[string]func(plan.Input) (*plan.Plan, error) {
 		"snapshot prune": pruning(backup.Catalog{}, snapshots.Pruning{Name: "nightly"}), "recover": recovering(cluster.Recovery{}),
 		"addons converge": func(in plan.Input) (*plan.Plan, error) {
 			state := *in.State
-			in.State, state.Addons = &state, &addons.State{}
-			return addontask.Selection{}.Plan(in)
+			in.State, state.Addons = &state, &addon.State{}
+			return addons.Selection{}.Plan(in)
 		},
 		"unlock": func(in plan.Input) (*plan.Plan, error) { return host.Unlock(in, nil, lease.Holder{}) },
 	}

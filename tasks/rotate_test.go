@@ -147,7 +147,7 @@ func TestInterruptedTokenRotationGoesOnWithItsOwnToken(t *testing.T) {
 	for _, host := range []string{"s1", "s2", "s3"} {
 		w.host(host).Record.TokenRotation = &record.TokenRotation{Leader: "s1", Old: "the-old-token", New: liveTokens.Server}
 	}
-	w.host("s2").Record.RestartOwed = []string{"config.yaml changes"}
+	w.host("s2").Record.RestartPending = []string{"config.yaml changes"}
 	w.host("s3").Files[rke2.ConfigPath] = observe.File{Mode: 0o600, Content: []byte("token: the-old-token\n")}
 	w.host("s3").Config["token"] = "the-old-token"
 	w.expectRefusal(converge.Plan, "drover token rotate")

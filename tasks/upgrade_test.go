@@ -252,7 +252,7 @@ func TestRPMsAreInstalledOnlyOnceTheNodeIsDrainedAndItsRestartIsNoted(t *testing
 			t.Errorf("a script lacks %q:\n%s", want, text)
 		}
 	}
-	if owed := taskNamed(t, plan, "configure:a1").Action.(action.WriteRecorded).During.RestartOwed; len(owed) == 0 {
+	if owed := taskNamed(t, plan, "configure:a1").Action.(action.WriteRecorded).During.RestartPending; len(owed) == 0 {
 		t.Error("the record does not note the restart")
 	}
 }

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/drover-rke2/drover/tasks/addontask"
+	"github.com/drover-rke2/drover/tasks/addons"
 	"github.com/drover-rke2/drover/tasks/plan"
 )
 
@@ -60,6 +60,6 @@ func newAddonExitCommand(verb, short, long string) *cobra.Command {
 		Example: "  drover addons " + verb + " web -i inventory --confirm " + verb + ":web",
 	}
 	return executes(cmd, func(in *invocation, args []string) (*plan.Plan, error) {
-		return in.PlanAddonExit(in.ctx, addontask.Exit{Name: args[0], Handoff: verb == "handoff"})
+		return in.PlanAddonExit(in.ctx, addons.Exit{Name: args[0], Handoff: verb == "handoff"})
 	})
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/exit"
 )
 
@@ -26,7 +26,7 @@ func newAddonsRenderCommand() *cobra.Command {
 			err = translation.Refusal()
 		}
 		if err == nil {
-			err = exit.Refuse(addons.CheckNames(translation.Cluster.Addons, names))
+			err = exit.Refuse(addon.CheckNames(translation.Cluster.Addons, names))
 		}
 		if err != nil {
 			return err
@@ -35,16 +35,16 @@ func newAddonsRenderCommand() *cobra.Command {
 			fmt.Fprintf(cmd.ErrOrStderr(), "note: left out until the hosts' facts are known: %s\n", strings.Join(unknown, ", "))
 		}
 		type rendered struct {
-			Name    string       `json:"name"`
-			File    string       `json:"file"`
-			Needs   []string     `json:"needs"`
-			Objects []addons.Ref `json:"objects"`
-			Content string       `json:"content"`
+			Name    string      `json:"name"`
+			File    string      `json:"file"`
+			Needs   []string    `json:"needs"`
+			Objects []addon.Ref `json:"objects"`
+			Content string      `json:"content"`
 		}
 		all, stream := []rendered{}, ""
-		show := addons.NewViewer(translation.Cluster.Secrets).YAML
+		show := addon.NewViewer(translation.Cluster.Secrets).YAML
 		if *showSecrets {
-			show = addons.Object.YAMLWithSecrets
+			show = addon.Object.YAMLWithSecrets
 		}
 		for _, a := range translation.Cluster.Addons {
 			if len(names) > 0 && !slices.Contains(names, a.Name) {

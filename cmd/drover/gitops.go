@@ -8,7 +8,7 @@ import (
 
 	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/engine"
-	"github.com/drover-rke2/drover/tasks/addontask"
+	"github.com/drover-rke2/drover/tasks/addons"
 )
 
 func newGitOpsCommand() *cobra.Command {
@@ -33,7 +33,7 @@ From then on converge keeps both up, as the add-ons argocd or flux and gitops-ro
 			return in.executeAndReport(plan, func(*engine.Report) ui.Result {
 				ctx, cancel := context.WithTimeout(in.hard, 30*time.Second)
 				defer cancel()
-				root, _ := addontask.GitOpsRoot(in.Cluster) // the plan has it
+				root, _ := addons.GitOpsRoot(in.Cluster) // the plan has it
 				live, err := in.API.Get(ctx, root)
 				return ui.NewSync(root, live, err, in.Masker)
 			})

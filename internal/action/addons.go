@@ -9,7 +9,7 @@ import (
 
 	"github.com/sourcegraph/conc/pool"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/poll"
@@ -19,12 +19,12 @@ const AddonFileMode = 0o600
 
 // DeliverAddon writes an add-on's file on all servers, and sees its objects through.
 type DeliverAddon struct {
-	addons.Delivery
+	addon.Delivery
 	// Paths is by host.
 	Paths  map[string]string
-	Viewer addons.Viewer
+	Viewer addon.Viewer
 	// Doomed are the objects whose deletion was confirmed.
-	Doomed []addons.Ref
+	Doomed []addon.Ref
 }
 
 func (d DeliverAddon) Run(ctx context.Context, env *Env, report reporter) error {
@@ -32,7 +32,7 @@ func (d DeliverAddon) Run(ctx context.Context, env *Env, report reporter) error 
 	if err != nil {
 		return err
 	}
-	if err := env.API.Enter(ctx, d.Name, &addons.Entry{File: d.File, Objects: slices.Concat(d.Refs(), d.Dropped(state.Ledger))}); err != nil {
+	if err := env.API.Enter(ctx, d.Name, &addon.Entry{File: d.File, Objects: slices.Concat(d.Refs(), d.Dropped(state.Ledger))}); err != nil {
 		return err
 	}
 	if made, err := d.layGround(ctx, env, state.Found[d.Name], report); err != nil {
@@ -64,11 +64,11 @@ func (d DeliverAddon) Run(ctx context.Context, env *Env, report reporter) error 
 			return err
 		}
 	}
-	return env.API.Enter(ctx, d.Name, &addons.Entry{File: d.File, Checksum: d.Checksum(), Objects: d.Refs()})
+	return env.API.Enter(ctx, d.Name, &addon.Entry{File: d.File, Checksum: d.Checksum(), Objects: d.Refs()})
 }
 
 // check repeats the plan's dry run, now that the add-ons which this one needs have brought their kinds and policies.
-func (d DeliverAddon) check(ctx context.Context, env *Env) (*addons.State, error) {
+func (d DeliverAddon) check(ctx context.Context, env *Env) (*addon.State, error) {
 	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
 	defer cancel()
 	ledger, err := env.API.Ledger(ctx)
@@ -79,22 +79,22 @@ func (d DeliverAddon) check(ctx context.Context, env *Env) (*addons.State, error
 	if err != nil {
 		return nil, err
 	}
-	changes, refusals := addons.Comparer{State: state, Viewer: d.Viewer, KindsMayCome: true}.Compare(d.Delivery)
-	for _, ref := range RefsOf(changes, addons.Delete) {
-		if !slices.ContainsFunc(d.Doomed, func(doomed addons.Ref) bool { return doomed.Key() == ref.Key() }) {
+	changes, refusals := addon.Comparer{State: state, Viewer: d.Viewer, KindsMayCome: true}.Compare(d.Delivery)
+	for _, ref := range RefsOf(changes, addon.Delete) {
+		if !slices.ContainsFunc(d.Doomed, func(doomed addon.Ref) bool { return doomed.Key() == ref.Key() }) {
 			refusals = append(refusals, fmt.Errorf("%s would be deleted, which the plan could not see; run again to review it", ref))
 		}
 	}
 	if len(refusals) > 0 {
-		return nil, poll.Hopeless(errors.Join(refusals...))
+		return nil, poll.Permanent(errors.Join(refusals...))
 	}
 	return state, nil
 }
 
 // layGround makes the add-on's new Namespaces and CRDs, so that what goes into them is judged before RKE2 gets the file.
-func (d DeliverAddon) layGround(ctx context.Context, env *Env, found addons.Found, report reporter) (made bool, err error) {
+func (d DeliverAddon) layGround(ctx context.Context, env *Env, found addon.Found, report reporter) (made bool, err error) {
 	for _, object := range d.Objects {
-		if ref := object.Ref(); found.Live[ref.Key()].Object == nil && (ref.Is(addons.KindNamespace) || ref.Is(addons.KindDefinition)) {
+		if ref := object.Ref(); found.Live[ref.Key()].Object == nil && (ref.Is(addon.KindNamespace) || ref.Is(addon.KindDefinition)) {
 			if err := d.apply(ctx, env, object, report); err != nil {
 				return made, err
 			}
@@ -108,7 +108,7 @@ func (d DeliverAddon) layGround(ctx context.Context, env *Env, found addons.Foun
 }
 
 // staleJobs gives the UID of each Helm job that the delivery will replace, so that its old outcome is not taken for the new one.
-func (d DeliverAddon) staleJobs(ctx context.Context, env *Env, found addons.Found) (map[string]string, error) {
+func (d DeliverAddon) staleJobs(ctx context.Context, env *Env, found addon.Found) (map[string]string, error) {
 	stale := map[string]string{}
 	for _, wanted := range d.Objects {
 		ref := wanted.Ref()
@@ -152,7 +152,7 @@ func (d DeliverAddon) heal(ctx context.Context, env *Env, report reporter) error
 	return nil
 }
 
-func (d DeliverAddon) apply(ctx context.Context, env *Env, wanted addons.Object, report reporter) error {
+func (d DeliverAddon) apply(ctx context.Context, env *Env, wanted addon.Object, report reporter) error {
 	ref := wanted.Ref()
 	return env.await(ctx, report, func(ctx context.Context) error {
 		live, err := env.API.Get(ctx, ref)
@@ -166,15 +166,15 @@ func (d DeliverAddon) apply(ctx context.Context, env *Env, wanted addons.Object,
 			return nil
 		}
 		if err = fmt.Errorf("%s: %w", ref, err); kube.IsVerdict(err) {
-			return poll.Hopeless(err)
+			return poll.Permanent(err)
 		}
 		return err
 	})
 }
 
 // awaitObject waits for a CRD, a rollout, or a chart's job and then its rollouts.
-func (d DeliverAddon) awaitObject(ctx context.Context, env *Env, ref addons.Ref, staleJob string, report reporter) error {
-	if !ref.RunsHelm() && !ref.Is(addons.KindDefinition) && (d.NoWait || !slices.Contains(addons.WorkloadKinds, ref.Kind)) {
+func (d DeliverAddon) awaitObject(ctx context.Context, env *Env, ref addon.Ref, staleJob string, report reporter) error {
+	if !ref.RunsHelm() && !ref.Is(addon.KindDefinition) && (d.NoWait || !slices.Contains(addon.WorkloadKinds, ref.Kind)) {
 		return nil
 	}
 	var job kube.HelmJob
@@ -191,7 +191,7 @@ func (d DeliverAddon) awaitObject(ctx context.Context, env *Env, ref addons.Ref,
 			return errors.New("the Helm controller has not begun on " + ref.String())
 		}
 		if job = now; job.Failing {
-			return poll.Hopeless(job.Problem)
+			return poll.Permanent(job.Problem)
 		}
 		if job.Problem != nil || d.NoWait {
 			return job.Problem
@@ -222,9 +222,9 @@ func (e *Env) putManifest(ctx context.Context, paths map[string]string, content 
 }
 
 // deleteObjects deletes in two rounds, and waits until each round's objects are gone.
-func (e *Env) deleteObjects(ctx context.Context, refs []addons.Ref, report reporter) error {
+func (e *Env) deleteObjects(ctx context.Context, refs []addon.Ref, report reporter) error {
 	for _, early := range []bool{true, false} {
-		round := slices.DeleteFunc(slices.Clone(refs), func(ref addons.Ref) bool { return kube.DeleteFirst(ref) != early })
+		round := slices.DeleteFunc(slices.Clone(refs), func(ref addon.Ref) bool { return kube.DeleteFirst(ref) != early })
 		for _, ref := range slices.Backward(round) {
 			if err := e.API.Delete(ctx, ref, ""); err != nil {
 				return err
@@ -239,7 +239,7 @@ func (e *Env) deleteObjects(ctx context.Context, refs []addons.Ref, report repor
 	return nil
 }
 
-func (e *Env) awaitDeleted(ctx context.Context, ref addons.Ref, report reporter) error {
+func (e *Env) awaitDeleted(ctx context.Context, ref addon.Ref, report reporter) error {
 	err := e.await(ctx, report, func(ctx context.Context) error {
 		live, err := e.API.Get(ctx, ref)
 		if finalizers := live.Field("metadata", "finalizers"); finalizers != nil {
@@ -249,15 +249,15 @@ func (e *Env) awaitDeleted(ctx context.Context, ref addons.Ref, report reporter)
 		}
 		return err
 	})
-	if err != nil && ref.Is(addons.KindChart) {
+	if err != nil && ref.Is(addon.KindChart) {
 		job, _ := e.API.HelmJob(ctx, ref.Namespace, ref.Name) // without it the error only lacks the log
 		return e.API.WithLog(ctx, job, err)
 	}
 	return err
 }
 
-func RefsOf(changes []addons.Change, action addons.Action) []addons.Ref {
-	var refs []addons.Ref
+func RefsOf(changes []addon.Change, action addon.Action) []addon.Ref {
+	var refs []addon.Ref
 	for _, change := range changes {
 		if change.Action == action {
 			refs = append(refs, change.Ref)

@@ -4,17 +4,17 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/kube"
 )
 
-type AwaitSync struct{ Root addons.Ref }
+type AwaitSync struct{ Root addon.Ref }
 
 func (a AwaitSync) Run(ctx context.Context, env *Env, report reporter) error {
 	return env.await(ctx, report, func(ctx context.Context) error {
 		live, err := env.API.Get(ctx, a.Root)
 		if err == nil {
-			_, err = addons.Synced(live)
+			_, err = addon.Synced(live)
 		}
 		if err != nil {
 			return fmt.Errorf("%s has not synced: %w", a.Root, err)
@@ -29,14 +29,14 @@ type LeaveAddon struct {
 	Name, File string
 	// Paths is by host.
 	Paths                map[string]string
-	Known, Doomed, Freed []addons.Ref
+	Known, Doomed, Freed []addon.Ref
 }
 
 func (l LeaveAddon) Run(ctx context.Context, env *Env, report reporter) error {
 	if l.File == "" {
 		return env.API.Enter(ctx, l.Name, nil)
 	}
-	if err := env.API.Enter(ctx, l.Name, &addons.Entry{File: l.File, Objects: l.Known}); err != nil {
+	if err := env.API.Enter(ctx, l.Name, &addon.Entry{File: l.File, Objects: l.Known}); err != nil {
 		return err
 	}
 	if err := env.putManifest(ctx, l.Paths, nil); err != nil {

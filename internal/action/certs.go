@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/observe"
-	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 // AwaitCertificates waits until none of the old certificates is left. A node fetches its own a moment after its server is up.
@@ -43,7 +43,7 @@ type RotateCertificates struct {
 
 // Command repeats --service, since RKE2 does not split it at commas.
 func (r RotateCertificates) command() string {
-	command := remote.Quote(rke2.Binary(r.Prefix)) + " certificate rotate --data-dir " + remote.Quote(string(r.Data))
+	command := shell.Quote(rke2.Binary(r.Prefix)) + " certificate rotate --data-dir " + shell.Quote(string(r.Data))
 	if !r.All {
 		command += " --service " + strings.Join(r.Services, " --service ")
 	}

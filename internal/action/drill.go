@@ -11,8 +11,8 @@ import (
 
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/record"
-	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -75,7 +75,7 @@ func (c CleanDrill) Run(ctx context.Context, env *Env, report reporter) error {
 		return err
 	}
 	return env.do(ctx, c.Source.Host, scriptTimeout, fmt.Sprintf("%s etcd-snapshot delete %s >/dev/null 2>&1 || :\nrm -f -- %s",
-		remote.Quote(c.Source.Binary), remote.Quote(path.Base(c.File)), remote.Quote(c.File)))
+		shell.Quote(c.Source.Binary), shell.Quote(path.Base(c.File)), shell.Quote(c.File)))
 }
 
 // servedKinds are read through the API server. The names are those of snapshot.Contents.Objects.
@@ -111,7 +111,7 @@ func (c CopyChecks) Check(ctx context.Context, env *Env) []Check {
 		checks = append(checks, compare("the API serves the "+kind.Resource, c.Objects[kind.Resource], count, err))
 	}
 	active, err := env.run(ctx, c.Host, scriptTimeout, fmt.Sprintf(`cd %s && for pod in kube-scheduler kube-controller-manager cloud-controller-manager kube-proxy; do [ ! -e $pod.yaml ] || echo $pod; done`,
-		remote.Quote(c.Data.PodManifests())))
+		shell.Quote(c.Data.PodManifests())))
 	if err == nil && active != "" {
 		err = errors.New("it runs " + words.List(strings.Fields(active)))
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 func optionalRecord(r *record.Record) string {
@@ -58,7 +59,7 @@ func writeScript(changes []FileChange) string {
 	var text strings.Builder
 	for _, change := range changes {
 		if change.After == nil {
-			fmt.Fprintf(&text, "rm -f -- %s\n", remote.Quote(change.Path))
+			fmt.Fprintf(&text, "rm -f -- %s\n", shell.Quote(change.Path))
 		} else {
 			text.WriteString(remote.WriteFileScript(change.Path, change.After.Mode, change.After.Content) + "\n")
 		}

@@ -81,7 +81,7 @@ func (c CheckOthers) allVotersChecked(ctx context.Context, env *Env) error {
 		// A member whose unit is stopped cannot give the list, and must not block the restart that mends it.
 		if members, err := etcd.Members(ctx, env.Hosts[host]); err == nil {
 			if voters := etcd.Voters(members); voters > known {
-				return poll.Hopeless(fmt.Errorf("etcd has %d voters, and the plan knew of %d; run again to see which is missing", voters, known))
+				return poll.Permanent(fmt.Errorf("etcd has %d voters, and the plan knew of %d; run again to see which is missing", voters, known))
 			}
 			return nil
 		}
@@ -118,7 +118,7 @@ func (a AwaitHealthy) Run(ctx context.Context, env *Env, report reporter) error 
 	if err := env.await(ctx, report, func(ctx context.Context) error {
 		live, err := env.API.Datastore(ctx)
 		if err == nil && a.CheckData(live) != nil {
-			return poll.Hopeless(a.CheckData(live))
+			return poll.Permanent(a.CheckData(live))
 		}
 		return err
 	}); err != nil {

@@ -78,7 +78,7 @@ type ClearIdentity struct {
 }
 
 func (c ClearIdentity) Run(ctx context.Context, env *Env, _ reporter) error {
-	return env.do(ctx, c.Host, scriptTimeout, install.Uncut("clear", install.ClearIdentityScript(c.Prefix, c.Data)))
+	return env.do(ctx, c.Host, scriptTimeout, install.Detached("clear", install.ClearIdentityScript(c.Prefix, c.Data)))
 }
 
 // AwaitCloudInit names a host. cloud-init exits with 2 when it finished with warnings.
@@ -106,7 +106,7 @@ func (u Uninstall) Run(ctx context.Context, env *Env, _ reporter) error {
 	text += liftFenceScript + "systemctl daemon-reload\n"
 	// The record goes last, so that a run that is cut short is still seen to have work left.
 	text += fmt.Sprintf("[ ! -d %[1]s ] || find %[1]s -mindepth 1 ! -path %[2]s -delete\nrm -rf %[1]s\n", record.Dir, record.Path)
-	output, err := env.run(ctx, u.Node.Host, slowScriptTimeout, install.Uncut("uninstall", text))
+	output, err := env.run(ctx, u.Node.Host, slowScriptTimeout, install.Detached("uninstall", text))
 	for line := range strings.Lines(output) {
 		if kept, found := strings.CutPrefix(strings.TrimSpace(line), install.KeptPrefix); found {
 			env.Warn(u.Node.Host + ": " + kept)

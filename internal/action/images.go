@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 // PullImages goes through the node's own runtime, and so by its mirrors and credentials.
@@ -19,7 +19,7 @@ type PullImages struct {
 }
 
 func (p PullImages) Run(ctx context.Context, env *Env, report reporter) error {
-	crictl := fmt.Sprintf("CRI_CONFIG_FILE=%s %s ", remote.Quote(p.Data.CrictlConfig()), remote.Quote(p.Data.Crictl()))
+	crictl := fmt.Sprintf("CRI_CONFIG_FILE=%s %s ", shell.Quote(p.Data.CrictlConfig()), shell.Quote(p.Data.Crictl()))
 	var listing struct{ Images []struct{ RepoTags []string } }
 	output, err := env.run(ctx, p.Host, scriptTimeout, crictl+"images -o json")
 	if err == nil {
@@ -37,7 +37,7 @@ func (p PullImages) Run(ctx context.Context, env *Env, report reporter) error {
 	}
 	for _, image := range ImagesToPull(have, p.Release) {
 		report.say("pulling " + image)
-		_, err := env.run(ctx, p.Host, slowScriptTimeout, crictl+"pull "+remote.Quote(image))
+		_, err := env.run(ctx, p.Host, slowScriptTimeout, crictl+"pull "+shell.Quote(image))
 		switch _, repository, _ := splitImage(image); {
 		case err == nil:
 		case ctx.Err() != nil || slices.Contains(rke2.VitalImages, repository):

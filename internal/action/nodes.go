@@ -70,7 +70,7 @@ func (d DeleteNode) Run(ctx context.Context, env *Env, report reporter) error {
 	}
 	return env.await(ctx, report, func(ctx context.Context) error {
 		if err := env.API.ForgetNode(ctx, d.NodeName); errors.Is(err, kube.ErrRegisteredAgain) {
-			return poll.Hopeless(err)
+			return poll.Permanent(err)
 		} else if err != nil {
 			return err
 		}
@@ -94,7 +94,7 @@ func (d DeleteNode) checkNoMember(ctx context.Context, env *Env) (err error) {
 			continue
 		}
 		if i := slices.IndexFunc(members, func(m etcd.Member) bool { return m.NodeName() == d.NodeName }); i >= 0 {
-			return poll.Hopeless(fmt.Errorf("etcd lists %s, so the host has joined again; stop RKE2 there and run again", members[i]))
+			return poll.Permanent(fmt.Errorf("etcd lists %s, so the host has joined again; stop RKE2 there and run again", members[i]))
 		}
 		return nil
 	}
@@ -111,7 +111,7 @@ func (a ApplyMarks) Run(ctx context.Context, env *Env, report reporter) error {
 	return env.await(ctx, report, func(ctx context.Context) error {
 		err := env.API.ApplyMarks(ctx, a.NodeName, a.Marks)
 		if kube.Rejected(err) {
-			return poll.Hopeless(err)
+			return poll.Permanent(err)
 		}
 		return err
 	})

@@ -14,6 +14,7 @@ import (
 	"github.com/drover-rke2/drover/internal/release"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -116,7 +117,7 @@ func (s StageRPMs) Run(ctx context.Context, env *Env, _ reporter) error {
 type RemoveDownload struct{ Host, Version string }
 
 func (r RemoveDownload) Run(ctx context.Context, env *Env, _ reporter) error {
-	return env.do(ctx, r.Host, scriptTimeout, "rm -rf -- "+remote.Quote(path.Join(record.StageDir, r.Version)))
+	return env.do(ctx, r.Host, scriptTimeout, "rm -rf -- "+shell.Quote(path.Join(record.StageDir, r.Version)))
 }
 
 // InstallRelease puts staged image archives in place, and installs the RPMs or the tarball if either is set.
@@ -139,5 +140,5 @@ func (i InstallRelease) Run(ctx context.Context, env *Env, _ reporter) error {
 	} else if i.Tarball.Name != "" {
 		text += "set -e\n" + install.FapolicydScript(i.Data, i.Prefix) + install.TarballScript(i.Tarball, i.Prefix)
 	}
-	return env.do(ctx, i.Host, slowScriptTimeout, install.Uncut("install", text))
+	return env.do(ctx, i.Host, slowScriptTimeout, install.Detached("install", text))
 }

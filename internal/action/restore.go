@@ -13,6 +13,7 @@ import (
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 // restoreUnit runs every step of a restore that stops RKE2 or moves data, so each awaits one that an earlier run left behind.
@@ -31,7 +32,7 @@ func OldDataDir(data rke2.DataDir, mark *record.Restore) string {
 
 // checkStaged is a shell command that fails unless the leader has the whole snapshot.
 func checkStaged(data rke2.DataDir, snapshot record.Snapshot) string {
-	return fmt.Sprintf(`[ "$(sha256sum <%s)" = %s ]`, remote.Quote(stagedSnapshot(data, snapshot)), remote.Quote(snapshot.SHA256+"  -"))
+	return fmt.Sprintf(`[ "$(sha256sum <%s)" = %s ]`, shell.Quote(stagedSnapshot(data, snapshot)), shell.Quote(snapshot.SHA256+"  -"))
 }
 
 // UploadSnapshot sends the plain database: RKE2 mishandles a zipped one.
@@ -45,7 +46,7 @@ type UploadSnapshot struct {
 func (u UploadSnapshot) Run(ctx context.Context, env *Env, report reporter) error {
 	file, check := stagedSnapshot(u.Data, u.Snapshot), checkStaged(u.Data, u.Snapshot)
 	has, err := env.run(ctx, u.Host, slowScriptTimeout, fmt.Sprintf("set -e\nmkdir -p %s\n(umask 077; mkdir -p %s)\nif [ -f %s ] && %s; then echo has; fi",
-		remote.Quote(string(u.Data)), remote.Quote(path.Dir(file)), remote.Quote(file), check))
+		shell.Quote(string(u.Data)), shell.Quote(path.Dir(file)), shell.Quote(file), check))
 	if err != nil || has != "" {
 		return err
 	}
@@ -62,7 +63,7 @@ type HaltNode struct {
 }
 
 func (h HaltNode) Run(ctx context.Context, env *Env, _ reporter) error {
-	return env.do(ctx, h.Host, slowScriptTimeout, install.Uncut(restoreUnit, "set -e\n"+stopResetScript+install.HaltScript(h.Prefix, h.Data)))
+	return env.do(ctx, h.Host, slowScriptTimeout, install.Detached(restoreUnit, "set -e\n"+stopResetScript+install.HaltScript(h.Prefix, h.Data)))
 }
 
 const stopResetScript = "systemctl stop drover-reset 2>/dev/null || :\n"
@@ -90,7 +91,7 @@ type DestroyEtcd struct {
 }
 
 func (d DestroyEtcd) Run(ctx context.Context, env *Env, _ reporter) error {
-	return env.do(ctx, d.Host, scriptTimeout, fmt.Sprintf("[ ! -d %[1]s ] || find %[1]s -xdev -mindepth 1 -delete", remote.Quote(d.Data.Etcd()+"/")))
+	return env.do(ctx, d.Host, scriptTimeout, fmt.Sprintf("[ ! -d %[1]s ] || find %[1]s -xdev -mindepth 1 -delete", shell.Quote(d.Data.Etcd()+"/")))
 }
 
 // once begins a script that ends by writing that record, and lets it do nothing if it has got that far before.
@@ -100,7 +101,7 @@ if grep -qsE '^  "restored": %d,?$' %s; then exit 0; fi
 server=%s base=%s
 old=$base tries=1
 while [ -e "$old" ]; do tries=$((tries + 1)); old=$base.$tries; done
-`, after.Restored, record.Path, remote.Quote(data.Join("server")), remote.Quote(OldDataDir(data, after.Restore)))
+`, after.Restored, record.Path, shell.Quote(data.Join("server")), shell.Quote(OldDataDir(data, after.Restore)))
 }
 
 // setAsideScript leaves a server as if it were new, except for its snapshots. The certificates and the token go with the
@@ -130,7 +131,7 @@ func manifestsAsideScript(mark *record.Restore, own []string) string {
 	(umask 077; mkdir -p "${aside%%/*}")
 	mv "$file" "$aside"
 done
-`, remote.Quote(strings.Join(slices.Concat(mark.Manifests, own), "\n")))
+`, shell.Quote(strings.Join(slices.Concat(mark.Manifests, own), "\n")))
 }
 
 // SetDataAside takes a halted server's earlier state out of RKE2's sight.
@@ -144,7 +145,7 @@ type SetDataAside struct {
 }
 
 func (s SetDataAside) Run(ctx context.Context, env *Env, _ reporter) error {
-	return env.do(ctx, s.Host, slowScriptTimeout, install.Uncut(restoreUnit,
+	return env.do(ctx, s.Host, slowScriptTimeout, install.Detached(restoreUnit,
 		once(s.Data, s.Record)+setAsideScript+manifestsAsideScript(s.Record.Restore, s.Manifests)+"rm -f \"$server/db/reset-flag\"\n"+recordScript(s.Record)))
 }
 
@@ -168,7 +169,7 @@ type ResetEtcd struct {
 
 func (r ResetEtcd) Run(ctx context.Context, env *Env, report reporter) error {
 	report.say("rke2 server --cluster-reset")
-	_, err := env.run(ctx, r.Host, slowScriptTimeout+env.WaitTimeout, install.Uncut(restoreUnit, r.script(env.WaitTimeout)))
+	_, err := env.run(ctx, r.Host, slowScriptTimeout+env.WaitTimeout, install.Detached(restoreUnit, r.script(env.WaitTimeout)))
 	if err != nil && ctx.Err() == nil && !r.Record.Restore.Copy {
 		return fmt.Errorf("%w\nEvery server is stopped, and no data is lost. Mend the cause and run again, or restore another snapshot.", err)
 	}
@@ -183,10 +184,10 @@ func (r ResetEtcd) Run(ctx context.Context, env *Env, report reporter) error {
 func (r ResetEtcd) script(deadline time.Duration) string {
 	const launcher, log = record.Dir + "/reset.sh", resetLog
 	mark := r.Record.Restore
-	command, before := remote.Quote(rke2.Binary(r.Prefix))+" server --cluster-reset "+rke2.LogToStderr, copyAsideScript
+	command, before := shell.Quote(rke2.Binary(r.Prefix))+" server --cluster-reset "+rke2.LogToStderr, copyAsideScript
 	if !mark.KeepsData {
 		// With S3 in its configuration, RKE2 would take the path for an object's name.
-		command += " --etcd-s3=false " + remote.Quote("--cluster-reset-restore-path="+stagedSnapshot(r.Data, mark.Snapshot))
+		command += " --etcd-s3=false " + shell.Quote("--cluster-reset-restore-path="+stagedSnapshot(r.Data, mark.Snapshot))
 		before = checkStaged(r.Data, mark.Snapshot) + " || { echo 'the uploaded snapshot is gone or damaged' >&2; exit 1; }\n" + setAsideScript +
 			manifestsAsideScript(mark, r.Manifests)
 	}
@@ -217,5 +218,5 @@ type EndRestore struct {
 }
 
 func (e EndRestore) Run(ctx context.Context, env *Env, _ reporter) error {
-	return env.do(ctx, e.Host, scriptTimeout, "set -e\n"+recordScript(e.Record)+"rm -f "+resetLog+" "+passwordsBackup+" "+remote.Quote(stagedPrefix(e.Data))+"*\n")
+	return env.do(ctx, e.Host, scriptTimeout, "set -e\n"+recordScript(e.Record)+"rm -f "+resetLog+" "+passwordsBackup+" "+shell.Quote(stagedPrefix(e.Data))+"*\n")
 }

@@ -134,7 +134,7 @@ func (v VerifyRebuild) checkData(ctx context.Context, env *Env, m RebuiltMember)
 	case err != nil:
 		return err
 	case count != v.Snapshot.Keys:
-		return poll.Hopeless(fmt.Errorf("etcd has %d keys at revision %d, and the snapshot has %d", count, v.Snapshot.Revision, v.Snapshot.Keys))
+		return poll.Permanent(fmt.Errorf("etcd has %d keys at revision %d, and the snapshot has %d", count, v.Snapshot.Revision, v.Snapshot.Keys))
 	}
 	return nil
 }

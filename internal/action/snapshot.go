@@ -11,8 +11,8 @@ import (
 
 	"github.com/drover-rke2/drover/internal/backup"
 	"github.com/drover-rke2/drover/internal/poll"
-	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 // SnapshotSource is a server that has snapshots.
@@ -28,7 +28,7 @@ type SnapshotSource struct {
 // so only its words count. It saves one snapshot at a time, so a scheduled one is waited out.
 func (s SnapshotSource) ask(ctx context.Context, env *Env, flags string) (saved []string, cause string, err error) {
 	for deadline := time.Now().Add(env.WaitTimeout); ; {
-		output, err := env.run(ctx, s.Host, slowScriptTimeout, fmt.Sprintf("%s etcd-snapshot save %s %s 2>&1 || :", remote.Quote(s.Binary), rke2.LogToStderr, flags))
+		output, err := env.run(ctx, s.Host, slowScriptTimeout, fmt.Sprintf("%s etcd-snapshot save %s %s 2>&1 || :", shell.Quote(s.Binary), rke2.LogToStderr, flags))
 		if saved = rke2.SavedSnapshots(output); err != nil || len(saved) > 0 {
 			return saved, "", err
 		}
@@ -48,7 +48,7 @@ func (s SnapshotSource) whyUnsaved(ctx context.Context, env *Env, output string)
 		return cause
 	}
 	// Without the journal, the failure is reported all the same.
-	logged, _ := env.run(ctx, s.Host, scriptTimeout, fmt.Sprintf("journalctl -q -o cat -n 500 -u %s | grep -F %s | tail -n 1", rke2.ServerUnit, remote.Quote(sought)))
+	logged, _ := env.run(ctx, s.Host, scriptTimeout, fmt.Sprintf("journalctl -q -o cat -n 500 -u %s | grep -F %s | tail -n 1", rke2.ServerUnit, shell.Quote(sought)))
 	return cmp.Or(rke2.LogMessage(strings.TrimSpace(logged)), "it names no cause")
 }
 
@@ -57,7 +57,7 @@ func (s SnapshotSource) save(ctx context.Context, env *Env, name string) (file s
 	if s.Uploads && !s.PrunesBucket {
 		name += "-" + s.ClusterID // RKE2 will prune by this name, and must not reach another cluster's
 	}
-	flags := "--name " + remote.Quote(name)
+	flags := "--name " + shell.Quote(name)
 	withBucket := flags
 	if s.PrunesBucket {
 		// Its pruning would take every snapshot whose name merely begins with this one.

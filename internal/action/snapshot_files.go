@@ -10,8 +10,8 @@ import (
 	"github.com/drover-rke2/drover/internal/backup"
 	"github.com/drover-rke2/drover/internal/bucket"
 	"github.com/drover-rke2/drover/internal/observe"
-	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/snapshot"
 )
 
@@ -19,7 +19,7 @@ import (
 func (s SnapshotSource) fetch(ctx context.Context, env *Env, file backup.Stored, keeping backup.Destination) (backup.Saved, error) {
 	ctx, cancel := context.WithTimeout(ctx, slowScriptTimeout)
 	defer cancel()
-	token, err := env.run(ctx, s.Host, scriptTimeout, "cat "+remote.Quote(s.Data.Token())+" || :")
+	token, err := env.run(ctx, s.Host, scriptTimeout, "cat "+shell.Quote(s.Data.Token())+" || :")
 	if err != nil {
 		return backup.Saved{}, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 // KeepTokens stores the old token, and then the new one unless the inventory holds it.
@@ -94,7 +95,7 @@ func (c ChangeToken) complete(ctx context.Context, env *Env, report reporter) er
 func (c ChangeToken) ready(ctx context.Context, env *Env) error {
 	state, err := env.run(ctx, c.Host, scriptTimeout, fmt.Sprintf(`set -e
 [ ! -f %[1]s ] || cmp -s %[1]s %[2]s || { cp -p %[1]s %[2]s.part && mv %[2]s.part %[2]s; } || { rm -f %[2]s.part; exit 1; }
-systemctl is-active %[3]s || systemctl --no-block start %[3]s`, passwordsBackup, remote.Quote(c.Data.Passwords()), rke2.ServerUnit))
+systemctl is-active %[3]s || systemctl --no-block start %[3]s`, passwordsBackup, shell.Quote(c.Data.Passwords()), rke2.ServerUnit))
 	if state = strings.TrimSpace(state); err == nil && state != "active" {
 		return fmt.Errorf("%s is %s", rke2.ServerUnit, state)
 	}
@@ -115,15 +116,15 @@ func (c ChangeToken) ask(ctx context.Context, env *Env, report reporter) error {
 	_, err = env.run(ctx, c.Host, scriptTimeout, fmt.Sprintf(`set -e
 if [ -f %[1]s ]; then cp -p %[1]s %[2]s; else cp -p %[2]s %[1]s.part && mv %[1]s.part %[1]s || { rm -f %[1]s.part; exit 1; }; fi
 printf '%%s\n' %[3]s %[4]s | curl -q -fsS --noproxy '*' -m 120 --cacert %[5]s -X PUT -K - https://127.0.0.1:%[6]d/v1-rke2/token >&2`,
-		passwordsBackup, remote.Quote(c.Data.Passwords()), remote.Quote(remote.CurlOption("user", "server:"+c.Old)),
-		remote.Quote(remote.CurlOption("data-raw", string(body))), remote.Quote(c.Data.ServerCA()), rke2.SupervisorPort))
+		passwordsBackup, shell.Quote(c.Data.Passwords()), shell.Quote(remote.CurlOption("user", "server:"+c.Old)),
+		shell.Quote(remote.CurlOption("data-raw", string(body))), shell.Quote(c.Data.ServerCA()), rke2.SupervisorPort))
 	if err != nil {
 		return fmt.Errorf("%w\nSee 'journalctl -u %s' there. Restart no server before this command has been run again.", err, rke2.ServerUnit)
 	}
 	return env.awaitBriefly(ctx, report, func(ctx context.Context) error {
 		done, err := c.done(ctx, env)
 		if err == nil && !done && len(c.Members) > 0 {
-			return poll.Hopeless(errors.New("RKE2 reported success, but the datastore does not have the new token"))
+			return poll.Permanent(errors.New("RKE2 reported success, but the datastore does not have the new token"))
 		}
 		return err
 	})
@@ -134,7 +135,7 @@ printf '%%s\n' %[3]s %[4]s | curl -q -fsS --noproxy '*' -m 120 --cacert %[5]s -X
 // which RKE2 writes in the same request.
 func (c ChangeToken) done(ctx context.Context, env *Env) (bool, error) {
 	if len(c.Members) == 0 {
-		token, err := env.run(ctx, c.Host, scriptTimeout, "cat "+remote.Quote(c.Data.Token()))
+		token, err := env.run(ctx, c.Host, scriptTimeout, "cat "+shell.Quote(c.Data.Token()))
 		_, password := rke2.SplitToken(token)
 		return password == c.New, err
 	}

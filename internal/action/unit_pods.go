@@ -25,7 +25,7 @@ type startFailure struct{ error }
 func (u NodeUnit) readStart(ctx context.Context, env *Env) (observe.Start, error) {
 	start, err := observe.ReadStart(ctx, env.Hosts[u.Host], u.Unit, u.Data)
 	if failure := start.Failure(); failure != nil {
-		err = poll.Hopeless(startFailure{failure})
+		err = poll.Permanent(startFailure{failure})
 	}
 	return start, err
 }
@@ -43,7 +43,7 @@ func withPodsDown(ctx context.Context, env *Env, units []NodeUnit) (down []NodeU
 	asker := iter.Mapper[NodeUnit, error]{MaxGoroutines: rke2.MostAgentJoins}
 	for i, err := range asker.Map(units, func(u *NodeUnit) error { return u.podsRun(ctx, env) }) {
 		if failure, failed := errors.AsType[startFailure](err); failed {
-			return units, poll.Hopeless(startFailure{fmt.Errorf("%s: %w", units[i].Host, failure)})
+			return units, poll.Permanent(startFailure{fmt.Errorf("%s: %w", units[i].Host, failure)})
 		} else if err != nil {
 			down, reason = append(down, units[i]), fmt.Errorf("%s: %w", units[i].Host, err)
 		}

@@ -10,8 +10,8 @@ import (
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/record"
-	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 const (
@@ -58,7 +58,7 @@ func (w *unitWatch) order(ctx context.Context, rotating *RotateCertificates, onc
 	restart := "systemctl --no-block restart " + w.unit
 	if rotating != nil {
 		// Neither a lost link nor a failure may leave the unit stopped.
-		restart = "(" + install.Uncut("restart", fmt.Sprintf("set -e\ntrap 'systemctl --no-block start %[1]s' EXIT\nsystemctl stop %[1]s\n%[2]s\n", w.unit, rotating.command())) + ")"
+		restart = "(" + install.Detached("restart", fmt.Sprintf("set -e\ntrap 'systemctl --no-block start %[1]s' EXIT\nsystemctl stop %[1]s\n%[2]s\n", w.unit, rotating.command())) + ")"
 	}
 	// The reload that enabling asks for holds up systemd, so it waits until RKE2 is under way.
 	_, err := w.env.run(ctx, w.host, scriptTimeout, fmt.Sprintf(`set -e
@@ -67,7 +67,7 @@ systemctl is-enabled --quiet %[1]s || { systemctl enable --quiet --no-reload %[1
 systemctl reset-failed %[1]s 2>/dev/null || :
 if [ "$(systemctl show -p InvocationID --value %[1]s)" = %[2]s ]; then %[3]s; else systemctl --no-block start %[1]s; fi
 %[4]s
-if [ -n "$enabled" ]; then sleep 1; systemctl daemon-reload; fi`, w.unit, remote.Quote(w.replaced), restart, optionalRecord(onceOrdered)))
+if [ -n "$enabled" ]; then sleep 1; systemctl daemon-reload; fi`, w.unit, shell.Quote(w.replaced), restart, optionalRecord(onceOrdered)))
 	return err
 }
 
@@ -98,7 +98,7 @@ func (w *unitWatch) active(ctx context.Context) error {
 		}
 	}
 	if idle {
-		return poll.Hopeless(fmt.Errorf("%s is %s, and systemd is not starting it", w.unit, unit.State))
+		return poll.Permanent(fmt.Errorf("%s is %s, and systemd is not starting it", w.unit, unit.State))
 	}
 	if w.awaited == "" {
 		return fmt.Errorf("%s is starting", w.unit)
@@ -117,12 +117,12 @@ func (w *unitWatch) diagnose(ctx context.Context) error {
 func (w *unitWatch) readJournal(ctx context.Context) error {
 	w.lastRead = time.Now()
 	journal, err := w.env.run(ctx, w.host, scriptTimeout,
-		fmt.Sprintf("journalctl -q -o cat --since @%s _SYSTEMD_INVOCATION_ID=%s | tail -n 300", remote.Quote(w.since), remote.Quote(w.invocation)))
+		fmt.Sprintf("journalctl -q -o cat --since @%s _SYSTEMD_INVOCATION_ID=%s | tail -n 300", shell.Quote(w.since), shell.Quote(w.invocation)))
 	if err != nil {
 		return err
 	}
 	if line, fatal, found := rke2.FindFatal(journal); found && (!fatal.MayPass || time.Since(w.began) >= pullPatience) {
-		return poll.Hopeless(fmt.Errorf("%s cannot start: %s.\nIt logged: %s", w.unit, fatal.Cause, rke2.LogMessage(line)))
+		return poll.Permanent(fmt.Errorf("%s cannot start: %s.\nIt logged: %s", w.unit, fatal.Cause, rke2.LogMessage(line)))
 	}
 	w.awaited = rke2.Awaited(journal)
 	if time.Since(w.podsRead) < podsInterval && !strings.Contains(journal, rke2.KubeletFailedText) {
@@ -136,7 +136,7 @@ func (w *unitWatch) readJournal(ctx context.Context) error {
 // withLog adds to a failure the last lines that the unit has logged since the watch began.
 func (w *unitWatch) withLog(ctx context.Context, cause error) error {
 	journal, err := w.env.run(ctx, w.host, 15*time.Second,
-		fmt.Sprintf("journalctl -q -o cat --since @%s -u %s | tail -n %d", remote.Quote(w.since), w.unit, journalLinesShown))
+		fmt.Sprintf("journalctl -q -o cat --since @%s -u %s | tail -n %d", shell.Quote(w.since), w.unit, journalLinesShown))
 	if err != nil || journal == "" {
 		return cause
 	}

@@ -96,7 +96,7 @@ func (s *View) Health(local observe.Local, mask func(string) string) HealthRepor
 		if n.Object != nil && n.Object.Cordoned {
 			report.Notes = append(report.Notes, n.Host+" is cordoned")
 		}
-		if len(n.Record().RestartOwed) > 0 {
+		if len(n.Record().RestartPending) > 0 {
 			report.Notes = append(report.Notes, n.Host+" is owed a restart; converge does it")
 		}
 	}

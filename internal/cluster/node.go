@@ -83,7 +83,7 @@ func (n *Node) Record() record.Record {
 	return *n.Live.Record
 }
 
-func (n *Node) Bootstrapping() bool { return n.Record().Founding }
+func (n *Node) Bootstrapping() bool { return n.Record().Bootstrapping }
 
 // HoldsCluster reports whether the cluster's state can be had through this host.
 func (n *Node) HoldsCluster() bool {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
@@ -162,7 +162,7 @@ func (s *View) DeliveredAddons() map[string]observe.File {
 	delivered := map[string]observe.File{}
 	for _, n := range slices.Backward(pick.Where(s.ControlPlane(), func(n *Node) bool { return n.Status == Member })) {
 		for file, content := range n.Live.Files {
-			if name, is := addons.NameOf(path.Base(file)); is && file == n.ManifestPath(path.Base(file)) && addons.Managed(content.Content) {
+			if name, is := addon.NameOf(path.Base(file)); is && file == n.ManifestPath(path.Base(file)) && addon.Managed(content.Content) {
 				delivered[name] = content
 			}
 		}

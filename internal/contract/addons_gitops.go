@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/contract/table"
 )
 
@@ -20,7 +20,7 @@ func (a *addonReader) readGitOps() {
 	if e.fields == nil || !e.require("tool", "repository") {
 		return
 	}
-	g := addons.GitOps{
+	g := addon.GitOps{
 		Tool: e.text("tool", table.Text), Repository: e.text("repository", table.Text),
 		Revision: cmp.Or(e.text("revision", table.Text), "main"), Path: cmp.Or(e.text("path", table.Text), "."),
 		Username: e.text("username", table.Text), Password: e.secret("password"), SSHKey: e.secret("ssh_key"), KnownHosts: e.text("known_hosts", table.Block),
@@ -29,14 +29,14 @@ func (a *addonReader) readGitOps() {
 	overSSH := scp != nil || strings.HasPrefix(g.Repository, "ssh://")
 	_, isNumber := e.fields["revision"].(float64)
 	switch {
-	case g.Tool != addons.ArgoCD && g.Tool != addons.Flux:
+	case g.Tool != addon.ArgoCD && g.Tool != addon.Flux:
 		e.refuse("tool must be argocd or flux")
 		return
 	case !overSSH && !strings.HasPrefix(g.Repository, "https://") && !strings.HasPrefix(g.Repository, "http://"):
 		e.refuse("repository must be an https:// or ssh:// URL, or user@host:path")
 	case overSSH != (g.SSHKey != "") || overSSH && g.Password != "":
 		e.refuse("a repository over SSH needs ssh_key, and one over HTTPS takes username and password")
-	case overSSH && g.Tool == addons.Flux && g.KnownHosts == "":
+	case overSSH && g.Tool == addon.Flux && g.KnownHosts == "":
 		e.refuse("needs known_hosts, since Flux trusts no SSH host by itself")
 	case isNumber:
 		e.refuse("revision must be in quotes, since YAML reads 1.10 as 1.1")
@@ -44,7 +44,7 @@ func (a *addonReader) readGitOps() {
 	if g.Password != "" {
 		g.Username = cmp.Or(g.Username, "git") // a token goes with any name
 	}
-	if scp != nil && g.Tool == addons.Flux {
+	if scp != nil && g.Tool == addon.Flux {
 		g.Repository = "ssh://" + scp[1] + "/" + scp[2]
 	}
 	tool := a.find(g.Tool)
@@ -52,21 +52,21 @@ func (a *addonReader) readGitOps() {
 		tool = a.add(fromCatalogue(e, g.Tool, g.Tool))
 		tool.onRequest = true
 	}
-	listed, _ := addons.Catalogue(g.Tool)
+	listed, _ := addon.Catalogue(g.Tool)
 	if g.Namespace = listed.Namespace; tool.chart != nil {
 		g.Namespace = tool.chart.Namespace
-		if g.Tool == addons.ArgoCD && g.KnownHosts != "" {
+		if g.Tool == addon.ArgoCD && g.KnownHosts != "" {
 			tool.chart.Values = merged(tree{"configs": tree{"ssh": tree{"extraHosts": g.KnownHosts}}}, tool.chart.Values)
 		}
 	}
 	objects, err := g.Objects()
-	a.addObjects(e, addons.RootAddon, objects, err, appendNew([]string{g.Tool}, e.words("needs")...)...).onRequest = true
+	a.addObjects(e, addon.RootAddon, objects, err, appendNew([]string{g.Tool}, e.words("needs")...)...).onRequest = true
 }
 
 func (a *addonReader) readIngressPolicy() {
 	const name, required = "ingress-policy", "required_annotations"
 	e := a.shared.entryOf(policyVariable, "require_class", required, "enforce")
-	a.policy = addons.IngressPolicy{RequireClass: e.on("require_class"), Annotations: map[string]string{}}
+	a.policy = addon.IngressPolicy{RequireClass: e.on("require_class"), Annotations: map[string]string{}}
 	if _, withValues := spelled(e.fields[required]).(tree); withValues {
 		a.policy.Annotations = e.entry(required).texts()
 	} else {
@@ -86,11 +86,11 @@ func (a *addonReader) readIngressPolicy() {
 	case enforce == "admission_policy":
 		objects, err := a.policy.AdmissionPolicy()
 		a.addObjects(e, name, objects, err)
-	case enforce == addons.Kyverno:
+	case enforce == addon.Kyverno:
 		objects, err := a.policy.KyvernoPolicy()
 		// Kyverno may also be there by other means.
-		if d := a.addObjects(e, name, objects, err); a.find(addons.Kyverno) != nil {
-			d.needs = []string{addons.Kyverno}
+		if d := a.addObjects(e, name, objects, err); a.find(addon.Kyverno) != nil {
+			d.needs = []string{addon.Kyverno}
 		}
 	default:
 		e.refuse("enforce must be admission_policy, kyverno or none")

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/pick"
 )
@@ -67,8 +67,8 @@ func (a *addonReader) readMetalLB(d *draft) {
 		r.assert("metallb_enabled", "with kube_proxy_mode: ipvs every node answers ARP for MetalLB's addresses").instead("Set kube_proxy_strict_arp: true.")
 	}
 	if len(m.objects) > 0 {
-		objects, err := addons.NewObjects(m.objects...)
-		a.addObjects(e, addons.MetalLBPools, objects, err, d.name)
+		objects, err := addon.NewObjects(m.objects...)
+		a.addObjects(e, addon.MetalLBPools, objects, err, d.name)
 	}
 }
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-rke2/drover/internal/addons"
-	"github.com/drover-rke2/drover/internal/addons/disk"
+	"github.com/drover-rke2/drover/internal/addon"
+	"github.com/drover-rke2/drover/internal/addon/disk"
 	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -35,9 +35,9 @@ type draft struct {
 	name string
 	// from is where a finding about it belongs.
 	from    entry
-	objects []addons.Object
+	objects []addon.Object
 	// chart is set for a release, and configures for the values of a packaged chart.
-	chart             *addons.Chart
+	chart             *addon.Chart
 	configures        string
 	needs             []string
 	onRequest, noWait bool
@@ -48,7 +48,7 @@ type addonReader struct {
 	*translator
 	files  disk.Reader
 	drafts []*draft
-	policy addons.IngressPolicy
+	policy addon.IngressPolicy
 	// off holds the entries that are not enabled.
 	off []string
 }
@@ -70,7 +70,7 @@ func (t *translator) readOwnAddons() {
 		return
 	}
 	var err error
-	if t.cluster.Addons, err = addons.Order(list); err != nil {
+	if t.cluster.Addons, err = addon.Order(list); err != nil {
 		t.shared.refuse(addonsVariable, "%v", err)
 	}
 }
@@ -115,7 +115,7 @@ func (a *addonReader) add(d *draft) *draft {
 }
 
 // addObjects adds an add-on of objects that drover has built.
-func (a *addonReader) addObjects(from entry, name string, objects []addons.Object, err error, needs ...string) *draft {
+func (a *addonReader) addObjects(from entry, name string, objects []addon.Object, err error, needs ...string) *draft {
 	if err != nil {
 		from.refuse("%v", err)
 	}
@@ -123,7 +123,7 @@ func (a *addonReader) addObjects(from entry, name string, objects []addons.Objec
 }
 
 func fromCatalogue(from entry, name, listed string) *draft {
-	chart, _ := addons.Catalogue(listed)
+	chart, _ := addon.Catalogue(listed)
 	return &draft{name: name, from: from, chart: &chart}
 }
 
@@ -160,7 +160,7 @@ func (a *addonReader) readEntries() {
 
 // readSource returns nil for an entry that it refuses.
 func (a *addonReader) readSource(e entry, name string, sources []string) *draft {
-	if _, listed := addons.Catalogue(name); listed && len(sources) == 0 {
+	if _, listed := addon.Catalogue(name); listed && len(sources) == 0 {
 		sources = []string{"catalogue"}
 	}
 	if len(sources) != 1 {
@@ -185,7 +185,7 @@ func (a *addonReader) readSource(e entry, name string, sources []string) *draft 
 		d.objects, err = a.files.Kustomize(location)
 	case "chart_config":
 		d.configures = location
-		d.objects, err = addons.ChartConfig(location, a.layerValues(e, a.all[table.Sink(location)]))
+		d.objects, err = addon.ChartConfig(location, a.layerValues(e, a.all[table.Sink(location)]))
 		if !slices.Contains(packagedCharts, location) {
 			e.refuse("RKE2 packages no chart %s", location).instead(Suggest(location, packagedCharts, "They are "+strings.Join(packagedCharts, ", ")+"."))
 		} else if slices.Contains(a.cluster.UnmanagedCharts, location) {
@@ -193,14 +193,14 @@ func (a *addonReader) readSource(e entry, name string, sources []string) *draft 
 		}
 	case "catalogue":
 		location = cmp.Or(location, name)
-		if names := addons.CatalogueNames(); !slices.Contains(names, location) {
+		if names := addon.CatalogueNames(); !slices.Contains(names, location) {
 			e.refuse("the catalogue has no %s", location).instead(Suggest(location, names, "It has "+strings.Join(names, ", ")+"."))
 			return nil
 		}
 		d = fromCatalogue(e, name, location)
 		a.readRelease(e, d.chart)
 	case "chart":
-		d.chart = &addons.Chart{Name: location, Namespace: name}
+		d.chart = &addon.Chart{Name: location, Namespace: name}
 		a.readRelease(e, d.chart)
 		err = a.locateChart(d.chart)
 	}
@@ -218,7 +218,7 @@ var packagedCharts = strings.Fields(`harvester-cloud-provider harvester-csi-driv
 	rke2-security-responder rke2-snapshot-controller rke2-snapshot-controller-crd rke2-snapshot-validation-webhook rke2-traefik rke2-traefik-crd`)
 
 // locateChart packs a chart that is on the disk, and wants a version of any other.
-func (a *addonReader) locateChart(chart *addons.Chart) (err error) {
+func (a *addonReader) locateChart(chart *addon.Chart) (err error) {
 	switch isURL := strings.HasPrefix(chart.Name, "https://") || strings.HasPrefix(chart.Name, "http://"); {
 	case isURL: // it names its own version
 	case chart.Repo != "" || strings.HasPrefix(chart.Name, "oci://"):
@@ -235,7 +235,7 @@ func (a *addonReader) locateChart(chart *addons.Chart) (err error) {
 }
 
 // readRelease lays an entry's settings over a chart's.
-func (a *addonReader) readRelease(e entry, chart *addons.Chart) {
+func (a *addonReader) readRelease(e entry, chart *addon.Chart) {
 	if repo := e.text("repo", table.URL); repo != "" {
 		name := chart.Name[strings.LastIndex(chart.Name, "/")+1:]
 		if chart.Name, chart.Repo = name, repo; strings.HasPrefix(repo, "oci://") {

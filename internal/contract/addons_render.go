@@ -4,24 +4,24 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
 // render refuses an object with two owners, and an Ingress that offends against the policy.
-func (a *addonReader) render(secrets []string) []addons.Addon {
+func (a *addonReader) render(secrets []string) []addon.Addon {
 	if len(a.drafts) == 0 {
 		return nil
 	}
 	owners := map[string]string{}
 	for _, file := range a.cluster.Manifests {
-		objects, _ := addons.Parse(file.Content) // what does not parse owns nothing
+		objects, _ := addon.Parse(file.Content) // what does not parse owns nothing
 		for _, object := range objects {
 			owners[object.Ref().Key()] = "drover's " + file.Path
 		}
 	}
-	var list []addons.Addon
+	var list []addon.Addon
 	for _, d := range a.drafts {
 		var err error
 		if d.chart != nil {
@@ -32,20 +32,20 @@ func (a *addonReader) render(secrets []string) []addons.Addon {
 		for _, object := range d.objects {
 			a.checkObject(d, object, owners)
 		}
-		addon, renderErr := addons.New(d.name, d.objects, secrets)
+		made, renderErr := addon.New(d.name, d.objects, secrets)
 		if err = errors.Join(err, renderErr); err != nil {
 			d.from.refuse("%v", err)
 			continue
 		}
-		addon.Needs = slices.DeleteFunc(d.needs, func(need string) bool { return slices.Contains(a.off, need) && a.find(need) == nil })
-		addon.OnRequest, addon.NoWait = d.onRequest, d.noWait
+		made.Needs = slices.DeleteFunc(d.needs, func(need string) bool { return slices.Contains(a.off, need) && a.find(need) == nil })
+		made.OnRequest, made.NoWait = d.onRequest, d.noWait
 		if d.configures != "" {
 			// The file also goes with the other chart configs, since a CNI needs its values before the first start.
-			addon.File = addons.ConfigFileOf(d.configures)
-			a.cluster.Manifests = append(a.cluster.Manifests, rke2.File{Path: addon.File, Mode: 0o600, Content: addon.Content})
+			made.File = addon.ConfigFileOf(d.configures)
+			a.cluster.Manifests = append(a.cluster.Manifests, rke2.File{Path: made.File, Mode: 0o600, Content: made.Content})
 			delete(a.all, table.Sink(d.configures))
 		}
-		list = append(list, addon)
+		list = append(list, made)
 	}
 	for _, addon := range list {
 		for _, need := range addon.Needs {
@@ -57,19 +57,19 @@ func (a *addonReader) render(secrets []string) []addons.Addon {
 	return list
 }
 
-func (a *addonReader) checkObject(d *draft, object addons.Object, owners map[string]string) {
+func (a *addonReader) checkObject(d *draft, object addon.Object, owners map[string]string) {
 	ref := object.Ref()
-	packaged := ref.Namespace == addons.SystemNamespace && slices.Contains(packagedCharts, ref.Name)
+	packaged := ref.Namespace == addon.SystemNamespace && slices.Contains(packagedCharts, ref.Name)
 	switch owner := owners[ref.Key()]; {
 	case owner == "the add-on "+d.name:
 		d.from.refuse("has %s twice", ref)
 	case owner != "":
 		d.from.refuse("%s is also in %s", ref, owner).instead("An object has one owner: keep it in one of the two.")
-	case packaged && ref.Is(addons.KindChart):
+	case packaged && ref.Is(addon.KindChart):
 		d.from.refuse("%s is RKE2's own", ref).instead("Give it values with chart_config.")
-	case packaged && ref.Is(addons.KindChartConfig) && d.configures == "" && len(a.all[table.Sink(ref.Name)]) > 0:
+	case packaged && ref.Is(addon.KindChartConfig) && d.configures == "" && len(a.all[table.Sink(ref.Name)]) > 0:
 		d.from.refuse("%s is also made from the inventory's variables", ref).instead("Give it values with chart_config, which lays them over those.")
-	case ref.Key() == (addons.Ref{APIVersion: "v1", Kind: "ConfigMap", Namespace: addons.SystemNamespace, Name: addons.LedgerName}).Key():
+	case ref.Key() == (addon.Ref{APIVersion: "v1", Kind: "ConfigMap", Namespace: addon.SystemNamespace, Name: addon.LedgerName}).Key():
 		d.from.refuse("%s is drover's ledger", ref)
 	}
 	owners[ref.Key()] = "the add-on " + d.name

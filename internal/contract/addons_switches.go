@@ -5,34 +5,34 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
 // readSwitches serves Kubespray's switches from the catalogue. The rows with a target have already set their values.
 func (a *addonReader) readSwitches() {
-	if d := a.switched("cert_manager", addons.CertManager, "v"); d != nil {
+	if d := a.switched("cert_manager", addon.CertManager, "v"); d != nil {
 		a.readCertManager(d)
 	}
-	if d := a.switched("metallb", addons.MetalLB, ""); d != nil {
+	if d := a.switched("metallb", addon.MetalLB, ""); d != nil {
 		a.readMetalLB(d)
 	}
-	if d := a.switched("argocd", addons.ArgoCD, ""); d != nil && a.shared.given("argocd_admin_password") {
+	if d := a.switched("argocd", addon.ArgoCD, ""); d != nil && a.shared.given("argocd_admin_password") {
 		// The salt is fixed for a cluster, so that each run renders the same.
-		hash := addons.Bcrypt(a.shared.Text("argocd_admin_password"), a.cluster.Name+" "+a.shared.Text("kube_pods_subnet"))
+		hash := addon.Bcrypt(a.shared.Text("argocd_admin_password"), a.cluster.Name+" "+a.shared.Text("kube_pods_subnet"))
 		a.keepSecret(hash)
 		d.setValues(tree{"configs": tree{"secret": tree{"argocdServerAdminPassword": hash, "argocdServerAdminPasswordMtime": "2000-01-01T00:00:00Z"}}})
 	}
-	if d := a.switched("local_path_provisioner", addons.LocalPath, ""); d != nil {
+	if d := a.switched("local_path_provisioner", addon.LocalPath, ""); d != nil {
 		root := cmp.Or(a.shared.Text("local_path_provisioner_claim_root"), "/opt/local-path-provisioner")
 		d.setValues(tree{"nodePathMap": []any{tree{"node": "DEFAULT_PATH_FOR_NON_LISTED_NODES", "paths": []any{root}}}})
 	}
-	if d := a.switched("gateway_api", addons.GatewayAPI, ""); d != nil && (a.shared.Text("gateway_api_channel") == "experimental" || a.shared.On("gateway_api_experimental_channel")) {
+	if d := a.switched("gateway_api", addon.GatewayAPI, ""); d != nil && (a.shared.Text("gateway_api_channel") == "experimental" || a.shared.On("gateway_api_experimental_channel")) {
 		d.setValues(tree{"gatewayAPI": false, "gatewayAPIExperimental": true})
 	}
-	a.switched("node_feature_discovery", addons.NodeFeatures, "")
-	a.switched("prometheus_operator_crds", addons.PrometheusCRDs, "")
+	a.switched("node_feature_discovery", addon.NodeFeatures, "")
+	a.switched("prometheus_operator_crds", addon.PrometheusCRDs, "")
 }
 
 // switched adds the chart of a switch that is on, with the family's namespace and version where the table translates those.

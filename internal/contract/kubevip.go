@@ -8,14 +8,14 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
 const (
 	kubeVIP         = "kube-vip"
-	systemNamespace = addons.SystemNamespace
+	systemNamespace = addon.SystemNamespace
 )
 
 // virtualAddress is the address that kube-vip holds for the control plane.

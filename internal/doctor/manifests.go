@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	systemNamespace = addons.SystemNamespace
+	systemNamespace = addon.SystemNamespace
 	skipSuffix      = ".skip"
 )
 
@@ -59,7 +59,7 @@ func (e *exam) manifestNext(file string, holder *spec.Node) (next Command, ours 
 	if ours {
 		return e.drover("plan"), true
 	}
-	if _, isAddon := addons.NameOf(file); isAddon {
+	if _, isAddon := addon.NameOf(file); isAddon {
 		return e.drover("addons", "plan"), true
 	}
 	return onHost(holder.Host, "cat", whole), false

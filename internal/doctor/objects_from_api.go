@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/pick"
 )
 
@@ -55,9 +55,9 @@ func newWorkload(kind string, object metav1.Object, selector *metav1.LabelSelect
 	annotations := object.GetAnnotations()
 	return &Workload{
 		Kind: kind, Name: nameOf(object), Created: object.GetCreationTimestamp().Time, App: object.GetLabels()["app.kubernetes.io/name"],
-		Release: annotations[addons.ReleaseNameKey], Selector: metav1.FormatLabelSelector(selector),
+		Release: annotations[addon.ReleaseNameKey], Selector: metav1.FormatLabelSelector(selector),
 		Account: cmp.Or(pod.ServiceAccountName, "default"), Secrets: neededSecrets(pod),
-		Addon: addons.ManifestOf(func(key string) string { return annotations[key] }),
+		Addon: addon.ManifestOf(func(key string) string { return annotations[key] }),
 	}
 }
 

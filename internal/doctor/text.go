@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/drover-rke2/drover/internal/pick"
-	"github.com/drover-rke2/drover/internal/remote"
+	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -55,7 +55,7 @@ func commandLine(argv ...string) string {
 	quoted := slices.Clone(argv)
 	for i, word := range argv {
 		if !plainWord.MatchString(word) {
-			quoted[i] = remote.Quote(word)
+			quoted[i] = shell.Quote(word)
 		}
 	}
 	return strings.Join(quoted, " ")

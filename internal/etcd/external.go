@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 // ReadExternal returns a key's value in the external etcd that a server's config names, or nothing if it lacks the key.
@@ -24,7 +25,7 @@ func ReadExternal(ctx context.Context, host Host, config rke2.Config, key string
 	var failures []error
 	for _, endpoint := range config.Words("datastore-endpoint") {
 		request := append(slices.Clip(options), remote.CurlOption("url", strings.TrimSuffix(endpoint, "/")+"/v3/kv/range"))
-		output, err := host.Run(ctx, "printf '%s\\n' "+remote.Quote(strings.Join(request, "\n"))+" | curl -q -fgsS -m 10 -K -")
+		output, err := host.Run(ctx, "printf '%s\\n' "+shell.Quote(strings.Join(request, "\n"))+" | curl -q -fgsS -m 10 -K -")
 		var answer struct{ Kvs []struct{ Value []byte } }
 		if err == nil {
 			err = json.Unmarshal(output, &answer)

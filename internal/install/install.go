@@ -46,8 +46,8 @@ func UninstallScript(prefix string, data rke2.DataDir, files []string) string {
 // stepsDir is on a tmpfs, so a power cut leaves no script or log behind, and a full disk is no obstacle.
 const stepsDir = "/run/drover"
 
-// Uncut runs a script as the transient unit drover-NAME, so that a lost connection cannot cut it in half.
+// Detached runs a script as the transient unit drover-NAME, so that a lost connection cannot cut it in half.
 // It first awaits a unit of that name from an earlier run; the script must then find nothing left to do.
-func Uncut(name, text string) string {
+func Detached(name, text string) string {
 	return script("transient-unit", shell.Vars{"step": stepsDir + "/" + name, "step_unit": "drover-" + name, "step_text": text})
 }

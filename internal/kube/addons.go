@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
@@ -25,37 +25,37 @@ import (
 const objectsAtOnce = 8
 
 // Ledger reads the add-on ledger. A cluster without one has an empty one.
-func (c *Client) Ledger(ctx context.Context) (addons.Ledger, error) {
+func (c *Client) Ledger(ctx context.Context) (addon.Ledger, error) {
 	ledger, _, err := c.readLedger(ctx)
 	return ledger, err
 }
 
-func (c *Client) readLedger(ctx context.Context) (addons.Ledger, *corev1.ConfigMap, error) {
-	stored, err := c.typed.CoreV1().ConfigMaps(addons.SystemNamespace).Get(ctx, addons.LedgerName, metav1.GetOptions{})
+func (c *Client) readLedger(ctx context.Context) (addon.Ledger, *corev1.ConfigMap, error) {
+	stored, err := c.typed.CoreV1().ConfigMaps(addon.SystemNamespace).Get(ctx, addon.LedgerName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return addons.Ledger{}, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: addons.LedgerName}}, nil
+		return addon.Ledger{}, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: addon.LedgerName}}, nil
 	} else if err != nil {
-		return addons.Ledger{}, nil, fmt.Errorf("read the add-on ledger: %w", err)
+		return addon.Ledger{}, nil, fmt.Errorf("read the add-on ledger: %w", err)
 	}
-	ledger, err := addons.ParseLedger(stored.Data[addons.LedgerKey])
+	ledger, err := addon.ParseLedger(stored.Data[addon.LedgerKey])
 	return ledger, stored, err
 }
 
 // Enter writes an add-on's entry into the ledger or, for nil, takes it out.
-func (c *Client) Enter(ctx context.Context, name string, entry *addons.Entry) error {
-	configMaps := c.typed.CoreV1().ConfigMaps(addons.SystemNamespace)
+func (c *Client) Enter(ctx context.Context, name string, entry *addon.Entry) error {
+	configMaps := c.typed.CoreV1().ConfigMaps(addon.SystemNamespace)
 	for {
 		ledger, stored, err := c.readLedger(ctx)
 		if err != nil {
 			return err
 		}
 		if ledger.Addons == nil {
-			ledger.Addons = map[string]addons.Entry{}
+			ledger.Addons = map[string]addon.Entry{}
 		}
 		if delete(ledger.Addons, name); entry != nil {
 			ledger.Addons[name] = *entry
 		}
-		stored.Data = map[string]string{addons.LedgerKey: ledger.Marshal()}
+		stored.Data = map[string]string{addon.LedgerKey: ledger.Marshal()}
 		if stored.ResourceVersion == "" {
 			_, err = configMaps.Create(ctx, stored, metav1.CreateOptions{})
 		} else {
@@ -72,18 +72,18 @@ func (c *Client) Enter(ctx context.Context, name string, entry *addons.Entry) er
 }
 
 // AddonRef names the Addon by which RKE2 tracks a file.
-func AddonRef(file string) addons.Ref {
-	return addons.Ref{APIVersion: "k3s.cattle.io/v1", Kind: "Addon", Namespace: addons.SystemNamespace, Name: rke2.AddonName(file)}
+func AddonRef(file string) addon.Ref {
+	return addon.Ref{APIVersion: "k3s.cattle.io/v1", Kind: "Addon", Namespace: addon.SystemNamespace, Name: rke2.AddonName(file)}
 }
 
 // ReadAddons reads the objects of those add-ons, and tries each that differs in a dry run. It changes nothing.
-func (c *Client) ReadAddons(ctx context.Context, ledger addons.Ledger, deliveries ...addons.Delivery) (*addons.State, error) {
-	state := &addons.State{Ledger: ledger, Found: map[string]addons.Found{}}
+func (c *Client) ReadAddons(ctx context.Context, ledger addon.Ledger, deliveries ...addon.Delivery) (*addon.State, error) {
+	state := &addon.State{Ledger: ledger, Found: map[string]addon.Found{}}
 	var mu sync.Mutex
 	reads := pool.New().WithMaxGoroutines(objectsAtOnce).WithContext(ctx).WithCancelOnError().WithFirstError()
 	for _, d := range deliveries {
-		lives := map[string]addons.Live{}
-		read := func(ref addons.Ref, look func(context.Context) (addons.Live, error)) {
+		lives := map[string]addon.Live{}
+		read := func(ref addon.Ref, look func(context.Context) (addon.Live, error)) {
 			reads.Go(func(ctx context.Context) error {
 				live, err := look(ctx)
 				if err != nil {
@@ -96,45 +96,45 @@ func (c *Client) ReadAddons(ctx context.Context, ledger addons.Ledger, deliverie
 			})
 		}
 		reads.Go(func(ctx context.Context) error {
-			addon, err := c.Get(ctx, AddonRef(d.File))
+			applied, err := c.Get(ctx, AddonRef(d.File))
 			mu.Lock()
 			defer mu.Unlock()
-			state.Found[d.Name] = addons.Found{Checksum: addon.Text("spec", "checksum"), Source: addon.Text("spec", "source"), Live: lives}
+			state.Found[d.Name] = addon.Found{Checksum: applied.Text("spec", "checksum"), Source: applied.Text("spec", "source"), Live: lives}
 			return err
 		})
 		for _, wanted := range d.Objects {
-			read(wanted.Ref(), func(ctx context.Context) (addons.Live, error) { return c.readWanted(ctx, d, wanted) })
+			read(wanted.Ref(), func(ctx context.Context) (addon.Live, error) { return c.readWanted(ctx, d, wanted) })
 		}
 		for _, ref := range d.Dropped(ledger) {
-			read(ref, func(ctx context.Context) (addons.Live, error) { return c.readDropped(ctx, ref) })
+			read(ref, func(ctx context.Context) (addon.Live, error) { return c.readDropped(ctx, ref) })
 		}
 	}
 	return state, reads.Wait()
 }
 
-func (c *Client) readWanted(ctx context.Context, d addons.Delivery, wanted addons.Object) (addons.Live, error) {
+func (c *Client) readWanted(ctx context.Context, d addon.Delivery, wanted addon.Object) (addon.Live, error) {
 	live, err := c.Try(ctx, wanted, d.Previous[wanted.Ref().Key()])
 	if owner := live.Object.Manifest(); err == nil && owner != "" && owner != rke2.AddonName(d.File) {
-		var addon addons.Object
-		addon, err = c.Get(ctx, AddonRef(owner))
-		live.Orphaned = addon == nil
+		var owning addon.Object
+		owning, err = c.Get(ctx, AddonRef(owner))
+		live.Orphaned = owning == nil
 	}
 	return live, err
 }
 
-func (c *Client) readDropped(ctx context.Context, ref addons.Ref) (live addons.Live, err error) {
+func (c *Client) readDropped(ctx context.Context, ref addon.Ref) (live addon.Live, err error) {
 	if live.Object, err = c.Get(ctx, ref); live.Object == nil {
 		return live, err
 	}
-	claims := addons.Ref{APIVersion: "v1", Kind: addons.KindClaim.Kind}
-	var held []addons.Object
+	claims := addon.Ref{APIVersion: "v1", Kind: addon.KindClaim.Kind}
+	var held []addon.Object
 	switch {
-	case ref.Is(addons.KindNamespace):
+	case ref.Is(addon.KindNamespace):
 		claims.Namespace = ref.Name
 		held, err = c.Select(ctx, claims, "")
-	case ref.Is(addons.KindChart):
-		held, err = c.releaseObjects(ctx, live.Object, claims, addons.Ref{APIVersion: addons.KindDefinition.Group + "/v1", Kind: addons.KindDefinition.Kind})
-		held = slices.DeleteFunc(held, func(o addons.Object) bool { return o.Annotation("helm.sh/resource-policy") == "keep" })
+	case ref.Is(addon.KindChart):
+		held, err = c.releaseObjects(ctx, live.Object, claims, addon.Ref{APIVersion: addon.KindDefinition.Group + "/v1", Kind: addon.KindDefinition.Kind})
+		held = slices.DeleteFunc(held, func(o addon.Object) bool { return o.Annotation("helm.sh/resource-policy") == "keep" })
 	}
 	for _, object := range held {
 		live.Holds = append(live.Holds, object.Ref())
@@ -143,28 +143,28 @@ func (c *Client) readDropped(ctx context.Context, ref addons.Ref) (live addons.L
 }
 
 // releaseObjects lists the objects of those kinds that a HelmChart's release has made.
-func (c *Client) releaseObjects(ctx context.Context, chart addons.Object, kinds ...addons.Ref) ([]addons.Object, error) {
-	var made []addons.Object
+func (c *Client) releaseObjects(ctx context.Context, chart addon.Object, kinds ...addon.Ref) ([]addon.Object, error) {
+	var made []addon.Object
 	for _, kind := range kinds {
 		objects, err := c.Select(ctx, kind, "app.kubernetes.io/managed-by=Helm")
 		if err != nil {
 			return nil, err
 		}
-		made = append(made, slices.DeleteFunc(objects, func(o addons.Object) bool {
-			return o.Annotation(addons.ReleaseNameKey) != chart.Ref().Name || o.Annotation(addons.ReleaseNamespaceKey) != releaseNamespace(chart)
+		made = append(made, slices.DeleteFunc(objects, func(o addon.Object) bool {
+			return o.Annotation(addon.ReleaseNameKey) != chart.Ref().Name || o.Annotation(addon.ReleaseNamespaceKey) != releaseNamespace(chart)
 		})...)
 	}
 	return made, nil
 }
 
-func releaseNamespace(chart addons.Object) string {
+func releaseNamespace(chart addon.Object) string {
 	return cmp.Or(chart.Text("spec", "targetNamespace"), chart.Ref().Namespace)
 }
 
 // ReleaseWorkloads lists the Deployments, DaemonSets and StatefulSets of a live HelmChart's release.
-func (c *Client) ReleaseWorkloads(ctx context.Context, chart addons.Object) ([]addons.Object, error) {
-	return c.releaseObjects(ctx, chart, pick.Map(addons.WorkloadKinds, func(kind string) addons.Ref {
-		return addons.Ref{APIVersion: "apps/v1", Kind: kind, Namespace: releaseNamespace(chart)}
+func (c *Client) ReleaseWorkloads(ctx context.Context, chart addon.Object) ([]addon.Object, error) {
+	return c.releaseObjects(ctx, chart, pick.Map(addon.WorkloadKinds, func(kind string) addon.Ref {
+		return addon.Ref{APIVersion: "apps/v1", Kind: kind, Namespace: releaseNamespace(chart)}
 	})...)
 }
 
@@ -174,8 +174,8 @@ var ErrManifestFails = errors.New("RKE2 reports")
 // ManifestProblem is nil once RKE2 has applied the file with that SHA-256. Otherwise it has RKE2's last complaint, if any.
 func (c *Client) ManifestProblem(ctx context.Context, file, checksum string) error {
 	ref := AddonRef(file)
-	addon, err := c.Get(ctx, ref)
-	if err != nil || addon.Text("spec", "checksum") == checksum {
+	applied, err := c.Get(ctx, ref)
+	if err != nil || applied.Text("spec", "checksum") == checksum {
 		return err
 	}
 	events, err := c.typed.CoreV1().Events(ref.Namespace).List(ctx, metav1.ListOptions{
@@ -196,12 +196,12 @@ func (c *Client) ManifestProblem(ctx context.Context, file, checksum string) err
 }
 
 // Disown takes RKE2's marks off a live object, so that no later file of the same name can delete it.
-func (c *Client) Disown(ctx context.Context, live addons.Object) error {
+func (c *Client) Disown(ctx context.Context, live addon.Object) error {
 	metadata := map[string]any{}
 	for _, part := range []string{"labels", "annotations"} {
 		marks := map[string]any{}
 		for key := range live.Map("metadata", part) {
-			if strings.HasPrefix(key, addons.TrackingPrefix) && key != addons.TrackingPrefix+"prune" {
+			if strings.HasPrefix(key, addon.TrackingPrefix) && key != addon.TrackingPrefix+"prune" {
 				marks[key], metadata[part] = nil, marks
 			}
 		}
@@ -217,6 +217,6 @@ func (c *Client) Disown(ctx context.Context, live addons.Object) error {
 
 // DeleteFirst reports whether an object must be gone before the others of its add-on are deleted:
 // Helm needs its Secrets to uninstall, and a custom object its controller to let go.
-func DeleteFirst(ref addons.Ref) bool {
-	return !scheme.Scheme.Recognizes(ref.GVK()) && !ref.Is(addons.KindDefinition)
+func DeleteFirst(ref addon.Ref) bool {
+	return !scheme.Scheme.Recognizes(ref.GVK()) && !ref.Is(addon.KindDefinition)
 }

@@ -129,7 +129,7 @@ func (e *evacuation) advance(ctx context.Context) error {
 	}); ctx.Err() != nil {
 		return ctx.Err()
 	} else if err != nil {
-		return poll.Hopeless(fmt.Errorf("%w: %w", ErrAPIDown, err))
+		return poll.Permanent(fmt.Errorf("%w: %w", ErrAPIDown, err))
 	}
 	gone := func(pod corev1.Pod) bool {
 		i := slices.IndexFunc(present, samePod(pod))
@@ -137,7 +137,7 @@ func (e *evacuation) advance(ctx context.Context) error {
 	}
 	e.left, e.unasked = slices.DeleteFunc(e.left, gone), slices.DeleteFunc(e.unasked, gone)
 	if len(e.left) > 0 && !e.NoKubelet && e.kubeletSilent(ctx) {
-		return poll.Hopeless(ErrKubeletDown)
+		return poll.Permanent(ErrKubeletDown)
 	}
 	return e.progress()
 }

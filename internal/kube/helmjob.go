@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 )
 
 const (
@@ -28,7 +28,7 @@ const (
 // HelmJob is the Job through which the Helm controller installs, or uninstalls, a HelmChart.
 type HelmJob struct {
 	// Chart is nil if there is no such HelmChart, and UID empty if it has no Job.
-	Chart addons.Object
+	Chart addon.Object
 	UID   string
 	// Problem is nil once the Job is complete. Failing says that it has failed too often to wait for.
 	Problem error
@@ -37,8 +37,8 @@ type HelmJob struct {
 	pod *corev1.Pod
 }
 
-func chartRef(namespace, name string) addons.Ref {
-	return addons.Ref{APIVersion: addons.KindChart.Group + "/v1", Kind: addons.KindChart.Kind, Namespace: namespace, Name: name}
+func chartRef(namespace, name string) addon.Ref {
+	return addon.Ref{APIVersion: addon.KindChart.Group + "/v1", Kind: addon.KindChart.Kind, Namespace: namespace, Name: name}
 }
 
 // HelmJob reads how the job of a HelmChart is doing.
@@ -117,7 +117,7 @@ func (c *Client) WithLog(ctx context.Context, job HelmJob, problem error) error 
 
 // Abandon deletes a live HelmChart and leaves its release installed. The controller passes over a chart that is
 // marked unmanaged, and the delete holds only for the very version that has lost its finalizer.
-func (c *Client) Abandon(ctx context.Context, chart addons.Object) error {
+func (c *Client) Abandon(ctx context.Context, chart addon.Object) error {
 	freed, err := c.Merge(ctx, chart.Ref(), map[string]any{"metadata": map[string]any{
 		"annotations": map[string]any{"helmcharts.helm.cattle.io/unmanaged": "true"}, "finalizers": nil,
 	}})

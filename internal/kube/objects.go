@@ -23,7 +23,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 )
 
 // errUnserved is a kind that the cluster does not have.
@@ -33,7 +33,7 @@ func (c *Client) request(verb string, segments ...string) *rest.Request {
 	return c.typed.Discovery().RESTClient().Verb(verb).AbsPath(segments...).SetHeader("Accept", "application/json").SetHeader("Content-Type", "application/json")
 }
 
-func send(ctx context.Context, request *rest.Request) (addons.Object, error) {
+func send(ctx context.Context, request *rest.Request) (addon.Object, error) {
 	result := request.Do(ctx)
 	if err := result.Error(); err != nil {
 		return nil, err
@@ -45,7 +45,7 @@ func send(ctx context.Context, request *rest.Request) (addons.Object, error) {
 }
 
 // resource finds where a kind is served. Only kinds that exist are remembered, since a run brings new ones.
-func (c *Client) resource(ctx context.Context, ref addons.Ref) (root string, resource metav1.APIResource, err error) {
+func (c *Client) resource(ctx context.Context, ref addon.Ref) (root string, resource metav1.APIResource, err error) {
 	if root = "/apis/" + ref.APIVersion; ref.GVK().Group == "" {
 		root = "/api/" + ref.APIVersion
 	}
@@ -75,7 +75,7 @@ func (c *Client) resource(ctx context.Context, ref addons.Ref) (root string, res
 }
 
 // collection is the path of an object's kind, in its namespace if the kind has them.
-func (c *Client) collection(ctx context.Context, ref addons.Ref) (string, error) {
+func (c *Client) collection(ctx context.Context, ref addon.Ref) (string, error) {
 	root, resource, err := c.resource(ctx, ref)
 	if resource.Namespaced {
 		root = path.Join(root, "namespaces", cmp.Or(ref.Namespace, metav1.NamespaceDefault))
@@ -84,9 +84,9 @@ func (c *Client) collection(ctx context.Context, ref addons.Ref) (string, error)
 }
 
 // Get returns an object, or nil if the cluster has neither it nor perhaps its kind.
-func (c *Client) Get(ctx context.Context, ref addons.Ref) (addons.Object, error) {
+func (c *Client) Get(ctx context.Context, ref addon.Ref) (addon.Object, error) {
 	collection, err := c.collection(ctx, ref)
-	var object addons.Object
+	var object addon.Object
 	if err == nil {
 		object, err = send(ctx, c.request("GET", collection, ref.Name))
 	}
@@ -97,7 +97,7 @@ func (c *Client) Get(ctx context.Context, ref addons.Ref) (addons.Object, error)
 }
 
 // Select lists the objects of a kind that match a label selector: in kind's namespace or, without one, in all.
-func (c *Client) Select(ctx context.Context, kind addons.Ref, selector string) ([]addons.Object, error) {
+func (c *Client) Select(ctx context.Context, kind addon.Ref, selector string) ([]addon.Object, error) {
 	root, resource, err := c.resource(ctx, kind)
 	if err != nil {
 		return nil, err
@@ -114,7 +114,7 @@ func (c *Client) Select(ctx context.Context, kind addons.Ref, selector string) (
 }
 
 // Delete deletes an object, and in the background those that it owns. A version, if given, must be the live one.
-func (c *Client) Delete(ctx context.Context, ref addons.Ref, version string) error {
+func (c *Client) Delete(ctx context.Context, ref addon.Ref, version string) error {
 	options := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
 	if version != "" {
 		options.Preconditions = &metav1.Preconditions{ResourceVersion: &version}
@@ -132,7 +132,7 @@ func (c *Client) Delete(ctx context.Context, ref addons.Ref, version string) err
 
 // Apply makes a live object, which may be nil, the wanted one. It returns nil if there was nothing to send.
 // Like RKE2 it merges three ways, so a field that has left previous is removed and one that others added stays.
-func (c *Client) Apply(ctx context.Context, wanted, previous, live addons.Object, dryRun bool) (addons.Object, error) {
+func (c *Client) Apply(ctx context.Context, wanted, previous, live addon.Object, dryRun bool) (addon.Object, error) {
 	ref := wanted.Ref()
 	collection, err := c.collection(ctx, ref)
 	if err != nil {
@@ -169,9 +169,9 @@ var echo = regexp.MustCompile(`Invalid value: "(\{|map\[)(?:[^"\\]|\\.)*": `)
 // withoutEcho drops the copy of the whole object, secrets included, with which the API server answers a bad patch.
 func withoutEcho(message string) string { return echo.ReplaceAllString(message, "") }
 
-func placeless(object addons.Object) addons.Object {
+func placeless(object addon.Object) addon.Object {
 	if object == nil {
-		return addons.Object{}
+		return addon.Object{}
 	}
 	object, metadata := maps.Clone(object), maps.Clone(object.Map("metadata"))
 	delete(metadata, "namespace")
@@ -179,9 +179,9 @@ func placeless(object addons.Object) addons.Object {
 	return object
 }
 
-func threeWayPatch(previous, wanted, live addons.Object) (types.PatchType, []byte, error) {
+func threeWayPatch(previous, wanted, live addon.Object) (types.PatchType, []byte, error) {
 	var texts [3][]byte
-	for i, object := range []addons.Object{previous, wanted, live} {
+	for i, object := range []addon.Object{previous, wanted, live} {
 		texts[i], _ = json.Marshal(object) // they came from JSON
 	}
 	// A field that the type lacks has no merge strategy. A plain patch lets the API server name it.
@@ -197,7 +197,7 @@ func threeWayPatch(previous, wanted, live addons.Object) (types.PatchType, []byt
 }
 
 // Merge sends a JSON merge patch, and returns the object after it.
-func (c *Client) Merge(ctx context.Context, ref addons.Ref, patch map[string]any) (addons.Object, error) {
+func (c *Client) Merge(ctx context.Context, ref addon.Ref, patch map[string]any) (addon.Object, error) {
 	collection, err := c.collection(ctx, ref)
 	if err != nil {
 		return nil, err
@@ -210,7 +210,7 @@ func (c *Client) Merge(ctx context.Context, ref addons.Ref, patch map[string]any
 }
 
 // Try reads an object, and has the API server judge the wanted one in a dry run.
-func (c *Client) Try(ctx context.Context, wanted, previous addons.Object) (live addons.Live, err error) {
+func (c *Client) Try(ctx context.Context, wanted, previous addon.Object) (live addon.Live, err error) {
 	if live.Object, err = c.Get(ctx, wanted.Ref()); err != nil {
 		return live, err
 	}

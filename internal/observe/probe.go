@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/prepare"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -52,7 +52,7 @@ func (q query) vars() shell.Vars {
 		"data": q.data, "server": q.server, "adopting": q.adopting, "checks": checks,
 		"manifests": q.data.Manifests(), "kubelet_drop_ins": path.Dir(q.data.KubeletDropIn()),
 		"tar_prefix": rke2.TarPrefix, "fallback_prefix": rke2.FallbackPrefix, "rpm_prefix": rke2.RPMPrefix,
-		"node_password": rke2.NodePasswordPath, "drop_ins": rke2.ConfigDropInDir, "addon_patterns": addons.FilePatterns,
+		"node_password": rke2.NodePasswordPath, "drop_ins": rke2.ConfigDropInDir, "addon_patterns": addon.FilePatterns,
 		"stage_dir": record.StageDir, "release_note": record.ReleasePath, "stamp_format": record.StampFormat,
 		"agent_note": record.AgentUpPath, "wants": "/etc/systemd/system/multi-user.target.wants", "unit_properties": UnitProperties,
 	}

@@ -5,7 +5,7 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/record"
@@ -31,7 +31,7 @@ type State struct {
 	// NewDatastore is read only while the inventory names another external datastore than a server has.
 	NewDatastore *DatastoreContent
 	// Addons is nil unless an API server answered and the operation concerns an add-on.
-	Addons *addons.State
+	Addons *addon.State
 	// Blocks holds, by node name, the disruption budgets that would hold up a drain. Only operations that drain read it.
 	Blocks map[string][]kube.Block
 	// Charts is read only while a host is configured by others, and is nil if no API server answered.

@@ -13,12 +13,12 @@ const (
 	longestPause = time.Second
 )
 
-type hopelessError struct{ error }
+type permanentError struct{ error }
 
-func (e hopelessError) Unwrap() error { return e.error }
+func (e permanentError) Unwrap() error { return e.error }
 
-// Hopeless marks a reason that waiting will not mend.
-func Hopeless(err error) error { return hopelessError{err} }
+// Permanent marks a reason that waiting will not mend.
+func Permanent(err error) error { return permanentError{err} }
 
 // Until calls check until it returns nil. Any other answer is the reason to keep waiting: it goes to waiting
 // whenever it changes, and the last one is in the error at the deadline. The time that a check takes counts
@@ -33,8 +33,8 @@ func Until(ctx context.Context, timeout time.Duration, waiting func(reason strin
 		if reason == nil {
 			return nil
 		}
-		if hopeless, ok := errors.AsType[hopelessError](reason); ok {
-			return hopeless.error
+		if permanent, ok := errors.AsType[permanentError](reason); ok {
+			return permanent.error
 		}
 		// A check that the deadline cut short says less than the one before it.
 		if last == nil || (limited.Err() == nil && reason.Error() != last.Error()) {

@@ -22,10 +22,10 @@ type Record struct {
 	Version int `json:"version"`
 	// Files holds the files that drover wrote, so that it can take away those no longer wanted.
 	Files map[string]File `json:"files,omitempty"`
-	// RestartOwed says why the running RKE2 is behind its files. It is written before they change.
-	RestartOwed []string `json:"restart_owed,omitempty"`
-	// Founding is set on the first server from before its first start until the cluster is up.
-	Founding bool `json:"founding,omitempty"`
+	// RestartPending says why the running RKE2 is behind its files. It is written before they change.
+	RestartPending []string `json:"restart_owed,omitempty"`
+	// Bootstrapping is set on the first server from before its first start until the cluster is up.
+	Bootstrapping bool `json:"founding,omitempty"`
 	// Disposable is set on the servers of a cluster that was bootstrapped as such.
 	Disposable bool `json:"disposable,omitempty"`
 	// TokenRotation is set on the servers from before the token changes until every node has it.

@@ -14,7 +14,7 @@ const formatOne = `{"version": 1, "files": {"/a": {"secret_lines": [2], "opaque"
 func TestFormatOneOpensWhole(t *testing.T) {
 	want := Record{
 		Version: 1, Files: map[string]File{"/a": {SecretLines: []int{2}, Opaque: true, Live: true}},
-		RestartOwed: []string{"/a changes"}, Founding: true, Disposable: true,
+		RestartPending: []string{"/a changes"}, Bootstrapping: true, Disposable: true,
 	}
 	for _, content := range [][]byte{[]byte(formatOne), want.Marshal()} {
 		got, err := Parse(content)

@@ -16,6 +16,8 @@ import (
 	"testing"
 	"testing/iotest"
 	"time"
+
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 const awkwardPassword = `it's "$(touch pwned)" \ %s`
@@ -240,7 +242,7 @@ func TestWriteFileScript(t *testing.T) {
 		}
 
 		leftover := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".drover-1")
-		run(t, host, "touch "+Quote(leftover)+"\n"+WriteFileScript(path, 0o600, []byte("old")))
+		run(t, host, "touch "+shell.Quote(leftover)+"\n"+WriteFileScript(path, 0o600, []byte("old")))
 		stdout, err := host.Run(t.Context(), "set -e; ulimit -f 1; trap '' XFSZ\n"+WriteFileScript(path, 0o600, randomBytes(9000))+"echo went on")
 		if err == nil || len(stdout) > 0 {
 			t.Errorf("a write that failed gave %q, %v", stdout, err)

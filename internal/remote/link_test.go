@@ -10,6 +10,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 func TestCutScriptIsKilledAndRunAgain(t *testing.T) {
@@ -89,7 +91,7 @@ func TestTransfersOutliveADroppedLink(t *testing.T) {
 		unseekable := struct{ io.Reader }{&dropper{source: bytes.NewReader(data), drop: sync.OnceFunc(s.drop)}}
 		wantError(t, host.Upload(t.Context(), path, 0o644, unseekable, int64(len(data))), ErrUnreachable)
 		changing := &dropper{drop: sync.OnceFunc(func() {
-			run(t, host, "echo >>"+Quote(path))
+			run(t, host, "echo >>"+shell.Quote(path))
 			s.drop()
 		})}
 		wantError(t, host.Download(t.Context(), path, changing), nil, "changed")

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 // Process is a script that runs as root on a channel of its own. It is not started again when the link drops.
@@ -30,7 +32,7 @@ func (h *Host) Start(ctx context.Context, script string) (*Process, error) {
 	}
 	var sh *rootShell
 	err := h.repeat(ctx, func() (err error) {
-		sh, err = h.beginAlone(ctx, stdinDecoder+" | drover_run "+Quote(script))
+		sh, err = h.beginAlone(ctx, stdinDecoder+" | drover_run "+shell.Quote(script))
 		return err
 	})
 	if err != nil {

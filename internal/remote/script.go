@@ -15,9 +15,6 @@ var scriptFiles embed.FS
 
 var script = shell.Embedded(scriptFiles)
 
-// Quote makes text one word of a POSIX shell.
-func Quote(text string) string { return shell.Quote(text) }
-
 var curlEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
 // CurlOption is a line for curl -K, by which a secret stays off its command line.

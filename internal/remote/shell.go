@@ -37,7 +37,7 @@ type rootShell struct {
 // run evaluates a script with nothing on its standard input. After any error but an *ExitError the shell is spent.
 func (s *rootShell) run(ctx context.Context, script string, stdout io.Writer) error {
 	defer context.AfterFunc(ctx, s.close)()
-	if err := s.begin("drover_run " + Quote(script) + " </dev/null"); err != nil {
+	if err := s.begin("drover_run " + shell.Quote(script) + " </dev/null"); err != nil {
 		return err
 	}
 	return s.finish(stdout)

@@ -7,6 +7,8 @@ import (
 	"io"
 	"io/fs"
 	"strings"
+
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 // Upload streams size bytes into a file that appears only when it is whole. If the link drops and r is an
@@ -38,7 +40,7 @@ func rewind(r io.Reader, by int64) bool {
 
 // uploadOnce returns how much it took from r.
 func (h *Host) uploadOnce(ctx context.Context, script string, r io.Reader, size int64) (int64, error) {
-	sh, err := h.beginAlone(ctx, "drover_run "+Quote(h.pendingOrphans()+script))
+	sh, err := h.beginAlone(ctx, "drover_run "+shell.Quote(h.pendingOrphans()+script))
 	if err != nil {
 		return 0, err
 	}
@@ -71,17 +73,17 @@ func (h *Host) uploadOnce(ctx context.Context, script string, r io.Reader, size 
 
 // Download streams a file into w. If the link drops it goes on where it stopped, unless the file has changed.
 func (h *Host) Download(ctx context.Context, path string, w io.Writer) error {
-	describe := "stat -L -c '%i %s %y' -- " + Quote(path)
+	describe := "stat -L -c '%i %s %y' -- " + shell.Quote(path)
 	description, err := h.Run(ctx, describe)
 	if err != nil {
 		return h.nameTransfer("read", path, err)
 	}
 	sink := &meteredWriter{writer: w}
 	err = h.repeat(ctx, func() error {
-		script := fmt.Sprintf("tail -c +%d -- %s", sink.count+1, Quote(path))
+		script := fmt.Sprintf("tail -c +%d -- %s", sink.count+1, shell.Quote(path))
 		if sink.count > 0 {
 			script = fmt.Sprintf(`[ "$(%s)" = %s ] || { echo 'it changed while the link was down' >&2; exit 1; }; %s`,
-				describe, Quote(strings.TrimSpace(string(description))), script)
+				describe, shell.Quote(strings.TrimSpace(string(description))), script)
 		}
 		return h.runOnce(ctx, script, sink)
 	})

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/drover-rke2/drover/internal/remote/sshconfig"
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 // trust decides about host keys.
@@ -116,7 +117,7 @@ func (t *trust) verify(e *endpoint, known hostKeys, shown ssh.PublicKey) (change
 	case recorded != nil:
 		return false, failure(e.name, ErrHostKey, "its key has changed: it shows %s, but %s:%d has %s\n"+
 			"Someone may be intercepting the connection. If the host was reinstalled, run: ssh-keygen -f %s -R %s",
-			describeKey(key), recorded.file, recorded.line, describeKey(recorded.key), Quote(recorded.file), Quote(e.settings.KnownAs()))
+			describeKey(key), recorded.file, recorded.line, describeKey(recorded.key), shell.Quote(recorded.file), shell.Quote(e.settings.KnownAs()))
 	case accepted != nil:
 		return false, failure(e.name, ErrHostKey, "its key changed during this run, to %s\nSomeone may be intercepting the connection.", describeKey(key))
 	case checking == sshconfig.CheckOff:

@@ -3,30 +3,30 @@ package spec
 import (
 	"slices"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 )
 
 // The steps that deliver add-ons: one for each that has a tag in Kubespray, and StepAddons for all others.
 const (
 	StepAddons         Step = "addons"
-	StepArgoCD         Step = addons.ArgoCD
-	StepCertManager    Step = addons.CertManager
-	StepGatewayAPI     Step = addons.GatewayAPI
-	StepLocalPath      Step = addons.LocalPath
-	StepMetalLB        Step = addons.MetalLB
-	StepNodeFeatures   Step = addons.NodeFeatures
-	StepPrometheusCRDs Step = addons.PrometheusCRDs
+	StepArgoCD         Step = addon.ArgoCD
+	StepCertManager    Step = addon.CertManager
+	StepGatewayAPI     Step = addon.GatewayAPI
+	StepLocalPath      Step = addon.LocalPath
+	StepMetalLB        Step = addon.MetalLB
+	StepNodeFeatures   Step = addon.NodeFeatures
+	StepPrometheusCRDs Step = addon.PrometheusCRDs
 )
 
 // AddonSteps lists them.
 var AddonSteps = []Step{StepAddons, StepArgoCD, StepCertManager, StepGatewayAPI, StepLocalPath, StepMetalLB, StepNodeFeatures, StepPrometheusCRDs}
 
 // AddonStep is the step that delivers an add-on.
-func AddonStep(a addons.Addon) Step {
+func AddonStep(a addon.Addon) Step {
 	switch {
-	case a.File != addons.FileOf(a.Name):
+	case a.File != addon.FileOf(a.Name):
 		return StepManifests
-	case a.Name == addons.MetalLBPools:
+	case a.Name == addon.MetalLBPools:
 		return StepMetalLB
 	case slices.Contains(AddonSteps, Step(a.Name)):
 		return Step(a.Name)

@@ -6,7 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/protect"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
@@ -37,7 +37,7 @@ type Cluster struct {
 	// Manifests go to the manifests folder of every control plane server. Path is the bare file name.
 	Manifests []rke2.File
 	// Addons come after those that they need. One that configures a packaged chart is in Manifests too.
-	Addons []addons.Addon
+	Addons []addon.Addon
 	// Disabled lists the packaged charts that are turned off; it is also in each server's Config.
 	Disabled []string
 	// UnmanagedCharts lists the packaged charts whose values are not drover's to write.

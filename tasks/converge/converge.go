@@ -6,7 +6,7 @@ import (
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/words"
-	"github.com/drover-rke2/drover/tasks/addontask"
+	"github.com/drover-rke2/drover/tasks/addons"
 	"github.com/drover-rke2/drover/tasks/plan"
 	"github.com/drover-rke2/drover/tasks/provision"
 	"github.com/drover-rke2/drover/tasks/roll"
@@ -47,7 +47,7 @@ func (c convergence) endTokenRotation() {
 	}
 }
 
-func (c convergence) deliverAddons() { addontask.AfterNodes(c.Set) }
+func (c convergence) deliverAddons() { addons.AfterNodes(c.Set) }
 
 func (c convergence) noteStrays() {
 	if strays := c.StrayNodes(); len(strays) > 0 {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/action"
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
@@ -85,7 +85,7 @@ type Task struct {
 	// Files are the changes that the task writes. Their content is not masked.
 	Files []action.FileChange
 	// Objects are the changes that it makes in the cluster.
-	Objects []addons.Change
+	Objects []addon.Change
 
 	Action action.Action `json:"-"`
 	// repeat counts the earlier tasks of the same kind and subject.

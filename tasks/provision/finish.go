@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/action"
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/pick"
@@ -124,8 +124,8 @@ func (c *Set) addAddonFiles() {
 	for _, n := range pick.Where(c.ControlPlane(), c.InCluster) {
 		var changes []action.FileChange
 		for _, name := range slices.Sorted(maps.Keys(delivered)) {
-			if _, exists := n.Manifest(addons.FileOf(name)); !exists {
-				changes = append(changes, action.FileChange{Path: n.ManifestPath(addons.FileOf(name)), After: new(delivered[name]), Opaque: true})
+			if _, exists := n.Manifest(addon.FileOf(name)); !exists {
+				changes = append(changes, action.FileChange{Path: n.ManifestPath(addon.FileOf(name)), After: new(delivered[name]), Opaque: true})
 			}
 		}
 		if changes != nil && c.In.Selects(spec.StepServerConfig) {

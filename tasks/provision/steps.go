@@ -56,7 +56,7 @@ func (c *Set) Configure(v *roll.Visit) {
 		return
 	}
 	next := w.Next
-	next.Founding, next.Disposable, next.Restore = w.Node == c.bootstrap, w.Role.Server() && c.disposable(), nil
+	next.Bootstrapping, next.Disposable, next.Restore = w.Node == c.bootstrap, w.Role.Server() && c.disposable(), nil
 	if w.Role.Server() && w.Status == cluster.NotJoined {
 		next.RetiredTokens = c.RetiredTokens()
 	}
@@ -74,7 +74,7 @@ func (c *Set) Configure(v *roll.Visit) {
 
 func (w *Work) ConfigTask(next record.Record) (task plan.Task, planned bool) {
 	if w.Kind != "" {
-		next.RestartOwed = w.Pending
+		next.RestartPending = w.Pending
 	}
 	task = plan.Task{Kind: plan.KindConfigure, Host: w.Host, Title: "write RKE2's configuration", Gates: w.lostCharts}
 	planned = w.fillWrite(&task, w.ConfigFiles, next)
@@ -106,7 +106,7 @@ func (w *Work) fillWrite(task *plan.Task, set FileSet, next record.Record) bool 
 	if len(set.Changes) == 0 && sameRecord(after, w.Next) {
 		return false
 	}
-	pending := len(after.RestartOwed) > 0 && !slices.Equal(after.RestartOwed, w.Next.RestartOwed)
+	pending := len(after.RestartPending) > 0 && !slices.Equal(after.RestartPending, w.Next.RestartPending)
 	w.Next, task.Files, task.Action = after, set.Changes, action.WriteRecorded{Host: w.Host, During: during, After: after, Changes: set.Changes}
 	if task.Reasons = reasonsOf(set.Changes); len(task.Reasons) == 0 && pending {
 		task.Reasons = []string{"drover's record on the host notes the restart as pending, should this run be cut short"}
@@ -118,7 +118,7 @@ func (w *Work) fillWrite(task *plan.Task, set FileSet, next record.Record) bool 
 
 // sameRecord passes over what only serves the masking of diffs, which is no reason to touch a host.
 func sameRecord(a, b record.Record) bool {
-	return a.Founding == b.Founding && a.TokenRotation == b.TokenRotation && a.Restore == b.Restore && a.Disposable == b.Disposable && slices.Equal(a.RestartOwed, b.RestartOwed) &&
+	return a.Bootstrapping == b.Bootstrapping && a.TokenRotation == b.TokenRotation && a.Restore == b.Restore && a.Disposable == b.Disposable && slices.Equal(a.RestartPending, b.RestartPending) &&
 		maps.EqualFunc(a.Files, b.Files, func(x, y record.File) bool { return x.Live == y.Live })
 }
 
@@ -138,13 +138,13 @@ func (c *Set) Start(v *roll.Visit) {
 		Host: w.Host, NodeName: w.Name, Role: w.Role, Data: w.DataDirInUse(), Restart: w.Kind != plan.KindAwait, Rotate: w.Rotate, Pin: c.pin(w),
 		AwaitPods: w.Status == cluster.Member, AwaitKubelet: w.Kind == plan.KindRestart && w.Object != nil && w.Object.Ready && w.Live.Etcd.Problem == "",
 	}
-	if len(w.Next.RestartOwed) > 0 && up.Restart {
+	if len(w.Next.RestartPending) > 0 && up.Restart {
 		// The unit may be up beside a pod that crashes, and the next run must not take that for done.
-		up.OnceFailed, w.Next.RestartOwed = new(w.Next), nil
+		up.OnceFailed, w.Next.RestartPending = new(w.Next), nil
 		up.OnceOrdered = new(w.Next)
 	}
-	if w.Next.Founding {
-		w.Next.Founding = false
+	if w.Next.Bootstrapping {
+		w.Next.Bootstrapping = false
 		up.OnceUp = new(w.Next)
 	}
 	title := cmp.Or(map[plan.Kind]string{

@@ -113,10 +113,10 @@ func (w *Work) measureUnit(in plan.Input) {
 		}
 	}
 	if len(w.Pending) == 0 {
-		for _, reason := range w.Next.RestartOwed {
+		for _, reason := range w.Next.RestartPending {
 			w.Why = append(w.Why, "pending from an interrupted run: "+reason)
 		}
-		w.Pending = w.Next.RestartOwed
+		w.Pending = w.Next.RestartPending
 	} else {
 		w.Why = w.Pending
 	}

@@ -53,7 +53,7 @@ func (b *rebuilder) stateAfterwards() *observe.State {
 		if n.PastRestore(b.mark) {
 			continue
 		}
-		host.Record.Founding, host.Record.TokenRotation, host.Record.KeyRotation, host.Record.CertificateRotation = false, nil, nil, nil
+		host.Record.Bootstrapping, host.Record.TokenRotation, host.Record.KeyRotation, host.Record.CertificateRotation = false, nil, nil, nil
 		// Another cluster's data was never declared disposable.
 		host.Record.Disposable = n.Role.Server() && b.sameCluster() && slices.ContainsFunc(b.Servers, func(n *cluster.Node) bool { return n.Record().Disposable })
 		host.Etcd, host.API, host.Members = observe.Health{}, observe.Health{}, nil

@@ -51,7 +51,7 @@ func (u upgrader) choose(w *provision.Work) {
 	pending := "RKE2 " + target.String() + " is installed"
 	installs := n.Live.Install.Version != target
 	// A cluster that has no API to show the old kubelets counts as being in the middle of an upgrade.
-	unfinished := !installs && (u.behind(n) || slices.Contains(w.Next.RestartOwed, pending) ||
+	unfinished := !installs && (u.behind(n) || slices.Contains(w.Next.RestartPending, pending) ||
 		!n.Healthy() && (u.State.Nodes == nil || slices.ContainsFunc(u.Nodes, u.behind)))
 	if !u.In.Selects(w.ConfigStep()) || (!installs && !unfinished && !cordoned(n)) {
 		return

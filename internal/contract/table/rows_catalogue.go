@@ -3,15 +3,15 @@ package table
 import (
 	"path"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 )
 
 // The sinks of the catalogue's charts are named as their add-ons.
 const (
-	certManagerChart  Sink = addons.CertManager
-	metalLBChart      Sink = addons.MetalLB
-	localPathChart    Sink = addons.LocalPath
-	nodeFeaturesChart Sink = addons.NodeFeatures
+	certManagerChart  Sink = addon.CertManager
+	metalLBChart      Sink = addon.MetalLB
+	localPathChart    Sink = addon.LocalPath
+	nodeFeaturesChart Sink = addon.NodeFeatures
 )
 
 // catalogueSinks take a tree of values, as ChartSinks do.
@@ -22,9 +22,9 @@ const HelmVersion = "3.18.4"
 
 const catalogueTopic = "Add-ons from the catalogue"
 
-func installs(name, addon string) Row {
-	chart, _ := addons.Catalogue(addon)
-	return adapter(name, Bool, "The add-on "+addon+": the chart "+path.Base(chart.Name)+" "+chart.Version+".")
+func installs(name, entry string) Row {
+	chart, _ := addon.Catalogue(entry)
+	return adapter(name, Bool, "The add-on "+entry+": the chart "+path.Base(chart.Name)+" "+chart.Version+".")
 }
 
 func chartNamespace(name string) Row { return supported(name, Text, "The release's namespace.") }
@@ -45,12 +45,12 @@ func everyCertManagerPart(key string) []Target {
 
 var catalogueSections = []section{
 	{topic: catalogueTopic, rows: []Row{
-		installs("cert_manager_enabled", addons.CertManager),
-		installs("metallb_enabled", addons.MetalLB),
-		installs("argocd_enabled", addons.ArgoCD),
-		installs("local_path_provisioner_enabled", addons.LocalPath),
-		installs("node_feature_discovery_enabled", addons.NodeFeatures),
-		installs("prometheus_operator_crds_enabled", addons.PrometheusCRDs),
+		installs("cert_manager_enabled", addon.CertManager),
+		installs("metallb_enabled", addon.MetalLB),
+		installs("argocd_enabled", addon.ArgoCD),
+		installs("local_path_provisioner_enabled", addon.LocalPath),
+		installs("node_feature_discovery_enabled", addon.NodeFeatures),
+		installs("prometheus_operator_crds_enabled", addon.PrometheusCRDs),
 		conditional("gateway_api_enabled", Bool, "The add-on gateway-api: the CRDs v1.5.1, and no controller. Premise: nothing else owns them, as rke2-traefik-crd does."),
 		adapter("helm_enabled", Bool, "The helm client on the control plane hosts. RKE2's Helm controller does not need it."),
 	}},
@@ -69,7 +69,7 @@ var catalogueSections = []section{
 		direct("cert_manager_cainjector_image_repo", Text, certManagerChart.target("cainjector.image.repository")),
 		adapter("cert_manager_http_proxy cert_manager_https_proxy cert_manager_no_proxy", Text, "cert-manager: the value of that name. It does not follow the hosts' proxy."),
 		supported("cert_manager_trusted_internal_ca", Block, "A ConfigMap that the controller mounts among its trusted certificates."),
-		noChartValue("cert_manager_*", addons.CertManager),
+		noChartValue("cert_manager_*", addon.CertManager),
 	}},
 	{topic: catalogueTopic, when: all(on("metallb_enabled")), rows: []Row{
 		chartNamespace("metallb_namespace"),
@@ -92,13 +92,13 @@ var catalogueSections = []section{
 		direct("metallb_speaker_nodeselector", Map, metalLBChart.target("speaker.nodeSelector")),
 		direct("metallb_speaker_tolerations", List, metalLBChart.target("speaker.tolerations")),
 		direct("metallb_speaker_image_repo", Text, metalLBChart.target("speaker.image.repository")),
-		noChartValue("metallb_* matallb_*", addons.MetalLB),
+		noChartValue("metallb_* matallb_*", addon.MetalLB),
 	}},
 	{topic: catalogueTopic, when: all(on("argocd_enabled")), rows: []Row{
 		chartNamespace("argocd_namespace"),
 		supported("argocd_admin_password", Text, "Its bcrypt hash goes into the chart's values.").secret(),
 		warned("argocd_version", "Argo CD's version is that of its chart.", "Set the chart's version with an entry argocd in rke2_addons."),
-		noChartValue("argocd_*", addons.ArgoCD),
+		noChartValue("argocd_*", addon.ArgoCD),
 	}},
 	{topic: catalogueTopic, when: all(on("local_path_provisioner_enabled")), rows: []Row{
 		chartNamespace("local_path_provisioner_namespace"),
@@ -112,7 +112,7 @@ var catalogueSections = []section{
 		direct("local_path_provisioner_image_tag", Text, localPathChart.target("image.tag")),
 		direct("local_path_provisioner_helper_image_repo", Text, localPathChart.target("helperImage.repository")),
 		direct("local_path_provisioner_helper_image_tag", Text, localPathChart.target("helperImage.tag")),
-		noChartValue("local_path_provisioner_*", addons.LocalPath),
+		noChartValue("local_path_provisioner_*", addon.LocalPath),
 	}},
 	{topic: catalogueTopic, when: all(on("gateway_api_enabled")), rows: []Row{
 		supported("gateway_api_channel", Text, "Which set of CRDs is installed.").choices("standard experimental"),
@@ -129,10 +129,10 @@ var catalogueSections = []section{
 		direct("node_feature_discovery_gc_replicas", Int, nodeFeaturesChart.target("gc.replicaCount")),
 		direct("node_feature_discovery_gc_interval", Duration, nodeFeaturesChart.target("gc.interval")),
 		direct("node_feature_discovery_image_repo", Text, nodeFeaturesChart.target("image.repository")),
-		noChartValue("node_feature_discovery_*", addons.NodeFeatures),
+		noChartValue("node_feature_discovery_*", addon.NodeFeatures),
 	}},
 	{topic: catalogueTopic, when: all(on("prometheus_operator_crds_enabled")), rows: []Row{
-		noChartValue("prometheus_operator_*", addons.PrometheusCRDs),
+		noChartValue("prometheus_operator_*", addon.PrometheusCRDs),
 	}},
 	{topic: catalogueTopic, when: all(on("helm_enabled")), rows: []Row{
 		supported("helm_version", Version, "The client's version; unset, "+HelmVersion+"."),

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/exit"
-	"github.com/drover-rke2/drover/tasks/addontask"
+	"github.com/drover-rke2/drover/tasks/addons"
 	"github.com/drover-rke2/drover/tasks/plan"
 )
 
@@ -15,10 +15,10 @@ const addonReadTimeout = 5 * time.Minute
 
 // PlanAddons plans the delivery of the named add-ons, or of all.
 func (s *Session) PlanAddons(ctx context.Context, names []string) (*plan.Plan, error) {
-	if err := addons.CheckNames(s.Cluster.Addons, names); err != nil && s.addonsKnown() {
+	if err := addon.CheckNames(s.Cluster.Addons, names); err != nil && s.addonsKnown() {
 		return nil, exit.Refuse(err)
 	}
-	chosen := addontask.Selection{Names: names}
+	chosen := addons.Selection{Names: names}
 	return s.planAddons(ctx, chosen.Plan, wanted(chosen))
 }
 
@@ -26,23 +26,23 @@ func (s *Session) PlanAddons(ctx context.Context, names []string) (*plan.Plan, e
 func (s *Session) addonsKnown() bool { return len(s.translation.UnknownAddons()) == 0 }
 
 // PlanAddonExit plans a prune or a handoff.
-func (s *Session) PlanAddonExit(ctx context.Context, leaving addontask.Exit) (*plan.Plan, error) {
+func (s *Session) PlanAddonExit(ctx context.Context, leaving addons.Exit) (*plan.Plan, error) {
 	return s.planAddons(ctx, leaving.Plan, leaving.Deliveries)
 }
 
 // PlanGitOps plans the hand-over to Argo CD or Flux.
 func (s *Session) PlanGitOps(ctx context.Context) (*plan.Plan, error) {
-	if _, err := addontask.GitOpsRoot(s.Cluster); err != nil && s.addonsKnown() {
+	if _, err := addons.GitOpsRoot(s.Cluster); err != nil && s.addonsKnown() {
 		return nil, exit.Refuse(err)
 	}
-	return s.planAddons(ctx, addontask.BootstrapGitOps, wanted(addontask.GitOps))
+	return s.planAddons(ctx, addons.BootstrapGitOps, wanted(addons.GitOps))
 }
 
 // addonQuery says which add-ons a planner must know the objects of.
-type addonQuery func(plan.Input, addons.Ledger) []addons.Delivery
+type addonQuery func(plan.Input, addon.Ledger) []addon.Delivery
 
-func wanted(chosen addontask.Selection) addonQuery {
-	return func(in plan.Input, _ addons.Ledger) []addons.Delivery { return chosen.Deliveries(in) }
+func wanted(chosen addons.Selection) addonQuery {
+	return func(in plan.Input, _ addon.Ledger) []addon.Delivery { return chosen.Deliveries(in) }
 }
 
 // planAddons contacts only the servers.
@@ -71,11 +71,11 @@ func (s *Session) planAddons(ctx context.Context, planner planFunc, query addonQ
 
 // readConvergeAddons asks the cluster nothing unless the run concerns an add-on.
 func (s *Session) readConvergeAddons(ctx context.Context, in plan.Input) error {
-	deliveries := addontask.Selection{}.Deliveries(in)
+	deliveries := addons.Selection{}.Deliveries(in)
 	if len(deliveries) == 0 {
 		return nil
 	}
-	if err := s.readAddons(ctx, in, func(plan.Input, addons.Ledger) []addons.Delivery { return deliveries }); err != nil {
+	if err := s.readAddons(ctx, in, func(plan.Input, addon.Ledger) []addon.Delivery { return deliveries }); err != nil {
 		return fmt.Errorf("%w\nTo converge only the nodes, add --skip-tags apps.", err)
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -143,7 +143,7 @@ func sameChanges(was, is ui.PlannedTask) bool {
 	}
 	return slices.EqualFunc(was.Files, is.Files, func(a, b ui.FileDiff) bool {
 		return a.Path == b.Path && a.Action == b.Action && a.Mode == b.Mode && sameDiff(a.Diff, b.Diff)
-	}) && slices.EqualFunc(was.Objects, is.Objects, func(a, b addons.Change) bool {
+	}) && slices.EqualFunc(was.Objects, is.Objects, func(a, b addon.Change) bool {
 		return a.Ref == b.Ref && a.Action == b.Action && sameDiff(a.Diff, b.Diff)
 	})
 }

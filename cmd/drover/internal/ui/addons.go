@@ -5,15 +5,15 @@ import (
 	"io"
 	"strings"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/markdown"
 	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
 // maskObjects also masks the notes, in which the API server may quote a value.
-func maskObjects(changes []addons.Change, masker *secret.Masker) []addons.Change {
-	var masked []addons.Change
+func maskObjects(changes []addon.Change, masker *secret.Masker) []addon.Change {
+	var masked []addon.Change
 	for _, change := range changes {
 		change.Name, change.Namespace = masker.Mask(change.Name), masker.Mask(change.Namespace)
 		change.Note, change.Diff = masker.Mask(change.Note), masker.Mask(change.Diff)
@@ -22,7 +22,7 @@ func maskObjects(changes []addons.Change, masker *secret.Masker) []addons.Change
 	return masked
 }
 
-func writeObjectsText(out io.Writer, style styles, changes []addons.Change) {
+func writeObjectsText(out io.Writer, style styles, changes []addon.Change) {
 	for _, change := range changes {
 		head := string(change.Action) + " " + change.String()
 		if change.Note != "" {
@@ -52,7 +52,7 @@ func (p Plan) writeObjectsMarkdown(out io.Writer) {
 
 // objectTally counts the add-ons and their objects by action. It is empty for a plan without add-ons.
 func (p Plan) objectTally() string {
-	touched, counts := 0, map[addons.Action]int{}
+	touched, counts := 0, map[addon.Action]int{}
 	for _, task := range p.Tasks {
 		if task.Addon != "" {
 			touched++
@@ -65,7 +65,7 @@ func (p Plan) objectTally() string {
 		return ""
 	}
 	parts := []string{words.Count(touched, "add-on")}
-	for _, action := range []addons.Action{addons.Create, addons.Adopt, addons.Update, addons.Heal, addons.Delete, addons.Keep} {
+	for _, action := range []addon.Action{addon.Create, addon.Adopt, addon.Update, addon.Heal, addon.Delete, addon.Keep} {
 		if counts[action] > 0 {
 			parts = append(parts, fmt.Sprintf("%s to %s", words.Count(counts[action], "object"), action))
 		}
@@ -84,10 +84,10 @@ type Sync struct {
 }
 
 // NewSync reads the live root, which is nil if it was not made, or err says why it could not be read.
-func NewSync(root addons.Ref, live addons.Object, err error, masker *secret.Masker) Sync {
+func NewSync(root addon.Ref, live addon.Object, err error, masker *secret.Masker) Sync {
 	sync := Sync{Root: root.String(), Health: live.Text("status", "health", "status"), Problem: "it does not exist"}
 	if live != nil {
-		sync.Revision, err = addons.Synced(live)
+		sync.Revision, err = addon.Synced(live)
 		sync.Synced, sync.Problem = err == nil, ""
 	}
 	if err != nil {

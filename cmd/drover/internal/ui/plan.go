@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/drover-rke2/drover/internal/action"
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/internal/words"
@@ -30,15 +30,15 @@ type Plan struct {
 
 // PlannedTask is one task of a Plan.
 type PlannedTask struct {
-	ID      string          `json:"id"`
-	Kind    string          `json:"kind"`
-	Host    string          `json:"host,omitempty"`
-	Addon   string          `json:"addon,omitempty"`
-	Title   string          `json:"title"`
-	Reasons []string        `json:"reasons"`
-	Needs   []string        `json:"needs"`
-	Files   []FileDiff      `json:"files,omitempty"`
-	Objects []addons.Change `json:"objects,omitempty"`
+	ID      string         `json:"id"`
+	Kind    string         `json:"kind"`
+	Host    string         `json:"host,omitempty"`
+	Addon   string         `json:"addon,omitempty"`
+	Title   string         `json:"title"`
+	Reasons []string       `json:"reasons"`
+	Needs   []string       `json:"needs"`
+	Files   []FileDiff     `json:"files,omitempty"`
+	Objects []addon.Change `json:"objects,omitempty"`
 }
 
 // FileDiff is the change of one file.

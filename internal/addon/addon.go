@@ -1,5 +1,5 @@
-// Package addons says what an add-on is, which objects each one owns, and how it differs from the cluster. It does no I/O.
-package addons
+// Package addon says what an add-on is, which objects each one owns, and how it differs from the cluster. It does no I/O.
+package addon
 
 import (
 	"bytes"

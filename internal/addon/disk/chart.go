@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 )
 
 // largestArchive is what fits, in base64, into the ConfigMap through which the Helm job gets it.
@@ -37,12 +37,12 @@ func pack(dir string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; a chart from a repository needs repo", err)
 	}
-	about, err := addons.ParseMap(content)
-	name := addons.Object(about).Text("name")
+	about, err := addon.ParseMap(content)
+	name := addon.Object(about).Text("name")
 	if err != nil || name == "" {
 		return nil, fmt.Errorf("%s/Chart.yaml does not give the chart's name", dir)
 	}
-	for _, dependency := range addons.Object(about).Items("dependencies") {
+	for _, dependency := range addon.Object(about).Items("dependencies") {
 		if found, _ := fs.Glob(os.DirFS(dir), "charts/"+dependency.Text("name")+"*"); found == nil {
 			return nil, fmt.Errorf("%s lacks its dependency %s; run 'helm dependency build' there", dir, dependency.Text("name"))
 		}

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/textfile"
 	"github.com/drover-rke2/drover/inventory"
 	"github.com/drover-rke2/drover/inventory/secrecy"
@@ -87,8 +87,8 @@ func (r Reader) read(path string) ([]byte, error) {
 }
 
 // Manifests reads a file, or the YAML and JSON files below a folder in the order of their paths.
-func (r Reader) Manifests(path string) ([]addons.Object, error) {
-	var objects []addons.Object
+func (r Reader) Manifests(path string) ([]addon.Object, error) {
+	var objects []addon.Object
 	err := walk(r.locate(path), func(file, relative string, isDir bool) error {
 		name := filepath.Base(file)
 		switch named := relative == "."; {
@@ -103,7 +103,7 @@ func (r Reader) Manifests(path string) ([]addons.Object, error) {
 		if err != nil {
 			return err
 		}
-		found, err := addons.Parse(content)
+		found, err := addon.Parse(content)
 		if err != nil {
 			return fmt.Errorf("%s: %w", file, err)
 		}
@@ -127,7 +127,7 @@ func (r Reader) Values(path string) (map[string]any, error) {
 		return nil, fmt.Errorf("%s:%d: a no-break space (U+00A0) follows the key, which makes the line one text; replace it with a plain one",
 			path, 1+bytes.Count(content[:at[0]], []byte("\n")))
 	}
-	values, err := addons.ParseMap(content)
+	values, err := addon.ParseMap(content)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -161,7 +161,7 @@ func walk(root string, visit func(file, relative string, isDir bool) error) erro
 }
 
 // Kustomize builds a base or an overlay as kubectl kustomize does: with no plugins, and no files outside a root.
-func (r Reader) Kustomize(path string) (objects []addons.Object, err error) {
+func (r Reader) Kustomize(path string) (objects []addon.Object, err error) {
 	path = r.locate(path)
 	// kustomize panics at some input, such as a name with a comma. That must not stop the commands for an outage.
 	defer func() {
@@ -184,7 +184,7 @@ func (r Reader) Kustomize(path string) (objects []addons.Object, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("kustomize %s: %w", path, err)
 	}
-	return addons.Parse(content)
+	return addon.Parse(content)
 }
 
 type readableFiles struct {

@@ -1,22 +1,22 @@
-package addontask
+package addons
 
 import (
 	"errors"
 
 	"github.com/drover-rke2/drover/internal/action"
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks/plan"
 )
 
 // GitOps selects the root and the tool that it needs.
-var GitOps = Selection{Names: []string{addons.RootAddon}}
+var GitOps = Selection{Names: []string{addon.RootAddon}}
 
 // GitOpsRoot names the root Application or Kustomization, or refuses an inventory that has none.
-func GitOpsRoot(cluster *spec.Cluster) (addons.Ref, error) {
-	root, found := addons.Find(cluster.Addons, addons.RootAddon)
+func GitOpsRoot(cluster *spec.Cluster) (addon.Ref, error) {
+	root, found := addon.Find(cluster.Addons, addon.RootAddon)
 	if !found || !root.OnRequest {
-		return addons.Ref{}, errors.New("the inventory does not set rke2_gitops\n'drover explain rke2_gitops' lists its keys.")
+		return addon.Ref{}, errors.New("the inventory does not set rke2_gitops\n'drover explain rke2_gitops' lists its keys.")
 	}
 	return root.Objects[len(root.Objects)-1].Ref(), nil
 }

@@ -1,4 +1,4 @@
-package addontask
+package addons
 
 import (
 	"fmt"
@@ -9,7 +9,7 @@ import (
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/action"
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/words"
@@ -24,12 +24,12 @@ type Exit struct {
 }
 
 // Deliveries is the add-on with nothing wanted of it, for the cluster to be asked about its objects.
-func (e Exit) Deliveries(in plan.Input, ledger addons.Ledger) []addons.Delivery {
-	leaving := addons.Addon{Name: e.Name, File: addons.FileOf(e.Name)}
+func (e Exit) Deliveries(in plan.Input, ledger addon.Ledger) []addon.Delivery {
+	leaving := addon.Addon{Name: e.Name, File: addon.FileOf(e.Name)}
 	if entry, entered := ledger.Addons[e.Name]; entered {
 		leaving.File = entry.File
 	}
-	return []addons.Delivery{delivery(in.View(), leaving)}
+	return []addon.Delivery{delivery(in.View(), leaving)}
 }
 
 // Plan plans the one gated task.
@@ -43,7 +43,7 @@ func (e Exit) Plan(in plan.Input) (*plan.Plan, error) {
 	if err := e.check(s, d, servers); err != nil {
 		return nil, err
 	}
-	changes, refusals := addons.Comparer{State: state}.Compare(d)
+	changes, refusals := addon.Comparer{State: state}.Compare(d)
 	leave := action.LeaveAddon{Name: e.Name, File: d.File, Paths: manifestPaths(servers, d.File), Known: d.Dropped(state.Ledger)}
 	task := plan.Task{Addon: e.Name, Reasons: []string{d.File + " is removed from " + words.List(cluster.HostsOf(servers))}}
 	switch {
@@ -55,12 +55,12 @@ func (e Exit) Plan(in plan.Input) (*plan.Plan, error) {
 	case e.Handoff:
 		loss := "drover will no longer update or heal the objects of " + e.Name + "."
 		for i, change := range changes {
-			if change.Action != addons.Delete {
+			if change.Action != addon.Delete {
 				continue
 			}
-			changes[i].Action, changes[i].Note = addons.Keep, ""
+			changes[i].Action, changes[i].Note = addon.Keep, ""
 			if leave.Freed = append(leave.Freed, change.Ref); state.Found[e.Name].Live[change.Key()].Object.IsRelease() {
-				changes[i].Action, changes[i].Note = addons.Delete, "its Helm release stays installed, with all its objects"
+				changes[i].Action, changes[i].Note = addon.Delete, "its Helm release stays installed, with all its objects"
 				loss += "\n" + change.String() + " is deleted; " + changes[i].Note + "."
 			}
 		}
@@ -69,14 +69,14 @@ func (e Exit) Plan(in plan.Input) (*plan.Plan, error) {
 		if len(refusals) > 0 {
 			return nil, multierror.Append(nil, refusals...)
 		}
-		task.Kind, task.Title, leave.Doomed = plan.KindPrune, "delete the add-on "+e.Name, action.RefsOf(changes, addons.Delete)
+		task.Kind, task.Title, leave.Doomed = plan.KindPrune, "delete the add-on "+e.Name, action.RefsOf(changes, addon.Delete)
 		if task.Gates = deletionGate(e.Name, "drover will delete", changes); task.Gates == nil {
 			task.Gates = []engine.Gate{{Phrase: "prune:" + e.Name, Loss: "drover will delete the file of " + e.Name + ", which has no object left to delete."}}
 		}
 	}
 	task.Objects, task.Action = changes, leave
 	p.Add(task)
-	if a, wanted := addons.Find(in.Cluster.Addons, e.Name); wanted && !a.OnRequest {
+	if a, wanted := addon.Find(in.Cluster.Addons, e.Name); wanted && !a.OnRequest {
 		p.Note("the inventory still has the add-on %s; take it out, or the next converge brings it back", e.Name)
 	}
 	return p, nil
@@ -87,7 +87,7 @@ func configures(s *cluster.View, file string) bool {
 	return slices.ContainsFunc(s.Spec.Manifests, func(manifest rke2.File) bool { return manifest.Path == file })
 }
 
-func (e Exit) check(s *cluster.View, d addons.Delivery, servers []*cluster.Node) error {
+func (e Exit) check(s *cluster.View, d addon.Delivery, servers []*cluster.Node) error {
 	present := s.DeliveredAddons()
 	_, delivered := present[e.Name]
 	ledger := s.State.Addons.Ledger

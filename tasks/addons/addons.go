@@ -1,4 +1,4 @@
-package addontask
+package addons
 
 import (
 	"bytes"
@@ -12,7 +12,7 @@ import (
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/action"
-	"github.com/drover-rke2/drover/internal/addons"
+	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -22,18 +22,18 @@ import (
 )
 
 // delivery adds to an add-on the objects of all copies of its file.
-func delivery(s *cluster.View, a addons.Addon) addons.Delivery {
-	d := addons.Delivery{Addon: a, Previous: map[string]addons.Object{}}
+func delivery(s *cluster.View, a addon.Addon) addon.Delivery {
+	d := addon.Delivery{Addon: a, Previous: map[string]addon.Object{}}
 	var copies [][]byte
 	for _, n := range s.ControlPlane() {
-		if file, exists := n.Manifest(a.File); exists && addons.Managed(file.Content) && !slices.ContainsFunc(copies, func(seen []byte) bool { return bytes.Equal(seen, file.Content) }) {
+		if file, exists := n.Manifest(a.File); exists && addon.Managed(file.Content) && !slices.ContainsFunc(copies, func(seen []byte) bool { return bytes.Equal(seen, file.Content) }) {
 			copies = append(copies, file.Content)
 		}
 	}
 	for _, content := range copies {
 		objects := a.Objects
 		if !bytes.Equal(content, a.Content) {
-			objects, _ = addons.Parse(content) // RKE2 has applied nothing of a copy that does not parse
+			objects, _ = addon.Parse(content) // RKE2 has applied nothing of a copy that does not parse
 		}
 		// A copy that is behind says more of what must change than one that is up to date.
 		for _, object := range objects {
@@ -52,7 +52,7 @@ type Selection struct {
 }
 
 // Deliveries lists the add-ons that the plan will concern, for the cluster to be asked about them.
-func (p Selection) Deliveries(in plan.Input) []addons.Delivery {
+func (p Selection) Deliveries(in plan.Input) []addon.Delivery {
 	if len(in.Cluster.Addons) == 0 {
 		return nil
 	}
@@ -60,15 +60,15 @@ func (p Selection) Deliveries(in plan.Input) []addons.Delivery {
 	if slices.ContainsFunc(s.ControlPlane(), func(n *cluster.Node) bool { return !in.Covers(n.Host) }) {
 		return nil
 	}
-	chosen := addons.Select(in.Cluster.Addons, p.Names)
+	chosen := addon.Select(in.Cluster.Addons, p.Names)
 	if len(p.Names) == 0 {
 		delivered := s.DeliveredAddons()
-		chosen = slices.DeleteFunc(slices.Clone(in.Cluster.Addons), func(a addons.Addon) bool {
+		chosen = slices.DeleteFunc(slices.Clone(in.Cluster.Addons), func(a addon.Addon) bool {
 			_, installed := delivered[a.Name]
 			return a.OnRequest && !installed || !in.Selects(spec.AddonStep(a))
 		})
 	}
-	var deliveries []addons.Delivery
+	var deliveries []addon.Delivery
 	for _, a := range chosen {
 		deliveries = append(deliveries, delivery(s, a))
 	}
@@ -77,7 +77,7 @@ func (p Selection) Deliveries(in plan.Input) []addons.Delivery {
 
 // Plan plans the add-ons alone.
 func (p Selection) Plan(in plan.Input) (*plan.Plan, error) {
-	if err := addons.CheckNames(in.Cluster.Addons, p.Names); err != nil {
+	if err := addon.CheckNames(in.Cluster.Addons, p.Names); err != nil {
 		return nil, err
 	}
 	s, planned, servers, err := beginAddonPlan(in)
@@ -108,9 +108,9 @@ func beginAddonPlan(in plan.Input) (*cluster.View, *plan.Plan, []*cluster.Node, 
 }
 
 // addTasks plans a task for each add-on that has anything to do. after holds the IDs of the tasks that come before them all.
-func addTasks(s *cluster.View, p *plan.Plan, deliveries []addons.Delivery, servers []*cluster.Node, after []string) error {
+func addTasks(s *cluster.View, p *plan.Plan, deliveries []addon.Delivery, servers []*cluster.Node, after []string) error {
 	var errs *multierror.Error
-	viewer := addons.NewViewer(s.Spec.Secrets)
+	viewer := addon.NewViewer(s.Spec.Secrets)
 	// A packaged chart that the same run turns on or configures can bring kinds too.
 	clusterChanges := len(after) > 0
 	// last holds, for each add-on, the tasks after which it is in place.
@@ -120,14 +120,14 @@ func addTasks(s *cluster.View, p *plan.Plan, deliveries []addons.Delivery, serve
 		for _, need := range d.Needs {
 			needs = append(needs, last[need]...)
 		}
-		comparer := addons.Comparer{State: s.State.Addons, Viewer: viewer, KindsMayCome: clusterChanges || len(needs) > 0}
+		comparer := addon.Comparer{State: s.State.Addons, Viewer: viewer, KindsMayCome: clusterChanges || len(needs) > 0}
 		changes, refusals := comparer.Compare(d)
 		errs = multierror.Append(errs, slices.Concat(refusals, checkAddonFiles(d.Addon, servers))...)
 		reasons := addonReasons(s, d, servers, changes)
 		if last[d.Name] = needs; len(reasons) == 0 {
 			continue
 		}
-		deliver := action.DeliverAddon{Delivery: d, Paths: manifestPaths(servers, d.File), Viewer: viewer, Doomed: action.RefsOf(changes, addons.Delete)}
+		deliver := action.DeliverAddon{Delivery: d, Paths: manifestPaths(servers, d.File), Viewer: viewer, Doomed: action.RefsOf(changes, addon.Delete)}
 		last[d.Name] = []string{p.Add(plan.Task{
 			Kind: plan.KindAddon, Addon: d.Name, Title: "apply the add-on " + d.Name, Reasons: reasons, Objects: changes,
 			Gates: append(deletionGate(d.Name, "RKE2 will delete", changes), plan.Weakening(s, d.Downgrades(s.State.Addons)...)...), Action: deliver,
@@ -144,10 +144,10 @@ func manifestPaths(servers []*cluster.Node, file string) map[string]string {
 	return paths
 }
 
-func checkAddonFiles(a addons.Addon, servers []*cluster.Node) []error {
+func checkAddonFiles(a addon.Addon, servers []*cluster.Node) []error {
 	var errs []error
 	for _, n := range servers {
-		if file, exists := n.Manifest(a.File); exists && !addons.Managed(file.Content) {
+		if file, exists := n.Manifest(a.File); exists && !addon.Managed(file.Content) {
 			errs = append(errs, fmt.Errorf("add-on %s: %s on %s is not drover's\nMove it away, which deletes no object, and run again.", a.Name, n.ManifestPath(a.File), n.Host))
 		}
 		if _, skipped := n.Manifest(a.File + ".skip"); skipped && a.Content != nil {
@@ -158,7 +158,7 @@ func checkAddonFiles(a addons.Addon, servers []*cluster.Node) []error {
 }
 
 // addonReasons is empty for an add-on that is as it should be.
-func addonReasons(s *cluster.View, d addons.Delivery, servers []*cluster.Node, changes []addons.Change) []string {
+func addonReasons(s *cluster.View, d addon.Delivery, servers []*cluster.Node, changes []addon.Change) []string {
 	var reasons, lacking, behind []string
 	for _, n := range servers {
 		if file, exists := n.Manifest(d.File); !exists {
@@ -173,7 +173,7 @@ func addonReasons(s *cluster.View, d addons.Delivery, servers []*cluster.Node, c
 	if behind != nil {
 		reasons = append(reasons, d.File+" changes on "+words.List(behind))
 	}
-	if drifted := action.RefsOf(changes, addons.Heal); len(drifted) > 0 {
+	if drifted := action.RefsOf(changes, addon.Heal); len(drifted) > 0 {
 		reasons = append(reasons, "drift in "+words.Count(len(drifted), "object"))
 	}
 	switch state := s.State.Addons; {
@@ -189,10 +189,10 @@ func addonReasons(s *cluster.View, d addons.Delivery, servers []*cluster.Node, c
 }
 
 // deletionGate calls out, one a line, the objects that take others with them.
-func deletionGate(name, who string, changes []addons.Change) []engine.Gate {
+func deletionGate(name, who string, changes []addon.Change) []engine.Gate {
 	var names, callOuts []string
 	for _, change := range changes {
-		if change.Action != addons.Delete {
+		if change.Action != addon.Delete {
 			continue
 		}
 		if names = append(names, change.String()); change.Note != "" {
@@ -213,7 +213,7 @@ func noteDeparted(s *cluster.View, p *plan.Plan) {
 	}
 	slices.Sort(present)
 	for _, name := range slices.Compact(present) {
-		if _, wanted := addons.Find(s.Spec.Addons, name); !wanted {
+		if _, wanted := addon.Find(s.Spec.Addons, name); !wanted {
 			p.Note(
 				"the add-on %s has left the inventory, and its objects stay; 'drover addons prune %[1]s' deletes them, and 'drover addons handoff %[1]s' gives them up", name)
 		}
