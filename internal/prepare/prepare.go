@@ -61,12 +61,12 @@ func For(node *spec.Node) Needs {
 // UndoScript removes the files and links that a preparation adds. What it changed of the host's own, such as swap,
 // the host name or the time service, stays.
 func UndoScript(node *spec.Node) string {
-	kubectlLink := ""
+	var kubectlLink, kubectl string
 	if dir := node.Preparation.KubectlDir; dir != "" {
-		kubectlLink = path.Join(dir, "kubectl")
+		kubectlLink, kubectl = path.Join(dir, "kubectl"), rke2.DataDir(node.DataDir).Kubectl()
 	}
 	return shell.Args(append([]string{renewalLinkPath, networkManagerPath}, Paths...)...) + script("undo", shell.Vars{
-		"timer": renewalTimer, "kubectl_link": kubectlLink, "kubectl": rke2.DataDir(node.DataDir).Kubectl(),
+		"timer": renewalTimer, "kubectl_link": kubectlLink, "kubectl": kubectl,
 		"kubeconfig_link": "/root/.kube/config", "kubeconfig": rke2.KubeconfigPath,
 	})
 }
