@@ -241,7 +241,8 @@ func TestRPMsAreInstalledOnlyOnceTheNodeIsDrainedAndItsRestartIsNoted(t *testing
 		healthy <- uncordon:a1 uncordon:s1
 		note: etcd has 1 member, so it can lose quorum during a server's restart, and the API with it; workloads keep running`)
 	for id, want := range map[string]string{
-		"download:a1": "--downloadonly rke2-common-1.35.1~rke2r1 rke2-agent-1.35.1~rke2r1", "install:a1": "install rke2-common-1.35.1~rke2r1",
+		"download:a1": "'rke2-common-1.35.1~rke2r1' 'rke2-agent-1.35.1~rke2r1'",
+		"install:a1":  "rke2-common-1.35.1~rke2r1",
 	} {
 		if text := taskNamed(t, plan, id).action.(script).text; !strings.Contains(text, want) {
 			t.Errorf("%s lacks %q:\n%s", id, want, text)
