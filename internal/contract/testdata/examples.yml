@@ -138,6 +138,7 @@ values:
   rke2_server_config: *config
   rke2_bootstrap_server: server2
   rke2_checksums: {rke2.linux-amd64.tar.gz: abababababababababababababababababababababababababababababababab}
+  rke2_cluster_id: 1a2b3c4d
   rke2_endpoint: {mode: external}
   rke2_etcd_s3: {bucket: snapshots, access_key: AKIAEXAMPLE, secret_key: hunter22}
   rke2_etcd_snapshot_schedule_cron: 0 3 * * *
