@@ -84,7 +84,7 @@ func TestAddonPlans(t *testing.T) {
 			live[configMapA] = addon.Live{Object: live[configMapA].Object, Result: live[configMapA].Object}
 			w.expect(all, "")
 		},
-		"an interrupted rollout is owed, and needs carry through an add-on with nothing to do": func(_ *testing.T, w *world) {
+		"an interrupted rollout is pending, and needs carry through an add-on with nothing to do": func(_ *testing.T, w *world) {
 			entry := w.State.Addons.Ledger.Addons["base"]
 			entry.Checksum = ""
 			w.State.Addons.Ledger.Addons["base"] = entry

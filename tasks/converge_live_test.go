@@ -233,9 +233,9 @@ func TestChangesThatAreRefused(t *testing.T) {
 		"a node's version":    {func(w *world) { w.host("a2").Install.Version.Patch = 9 }, []string{"a2 has v1.34.9"}},
 		"token":               {func(w *world) { w.Cluster.Token = "another" }, []string{"rke2_token differs"}},
 		"agent token":         {func(w *world) { w.Cluster.AgentToken = "another" }, []string{"rke2_agent_token differs"}},
-		"two CAs":             {func(w *world) { w.host("s3").Membership.CAHash = otherCA }, []string{"s1 and s2 in cluster 69590970; s3 in cluster b2b2b2b2"}},
+		"two CAs":             {func(w *world) { w.host("s3").Membership.Identity = otherCA }, []string{"s1 and s2 in cluster 69590970; s3 in cluster b2b2b2b2"}},
 		"two etcd clusters":   {func(w *world) { w.host("s3").Members = []etcd.Member{{ID: 99}} }, []string{"not members of one etcd"}},
-		"another's agent":     {func(w *world) { w.host("a1").Membership.CAHash = otherCA }, []string{"a1 belongs to cluster b2b2b2b2"}},
+		"another's agent":     {func(w *world) { w.host("a1").Membership.Identity = otherCA }, []string{"a1 belongs to cluster b2b2b2b2"}},
 		"overriding drop-in": {func(w *world) {
 			const path = rke2.ConfigDropInDir + "/99-mine.yaml"
 			w.host("s2").ForeignDropIns, w.host("s2").Files[path] = []string{path}, observe.File{Content: []byte("cni: none\n")}
@@ -275,8 +275,8 @@ func TestHealthNamesEachProblem(t *testing.T) {
 
 func TestNoWipeIsAdvisedInARotationOfTheCA(t *testing.T) {
 	w := liveWorld(t, "s1", "s2", "s3", "a1")
-	w.host("s1").Membership.CAHash = otherCA
+	w.host("s1").Membership.Identity = otherCA
 	w.expectRefusal(converge.Plan, "wipe none: restart rke2-server")
-	w.host("s2").Membership.CAHash, w.host("s3").Membership.CAHash, w.Cluster.ID = otherCA, otherCA, otherCA[:8]
+	w.host("s2").Membership.Identity, w.host("s3").Membership.Identity, w.Cluster.ID = otherCA, otherCA, otherCA.ID()
 	w.expectRefusal(converge.Plan, "a1 belongs to cluster 69590970", "restart rke2-agent")
 }

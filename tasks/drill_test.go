@@ -16,7 +16,7 @@ func drilling(in plan.Input) (*plan.Plan, error) {
 	return p, err
 }
 
-func TestDrillNeedsAClusterThatWasFoundedForIt(t *testing.T) {
+func TestDrillNeedsAClusterThatWasBootstrappedForIt(t *testing.T) {
 	w := outageWorld(t, "s1", "a1")
 	w.Cluster.Disposable = true
 	w.expectRefusal(drilling, "setting it later is not enough")

@@ -92,7 +92,7 @@ func TestWhatIsNoEvidenceAgainstACluster(t *testing.T) {
 	for name, stage := range map[string]func(*world){
 		"a fresh checkout": func(w *world) { w.Local = observe.Local{} },
 		"a pin beats the files": func(w *world) {
-			w.Cluster.ID, w.Local.Kubeconfig = liveCA[:8], kubeconfigOf("staging")
+			w.Cluster.ID, w.Local.Kubeconfig = liveCA.ID(), kubeconfigOf("staging")
 		},
 		"a token that another operator has rotated": func(w *world) {
 			w.Local.Token, w.Local.TokenStored, w.host("s2").Record.RetiredTokens = "old", true, []string{record.TokenDigest("old")}
@@ -108,7 +108,7 @@ func TestWhatIsNoEvidenceAgainstACluster(t *testing.T) {
 
 func TestARebuildSetsTheOldKubeconfigAsideAndTakesNoRetiredToken(t *testing.T) {
 	w := blankWorld(t, "s1")
-	w.Cluster.ID = liveCA[:8]
+	w.Cluster.ID = liveCA.ID()
 	w.Local = observe.Local{Token: "leaked", TokenStored: true, OldTokens: []string{"leaked"}, FreshToken: "fresh", Kubeconfig: kubeconfigOf("ca")}
 	plan := w.expect(converge.Plan, `
 		set-aside

@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/tasks/converge"
@@ -57,8 +58,8 @@ func (w *world) expectPins(planner func(plan.Input) (*plan.Plan, error), want ma
 }
 
 // leavePin stages what an interrupted join leaves.
-func (w *world) leavePin(host, caHash string) {
-	file, err := rke2.PinDropIn(w.node(host).Role, liveTokens, caHash)
+func (w *world) leavePin(host string, of identity.Cluster) {
+	file, err := rke2.PinDropIn(w.node(host).Role, liveTokens, of.Hash())
 	if err != nil {
 		w.t.Fatalf("%v", err)
 	}
@@ -89,7 +90,7 @@ func TestEveryJoinIsPinned(t *testing.T) {
 	w.expectPins(node.Replace, map[string]string{"s1": "s2", "a1": "s2"})
 
 	source := someSnapshot()
-	source.CAHash = otherCA
+	source.Identity = otherCA
 	outageWorld(t, "s1", "s2", "s3", "a1").expectPins(restoring(source), map[string]string{"s2": "s1", "s3": "s1", "a1": "s1"})
 }
 
@@ -105,7 +106,7 @@ func TestAPinThatIsLeftOnAMemberGoesWithoutARestart(t *testing.T) {
 	w.leavePin("a1", liveCA)
 	w.expect(converge.Plan, "configure:s1\nconfigure:a1")
 	rotating := func(in plan.Input) (*plan.Plan, error) { return rotate.Token(in, "a-fresh-token") }
-	mend := func(in plan.Input) (*plan.Plan, error) {
+	fix := func(in plan.Input) (*plan.Plan, error) {
 		found, err := cluster.Recovery{}.Diagnose(in.View())
 		if err != nil {
 			return nil, err
@@ -113,7 +114,7 @@ func TestAPinThatIsLeftOnAMemberGoesWithoutARestart(t *testing.T) {
 		return planOf(restore.Recover(in, found, restore.Options{Verb: "recover", Now: outageTime}, nil))
 	}
 	for name, planner := range map[string]func(plan.Input) (*plan.Plan, error){
-		"converge": converge.Plan, "add": node.Add, "rotate": rotating, "restore": restoring(someSnapshot()), "recover": mend,
+		"converge": converge.Plan, "add": node.Add, "rotate": rotating, "restore": restoring(someSnapshot()), "recover": fix,
 	} {
 		if p, err := planner(w.Input); err != nil || !removesPin(p, "s1") || !removesPin(p, "a1") {
 			t.Errorf("%s leaves a pin: %v", name, err)
@@ -122,13 +123,13 @@ func TestAPinThatIsLeftOnAMemberGoesWithoutARestart(t *testing.T) {
 }
 
 func TestAJoinUnderWayIsAwaitedOnlyWithAPinThatFits(t *testing.T) {
-	for hash, want := range map[string]string{liveCA: "await:a1", otherCA: "join:a1", "": "join:a1"} {
+	for hash, want := range map[identity.Cluster]string{liveCA: "await:a1", otherCA: "join:a1", {}: "join:a1"} {
 		w := liveWorld(t, "s1", "a1")
 		delete(w.State.Nodes, "a1")
 		delete(w.State.NodePasswords, "a1")
 		host := w.host("a1")
 		host.Membership, host.Units[rke2.AgentUnit] = observe.Membership{}, observe.Unit{State: "activating", Enabled: true}
-		if hash != "" {
+		if hash.Known() {
 			w.leavePin("a1", hash)
 		}
 		if plan := w.expectPins(converge.Plan, map[string]string{"a1": "s1"}); removesPin(plan, "a1") || plan.Tasks[0].ID() != want {
@@ -137,10 +138,10 @@ func TestAJoinUnderWayIsAwaitedOnlyWithAPinThatFits(t *testing.T) {
 	}
 }
 
-func TestAFounderLosesThePinOfAnEarlierJoin(t *testing.T) {
+func TestTheFirstServerLosesThePinOfAnEarlierJoin(t *testing.T) {
 	w := blankWorld(t, "s1")
 	w.leavePin("s1", otherCA)
 	if plan := w.expectPins(converge.Plan, nil); !removesPin(plan, "s1") {
-		t.Error("it would found the cluster with another cluster's token")
+		t.Error("it would bootstrap the cluster with another cluster's token")
 	}
 }

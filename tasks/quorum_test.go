@@ -223,7 +223,7 @@ func (k *walk) allowed(task plan.Task) bool {
 	return true
 }
 
-// step starts or ends a task. Only the check between turns can hold a plan up: a removal gets no credit for its own.
+// step starts or ends a task. Only the check between servers can hold a plan up: a removal gets no credit for its own.
 func (k *walk) step(task plan.Task, from byte, voters map[string]bool) (next map[string]bool, possible bool) {
 	_, votes := voters[task.Host]
 	if check, checks := task.Action.(action.CheckOthers); checks {

@@ -184,7 +184,7 @@ func TestRemovalsThatAreRefused(t *testing.T) {
 		"unreachable":            {five, func(w *world) { w.cut("a1") }, remove("a1"), "add --dead"},
 		"not in the inventory":   {five, func(w *world) { w.drop("a1") }, remove("a1"), "add --dead if the host is gone"},
 		"a slip of the pen":      {five, nil, removeDead("a7"), "neither the inventory's role groups nor the cluster have a7"},
-		"another cluster's":      {five, func(w *world) { w.host("a1").Membership.CAHash = otherCA }, remove("a1"), "a1 belongs to cluster b2b2b2b2"},
+		"another cluster's":      {five, func(w *world) { w.host("a1").Membership.Identity = otherCA }, remove("a1"), "a1 belongs to cluster b2b2b2b2"},
 		"another host's address": {five, func(w *world) { w.State.Hosts["a1"] = w.host("s2") }, remove("a1"), "runs as the node s2"},
 		"no snapshot": {five[:3], func(w *world) {
 			w.host("s2").Units[rke2.ServerUnit], w.host("s3").Units[rke2.ServerUnit] = observe.Unit{State: "inactive"}, observe.Unit{State: "inactive"}

@@ -11,7 +11,7 @@ import (
 
 func TestResetSavesThenWipesAgentsThenServers(t *testing.T) {
 	w := liveWorld(t, "s1", "a1", "a2", "a3")
-	w.host("a2").Membership.CAHash = otherCA
+	w.host("a2").Membership.Identity = otherCA
 	w.cut("a3")
 	plan := w.expect(host.Reset{Save: true}.Plan, `
 		snapshot:s1
@@ -42,8 +42,8 @@ func TestResetUnderALimitWipesOnlyWhatTheClusterDoesNotCountOn(t *testing.T) {
 	w.limit("a1")
 	w.expect(host.Reset{}.Plan, "uninstall:a1 !reset:69590970")
 
-	// The first server was wiped, and has founded a cluster of its own.
-	w.host("s1").Membership.CAHash, w.host("s1").Members = otherCA, []etcd.Member{{ID: 99, Name: w.host("s1").Membership.EtcdName}}
+	// The first server was wiped, and has bootstrapped a cluster of its own.
+	w.host("s1").Membership.Identity, w.host("s1").Members = otherCA, []etcd.Member{{ID: 99, Name: w.host("s1").Membership.EtcdName}}
 	w.limit("s1")
 	w.expect(host.Reset{}.Plan, "uninstall:s1 !reset:b2b2b2b2")
 	w.limit("s2")

@@ -40,7 +40,7 @@ func (w *world) clearDisks() {
 
 func someSnapshot() *restore.Source {
 	return &restore.Source{
-		Snapshot: record.Snapshot{Source: "backup", SHA256: strings.Repeat("c3", 32), Revision: 77, Keys: 5, CAHash: liveCA},
+		Snapshot: record.Snapshot{Source: "backup", SHA256: strings.Repeat("c3", 32), Revision: 77, Keys: 5, Identity: liveCA},
 		Size:     1 << 30, Token: liveTokens.Server, Release: liveVersion,
 		Args: rke2.Config{"cni": "calico", "cluster-cidr": "10.233.64.0/18"}, Nodes: []snapshot.Node{{Name: "s1"}, {Name: "old"}},
 	}
@@ -79,7 +79,7 @@ func (w *world) expectLoss(p *plan.Plan, texts ...string) {
 
 // interrupted stages a restore of backup that has halted the servers, and has got through with those hosts.
 func (w *world) interrupted(through ...string) *record.Restore {
-	mark := &record.Restore{ID: 1000, Leader: "s1", ClusterID: observe.ID(liveCA), Release: liveVersion.String(), Snapshot: someSnapshot().Snapshot, Token: liveTokens.Server}
+	mark := &record.Restore{ID: 1000, Leader: "s1", ClusterID: liveCA.ID(), Release: liveVersion.String(), Snapshot: someSnapshot().Snapshot, Token: liveTokens.Server}
 	for _, n := range w.Cluster.Servers() {
 		w.kill(n.Host)
 		w.host(n.Host).Record.Restore = mark
@@ -221,8 +221,8 @@ func TestRestoreRefusals(t *testing.T) {
 		"a full disk":           {func(w *world, _ *restore.Source) { w.host("s2").System.DiskFree = 1 << 30 }, []string{"s2 has 1024 MiB free"}},
 		"another pod range":     {func(_ *world, s *restore.Source) { s.Args["cluster-cidr"] = "10.42.0.0/16" }, []string{"is 10.42.0.0/16 in the snapshot"}},
 		"a server left out":     {func(w *world, _ *restore.Source) { w.Limit = map[string]bool{"s1": true, "s2": true} }, []string{"--limit leaves out s3"}},
-		"a third cluster":       {func(w *world, _ *restore.Source) { w.host("a1").Membership.CAHash = otherCA }, []string{"a1 belongs to cluster b2b2b2b2"}},
-		"two clusters":          {func(w *world, _ *restore.Source) { w.host("s2").Membership.CAHash = otherCA }, []string{"different clusters"}},
+		"a third cluster":       {func(w *world, _ *restore.Source) { w.host("a1").Membership.Identity = otherCA }, []string{"a1 belongs to cluster b2b2b2b2"}},
+		"two clusters":          {func(w *world, _ *restore.Source) { w.host("s2").Membership.Identity = otherCA }, []string{"different clusters"}},
 		"an external datastore": {func(w *world, _ *restore.Source) { w.Cluster.ExternalDatastore = true }, []string{"its own tools"}},
 		"a member that the inventory lacks": {func(w *world, _ *restore.Source) {
 			w.State.Members = append(w.State.Members, etcd.Member{ID: 9, Name: "s9-0000abcd"})
@@ -240,7 +240,7 @@ func TestRestoreOfAnotherClusterIsNotDisposable(t *testing.T) {
 	w, source := outageWorld(t, "s1", "a1"), someSnapshot()
 	w.host("s1").Record.Disposable = true
 	for hash, disposable := range map[string]bool{liveCA: true, otherCA: false} {
-		source.CAHash = hash
+		source.Identity = hash
 		p, err := restoring(source)(w.Input)
 		if err != nil {
 			t.Fatal(err)
@@ -311,8 +311,8 @@ func TestRestoreIsFinishedWithoutASecondReset(t *testing.T) {
 	for _, planner := range []func(plan.Input) (*plan.Plan, error){converge.Plan, node.Add, node.Replace, node.Removal{Names: []string{"s3"}}.Plan} {
 		w.expectRefusal(planner, "a restore of backup was interrupted")
 	}
-	w.host("s1").Membership.CAHash = otherCA
-	if id, err := w.View().ConfirmedID(); id != observe.ID(liveCA) {
+	w.host("s1").Membership.Identity = otherCA
+	if id, err := w.View().ConfirmedID(); id != liveCA.ID() {
 		t.Errorf("the ID has changed to %q: %v", id, err)
 	}
 }

@@ -49,7 +49,7 @@ func TestASnapshotIsTakenOnAHealthyMember(t *testing.T) {
 func TestSnapshotCommandsRefuseWhereTheyDoNotApply(t *testing.T) {
 	for _, planner := range []func(plan.Input) (*plan.Plan, error){saveOnDemand, pruning(backup.Catalog{}, snapshots.Pruning{Name: "x"})} {
 		w := liveWorld(t, "s1", "s2")
-		w.host("s2").Membership.CAHash = otherCA
+		w.host("s2").Membership.Identity = otherCA
 		w.expectRefusal(planner, "s2")
 		w = liveWorld(t, "s1")
 		w.Cluster.ExternalDatastore = true
@@ -198,25 +198,25 @@ func TestABundleGetsTheTokenThatFitsAndTheInventorysRecipients(t *testing.T) {
 	}
 	defer opened.Close()
 	key, _ := age.GenerateX25519Identity()
-	keeping := backup.Destination{Folder: t.TempDir(), Tokens: []string{"live"}, Local: spec.Local{CredentialsDir: t.TempDir(), SnapshotRecipients: []string{""}}}
+	to := backup.Destination{Folder: t.TempDir(), Tokens: []string{"live"}, Local: spec.Local{CredentialsDir: t.TempDir(), SnapshotRecipients: []string{""}}}
 	refused := func(want string) {
 		t.Helper()
-		_, err := keeping.Save(t.Context(), opened, backup.Stored{}, rke2.Version{})
-		if written, _ := os.ReadDir(keeping.Folder); err == nil || !strings.Contains(err.Error(), want) || len(written) > 0 {
+		_, err := to.Save(t.Context(), opened, backup.Stored{}, rke2.Version{})
+		if written, _ := os.ReadDir(to.Folder); err == nil || !strings.Contains(err.Error(), want) || len(written) > 0 {
 			t.Errorf("got %v, and wrote %v", err, written)
 		}
 	}
 	refused("no known token fits")
-	if err := os.WriteFile(keeping.Local.OldTokensPath(), []byte("oldest\nolder\nold\n"), 0o600); err != nil {
+	if err := os.WriteFile(to.Local.OldTokensPath(), []byte("oldest\nolder\nold\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	refused("rke2_snapshot_recipients")
 
-	keeping.Local.SnapshotRecipients = []string{key.Recipient().String()}
-	if _, err := keeping.Save(t.Context(), opened, backup.Stored{}, rke2.Version{}); err != nil {
+	to.Local.SnapshotRecipients = []string{key.Recipient().String()}
+	if _, err := to.Save(t.Context(), opened, backup.Stored{}, rke2.Version{}); err != nil {
 		t.Fatal(err)
 	}
-	bundle, err := snapshot.Open(t.Context(), filepath.Join(keeping.Folder, "a-s1-1767225600.tar.gz.age"), snapshot.Keys{Identities: []age.Identity{key}})
+	bundle, err := snapshot.Open(t.Context(), filepath.Join(to.Folder, "a-s1-1767225600.tar.gz.age"), snapshot.Keys{Identities: []age.Identity{key}})
 	if err != nil {
 		t.Fatal(err)
 	}

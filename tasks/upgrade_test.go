@@ -125,7 +125,7 @@ func TestAgentsGoInTheBatchesOfSerial(t *testing.T) {
 	}
 }
 
-func TestARerunDoesWhatIsOwed(t *testing.T) {
+func TestARerunDoesWhatIsPending(t *testing.T) {
 	w := upgradingWorld(t, "s1", "s2", "s3")
 	w.upgraded("s1", "s2", "s3")
 	w.expect(upgrade.Request{}.Plan, "")
@@ -252,7 +252,7 @@ func TestRPMsAreInstalledOnlyOnceTheNodeIsDrainedAndItsRestartIsNoted(t *testing
 			t.Errorf("a script lacks %q:\n%s", want, text)
 		}
 	}
-	if owed := taskNamed(t, plan, "configure:a1").Action.(action.WriteRecorded).During.RestartPending; len(owed) == 0 {
+	if pending := taskNamed(t, plan, "configure:a1").Action.(action.WriteRecorded).During.RestartPending; len(pending) == 0 {
 		t.Error("the record does not note the restart")
 	}
 }

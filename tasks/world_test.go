@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
@@ -26,8 +27,8 @@ import (
 var (
 	liveVersion = rke2.Version{Major: 1, Minor: 34, Patch: 3, Revision: 3}
 	liveTokens  = rke2.Tokens{Server: "the-live-token"}
-	liveCA      = rke2.CAHash([]byte("ca"))
-	otherCA     = strings.Repeat("b2", 32)
+	liveCA      = identity.OfCA([]byte("ca"))
+	otherCA     = identity.OfHash(strings.Repeat("b2", 32))
 )
 
 const adminKubeconfig = `{"current-context": "default",
@@ -97,11 +98,11 @@ func (w *world) settle() {
 		host := w.host(n.Host)
 		host.Install.Version, host.Record = w.Version, &record.Record{Files: map[string]record.File{}}
 		host.Units[n.Role.Unit()] = observe.Unit{State: "active", Enabled: true}
-		host.Membership = observe.Membership{CAHash: liveCA, NodePassword: true, Server: n.Role.Server(), EtcdData: n.Role.Etcd}
+		host.Membership = observe.Membership{Identity: liveCA, NodePassword: true, Server: n.Role.Server(), EtcdData: n.Role.Etcd}
 		w.settleFiles(n)
 		if n.Role.Server() {
 			host.Membership.Tokens = liveTokens
-			host.Files[record.DatastorePath] = observe.File{Content: record.Note(liveCA, "the-uid")}
+			host.Files[record.DatastorePath] = observe.File{Content: record.Note(liveCA.Hash(), "the-uid")}
 		}
 		if n.Role.Etcd {
 			host.Membership.EtcdName, host.Etcd = n.Name+"-0000abcd", observe.Health{OK: true, Running: true}

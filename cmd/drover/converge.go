@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/tasks/plan"
 )
 
@@ -14,7 +14,7 @@ func newConvergeCommand() *cobra.Command {
 		Use:     "converge",
 		GroupID: groupChanging,
 		Short:   "Build the cluster, or bring it to what the inventory says",
-		Long: `Converge prepares the hosts, installs and configures RKE2, founds the cluster if there is none, and joins
+		Long: `Converge prepares the hosts, installs and configures RKE2, bootstraps the cluster if there is none, and joins
 the nodes that are not in it. It restarts only the nodes whose files change, servers one at a time.
 
 It never removes a node and never changes the version. After an interruption, run it again.`,
@@ -37,7 +37,7 @@ It never removes a node and never changes the version. After an interruption, ru
 // converge ends by suggesting the pin, once there is a cluster to pin the inventory to.
 func converge(in *invocation, planner func(context.Context) (*plan.Plan, error)) error {
 	p, err := planner(in.ctx)
-	if err = in.execute(p, err); err == nil && !in.flags.dryRun && p.ClusterID != observe.Blank && p.ClusterID != in.Cluster.ID {
+	if err = in.execute(p, err); err == nil && !in.flags.dryRun && p.ClusterID != identity.Blank && p.ClusterID != in.Cluster.ID {
 		in.Console.Printf("To tie this inventory to its cluster, put this into group_vars/all:\n  rke2_cluster_id: %q", p.ClusterID)
 	}
 	return err

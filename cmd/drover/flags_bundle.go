@@ -41,11 +41,11 @@ func (f *bundleFlags) byKey() bool { return len(f.recipients)+len(f.recipientFil
 
 func (f *bundleFlags) byPassphrase() bool { return f.askPassphrase || f.passphraseFile != "" }
 
-// keeping checks the flags, so that a mistake shows before any host is asked.
-func (f *bundleFlags) keeping(cmd *cobra.Command) (keeping backup.Destination, err error) {
+// destination checks the flags, so that a mistake shows before any host is asked.
+func (f *bundleFlags) destination(cmd *cobra.Command) (to backup.Destination, err error) {
 	if cmd.Flags().Changed("out") {
-		if keeping, err = destination(f.out); err != nil {
-			return keeping, exit.Refusef("--out: %w", err)
+		if to, err = destinationAt(f.out); err != nil {
+			return to, exit.Refusef("--out: %w", err)
 		}
 		leaveStdoutTo(cmd, f.out)
 	}
@@ -53,37 +53,37 @@ func (f *bundleFlags) keeping(cmd *cobra.Command) (keeping backup.Destination, e
 	case f.byKey() && f.byPassphrase():
 		err = errors.New("age encrypts to public keys or with a passphrase, not both")
 	case f.byKey():
-		keeping.Recipients, err = f.readRecipients()
+		to.Recipients, err = f.readRecipients()
 	case f.byPassphrase():
-		err = f.choosePassphrase(cmd, &keeping)
+		err = f.choosePassphrase(cmd, &to)
 	case cmd.Flags().Changed("passphrase-file"):
 		err = errors.New("--passphrase-file names no file")
 	}
-	return keeping, exit.Refuse(err)
+	return to, exit.Refuse(err)
 }
 
-func destination(out string) (backup.Destination, error) {
-	keeping, folder := backup.Destination{Path: out}, filepath.Dir(out)
+func destinationAt(out string) (backup.Destination, error) {
+	to, folder := backup.Destination{Path: out}, filepath.Dir(out)
 	switch info, err := os.Stat(out); {
 	case out == "" || out == "-":
-		return keeping, errors.New("name a file or a folder")
+		return to, errors.New("name a file or a folder")
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return keeping, err
+		return to, err
 	case (err == nil && info.IsDir()) || strings.HasSuffix(out, "/"):
-		keeping, folder = backup.Destination{Folder: out}, filepath.Clean(out)
+		to, folder = backup.Destination{Folder: out}, filepath.Clean(out)
 	case err == nil && !info.Mode().IsRegular():
-		return keeping, localfile.CheckReplaceable(out, "bundle", nil)
+		return to, localfile.CheckReplaceable(out, "bundle", nil)
 	case localfile.IsStdout(out):
-		return keeping, nil
+		return to, nil
 	}
 	// Missing folders are made later, so the nearest one that exists must take a file.
 	for ; ; folder = filepath.Dir(folder) {
 		probe, err := os.CreateTemp(folder, ".drover-")
 		if err == nil {
-			return keeping, errors.Join(probe.Close(), os.Remove(probe.Name()))
+			return to, errors.Join(probe.Close(), os.Remove(probe.Name()))
 		}
 		if _, missing := os.Stat(folder); missing == nil || folder == filepath.Dir(folder) {
-			return keeping, fmt.Errorf("nothing can be written in %s: %w", folder, errors.Unwrap(err))
+			return to, fmt.Errorf("nothing can be written in %s: %w", folder, errors.Unwrap(err))
 		}
 	}
 }
@@ -112,7 +112,7 @@ func (f *bundleFlags) readRecipients() ([]age.Recipient, error) {
 	return recipients, nil
 }
 
-func (f *bundleFlags) choosePassphrase(cmd *cobra.Command, keeping *backup.Destination) error {
+func (f *bundleFlags) choosePassphrase(cmd *cobra.Command, to *backup.Destination) error {
 	choose := func() (string, error) { return readPassphrase(f.passphraseFile) }
 	if f.passphraseFile == "" {
 		choose = func() (string, error) { return askNewPassphrase(cmd) }
@@ -122,7 +122,7 @@ func (f *bundleFlags) choosePassphrase(cmd *cobra.Command, keeping *backup.Desti
 		return err
 	}
 	recipient, err := age.NewScryptRecipient(passphrase)
-	keeping.Recipients, keeping.Keys.Passphrase = []age.Recipient{recipient}, func() (string, error) { return passphrase, nil }
+	to.Recipients, to.Keys.Passphrase = []age.Recipient{recipient}, func() (string, error) { return passphrase, nil }
 	return err
 }
 

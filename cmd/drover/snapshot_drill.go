@@ -18,7 +18,7 @@ func newSnapshotDrillCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "drill",
 		Short: "Prove that a snapshot can be restored",
-		Long: `Drill runs only on a cluster that was founded with rke2_disposable: true. It writes a marker, takes a snapshot,
+		Long: `Drill runs only on a cluster that was bootstrapped with rke2_disposable: true. It writes a marker, takes a snapshot,
 writes another, DELETES etcd's data on every server, restores the snapshot, and checks the markers and the Nodes.
 
 With --from it restores another cluster's bundle on one blank server instead, compares the objects with the

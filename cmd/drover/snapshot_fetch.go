@@ -24,16 +24,16 @@ NAME is one that 'drover snapshot list' shows, HOST:NAME or S3:NAME for one copy
 	addTokenFileFlag(cmd, &tokenFile)
 	plain := cmd.Flags().Bool("plain", false, "write the snapshot alone, unzipped and without a token")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		keeping, err := bundle.keeping(cmd)
+		to, err := bundle.destination(cmd)
 		if err != nil {
 			return err
 		}
-		keeping.Plain = *plain
-		if keeping.Tokens, err = readTokenFile(tokenFile); err != nil {
+		to.Plain = *plain
+		if to.Tokens, err = readTokenFile(tokenFile); err != nil {
 			return err
 		}
 		return cluster.with(cmd, func(in *invocation) error {
-			kept, err := in.FetchSnapshot(in.ctx, append(args, backup.Latest)[0], keeping)
+			kept, err := in.FetchSnapshot(in.ctx, append(args, backup.Latest)[0], to)
 			if err != nil {
 				return err
 			}

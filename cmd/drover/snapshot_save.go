@@ -33,13 +33,13 @@ checksum and the token. With --out it also writes a bundle on this machine.
 		if bundle.out == "" && (bundle.byKey() || bundle.byPassphrase()) {
 			return exit.Refusef("only a bundle is encrypted, and none is written without --out")
 		}
-		keeping, err := bundle.keeping(cmd)
+		to, err := bundle.destination(cmd)
 		if err != nil {
 			return err
 		}
 		return cluster.with(cmd, func(in *invocation) error {
 			var kept backup.Saved
-			plan, err := in.PlanSnapshot(in.ctx, *name, keeping, &kept)
+			plan, err := in.PlanSnapshot(in.ctx, *name, to, &kept)
 			if err != nil {
 				return err
 			}

@@ -124,7 +124,7 @@ func TestAddons(t *testing.T) {
 		}
 	}
 
-	c.Step("converge founds the cluster with its add-ons, and then has nothing to do", func(t *testing.T, c *harness.Cluster) {
+	c.Step("converge bootstraps the cluster with its add-ons, and then has nothing to do", func(t *testing.T, c *harness.Cluster) {
 		for _, host := range c.Hosts() {
 			c.Sh(host, addonHelmArchive)
 		}
@@ -219,7 +219,7 @@ func TestAddons(t *testing.T) {
 		}
 	})
 
-	c.Step("a failing Helm job is still owed after an interruption, and its log is shown", func(t *testing.T, c *harness.Cluster) {
+	c.Step("a failing Helm job is still pending after an interruption, and its log is shown", func(t *testing.T, c *harness.Cluster) {
 		repo.list(harness.Vars{"name": "lost", "chart": "lost", "repo": "https://charts.invalid", "version": "1.0.0"})
 		first := c.StartDrover(harness.Options{}, "addons", "converge", "lost")
 		c.Eventually("the job's Pod crashes", func() error {

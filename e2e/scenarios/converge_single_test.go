@@ -29,7 +29,7 @@ func TestConvergeOneNode(t *testing.T) {
 		c.SetFaults()
 	})
 	c.Step("an interrupted first run is continued", continuesFirstRun)
-	c.Step("a fatal log line fails at once, and the mended node comes back", func(t *testing.T, c *harness.Cluster) {
+	c.Step("a fatal log line fails at once, and the fixed node comes back", func(t *testing.T, c *harness.Cluster) {
 		c.WriteFile("server1", configPath+".d/90-local.yaml", "etcd-snapshot-retention: many\n")
 		c.Sh("server1", "systemctl stop rke2-server")
 		mustContain(t, c.DroverExits(1, "converge").Stderr, "cannot read a value", "journalctl -u rke2-server", "many")
@@ -71,7 +71,7 @@ func TestConvergeOneNode(t *testing.T) {
 	c.Step("no node joins a server that has the password and another CA", refusesAnotherCA)
 }
 
-// refusesAnotherCA has spare1 pose as server1's cluster. Both were founded with the token in the credentials folder.
+// refusesAnotherCA has spare1 pose as server1's cluster. Both were bootstrapped with the token in the credentials folder.
 func refusesAnotherCA(t *testing.T, c *harness.Cluster) {
 	const password = "sed 's/.*://' " + dataDir + "/server/token"
 	if c.Sh("server1", password) != c.Sh("spare1", password) {

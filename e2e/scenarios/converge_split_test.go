@@ -6,7 +6,7 @@ import (
 	"github.com/drover-rke2/drover/e2e/harness"
 )
 
-// TestConvergeSplitRoles founds a cluster on an etcd-only host, which has no API until a control plane joins.
+// TestConvergeSplitRoles bootstraps a cluster on an etcd-only host, which has no API until a control plane joins.
 func TestConvergeSplitRoles(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Shape{Etcd: 3, Servers: 1, Agents: 1})

@@ -29,13 +29,13 @@ func TestConvergeStacked(t *testing.T) {
 	})
 
 	c.Step("plan changes nothing", planOnBlankHosts)
-	c.Step("no founding while a server is silent", func(t *testing.T, c *harness.Cluster) {
+	c.Step("no bootstrapping while a server is silent", func(t *testing.T, c *harness.Cluster) {
 		c.Sh("server3", "systemctl stop ssh.service")
 		untouched(t, c, func() { refused(t, c, []string{"converge"}, "server3") }, "server1", "server2", "agent1")
 		c.Sh("server3", "systemctl start ssh.service")
 	})
 	c.Step("converge builds the cluster", buildsTheCluster)
-	c.Step("every node checked the CA of the cluster that this run founded", func(t *testing.T, c *harness.Cluster) {
+	c.Step("every node checked the CA of the cluster that this run bootstrapped", func(t *testing.T, c *harness.Cluster) {
 		joinedPinned(t, c, c.Hosts()...)
 	})
 	c.Step("a second run writes and restarts nothing", func(t *testing.T, c *harness.Cluster) {
@@ -52,7 +52,7 @@ func TestConvergeStacked(t *testing.T) {
 		restartsOnly(t, c, []string{"agent1"}, func() { c.DroverExits(0, "converge") })
 		mustContain(t, c.Kubectl("get", "node", "agent1", "-o", "jsonpath={.status.capacity.pods}"), "123")
 	})
-	c.Step("servers restart in turn, and an owed restart is made up for", restartsServersInTurn)
+	c.Step("servers restart in turn, and a pending restart is made up for", restartsServersInTurn)
 	c.Step("no server restarts while another is silent", func(t *testing.T, c *harness.Cluster) {
 		c.Sh("server3", "systemctl stop ssh.service")
 		restartsOnly(t, c, nil, func() {
@@ -80,7 +80,7 @@ func TestConvergeStacked(t *testing.T) {
 			t.Error(err)
 		}
 	})
-	c.Step("stopped survivors are started together, and the blank server still founds nothing", func(t *testing.T, c *harness.Cluster) {
+	c.Step("stopped survivors are started together, and the blank server still bootstraps nothing", func(t *testing.T, c *harness.Cluster) {
 		c.Sh("server2", "rke2-killall.sh")
 		c.Sh("server3", "rke2-killall.sh")
 		mustContain(t, c.DroverExits(1, "health").Stdout, "no quorum")
@@ -99,7 +99,7 @@ func TestConvergeStacked(t *testing.T) {
 func planOnBlankHosts(t *testing.T, c *harness.Cluster) {
 	untouched(t, c, func() {
 		mustContain(t, c.DroverExits(0, "id").Stdout, "blank\n")
-		mustContain(t, c.DroverExits(2, "plan", "--detailed-exitcode").Stdout, "found the cluster", "+token: ********")
+		mustContain(t, c.DroverExits(2, "plan", "--detailed-exitcode").Stdout, "bootstrap the cluster", "+token: ********")
 		mustContain(t, c.DroverExits(0, "plan", "-o", "dot").Stdout, `"join:server2" -> "check:server3"`)
 		mustContain(t, c.DroverExits(0, "plan", "-o", "markdown").Stdout, "```diff")
 		var plan struct{ Tasks []struct{ ID string } }

@@ -86,7 +86,7 @@ func TestInstallAirGap(t *testing.T) {
 		must(t, harness.Exactly(append([]string{"rke2.linux-amd64.tar.gz", "sha256sum-amd64.txt"}, archives...)...)(names, err))
 		c.SetGroupVars("all", harness.Vars{"rke2_artifact_dir": dir})
 	})
-	c.Step("a missing and a corrupt file are refused together, and download mends just those", func(t *testing.T, c *harness.Cluster) {
+	c.Step("a missing and a corrupt file are refused together, and download fixes just those", func(t *testing.T, c *harness.Cluster) {
 		must(t, os.Remove(filepath.Join(files, cni)))
 		must(t, os.WriteFile(filepath.Join(files, "rke2-images-core.linux-amd64.tar.zst"), []byte("half"), 0o644))
 		untouched(t, c, func() {
@@ -174,7 +174,7 @@ func TestInstallStaging(t *testing.T) {
 	})
 	c.Step("each architecture gets its own tarball, and pin names both", func(t *testing.T, c *harness.Cluster) {
 		c.NeedsStandIn("a folder of real releases need have only this machine's architecture")
-		arm, mend := swapMachine("aarch64")
+		arm, fix := swapMachine("aarch64")
 		c.Sh("agent1", arm)
 		pins := c.DroverExits(0, "release", "pin").Stdout
 		mustContain(t, pins, "rke2_version: "+harness.Stable, "rke2.linux-amd64.tar.gz: ", "rke2.linux-arm64.tar.gz: ")
@@ -184,7 +184,7 @@ func TestInstallStaging(t *testing.T) {
 		if wantStaged(t, staged, "amd64", "arm64"); len(all) != 2 {
 			t.Errorf("a pinned release needs neither the channel nor the sums: %v", all)
 		}
-		c.Sh("agent1", mend)
+		c.Sh("agent1", fix)
 	})
 	c.Step("the pins of another release let nothing in", func(t *testing.T, c *harness.Cluster) {
 		if harness.Real {
@@ -216,7 +216,7 @@ tar -xzf /var/cache/rke2.tar.gz -C /usr && rm /usr/lib/systemd/system/rke2-agent
 sed -i s,/usr/local,/usr,g /usr/lib/systemd/system/rke2-server.service && systemctl daemon-reload
 `
 
-// TestInstallRPM founds a cluster on a host that calls itself Rocky Linux and has NetworkManager's folder.
+// TestInstallRPM bootstraps a cluster on a host that calls itself Rocky Linux and has NetworkManager's folder.
 func TestInstallRPM(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Shape{Servers: 1})

@@ -9,17 +9,17 @@ import (
 )
 
 // swapFile gives a script that replaces a file, and one that brings the old one back.
-func swapFile(path, content string) (stage, mend string) {
+func swapFile(path, content string) (stage, fix string) {
 	return "mv " + path + " " + path + ".kept && printf '%s\\n' " + harness.Quote(content) + " >" + path + " && chmod --reference=" + path + ".kept " + path,
 		"mv -f " + path + ".kept " + path
 }
 
 // swapMachine is swapFile for the architecture, which uname tells and, since Linux 6.1, a file too.
-func swapMachine(name string) (stage, mend string) {
+func swapMachine(name string) (stage, fix string) {
 	const file = "/proc/sys/kernel/arch"
-	stage, mend = swapFile("/usr/bin/uname", "#!/bin/sh\necho "+name)
+	stage, fix = swapFile("/usr/bin/uname", "#!/bin/sh\necho "+name)
 	return stage + " && if [ -e " + file + " ]; then uname >/run/arch && mount --bind /run/arch " + file + "; fi",
-		mend + " && if [ -e " + file + " ]; then umount " + file + "; fi"
+		fix + " && if [ -e " + file + " ]; then umount " + file + "; fi"
 }
 
 // TestPreflight spoils one blank agent in every way that the lab can.
@@ -38,39 +38,39 @@ func TestPreflight(t *testing.T) {
 	noSystemd, systemd := swapFile("/usr/bin/systemctl", "#!/bin/sh\nexit 1")
 	sleeper := func(unit string) string { return "systemd-run -q --unit=" + unit + " sleep 1d" }
 	for _, s := range []struct {
-		name, stage, mend string
-		vars              harness.Vars
-		warns             bool
-		want              []string
+		name, stage, fix string
+		vars             harness.Vars
+		warns            bool
+		want             []string
 	}{
-		{name: "no root", stage: "chmod u-s /usr/bin/sudo", mend: "chmod u+s /usr/bin/sudo", want: []string{"no access as root"}},
-		{name: "another distribution", stage: alpine, mend: debian, want: []string{"Alpine Linux v3.20 is not of", "allow_unsupported_distribution_setup"}},
-		{name: "another architecture", stage: mainframe, mend: pc, want: []string{"s390x is not supported"}},
-		{name: "no systemd", stage: noSystemd, mend: systemd, want: []string{"needs a host that runs systemd"}},
-		{name: "no memory cgroup", stage: "echo cpu pids >/run/lab/controllers", mend: "echo cpu memory pids >/run/lab/controllers", want: []string{"cgroup_enable=memory"}},
-		{name: "a small disk", stage: "mount -t tmpfs -o size=64m small /mnt", mend: "umount /mnt", vars: harness.Vars{"rke2_data_dir": "/mnt/a/rke2"}, want: []string{"0.1 GiB is free for /mnt/a/rke2"}},
-		{name: "a wrong clock", stage: "date -s '-2 hours'", mend: "rm /var/lib/lab-clock-offset", want: []string{"agent1: its clock is", "behind server1"}},
-		{name: "a clone", stage: clone, mend: unclone, want: []string{"server1 and agent1 have the same /etc/machine-id"}},
+		{name: "no root", stage: "chmod u-s /usr/bin/sudo", fix: "chmod u+s /usr/bin/sudo", want: []string{"no access as root"}},
+		{name: "another distribution", stage: alpine, fix: debian, want: []string{"Alpine Linux v3.20 is not of", "allow_unsupported_distribution_setup"}},
+		{name: "another architecture", stage: mainframe, fix: pc, want: []string{"s390x is not supported"}},
+		{name: "no systemd", stage: noSystemd, fix: systemd, want: []string{"needs a host that runs systemd"}},
+		{name: "no memory cgroup", stage: "echo cpu pids >/run/lab/controllers", fix: "echo cpu memory pids >/run/lab/controllers", want: []string{"cgroup_enable=memory"}},
+		{name: "a small disk", stage: "mount -t tmpfs -o size=64m small /mnt", fix: "umount /mnt", vars: harness.Vars{"rke2_data_dir": "/mnt/a/rke2"}, want: []string{"0.1 GiB is free for /mnt/a/rke2"}},
+		{name: "a wrong clock", stage: "date -s '-2 hours'", fix: "rm /var/lib/lab-clock-offset", want: []string{"agent1: its clock is", "behind server1"}},
+		{name: "a clone", stage: clone, fix: unclone, want: []string{"server1 and agent1 have the same /etc/machine-id"}},
 		{name: "an ip that is not its own", vars: harness.Vars{"ip": "172.30.2.99"}, want: []string{"does not have the address 172.30.2.99, only " + c.Address("agent1")}},
 		{
-			name: "a port in use", stage: "systemd-run -q --unit=squatter --socket-property=ListenStream=10250 true", mend: "systemctl stop squatter.socket",
+			name: "a port in use", stage: "systemd-run -q --unit=squatter --socket-property=ListenStream=10250 true", fix: "systemctl stop squatter.socket",
 			want: []string{"ports that are in use: 10250 (systemd)"},
 		},
-		{name: "firewalld", stage: sleeper("firewalld"), mend: "systemctl stop firewalld", warns: true, want: []string{"firewalld is active"}},
+		{name: "firewalld", stage: sleeper("firewalld"), fix: "systemctl stop firewalld", warns: true, want: []string{"firewalld is active"}},
 		{
 			name:  "nm-cloud-setup",
 			stage: `printf '[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n' >/etc/systemd/system/nm-cloud-setup.service; systemctl -q enable nm-cloud-setup`,
-			mend:  "systemctl -q disable nm-cloud-setup", warns: true, want: []string{"nm-cloud-setup is enabled"},
+			fix:   "systemctl -q disable nm-cloud-setup", warns: true, want: []string{"nm-cloud-setup is enabled"},
 		},
 		{
 			name: "AppArmor without its parser", stage: "mkdir -p /sys/module/apparmor/parameters && echo Y >/sys/module/apparmor/parameters/enabled",
-			mend: "rm -r /sys/module/apparmor", want: []string{"apparmor_parser"},
+			fix: "rm -r /sys/module/apparmor", want: []string{"apparmor_parser"},
 		},
 		{
-			name: "kubeadm", stage: "mkdir /etc/kubernetes && touch /etc/kubernetes/kubelet.conf", mend: "rm -r /etc/kubernetes",
+			name: "kubeadm", stage: "mkdir /etc/kubernetes && touch /etc/kubernetes/kubelet.conf", fix: "rm -r /etc/kubernetes",
 			want: []string{"kubeadm cluster", "docs/coming-from-kubespray.md"},
 		},
-		{name: "k3s", stage: sleeper("k3s-agent"), mend: "systemctl stop k3s-agent", want: []string{"it is a k3s node"}},
+		{name: "k3s", stage: sleeper("k3s-agent"), fix: "systemctl stop k3s-agent", want: []string{"it is a k3s node"}},
 	} {
 		c.Step(s.name, func(t *testing.T, c *harness.Cluster) {
 			if strings.Contains(s.stage, "/run/lab/controllers") {
@@ -84,7 +84,7 @@ func TestPreflight(t *testing.T) {
 				mustContain(t, c.DroverExits(3, "preflight").Stdout, s.want...)
 				mustContain(t, c.DroverExits(3, "converge").Stderr, "agent1")
 			}
-			c.Sh("agent1", cmp.Or(s.mend, ":"))
+			c.Sh("agent1", cmp.Or(s.fix, ":"))
 			for name := range s.vars {
 				c.SetHostVars("agent1", harness.Vars{name: nil})
 			}

@@ -17,7 +17,7 @@ func TestSavedPlan(t *testing.T) {
 		return harness.Vars{"containerd_registry_auth": []harness.Vars{{"registry": "registry.example", "username": "puller", "password": password}}}
 	}
 
-	c.Step("a plan founds a cluster from another checkout, within its limit", func(t *testing.T, c *harness.Cluster) {
+	c.Step("a plan bootstraps a cluster from another checkout, within its limit", func(t *testing.T, c *harness.Cluster) {
 		c.DroverExits(0, "plan", "--out", "plan.json", "--limit", "server1")
 		untouched(t, c, func() {
 			refused(t, c, append(apply, "--limit", "agent1"), "another --limit")

@@ -85,7 +85,7 @@ func TestStandInStacked(t *testing.T) {
 	for _, host := range c.Hosts() {
 		byHand{t, c, host}.install(harness.Stable)
 	}
-	c.Step("a blank server founds a cluster", handFounds)
+	c.Step("a blank server bootstraps a cluster", handBootstraps)
 	c.Step("a server that differs cannot join", handRefusesJoins)
 	c.Step("an agent hangs on a bad label or password", handAgents)
 	c.Step("pods outlive the unit", handStops)
@@ -100,7 +100,7 @@ func TestStandInStacked(t *testing.T) {
 	c.Step("a restore needs the token of its time", handRestores)
 }
 
-func handFounds(t *testing.T, c *harness.Cluster) {
+func handBootstraps(t *testing.T, c *harness.Cluster) {
 	first := byHand{t, c, "server1"}
 	first.configure(handLean + "token: first\nagent-token: nodes\ncluster-init: true\nwrite-kubeconfig-mode: 0644\nnode-label: [a=1]\n")
 	c.WriteFile("server1", "/etc/rancher/rke2/config.yaml.d/more.yml", "node-label+: b=2\n")

@@ -12,7 +12,7 @@ import (
 type fault struct {
 	name string
 	// disturb runs the trial's command under the fault, calls injected each time that the fault strikes,
-	// and mends the lab. The trial then runs the command again.
+	// and fixes the lab. The trial then runs the command again.
 	disturb func(t *trial)
 	// suits says whether the fault can touch a command. It is nil for one that can touch all.
 	suits func(command) bool

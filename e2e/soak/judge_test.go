@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// noticesDamage spoils the state of an undisturbed run in the ways that the judge is there for, and mends it again.
+// noticesDamage spoils the state of an undisturbed run in the ways that the judge is there for, and fixes it again.
 func (t *trial) noticesDamage(test *testing.T) {
 	t.site = t.with(test)
 	notices := func(texts ...string) {

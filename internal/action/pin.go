@@ -46,7 +46,8 @@ func (a *authorities) hash(ctx context.Context, connection *remote.Host, server 
 	if hash, read := a.hashes[server.Host]; read {
 		return hash, nil
 	}
-	hash, err := observe.ServerCAHash(ctx, connection, server)
+	of, err := observe.ServerIdentity(ctx, connection, server)
+	hash := of.Hash()
 	if err != nil {
 		return "", err
 	}

@@ -10,8 +10,8 @@ import (
 
 	"filippo.io/age"
 
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/exit"
-	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -89,7 +89,7 @@ func (k Destination) Save(ctx context.Context, opened *snapshot.Snapshot, from S
 	if k.Path == "" {
 		kept.File = filepath.Join(k.Folder, opened.Name+kept.suffix())
 	}
-	if err := k.CheckPath(ctx, kept.File, opened.CAHash); err != nil {
+	if err := k.CheckPath(ctx, kept.File, opened.Identity); err != nil {
 		return kept, err
 	}
 	if k.Plain {
@@ -99,12 +99,12 @@ func (k Destination) Save(ctx context.Context, opened *snapshot.Snapshot, from S
 }
 
 // CheckPath refuses a file that is anything but an earlier one of the same form and cluster.
-func (k Destination) CheckPath(ctx context.Context, path, caHash string) error {
+func (k Destination) CheckPath(ctx context.Context, path string, of identity.Cluster) error {
 	form := snapshot.Bundled
 	if k.Plain {
 		form = snapshot.Plain
 	}
-	return exit.Refuse(snapshot.CheckReplaceable(ctx, path, form, caHash, k.Keys))
+	return exit.Refuse(snapshot.CheckReplaceable(ctx, path, form, of, k.Keys))
 }
 
 func (k Saved) suffix() (suffix string) {
@@ -118,6 +118,6 @@ func (k Saved) suffix() (suffix string) {
 }
 
 // Folder is where a cluster's bundles go unless the operator names another place.
-func Folder(local spec.Local, caHash string) string {
-	return filepath.Join(local.ArtifactsDir, "snapshots", observe.ID(caHash))
+func Folder(local spec.Local, of identity.Cluster) string {
+	return filepath.Join(local.ArtifactsDir, "snapshots", of.ID())
 }

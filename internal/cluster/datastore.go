@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/record"
@@ -14,11 +15,11 @@ import (
 )
 
 // NotedDatastore is the UID that a server has noted under that CA, or nothing.
-func (n *Node) NotedDatastore(caHash string) string {
+func (n *Node) NotedDatastore(of identity.Cluster) string {
 	if !n.Live.Reached() {
 		return ""
 	}
-	if lines := record.ParseNote(n.Live.Files[record.DatastorePath].Content); len(lines) == 2 && lines[0] == caHash {
+	if lines := record.ParseNote(n.Live.Files[record.DatastorePath].Content); len(lines) == 2 && identity.OfHash(lines[0]).Is(of) {
 		return lines[1]
 	}
 	return ""
@@ -26,7 +27,7 @@ func (n *Node) NotedDatastore(caHash string) string {
 
 // datastore is the UID of the data that the cluster should have, if a server has noted it.
 func (s *View) datastore() string {
-	hash := s.CAHash()
+	hash := s.Identity()
 	for _, n := range s.Servers {
 		if uid := n.NotedDatastore(hash); uid != "" {
 			return uid
@@ -35,8 +36,8 @@ func (s *View) datastore() string {
 	return ""
 }
 
-// checkDatastoreAge refuses a cluster that RKE2 has begun anew under the old CA, as it does when it finds no data.
-func (s *View) checkDatastoreAge() error {
+// CheckDatastoreAge refuses a cluster that RKE2 has begun anew under the old CA, as it does when it finds no data.
+func (s *View) CheckDatastoreAge() error {
 	live := s.State.Datastore
 	if live.UID == "" || s.RestoreUnderWay() != nil {
 		return nil

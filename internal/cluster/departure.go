@@ -79,9 +79,9 @@ type Departure struct {
 	Voters, APIServers []*Node
 }
 
-// NewDeparture refuses unless the cluster works without the leavers, and after each one of them.
-func (s *View) NewDeparture(leavers []*Registration) (*Departure, error) {
-	d := &Departure{View: s, Leaving: slices.Clone(leavers)}
+// NewDeparture refuses unless the cluster works without the leaving nodes, and after each one of them.
+func (s *View) NewDeparture(registrations []*Registration) (*Departure, error) {
+	d := &Departure{View: s, Leaving: slices.Clone(registrations)}
 	// Members that are down go first: each one that goes lowers the majority, and costs no healthy vote.
 	rank := func(l *Registration) int {
 		return len(slices.DeleteFunc(slices.Clone(l.Members), func(m etcd.Member) bool { return !s.HealthyVoter(m) }))
@@ -178,7 +178,7 @@ func (s *View) Stakes(nodeName, fate string) (sentences []string) {
 	return sentences
 }
 
-// IsWhole reports whether a leaver works, or may hold the only copy of a key. Such a one must wait for an unfinished operation.
+// IsWhole reports whether a leaving node works, or may hold the only copy of a key. Such a one must wait for an unfinished operation.
 func (s *View) IsWhole(l *Registration) bool {
 	ready := l.Object != nil && l.Object.Ready
 	if l.Node == nil || l.Node.Status == Unasked {

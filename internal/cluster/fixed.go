@@ -30,7 +30,7 @@ func (s *View) CheckClusterFixed() []error {
 	var errs []error
 	for _, key := range rke2.FixedKeys {
 		if live, wanted := witness.RunningConfig().FixedValue(key), witness.Config.FixedValue(key); live != wanted {
-			errs = append(errs, fmt.Errorf("%s cannot change from %s to %s: it is fixed when a cluster is founded.\nSet it back to %[2]s, or build a new cluster and move the workloads.",
+			errs = append(errs, fmt.Errorf("%s cannot change from %s to %s: it is fixed when a cluster is bootstrapped.\nSet it back to %[2]s, or build a new cluster and move the workloads.",
 				FixedSettings[key], live, wanted))
 		}
 	}
@@ -39,7 +39,7 @@ func (s *View) CheckClusterFixed() []error {
 
 // CheckNodeFixed refuses changes that would make a node someone else.
 func (n *Node) CheckNodeFixed() []error {
-	if !n.Live.Reached() || n.Live.Membership.CAHash == "" {
+	if !n.Identity().Known() {
 		return nil
 	}
 	var errs []error

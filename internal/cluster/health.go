@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -10,9 +9,6 @@ import (
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
-
-// fullDisk is less than one file of etcd's log, so that it may be why a host is unwell.
-const fullDisk = 64 << 20
 
 // HealthReport says how a cluster is. It is also the JSON form.
 type HealthReport struct {
@@ -63,7 +59,7 @@ func (s *View) Health(local observe.Local, mask func(string) string) HealthRepor
 		report.Problems = append(report.Problems, mask(fmt.Sprintf(format, args...)))
 	}
 	split := s.CheckOneCluster()
-	for _, err := range []error{split, s.checkInventoryIsOfCluster(local), s.checkDatastoreAge(), s.State.Unread} {
+	for _, err := range []error{split, s.checkInventoryIsOfCluster(local), s.CheckDatastoreAge(), s.State.Unread} {
 		if err != nil {
 			problem("%v", err)
 		}
@@ -97,7 +93,7 @@ func (s *View) Health(local observe.Local, mask func(string) string) HealthRepor
 			report.Notes = append(report.Notes, n.Host+" is cordoned")
 		}
 		if len(n.Record().RestartPending) > 0 {
-			report.Notes = append(report.Notes, n.Host+" is owed a restart; converge does it")
+			report.Notes = append(report.Notes, n.Host+" has a restart pending; converge does it")
 		}
 	}
 	if strays := s.StrayNodes(); len(strays) > 0 {
@@ -108,19 +104,16 @@ func (s *View) Health(local observe.Local, mask func(string) string) HealthRepor
 }
 
 func (s *View) etcdHealth(problem func(string, ...any)) *EtcdHealth {
-	hosts := pick.Where(s.Servers, func(n *Node) bool { return n.Role.Etcd })
-	health := &EtcdHealth{Members: []EtcdMember{}, Voters: cmp.Or(etcd.Voters(s.State.Members), len(hosts))}
-	health.Healthy = len(pick.Where(hosts, func(n *Node) bool { return n.Status == Member && n.Live.Etcd.OK }))
+	health := &EtcdHealth{Members: []EtcdMember{}, Voters: s.EtcdVoters()}
+	health.Healthy = len(pick.Where(s.etcdHosts(), func(n *Node) bool { return n.Status == Member && n.Live.Etcd.OK }))
 	// One healthy member proves quorum, since its check is a read that a majority confirms.
 	health.Needed, health.Quorum = etcd.Majority(health.Voters), health.Healthy > 0
 	if !health.Quorum {
 		problem("etcd has no quorum: it needs %d of its %s", health.Needed, words.Count(health.Voters, "voter"))
 	}
 	for _, m := range s.State.Members {
-		entry := EtcdMember{ID: fmt.Sprintf("%x", m.ID), Name: m.Name, Learner: m.Learner}
-		if n := s.hostOfMember(m); n != nil {
-			entry.Host = n.Host
-		} else {
+		entry := EtcdMember{ID: fmt.Sprintf("%x", m.ID), Name: m.Name, Host: s.MemberHost(m), Learner: m.Learner}
+		if entry.Host == "" {
 			problem("etcd lists %s, which is not in the inventory", m)
 		}
 		if m.Learner {
@@ -173,7 +166,7 @@ func (s *View) HostHealth(n *Node) (row HostHealth, problems []string) {
 	if nodeProblem != "" {
 		problems = append(problems, n.Host+": "+nodeProblem)
 	}
-	if free := n.Live.System.DiskFree; len(problems) > 0 && free >= 0 && free < fullDisk {
+	if free := n.Live.System.DiskFree; len(problems) > 0 && free >= 0 && free < observe.LeastRoom {
 		problems = append(problems, fmt.Sprintf("%s: only %d MiB is free for %s; make room there", n.Host, free>>20, n.DataDir))
 	}
 	return row, problems

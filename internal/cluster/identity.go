@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
@@ -17,6 +18,53 @@ import (
 // ErrSplit is an inventory whose servers are not all of one cluster.
 var ErrSplit = errors.New("the servers belong to different clusters")
 
+// Identity is the cluster that the host is in, if it has answered.
+func (n *Node) Identity() identity.Cluster {
+	if !n.Live.Reached() {
+		return identity.Cluster{}
+	}
+	return n.Live.Membership.Identity
+}
+
+// Identity is the cluster that the servers hold.
+func (s *View) Identity() identity.Cluster {
+	if witness := s.Witness(); witness != nil {
+		return witness.Identity()
+	}
+	return identity.Cluster{}
+}
+
+// serversByCluster groups the servers that are in one, in inventory order.
+func (s *View) serversByCluster() (groups [][]*Node) {
+	for _, n := range pick.Where(s.Servers, func(n *Node) bool { return n.Identity().Known() }) {
+		if i := slices.IndexFunc(groups, func(group []*Node) bool { return group[0].Identity().Is(n.Identity()) }); i >= 0 {
+			groups[i] = append(groups[i], n)
+		} else {
+			groups = append(groups, []*Node{n})
+		}
+	}
+	return groups
+}
+
+// ServersHaveSeveralCAs is the one kind of split that a restore cannot end.
+func (s *View) ServersHaveSeveralCAs() bool { return len(s.serversByCluster()) > 1 }
+
+// CommonIdentity is the cluster that most servers are in.
+func (s *View) CommonIdentity() identity.Cluster {
+	if groups := s.serversByCluster(); groups != nil {
+		return slices.MaxFunc(groups, func(a, b []*Node) int { return len(a) - len(b) })[0].Identity()
+	}
+	return identity.Cluster{}
+}
+
+// CheckAllOfOneCluster refuses servers, agents or a pin that are of different clusters.
+func (s *View) CheckAllOfOneCluster() error {
+	if err := s.CheckServersAgree(); err != nil || !s.Exists() {
+		return err
+	}
+	return errors.Join(append(s.CheckAgentsAgree(), s.checkInventoryIsOfCluster(observe.Local{}))...)
+}
+
 // ConfirmedID returns the ID that gates ask for. Blank is claimed only when every server has answered.
 func (s *View) ConfirmedID() (string, error) {
 	if s.RestoreUnderWay() != nil {
@@ -25,33 +73,21 @@ func (s *View) ConfirmedID() (string, error) {
 	if err := s.CheckServersAgree(); err != nil {
 		return "", err
 	}
-	if s.CAHash() == "" {
+	if !s.Identity().Known() {
 		if silent := s.silentServers(); len(silent) > 0 {
 			return "", fmt.Errorf("no server that answered has a cluster, but %s did not answer:\n%w", words.List(HostsOf(silent)), ErrorsOf(silent))
 		}
 	}
-	return observe.ID(s.CAHash()), nil
+	return s.Identity().ID(), nil
 }
 
 // CheckServersAgree refuses servers of different clusters: other CAs or, after a reset, other etcd clusters under one CA.
 func (s *View) CheckServersAgree() error {
-	var hashes []string
-	hosts := map[string][]string{}
-	for _, n := range s.Servers {
-		if n.Live.Reached() && n.Live.Membership.CAHash != "" {
-			hash := n.Live.Membership.CAHash
-			if hosts[hash] == nil {
-				hashes = append(hashes, hash)
-			}
-			hosts[hash] = append(hosts[hash], n.Host)
-		}
-	}
 	const advice = "keep one cluster's servers in this inventory; take the others out of it, or wipe them if their cluster is of no value."
-	if len(hashes) > 1 {
-		var parts []string
-		for _, hash := range hashes {
-			parts = append(parts, fmt.Sprintf("%s in cluster %s", words.List(hosts[hash]), observe.ID(hash)))
-		}
+	if s.ServersHaveSeveralCAs() {
+		parts := pick.Map(s.serversByCluster(), func(group []*Node) string {
+			return words.List(HostsOf(group)) + " in cluster " + group[0].Identity().ID()
+		})
 		// This is asked before etcd is read, so a rotation cannot be told from a split.
 		return fmt.Errorf("%w: %s.\nIf the CA is being rotated, wipe none: restart %s on those with the old one, one at a time.\nOtherwise, %s",
 			ErrSplit, strings.Join(parts, "; "), rke2.ServerUnit, advice)
@@ -78,9 +114,9 @@ func (n *Node) sharesEtcd(other *Node) bool {
 // CheckAgentsAgree refuses an agent that belongs to another cluster.
 func (s *View) CheckAgentsAgree() []error {
 	var errs []error
-	ours := s.CAHash()
+	ours := s.Identity()
 	for _, n := range s.Agents {
-		if n.Live.Reached() && n.Live.Membership.CAHash != "" && n.Live.Membership.CAHash != ours {
+		if n.Identity().Outside(ours) {
 			errs = append(errs, fmt.Errorf("%s %s", n.Host, OtherCA(n.Node, s.State, ours)))
 		}
 	}
@@ -92,11 +128,11 @@ func (s *View) ID() string {
 	if mark := s.RestoreUnderWay(); mark != nil {
 		return mark.ClusterID
 	}
-	return observe.ID(s.CAHash())
+	return s.Identity().ID()
 }
 
 // CheckOneCluster refuses servers that are not one settled cluster. In the middle of a restore some hold the old data and
-// some the new, and the leader may have neither: starting any of them could split the cluster, or found an empty one.
+// some the new, and the leader may have neither: starting any of them could split the cluster, or bootstrap an empty one.
 func (s *View) CheckOneCluster() error {
 	switch mark := s.RestoreUnderWay(); {
 	case mark == nil:
@@ -121,9 +157,9 @@ func (s *View) RequireCluster() error {
 //
 // Another CA alone does not show that a host is of no use: the servers may be the ones that were lost, and a rotation or a
 // restore reaches a node only at its next start. So a wipe is named only for an agent that the live cluster does not know.
-func OtherCA(node *spec.Node, state *observe.State, ours string) string {
-	own := observe.ID(state.Hosts[node.Host].Membership.CAHash)
-	if ours == "" {
+func OtherCA(node *spec.Node, state *observe.State, ours identity.Cluster) string {
+	own := state.Hosts[node.Host].Membership.Identity.ID()
+	if !ours.Known() {
 		return fmt.Sprintf("belongs to cluster %s, which no server that answered holds.\n"+
 			"If that is this inventory's cluster, leave the host as it is: bring the servers back, or run 'drover recover'. "+
 			"Otherwise check its address.", own)
@@ -133,5 +169,5 @@ func OtherCA(node *spec.Node, state *observe.State, ours string) string {
 		advice = "Check its address. If its cluster is the one to keep, restore that cluster's snapshot with the host as it is.\n" +
 			"Only if it has left that cluster for good, run rke2-uninstall.sh on it."
 	}
-	return fmt.Sprintf("belongs to cluster %s, and these servers are cluster %s.\n%s", own, observe.ID(ours), advice)
+	return fmt.Sprintf("belongs to cluster %s, and these servers are cluster %s.\n%s", own, ours.ID(), advice)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
@@ -16,8 +17,8 @@ import (
 
 // ExpectedID is the cluster that an inventory is for, by its pin or else by the kubeconfig beside it. It may be empty.
 func ExpectedID(cluster *spec.Cluster, local observe.Local) string {
-	if hash := kube.KubeconfigCA(local.Kubeconfig); cluster.ID == "" && hash != "" {
-		return observe.ID(hash)
+	if of := kube.KubeconfigIdentity(local.Kubeconfig); cluster.ID == "" && of.Known() {
+		return of.ID()
 	}
 	return cluster.ID
 }
@@ -26,12 +27,12 @@ func ExpectedID(cluster *spec.Cluster, local observe.Local) string {
 func (s *View) checkInventoryIsOfCluster(local observe.Local) error {
 	id, expected := s.ID(), ExpectedID(s.Spec, local)
 	mark := s.RestoreUnderWay()
-	if id == observe.Blank || mark != nil && (mark.Copy || expected == observe.ID(mark.Snapshot.CAHash)) {
+	if id == identity.Blank || mark != nil && (mark.Copy || expected == mark.Snapshot.Identity.ID()) {
 		return nil
 	}
 	// Of servers that are in several clusters, one is enough. Only a reset gets this far with them.
 	if s.CheckServersAgree() != nil && slices.ContainsFunc(s.Servers, func(n *Node) bool {
-		return n.Live.Reached() && observe.ID(n.Live.Membership.CAHash) == expected
+		return n.Live.Reached() && n.Identity().ID() == expected
 	}) {
 		return nil
 	}
@@ -80,7 +81,7 @@ func describeMembers(members []etcd.Member) string {
 
 // RunsAs is the name under which a host that answered has registered, whatever the inventory calls it.
 func (n *Node) RunsAs() string {
-	if n.Live.Membership.CAHash == "" || n.Live.Config == nil {
+	if !n.Identity().Known() || n.Live.Config == nil {
 		return n.Name
 	}
 	return n.Live.Config.NodeName(n.Live.Facts.Hostname)

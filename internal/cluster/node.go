@@ -21,10 +21,10 @@ const (
 	// Unasked hosts are outside the limit.
 	Unasked Status = iota
 	Unreachable
-	// newcomers have never joined, or have not finished joining.
+	// NotJoined hosts have never joined, or have not finished joining.
 	NotJoined
 	Member
-	// outcasts cannot take up their name: the cluster holds another identity under it, or has dropped theirs.
+	// NeedsReplace hosts cannot take up their name: the cluster holds another identity under it, or has dropped theirs.
 	NeedsReplace
 )
 
@@ -33,7 +33,7 @@ type Node struct {
 	*spec.Node
 	Live   *observe.Host
 	Status Status
-	// ReplaceReason is set for an outcast.
+	// ReplaceReason is set for NeedsReplace.
 	ReplaceReason string
 	// Object and voter are nil where there is none, or none could be seen.
 	Object *kube.Node
@@ -98,7 +98,7 @@ func (n *Node) HoldsCluster() bool {
 // edited since, else its files. It is nil where neither tells.
 func (n *Node) RunningConfig() rke2.Config {
 	switch {
-	case !n.Live.Reached() || n.Live.Membership.CAHash == "":
+	case !n.Identity().Known():
 		return nil
 	case n.Object != nil && n.Object.Args != nil && n.Status != NeedsReplace:
 		return n.Object.Args

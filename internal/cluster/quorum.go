@@ -1,12 +1,14 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/hashicorp/go-multierror"
 
+	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -97,4 +99,28 @@ func (s *View) CheckExistsOrMayBegin() error {
 
 func (s *View) HasQuorum() bool {
 	return slices.ContainsFunc(s.Servers, func(n *Node) bool { return n.Live.Reached() && n.Live.Etcd.OK })
+}
+
+// EtcdVoters goes by etcd's own list where that can be had, else by the inventory.
+func (s *View) EtcdVoters() int { return cmp.Or(etcd.Voters(s.State.Members), len(s.etcdHosts())) }
+
+// Majority is the number of voters that a quorum needs.
+func (s *View) Majority() int { return etcd.Majority(s.EtcdVoters()) }
+
+// QuorumLost rests on one healthy member proving a quorum. Under an alarm none is healthy, so those that run are counted.
+func (s *View) QuorumLost() bool {
+	alarmed := pick.Where(s.etcdHosts(), func(n *Node) bool { return n.Live.Reached() && n.Live.Etcd.Alarm() != "" })
+	return s.Exists() && len(s.etcdHosts()) > 0 && !s.HasQuorum() && len(alarmed) < s.Majority()
+}
+
+func (s *View) etcdHosts() []*Node {
+	return pick.Where(s.Servers, func(n *Node) bool { return n.Role.Etcd })
+}
+
+// MemberHost names the host of one of etcd's members, or nothing if the inventory lacks it.
+func (s *View) MemberHost(m etcd.Member) string {
+	if n := s.hostOfMember(m); n != nil {
+		return n.Host
+	}
+	return ""
 }

@@ -296,5 +296,5 @@ func (d Dead) HasMember(m etcd.Member) bool {
 }
 
 func NameAsDead(names []string) string {
-	return "Mend that; or make sure that it is powered off and stays so, and add --dead " + strings.Join(names, ",")
+	return "Fix that; or make sure that it is powered off and stays so, and add --dead " + strings.Join(names, ",")
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/etcd"
-	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -21,7 +20,7 @@ func (s *View) CheckResetTargets(covers func(host string) bool, targets []*Node)
 		if lacking := pick.Where(n.Live.Members, func(m etcd.Member) bool { return !slices.Contains(targets, s.HolderOf(m)) }); len(lacking) > 0 ||
 			n.Live.ClusterAnswers && !slices.ContainsFunc(targets, func(other *Node) bool { return other.HoldsCluster() && n.sharesCluster(other) }) {
 			errs = append(errs, fmt.Errorf("%s belongs to cluster %s, which is running and counts on it.\n"+
-				"Check its address, or take it out with 'drover node remove' and that cluster's inventory.", n.Host, observe.ID(n.Live.Membership.CAHash)))
+				"Check its address, or take it out with 'drover node remove' and that cluster's inventory.", n.Host, n.Identity().ID()))
 		}
 	}
 	counted := pick.Where(own, s.countsOn)
@@ -48,7 +47,7 @@ func (s *View) CheckResetTargets(covers func(host string) bool, targets []*Node)
 func (s *View) splitByCluster(nodes []*Node) (own, foreign []*Node) {
 	for _, n := range nodes {
 		switch mark := n.Record().Restore; {
-		case n.Live.Membership.CAHash == "", mark != nil && mark.Copy:
+		case !n.Identity().Known(), mark != nil && mark.Copy:
 		case s.IsForeign(n):
 			foreign = append(foreign, n)
 		default:
@@ -60,7 +59,7 @@ func (s *View) splitByCluster(nodes []*Node) (own, foreign []*Node) {
 
 // IsForeign reports whether a host has answered, and is in another cluster than the servers.
 func (s *View) IsForeign(n *Node) bool {
-	if !n.Live.Reached() || n.Live.Membership.CAHash == "" || s.RestoreUnderWay() != nil && n.Live.Record != nil && !n.Live.ClusterAnswers {
+	if !n.Identity().Known() || s.RestoreUnderWay() != nil && n.Live.Record != nil && !n.Live.ClusterAnswers {
 		return false
 	}
 	witness := s.Witness()
@@ -69,9 +68,9 @@ func (s *View) IsForeign(n *Node) bool {
 
 // ForeignHosts names those whose own cluster a reset must ask whether it runs.
 func (s *View) ForeignHosts() []string {
-	hash := s.CAHash()
+	hash := s.Identity()
 	return HostsOf(pick.Where(s.Nodes, func(n *Node) bool {
-		return n.Live.Reached() && n.Live.Membership.CAHash != "" && n.Live.Membership.CAHash != hash
+		return n.Identity().Outside(hash)
 	}))
 }
 
@@ -109,7 +108,7 @@ func (s *View) unlistedParts() (parts []string) {
 
 // sharesCluster reports whether two hosts that answered have one CA and, where both can tell, one etcd.
 func (n *Node) sharesCluster(other *Node) bool {
-	if n.Live.Membership.CAHash != other.Live.Membership.CAHash {
+	if !n.Identity().Is(other.Identity()) {
 		return false
 	}
 	return n.Live.Members == nil || other.Live.Members == nil || n.sharesEtcd(other)

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/drover-rke2/drover/internal/etcd"
-	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/record"
 )
@@ -38,7 +37,7 @@ func (s *View) RestoreUnderWay() (mark *record.Restore) {
 
 func copyError(mark *record.Restore) error {
 	return fmt.Errorf("%s holds a drill's inert copy of cluster %s, which must never be brought to life.\nWipe it with 'drover reset --limit %[1]s', or run the drill again.",
-		mark.Leader, observe.ID(mark.Snapshot.CAHash))
+		mark.Leader, mark.Snapshot.Identity.ID())
 }
 
 func DescribeRestore(mark *record.Restore) string {

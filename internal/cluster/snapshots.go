@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/record"
@@ -25,39 +26,31 @@ type Owner struct {
 
 // SnapshotOwner goes by the servers or, where they are blank, by the inventory and then by its agents.
 func (s *View) SnapshotOwner(local observe.Local) Owner {
-	if mark := s.RestoreUnderWay(); mark != nil && mark.Snapshot.CAHash != "" {
-		return Owner{ID: observe.ID(mark.Snapshot.CAHash)}
+	if mark := s.RestoreUnderWay(); mark != nil && mark.Snapshot.Identity.Known() {
+		return Owner{ID: mark.Snapshot.Identity.ID()}
 	} else if mark != nil {
 		return Owner{ID: mark.ClusterID}
 	}
 	if n := s.Witness(); n != nil {
 		owner := Owner{ID: s.ID(), Datastore: s.datastore(), CA: n.Live.Files[n.DataDirInUse().ServerCA()].Content}
-		if owner.Datastore == "" && s.checkDatastoreAge() == nil {
+		if owner.Datastore == "" && s.CheckDatastoreAge() == nil {
 			owner.Datastore = s.State.Datastore.UID
 		}
 		return owner
 	}
 	owner := Owner{ID: ExpectedID(s.Spec, local)}
-	if n := pick.First(s.Agents, func(n *Node) bool { return n.Live.Reached() && n.Live.Membership.CAHash != "" }); owner.ID == "" && n != nil {
-		owner.ID = observe.ID(n.Live.Membership.CAHash)
+	if n := pick.First(s.Agents, func(n *Node) bool { return n.Identity().Known() }); owner.ID == "" && n != nil {
+		owner.ID = n.Identity().ID()
 	}
 	return owner
 }
 
-// CAHash is that of the cluster's CA, or empty.
-func (o Owner) CAHash() string {
-	if len(o.CA) == 0 {
-		return ""
-	}
-	return rke2.CAHash(o.CA)
-}
-
 // Disowns reports whether a snapshot is known to be of another cluster, or of an empty datastore under the same CA.
-func (o Owner) Disowns(datastore, caHash string) bool {
+func (o Owner) Disowns(datastore string, of identity.Cluster) bool {
 	if o.Datastore != "" && datastore != "" {
 		return o.Datastore != datastore
 	}
-	return o.ID != "" && caHash != "" && o.ID != observe.ID(caHash)
+	return o.ID != "" && of.Known() && !of.HasID(o.ID)
 }
 
 // Marks are texts of which one is in every snapshot of the cluster.

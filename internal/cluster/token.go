@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/record"
@@ -79,8 +80,7 @@ func (s *View) LiveTokens(local observe.Local) (rke2.Tokens, []error) {
 	live := witness.Live.Membership.Tokens
 	var errs []error
 	check := func(variable, given, live string) {
-		hash, password := rke2.SplitToken(given)
-		if given != "" && (password != live || (hash != "" && hash != s.CAHash())) {
+		if _, password := rke2.SplitToken(given); given != "" && (password != live || identity.OfToken(given).Outside(s.Identity())) {
 			errs = append(errs, fmt.Errorf("%s differs from the token of the live cluster on %s, and RKE2 would not start with it.\nSet it to the live one, or leave it unset. To change the token to it, use 'drover token rotate'.", variable, witness.Host))
 		}
 	}
@@ -104,7 +104,7 @@ func (s *View) ConfiguredTokens(holder *Node) (rke2.Tokens, []error) {
 	}
 	tokens := Passwords(cmp.Or(configured.Text("token"), s.Spec.Token), cmp.Or(configured.Text("agent-token"), s.Spec.AgentToken))
 	if tokens.Server == "" {
-		return tokens, []error{errors.New("the cluster's token is on none of its servers; set rke2_token to the token that it was founded with")}
+		return tokens, []error{errors.New("the cluster's token is on none of its servers; set rke2_token to the token that it was bootstrapped with")}
 	}
 	return tokens, nil
 }

@@ -150,7 +150,7 @@ func (s *View) Allow(local observe.Local, op Operation) error {
 	if u := s.Unfinished(); u != nil && op != u.Operation && op != OpRecover && !slices.Contains(u.allows, op) {
 		return u
 	}
-	return s.checkDatastoreAge()
+	return s.CheckDatastoreAge()
 }
 
 // The operations that cordon a Node, as its annotation names them.

@@ -56,7 +56,7 @@ func (s *View) place(n *Node) {
 	n.Status = NotJoined
 	if n.Role.Etcd {
 		s.placeInEtcd(n)
-	} else if m.NodePassword && m.CAHash != "" && !n.Bootstrapping() {
+	} else if m.NodePassword && m.Identity.Known() && !n.Bootstrapping() {
 		n.Status = Member
 	}
 	if n.Status != NeedsReplace && !m.NodePassword && (n.Object != nil || s.State.NodePasswords[n.Name]) {
@@ -117,13 +117,6 @@ func (s *View) Witness() *Node {
 		func(n *Node) bool { return n.HoldsCluster() && n.Live.Membership.Server && n.Unit().Active() },
 		func(n *Node) bool { return n.HoldsCluster() && n.Live.Membership.Server },
 		func(n *Node) bool { return n.Live.Reached() && n.Live.Membership.Server })
-}
-
-func (s *View) CAHash() string {
-	if witness := s.Witness(); witness != nil {
-		return witness.Live.Membership.CAHash
-	}
-	return ""
 }
 
 func (s *View) Named(host string) *Node {

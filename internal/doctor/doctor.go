@@ -44,8 +44,8 @@ type Finding struct {
 // exam is one examination. Its rules run from causes to symptoms, and each leaves the later ones what it has found.
 type exam struct {
 	*Evidence
-	standings cluster.Standings
-	report    Report
+	view   *cluster.View
+	report Report
 
 	// ailing has the finding that accounts for whatever else is amiss on a host.
 	ailing map[string]*Finding
@@ -64,11 +64,11 @@ type exam struct {
 // Examine finds the faults that the evidence shows. What the findings quote has passed through the scrubber.
 func Examine(evidence *Evidence) Report {
 	e := &exam{
-		Evidence: evidence, standings: cluster.ReadStandings(evidence.Cluster, evidence.State),
+		Evidence: evidence, view: cluster.NewView(evidence.Cluster, evidence.State),
 		ailing: map[string]*Finding{}, fullDisks: map[string][]fullDisk{}, missingSecrets: map[Name]*Finding{},
 		brokenCharts: map[string]*Finding{}, brokenAddons: map[string]*Finding{}, brokenWorkloads: map[*Workload]*Finding{},
 	}
-	e.report = Report{ClusterID: e.standings.ClusterID, Findings: []*Finding{}, Notes: []string{}}
+	e.report = Report{ClusterID: e.view.ID(), Findings: []*Finding{}, Notes: []string{}}
 	rules := []func(){
 		e.checkReach, e.checkOperations, e.checkIdentity, e.checkDatastore, e.checkDisks, e.checkClocks, e.checkHostCertificates, e.checkMembership, e.checkUnits,
 		e.checkComponents, e.checkAlarms, e.checkQuorum, e.checkStartingUnits, e.checkServers, e.checkMembers, e.checkVersions, e.checkManifestCopies, e.checkSnapshots,
@@ -77,7 +77,7 @@ func Examine(evidence *Evidence) Report {
 		rules = append(rules,
 			e.checkAddons, e.checkFailedCharts, e.checkCNI, e.checkNodes, e.checkCordons, e.checkDNS, e.checkWaitingCharts, e.checkAddonWorkloads,
 			e.checkExternalSecrets, e.checkCertificates, e.checkIngresses)
-	} else if e.standings.Exists {
+	} else if e.view.Exists() {
 		e.note("no API server could be read, so Nodes, add-ons, Ingresses, Certificates and ExternalSecrets were not examined")
 	}
 	for _, rule := range append(rules, e.checkGaps) {

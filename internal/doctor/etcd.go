@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/etcd"
@@ -15,29 +14,14 @@ import (
 	"github.com/drover-rke2/drover/internal/words"
 )
 
-// alarmOf returns NOSPACE, CORRUPT or nothing. A member's health check names an alarm before it looks at anything else.
-func alarmOf(health observe.Health) string {
-	_, alarm, _ := strings.Cut(health.Problem, "ALARM ")
-	return alarm
-}
-
 func (e *exam) etcdNodes() []*spec.Node {
 	return pick.Where(e.Cluster.Nodes, func(n *spec.Node) bool { return n.Role.Etcd && e.State.Hosts[n.Host] != nil })
 }
 
 func (e *exam) etcdOf(n *spec.Node) observe.Health { return e.State.Hosts[n.Host].Etcd }
 
-func (e *exam) voters() int { return cmp.Or(etcd.Voters(e.State.Members), len(e.etcdNodes())) }
-
-// quorumLost rests on one healthy member proving a quorum. Under an alarm none is healthy, so those that run are counted.
-func (e *exam) quorumLost() bool {
-	nodes := e.etcdNodes()
-	return e.standings.Exists && len(nodes) > 0 && !slices.ContainsFunc(nodes, func(n *spec.Node) bool { return e.etcdOf(n).OK }) &&
-		len(pick.Where(nodes, func(n *spec.Node) bool { return alarmOf(e.etcdOf(n)) != "" })) < etcd.Majority(e.voters())
-}
-
 func (e *exam) checkAlarms() {
-	alarmed := pick.Where(e.etcdNodes(), func(n *spec.Node) bool { return alarmOf(e.etcdOf(n)) != "" })
+	alarmed := pick.Where(e.etcdNodes(), func(n *spec.Node) bool { return e.etcdOf(n).Alarm() != "" })
 	if len(alarmed) == 0 {
 		return
 	}
@@ -46,13 +30,13 @@ func (e *exam) checkAlarms() {
 		Code: EtcdAlarm, Subject: "etcd", Cause: "its members' data differ, so it serves nothing",
 		Remedy: "Replace the member that its log names, or restore a snapshot.", Next: e.componentLog(first.Host, "etcd"),
 	}
-	if alarmOf(e.etcdOf(first)) == "NOSPACE" {
+	if e.etcdOf(first).Alarm() == "NOSPACE" {
 		f.Cause = "its database has reached its quota, so it refuses every write"
-		f.Remedy = "Restart each etcd server in turn: a start defragments the member and clears its alarm. If that frees too little, raise etcd_quota_backend_bytes."
+		f.Remedy = "Restart each etcd server, one at a time: a start defragments the member and clears its alarm. If that frees too little, raise etcd_quota_backend_bytes."
 		f.Next = onHost(first.Host, "systemctl", "restart", first.Role.Unit())
 	}
 	for _, n := range alarmed {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%s: alarm %s, database of %d MiB", n.Host, alarmOf(e.etcdOf(n)), e.host(n.Host).DatabaseSize>>20))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s: alarm %s, database of %d MiB", n.Host, e.etcdOf(n).Alarm(), e.host(n.Host).DatabaseSize>>20))
 	}
 	e.add(f)
 }
@@ -62,7 +46,7 @@ func (e *exam) componentLog(host, name string) Command {
 }
 
 func (e *exam) checkQuorum() {
-	if !e.quorumLost() {
+	if !e.view.QuorumLost() {
 		return
 	}
 	if e.noQuorum = e.restore; e.restore.explains("etcd has no quorum") {
@@ -70,7 +54,7 @@ func (e *exam) checkQuorum() {
 	}
 	f := Finding{
 		Code: EtcdQuorumLost, Subject: "etcd",
-		Cause:  fmt.Sprintf("it needs %d of its %s and lacks them, so the API can neither read nor write", etcd.Majority(e.voters()), words.Count(e.voters(), "voter")),
+		Cause:  fmt.Sprintf("it needs %d of its %s and lacks them, so the API can neither read nor write", e.view.Majority(), words.Count(e.view.EtcdVoters(), "voter")),
 		Remedy: "Bring the missing servers back if you can, which loses nothing. Otherwise recover from a survivor.", Next: e.drover("recover", "--dry-run"),
 	}
 	startable := 0
@@ -83,7 +67,7 @@ func (e *exam) checkQuorum() {
 		}
 		f.Evidence = append(f.Evidence, n.Host+": "+state)
 	}
-	if startable >= etcd.Majority(e.voters()) && slices.ContainsFunc(e.etcdNodes(), func(n *spec.Node) bool { return e.finding(UnitStopped, n.Host) != nil }) {
+	if startable >= e.view.Majority() && slices.ContainsFunc(e.etcdNodes(), func(n *spec.Node) bool { return e.finding(UnitStopped, n.Host) != nil }) {
 		f.Remedy, f.Next = "Enough members still have their data. Start them together, which converge does.", e.drover("converge")
 	}
 	for _, n := range e.etcdNodes() {
@@ -105,7 +89,7 @@ func (e *exam) checkServers() {
 			})
 		}
 		switch health := probed.Etcd; {
-		case health.Problem == "" || alarmOf(health) != "" || (health.Running && e.noQuorum != nil):
+		case health.Problem == "" || health.Alarm() != "" || (health.Running && e.noQuorum != nil):
 		case health.Running:
 			down(EtcdMemberDown, "etcd", "its etcd member runs, but is cut off from the others", health)
 		default:
@@ -115,7 +99,7 @@ func (e *exam) checkServers() {
 			down(APIServerDown, "kube-apiserver", "its API server is not ready", probed.API)
 		}
 	}
-	if e.Objects == nil && e.standings.Exists && len(e.report.Findings) == 0 && len(e.Gaps) == 0 {
+	if e.Objects == nil && e.view.Exists() && len(e.report.Findings) == 0 && len(e.Gaps) == 0 {
 		e.add(Finding{
 			Code: APIServerDown, Subject: "cluster", Cause: "the API could not be read", Evidence: []string{"the Nodes could not be listed"},
 			Remedy: "See which servers are ready.", Next: e.drover("health"),
@@ -125,7 +109,7 @@ func (e *exam) checkServers() {
 
 func (e *exam) checkMembers() {
 	for _, m := range e.State.Members {
-		host := e.standings.MemberHosts[m.ID]
+		host := e.view.MemberHost(m)
 		evidence := []string{fmt.Sprintf("etcd lists the member %x with the address %s", m.ID, m.Address())}
 		switch {
 		case m.Learner && e.ailing[host].explains("etcd's member %s is still a learner", m):
@@ -153,7 +137,7 @@ func (e *exam) checkMembers() {
 
 // removeMember serves a member that has no Node, which RKE2 offers no way to remove.
 func (e *exam) removeMember(m etcd.Member) Command {
-	n := pick.First(e.etcdNodes(), func(n *spec.Node) bool { return e.etcdOf(n).OK && n.Host != e.standings.MemberHosts[m.ID] })
+	n := pick.First(e.etcdNodes(), func(n *spec.Node) bool { return e.etcdOf(n).OK && n.Host != e.view.MemberHost(m) })
 	if n == nil {
 		return e.drover("health")
 	}

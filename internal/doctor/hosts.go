@@ -55,14 +55,14 @@ func (e *exam) checkIdentity() {
 	if e.restore != nil {
 		return
 	}
-	if err := e.standings.Split; err != nil {
+	if err := e.view.CheckAllOfOneCluster(); err != nil {
 		e.add(Finding{
 			Code: ClusterSplit, Subject: "inventory", Cause: "its hosts are not all of one cluster", Evidence: splitLines(err.Error()),
 			Remedy: "Correct the inventory before any command that changes hosts.", Next: e.drover("inventory", "graph"),
 		})
 	}
 	silent := slices.ContainsFunc(e.Cluster.Servers(), func(n *spec.Node) bool { return e.ailing[n.Host] != nil })
-	if e.standings.Exists || silent {
+	if e.view.Exists() || silent {
 		return
 	}
 	f := Finding{
@@ -77,7 +77,7 @@ func (e *exam) checkIdentity() {
 }
 
 func (e *exam) checkOperations() {
-	u := e.standings.Unfinished
+	u := e.view.Unfinished()
 	// Those of an upgrade and a removal are the versions and the cordons.
 	if u == nil || u.Operation == cluster.OpUpgrade || u.Operation == cluster.OpRemove {
 		return
@@ -101,10 +101,11 @@ func (e *exam) checkOperations() {
 
 // checkDatastore accounts for whatever the nodes lack in a cluster that has forgotten them.
 func (e *exam) checkDatastore() {
-	if e.standings.Emptied == nil {
+	emptied := e.view.CheckDatastoreAge()
+	if emptied == nil {
 		return
 	}
-	cause, remedy, _ := strings.Cut(e.standings.Emptied.Error(), "\n")
+	cause, remedy, _ := strings.Cut(emptied.Error(), "\n")
 	finding := e.add(Finding{
 		Code: DatastoreEmptied, Subject: "cluster", Cause: "RKE2 found no data at a start, and began an empty cluster", Evidence: []string{cause},
 		Remedy: remedy, Next: e.drover("snapshot", "list"),
@@ -209,7 +210,7 @@ func (e *exam) checkMembership() {
 	for _, n := range e.reached() {
 		unit, probed := e.unit(n), e.State.Hosts[n.Host]
 		rejection := passwordRejection(e.host(n.Host).recentRuns())
-		switch because := e.standings.Outcasts[n.Host]; {
+		switch because := e.view.Named(n.Host).ReplaceReason; {
 		case e.restore != nil && (!unit.Active() || because != ""):
 			e.ailing[n.Host] = cmp.Or(e.ailing[n.Host], e.restore)
 		case rejection != "" && !unit.Active():
@@ -229,7 +230,7 @@ func (e *exam) checkMembership() {
 				Code: HostIdentityLost, Subject: n.Host, Cause: "it cannot take up its name in the cluster", Evidence: []string{because},
 				Remedy: "Have the cluster forget the earlier node, and join this one.", Next: e.drover("node", "replace", n.Host),
 			})
-		case e.standings.Newcomers[n.Host] && !unit.Starting() && !unit.Active() && unit.State != "failed":
+		case e.view.Named(n.Host).Status == cluster.NotJoined && !unit.Starting() && !unit.Active() && unit.State != "failed":
 			if e.ailing[n.Host] = e.finding(NoCluster, "cluster"); e.ailing[n.Host] != nil {
 				continue
 			}

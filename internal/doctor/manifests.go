@@ -37,7 +37,7 @@ func isPackaged(file string) bool {
 // appliers are the servers whose manifests RKE2 applies.
 func (e *exam) appliers() []*spec.Node {
 	return pick.Where(e.reached(), func(n *spec.Node) bool {
-		return n.Role.ControlPlane && e.Hosts[n.Host] != nil && !e.standings.Newcomers[n.Host] && e.standings.Outcasts[n.Host] == ""
+		return n.Role.ControlPlane && e.Hosts[n.Host] != nil && e.view.Named(n.Host).Status == cluster.Member
 	})
 }
 

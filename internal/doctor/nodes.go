@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
-// kubeletLag is how many minor releases a kubelet may be behind the API servers.
-const kubeletLag = 3
+// rke2.MostKubeletLag is how many minor releases a kubelet may be behind the API servers.
 
 func (e *exam) checkVersions() {
 	hosts := map[rke2.Version][]string{}
@@ -21,7 +21,7 @@ func (e *exam) checkVersions() {
 	var servers, all []rke2.Version
 	for _, n := range e.Cluster.Nodes {
 		var installed rke2.Version
-		if host := e.State.Hosts[n.Host]; host.Reached() && !e.standings.Newcomers[n.Host] {
+		if host := e.State.Hosts[n.Host]; host.Reached() && e.view.Named(n.Host).Status != cluster.NotJoined {
 			installed = host.Install.Version
 		}
 		running := cmp.Or(e.State.Nodes[n.Name].Version, installed)
@@ -44,7 +44,7 @@ func (e *exam) checkVersions() {
 	cause := "the nodes are not all on one release, as after an upgrade that was not finished"
 	if len(servers) > 0 {
 		oldest, newest := slices.MinFunc(servers, rke2.Version.Compare).Minor, slices.MaxFunc(servers, rke2.Version.Compare).Minor
-		if newest-oldest > 1 || slices.ContainsFunc(all, func(v rke2.Version) bool { return v.Minor > newest || v.Minor < newest-kubeletLag }) {
+		if newest-oldest > 1 || slices.ContainsFunc(all, func(v rke2.Version) bool { return v.Minor > newest || v.Minor < newest-rke2.MostKubeletLag }) {
 			cause = "the nodes' releases are further apart than Kubernetes supports, or a kubelet is newer than the API servers"
 		}
 	}
@@ -78,7 +78,7 @@ func (e *exam) checkNodes() {
 		}
 		e.blameUnlessExplained(n.Host, log, f)
 	}
-	for _, name := range e.standings.StrayNodes {
+	for _, name := range e.view.StrayNodes() {
 		switch node := e.State.Nodes[name]; {
 		case e.finding(EtcdMemberWithoutHost, name).explains("the inventory lacks the Node %s", name):
 		case node.Ready:

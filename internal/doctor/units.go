@@ -158,7 +158,7 @@ func (e *exam) checkUnits() {
 
 // waitsForQuorum reports whether a unit's restarts may be due to etcd alone. A server whose own etcd is down is not waiting.
 func (e *exam) waitsForQuorum(n *spec.Node) bool {
-	return e.quorumLost() && (!n.Role.Etcd || e.State.Hosts[n.Host].Etcd.Running)
+	return e.view.QuorumLost() && (!n.Role.Etcd || e.State.Hosts[n.Host].Etcd.Running)
 }
 
 // kubeletLog leaves out what the kubelet said before the unit's present start.

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
 
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
@@ -49,7 +50,7 @@ func newWorld() *world {
 		probed := &observe.Host{
 			Units: map[string]observe.Unit{node.Role.Unit(): {State: "active", Sub: "running"}}, Config: rke2.Config{},
 			Install: observe.Install{Version: release}, System: observe.System{Clock: observe.Clock{Asked: now, Read: now, Answered: now}},
-			Membership: observe.Membership{CAHash: "0123456789abcdef", NodePassword: true, Server: server, EtcdData: server, EtcdName: name + "-0a"},
+			Membership: observe.Membership{Identity: identity.OfHash("0123456789abcdef"), NodePassword: true, Server: server, EtcdData: server, EtcdName: name + "-0a"},
 		}
 		w.Hosts[name] = &Host{Since: time.Hour, Manifests: map[string]Manifest{}, Logs: map[string][]string{}}
 		if server {

@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 )
 
 // Export says how a server's admin kubeconfig is rewritten for use elsewhere.
@@ -62,17 +62,17 @@ func expiry(certificate []byte) time.Time {
 	return parsed.NotAfter
 }
 
-// KubeconfigCA returns the hash of the CA that a kubeconfig's current context trusts, or nothing.
-func KubeconfigCA(kubeconfig []byte) string {
-	if have, err := parseAdmin(kubeconfig); err == nil && len(have.ca) > 0 {
-		return rke2.CAHash(have.ca)
+// KubeconfigIdentity is the cluster that a kubeconfig's current context trusts.
+func KubeconfigIdentity(kubeconfig []byte) identity.Cluster {
+	if have, err := parseAdmin(kubeconfig); err == nil {
+		return identity.OfCA(have.ca)
 	}
-	return ""
+	return identity.Cluster{}
 }
 
 // IsExport reports whether a kubeconfig holds nothing but an earlier export of the same cluster as a new one.
 func IsExport(earlier, exported []byte) bool {
 	config, err := clientcmd.Load(earlier)
 	return err == nil && len(config.Clusters) == 1 && len(config.AuthInfos) == 1 && len(config.Contexts) == 1 &&
-		strings.HasPrefix(config.CurrentContext, Export{}.user()) && KubeconfigCA(earlier) == KubeconfigCA(exported)
+		strings.HasPrefix(config.CurrentContext, Export{}.user()) && KubeconfigIdentity(earlier) == KubeconfigIdentity(exported)
 }

@@ -40,7 +40,7 @@ func ReadLocal(local spec.Local) (Local, error) {
 
 // Local is what was found on the operator's machine.
 type Local struct {
-	// Token is the one to found a cluster with. TokenStored says that it is already in the credentials folder.
+	// Token is the one to bootstrap a cluster with. TokenStored says that it is already in the credentials folder.
 	Token       string
 	TokenStored bool
 	// FreshToken has never been used. OldTokens are those that rotations have replaced.

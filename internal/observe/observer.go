@@ -75,7 +75,7 @@ func readHost(ctx context.Context, read reader, name string, q query) *Host {
 	}
 	further := q
 	// A node whose data lives elsewhere must not look blank.
-	if host.Membership.NodePassword && host.Membership.CAHash == "" {
+	if host.Membership.NodePassword && !host.Membership.Identity.Known() {
 		further.data = host.Config.DataDir()
 	}
 	if host.Record != nil {

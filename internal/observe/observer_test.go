@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/prepare"
 	"github.com/drover-rke2/drover/internal/record"
@@ -89,7 +90,7 @@ func TestProbeOfAServer(t *testing.T) {
 		shelltest.Equal(t, host.text("/srv/d/server/manifests/drover-x-config.yaml")+
 			host.text("/srv/d/server/manifests/other.yaml"), "once")
 		want := Membership{
-			CAHash: rke2.CAHash([]byte("ca")), Server: true, NodePassword: true, Snapshots: true, EtcdData: true, EtcdName: "a-1",
+			Identity: identity.OfCA([]byte("ca")), Server: true, NodePassword: true, Snapshots: true, EtcdData: true, EtcdName: "a-1",
 			Tokens: rke2.Tokens{Server: "secret"},
 		}
 		if host.Membership != want {
@@ -116,7 +117,7 @@ func TestASecondProbeLooksWhereTheFirstPoints(t *testing.T) {
 	} {
 		m := newMachine(t, c.files)
 		host := m.read(t, query{data: "/srv/d"})
-		shelltest.Equal(t, fmt.Sprintf("%s: %d %t %q", name, m.probes, host.Membership.CAHash != "", host.text(dropIn)), name+": "+c.want)
+		shelltest.Equal(t, fmt.Sprintf("%s: %d %t %q", name, m.probes, host.Membership.Identity.Known(), host.text(dropIn)), name+": "+c.want)
 	}
 }
 
@@ -172,7 +173,7 @@ func TestShortQuestions(t *testing.T) {
 	}
 	shelltest.Equal(t, fmt.Sprint(SnapshotHolds(ctx, m, "/srv/s/one", "mark"))+
 		fmt.Sprint(SnapshotHolds(ctx, m, "/srv/s/one", "-x")), "true <nil>false <nil>")
-	shelltest.Equal(t, fmt.Sprint(ServerCAHash(ctx, m, &spec.Node{DataDir: "/srv/d"})), rke2.CAHash([]byte("ca"))+"<nil>")
+	shelltest.Equal(t, fmt.Sprint(ServerIdentity(ctx, m, &spec.Node{DataDir: "/srv/d"})), fmt.Sprint(identity.OfCA([]byte("ca")), nil))
 	shelltest.Equal(t, fmt.Sprint(ReadCertificates(ctx, m, "/srv/d")), "[] <nil>")
 
 	rejected, cameUp := "echo "+shell.Quote(rke2.PasswordRejectedText)+"\n", "echo "+shell.Quote(rke2.CameUpText)+"\n"

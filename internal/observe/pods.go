@@ -64,7 +64,7 @@ type StaticPod struct {
 // Failure is the first reason why the node will not come up however long one waits, or nil.
 func (s Start) Failure() error {
 	if s.KubeletRefusal != "" {
-		return errors.New("the kubelet refuses its settings; mend them in the inventory.\nIt logged: " + s.KubeletRefusal)
+		return errors.New("the kubelet refuses its settings; fix them in the inventory.\nIt logged: " + s.KubeletRefusal)
 	}
 	for _, pod := range s.Down {
 		if pod.Failure != "" {

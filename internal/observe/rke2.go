@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -67,9 +68,9 @@ func parseMembership(host *Host, _ query, text string) error {
 func readRKE2(host *Host, data rke2.DataDir) error {
 	m := &host.Membership
 	if ca := host.Files[data.ServerCA()].Content; len(ca) > 0 {
-		m.Server, m.CAHash = true, rke2.CAHash(ca)
+		m.Server, m.Identity = true, identity.OfCA(ca)
 	} else if ca := host.Files[data.AgentCA()].Content; len(ca) > 0 {
-		m.CAHash = rke2.CAHash(ca)
+		m.Identity = identity.OfCA(ca)
 	}
 	m.EtcdName = strings.TrimSpace(host.text(data.EtcdName()))
 	_, m.Tokens.Server = rke2.SplitToken(host.text(data.Token()))
@@ -102,8 +103,8 @@ func readRKE2(host *Host, data rke2.DataDir) error {
 	return nil
 }
 
-// ServerCAHash reads the hash of a server's CA.
-func ServerCAHash(ctx context.Context, connection Runner, node *spec.Node) (string, error) {
+// ServerIdentity reads a server's CA.
+func ServerIdentity(ctx context.Context, connection Runner, node *spec.Node) (identity.Cluster, error) {
 	ca, err := readOnly(connection).ask(ctx, "file", rke2.DataDir(node.DataDir).ServerCA())
-	return rke2.CAHash(ca), err
+	return identity.OfCA(ca), err
 }

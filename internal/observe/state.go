@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/addon"
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/record"
@@ -135,8 +136,8 @@ func (u Unit) Starting() bool { return u.State == "activating" }
 
 // Membership is what a host keeps of having belonged to a cluster.
 type Membership struct {
-	// CAHash names the cluster, and is empty on a host without a CA.
-	CAHash string
+	// Identity names the cluster, and is empty on a host without a CA.
+	Identity identity.Cluster `json:"CAHash"`
 	// Server says that the host has run as a server: it has the CA where a server keeps it.
 	Server       bool
 	NodePassword bool
@@ -151,7 +152,9 @@ type Membership struct {
 }
 
 // Any reports whether the host has ever been part of a cluster, or begun to.
-func (m Membership) Any() bool { return m.CAHash != "" || m.NodePassword || m.Snapshots || m.EtcdData }
+func (m Membership) Any() bool {
+	return m.Identity.Known() || m.NodePassword || m.Snapshots || m.EtcdData
+}
 
 // Health is the answer of etcd or an API server.
 type Health struct {
@@ -171,7 +174,7 @@ func (h *Host) ConfiguredByOthers() bool {
 		return false
 	}
 	// A restore takes the CAs away for a while, and leaves the node password.
-	if restoring := h.Record != nil && h.Record.Restore != nil && h.Membership.NodePassword; h.Membership.CAHash == "" && !restoring {
+	if restoring := h.Record != nil && h.Record.Restore != nil && h.Membership.NodePassword; !h.Membership.Identity.Known() && !restoring {
 		return false
 	}
 	if h.Record == nil {
@@ -180,17 +183,6 @@ func (h *Host) ConfiguredByOthers() bool {
 	// A restore or a rotation puts a token into such a file, and the header with it, without adopting it.
 	_, written := h.Record.Files[rke2.ConfigPath]
 	return !written
-}
-
-// Blank is the ID where there is no cluster.
-const Blank = "blank"
-
-// ID returns the first eight digits of the CA's hash, or Blank for no CA.
-func ID(caHash string) string {
-	if caHash == "" {
-		return Blank
-	}
-	return caHash[:8]
 }
 
 // Facts collects the facts of the hosts that answered.
@@ -202,4 +194,13 @@ func (s *State) Facts() map[string]spec.Facts {
 		}
 	}
 	return facts
+}
+
+// Admitted reports whether a cluster has ever let the host in.
+func (m Membership) Admitted() bool { return m.Identity.Known() && m.NodePassword }
+
+// Alarm returns NOSPACE, CORRUPT or nothing. An etcd member's health check names an alarm before it looks at anything else.
+func (h Health) Alarm() string {
+	_, alarm, _ := strings.Cut(h.Problem, "ALARM ")
+	return alarm
 }

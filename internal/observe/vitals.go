@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// leastRoom is the size of one of etcd's log files. With less, a start of RKE2 fails half-way through its files.
-	leastRoom   = 64 << 20
+	// LeastRoom is the size of one of etcd's log files. With less, a start of RKE2 fails half-way through its files.
+	LeastRoom   = 64 << 20
 	leastInodes = 100
 	// systemdPatience is how long one question to systemd may take.
 	systemdPatience = 10 * time.Second
@@ -36,7 +36,7 @@ func writtenFolders(data rke2.DataDir) []string {
 // CheckRoom names the first place that is full. A file system that gives no totals is not.
 // Only the data folder, which comes first, needs room for more than a few small files.
 func CheckRoom(output string) error {
-	need := int64(leastRoom)
+	need := int64(LeastRoom)
 	for _, line := range valuesOf(output, "room") {
 		var blocks, free, size, inodes, freeInodes int64
 		_, err := fmt.Sscan(line, &blocks, &free, &size, &inodes, &freeInodes)

@@ -17,7 +17,7 @@ type permanentError struct{ error }
 
 func (e permanentError) Unwrap() error { return e.error }
 
-// Permanent marks a reason that waiting will not mend.
+// Permanent marks a reason that waiting will not fix.
 func Permanent(err error) error { return permanentError{err} }
 
 // Until calls check until it returns nil. Any other answer is the reason to keep waiting: it goes to waiting

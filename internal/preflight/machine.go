@@ -155,7 +155,7 @@ func checkSELinux(s subject) Result {
 	case !system.SELinuxPolicy && install.Method(s.Cluster.Release, s.host) == spec.InstallTar:
 		return Refused.because(found+", no policy for RKE2", `SELinux enforces, and RKE2's tarball brings no policy.
 Install the RPMs rke2-selinux and container-selinux first; or set rke2_install_method: rpm; or set preinstall_selinux_state: permissive.`)
-	case s.DataDir != rke2.DefaultDataDir && !Settled(s.host):
+	case s.DataDir != rke2.DefaultDataDir && !s.host.Membership.Admitted():
 		return Warning.because(found, "RKE2's SELinux policy labels only %s.\nUnless you have, run: semanage fcontext -a -e %[1]s %s", rke2.DefaultDataDir, s.DataDir)
 	case s.Cluster.Network.CNI == "calico":
 		return Note.because(found, "Calico needs an SELinux policy of its own, calico-selinux, which drover does not install.")
@@ -183,12 +183,12 @@ func checkOtherKubernetes(s subject) Result {
 }
 
 func otherKubernetes(s subject) Result {
-	switch own := s.host.Membership.CAHash; {
-	case own != "" && own == s.RestoredCA:
+	switch own := s.host.Membership.Identity; {
+	case own.Is(s.Restored):
 		return ok("the snapshot's cluster")
-	case own != "" && own != s.caHash:
-		result := Warning.because("RKE2 cluster "+observe.ID(own), "it %s", cluster.OtherCA(s.Node, s.State, s.caHash))
-		if s.caHash != "" {
+	case own.Outside(s.common):
+		result := Warning.because("RKE2 cluster "+own.ID(), "it %s", cluster.OtherCA(s.Node, s.State, s.common))
+		if s.common.Known() {
 			result.Level, result.lasting = Refused, true
 		}
 		return result
@@ -211,7 +211,7 @@ func otherKubernetes(s subject) Result {
 		return Refused.because(kind, "it is a %s node: it has %s."+migrate+"remove that.", kind, traces[kind])
 	case running(observe.Kubelet):
 		return Refused.because("a kubelet", "it runs kubelet.service, which is not RKE2's."+migrate+"run: systemctl disable --now kubelet")
-	case s.host.Membership.CAHash != "":
+	case s.host.Membership.Identity.Known():
 		return ok("this cluster")
 	}
 	return ok("none")

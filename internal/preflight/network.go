@@ -95,7 +95,7 @@ func checkPorts(s subject) Result {
 		case slices.Contains(taken, holder) || slices.Contains(web, holder) || (begun && slices.Contains(ownProcesses, listener.Process)):
 		case wanted && clashes:
 			taken = append(taken, holder)
-		case (port == 80 || port == 443) && !address.IsLoopback() && !Settled(s.host):
+		case (port == 80 || port == 443) && !address.IsLoopback() && !s.host.Membership.Admitted():
 			web = append(web, holder)
 		}
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
+	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -25,8 +27,8 @@ type Input struct {
 	Version rke2.Version
 	// Targets are the nodes that the command may install on or join. No other is refused.
 	Targets []*spec.Node
-	// RestoredCA is the hash of the CA that a restore is about to give the servers, or empty.
-	RestoredCA string
+	// Restored is the cluster that a restore is about to make of the servers, if any.
+	Restored identity.Cluster
 }
 
 // Level says what a result means for a run.
@@ -164,7 +166,7 @@ func Run(in Input) Report {
 	for _, check := range checks {
 		for _, s := range subjects {
 			if result := check.judge(s); result.Level != "" {
-				add(check.name, s.Host, view.soften(result, s.target && (result.lasting || !Settled(s.host))))
+				add(check.name, s.Host, view.soften(result, s.target && (result.lasting || !s.host.Membership.Admitted())))
 			}
 		}
 	}
@@ -177,11 +179,6 @@ func (v *survey) soften(result Result, joining bool) Result {
 		result.Level = Warning
 	}
 	return result
-}
-
-// Settled reports whether a host has been let into a cluster, so that the checks for installing come too late for it.
-func Settled(host *observe.Host) bool {
-	return host.Membership.CAHash != "" && host.Membership.NodePassword
 }
 
 func judgeFailure(host string, err error) (check string, result Result) {
@@ -201,8 +198,8 @@ func judgeFailure(host string, err error) (check string, result Result) {
 type survey struct {
 	Input
 	targets map[string]bool
-	// caHash names the cluster that most servers are in, and is empty if they are in none.
-	caHash string
+	// common is the cluster that most servers are in.
+	common identity.Cluster
 	// byMachineID lists the hosts that have each ID.
 	byMachineID map[string][]string
 	// timekeeper is the host by whose clock the others are judged.
@@ -214,7 +211,7 @@ func newSurvey(in Input) *survey {
 	for _, node := range in.Targets {
 		v.targets[node.Host] = true
 	}
-	votes := map[string]int{}
+	v.common = cluster.NewView(in.Cluster, in.State).CommonIdentity()
 	var clocks, serverClocks []string
 	for _, node := range in.Cluster.Nodes {
 		host := in.State.Hosts[node.Host]
@@ -222,13 +219,8 @@ func newSurvey(in Input) *survey {
 			continue
 		}
 		v.byMachineID[host.System.MachineID] = append(v.byMachineID[host.System.MachineID], node.Host)
-		if hash := host.Membership.CAHash; node.Role.Server() && hash != "" {
-			if votes[hash]++; votes[hash] > votes[v.caHash] {
-				v.caHash = hash
-			}
-		}
 		if !host.System.Clock.Read.IsZero() {
-			if clocks = append(clocks, node.Host); node.Role.Server() && Settled(host) {
+			if clocks = append(clocks, node.Host); node.Role.Server() && host.Membership.Admitted() {
 				serverClocks = append(serverClocks, node.Host)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/record"
@@ -58,7 +59,7 @@ func (b bench) host(name string) *observe.Host { return b.State.Hosts[name] }
 
 func (b bench) settle(ca string, hosts ...string) {
 	for _, name := range hosts {
-		b.host(name).Membership = observe.Membership{CAHash: strings.Repeat(ca, 64), NodePassword: true}
+		b.host(name).Membership = observe.Membership{Identity: identity.OfHash(strings.Repeat(ca, 64)), NodePassword: true}
 	}
 }
 
@@ -137,11 +138,11 @@ func TestChecks(t *testing.T) {
 			b.settle("a", "s2", "s3")
 		}, "refused kubernetes s1; refused kubernetes a"},
 		"an agent without its servers":  {func(b *bench) { b.settle("b", "a") }, "warning kubernetes a"},
-		"an agent that a restore keeps": {func(b *bench) { b.settle("b", "a"); b.RestoredCA = strings.Repeat("b", 64) }, ""},
-		"the same, over servers that were founded anew": {func(b *bench) {
+		"an agent that a restore keeps": {func(b *bench) { b.settle("b", "a"); b.Restored = identity.OfHash(strings.Repeat("b", 64)) }, ""},
+		"the same, over servers that were bootstrapped anew": {func(b *bench) {
 			b.settle("a", "s1", "s2", "s3")
 			b.settle("b", "a")
-			b.RestoredCA = strings.Repeat("b", 64)
+			b.Restored = identity.OfHash(strings.Repeat("b", 64))
 		}, ""},
 		"ignore_assert_errors has limits": {func(b *bench) {
 			b.Cluster.Operations.Preflight.WarnOnly, b.host("a").Facts.MemoryMB = true, 100
@@ -172,7 +173,7 @@ func TestOnlyAnAgentThatTheClusterDoesNotKnowIsToBeWiped(t *testing.T) {
 		b := newBench(c.host)
 		b.settle("b", c.host)
 		b.Cluster.Nodes[0].Name, b.State.Nodes = c.host, c.nodes
-		got := cluster.OtherCA(b.Cluster.Nodes[0], b.State, c.ours)
+		got := cluster.OtherCA(b.Cluster.Nodes[0], b.State, identity.OfHash(c.ours))
 		if !strings.Contains(got, c.want) || strings.Contains(got, "uninstall") != (name == "a stranger") {
 			t.Errorf("%s: %s", name, got)
 		}

@@ -1,5 +1,9 @@
 package record
 
+import (
+	"github.com/drover-rke2/drover/internal/cluster/identity"
+)
+
 // Restore holds all that is needed to finish a restore, or a reset from a survivor's data, from any machine.
 type Restore struct {
 	// ID is the Unix time of its start, and greater than that of any before it.
@@ -33,6 +37,6 @@ type Snapshot struct {
 	SHA256   string `json:"sha256"`
 	Revision int64  `json:"revision"`
 	// Keys counts the API's keys at Revision.
-	Keys   int    `json:"keys"`
-	CAHash string `json:"ca_hash,omitempty"`
+	Keys     int              `json:"keys"`
+	Identity identity.Cluster `json:"ca_hash,omitzero"`
 }

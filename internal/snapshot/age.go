@@ -16,6 +16,7 @@ import (
 	"filippo.io/age/armor"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/localfile"
 )
 
@@ -123,12 +124,12 @@ func ParseRecipients(keys ...string) ([]age.Recipient, error) {
 }
 
 // CheckReplaceable refuses a path that holds anything but an earlier file of that form and cluster.
-func CheckReplaceable(ctx context.Context, path string, form Form, caHash string, keys Keys) error {
+func CheckReplaceable(ctx context.Context, path string, form Form, of identity.Cluster, keys Keys) error {
 	return localfile.CheckReplaceable(path, string(form)+" of this cluster", func(r io.Reader) bool {
 		source := bufio.NewReader(r)
 		if isEncrypted(source) {
 			header, _ := source.Peek(source.Size()) // a short file is read whole
-			if stanza := ownStanza(form, caHash); bytes.Contains(header, []byte("\n-> "+stanza.Type+" "+strings.Join(stanza.Args, " ")+"\n")) {
+			if stanza := ownStanza(form, of); bytes.Contains(header, []byte("\n-> "+stanza.Type+" "+strings.Join(stanza.Args, " ")+"\n")) {
 				return true
 			}
 		}
@@ -137,13 +138,13 @@ func CheckReplaceable(ctx context.Context, path string, form Form, caHash string
 			return false
 		}
 		defer earlier.Close()
-		return earlier.Form == form && earlier.CAHash == caHash
+		return earlier.Form == form && earlier.Identity == of
 	})
 }
 
 // ownStanza tells a later run, which has no private key, whose file this is. age passes over a stanza that it does not know.
-func ownStanza(form Form, caHash string) *age.Stanza {
-	return &age.Stanza{Type: "drover", Args: []string{string(form), "cluster-" + caHash}}
+func ownStanza(form Form, of identity.Cluster) *age.Stanza {
+	return &age.Stanza{Type: "drover", Args: []string{string(form), "cluster-" + of.Hash()}}
 }
 
 // withStanza adds a stanza to the header. A passphrase allows no other, and needs none: it opens the earlier file.

@@ -15,6 +15,7 @@ import (
 
 	"filippo.io/age"
 
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/localfile"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
@@ -35,9 +36,9 @@ const smallEntryLimit = 1 << 20
 // Manifest describes a bundle.
 type Manifest struct {
 	Format int `json:"format"`
-	// CAHash names the cluster; its first eight digits are the ID.
-	CAHash      string `json:"caHash"`
-	RKE2Version string `json:"rke2Version"`
+	// Identity names the cluster; its first eight digits are the ID.
+	Identity    identity.Cluster `json:"caHash"`
+	RKE2Version string           `json:"rke2Version"`
 	// Name is RKE2's, without ".zip". From is the host or the bucket that had the snapshot.
 	Name     string    `json:"name"`
 	From     string    `json:"from"`
@@ -78,7 +79,7 @@ func (s *Snapshot) save(path string, form Form, recipients []age.Recipient, fill
 		if len(recipients) == 0 {
 			return fill(w)
 		}
-		sealed, err := age.Encrypt(w, withStanza(recipients, ownStanza(form, s.CAHash))...)
+		sealed, err := age.Encrypt(w, withStanza(recipients, ownStanza(form, s.Identity))...)
 		if err != nil {
 			return err
 		}
@@ -87,9 +88,8 @@ func (s *Snapshot) save(path string, form Form, recipients []age.Recipient, fill
 }
 
 func (s *Snapshot) writeBundle(ctx context.Context, w io.Writer, origin Origin) error {
-	tokenHash, _ := rke2.SplitToken(origin.Token)
 	manifest := Manifest{
-		Format: Format, CAHash: cmp.Or(s.CAHash, tokenHash), Name: s.Name, From: origin.From, Taken: origin.Taken.UTC(),
+		Format: Format, Identity: cmp.Or(s.Identity, identity.OfToken(origin.Token)), Name: s.Name, From: origin.From, Taken: origin.Taken.UTC(),
 		Revision: s.Revision, Size: s.Size, SHA256: s.SHA256,
 	}
 	if version := cmp.Or(s.Version(), origin.Version); !version.IsZero() {

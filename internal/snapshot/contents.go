@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
@@ -29,8 +30,8 @@ type Contents struct {
 	Revision int64
 	// EtcdVersion is the version that the members had agreed on, such as 3.6.0.
 	EtcdVersion string
-	// CAHash names the cluster. It is empty if the controller manager had not yet published the CA.
-	CAHash string
+	// Identity names the cluster. It is empty if the controller manager had not yet published the CA.
+	Identity identity.Cluster
 	// Datastore is the UID of the Namespace kube-system.
 	Datastore string
 	// Manifests holds the SHA-256 of each file of the manifests folder, as RKE2 had last applied it.
@@ -184,7 +185,7 @@ func (c *Contents) read(ctx context.Context, tx *bbolt.Tx, release func()) error
 		c.Datastore = string(system.UID)
 	}
 	if published, ok := object(rke2.RootCAKey).(*corev1.ConfigMap); ok {
-		c.CAHash = rke2.CAHash([]byte(published.Data["ca.crt"]))
+		c.Identity = identity.OfCA([]byte(published.Data["ca.crt"]))
 	}
 	if err := readMembers(tx, &c.Members); err != nil {
 		return fmt.Errorf("the snapshot's list of etcd members is damaged: %w", err)

@@ -26,6 +26,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"pgregory.net/rapid"
 
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/snapshot/snapshottest"
 )
@@ -58,7 +59,7 @@ func database(t testing.TB) []byte {
 }
 
 var wantContents = Contents{
-	Revision: 16, EtcdVersion: "3.6.0", CAHash: rke2.CAHash([]byte(snapshottest.CA)),
+	Revision: 16, EtcdVersion: "3.6.0", Identity: identity.OfCA([]byte(snapshottest.CA)),
 	Objects: map[string]int{"addons.k3s.cattle.io": 1, "configmaps": 1, "endpoints": 1, "nodes": 3, "pods": 1, "services": 1},
 	Nodes: []Node{
 		{Name: "agent1", Addresses: []string{"192.0.2.2"}, KubeletVersion: release},
@@ -156,7 +157,7 @@ func TestEveryFormYieldsTheSameDatabase(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer s.Close()
-			if diff := cmp.Diff(wantContents, s.Contents, cmpopts.IgnoreUnexported(Contents{})); diff != "" {
+			if diff := cmp.Diff(wantContents, s.Contents, cmpopts.IgnoreUnexported(Contents{}), cmpopts.EquateComparable(identity.Cluster{})); diff != "" {
 				t.Error(diff)
 			}
 			if s.Form != c.form || s.Encrypted != c.encrypted || s.Name != name || s.Release().String() != release {
@@ -174,7 +175,7 @@ func TestEveryFormYieldsTheSameDatabase(t *testing.T) {
 
 func TestOnlyTheTokenOfItsTimeFits(t *testing.T) {
 	s := must(openBytes(t, database(t), Keys{}))
-	full := "K10" + s.CAHash + "::server:" + password
+	full := "K10" + s.Identity.Hash() + "::server:" + password
 	for token, want := range map[string]bool{password: true, full + "\n": true, "rotated-away": false, "other": false, "": false} {
 		if s.Fits(token) != want {
 			t.Errorf("Fits(%q) is not %t", token, want)
@@ -293,7 +294,7 @@ func TestEveryFormatStillOpens(t *testing.T) {
 			t.Fatal(err)
 		}
 		want := &Manifest{
-			Format: format, CAHash: wantContents.CAHash, RKE2Version: release, Name: name, From: "server1", Taken: origin.Taken,
+			Format: format, Identity: wantContents.Identity, RKE2Version: release, Name: name, From: "server1", Taken: origin.Taken,
 			Revision: 16, Size: s.Size, SHA256: s.SHA256,
 		}
 		if diff := cmp.Diff(want, s.Manifest) + cmp.Diff(wantContents, s.Contents, cmpopts.IgnoreUnexported(Contents{})); diff != "" || s.Token != password {

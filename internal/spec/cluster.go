@@ -20,7 +20,7 @@ type Cluster struct {
 	Name string
 	// Nodes holds every host with a role, in inventory order: control plane, etcd, then workers.
 	Nodes []*Node
-	// BootstrapHost is the etcd member that founds a new cluster. It has no meaning on a live one.
+	// BootstrapHost is the etcd member that bootstraps a new cluster. It has no meaning on a live one.
 	BootstrapHost string
 
 	Release  Release
@@ -31,7 +31,7 @@ type Cluster struct {
 	Token, AgentToken string
 	// ExternalDatastore says that servers keep their state outside the cluster, so none runs etcd.
 	ExternalDatastore bool
-	// Disposable is recorded on the servers when the cluster is founded.
+	// Disposable is recorded on the servers when the cluster is bootstrapped.
 	Disposable bool
 
 	// Manifests go to the manifests folder of every control plane server. Path is the bare file name.

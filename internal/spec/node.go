@@ -54,7 +54,7 @@ func (t Taint) String() string {
 type Proxy struct {
 	HTTP, HTTPS string
 	// NoProxy holds the entries that do not depend on which nodes exist; NoProxyNodes holds those that do,
-	// and a change in them alone owes no restart.
+	// and a change in them alone calls for no restart.
 	NoProxy, NoProxyNodes []string
 	// CAFile is a path on the host that downloads should trust.
 	CAFile string

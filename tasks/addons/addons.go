@@ -178,7 +178,7 @@ func addonReasons(s *cluster.View, d addon.Delivery, servers []*cluster.Node, ch
 	}
 	switch state := s.State.Addons; {
 	case state == nil:
-		reasons = append(reasons, "there is no API to ask yet, so its objects are checked when its turn comes")
+		reasons = append(reasons, "there is no API to ask yet, so its objects are checked just before it is applied")
 	case reasons != nil:
 	case state.Found[d.Name].Checksum != d.Checksum():
 		reasons = append(reasons, "RKE2 has not applied "+d.File)

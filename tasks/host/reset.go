@@ -10,7 +10,7 @@ import (
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
@@ -83,7 +83,7 @@ func (r *resetter) wipe(nodes []*cluster.Node) func() {
 // idOf gives a host of another cluster that cluster's phrase.
 func (r *resetter) idOf(n *cluster.Node) string {
 	if r.IsForeign(n) {
-		return observe.ID(n.Live.Membership.CAHash)
+		return n.Identity().ID()
 	}
 	return r.plan.ClusterID
 }
@@ -100,7 +100,7 @@ func SaveOffer(in plan.Input) string {
 func (r Reset) gate(id string, nodes []*cluster.Node, canSave bool) engine.Gate {
 	var hosts []string
 	for _, n := range nodes {
-		if own := observe.ID(n.Live.Membership.CAHash); own != id && own != observe.Blank {
+		if own := n.Identity().ID(); own != id && own != identity.Blank {
 			hosts = append(hosts, fmt.Sprintf("%s (of cluster %s)", n.Host, own))
 		} else {
 			hosts = append(hosts, n.Host)

@@ -45,20 +45,20 @@ func (request Removal) findNodes(in plan.Input) (*cluster.Departure, error) {
 	if err := s.CheckAnswers(); err != nil {
 		return nil, err
 	}
-	var leavers []*cluster.Registration
+	var registrations []*cluster.Registration
 	var errs *multierror.Error
 	for _, name := range request.Names {
 		l, err := request.find(s, name)
-		if errs = multierror.Append(errs, err); err == nil && !slices.ContainsFunc(leavers, func(other *cluster.Registration) bool { return other.NodeName == l.NodeName }) {
-			leavers = append(leavers, l)
+		if errs = multierror.Append(errs, err); err == nil && !slices.ContainsFunc(registrations, func(other *cluster.Registration) bool { return other.NodeName == l.NodeName }) {
+			registrations = append(registrations, l)
 		}
 	}
 	operation := cluster.OpRemoveBroken
-	if slices.ContainsFunc(leavers, s.IsWhole) || s.Unfinished() != nil && s.Unfinished().Operation == cluster.OpRemove {
+	if slices.ContainsFunc(registrations, s.IsWhole) || s.Unfinished() != nil && s.Unfinished().Operation == cluster.OpRemove {
 		operation = cluster.OpRemove
 	}
 	if err := cmp.Or(errs.ErrorOrNil(), s.Allow(in.Local, operation)); err != nil {
 		return nil, err
 	}
-	return s.NewDeparture(leavers)
+	return s.NewDeparture(registrations)
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/etcd"
-	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -30,9 +29,9 @@ func (r Removal) find(s *cluster.View, name string) (*cluster.Registration, erro
 	case n.Status == cluster.Unreachable && !r.Dead:
 		return nil, fmt.Errorf("%w\nIf %s is gone for good, add --dead (for a playbook, -e reset_nodes=false).", n.Live.Err, n.Host)
 	case !n.Live.Reached():
-	case n.Live.Membership.CAHash != "" && n.Live.Membership.CAHash != s.CAHash():
-		return nil, fmt.Errorf("%s belongs to cluster %s, and these servers are cluster %s; check its address", n.Host, observe.ID(n.Live.Membership.CAHash), observe.ID(s.CAHash()))
-	case n.Live.Membership.CAHash != "" && n.Live.Config != nil:
+	case n.Identity().Outside(s.Identity()):
+		return nil, fmt.Errorf("%s belongs to cluster %s, and these servers are cluster %s; check its address", n.Host, n.Identity().ID(), s.Identity().ID())
+	case n.Identity().Known() && n.Live.Config != nil:
 		// The host knows best what it is called.
 		running := n.RunsAs()
 		if _, registered := s.State.Nodes[running]; registered && running != n.Name {

@@ -54,20 +54,20 @@ func findEarlierSelves(in plan.Input) (*cluster.Departure, error) {
 		return nil, err
 	}
 	errs := multierror.Append(nil, s.CheckAgentsAgree()...)
-	var leavers []*cluster.Registration
+	var registrations []*cluster.Registration
 	for _, n := range pick.Where(s.Nodes, func(n *cluster.Node) bool { return in.Covers(n.Host) }) {
 		switch l := s.RegistrationOf(n); {
 		case !n.Live.Reached():
 			errs = multierror.Append(errs, fmt.Errorf("%w\nReinstall %s first. To do without it, use 'drover node remove --dead %[2]s'.", n.Live.Err, n.Host))
 		// RKE2 started by hand on a reinstalled host makes a new password, which the cluster rejects for ever.
 		case n.Status == cluster.NeedsReplace, l.Known() && n.Live.Record == nil && !n.Running():
-			leavers, errs = append(leavers, l), multierror.Append(errs, n.CheckNotElsewhere())
+			registrations, errs = append(registrations, l), multierror.Append(errs, n.CheckNotElsewhere())
 		}
 	}
-	if err := errs.ErrorOrNil(); err != nil || len(leavers) == 0 {
+	if err := errs.ErrorOrNil(); err != nil || len(registrations) == 0 {
 		return &cluster.Departure{View: s}, err
 	}
-	return s.NewDeparture(leavers)
+	return s.NewDeparture(registrations)
 }
 
 // forget frees the names one after another, between the downloads and the joins.

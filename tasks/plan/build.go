@@ -9,7 +9,7 @@ import (
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
@@ -118,7 +118,7 @@ const WeakenVerb = "weaken"
 // Weakening makes a gate of each protection that is lost. A cluster that does not exist yet has none.
 func Weakening(s *cluster.View, losses ...string) (gates []engine.Gate) {
 	for _, loss := range losses {
-		if id := s.ID(); id != observe.Blank {
+		if id := s.ID(); id != identity.Blank {
 			gates = append(gates, engine.Gate{Phrase: WeakenVerb + ":" + id, Loss: loss})
 		}
 	}

@@ -39,7 +39,7 @@ type Input struct {
 
 // Plan is a graph of tasks, with what an operator should know before it runs.
 type Plan struct {
-	// ClusterID is "blank" before a cluster is founded.
+	// ClusterID is "blank" before a cluster is bootstrapped.
 	ClusterID string
 	Version   rke2.Version
 	// Tasks come after the tasks that they need.

@@ -140,7 +140,7 @@ func (c *Set) addAddonFiles() {
 // AddDatastoreNote has the servers note the datastore, once there is an API.
 func (c *Set) AddDatastoreNote() {
 	server, apiUp := c.apiAtEnd()
-	hash := c.CAHash()
+	hash := c.Identity()
 	lacking := pick.Where(c.Servers, func(n *cluster.Node) bool { return c.InCluster(n) && n.NotedDatastore(hash) == "" })
 	if server == nil || len(lacking) == 0 || !c.In.Selects(spec.StepServerConfig) {
 		return

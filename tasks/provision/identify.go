@@ -59,7 +59,7 @@ func (c *Set) identifyNew() {
 	if c.Tokens, save = c.BootstrapTokens(c.bootstrap, c.In.Local); !c.In.Selects(spec.StepServerConfig) {
 		return
 	}
-	if path := c.Spec.Local.KubeconfigPath(); kube.KubeconfigCA(c.In.Local.Kubeconfig) != "" {
+	if path := c.Spec.Local.KubeconfigPath(); kube.KubeconfigIdentity(c.In.Local.Kubeconfig).Known() {
 		c.beforeBootstrap = append(c.beforeBootstrap, c.Plan.Add(plan.Task{
 			Kind: plan.KindSetAside, Title: "set " + path + " aside", Reasons: []string{"it is an earlier cluster's"}, Action: action.SetKubeconfigAside{Path: path},
 		}))

@@ -5,6 +5,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/tasks/plan"
@@ -12,8 +13,8 @@ import (
 )
 
 // JoinHost returns the host name or address for a node's key server, or nothing for a node that must have none.
-// The founder has none, or it would not found. Every other etcd member has one as soon as there is another:
-// without it, a member that loses its data founds a second cluster.
+// The first server has none, or it would not bootstrap. Every other etcd member has one as soon as there is another:
+// without it, a member that loses its data bootstraps a second cluster.
 func (c *Set) JoinHost(n *cluster.Node) string {
 	anchor := c.anchor(n)
 	switch {
@@ -90,7 +91,7 @@ func (c *Set) pin(w *Work) *action.PinCA {
 	if !w.Joins || c.JoinHost(n) == "" {
 		return nil
 	}
-	// The start follows the anchor's, so by then the anchor has the CA, even if this run founds or restores the cluster.
+	// The start follows the anchor's, so by then the anchor has the CA, even if this run bootstraps or restores the cluster.
 	source := c.anchor(n)
 	if !source.Live.Reached() {
 		source = c.Witness()
@@ -123,7 +124,7 @@ func (c *Set) renewPin(w *Work) {
 		return
 	}
 	config, _ := rke2.ParseConfig(w.Live.Files[rke2.PinDropInPath].Content) // one that cannot be read has no token
-	if hash, password := rke2.SplitToken(config.Text("token")); hash != c.CAHash() || password != c.Tokens.For(w.Role) {
+	if _, password := rke2.SplitToken(config.Text("token")); !identity.OfToken(config.Text("token")).Is(c.Identity()) || password != c.Tokens.For(w.Role) {
 		w.Kind, w.Why = plan.KindJoin, []string{"the start that is under way is not pinned to the cluster's CA"}
 	}
 }

@@ -61,7 +61,7 @@ func newWork(in plan.Input, n *cluster.Node, tokens rke2.Tokens, joinHost string
 		join = rke2.JoinDropIn(joinHost)
 	}
 	w.ConfigFiles.Changes = append(w.ConfigFiles.Changes, ChangesTo(n.Live, join)...)
-	// A newcomer's unit may be retrying, so its pin is only ever replaced.
+	// A joining node's unit may be retrying, so its pin is only ever replaced.
 	if n.Status != cluster.NotJoined || joinHost == "" {
 		w.DropPin()
 	}

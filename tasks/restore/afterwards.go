@@ -20,8 +20,8 @@ func (b *rebuilder) gone(n *cluster.Node) bool {
 	return n.Status == cluster.Unreachable && (n.Role.Server() || b.Dead.Has(n))
 }
 
-// owes reports whether a host has yet to give up its earlier state.
-func (b *rebuilder) owes(n *cluster.Node) bool {
+// hasOldState reports whether a host has yet to give up its earlier state.
+func (b *rebuilder) hasOldState(n *cluster.Node) bool {
 	return n.Live.Reached() && !b.Named(n.Host).PastRestore(b.mark)
 }
 
@@ -60,7 +60,7 @@ func (b *rebuilder) stateAfterwards() *observe.State {
 		host.Units = map[string]observe.Unit{n.Role.Unit(): {State: "inactive"}}
 		delete(host.Files, rke2.KubeconfigPath)
 		if n == b.leader {
-			host.Membership = observe.Membership{CAHash: cmp.Or(b.mark.Snapshot.CAHash, host.Membership.CAHash), Server: true, NodePassword: true, EtcdData: true}
+			host.Membership = observe.Membership{Identity: cmp.Or(b.mark.Snapshot.Identity, host.Membership.Identity), Server: true, NodePassword: true, EtcdData: true}
 		} else if n.Role.Server() {
 			host.Membership = observe.Membership{}
 		}
@@ -86,7 +86,7 @@ func (b *rebuilder) measure() {
 		mark := w.Next.Restore
 		w.Joins, w.AmendRecord = w.Joins || !n.Role.Server(), func(r *record.Record) { r.Restore = mark }
 		switch {
-		case !b.owes(n):
+		case !b.hasOldState(n):
 		case n.Host == b.leader.Host:
 			w.Why = []string{"it has the cluster's data now"}
 		case !n.Role.Server():

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -89,7 +87,7 @@ func (b *rebuilder) beginRestore() []error {
 
 // sameCluster reports whether the hosts get back the CAs that they had.
 func (b *rebuilder) sameCluster() bool {
-	return b.mark.Snapshot.Source == "" || strings.HasPrefix(b.mark.Snapshot.CAHash, b.mark.ClusterID)
+	return b.mark.Snapshot.Source == "" || b.mark.Snapshot.Identity.HasID(b.mark.ClusterID)
 }
 
 // checkInventoryToken lets a snapshot from before a rotation pass, and refuses a token that is simply wrong.
@@ -142,14 +140,13 @@ func (b *rebuilder) checkHosts() (errs []error) {
 	if b.begun != nil || b.mark == nil {
 		return errs
 	}
-	withCA := pick.Where(b.Servers, func(n *cluster.Node) bool { return n.Live.Reached() && n.Live.Membership.CAHash != "" })
-	if slices.ContainsFunc(withCA, func(n *cluster.Node) bool { return n.Live.Membership.CAHash != withCA[0].Live.Membership.CAHash }) {
+	if b.ServersHaveSeveralCAs() {
 		return append(errs, b.CheckServersAgree())
 	}
 	for _, n := range pick.Where(b.Nodes, func(n *cluster.Node) bool { return n.Live.Reached() }) {
 		errs = append(errs, n.CheckNodeFixed()...)
-		if hash := n.Live.Membership.CAHash; hash != "" && hash != b.CAHash() && hash != b.mark.Snapshot.CAHash {
-			errs = append(errs, fmt.Errorf("%s belongs to cluster %s, which is neither these servers' nor the snapshot's.\nCheck its address, or leave it out with --limit.", n.Host, observe.ID(hash)))
+		if own := n.Identity(); own.Outside(b.Identity()) && own.Outside(b.mark.Snapshot.Identity) {
+			errs = append(errs, fmt.Errorf("%s belongs to cluster %s, which is neither these servers' nor the snapshot's.\nCheck its address, or leave it out with --limit.", n.Host, own.ID()))
 		}
 	}
 	return errs

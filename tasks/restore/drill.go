@@ -33,7 +33,7 @@ type Drill struct {
 	file string
 }
 
-// CheckDisposable refuses a cluster that was not founded for drills. Only the servers' own records count.
+// CheckDisposable refuses a cluster that was not bootstrapped for drills. Only the servers' own records count.
 func CheckDisposable(in plan.Input) error {
 	s := in.View()
 	if in.Cluster.ExternalDatastore {
@@ -47,7 +47,7 @@ func CheckDisposable(in plan.Input) error {
 	const instead = "To try its snapshots without touching it, use 'drover snapshot drill --from BUNDLE' on a blank host."
 	switch others := pick.Where(s.Servers, func(n *cluster.Node) bool { return n.Live.Reached() && !n.Record().Disposable }); {
 	case len(others) > 0:
-		return fmt.Errorf("cluster %s was not founded with rke2_disposable: true, by the record on %s, and setting it later is not enough.\n%s", s.ID(), words.List(cluster.HostsOf(others)), instead)
+		return fmt.Errorf("cluster %s was not bootstrapped with rke2_disposable: true, by the record on %s, and setting it later is not enough.\n%s", s.ID(), words.List(cluster.HostsOf(others)), instead)
 	case !in.Cluster.Disposable:
 		return fmt.Errorf("the inventory no longer says rke2_disposable: true of cluster %s.\n%s", s.ID(), instead)
 	}

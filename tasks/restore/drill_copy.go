@@ -12,7 +12,7 @@ import (
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -49,8 +49,8 @@ func PlanWipe(in plan.Input, name string) *plan.Plan {
 	if mark := n.Record().Restore; mark == nil || !mark.Copy {
 		return nil
 	}
-	p := plan.New(observe.Blank, rke2.Version{})
-	p.Add(host.UninstallTask(n, engine.Gate{Phrase: DrillVerb + ":" + observe.Blank, Loss: "The copy that a drill has made on " + name + " is wiped."}, "the copy holds another cluster's Secrets"))
+	p := plan.New(identity.Blank, rke2.Version{})
+	p.Add(host.UninstallTask(n, engine.Gate{Phrase: DrillVerb + ":" + identity.Blank, Loss: "The copy that a drill has made on " + name + " is wiped."}, "the copy holds another cluster's Secrets"))
 	return p
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/words"
@@ -19,22 +19,22 @@ func (b *rebuilder) gate() engine.Gate {
 	var loss []string
 	say := func(format string, args ...any) { loss = append(loss, fmt.Sprintf(format, args...)) }
 	phrase := b.Verb + ":" + id
-	if id != observe.Blank && !b.sameCluster() {
-		phrase += ":" + observe.ID(mark.Snapshot.CAHash)
+	if id != identity.Blank && !b.sameCluster() {
+		phrase += ":" + mark.Snapshot.Identity.ID()
 	}
 	const aside = "Old data is moved aside, not deleted."
 	switch {
 	case mark.Copy:
-		say("%s gets an inert copy of cluster %s, with all its Secrets. RKE2 is wiped from it afterwards, unless --keep is given.", mark.Leader, observe.ID(mark.Snapshot.CAHash))
+		say("%s gets an inert copy of cluster %s, with all its Secrets. RKE2 is wiped from it afterwards, unless --keep is given.", mark.Leader, mark.Snapshot.Identity.ID())
 		return engine.Gate{Phrase: b.Verb + ":" + id, Loss: loss[0]}
 	case b.begun != nil && b.source == nil && mark.Snapshot == b.begun.Snapshot && mark.Leader == b.begun.Leader:
 		say("This finishes %s. The servers that have not rejoined yet give up their old data. %s", cluster.DescribeRestore(mark), aside)
 	case mark.KeepsData:
 		say("Every server is stopped, and %s becomes etcd's only member. What it never received is lost. The other servers rejoin, and the agents restart. %s", mark.Leader, aside)
-	case id == observe.Blank:
-		say("The servers become cluster %s, as it was in %s. If that cluster still runs elsewhere, there will be two of it.", observe.ID(mark.Snapshot.CAHash), mark.Snapshot.Source)
+	case id == identity.Blank:
+		say("The servers become cluster %s, as it was in %s. If that cluster still runs elsewhere, there will be two of it.", mark.Snapshot.Identity.ID(), mark.Snapshot.Source)
 	case !b.sameCluster():
-		say("THE SNAPSHOT IS OF ANOTHER CLUSTER. Cluster %s is replaced by cluster %s, as it was in %s. %s", id, observe.ID(mark.Snapshot.CAHash), mark.Snapshot.Source, aside)
+		say("THE SNAPSHOT IS OF ANOTHER CLUSTER. Cluster %s is replaced by cluster %s, as it was in %s. %s", id, mark.Snapshot.Identity.ID(), mark.Snapshot.Source, aside)
 	default:
 		say("Cluster %s goes back to %s (revision %d), and loses every change since. The API is down meanwhile, and the agents restart. %s",
 			id, mark.Snapshot.Source, mark.Snapshot.Revision, aside)
@@ -49,7 +49,9 @@ func (b *rebuilder) gate() engine.Gate {
 	}); len(others) > 0 {
 		say("RKE2 %s is installed on %s, whose pods are ended for it.", b.in.Version, words.List(cluster.HostsOf(others)))
 	}
-	if spurned := pick.Where(b.Servers, func(n *cluster.Node) bool { return n != b.leader && b.Dead.Has(n) && n.HoldsCluster() && b.owes(n) }); len(spurned) > 0 {
+	if spurned := pick.Where(b.Servers, func(n *cluster.Node) bool {
+		return n != b.leader && b.Dead.Has(n) && n.HoldsCluster() && b.hasOldState(n)
+	}); len(spurned) > 0 {
 		say("The etcd data on %s is not used, since --dead or a broken_* group names it.", words.List(cluster.HostsOf(spurned)))
 	}
 	if stale := b.staleNodes(); len(stale) > 0 {
@@ -58,7 +60,7 @@ func (b *rebuilder) gate() engine.Gate {
 	if away := pick.Where(b.Servers, b.gone); len(away) > 0 {
 		say("%s may hold newer data, and must be wiped before it starts again.", words.List(cluster.HostsOf(away)))
 	}
-	if id != observe.Blank && len(mark.Manifests) > 0 {
+	if id != identity.Blank && len(mark.Manifests) > 0 {
 		say("Files in the servers' manifests folder that the snapshot had not applied are moved aside too.")
 	}
 	if n := pick.First(b.ControlPlane(), func(*cluster.Node) bool { return true }); b.source != nil && b.source.Args != nil && b.InventoryErr == nil && n != nil {
@@ -90,7 +92,7 @@ const NoUndo = "no snapshot of the present state is taken first, so this cannot 
 func (b *rebuilder) undo() (sources []*cluster.Node, lack string) {
 	switch sources = pick.Where(b.Servers, (*cluster.Node).CanSnapshot); {
 	// A drill has its own snapshot, blank hosts have no state, and a restore that is being finished has had its chance.
-	case b.destroys, b.mark.ClusterID == observe.Blank, b.resumed:
+	case b.destroys, b.mark.ClusterID == identity.Blank, b.resumed:
 		return nil, ""
 	case b.begun != nil:
 		return nil, NoUndo + cluster.DescribeRestore(b.begun) + " has begun to replace it"

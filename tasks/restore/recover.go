@@ -88,7 +88,7 @@ func (v fixer) gateAsOne(way cluster.Fix, p *plan.Plan) {
 
 func (v fixer) planReplace(in plan.Input) (*plan.Plan, error) {
 	if v.options.InventoryErr != nil {
-		return nil, multierror.Append(fmt.Errorf("%s must be set up from the inventory, so mend that first", words.List(cluster.HostsOf(v.Lost))), v.options.InventoryErr)
+		return nil, multierror.Append(fmt.Errorf("%s must be set up from the inventory, so fix that first", words.List(cluster.HostsOf(v.Lost))), v.options.InventoryErr)
 	}
 	// toRemove has found that the cluster knows none of the silent servers.
 	in.Cluster = v.ClusterWithout(func(n *cluster.Node) bool { return slices.Contains(v.Silent, n) })

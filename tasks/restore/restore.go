@@ -9,7 +9,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/tasks/plan"
@@ -109,7 +109,7 @@ func (b *rebuilder) result(p *plan.Plan, err error) (*Rebuild, error) {
 		return nil, err
 	}
 	rebuild := &Rebuild{Plan: p, Mark: *b.mark}
-	if b.mark.ClusterID != observe.Blank {
+	if b.mark.ClusterID != identity.Blank {
 		rebuild.OldData = action.OldDataDir(rke2.DataDir(b.leader.DataDir), b.mark)
 	}
 	return rebuild, nil

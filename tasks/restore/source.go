@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/snapshot"
@@ -28,9 +29,9 @@ type Source struct {
 
 // NewSource describes an open snapshot. label is what the operator calls it.
 func NewSource(label string, s *snapshot.Snapshot, token string) *Source {
-	tokenHash, password := rke2.SplitToken(token)
+	_, password := rke2.SplitToken(token)
 	return &Source{
-		Snapshot: record.Snapshot{Source: label, SHA256: s.SHA256, Revision: s.Revision, Keys: len(s.Keys(snapshot.APIKeys)), CAHash: cmp.Or(s.CAHash, tokenHash)},
+		Snapshot: record.Snapshot{Source: label, SHA256: s.SHA256, Revision: s.Revision, Keys: len(s.Keys(snapshot.APIKeys)), Identity: cmp.Or(s.Identity, identity.OfToken(token))},
 		Size:     s.Size, Token: password, Release: s.Release(), Args: s.ServerArgs(), Nodes: s.Nodes, Database: s.Database, Manifests: s.Manifests,
 	}
 }

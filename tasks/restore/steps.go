@@ -8,7 +8,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/tasks/plan"
@@ -78,7 +78,7 @@ func (b *rebuilder) keepTokens() {
 
 // toHalt lists the nodes that have yet to give up their earlier state.
 func (b *rebuilder) toHalt() []*cluster.Node {
-	return pick.Where(b.Nodes, func(n *cluster.Node) bool { return b.in.Covers(n.Host) && b.owes(n) })
+	return pick.Where(b.Nodes, func(n *cluster.Node) bool { return b.in.Covers(n.Host) && b.hasOldState(n) })
 }
 
 // noteBegin begins with the leader, whose note is also the last to go.
@@ -119,12 +119,12 @@ func (b *rebuilder) haltNodes() {
 
 // whyHalt is empty for an agent whose containers can go on.
 func (b *rebuilder) whyHalt(n *cluster.Node) string {
-	switch hash := n.Live.Membership.CAHash; {
+	switch {
 	case n.Role.Server():
 		return "no member of the old etcd may run beside the new one"
 	case b.changesRelease(n):
 		return fmt.Sprintf("it goes from %s to %s", n.Live.Install.Version, b.in.Version)
-	case hash != "" && b.mark.Snapshot.CAHash != "" && hash != b.mark.Snapshot.CAHash:
+	case b.mark.Snapshot.Identity.Known() && n.Identity().Outside(b.mark.Snapshot.Identity):
 		return "its pods are another cluster's"
 	}
 	return ""
@@ -142,7 +142,7 @@ func (b *rebuilder) setAside(w *provision.Work) action.SetDataAside {
 
 func (b *rebuilder) resetLeader(v *roll.Visit) {
 	w := b.afterwards.Work[v.Node]
-	if w.Host != b.leader.Host || !b.owes(v.Node) || w.Kind == "" {
+	if w.Host != b.leader.Host || !b.hasOldState(v.Node) || w.Kind == "" {
 		return
 	}
 	reset, title := action.ResetEtcd{SetDataAside: b.setAside(w), Prefix: w.Live.Install.Prefix, Fence: b.fence}, "restore the snapshot into a new etcd cluster"
@@ -156,7 +156,7 @@ func (b *rebuilder) resetLeader(v *roll.Visit) {
 }
 
 func (b *rebuilder) moveDataAside(v *roll.Visit) {
-	if w := b.afterwards.Work[v.Node]; w.Role.Server() && w.Host != b.leader.Host && b.owes(v.Node) && w.Kind != "" {
+	if w := b.afterwards.Work[v.Node]; w.Role.Server() && w.Host != b.leader.Host && b.hasOldState(v.Node) && w.Kind != "" {
 		aside := b.setAside(w)
 		v.Then(plan.Task{
 			Kind: plan.KindClear, Title: "move its old data aside", Reasons: []string{"to " + action.OldDataDir(aside.Data, b.mark) + "; its snapshots stay where they are"}, Action: aside,
@@ -253,7 +253,7 @@ func (b *rebuilder) noteEnd() {
 		}
 		b.plan.Add(plan.Task{Kind: plan.KindFinish, Host: n.Host, Title: "note that the restore is over", Reasons: []string{"converge may run again"}, Action: ends[i]})
 	}
-	if id := observe.ID(b.mark.Snapshot.CAHash); b.Spec.ID != "" && id != observe.Blank && id != b.Spec.ID {
+	if id := b.mark.Snapshot.Identity.ID(); b.Spec.ID != "" && id != identity.Blank && id != b.Spec.ID {
 		b.plan.Note("the servers become cluster %s; set rke2_cluster_id to that afterwards", id)
 	}
 }

@@ -10,14 +10,13 @@ import (
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/backup"
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/tasks/plan"
 )
 
 // Save plans a snapshot on the first healthy etcd member within the limit. The run fills in outcome.
-func Save(in plan.Input, name string, keeping backup.Destination, outcome *backup.Saved) (*plan.Plan, error) {
+func Save(in plan.Input, name string, to backup.Destination, outcome *backup.Saved) (*plan.Plan, error) {
 	s := in.View()
 	if err := errors.Join(cluster.NoSnapshots(in.Cluster), s.Allow(in.Local, cluster.OpSaveSnapshot)); err != nil {
 		return nil, err
@@ -32,13 +31,13 @@ func Save(in plan.Input, name string, keeping backup.Destination, outcome *backu
 	}
 	p := plan.New(s.ID(), in.Version)
 	var gates []engine.Gate
-	if keeping.Recipients == nil && keeping.Path+keeping.Folder != "" {
+	if to.Recipients == nil && to.Path+to.Folder != "" {
 		gates = plan.Weakening(s, s.LostRecipients()...)
 	}
 	p.Add(plan.Task{
 		Gates: gates,
-		Kind:  plan.KindSnapshot, Host: source.Host, Title: "take the snapshot " + name + ", and " + keeping.Title(), Reasons: []string{"it is a healthy etcd member"},
-		Action: action.TakeSnapshot{SnapshotSource: Source(source), Name: name, Destination: keeping, Outcome: outcome},
+		Kind:  plan.KindSnapshot, Host: source.Host, Title: "take the snapshot " + name + ", and " + to.Title(), Reasons: []string{"it is a healthy etcd member"},
+		Action: action.TakeSnapshot{SnapshotSource: Source(source), Name: name, Destination: to, Outcome: outcome},
 	})
 	return p, nil
 }
@@ -88,7 +87,7 @@ func Destination(s *cluster.View) backup.Destination {
 }
 
 // Folder is where the snapshots that operations take are kept on the operator's machine.
-func Folder(s *cluster.View) string { return backup.Folder(s.Spec.Local, s.CAHash()) }
+func Folder(s *cluster.View) string { return backup.Folder(s.Spec.Local, s.Identity()) }
 
 // Task takes a snapshot on source, and keeps it on the operator's machine too. name begins the file's name.
 func Task(s *cluster.View, source *cluster.Node, name, reason string) plan.Task {
@@ -102,7 +101,7 @@ func Source(n *cluster.Node) action.SnapshotSource {
 	data, config := n.DataDirInUse(), n.Live.Config
 	retention, _ := rke2.LookupConfigKey("etcd-s3-retention")
 	return action.SnapshotSource{
-		Host: n.Host, ClusterID: observe.ID(n.Live.Membership.CAHash), Binary: rke2.Binary(n.Live.Install.Prefix), Data: data, Version: n.Live.Install.Version,
+		Host: n.Host, ClusterID: n.Identity().ID(), Binary: rke2.Binary(n.Live.Install.Prefix), Data: data, Version: n.Live.Install.Version,
 		Dir: cmp.Or(config.Text("etcd-snapshot-dir"), data.Snapshots()), Uploads: config.Bool("etcd-s3"),
 		// Any S3 option would make RKE2 ignore the Secret that holds the others.
 		PrunesBucket: config.Bool("etcd-s3") && config.Text("etcd-s3-config-secret") == "" && retention.Since.Has(n.Live.Install.Version),

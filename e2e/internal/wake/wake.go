@@ -16,7 +16,7 @@ const (
 	settle = 100 * time.Millisecond
 )
 
-// Signal remembers that a pass is owed.
+// Signal remembers that a pass is pending.
 type Signal chan struct{}
 
 // New returns a signal that is already raised.

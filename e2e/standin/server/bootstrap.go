@@ -22,7 +22,7 @@ import (
 // initialized reports whether etcd has ever run here.
 func (s *server) initialized() bool { return disk.Exists(s.data.Etcd("member/wal")) }
 
-// bootstrap puts the cluster's shared files on disk. It leaves a founding server to make its own.
+// bootstrap puts the cluster's shared files on disk. It leaves a bootstrapping server to make its own.
 func (s *server) bootstrap(ctx context.Context) error {
 	if s.datastore == externalEtcd || s.datastore == sqlite {
 		return s.bootstrapFromDatastore(ctx)

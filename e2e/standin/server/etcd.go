@@ -56,7 +56,7 @@ func (s *server) nameMember() (err error) {
 	return err
 }
 
-// startEtcd resumes, founds or joins, and returns once the member is a voter with a leader.
+// startEtcd resumes, bootstraps or joins, and returns once the member is a voter with a leader.
 func (s *server) startEtcd(ctx context.Context) error {
 	if err := s.nameMember(); err != nil {
 		return err

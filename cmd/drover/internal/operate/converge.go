@@ -38,7 +38,7 @@ func (s *Session) surveyAt(ctx context.Context, version rke2.Version) (plan.Inpu
 	return s.input(ctx, version)
 }
 
-// admit reaches the hosts, and returns the release of the live cluster or of the one that may be founded.
+// admit reaches the hosts, and returns the release of the live cluster or of the one that may be bootstrapped.
 func (s *Session) admit(ctx context.Context) (rke2.Version, error) {
 	if err := s.Reach(ctx, s.covered()); err != nil {
 		return rke2.Version{}, err

@@ -14,7 +14,6 @@ import (
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/exit"
-	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -123,7 +122,7 @@ func (d Drill) Copy(ctx context.Context, choice SnapshotChoice, keep bool) error
 	if err := d.Reach(ctx, []*spec.Node{host}); err != nil || !d.State().Hosts[host.Host].Reached() {
 		return cmp.Or(err, exit.Refuse(d.State().Hosts[host.Host].Err))
 	}
-	d.Report.ClusterID = observe.ID(opened.Source.CAHash)
+	d.Report.ClusterID = opened.Source.Identity.ID()
 	d.check(action.Check{Name: "the snapshot is whole, and its token fits", Found: opened.Summary()})
 	return d.end(ctx, d.copy(ctx, host.Host, opened, keep))
 }

@@ -22,11 +22,11 @@ func (s *Session) Preflight(ctx context.Context, version rke2.Version, targets [
 }
 
 func (s *Session) preflight(ctx context.Context, in preflight.Input) error {
-	newcomers := slices.DeleteFunc(slices.Clone(in.Targets), func(n *spec.Node) bool {
+	joining := slices.DeleteFunc(slices.Clone(in.Targets), func(n *spec.Node) bool {
 		host := s.State().Hosts[n.Host]
-		return !host.Reached() || preflight.Settled(host)
+		return !host.Reached() || host.Membership.Admitted()
 	})
-	report := s.judgeHosts(ctx, in, newcomers)
+	report := s.judgeHosts(ctx, in, joining)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -156,7 +156,7 @@ func (s *Session) preflightReached(ctx context.Context, version rke2.Version, so
 	}
 	in := preflight.Input{Cluster: &reached, State: s.State(), Version: version, Targets: pick.Where(s.Chosen(), answered)}
 	if source != nil {
-		in.RestoredCA = source.CAHash
+		in.Restored = source.Identity
 	}
 	return s.preflight(ctx, in)
 }

@@ -1,6 +1,7 @@
 package operate
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -8,7 +9,6 @@ import (
 	"github.com/drover-rke2/drover/internal/backup"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/exit"
-	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -42,15 +42,15 @@ func (s *Session) snapshotInput(ctx context.Context) (plan.Input, error) {
 }
 
 // PlanSnapshot plans a new snapshot. The run fills in outcome.
-func (s *Session) PlanSnapshot(ctx context.Context, name string, keeping backup.Destination, outcome *backup.Saved) (*plan.Plan, error) {
+func (s *Session) PlanSnapshot(ctx context.Context, name string, to backup.Destination, outcome *backup.Saved) (*plan.Plan, error) {
 	in, err := s.snapshotInput(ctx)
 	if err != nil {
 		return nil, err
 	}
-	keeping.Local, keeping.Tokens = s.Cluster.Local, s.store().tokens()
-	p, err := snapshots.Save(in, name, keeping, outcome)
-	if err == nil && keeping.Path != "" {
-		err = keeping.CheckPath(ctx, keeping.Path, s.View().SnapshotOwner(s.local).CAHash())
+	to.Local, to.Tokens = s.Cluster.Local, s.store().tokens()
+	p, err := snapshots.Save(in, name, to, outcome)
+	if err == nil && to.Path != "" {
+		err = to.CheckPath(ctx, to.Path, s.View().Identity())
 	}
 	return p, exit.Refuse(err)
 }
@@ -81,11 +81,11 @@ func (s *Session) ListSnapshots(ctx context.Context) (backup.Catalog, error) {
 }
 
 // FetchSnapshot writes a snapshot of a server or of the bucket on the operator's machine.
-func (s *Session) FetchSnapshot(ctx context.Context, name string, keeping backup.Destination) (backup.Saved, error) {
+func (s *Session) FetchSnapshot(ctx context.Context, name string, to backup.Destination) (backup.Saved, error) {
 	if err := s.reachSnapshotServers(ctx); err != nil {
 		return backup.Saved{}, err
 	}
-	if lost := s.View().LostRecipients(); keeping.Recipients == nil && len(lost) > 0 {
+	if lost := s.View().LostRecipients(); to.Recipients == nil && len(lost) > 0 {
 		return backup.Saved{}, exit.Refusef("%s\nPut it back, name the keys with --recipient, or converge first.", strings.Join(lost, "\n"))
 	}
 	var opened *snapshot.Snapshot
@@ -100,15 +100,11 @@ func (s *Session) FetchSnapshot(ctx context.Context, name string, keeping backup
 		return backup.Saved{}, err
 	}
 	defer opened.Close()
-	keeping.Local, keeping.Tokens = s.Cluster.Local, append(keeping.Tokens, s.store().tokens()...)
-	if keeping.Path == "" && keeping.Folder == "" {
-		caHash := opened.CAHash
-		if _, host := s.store().firstServer(func(_ *spec.Node, h *observe.Host) bool { return h.Membership.Server }); caHash == "" && host != nil {
-			caHash = host.Membership.CAHash
-		}
-		keeping.Folder = backup.Folder(s.Cluster.Local, caHash)
+	to.Local, to.Tokens = s.Cluster.Local, append(to.Tokens, s.store().tokens()...)
+	if to.Path == "" && to.Folder == "" {
+		to.Folder = backup.Folder(s.Cluster.Local, cmp.Or(opened.Identity, s.View().Identity()))
 	}
 	s.Console.Status("writing " + opened.Name)
 	defer s.Console.Status("")
-	return keeping.Save(ctx, opened, from, rke2.Version{})
+	return to.Save(ctx, opened, from, rke2.Version{})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/backup"
 	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/snapshot"
@@ -32,13 +33,13 @@ func (s store) openNewest(ctx context.Context, toRestore bool, accept func(*snap
 		if _, standard := snapshot.ParseName(stored.Name); !standard || stored.Size == 0 || toRestore && strings.HasPrefix(stored.Name, action.BeforeRestore) {
 			continue
 		}
-		if uid := s.uploader(ctx, catalog, stored); others[uid] || owner.Disowns(uid, "") {
+		if uid := s.uploader(ctx, catalog, stored); others[uid] || owner.Disowns(uid, identity.Cluster{}) {
 			others[uid] = true
 			continue
 		}
 		found, err := s.receive(ctx, catalog, stored)
-		if err == nil && owner.Disowns(found.Datastore, found.CAHash) {
-			others[cmp.Or(found.Datastore, found.CAHash)], err = true, found.Close()
+		if err == nil && owner.Disowns(found.Datastore, found.Identity) {
+			others[cmp.Or(found.Datastore, found.Identity.Hash())], err = true, found.Close()
 			problems = append(problems, err)
 			continue
 		}
@@ -81,9 +82,9 @@ func (s store) checkOnlyCluster(ctx context.Context, catalog backup.Catalog, new
 			continue // it could not be restored either
 		}
 		_, fits := other.FittingToken(tokens...)
-		if seen[uid], err = true, other.Close(); fits && other.CAHash != newest.CAHash || err != nil {
+		if seen[uid], err = true, other.Close(); fits && !other.Identity.Is(newest.Identity) || err != nil {
 			return errors.Join(err, exit.Refusef("the bucket has snapshots of cluster %s and of cluster %s, and nothing says which this inventory is for.\n"+
-				"Set rke2_cluster_id, or name the snapshot.", observe.ID(newest.CAHash), observe.ID(other.CAHash)))
+				"Set rke2_cluster_id, or name the snapshot.", newest.Identity.ID(), other.Identity.ID()))
 		}
 	}
 	return nil
@@ -132,5 +133,5 @@ func (s store) isOwn(ctx context.Context, catalog backup.Catalog, stored backup.
 		s.Console.Warn(err.Error())
 		return false, ctx.Err()
 	}
-	return !owner.Disowns(found.Datastore, found.CAHash), found.Close()
+	return !owner.Disowns(found.Datastore, found.Identity), found.Close()
 }

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/localfile"
-	"github.com/drover-rke2/drover/internal/observe"
 )
 
 const (
@@ -78,7 +78,7 @@ func (f *File) CheckReplaces(path string) error {
 	return localfile.CheckReplaceable(path, "plan for this cluster", func(r io.Reader) bool {
 		var earlier File
 		return json.NewDecoder(r).Decode(&earlier) == nil && earlier.Format == formatName &&
-			(earlier.Plan.ClusterID == f.Plan.ClusterID || earlier.Plan.ClusterID == observe.Blank)
+			(earlier.Plan.ClusterID == f.Plan.ClusterID || earlier.Plan.ClusterID == identity.Blank)
 	})
 }
 

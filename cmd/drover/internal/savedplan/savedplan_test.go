@@ -14,6 +14,7 @@ import (
 
 	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -44,7 +45,7 @@ func newWorld(dir, token string) *world {
 			{Host: "server1", Role: rke2.Role{Etcd: true, ControlPlane: true}}, {Host: "agent1"},
 		}},
 		State: &observe.State{Hosts: map[string]*observe.Host{"server1": {}, "agent1": {}}},
-		Plan: &plan.Plan{ClusterID: observe.Blank, Tasks: []plan.Task{
+		Plan: &plan.Plan{ClusterID: identity.Blank, Tasks: []plan.Task{
 			{Kind: plan.KindConfigure, Host: "server1"},
 			{Kind: plan.KindSaveToken, Title: "save " + dir + "/credentials/rke2_token", Reasons: []string{"not UTF-8: \xff"}},
 		}},

@@ -105,7 +105,7 @@ func (b *board) awaited(task *taskState) string {
 	}
 	switch {
 	case len(open) == 0:
-		return "waits for its turn to " + task.Title
+		return "waits for a free place to " + task.Title
 	case len(open) > 2:
 		return "waits for the others"
 	case open[0].Host == "":

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/addon"
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/internal/words"
@@ -143,7 +144,7 @@ func versionOf(p *plan.Plan) string {
 
 func nameCluster(id, version string) string {
 	name := "Cluster " + id
-	if id == observe.Blank {
+	if id == identity.Blank {
 		name = "No cluster"
 	}
 	if version != "" {

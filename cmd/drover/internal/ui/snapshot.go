@@ -10,7 +10,6 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -42,15 +41,15 @@ func NewVerifiedSnapshot(s *snapshot.Snapshot, tokens []string) VerifiedSnapshot
 		Name: s.Name, Form: s.Form, Encrypted: s.Encrypted, Size: s.Size, SHA256: s.SHA256, Revision: s.Revision, EtcdVersion: s.EtcdVersion,
 		Nodes: append([]snapshot.Node{}, s.Nodes...), Objects: s.Objects,
 	}
-	caHash := s.CAHash
+	of := s.Identity
 	if name, standard := snapshot.ParseName(s.Name); standard {
 		v.Taken = name.Taken
 	}
 	if m := s.Manifest; m != nil {
-		v.Format, v.Taken, v.TokenFits, caHash = m.Format, m.Taken, new(true), cmp.Or(caHash, m.CAHash)
+		v.Format, v.Taken, v.TokenFits, of = m.Format, m.Taken, new(true), cmp.Or(of, m.Identity)
 	}
-	if len(caHash) >= 8 {
-		v.ClusterID = observe.ID(caHash)
+	if of.Known() {
+		v.ClusterID = of.ID()
 	}
 	if release := s.Release(); !release.IsZero() {
 		v.Version = release.String()

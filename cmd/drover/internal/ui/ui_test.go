@@ -18,7 +18,7 @@ import (
 )
 
 func TestAHundredHostsFitASmallScreen(t *testing.T) {
-	all := []engine.Task{{ID: "found", Host: "server1", Title: "found the cluster"}}
+	all := []engine.Task{{ID: "found", Host: "server1", Title: "bootstrap the cluster"}}
 	for i := range 99 {
 		host := fmt.Sprint("agent", i)
 		all = append(all, engine.Task{ID: "get" + host, Host: host, Title: "download"}, engine.Task{ID: host, Host: host, Title: "join", Needs: []string{"found", "get" + host}})
@@ -40,8 +40,8 @@ func TestAHundredHostsFitASmallScreen(t *testing.T) {
 	}
 	want := []string{
 		"converge  60/199 tasks  3s  1 failed",
-		"⠋ server1      found the cluster  3s",
-		"· agent0 +58   waits for server1 to found the cluster",
+		"⠋ server1      bootstrap the cluster  3s",
+		"· agent0 +58   waits for server1 to bootstrap the cluster",
 		"✗ agent7       failed to download",
 		"⠋ agent60 +38  download  █████░░░░░  3s  39.0 of 78.0 MB",
 	}

@@ -3,7 +3,7 @@
 # Unset, a new cluster gets RKE2's stable release and a live one keeps its own.
 # kube_version: 1.34.3
 
-# These four cannot change once the cluster is founded. cluster_name is also the cluster's DNS domain.
+# These four cannot change once the cluster is bootstrapped. cluster_name is also the cluster's DNS domain.
 cluster_name: cluster.local
 kube_network_plugin: calico # or cilium, canal, flannel, none
 kube_pods_subnet: 10.233.64.0/18 # room for 64 nodes

@@ -58,7 +58,7 @@ func TestFoundStacked(t *testing.T) {
 		}
 	}
 	if got := written(t, plan, "configure:s1", rke2.JoinDropInPath); got != "" {
-		t.Errorf("the founder is told to join: %s", got)
+		t.Errorf("the first is told to join: %s", got)
 	}
 }
 
@@ -104,19 +104,19 @@ func TestFoundSplitRoles(t *testing.T) {
 		healthy <- await:e2 await:e3 found:e1 join:a1 join:c1 join:c2`)
 }
 
-// interruptFounding leaves a host as a first run does that was cut off after RKE2 made its CA.
-func (w *world) interruptFounding(name string) {
+// interruptBootstrapping leaves a host as a first run does that was cut off after RKE2 made its CA.
+func (w *world) interruptBootstrapping(name string) {
 	host := w.host(name)
 	host.Install.Version, host.Record = liveVersion, &record.Record{Files: map[string]record.File{}, Bootstrapping: true}
 	w.settleFiles(w.node(name))
 	delete(host.Files, rke2.JoinDropInPath)
 	delete(host.Config, "server")
-	host.Membership = observe.Membership{CAHash: liveCA, Server: true, NodePassword: true}
+	host.Membership = observe.Membership{Identity: liveCA, Server: true, NodePassword: true}
 }
 
-func TestInterruptedFoundingGoesOnWhereItBegan(t *testing.T) {
+func TestInterruptedBootstrappingGoesOnWhereItBegan(t *testing.T) {
 	w := blankWorld(t, "s1", "s2", "s3")
-	w.interruptFounding("s2")
+	w.interruptBootstrapping("s2")
 	plan := w.expect(converge.Plan, `
 		save-token
 		found:s2
@@ -136,11 +136,11 @@ func TestInterruptedFoundingGoesOnWhereItBegan(t *testing.T) {
 		datastore <- await:s1 found:s2 join:s3
 		healthy <- await:s1 found:s2 join:s3`)
 	if got := written(t, plan, "configure:s1", rke2.ConfigPath); !strings.Contains(got, liveTokens.Server) {
-		t.Errorf("s1 does not get the token that the founding began with:\n%s", got)
+		t.Errorf("s1 does not get the token that the bootstrapping began with:\n%s", got)
 	}
 }
 
-func TestFoundingIsRefused(t *testing.T) {
+func TestBootstrappingIsRefused(t *testing.T) {
 	for name, c := range map[string]struct {
 		stage func(*world)
 		want  []string
@@ -148,19 +148,19 @@ func TestFoundingIsRefused(t *testing.T) {
 		"while a server is silent": {func(w *world) { w.cut("s3") }, []string{"might hold one", "s3"}},
 		"while all are silent":     {func(w *world) { w.cut("s1", "s2", "s3") }, []string{"no server can be reached"}},
 		"beside a surviving agent": {func(w *world) {
-			w.host("a1").Membership = observe.Membership{CAHash: liveCA, NodePassword: true}
+			w.host("a1").Membership = observe.Membership{Identity: liveCA, NodePassword: true}
 		}, []string{"a1 has the CA of cluster 69590970 and a node password", "drover snapshot restore"}},
 		"beside a node password": {func(w *world) { w.host("a1").Membership.NodePassword = true }, []string{"a1 has a node password"}},
 		"beside snapshots":       {func(w *world) { w.host("s2").Membership.Snapshots = true }, []string{"s2 has etcd snapshots"}},
 		"on a server that lost only its etcd data": {func(w *world) {
-			w.host("s1").Membership = observe.Membership{CAHash: liveCA, Server: true}
+			w.host("s1").Membership = observe.Membership{Identity: liveCA, Server: true}
 		}, []string{"s1 has the CA"}},
 		"after its own first run, if another host has been in a cluster": {func(w *world) {
-			w.interruptFounding("s1")
+			w.interruptBootstrapping("s1")
 			w.host("a1").Membership.NodePassword = true
 		}, []string{"a1 has a node password"}},
 		"with an even number of members": {func(w *world) { w.add("s4") }, []string{"4 etcd members"}},
-		"with a token that names a CA":   {func(w *world) { w.Cluster.Token = "K10" + liveCA + "::server:x" }, []string{"full form"}},
+		"with a token that names a CA":   {func(w *world) { w.Cluster.Token = "K10" + liveCA.Hash() + "::server:x" }, []string{"full form"}},
 		"outside the limit":              {func(w *world) { w.Limit = map[string]bool{"s2": true} }, []string{"leaves out s1"}},
 		"at a release that is too old":   {func(w *world) { w.Version.Minor = 31 }, []string{"v1.31.3+rke2r3 is not supported"}},
 		"on an unknown architecture":     {func(w *world) { w.host("a1").Facts.Machine = "s390x" }, []string{"a1", "s390x"}},
@@ -173,7 +173,7 @@ func TestFoundingIsRefused(t *testing.T) {
 	}
 }
 
-func TestWipedFirstServerFoundsNothing(t *testing.T) {
+func TestWipedFirstServerBootstrapsNothing(t *testing.T) {
 	w := liveWorld(t, "s1", "s2", "s3", "a1")
 	w.wipe("s1")
 	w.expect(converge.Plan, `
