@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
@@ -239,7 +240,7 @@ func TestRestoreRefusals(t *testing.T) {
 func TestRestoreOfAnotherClusterIsNotDisposable(t *testing.T) {
 	w, source := outageWorld(t, "s1", "a1"), someSnapshot()
 	w.host("s1").Record.Disposable = true
-	for hash, disposable := range map[string]bool{liveCA: true, otherCA: false} {
+	for hash, disposable := range map[identity.Cluster]bool{liveCA: true, otherCA: false} {
 		source.Identity = hash
 		p, err := restoring(source)(w.Input)
 		if err != nil {

@@ -31,6 +31,8 @@ const (
 type Real struct {
 	// Stores hold the images of all releases, and BusyBox.
 	Stores []string `json:"stores"`
+	// Images has each release's, for the list that a release server offers and a downloaded folder lacks.
+	Images map[string][]string `json:"images"`
 	// CNI is the smallest network plugin of which the newest release has an archive, or empty.
 	CNI string `json:"cni"`
 }
@@ -41,7 +43,7 @@ func setupReal(dir string, progress io.Writer) (*Real, error) {
 	if err != nil {
 		return nil, err
 	}
-	var found Real
+	found := Real{Images: map[string][]string{}}
 	for _, version := range versions {
 		archives, err := release.Archives(dir, version)
 		if err != nil {
@@ -52,7 +54,11 @@ func setupReal(dir string, progress io.Writer) (*Real, error) {
 			if err != nil {
 				return nil, err
 			}
-			found.Stores = append(found.Stores, store)
+			images, err := registry.Images(store)
+			if err != nil {
+				return nil, err
+			}
+			found.Stores, found.Images[version] = append(found.Stores, store), append(found.Images[version], images...)
 		}
 		found.CNI = smallestCNI(archives)
 	}

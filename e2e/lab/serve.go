@@ -40,6 +40,9 @@ func (l *Lab) Serve(owner int) error {
 	if err != nil {
 		return err
 	}
+	if l.Assets.Real != nil {
+		releases = release.WithImageLists(releases, l.Assets.Real.Images)
+	}
 	images, err := registry.NewServer(stores)
 	if err != nil {
 		return err

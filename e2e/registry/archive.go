@@ -9,9 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/klauspost/compress/zstd"
@@ -154,4 +156,11 @@ func readJSON(file string, into any) error {
 		return err
 	}
 	return json.Unmarshal(text, into)
+}
+
+// Images lists a store's images, as "repository:tag".
+func Images(store string) ([]string, error) {
+	var tags map[string]string
+	err := readJSON(filepath.Join(store, tagsFile), &tags)
+	return slices.Sorted(maps.Keys(tags)), err
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime"
 	"strings"
 )
 
@@ -100,4 +101,16 @@ func (s *server) asset(w http.ResponseWriter, r *http.Request) {
 	default:
 		s.faults.trickle(w, r, content, kind)
 	}
+}
+
+// WithImageLists adds to a server each release's list of images.
+func WithImageLists(releases http.Handler, images map[string][]string) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/", releases)
+	mux.HandleFunc("GET "+DownloadPath+"/{version}/rke2-images-all.linux-"+runtime.GOARCH+".txt", func(w http.ResponseWriter, r *http.Request) {
+		for _, image := range images[r.PathValue("version")] {
+			fmt.Fprintln(w, "docker.io/"+image)
+		}
+	})
+	return mux
 }

@@ -297,7 +297,8 @@ func TestEveryFormatStillOpens(t *testing.T) {
 			Format: format, Identity: wantContents.Identity, RKE2Version: release, Name: name, From: "server1", Taken: origin.Taken,
 			Revision: 16, Size: s.Size, SHA256: s.SHA256,
 		}
-		if diff := cmp.Diff(want, s.Manifest) + cmp.Diff(wantContents, s.Contents, cmpopts.IgnoreUnexported(Contents{})); diff != "" || s.Token != password {
+		same := cmpopts.EquateComparable(identity.Cluster{})
+		if diff := cmp.Diff(want, s.Manifest, same) + cmp.Diff(wantContents, s.Contents, cmpopts.IgnoreUnexported(Contents{}), same); diff != "" || s.Token != password {
 			t.Errorf("%s has the token %q\n%s", path, s.Token, diff)
 		}
 		must(0, s.Close())
