@@ -55,7 +55,8 @@ func TestAStoppedTaskKeepsWhatItHadToSay(t *testing.T) {
 		t.Fatal(err)
 	}
 	report, _ := graph.Run(t.Context(), engine.Options{Stop: stop})
-	if text := report.Err().Error(); report.Count(engine.Interrupted) != 2 || !strings.Contains(text, "still cordoned") || strings.Contains(text, "quiet") {
+	if text := report.Err().Error(); report.Count(engine.Interrupted) != 2 || !strings.Contains(text, "still cordoned") ||
+		strings.Contains(text, "quiet") {
 		t.Errorf("the report says: %s", text)
 	}
 }

@@ -14,7 +14,8 @@ import (
 func largeInventory(b *testing.B, hosts int) Options {
 	files := tree{"hosts.yml": "all:\n  hosts:\n" +
 		repeat(hosts, func(i int) string {
-			return fmt.Sprintf("    node%d:\n      ansible_host: 10.0.%d.%d\n      ip: 10.1.%[2]d.%[3]d\n      access_ip: 10.2.%[2]d.%[3]d\n", i, i/250, i%250)
+			return fmt.Sprintf("    node%d:\n      ansible_host: 10.0.%d.%d\n      ip: 10.1.%[2]d.%[3]d\n      access_ip: 10.2.%[2]d.%[3]d\n",
+				i, i/250, i%250)
 		}) +
 		"  children:\n    etcd: {children: kube_control_plane}\n    kube_control_plane: {hosts: 'node[0:2]'}\n    kube_node:\n      hosts:\n" +
 		repeat(hosts, func(i int) string { return fmt.Sprintf("        node%d:\n", i) })}

@@ -202,7 +202,8 @@ func (l *loader) arrangeGroups() {
 			}
 			if start := slices.Index(path, e.child); start >= 0 {
 				names := groupNames(path[start:])
-				l.fail(cmp.Or(e.origin, g.origin).errorf("groups are children of one another, in a loop: %s > %s", strings.Join(names, " > "), e.child.name))
+				l.fail(cmp.Or(e.origin, g.origin).errorf("groups are children of one another, in a loop: %s > %s",
+					strings.Join(names, " > "), e.child.name))
 				continue
 			}
 			visit(e.child)

@@ -64,7 +64,8 @@ func (r *iniReader) header(line string, at Origin) bool {
 	m := sectionHeader.FindStringSubmatch(line)
 	if m == nil {
 		if _, rest, _ := strings.Cut(line, "]"); strings.HasSuffix(line, "]") || isBlankOrComment(strings.TrimSpace(rest)) {
-			r.fail(at.errorf("a section header must be [group], [group:children] or [group:vars], without spaces, and only a # comment may follow it"))
+			r.fail(at.errorf("a section header must be [group], [group:children] or [group:vars], without spaces, " +
+				"and only a # comment may follow it"))
 			r.section = skipSection
 			return true
 		}
@@ -102,7 +103,9 @@ func (r *iniReader) header(line string, at Origin) bool {
 
 func (r *iniReader) refuseAwaited() {
 	declared := slices.DeleteFunc(r.inv.Groups(), func(name string) bool { return r.awaited[name] != nil })
-	names := slices.SortedFunc(maps.Keys(r.awaited), func(a, b string) int { return r.awaited[a][0].origin.Line - r.awaited[b][0].origin.Line })
+	names := slices.SortedFunc(maps.Keys(r.awaited), func(a, b string) int {
+		return r.awaited[a][0].origin.Line - r.awaited[b][0].origin.Line
+	})
 	for _, name := range names[:min(len(names), maxErrors+1)] {
 		use, section := r.awaited[name][0], "["+name+":vars] is for"
 		if use.parent != nil {

@@ -78,31 +78,43 @@ func TestRefusals(t *testing.T) {
 		}},
 		"bad ranges": {tree{"hosts": "a[01:100]\nb[c:a]\nc[1:5:0]\nd[1:x]\ne[1]\n"},
 			[]string{"as many digits", "backwards", "step must be", "two numbers or two letters", "[first:last]"}},
-		"plugin":                 {tree{"aws_ec2.yml": "# EC2\nplugin: amazon.aws.aws_ec2\n"}, []string{"aws_ec2.yml:2: this configures the inventory plugin \"amazon.aws.aws_ec2\", and plugins are not supported\nSave the output of 'ansible-inventory"}},
-		"TOML":                   {tree{"hosts.toml": "[a.hosts]\n"}, []string{"TOML inventories are not supported"}},
-		"YAML named as INI":      {tree{"hosts.ini": "all:\n  hosts:\n    a:\n"}, []string{"hosts.ini:1: this looks like YAML"}},
-		"Markdown fence":         {tree{"hosts.ini": "```ini\na\n```\n"}, []string{"Markdown fence"}},
-		"no hosts file":          {tree{"README.md": "a"}, []string{"the folder holds no hosts file"}},
-		"binary":                 {tree{"hosts": "abc\n\x00\x01"}, []string{"hosts:2: this is not a text file"}},
-		"Latin-1 in INI":         {tree{"hosts": "# \xfc\na city=z\xfcrich\n"}, []string{"hosts:2: this line is not valid UTF-8"}},
-		"Latin-1 in YAML":        {vars("# \xfc\ncity: z\xfcrich\n"), []string{"all.yml:2: this line is not valid UTF-8"}},
-		"priority":               {tree{"hosts": "[all:vars]\nansible_group_priority=high\n"}, []string{"hosts:2: ansible_group_priority must be"}},
+		"plugin": {
+			tree{"aws_ec2.yml": "# EC2\nplugin: amazon.aws.aws_ec2\n"},
+			[]string{"aws_ec2.yml:2: this configures the inventory plugin \"amazon.aws.aws_ec2\", and plugins are not supported\n" +
+				"Save the output of 'ansible-inventory"},
+		},
+		"TOML":              {tree{"hosts.toml": "[a.hosts]\n"}, []string{"TOML inventories are not supported"}},
+		"YAML named as INI": {tree{"hosts.ini": "all:\n  hosts:\n    a:\n"}, []string{"hosts.ini:1: this looks like YAML"}},
+		"Markdown fence":    {tree{"hosts.ini": "```ini\na\n```\n"}, []string{"Markdown fence"}},
+		"no hosts file":     {tree{"README.md": "a"}, []string{"the folder holds no hosts file"}},
+		"binary":            {tree{"hosts": "abc\n\x00\x01"}, []string{"hosts:2: this is not a text file"}},
+		"Latin-1 in INI":    {tree{"hosts": "# \xfc\na city=z\xfcrich\n"}, []string{"hosts:2: this line is not valid UTF-8"}},
+		"Latin-1 in YAML":   {vars("# \xfc\ncity: z\xfcrich\n"), []string{"all.yml:2: this line is not valid UTF-8"}},
+		"priority": {
+			tree{"hosts": "[all:vars]\nansible_group_priority=high\n"}, []string{"hosts:2: ansible_group_priority must be"},
+		},
 		"all as a child":         {tree{"hosts": "[a:children]\nall\n"}, []string{"in a loop: all > a > all"}},
 		"bad indent":             {vars("a:\n  b: 1\n  c: 2\n d: 3\ne: 4\n"), []string{"all.yml:4: invalid YAML"}},
 		"mixed tabs":             {vars("a:\n  b: 1\n\tc: 2\n"), []string{"all.yml:3: invalid YAML: the line is indented with a tab"}},
 		"fence around variables": {vars("```yaml\na: 1\n```\n"), []string{"Markdown fence"}},
 		"no-break space":         {vars("a: 1\nb:\u00a02\nc: 3\n"), []string{"no-break space"}},
-		"bare template":          {vars("a: 1\nb: {{ a }}\n"), []string{"all.yml:2: invalid YAML: a key must be a plain value\nA value that starts with a template must be quoted"}},
-		"bare template, on":      {vars("a: 1\nb: {{ a }}/x\n"), []string{"must be quoted"}},
-		"unknown alias":          {vars("a: 1\nb: *word\n"), []string{"all.yml:2: invalid YAML: a value that starts with '*'"}},
-		"unknown tag":            {vars("a: !word\nb: !vaul x\n"), []string{"all.yml:1: a value that starts with '!'", `all.yml:2: the YAML tag "!vaul"`}},
-		"own alias":              {vars("a: &a [*a]\n"), []string{"inside its own anchor"}},
-		"no such date":           {vars("a: 2024-02-30\n"), []string{"not a valid timestamp"}},
-		"late vault header":      {vars("---\n$ANSIBLE_VAULT;1.1;AES256\n3132\n"), []string{"must start with its $ANSIBLE_VAULT line"}},
-		"script fails":           {tree{"inv": "#!/bin/sh\necho no state >&2; exit 4"}, []string{"inv --list: the inventory script failed: exit status 4\nno state"}},
-		"script chats":           {tree{"inv": "#!/bin/sh\necho hello"}, []string{"did not print a JSON object"}},
-		"script with CRLF":       {tree{"inv": "#!/bin/sh\r\necho {}"}, []string{"ends in CRLF"}},
-		"script's hosts":         {tree{"inv": "#!/bin/sh\necho '{\"a\": {\"hosts\": \"b\"}}'"}, []string{`"hosts" must be a list of names`}},
+		"bare template": {vars("a: 1\nb: {{ a }}\n"), []string{
+			"all.yml:2: invalid YAML: a key must be a plain value\nA value that starts with a template must be quoted",
+		}},
+		"bare template, on": {vars("a: 1\nb: {{ a }}/x\n"), []string{"must be quoted"}},
+		"unknown alias":     {vars("a: 1\nb: *word\n"), []string{"all.yml:2: invalid YAML: a value that starts with '*'"}},
+		"unknown tag": {
+			vars("a: !word\nb: !vaul x\n"), []string{"all.yml:1: a value that starts with '!'", `all.yml:2: the YAML tag "!vaul"`},
+		},
+		"own alias":         {vars("a: &a [*a]\n"), []string{"inside its own anchor"}},
+		"no such date":      {vars("a: 2024-02-30\n"), []string{"not a valid timestamp"}},
+		"late vault header": {vars("---\n$ANSIBLE_VAULT;1.1;AES256\n3132\n"), []string{"must start with its $ANSIBLE_VAULT line"}},
+		"script fails": {
+			tree{"inv": "#!/bin/sh\necho no state >&2; exit 4"}, []string{"inv --list: the inventory script failed: exit status 4\nno state"},
+		},
+		"script chats":     {tree{"inv": "#!/bin/sh\necho hello"}, []string{"did not print a JSON object"}},
+		"script with CRLF": {tree{"inv": "#!/bin/sh\r\necho {}"}, []string{"ends in CRLF"}},
+		"script's hosts":   {tree{"inv": "#!/bin/sh\necho '{\"a\": {\"hosts\": \"b\"}}'"}, []string{`"hosts" must be a list of names`}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := c.files.load(t, Options{})
@@ -137,8 +149,10 @@ func TestLimits(t *testing.T) {
 		"YAML nesting":   {"a: " + strings.Repeat("[", 200) + strings.Repeat("]", 200), "100 levels"},
 		"JSON nesting":   {strings.Repeat(`{"a":`, 200) + "1" + strings.Repeat("}", 200), "100 levels"},
 		"alias nesting":  {"a0: &a0 1\n" + repeat(200, func(i int) string { return fmt.Sprintf("a%d: &a%[1]d [*a%d]\n", i+1, i) }), "100 levels"},
-		"alias growth":   {"a0: &a0 1\n" + repeat(50, func(i int) string { return fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i) }), "1,000,000 values"},
-		"aliased text":   {"a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 2000) + "]", "1,000,000 values"},
+		"alias growth": {
+			"a0: &a0 1\n" + repeat(50, func(i int) string { return fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i) }), "1,000,000 values",
+		},
+		"aliased text": {"a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 2000) + "]", "1,000,000 values"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := tree{"hosts": c.text}.load(t, Options{})

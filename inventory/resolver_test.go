@@ -135,7 +135,8 @@ failing: "{{ {}[vault_token] }}"
 
 	delete(files, "group_vars/all/vault.yml")
 	r = files.mustLoad(t, Options{}).Resolver(Context{})
-	if _, err := r.Get("a", "auth"); !errors.Is(err, vault.ErrNoPassword) || !strings.HasPrefix(err.Error(), "group_vars/all/main.yml:3: auth: encrypted") {
+	if _, err := r.Get("a", "auth"); !errors.Is(err, vault.ErrNoPassword) ||
+		!strings.HasPrefix(err.Error(), "group_vars/all/main.yml:3: auth: encrypted") {
 		t.Errorf("without a password: %v", err)
 	}
 	mustGet(t, r, "a", "user")
@@ -203,7 +204,9 @@ func TestCacheChangesNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var text strings.Builder
 		text.WriteString("[one]\na\nb\n[two]\nb\nc\n")
-		for i, start := range rapid.SliceOfN(rapid.SampledFrom([]string{"[all:vars]\n", "[one:vars]\n", "[two:vars]\n", "[all]\na ", "[all]\nc "}), 3, 12).Draw(t, "places") {
+		for i, start := range rapid.SliceOfN(rapid.SampledFrom([]string{
+			"[all:vars]\n", "[one:vars]\n", "[two:vars]\n", "[all]\na ", "[all]\nc ",
+		}), 3, 12).Draw(t, "places") {
 			fill := strings.NewReplacer("X", fmt.Sprint("x", i), "Y", names.Draw(t, "Y"), "Z", names.Draw(t, "Z"), "H", hosts.Draw(t, "H"))
 			fmt.Fprintf(&text, "%s%s=%q\n", start, names.Draw(t, "name"), fill.Replace(forms.Draw(t, "form")))
 		}

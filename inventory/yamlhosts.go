@@ -16,7 +16,8 @@ func (l *loader) readStructuredSource(f *file) {
 		return
 	}
 	if plugin, _ := groups.get("plugin"); !isEmpty(plugin.value) {
-		l.fail(f.at(plugin.line).errorf("this configures the inventory plugin %s, and plugins are not supported\n%s", quote(plugin.text), saveListingHint))
+		l.fail(f.at(plugin.line).errorf("this configures the inventory plugin %s, and plugins are not supported\n%s",
+			quote(plugin.text), saveListingHint))
 		return
 	}
 	if _, ok := groups.get(listingMeta); ok {
@@ -51,7 +52,8 @@ func (l *loader) readYAMLGroup(f *file, e entry) *group {
 				if child := l.readYAMLGroup(f, e); child != nil {
 					l.addChild(g, child, f.at(e.line))
 				} else if kindOf(e.key) == "text" && e.key != "" {
-					l.fail(f.at(e.line).errorf("the child group %s must be empty or a map of hosts, children and vars, but it is %s", quote(scalarText(e.key)), kindOf(e.value)))
+					l.fail(f.at(e.line).errorf("the child group %s must be empty or a map of hosts, children and vars, but it is %s",
+						quote(scalarText(e.key)), kindOf(e.value)))
 				}
 			}
 		case "hosts":
@@ -59,7 +61,8 @@ func (l *loader) readYAMLGroup(f *file, e entry) *group {
 				l.readYAMLHost(f, g, e)
 			}
 		default:
-			l.warn(f.at(section.line), "skipped %s in group %s: only hosts, children and vars belong here%s", quote(key), quote(name), suggestion(key, groupSections))
+			l.warn(f.at(section.line), "skipped %s in group %s: only hosts, children and vars belong here%s",
+				quote(key), quote(name), suggestion(key, groupSections))
 		}
 	}
 	return g
@@ -72,7 +75,8 @@ func (l *loader) yamlSection(f *file, g *group, section entry) mapping {
 	}
 	m, ok := section.value.(mapping)
 	if !ok && section.value != nil {
-		l.fail(f.at(section.line).errorf("%q of group %s must be a map, but it is %s\nWrite each name as 'name:', without a dash.", section.key, quote(g.name), kindOf(section.value)))
+		l.fail(f.at(section.line).errorf("%q of group %s must be a map, but it is %s\nWrite each name as 'name:', without a dash.",
+			section.key, quote(g.name), kindOf(section.value)))
 	}
 	if l.aborted {
 		return nil
@@ -89,7 +93,8 @@ func (l *loader) readYAMLHost(f *file, g *group, e entry) {
 	}
 	variables, ok := e.value.(mapping)
 	if !ok && !isEmpty(e.value) {
-		l.fail(at.errorf("the variables of host %s must be a map of lines such as 'name: value', but this is %s", quote(pattern), kindOf(e.value)))
+		l.fail(at.errorf("the variables of host %s must be a map of lines such as 'name: value', but this is %s",
+			quote(pattern), kindOf(e.value)))
 	}
 	l.addHosts(g, pattern, f.variables(variables), at)
 }

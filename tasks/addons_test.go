@@ -23,7 +23,8 @@ func (w *world) addon(name string, needs []string, objects ...string) addon.Addo
 		kind, place, _ := strings.Cut(object, " ")
 		namespace, objectName, _ := strings.Cut(place, "/")
 		api := map[bool]string{false: "v1", true: "helm.cattle.io/v1"}[kind == "HelmChart"]
-		text += fmt.Sprintf("---\n{apiVersion: %s, kind: %s, metadata: {name: %q, namespace: %q, annotations: {drover.io/release: x}}}\n", api, kind, objectName, namespace)
+		text += fmt.Sprintf("---\n{apiVersion: %s, kind: %s, metadata: {name: %q, namespace: %q, annotations: {drover.io/release: x}}}\n",
+			api, kind, objectName, namespace)
 	}
 	parsed, err := addon.Parse([]byte(text))
 	a, newErr := addon.New(name, parsed, nil)
@@ -42,13 +43,16 @@ func manifestOf(file string) string {
 func addonWorld(t *testing.T) *world {
 	w := liveWorld(t, "s1", "s2", "s3", "a1")
 	w.State.Addons = &addon.State{Ledger: addon.Ledger{Addons: map[string]addon.Entry{}}, Found: map[string]addon.Found{}}
-	w.Cluster.Addons = []addon.Addon{w.addon("base", nil, "Namespace /shop", "HelmChart kube-system/base"), w.addon("web", []string{"base"}, "ConfigMap shop/a", "PersistentVolumeClaim shop/data")}
+	w.Cluster.Addons = []addon.Addon{w.addon("base", nil, "Namespace /shop", "HelmChart kube-system/base"),
+		w.addon("web", []string{"base"}, "ConfigMap shop/a", "PersistentVolumeClaim shop/data")}
 	for _, a := range w.Cluster.Addons {
 		found := addon.Found{Checksum: a.Checksum(), Source: manifestOf(a.File), Live: map[string]addon.Live{}}
 		for _, object := range a.Objects {
 			found.Live[object.Ref().Key()] = addon.Live{Object: object}
 		}
-		w.State.Addons.Found[a.Name], w.State.Addons.Ledger.Addons[a.Name] = found, addon.Entry{File: a.File, Checksum: a.Checksum(), Objects: a.Refs()}
+		w.State.Addons.Found[a.Name], w.State.Addons.Ledger.Addons[a.Name] = found, addon.Entry{
+			File: a.File, Checksum: a.Checksum(), Objects: a.Refs(),
+		}
 		for _, host := range []string{"s1", "s2", "s3"} {
 			w.host(host).Files[manifestOf(a.File)] = observe.File{Content: a.Content, Mode: action.AddonFileMode}
 		}
@@ -88,7 +92,8 @@ func TestAddonPlans(t *testing.T) {
 			entry := w.State.Addons.Ledger.Addons["base"]
 			entry.Checksum = ""
 			w.State.Addons.Ledger.Addons["base"] = entry
-			w.Cluster.Addons = append(w.Cluster.Addons, w.addon("top", []string{"web"}, "ConfigMap shop/top"), w.addon("aside", nil, "ConfigMap x/y"))
+			w.Cluster.Addons = append(w.Cluster.Addons, w.addon("top", []string{"web"}, "ConfigMap shop/top"),
+				w.addon("aside", nil, "ConfigMap x/y"))
 			w.expect(all, "addon:base\naddon:top <- addon:base\naddon:aside")
 			w.expect(addons.Selection{Names: []string{"top"}}.Plan, "addon:base\naddon:top <- addon:base")
 			w.expectRefusal(addons.Selection{Names: []string{"tpo"}}.Plan, `no add-on "tpo"`)
@@ -108,13 +113,16 @@ func TestAddonPlans(t *testing.T) {
 		},
 		"an add-on that has left is only reported": func(_ *testing.T, w *world) {
 			w.Cluster.Addons, w.State.Addons = w.Cluster.Addons[:0], nil
-			const note = "note: the add-on %s has left the inventory, and its objects stay; 'drover addons prune %[1]s' deletes them, and 'drover addons handoff %[1]s' gives them up\n"
+			const note = "note: the add-on %s has left the inventory, and its objects stay; " +
+				"'drover addons prune %[1]s' deletes them, and 'drover addons handoff %[1]s' gives them up\n"
 			w.expect(converge.Plan, fmt.Sprintf(note, "base")+fmt.Sprintf(note, "web"))
 		},
 		"a second owner": func(_ *testing.T, w *world) {
 			w.Cluster.Addons[1] = w.addon("renamed", nil, "ConfigMap shop/a", "ConfigMap shop/helms")
 			w.State.Addons.Found["renamed"] = addon.Found{Live: map[string]addon.Live{
-				"ConfigMap/shop/helms": {Object: addon.Object{"metadata": map[string]any{"annotations": map[string]any{addon.ReleaseNameKey: "theirs"}}}},
+				"ConfigMap/shop/helms": {
+					Object: addon.Object{"metadata": map[string]any{"annotations": map[string]any{addon.ReleaseNameKey: "theirs"}}},
+				},
 			}}
 			w.expectRefusal(converge.Plan, "ConfigMap shop/a belongs to the add-on web", "belongs to the Helm release theirs")
 		},
@@ -177,7 +185,8 @@ func TestAddonPlans(t *testing.T) {
 			w.Cluster.Addons = nil
 			w.expectRefusal(addons.Exit{Name: "base"}.Plan, "deleting Namespace shop would delete objects of the add-on web")
 			w.expectRefusal(addons.Exit{Name: "nope"}.Plan, `no add-on "nope"; it has base and web`)
-			expectObjects(t, w.expect(addons.Exit{Name: "web"}.Plan, "prune:web !prune:web"), "delete ConfigMap shop/a, delete PersistentVolumeClaim shop/data")
+			expectObjects(t, w.expect(addons.Exit{Name: "web"}.Plan, "prune:web !prune:web"),
+				"delete ConfigMap shop/a, delete PersistentVolumeClaim shop/data")
 		},
 		"handoff": func(t *testing.T, w *world) {
 			plan := w.expect(addons.Exit{Name: "base", Handoff: true}.Plan, `handoff:base !handoff:base

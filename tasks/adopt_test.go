@@ -34,7 +34,8 @@ func TestAdoptionCopiesFilesBeforeItReplacesThem(t *testing.T) {
 	for _, change := range plan.Tasks[0].Files {
 		changes = append(changes, change.Verb()+" "+change.Path[len(rke2.ConfigDir):])
 	}
-	want := []string{"create /config.yaml.before-drover", "create /config.yaml.d/10-join.yaml.before-drover", "update /config.yaml", "remove /config.yaml.d/10-join.yaml"}
+	want := []string{"create /config.yaml.before-drover", "create /config.yaml.d/10-join.yaml.before-drover", "update /config.yaml",
+		"remove /config.yaml.d/10-join.yaml"}
 	if !slices.Equal(changes, want) {
 		t.Errorf("got %q", changes)
 	}

@@ -38,7 +38,9 @@ func BenchmarkPlanning(b *testing.B) {
 				inv, w := recordedWorld(b, hosts, situation.stage)
 				for b.Loop() {
 					w.Cluster = translated(b, inv, w.State.Facts())
-					if err := preflight.Run(preflight.Input{Cluster: w.Cluster, State: w.State, Version: w.Version, Targets: w.Cluster.Nodes}).Refusal(); err != nil {
+					if err := preflight.Run(preflight.Input{
+						Cluster: w.Cluster, State: w.State, Version: w.Version, Targets: w.Cluster.Nodes,
+					}).Refusal(); err != nil {
 						b.Fatal(err)
 					}
 					plan, err := converge.Plan(w.Input)
@@ -61,7 +63,9 @@ func recordedWorld(b *testing.B, hosts int, stage func(*world)) (*inventory.Inve
 	text.WriteString("[kube_control_plane]\nnode[1:3]\n[etcd]\nnode[1:3]\n[kube_node]\n")
 	for i := 1; i <= hosts; i++ {
 		name := fmt.Sprint("node", i)
-		address := spec.Address{Interface: "eth0", Prefix: netip.PrefixFrom(netip.AddrFrom4([4]byte{172, 16, byte(i / 250), byte(i%250 + 1)}), 16)}
+		address := spec.Address{
+			Interface: "eth0", Prefix: netip.PrefixFrom(netip.AddrFrom4([4]byte{172, 16, byte(i / 250), byte(i%250 + 1)}), 16),
+		}
 		fmt.Fprintf(&text, "%s ansible_host=%s ip='{{ ansible_default_ipv4.address }}'\n", name, address.Prefix.Addr())
 		facts[name] = spec.Facts{
 			Hostname: name, Machine: "x86_64", OSID: "debian", OSVersion: "12", CPUs: 2, MemoryMB: 24000,
@@ -72,7 +76,8 @@ func recordedWorld(b *testing.B, hosts int, stage func(*world)) (*inventory.Inve
 	if err := errors.Join(err, os.WriteFile(filepath.Join(dir, "hosts.ini"), []byte(text.String()), 0o644)); err != nil {
 		b.Fatal(err)
 	}
-	inv, err := inventory.Load(inventory.Options{Sources: []string{filepath.Join(dir, "hosts.ini")}, Derived: contract.DerivedGroups(), ExtraVars: []string{"kube_pods_subnet=10.0.0.0/10"}})
+	inv, err := inventory.Load(inventory.Options{Sources: []string{filepath.Join(dir, "hosts.ini")}, Derived: contract.DerivedGroups(),
+		ExtraVars: []string{"kube_pods_subnet=10.0.0.0/10"}})
 	if err != nil {
 		b.Fatal(err)
 	}

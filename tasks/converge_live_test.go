@@ -179,7 +179,8 @@ func TestWhatTheInventoryLacksIsReportedAndKept(t *testing.T) {
 	w.State.Members = append(w.State.Members, etcd.Member{ID: 99, Name: "old-0000abcd"})
 	w.configure("debug", true, "s1")
 	w.expect(converge.Plan, `
-		held s1: it needs to restart, which could cost quorum while etcd lists old-0000abcd, which is not in the inventory and so cannot be checked
+		held s1: it needs to restart, which could cost quorum while etcd lists old-0000abcd, which is not in the inventory and so cannot \
+			be checked
 		note: the cluster has Nodes that the inventory lacks, which converge leaves alone: old; 'drover node remove --dead' takes them out`)
 }
 
@@ -213,7 +214,9 @@ func TestChangesThatAreRefused(t *testing.T) {
 		stage func(*world)
 		want  []string
 	}{
-		"pod range":     {func(w *world) { w.configure("cluster-cidr", "10.1.0.0/16") }, []string{"kube_pods_subnet", "from 10.233.64.0/18 to 10.1.0.0/16"}},
+		"pod range": {
+			func(w *world) { w.configure("cluster-cidr", "10.1.0.0/16") }, []string{"kube_pods_subnet", "from 10.233.64.0/18 to 10.1.0.0/16"},
+		},
 		"service range": {func(w *world) { w.configure("service-cidr", "10.2.0.0/16") }, []string{"kube_service_addresses", "from 10.43.0.0/16"}},
 		"CNI":           {func(w *world) { w.configure("cni", "cilium") }, []string{"from calico to cilium"}},
 		"domain":        {func(w *world) { w.configure("cluster-domain", "x.example") }, []string{"from cluster.local to x.example"}},
@@ -223,19 +226,27 @@ func TestChangesThatAreRefused(t *testing.T) {
 				w.settleFiles(n)
 			}
 		}, []string{"from calico to cilium"}},
-		"agent to server":     {func(w *world) { w.node("a1").Role = w.node("s1").Role }, []string{"a1: its role cannot change from agent to server"}},
+		"agent to server": {
+			func(w *world) { w.node("a1").Role = w.node("s1").Role }, []string{"a1: its role cannot change from agent to server"},
+		},
 		"server to agent":     {func(w *world) { w.node("s3").Role = rke2.Role{} }, []string{"s3: its role cannot change from server to agent"}},
 		"server to etcd-only": {func(w *world) { w.node("s3").Role.ControlPlane = false }, []string{"from server to etcd-only"}},
 		"node name":           {func(w *world) { w.node("a1").Name = "other" }, []string{"node name cannot change from a1 to other"}},
 		"data folder":         {func(w *world) { w.node("a1").DataDir = "/data" }, []string{"data folder cannot change"}},
-		"etcd address":        {func(w *world) { w.node("s2").IPs[0] = netip.MustParseAddr("192.0.2.99") }, []string{"from 192.0.2.2 to 192.0.2.99"}},
-		"version":             {func(w *world) { w.Cluster.Release.Version = rke2.Version{Major: 1, Minor: 35, Revision: 1} }, []string{"v1.35.0+rke2r1", "drover upgrade"}},
-		"a node's version":    {func(w *world) { w.host("a2").Install.Version.Patch = 9 }, []string{"a2 has v1.34.9"}},
-		"token":               {func(w *world) { w.Cluster.Token = "another" }, []string{"rke2_token differs"}},
-		"agent token":         {func(w *world) { w.Cluster.AgentToken = "another" }, []string{"rke2_agent_token differs"}},
-		"two CAs":             {func(w *world) { w.host("s3").Membership.Identity = otherCA }, []string{"s1 and s2 in cluster 69590970; s3 in cluster b2b2b2b2"}},
-		"two etcd clusters":   {func(w *world) { w.host("s3").Members = []etcd.Member{{ID: 99}} }, []string{"not members of one etcd"}},
-		"another's agent":     {func(w *world) { w.host("a1").Membership.Identity = otherCA }, []string{"a1 belongs to cluster b2b2b2b2"}},
+		"etcd address": {
+			func(w *world) { w.node("s2").IPs[0] = netip.MustParseAddr("192.0.2.99") }, []string{"from 192.0.2.2 to 192.0.2.99"},
+		},
+		"version": {func(w *world) {
+			w.Cluster.Release.Version = rke2.Version{Major: 1, Minor: 35, Revision: 1}
+		}, []string{"v1.35.0+rke2r1", "drover upgrade"}},
+		"a node's version": {func(w *world) { w.host("a2").Install.Version.Patch = 9 }, []string{"a2 has v1.34.9"}},
+		"token":            {func(w *world) { w.Cluster.Token = "another" }, []string{"rke2_token differs"}},
+		"agent token":      {func(w *world) { w.Cluster.AgentToken = "another" }, []string{"rke2_agent_token differs"}},
+		"two CAs": {
+			func(w *world) { w.host("s3").Membership.Identity = otherCA }, []string{"s1 and s2 in cluster 69590970; s3 in cluster b2b2b2b2"},
+		},
+		"two etcd clusters": {func(w *world) { w.host("s3").Members = []etcd.Member{{ID: 99}} }, []string{"not members of one etcd"}},
+		"another's agent":   {func(w *world) { w.host("a1").Membership.Identity = otherCA }, []string{"a1 belongs to cluster b2b2b2b2"}},
 		"overriding drop-in": {func(w *world) {
 			const path = rke2.ConfigDropInDir + "/99-mine.yaml"
 			w.host("s2").ForeignDropIns, w.host("s2").Files[path] = []string{path}, observe.File{Content: []byte("cni: none\n")}
@@ -262,7 +273,9 @@ func TestHealthNamesEachProblem(t *testing.T) {
 	w.cut("a1")
 	w.kill("s3")
 	w.State.Nodes["a2"] = kube.Node{Reason: "no CNI"}
-	want := []string{"s3: rke2-server is inactive; see 'journalctl -u rke2-server' there", "a1: unreachable", "a2: its Node is not Ready: no CNI"}
+	want := []string{
+		"s3: rke2-server is inactive; see 'journalctl -u rke2-server' there", "a1: unreachable", "a2: its Node is not Ready: no CNI",
+	}
 	if report := judge(); report.Healthy || !report.Etcd.Quorum || report.Etcd.Healthy != 2 || !slices.Equal(report.Problems, want) {
 		t.Errorf("got %+v, etcd %+v", report, report.Etcd)
 	}

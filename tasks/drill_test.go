@@ -50,7 +50,8 @@ func TestCopyIsInert(t *testing.T) {
 		reset:s1 <- configure:s1
 		start:s1 <- reset:s1`)
 	config, _ := rke2.ParseConfig([]byte(written(t, p, "configure:s1", rke2.ConfigPath)))
-	if slices.ContainsFunc(restore.InertSwitches, func(key string) bool { return !config.Bool(key) }) || config.Text("etcd-s3-bucket") != "" || config.Text("node-name") == "s1" {
+	if slices.ContainsFunc(restore.InertSwitches, func(key string) bool { return !config.Bool(key) }) || config.Text("etcd-s3-bucket") != "" ||
+		config.Text("node-name") == "s1" {
 		t.Errorf("the copy gets %v", config)
 	}
 	made.Source.Nodes[0].Addresses = []string{w.node("s1").IPs[0].String()}
@@ -59,7 +60,9 @@ func TestCopyIsInert(t *testing.T) {
 }
 
 func TestFenceTakesOnlyAddressesAndNames(t *testing.T) {
-	ranges, names := action.SplitTargets([]string{"10.1.2.3", "10.42.0.7/16", "fd00::1", "127.0.0.1", "0.0.0.0/0", "api.example.com", "-x", "a; reboot", "*.example.com"})
+	ranges, names := action.SplitTargets([]string{
+		"10.1.2.3", "10.42.0.7/16", "fd00::1", "127.0.0.1", "0.0.0.0/0", "api.example.com", "-x", "a; reboot", "*.example.com",
+	})
 	if len(ranges) != 3 || ranges[1].String() != "10.42.0.0/16" || !slices.Equal(names, []string{"api.example.com"}) {
 		t.Errorf("%v and %q", ranges, names)
 	}

@@ -31,7 +31,8 @@ func TestALongStepEndsEarlyOnlyIfSystemdHangs(t *testing.T) {
 		if _, err := action.RunWatched(t.Context(), &stuckHost{}, time.Hour, "work"); !errors.Is(err, observe.ErrSystemdHangs) {
 			t.Errorf("with a systemd that hangs: %v", err)
 		}
-		if _, err := action.RunWatched(t.Context(), &stuckHost{every: action.MostUnanswered}, time.Hour, "work"); err == nil || !strings.Contains(err.Error(), "within 1h") {
+		if _, err := action.RunWatched(t.Context(), &stuckHost{every: action.MostUnanswered}, time.Hour, "work"); err == nil ||
+			!strings.Contains(err.Error(), "within 1h") {
 			t.Errorf("with a busy one: %v", err)
 		}
 	})

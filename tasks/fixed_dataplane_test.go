@@ -48,5 +48,6 @@ func TestTheEndOfNodeLocalDNSIsAnnounced(t *testing.T) {
 	w.chartValues("rke2-coredns", map[string]any{"replicaCount": 2})
 	w.expect(converge.Plan, `
 		manifests:s1
-		note: node-local DNS is turned off: its rules stay on each node, and running pods keep its address, so DNS fails on a node until it is rebooted`)
+		note: node-local DNS is turned off: its rules stay on each node, and running pods keep its address, so DNS fails on a node until \
+			it is rebooted`)
 }

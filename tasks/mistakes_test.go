@@ -36,8 +36,9 @@ import (
 // changingCommands has a planner for every command that changes a cluster of s1, s2, s3 and a1.
 func changingCommands() map[string]func(plan.Input) (*plan.Plan, error) {
 	return map[string]func(plan.Input) (*plan.Plan, error){
-		"converge": converge.Plan, "node add": node.Add, "node replace": node.Replace, "node remove": remove("a1"), "upgrade": upgrade.Request{}.Plan,
-		"reset": host.Reset{}.Plan, "certs rotate": rotatingCertificates(nil), "token rotate": rotatingToken,
+		"converge": converge.Plan, "node add": node.Add, "node replace": node.Replace, "node remove": remove("a1"),
+		"upgrade": upgrade.Request{}.Plan,
+		"reset":   host.Reset{}.Plan, "certs rotate": rotatingCertificates(nil), "token rotate": rotatingToken,
 		"secrets rotate": rotatingSecrets("start", true), "snapshot save": saveOnDemand, "snapshot restore": restoring(someSnapshot()),
 		"snapshot prune": pruning(backup.Catalog{}, snapshots.Pruning{Name: "nightly"}), "recover": recovering(cluster.Recovery{}),
 		"addons converge": func(in plan.Input) (*plan.Plan, error) {
@@ -109,7 +110,9 @@ func TestWhatIsNoEvidenceAgainstACluster(t *testing.T) {
 func TestARebuildSetsTheOldKubeconfigAsideAndTakesNoRetiredToken(t *testing.T) {
 	w := blankWorld(t, "s1")
 	w.Cluster.ID = liveCA.ID()
-	w.Local = observe.Local{Token: "leaked", TokenStored: true, OldTokens: []string{"leaked"}, FreshToken: "fresh", Kubeconfig: kubeconfigOf("ca")}
+	w.Local = observe.Local{
+		Token: "leaked", TokenStored: true, OldTokens: []string{"leaked"}, FreshToken: "fresh", Kubeconfig: kubeconfigOf("ca"),
+	}
 	plan := w.expect(converge.Plan, `
 		set-aside
 		save-token
@@ -161,7 +164,8 @@ func TestOneOperationAtATime(t *testing.T) {
 		advice := "finish it with 'drover " + c.command + "'"
 		w.expectOnly(advice, c.passing...)
 		health := w.View().Health(w.Local, func(text string) string { return text })
-		if !strings.Contains(strings.Join(append(health.Problems, health.Notes...), "\n"), advice) || health.Healthy == health.Unfinished.Endangers {
+		if !strings.Contains(strings.Join(append(health.Problems, health.Notes...), "\n"), advice) ||
+			health.Healthy == health.Unfinished.Endangers {
 			t.Errorf("%s: health says %+v", c.command, health)
 		}
 	}
@@ -217,7 +221,8 @@ func TestARotationGoesOnWithoutTheServerThatLedIt(t *testing.T) {
 		healthy <- finish:s2 finish:s3
 		verify:s2 <- healthy
 		note: etcd has 2 members, so it can lose quorum during a server's restart, and the API with it; workloads keep running
-		note: s1 began the rotation, and is gone. The others take the keys that it left in the datastore. If Secrets stay unreadable, restore the snapshot before-secrets-rotation.`)
+		note: s1 began the rotation, and is gone. The others take the keys that it left in the datastore. If Secrets stay unreadable, \
+			restore the snapshot before-secrets-rotation.`)
 }
 
 func TestAnInterruptedRotationOfCertificatesRepeatsNoNode(t *testing.T) {
@@ -292,7 +297,9 @@ func TestAServerGetsItsSafeguardsWithoutARestart(t *testing.T) {
 		rke2.MountsDropInPath: `RequiresMountsFor="/srv/etcd disk"`,
 	} {
 		content := written(t, plan, "safeguard:s1", path)
-		if w.host("s1").Files[path] = (observe.File{Content: []byte(content), Mode: taskFile(plan, path).Mode}); !strings.Contains(content, want) {
+		if w.host("s1").Files[path] = (observe.File{
+			Content: []byte(content), Mode: taskFile(plan, path).Mode,
+		}); !strings.Contains(content, want) {
 			t.Errorf("%s is:\n%s", path, content)
 		}
 	}
@@ -366,7 +373,8 @@ func TestWhatGoesWithANodeIsNamed(t *testing.T) {
 
 	w = upgradingWorld(t, "s1", "a1")
 	w.State.Stakes, w.Cluster.Operations.Drain.Enabled = stakes, true
-	if plan, err := (upgrade.Request{}).Plan(w.Input); err != nil || !strings.Contains(strings.Join(plan.Notes, "\n"), "will not come back: shop/bare") {
+	if plan, err := (upgrade.Request{}).Plan(w.Input); err != nil ||
+		!strings.Contains(strings.Join(plan.Notes, "\n"), "will not come back: shop/bare") {
 		t.Errorf("%v\n%s", err, outline(plan))
 	}
 }
@@ -409,5 +417,6 @@ func TestAPruningCountsAndDeletesOnlyTheClustersOwn(t *testing.T) {
 	w.expectRefusal(pruning(catalog, snapshots.Pruning{Exact: []string{catalog.Snapshots[0].Name}}), "is not a snapshot of cluster")
 
 	w.host("s1").Config["etcd-snapshot-retention"] = 30
-	w.expect(pruning(catalogOf("s1:a-s1@1", "s1:a-s1@2", "s1:a-s1@3", "s1:a-s1@4", "s1:a-s1@5", "s1:a-s1@6"), snapshots.Pruning{Name: "a"}), ``)
+	w.expect(pruning(catalogOf("s1:a-s1@1", "s1:a-s1@2", "s1:a-s1@3", "s1:a-s1@4", "s1:a-s1@5", "s1:a-s1@6"),
+		snapshots.Pruning{Name: "a"}), ``)
 }

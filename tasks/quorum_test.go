@@ -113,7 +113,8 @@ func failSome(t *rapid.T, w *world) map[string]bool {
 	for _, m := range w.State.Members {
 		host := m.NodeName()
 		voters[host] = false
-		switch rapid.SampledFrom([]string{"", "", "", "", "", "", "", "", "cut", "kill", "wipe", "drop", "sick", "stop"}).Draw(t, "failure of "+host) {
+		switch rapid.SampledFrom([]string{"", "", "", "", "", "", "", "", "cut", "kill", "wipe", "drop", "sick", "stop"}).Draw(t,
+			"failure of "+host) {
 		case "cut":
 			w.cut(host)
 		case "kill":
@@ -204,7 +205,9 @@ func (k *walk) visit(voters map[string]bool) {
 		}
 		announced := len(next) <= 2 && task.Kind != plan.KindUninstall && task.Kind != plan.KindClear && task.Kind != plan.KindLeave &&
 			slices.ContainsFunc(k.plan.Notes, func(note string) bool { return strings.Contains(note, "can lose quorum") })
-		revives := k.outage && slices.ContainsFunc(k.tasks, func(other plan.Task) bool { return other.Host == task.Host && other.Kind == plan.KindStart })
+		revives := k.outage && slices.ContainsFunc(k.tasks, func(other plan.Task) bool {
+			return other.Host == task.Host && other.Kind == plan.KindStart
+		})
 		if hasQuorum(voters) && !hasQuorum(next) && !announced && !revives {
 			k.t.Fatalf("%s takes the voters from %v to %v in:\n%s", task.ID(), voters, next, outline(k.plan))
 		}

@@ -123,7 +123,8 @@ func TestRecoverResetsFromTheNewestSurvivor(t *testing.T) {
 
 	chosen := recovery
 	chosen.Survivor = "s2"
-	if p, err := recovering(chosen)(w.Input); err != nil || taskNamed(t, p, "reset:s2").Kind != plan.KindReset || strings.Contains(outline(p), "reset:s3") {
+	if p, err := recovering(chosen)(w.Input); err != nil || taskNamed(t, p, "reset:s2").Kind != plan.KindReset ||
+		strings.Contains(outline(p), "reset:s3") {
 		t.Errorf("--survivor does not win over the newer data: %v", err)
 	}
 
@@ -178,7 +179,9 @@ func TestRecoverPassesOverDataFromBeforeARestore(t *testing.T) {
 	if got := without().ToMeasure(w.View()); len(got) != 3 {
 		t.Errorf("measures only %v", got)
 	}
-	recovery := cluster.Recovery{Positions: map[string]etcd.Position{"s1": {Index: 9, Members: reset}, "s2": {Index: 900, Members: old}, "s3": {Index: 900, Members: old}}}
+	recovery := cluster.Recovery{
+		Positions: map[string]etcd.Position{"s1": {Index: 9, Members: reset}, "s2": {Index: 900, Members: old}, "s3": {Index: 900, Members: old}},
+	}
 	w.expectLoss(w.expect(recovering(recovery), `
 		start:s1 !recover:69590970
 		healthy <- start:s1`), "what it knew of s2 and s3")

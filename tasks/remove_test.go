@@ -172,22 +172,32 @@ func TestRemovalsThatAreRefused(t *testing.T) {
 		planner func(plan.Input) (*plan.Plan, error)
 		want    string
 	}{
-		"the last server":        {[]string{"s1", "a1"}, nil, remove("s1"), "last server"},
-		"all servers":            {five[:3], nil, remove("s1", "s2", "s3"), "last server"},
-		"the last but a blank":   {five[:1], func(w *world) { w.add("s2") }, remove("s1"), "last server"},
-		"the last API server":    {[]string{"e1", "e2", "e3", "c1"}, nil, remove("c1"), "last API server"},
-		"the last ready API":     {[]string{"e1", "c1", "c2"}, func(w *world) { w.kill("c2") }, remove("c1"), "none of the API servers that would stay is ready"},
-		"one of three is down":   {five[:3], func(w *world) { w.kill("s3") }, remove("s1"), "without s1, etcd would have 1 healthy of 2 voters, and it needs 2"},
-		"the second of two":      {five, func(w *world) { w.cut("s4") }, remove("s1", "s2", "s3"), "without s3, etcd would have 1 healthy of 2 voters"},
-		"an unknown voter":       {five[:3], func(w *world) { w.drop("s3") }, remove("s1"), "Not known to be healthy: s3-0000abcd"},
-		"no quorum":              {five[:3], func(w *world) { w.cut("s2", "s3"); w.loseQuorum() }, removeDead("s2"), "etcd has no quorum"},
-		"unreachable":            {five, func(w *world) { w.cut("a1") }, remove("a1"), "add --dead"},
-		"not in the inventory":   {five, func(w *world) { w.drop("a1") }, remove("a1"), "add --dead if the host is gone"},
-		"a slip of the pen":      {five, nil, removeDead("a7"), "neither the inventory's role groups nor the cluster have a7"},
-		"another cluster's":      {five, func(w *world) { w.host("a1").Membership.Identity = otherCA }, remove("a1"), "a1 belongs to cluster b2b2b2b2"},
+		"the last server":      {[]string{"s1", "a1"}, nil, remove("s1"), "last server"},
+		"all servers":          {five[:3], nil, remove("s1", "s2", "s3"), "last server"},
+		"the last but a blank": {five[:1], func(w *world) { w.add("s2") }, remove("s1"), "last server"},
+		"the last API server":  {[]string{"e1", "e2", "e3", "c1"}, nil, remove("c1"), "last API server"},
+		"the last ready API": {
+			[]string{"e1", "c1", "c2"}, func(w *world) { w.kill("c2") }, remove("c1"), "none of the API servers that would stay is ready",
+		},
+		"one of three is down": {
+			five[:3], func(w *world) { w.kill("s3") }, remove("s1"), "without s1, etcd would have 1 healthy of 2 voters, and it needs 2",
+		},
+		"the second of two": {
+			five, func(w *world) { w.cut("s4") }, remove("s1", "s2", "s3"), "without s3, etcd would have 1 healthy of 2 voters",
+		},
+		"an unknown voter":     {five[:3], func(w *world) { w.drop("s3") }, remove("s1"), "Not known to be healthy: s3-0000abcd"},
+		"no quorum":            {five[:3], func(w *world) { w.cut("s2", "s3"); w.loseQuorum() }, removeDead("s2"), "etcd has no quorum"},
+		"unreachable":          {five, func(w *world) { w.cut("a1") }, remove("a1"), "add --dead"},
+		"not in the inventory": {five, func(w *world) { w.drop("a1") }, remove("a1"), "add --dead if the host is gone"},
+		"a slip of the pen":    {five, nil, removeDead("a7"), "neither the inventory's role groups nor the cluster have a7"},
+		"another cluster's": {
+			five, func(w *world) { w.host("a1").Membership.Identity = otherCA }, remove("a1"), "a1 belongs to cluster b2b2b2b2",
+		},
 		"another host's address": {five, func(w *world) { w.State.Hosts["a1"] = w.host("s2") }, remove("a1"), "runs as the node s2"},
 		"no snapshot": {five[:3], func(w *world) {
-			w.host("s2").Units[rke2.ServerUnit], w.host("s3").Units[rke2.ServerUnit] = observe.Unit{State: "inactive"}, observe.Unit{State: "inactive"}
+			w.host("s2").Units[rke2.ServerUnit], w.host("s3").Units[rke2.ServerUnit] = observe.Unit{
+				State: "inactive",
+			}, observe.Unit{State: "inactive"}
 		}, remove("s1"), "no snapshot can be taken"},
 	} {
 		t.Run(name, func(t *testing.T) {

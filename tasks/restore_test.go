@@ -80,7 +80,8 @@ func (w *world) expectLoss(p *plan.Plan, texts ...string) {
 
 // interrupted stages a restore of backup that has halted the servers, and has got through with those hosts.
 func (w *world) interrupted(through ...string) *record.Restore {
-	mark := &record.Restore{ID: 1000, Leader: "s1", ClusterID: liveCA.ID(), Release: liveVersion.String(), Snapshot: someSnapshot().Snapshot, Token: liveTokens.Server}
+	mark := &record.Restore{ID: 1000, Leader: "s1", ClusterID: liveCA.ID(), Release: liveVersion.String(),
+		Snapshot: someSnapshot().Snapshot, Token: liveTokens.Server}
 	for _, n := range w.Cluster.Servers() {
 		w.kill(n.Host)
 		w.host(n.Host).Record.Restore = mark
@@ -215,15 +216,23 @@ func TestRestoreRefusals(t *testing.T) {
 		stage func(*world, *restore.Source)
 		texts []string
 	}{
-		"a silent server":       {func(w *world, _ *restore.Source) { w.cut("s3") }, []string{"s3 cannot be stopped", "--dead s3"}},
-		"a newer snapshot":      {func(_ *world, s *restore.Source) { s.Release.Patch++ }, []string{"which is newer than"}},
-		"a skipped minor":       {func(_ *world, s *restore.Source) { s.Release.Minor -= 2 }, []string{"would skip a minor"}},
-		"a wrong token":         {func(w *world, _ *restore.Source) { w.Cluster.Token = "wrong" }, []string{"rke2_token does not fit"}},
-		"a full disk":           {func(w *world, _ *restore.Source) { w.host("s2").System.DiskFree = 1 << 30 }, []string{"s2 has 1024 MiB free"}},
-		"another pod range":     {func(_ *world, s *restore.Source) { s.Args["cluster-cidr"] = "10.42.0.0/16" }, []string{"is 10.42.0.0/16 in the snapshot"}},
-		"a server left out":     {func(w *world, _ *restore.Source) { w.Limit = map[string]bool{"s1": true, "s2": true} }, []string{"--limit leaves out s3"}},
-		"a third cluster":       {func(w *world, _ *restore.Source) { w.host("a1").Membership.Identity = otherCA }, []string{"a1 belongs to cluster b2b2b2b2"}},
-		"two clusters":          {func(w *world, _ *restore.Source) { w.host("s2").Membership.Identity = otherCA }, []string{"different clusters"}},
+		"a silent server":  {func(w *world, _ *restore.Source) { w.cut("s3") }, []string{"s3 cannot be stopped", "--dead s3"}},
+		"a newer snapshot": {func(_ *world, s *restore.Source) { s.Release.Patch++ }, []string{"which is newer than"}},
+		"a skipped minor":  {func(_ *world, s *restore.Source) { s.Release.Minor -= 2 }, []string{"would skip a minor"}},
+		"a wrong token":    {func(w *world, _ *restore.Source) { w.Cluster.Token = "wrong" }, []string{"rke2_token does not fit"}},
+		"a full disk":      {func(w *world, _ *restore.Source) { w.host("s2").System.DiskFree = 1 << 30 }, []string{"s2 has 1024 MiB free"}},
+		"another pod range": {
+			func(_ *world, s *restore.Source) { s.Args["cluster-cidr"] = "10.42.0.0/16" }, []string{"is 10.42.0.0/16 in the snapshot"},
+		},
+		"a server left out": {
+			func(w *world, _ *restore.Source) { w.Limit = map[string]bool{"s1": true, "s2": true} }, []string{"--limit leaves out s3"},
+		},
+		"a third cluster": {
+			func(w *world, _ *restore.Source) { w.host("a1").Membership.Identity = otherCA }, []string{"a1 belongs to cluster b2b2b2b2"},
+		},
+		"two clusters": {
+			func(w *world, _ *restore.Source) { w.host("s2").Membership.Identity = otherCA }, []string{"different clusters"},
+		},
 		"an external datastore": {func(w *world, _ *restore.Source) { w.Cluster.ExternalDatastore = true }, []string{"its own tools"}},
 		"a member that the inventory lacks": {func(w *world, _ *restore.Source) {
 			w.State.Members = append(w.State.Members, etcd.Member{ID: 9, Name: "s9-0000abcd"})
@@ -247,7 +256,8 @@ func TestRestoreOfAnotherClusterIsNotDisposable(t *testing.T) {
 			t.Fatal(err)
 		}
 		i := slices.IndexFunc(p.Tasks, func(task plan.Task) bool { return task.Kind == plan.KindReset })
-		if got := p.Tasks[i].Action.(action.ResetEtcd).Record.Disposable; got != disposable || strings.Contains(lossOf(p), "ANOTHER CLUSTER") == disposable {
+		if got := p.Tasks[i].Action.(action.ResetEtcd).Record.Disposable; got != disposable ||
+			strings.Contains(lossOf(p), "ANOTHER CLUSTER") == disposable {
 			t.Errorf("with the CA %.8s, disposable is %t:\n%s", hash, got, lossOf(p))
 		}
 	}
@@ -272,7 +282,8 @@ func TestRestoreWithARefusedInventoryChangesOnlyTheToken(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if config := written(t, p, "configure:s2", rke2.ConfigPath); !strings.Contains(config, "an-older-token") || !strings.Contains(config, "calico") {
+	if config := written(t, p, "configure:s2", rke2.ConfigPath); !strings.Contains(config, "an-older-token") ||
+		!strings.Contains(config, "calico") {
 		t.Errorf("s2 gets:\n%s", config)
 	}
 	w.wipe("s3")
@@ -309,7 +320,9 @@ func TestRestoreIsFinishedWithoutASecondReset(t *testing.T) {
 		finish:s3 <- healthy
 		finish:s1 <- finish:s2 finish:s3
 		note: finishing a restore of backup, which was interrupted`)
-	for _, planner := range []func(plan.Input) (*plan.Plan, error){converge.Plan, node.Add, node.Replace, node.Removal{Names: []string{"s3"}}.Plan} {
+	for _, planner := range []func(plan.Input) (*plan.Plan, error){
+		converge.Plan, node.Add, node.Replace, node.Removal{Names: []string{"s3"}}.Plan,
+	} {
 		w.expectRefusal(planner, "a restore of backup was interrupted")
 	}
 	w.host("s1").Membership.Identity = otherCA
@@ -409,7 +422,8 @@ func TestAResumedRestoreSparesThePasswordsOfNodesThatItHasStarted(t *testing.T) 
 		t.Fatal(err)
 	}
 	admit := p.Tasks[slices.IndexFunc(p.Tasks, func(task plan.Task) bool { return task.Kind == plan.KindAdmit })].Action.(action.AdmitNodes)
-	if !slices.Equal(admit.Names, []string{"s1", "s2", "s3"}) || !slices.Equal(admit.Started, []string{"s1"}) || !admit.Since.Equal(now.Add(time.Minute)) {
+	if !slices.Equal(admit.Names, []string{"s1", "s2", "s3"}) || !slices.Equal(admit.Started, []string{"s1"}) ||
+		!admit.Since.Equal(now.Add(time.Minute)) {
 		t.Errorf("the admission is %+v", admit)
 	}
 }

@@ -137,7 +137,8 @@ func TestTokenIsStoredBeforeItTakesEffect(t *testing.T) {
 		finish:s1 <- healthy
 		finish:s2 <- healthy
 		finish:s3 <- healthy`)
-	if got := written(t, plan, "configure:a1", rke2.ConfigPath); !strings.Contains(got, `token: "a-fresh-token"`) || !strings.Contains(got, `node-name: "a1"`) {
+	if got := written(t, plan, "configure:a1", rke2.ConfigPath); !strings.Contains(got, `token: "a-fresh-token"`) ||
+		!strings.Contains(got, `node-name: "a1"`) {
 		t.Errorf("the agent gets:\n%s", got)
 	}
 }

@@ -79,7 +79,9 @@ const snapshotEpoch = 1767225600
 
 // catalogOf takes PLACE:SERIES@SECONDS, where a final "!" marks an empty file.
 func catalogOf(copies ...string) backup.Catalog {
-	catalog := backup.Catalog{Bucket: &bucket.Bucket{Settings: bucket.Settings{Name: "b", Keys: aws.Credentials{AccessKeyID: "a", SecretAccessKey: "s"}}}}
+	catalog := backup.Catalog{
+		Bucket: &bucket.Bucket{Settings: bucket.Settings{Name: "b", Keys: aws.Credentials{AccessKeyID: "a", SecretAccessKey: "s"}}},
+	}
 	for _, text := range copies {
 		text, empty := strings.CutSuffix(text, "!")
 		host, name, _ := strings.Cut(strings.Replace(text, "@", fmt.Sprint("-", snapshotEpoch/10), 1), ":")
@@ -111,9 +113,11 @@ func doomedIn(p *plan.Plan) (copies []string) {
 
 func TestPruneKeepsEachNodesNewestInEachPlace(t *testing.T) {
 	w := liveWorld(t, "s1", "s2")
-	catalog := catalogOf("s1:nightly-s1@3.zip", "s1:nightly-s1@1", "s1:nightly-s1@2", "s1:nightly-s1@4!", "s1:nightly-full-s1@0", "s1:nightly-s2@0", "s1:notes.txt",
+	catalog := catalogOf("s1:nightly-s1@3.zip", "s1:nightly-s1@1", "s1:nightly-s1@2", "s1:nightly-s1@4!", "s1:nightly-full-s1@0",
+		"s1:nightly-s2@0", "s1:notes.txt",
 		"s2:nightly-s2@1", "S3:nightly-s1@1", "S3:nightly-s1@3", "S3:nightly-s2@1", "S3:nightly-gone@0", "S3:nightly-gone@1")
-	plan := w.expect(pruning(catalog, snapshots.Pruning{Name: "nightly", Keep: 1}), "prune-snapshots:s1 !prune:69590970\nprune-snapshots !prune:69590970")
+	plan := w.expect(pruning(catalog, snapshots.Pruning{Name: "nightly", Keep: 1}),
+		"prune-snapshots:s1 !prune:69590970\nprune-snapshots !prune:69590970")
 	if diff := cmp.Diff([]string{"s1:nightly-s1@1", "s1:nightly-s1@2", "S3:nightly-s1@1"}, doomedIn(plan)); diff != "" {
 		t.Error(diff)
 	}
@@ -127,7 +131,8 @@ func TestPruneKeepsEachNodesNewestInEachPlace(t *testing.T) {
 
 	w.expect(pruning(catalog, snapshots.Pruning{Name: "nightly"}), "")
 	w.expect(pruning(catalog, snapshots.Pruning{Name: "nightly", Keep: 1, Before: time.Unix(snapshotEpoch+1, 0)}), "")
-	w.expect(pruning(catalog, snapshots.Pruning{Name: "night", Keep: 1}), "note: no snapshot was saved as night; --name takes one of nightly and nightly-full")
+	w.expect(pruning(catalog, snapshots.Pruning{Name: "night", Keep: 1}),
+		"note: no snapshot was saved as night; --name takes one of nightly and nightly-full")
 	w.configure("etcd-snapshot-retention", 2)
 	w.settle()
 	w.expect(pruning(catalog, snapshots.Pruning{Name: "nightly"}), "prune-snapshots:s1 !prune:69590970")
@@ -136,7 +141,8 @@ func TestPruneKeepsEachNodesNewestInEachPlace(t *testing.T) {
 func TestPruneByNameTakesJustThoseCopies(t *testing.T) {
 	w := liveWorld(t, "s1", "s2")
 	catalog := catalogOf("s1:a-s1@1.zip", "S3:a-s1@1.zip", "s2:a-s2@1", "S3:a-s2@1", "s2:a-s2@2")
-	plan, err := snapshots.Prune(w.Input, catalog, snapshots.Pruning{Exact: []string{"a-s1-1767225601", "S3:a-s2-1767225601", "s3://b/a-s2-1767225601"}})
+	plan, err := snapshots.Prune(w.Input, catalog,
+		snapshots.Pruning{Exact: []string{"a-s1-1767225601", "S3:a-s2-1767225601", "s3://b/a-s2-1767225601"}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -176,7 +182,9 @@ func TestPruneNeverTakesAnotherNameOrTheNewest(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, doomed := range doomedIn(plan) {
-			newer := slices.DeleteFunc(slices.Clone(copies[slices.Index(copies, doomed)+1:]), func(other string) bool { return origin[other] != origin[doomed] })
+			newer := slices.DeleteFunc(slices.Clone(copies[slices.Index(copies, doomed)+1:]), func(other string) bool {
+				return origin[other] != origin[doomed]
+			})
 			if origin[doomed].name != p.Name || len(newer) < p.Keep {
 				t.Fatalf("%s goes, of %v", doomed, copies)
 			}
@@ -192,13 +200,16 @@ func TestASnapshotThatIsNotFoundMayBeWhereNoneCouldBeListed(t *testing.T) {
 }
 
 func TestABundleGetsTheTokenThatFitsAndTheInventorysRecipients(t *testing.T) {
-	opened, err := snapshot.Open(t.Context(), snapshottest.File(t, "a-s1-1767225600", snapshottest.Database(t, snapshottest.Cluster(t, "older", "v1.34.3+rke2r3"))), snapshot.Keys{})
+	opened, err := snapshot.Open(t.Context(),
+		snapshottest.File(t, "a-s1-1767225600", snapshottest.Database(t, snapshottest.Cluster(t, "older", "v1.34.3+rke2r3"))), snapshot.Keys{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer opened.Close()
 	key, _ := age.GenerateX25519Identity()
-	to := backup.Destination{Folder: t.TempDir(), Tokens: []string{"live"}, Local: spec.Local{CredentialsDir: t.TempDir(), SnapshotRecipients: []string{""}}}
+	to := backup.Destination{
+		Folder: t.TempDir(), Tokens: []string{"live"}, Local: spec.Local{CredentialsDir: t.TempDir(), SnapshotRecipients: []string{""}},
+	}
 	refused := func(want string) {
 		t.Helper()
 		_, err := to.Save(t.Context(), opened, backup.Stored{}, rke2.Version{})
@@ -216,7 +227,8 @@ func TestABundleGetsTheTokenThatFitsAndTheInventorysRecipients(t *testing.T) {
 	if _, err := to.Save(t.Context(), opened, backup.Stored{}, rke2.Version{}); err != nil {
 		t.Fatal(err)
 	}
-	bundle, err := snapshot.Open(t.Context(), filepath.Join(to.Folder, "a-s1-1767225600.tar.gz.age"), snapshot.Keys{Identities: []age.Identity{key}})
+	bundle, err := snapshot.Open(t.Context(), filepath.Join(to.Folder, "a-s1-1767225600.tar.gz.age"),
+		snapshot.Keys{Identities: []age.Identity{key}})
 	if err != nil {
 		t.Fatal(err)
 	}

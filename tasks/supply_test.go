@@ -33,7 +33,8 @@ func TestAirGapGivesEachHostItsOwnArchitecture(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	const want = "rke2.linux-arm64.tar.gz, SHA-256 sum; rke2-images-core.linux-arm64.tar.zst, SHA-256 sum; rke2-images-calico.linux-arm64.tar.zst, SHA-256 sum"
+	const want = "rke2.linux-arm64.tar.gz, SHA-256 sum; rke2-images-core.linux-arm64.tar.zst, SHA-256 sum; " +
+		"rke2-images-calico.linux-arm64.tar.zst, SHA-256 sum"
 	if got := reasons(t, plan, "download:a1"); got != want || strings.Contains(reasons(t, plan, "download:s1"), "arm64") {
 		t.Errorf("a1 gets %s", got)
 	}
@@ -42,10 +43,13 @@ func TestAirGapGivesEachHostItsOwnArchitecture(t *testing.T) {
 func TestOnlyMissingArchivesAreSupplied(t *testing.T) {
 	w := liveWorld(t, "s1", "a1")
 	w.airGap()
-	const core, calico, traefik, foreign = "rke2-images-core.linux-amd64.tar.zst", "rke2-images-calico.linux-amd64.tar.zst", "rke2-images-traefik.linux-amd64.tar.zst", "rke2-images-own.tar"
+	const core, calico = "rke2-images-core.linux-amd64.tar.zst", "rke2-images-calico.linux-amd64.tar.zst"
+	const traefik, foreign = "rke2-images-traefik.linux-amd64.tar.zst", "rke2-images-own.tar"
 	for _, name := range []string{"s1", "a1"} {
 		have := &w.host(name).Install
-		have.Archives, have.Placed = []string{core, calico}, record.Images{Release: liveVersion.String(), Archives: []string{core, calico, traefik}}
+		have.Archives, have.Placed = []string{
+			core, calico,
+		}, record.Images{Release: liveVersion.String(), Archives: []string{core, calico, traefik}}
 	}
 	w.expect(converge.Plan, "")
 

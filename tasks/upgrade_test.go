@@ -72,7 +72,9 @@ func TestUpgradeStagesEverywhereThenGoesInTurn(t *testing.T) {
 
 func TestAOneNodeClusterIsNotDrained(t *testing.T) {
 	w := upgradingWorld(t, "s1")
-	w.Cluster.Operations.Upgrade.BeforeCordon, w.Cluster.Operations.Upgrade.BeforeUncordon = spec.Pause{Prompt: true}, spec.Pause{Wait: time.Minute}
+	w.Cluster.Operations.Upgrade.BeforeCordon, w.Cluster.Operations.Upgrade.BeforeUncordon = spec.Pause{
+		Prompt: true,
+	}, spec.Pause{Wait: time.Minute}
 	plan := w.expect(upgrade.Request{}.Plan, `
 		download:s1
 		check <- download:s1
@@ -174,12 +176,16 @@ func TestAgentsWaitForAServerThatDiedInTheMiddle(t *testing.T) {
 func TestTheTagDownloadOnlyStages(t *testing.T) {
 	w := upgradingWorld(t, "s1", "a1")
 	w.Steps = func(step spec.Step) bool { return step == spec.StepDownload }
-	w.expect(upgrade.Request{Images: map[rke2.Arch][]string{"amd64": {"docker.io/rancher/hardened-etcd:v2"}}}.Plan, "download:s1\ndownload:a1\npull:s1\npull:a1")
+	w.expect(upgrade.Request{Images: map[rke2.Arch][]string{"amd64": {"docker.io/rancher/hardened-etcd:v2"}}}.Plan,
+		"download:s1\ndownload:a1\npull:s1\npull:a1")
 }
 
 func TestANodePullsTheNewTagsOfWhatItUsesFromItsOwnRegistry(t *testing.T) {
-	have := []string{"mirror.example:5000/rancher/hardened-etcd:v1", "mirror.example:5000/rancher/hardened-etcd:v0", "docker.io/rancher/mirrored-pause:3.6", "docker.io/library/nginx:1"}
-	release := []string{"docker.io/rancher/hardened-etcd:v2", "docker.io/rancher/mirrored-pause:3.6", "docker.io/rancher/mirrored-cilium-cilium:v2"}
+	have := []string{"mirror.example:5000/rancher/hardened-etcd:v1", "mirror.example:5000/rancher/hardened-etcd:v0",
+		"docker.io/rancher/mirrored-pause:3.6", "docker.io/library/nginx:1"}
+	release := []string{
+		"docker.io/rancher/hardened-etcd:v2", "docker.io/rancher/mirrored-pause:3.6", "docker.io/rancher/mirrored-cilium-cilium:v2",
+	}
 	if got := action.ImagesToPull(have, release); !slices.Equal(got, []string{"mirror.example:5000/rancher/hardened-etcd:v2"}) {
 		t.Errorf("got %v", got)
 	}
@@ -190,9 +196,13 @@ func TestUpgradesThatAreRefused(t *testing.T) {
 		stage func(*world)
 		want  string
 	}{
-		"a downgrade":         {func(w *world) { w.Version = rke2.Version{Major: 1, Minor: 34, Patch: 3, Revision: 2} }, "s1, s2, s3 and a1: v1.34.3+rke2r2 is older"},
-		"a skipped minor":     {func(w *world) { w.Version.Minor++ }, "Upgrade to the newest v1.35, then to v1.36.1+rke2r1"},
-		"a lagging kubelet":   {func(w *world) { w.editNode("a1", func(object *kube.Node) { object.Version.Minor = 31 }) }, "more than 3 minor versions behind"},
+		"a downgrade": {
+			func(w *world) { w.Version = rke2.Version{Major: 1, Minor: 34, Patch: 3, Revision: 2} }, "s1, s2, s3 and a1: v1.34.3+rke2r2 is older",
+		},
+		"a skipped minor": {func(w *world) { w.Version.Minor++ }, "Upgrade to the newest v1.35, then to v1.36.1+rke2r1"},
+		"a lagging kubelet": {
+			func(w *world) { w.editNode("a1", func(object *kube.Node) { object.Version.Minor = 31 }) }, "more than 3 minor versions behind",
+		},
 		"an agent alone":      {func(w *world) { w.limit("s1", "a1") }, "a1 would go ahead of s2 and s3"},
 		"a silent server":     {func(w *world) { w.cut("s3") }, "an upgrade needs every server"},
 		"a wiped server":      {func(w *world) { w.wipe("s3") }, "drover node replace s3"},

@@ -3,6 +3,7 @@ package tasks
 import (
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -53,7 +54,8 @@ type world struct {
 // blankWorld has hosts that have never seen RKE2.
 func blankWorld(t tester, hosts ...string) *world {
 	w := &world{t, plan.Input{
-		Cluster:   &spec.Cluster{Name: "test", Protections: table.Protections, Network: spec.Network{CNI: "calico"}, Local: spec.Local{CredentialsDir: "credentials", ArtifactsDir: "artifacts"}},
+		Cluster: &spec.Cluster{Name: "test", Protections: table.Protections, Network: spec.Network{CNI: "calico"},
+			Local: spec.Local{CredentialsDir: "credentials", ArtifactsDir: "artifacts"}},
 		State:     &observe.State{Hosts: map[string]*observe.Host{}},
 		Version:   liveVersion,
 		Checksums: map[string]string{"rke2.linux-amd64.tar.gz": strings.Repeat("0", 64)},
@@ -106,7 +108,8 @@ func (w *world) settle() {
 		}
 		if n.Role.Etcd {
 			host.Membership.EtcdName, host.Etcd = n.Name+"-0000abcd", observe.Health{OK: true, Running: true}
-			w.State.Members = append(w.State.Members, etcd.Member{ID: uint64(i + 1), Name: host.Membership.EtcdName, PeerURLs: []string{"https://" + n.IPs[0].String() + ":2380"}})
+			w.State.Members = append(w.State.Members,
+				etcd.Member{ID: uint64(i + 1), Name: host.Membership.EtcdName, PeerURLs: []string{"https://" + n.IPs[0].String() + ":2380"}})
 		}
 		if n.Role.ControlPlane {
 			host.API = observe.Health{OK: true, Running: true}
@@ -228,7 +231,8 @@ func (w *world) expect(planner func(plan.Input) (*plan.Plan, error), want string
 		w.t.Fatalf("%v", err)
 	}
 	var lines []string
-	for line := range strings.Lines(strings.TrimSpace(want)) {
+	// A backslash continues a line.
+	for line := range strings.Lines(regexp.MustCompile(`\\\n\t*`).ReplaceAllString(strings.TrimSpace(want), "")) {
 		lines = append(lines, strings.TrimSpace(line))
 	}
 	if got := outline(p); got != strings.Join(lines, "\n") {

@@ -65,7 +65,8 @@ Services: ` + strings.Join(rke2.CertificateServiceNames(), ", "),
 	cluster.addRunFlags(cmd)
 	cluster.limit, cluster.outage = addLimitFlag(cmd), true
 	services := cmd.Flags().StringSlice("service", nil, "rotate only this `service`'s certificates; may be repeated")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("service", cobra.FixedCompletions(rke2.CertificateServiceNames(), cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("service",
+		cobra.FixedCompletions(rke2.CertificateServiceNames(), cobra.ShellCompDirectiveNoFileComp)))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := rke2.CheckCertificateServices(*services); err != nil {
 			return exit.Refusef("--service: %w", err)

@@ -58,7 +58,8 @@ func TestDocsLinksLeadSomewhere(t *testing.T) {
 				target = filepath.Join(filepath.Dir(path), match[1])
 			}
 			titles := captures(heading, fencedBlock.ReplaceAllString(pages[target], ""))
-			if _, err := os.Stat(target); err != nil || anchor != "" && !slices.ContainsFunc(titles, func(title string) bool { return anchorOf(title) == anchor }) {
+			if _, err := os.Stat(target); err != nil ||
+				anchor != "" && !slices.ContainsFunc(titles, func(title string) bool { return anchorOf(title) == anchor }) {
 				t.Errorf("%s: broken link %s", path, match[0])
 			}
 		}

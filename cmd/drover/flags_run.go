@@ -100,7 +100,8 @@ func (f *runFlags) run(in *invocation, p *plan.Plan) (*engine.Report, error) {
 		Title: in.cmd.CommandPath(), Parallel: int(f.forks), WaitTimeout: f.waitTimeout, Phrases: f.phrases, Gentle: in.ctx,
 	}
 	if prompter := operatorTerminal(); prompter == nil && p.Prompts {
-		return nil, exit.Refusef("upgrade_node_confirm and upgrade_node_post_upgrade_confirm need a terminal to ask on\nUnset them, or use their _pause_seconds.")
+		return nil, exit.Refusef("upgrade_node_confirm and upgrade_node_post_upgrade_confirm need a terminal to ask on\n" +
+			"Unset them, or use their _pause_seconds.")
 	} else if prompter != nil {
 		if err := f.approve(in, p, prompter); err != nil {
 			return nil, err

@@ -27,7 +27,8 @@ func (f *pathFlag) Set(path string) error {
 
 func scopeOf(in *invocation, tags *tagFlags) savedplan.Scope {
 	return savedplan.Scope{
-		Limit: slices.Sorted(maps.Keys(in.Limit)), Tags: slices.Sorted(slices.Values(tags.tags)), SkipTags: slices.Sorted(slices.Values(tags.skipped)),
+		Limit: slices.Sorted(maps.Keys(in.Limit)), Tags: slices.Sorted(slices.Values(tags.tags)),
+		SkipTags: slices.Sorted(slices.Values(tags.skipped)),
 	}
 }
 

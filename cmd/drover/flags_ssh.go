@@ -43,7 +43,8 @@ func addSSHFlags(cmd *cobra.Command) *sshFlags {
 	flags.StringVar(&f.becomeMethod, "become-method", "", "accepted for Ansible's sake, if the `method` is sudo")
 	flags.BoolVarP(&f.askPass, "ask-pass", "k", false, "ask for the SSH password")
 	flags.BoolVarP(&f.askBecome, "ask-become-pass", "K", false, "ask for the sudo password")
-	flags.StringVar(&f.becomePasswordFile, "become-password-file", "", "read the sudo password from this `file` or script, or with - from standard input")
+	flags.StringVar(&f.becomePasswordFile, "become-password-file", "",
+		"read the sudo password from this `file` or script, or with - from standard input")
 	flags.StringVar(&f.commonArgs, "ssh-common-args", "", "`arguments` as for ssh, such as '-J bastion'")
 	flags.StringVar(&f.extraArgs, "ssh-extra-args", "", "further `arguments` as for ssh")
 	flags.UintVarP(&f.timeoutSeconds, "timeout", "T", 0, "`seconds` to wait for a host to answer a login (default 10)")
@@ -63,13 +64,17 @@ type sshAccess struct {
 
 // open asks for the passwords that the flags call for. The settings of ansible.cfg rank below the flags.
 // trace may be nil.
-func (f *sshFlags) open(cmd *cobra.Command, config ansiblecfg.Config, console *ui.Console, trace func(host, message string)) (*sshAccess, error) {
+func (f *sshFlags) open(
+	cmd *cobra.Command, config ansiblecfg.Config, console *ui.Console, trace func(host, message string),
+) (*sshAccess, error) {
 	access := &sshAccess{
 		defaults:         remote.Target{User: cmp.Or(f.user, config.RemoteUser), KeyFile: cmp.Or(f.keyFile, config.PrivateKeyFile)},
 		skipHostKeyCheck: config.SkipHostKeyCheck,
 	}
-	if user, method := cmp.Or(f.becomeUser, config.BecomeUser, "root"), cmp.Or(f.becomeMethod, config.BecomeMethod, "sudo"); user != "root" || method != "sudo" {
-		return nil, exit.Refusef("drover becomes root with sudo, and cannot become %s with %s\nChange become_user and become_method, in the flags or in ansible.cfg.", user, method)
+	if user, method := cmp.Or(f.becomeUser, config.BecomeUser, "root"), cmp.Or(f.becomeMethod, config.BecomeMethod,
+		"sudo"); user != "root" || method != "sudo" {
+		return nil, exit.Refusef("drover becomes root with sudo, and cannot become %s with %s\n"+
+			"Change become_user and become_method, in the flags or in ansible.cfg.", user, method)
 	}
 	if !f.askBecome && f.becomePasswordFile == "" {
 		f.askBecome, f.becomePasswordFile = config.AskBecomePassword && config.BecomePasswordFile == "", config.BecomePasswordFile
@@ -90,7 +95,9 @@ func (f *sshFlags) open(cmd *cobra.Command, config ansiblecfg.Config, console *u
 	if access.defaults.Password, access.defaults.BecomePassword, err = f.passwords(cmd, prompter); err != nil {
 		return nil, err
 	}
-	access.secrets = slices.DeleteFunc([]string{access.defaults.Password, access.defaults.BecomePassword}, func(s string) bool { return s == "" })
+	access.secrets = slices.DeleteFunc([]string{access.defaults.Password, access.defaults.BecomePassword}, func(s string) bool {
+		return s == ""
+	})
 	access.fleet = remote.NewFleet(remote.Options{
 		AcceptNewHostKeys: f.acceptNewHostKeys,
 		Timeout:           time.Duration(f.timeoutSeconds) * time.Second,

@@ -15,7 +15,8 @@ import (
 
 func TestBecomePasswordSources(t *testing.T) {
 	t.Chdir(t.TempDir())
-	if err := errors.Join(os.WriteFile("file", []byte("\ufeff s3cret\r\n"), 0o600), os.WriteFile("script", []byte("#!/bin/sh\necho ' s3cret'\n"), 0o700)); err != nil {
+	if err := errors.Join(os.WriteFile("file", []byte("\ufeff s3cret\r\n"), 0o600),
+		os.WriteFile("script", []byte("#!/bin/sh\necho ' s3cret'\n"), 0o700)); err != nil {
 		t.Fatal(err)
 	}
 	for _, source := range []string{"file", "script", "-"} {

@@ -62,14 +62,16 @@ func writeSample(dir string) ([]string, error) {
 			return err
 		}
 		content, err := sample.Files.ReadFile(name)
-		paths, contents[path] = append(paths, path), bytes.Replace(content, []byte("DROVER_VERSION :=\n"), []byte("DROVER_VERSION := "+droverVersion()+"\n"), 1)
+		paths, contents[path] = append(paths, path), bytes.Replace(content, []byte("DROVER_VERSION :=\n"),
+			[]byte("DROVER_VERSION := "+droverVersion()+"\n"), 1)
 		return err
 	})
 	if err != nil {
 		return nil, exit.Refuse(err)
 	}
 	if len(taken) > 0 {
-		return nil, exit.Refusef("init overwrites nothing, and would have to overwrite %s\nChoose another folder. An existing inventory needs no init: try 'drover validate -i PATH'.", words.List(taken))
+		return nil, exit.Refusef("init overwrites nothing, and would have to overwrite %s\n"+
+			"Choose another folder. An existing inventory needs no init: try 'drover validate -i PATH'.", words.List(taken))
 	}
 	for _, path := range paths {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, contents[path], 0o644)); err != nil {

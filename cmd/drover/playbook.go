@@ -40,7 +40,8 @@ func newPlaybookCommand() *cobra.Command {
 		Short:   "Run an operation under the name of its Kubespray playbook",
 		Long: "Playbook takes ansible-playbook's usual flags and Kubespray's -e inputs, so a runbook changes by one word.\n" +
 			"Destructive playbooks need their --confirm phrase like any other command.\n\nPlaybooks:\n  " + strings.Join(names, "\n  "),
-		Example:   "  drover playbook -i inventory/hosts.yml -b cluster.yml\n  drover playbook -i inventory/hosts.yml cluster.yml --tags node-label --check",
+		Example: "  drover playbook -i inventory/hosts.yml -b cluster.yml\n" +
+			"  drover playbook -i inventory/hosts.yml cluster.yml --tags node-label --check",
 		Args:      cobra.ExactArgs(1),
 		ValidArgs: names,
 	}

@@ -29,7 +29,8 @@ It asks for its phrase before anything can be lost. After an interruption, run i
 	noUndo := addNoUndoFlag(cmd)
 	cluster.limit, cluster.outage = addLimitFlag(cmd), true
 	survivor := cmd.Flags().String("survivor", "", "without a quorum, reset etcd from this `host` (default: the one with the newest data)")
-	source := cmd.Flags().String("snapshot", "", "the file or `name` to restore if no server has etcd data (default: the newest on the servers or in S3)")
+	source := cmd.Flags().String("snapshot", "",
+		"the file or `name` to restore if no server has etcd data (default: the newest on the servers or in S3)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		choice, err := keys.choose(cmd, *source)
 		if err != nil {

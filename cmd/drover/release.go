@@ -107,7 +107,8 @@ func writeDownload(w io.Writer, download operate.Download, dir string) error {
 	var out strings.Builder
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	for _, file := range download.Files {
-		fmt.Fprintf(table, "%s\t%.1f MB\t%s\n", file.Path, float64(file.Bytes)/1e6, map[bool]string{true: "downloaded", false: "already there"}[file.Fetched])
+		fmt.Fprintf(table, "%s\t%.1f MB\t%s\n",
+			file.Path, float64(file.Bytes)/1e6, map[bool]string{true: "downloaded", false: "already there"}[file.Fetched])
 	}
 	if err := table.Flush(); err != nil {
 		return err

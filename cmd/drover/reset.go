@@ -40,7 +40,8 @@ func reset(in *invocation) error {
 	var offer func(string) (bool, error)
 	if terminal := operatorTerminal(); terminal != nil && !in.flags.dryRun && !in.cmd.Flags().Changed(saveSnapshotFlag) {
 		offer = func(folder string) (bool, error) {
-			return terminal.Confirm(in.ctx, "A reset deletes the servers' snapshots and the token.\nSave a snapshot and the token in "+ui.Printable(folder)+" first?")
+			return terminal.Confirm(in.ctx,
+				"A reset deletes the servers' snapshots and the token.\nSave a snapshot and the token in "+ui.Printable(folder)+" first?")
 		}
 	}
 	return in.execute(in.PlanReset(in.ctx, host.Reset{Save: save}, offer))

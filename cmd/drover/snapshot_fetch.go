@@ -15,8 +15,9 @@ func newSnapshotFetchCommand() *cobra.Command {
 NAME is one that 'drover snapshot list' shows, HOST:NAME or S3:NAME for one copy of it, or "latest", the default.
 
 ` + bundleHelp,
-		Example: "  drover snapshot fetch -i inventory\n  drover snapshot fetch -i inventory etcd-snapshot-server1-1767225600 --out backup.tar.gz",
-		Args:    cobra.MaximumNArgs(1),
+		Example: "  drover snapshot fetch -i inventory\n" +
+			"  drover snapshot fetch -i inventory etcd-snapshot-server1-1767225600 --out backup.tar.gz",
+		Args: cobra.MaximumNArgs(1),
 	}
 	cluster, bundle, output := addClusterFlags(cmd), addBundleFlags(cmd, "snapshots/ in the artifacts folder"), addOutputFlag(cmd)
 	cluster.limit, cluster.outage = addLimitFlag(cmd), true

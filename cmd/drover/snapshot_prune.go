@@ -18,8 +18,9 @@ func newSnapshotPruneCommand() *cobra.Command {
 The name must match whole: "nightly" spares "nightly-full". Given NAMEs, it deletes just those; HOST:NAME or S3:NAME is one copy.
 
 It lists what goes, and asks for the phrase prune:ID. Bundles on this machine are left alone.`,
-		Example: "  drover snapshot prune -i inventory --name nightly --keep 7 --dry-run\n  drover snapshot prune -i inventory on-demand-server1-1767225600",
-		Args:    cobra.ArbitraryArgs,
+		Example: "  drover snapshot prune -i inventory --name nightly --keep 7 --dry-run\n" +
+			"  drover snapshot prune -i inventory on-demand-server1-1767225600",
+		Args: cobra.ArbitraryArgs,
 	}
 	cluster, flags := addClusterFlags(cmd), cmd.Flags()
 	cluster.addRunFlags(cmd)

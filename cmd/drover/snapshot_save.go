@@ -19,7 +19,8 @@ func newSnapshotSaveCommand() *cobra.Command {
 checksum and the token. With --out it also writes a bundle on this machine.
 
 ` + bundleHelp,
-		Example: "  drover snapshot save -i inventory --name before-change\n  drover snapshot save -i inventory --out backups/ --recipients-file keys.txt",
+		Example: "  drover snapshot save -i inventory --name before-change\n" +
+			"  drover snapshot save -i inventory --out backups/ --recipients-file keys.txt",
 	}
 	cluster := addClusterFlags(cmd)
 	cluster.addRunFlags(cmd)

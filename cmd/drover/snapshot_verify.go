@@ -19,8 +19,9 @@ func newSnapshotVerifyCommand() *cobra.Command {
 		Short: "Check a bundle or a snapshot offline, and say what it holds",
 		Long: `Verify reads a bundle, or a plain or zipped RKE2 snapshot, and needs no inventory and no host.
 It checks etcd's own checksum and whether the token fits, and counts the objects. It exits with 1 if a check fails.`,
-		Example: "  drover snapshot verify backup.tar.gz.age --identity key.txt\n  drover snapshot verify on-demand-server1-1767225600.zip --token-file token",
-		Args:    cobra.ExactArgs(1),
+		Example: "  drover snapshot verify backup.tar.gz.age --identity key.txt\n" +
+			"  drover snapshot verify on-demand-server1-1767225600.zip --token-file token",
+		Args: cobra.ExactArgs(1),
 	}
 	flags, output := addSnapshotKeyFlags(cmd), addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -43,7 +44,8 @@ It checks etcd's own checksum and whether the token fits, and counts the objects
 		if err := output.write(cmd.OutOrStdout(), verified); err != nil || verified.TokenFits == nil || *verified.TokenFits {
 			return err
 		}
-		return fmt.Errorf("no token in %s fits\nA snapshot opens only with the server token of its time. 'drover token rotate' keeps earlier ones in credentials/rke2_old_tokens.", flags.tokenFile)
+		return fmt.Errorf("no token in %s fits\nA snapshot opens only with the server token of its time. "+
+			"'drover token rotate' keeps earlier ones in credentials/rke2_old_tokens.", flags.tokenFile)
 	}
 	return cmd
 }

@@ -67,7 +67,8 @@ func translateOffline(cmd *cobra.Command, source *inventoryFlags) (*contract.Tra
 		if slices.ContainsFunc(translation.Of(contract.Refusal), refused) {
 			continue
 		}
-		translation.Findings = append(translation.Findings, contract.Finding{Severity: contract.Warning, Origin: warning.Origin.String(), Reason: warning.Message})
+		translation.Findings = append(translation.Findings,
+			contract.Finding{Severity: contract.Warning, Origin: warning.Origin.String(), Reason: warning.Message})
 	}
 	return translation, nil
 }
@@ -151,7 +152,8 @@ func (v validation) markdown() string {
 	for _, severity := range []contract.Severity{contract.Refusal, contract.Warning} {
 		findings := v.Of(severity)
 		if len(findings) > 0 {
-			head(map[contract.Severity]string{contract.Refusal: "Refusals", contract.Warning: "Warnings"}[severity], "Where", "What", "Why", "Instead")
+			head(map[contract.Severity]string{contract.Refusal: "Refusals", contract.Warning: "Warnings"}[severity],
+				"Where", "What", "Why", "Instead")
 		}
 		for _, f := range findings {
 			row(f.Origin, f.Subject(), f.Reason, f.Instead)

@@ -79,7 +79,8 @@ func addHistory(path string) error {
 		})
 	}
 	// bbolt's own file has spare room at its end, which a snapshot lacks.
-	return errors.Join(err, db.View(func(tx *bbolt.Tx) error { return tx.CopyFile(path+".copy", 0o600) }), db.Close(), os.Rename(path+".copy", path))
+	return errors.Join(err, db.View(func(tx *bbolt.Tx) error { return tx.CopyFile(path+".copy", 0o600) }), db.Close(),
+		os.Rename(path+".copy", path))
 }
 
 func (s site) pushLargeArchive() run {
@@ -96,7 +97,8 @@ func (s site) pushLargeArchive() run {
 	must(s.b, err)
 	sums, err := os.ReadFile(sumFiles[0])
 	must(s.b, err)
-	must(s.b, os.WriteFile(sumFiles[0], bytes.ReplaceAll(sums, fmt.Appendf(nil, "%x", before), fmt.Appendf(nil, "%x", sumOf(s.b, archive))), 0o644))
+	must(s.b, os.WriteFile(sumFiles[0],
+		bytes.ReplaceAll(sums, fmt.Appendf(nil, "%x", before), fmt.Appendf(nil, "%x", sumOf(s.b, archive))), 0o644))
 
 	push := s.drover("converge", "--tags", "download", "-e", "rke2_artifact_dir="+dir)
 	if size := s.Sh("server1", "find "+dataDir+" -name "+filepath.Base(archives[0])+" -printf %s"); size != strconv.Itoa(largeFile) {

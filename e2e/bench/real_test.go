@@ -33,7 +33,8 @@ func BenchmarkRealRKE2(b *testing.B) {
 		return s.drover("converge", "--timings")
 	})
 	ratio := own[0].seconds / starts
-	hold("real RKE2, install, 3 + 1", "1.05 × RKE2's starts", ratio <= 1.05, "%.2f ×: %.0f s, the starts %.0f s", ratio, own[0].seconds, starts)
+	hold("real RKE2, install, 3 + 1", "1.05 × RKE2's starts", ratio <= 1.05, "%.2f ×: %.0f s, the starts %.0f s",
+		ratio, own[0].seconds, starts)
 
 	role := newRoleSite(b, four)
 	if role == nil {

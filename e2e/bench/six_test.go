@@ -44,7 +44,8 @@ func (s site) freshInstalls() {
 	}
 	slices.Sort(ratios)
 	ratio := ratios[len(ratios)/2]
-	hold("fresh install, 3 + 3", "1.15 × RKE2's starts", ratio <= 1.15, "%.2f × (%.2f to %.2f): %s, the starts %s", ratio, ratios[0], ratios[len(ratios)-1], installs, starts)
+	hold("fresh install, 3 + 3", "1.15 × RKE2's starts", ratio <= 1.15, "%.2f × (%.2f to %.2f): %s, the starts %s",
+		ratio, ratios[0], ratios[len(ratios)-1], installs, starts)
 }
 
 // criticalStarts is what no installer can save: the first server's start, and then the other servers' one after

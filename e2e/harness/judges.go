@@ -156,7 +156,8 @@ func (c *Cluster) Invocations(hosts ...string) map[string]string {
 func (c *Cluster) StartTimes(hosts ...string) map[string]int64 {
 	c.t.Helper()
 	times := map[string]int64{}
-	for host, text := range c.onEach(hosts, "systemctl show --value -p ExecMainStartTimestampMonotonic rke2-server rke2-agent | sort -n | tail -n 1") {
+	for host, text := range c.onEach(hosts,
+		"systemctl show --value -p ExecMainStartTimestampMonotonic rke2-server rke2-agent | sort -n | tail -n 1") {
 		micros, err := strconv.ParseInt(text, 10, 64)
 		c.must(err)
 		times[host] = micros
@@ -175,7 +176,8 @@ const packagedManifest = `-path '*/server/manifests/rke2-*' -perm 644`
 func (c *Cluster) Stamps(hosts ...string) map[string]string {
 	c.t.Helper()
 	stamps := map[string]string{}
-	for host, list := range c.onEach(hosts, findDataDir+"find "+installed+` ! -type d ! \( `+packagedManifest+` \) -printf '%p\t%i %C@ %m %s\n' 2>/dev/null; true`) {
+	for host, list := range c.onEach(hosts,
+		findDataDir+"find "+installed+` ! -type d ! \( `+packagedManifest+` \) -printf '%p\t%i %C@ %m %s\n' 2>/dev/null; true`) {
 		for line := range strings.SplitSeq(list, "\n") {
 			path, stamp, _ := strings.Cut(line, "\t")
 			stamps[host+":"+path] = stamp

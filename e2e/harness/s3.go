@@ -40,13 +40,17 @@ func (c *Cluster) StartS3() *S3 {
 	dir := c.t.TempDir()
 	certificate, key, err := lab.SelfSigned()
 	c.must(err)
-	account := fmt.Sprintf(`{"identities": [{"name": "lab", "credentials": [{"accessKey": %q, "secretKey": %q}], "actions": ["Admin"]}]}`, S3AccessKey, S3SecretKey)
+	account := fmt.Sprintf(`{"identities": [{"name": "lab", "credentials": [{"accessKey": %q, "secretKey": %q}], "actions": ["Admin"]}]}`,
+		S3AccessKey, S3SecretKey)
 	for name, content := range map[string][]byte{"s3.json": []byte(account), "tls.crt": certificate, "tls.key": key} {
 		c.must(os.WriteFile(filepath.Join(dir, name), content, 0o600))
 	}
-	c.StartProgram(Options{Env: []string{"TMPDIR=" + dir}}, "sh", "-c", `cd "$0" && exec "$@" >log 2>&1`, dir, weed, "server", "-dir=.", "-ip=127.0.0.1",
-		"-master.peers=none", "-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.port=8090", "-volume.max=32", "-volume.minFreeSpace=0",
-		"-s3", "-s3.ip.bind="+address, "-s3.port=8333", "-s3.port.https=8334", "-s3.port.iceberg=0", "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock",
+	c.StartProgram(Options{Env: []string{"TMPDIR=" + dir}}, "sh", "-c", `cd "$0" && exec "$@" >log 2>&1`, dir, weed,
+		"server", "-dir=.", "-ip=127.0.0.1",
+		"-master.peers=none", "-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.port=8090",
+		"-volume.max=32", "-volume.minFreeSpace=0",
+		"-s3", "-s3.ip.bind="+address, "-s3.port=8333", "-s3.port.https=8334", "-s3.port.iceberg=0", "-s3.localSocket=s3.sock",
+		"-filer.localSocket=filer.sock",
 		"-s3.config=s3.json", "-s3.cert.file=tls.crt", "-s3.key.file=tls.key")
 	s3 := &S3{Endpoint: address + ":8334", PlainEndpoint: address + ":8333", CA: string(certificate)}
 	s3.Client, err = minio.New(s3.PlainEndpoint, &minio.Options{

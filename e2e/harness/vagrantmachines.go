@@ -118,7 +118,8 @@ func (m *vagrantMachines) Do(action Action, host string) error {
 	m.disconnect(host)
 	// Vagrant's own login comes in by another interface than the cluster's, so it works on a machine that is cut off.
 	setLink := func(state string) error {
-		return m.vagrant("ssh", host, "--no-tty", "--command", `sudo ip link set dev "$(sudo ip -o -4 address show to `+m.address(host)+` | cut -d ' ' -f 2)" `+state)
+		return m.vagrant("ssh", host, "--no-tty", "--command",
+			`sudo ip link set dev "$(sudo ip -o -4 address show to `+m.address(host)+` | cut -d ' ' -f 2)" `+state)
 	}
 	switch action {
 	case PowerOff:

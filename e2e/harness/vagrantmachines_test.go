@@ -15,7 +15,8 @@ func TestTheVagrantfileIsValidAndWritesItsInventory(t *testing.T) {
 	if err := m.vagrant("validate", "--ignore-provider"); err != nil {
 		t.Fatal(err)
 	}
-	want := []Host{{"server1", "192.168.57.11"}, {"server2", "192.168.57.12"}, {"agent1", "192.168.57.61"}, {"etcd1", "192.168.57.111"}, {"spare1", "192.168.57.161"}}
+	want := []Host{{"server1", "192.168.57.11"}, {"server2", "192.168.57.12"}, {"agent1", "192.168.57.61"}, {"etcd1", "192.168.57.111"},
+		{"spare1", "192.168.57.161"}}
 	if err := m.readHosts(); err != nil || !slices.Equal(m.Hosts(), want) {
 		t.Errorf("the hosts are %v: %v", m.Hosts(), err)
 	}

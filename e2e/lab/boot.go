@@ -48,7 +48,8 @@ type mount struct {
 // overlay lays a folder of the node's disk over the same of the layer and the base tree.
 // A volatile overlay ignores fsync, which is safe while the kernel lives, and wants a new work folder.
 func overlay(dir string) mount {
-	options := fmt.Sprintf("lowerdir=/run/layer%[1]s:/run/base%[1]s,upperdir=%[2]s/disk%[1]s,workdir=%[2]s/work,index=off,volatile", dir, volume)
+	options := fmt.Sprintf("lowerdir=/run/layer%[1]s:/run/base%[1]s,upperdir=%[2]s/disk%[1]s,workdir=%[2]s/work,index=off,volatile",
+		dir, volume)
 	return mount{source: "overlay", target: "root" + dir, kind: "overlay", options: options}
 }
 

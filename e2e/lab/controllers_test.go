@@ -32,7 +32,9 @@ func TestWhereALabGetsItsControllers(t *testing.T) {
 		},
 		"v1, below the caller's own groups": {
 			membership: hybrid, controllers: true,
-			files: map[string]string{"systemd/x": "", "pids/x": "", "freezer/x": "", "devices/x": "", "memory/job/x": "", "cpu,cpuacct/x": "", "cpuset/x": ""},
+			files: map[string]string{
+				"systemd/x": "", "pids/x": "", "freezer/x": "", "devices/x": "", "memory/job/x": "", "cpu,cpuacct/x": "", "cpuset/x": "",
+			},
 			want: Cgroups{Unified: "lab", Caller: ".", V1: []string{
 				"systemd/lab", "pids/lab", "freezer/lab", "devices/lab", "memory/job/lab", "cpu,cpuacct/lab", "cpuset/lab",
 			}},

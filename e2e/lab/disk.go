@@ -28,7 +28,8 @@ func (l *Lab) makeImage(node Node) error {
 		return err
 	}
 	// Without blocks reserved for root, the disk is full for all at once.
-	if err := run("mkfs.ext4", "-q", "-m", "0", "-N", "262144", "-O", "^has_journal,^resize_inode", "-E", "nodiscard", "-d", blank, file, imageSize); err != nil {
+	if err := run("mkfs.ext4", "-q", "-m", "0", "-N", "262144", "-O", "^has_journal,^resize_inode", "-E", "nodiscard", "-d",
+		blank, file, imageSize); err != nil {
 		return err
 	}
 	return os.RemoveAll(filepath.Join(blank, "disk"))
@@ -62,7 +63,8 @@ func (l *Lab) ballast(node Node) (string, error) {
 	return filepath.Join(folder, volume, "ballast"), nil
 }
 
-// Fill takes all of a node's free space but for leave bytes, until Free. It only allocates blocks and writes none, so the image stays sparse.
+// Fill takes all of a node's free space but for leave bytes, until Free.
+// It only allocates blocks and writes none, so the image stays sparse.
 func (l *Lab) Fill(node Node, leave int64) error {
 	path, err := l.ballast(node)
 	if err != nil {

@@ -36,7 +36,8 @@ func kubernetesBinaries(version string, progress io.Writer) (string, error) {
 func installFromCondaForge(dir string, programs []string, packages ...string) error {
 	prefix := filepath.Join(dir, "conda")
 	defer os.RemoveAll(prefix)
-	err := run("micromamba", append([]string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}, packages...)...)
+	err := run("micromamba",
+		append([]string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}, packages...)...)
 	if err != nil {
 		return err
 	}

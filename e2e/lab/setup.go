@@ -108,7 +108,9 @@ func installTools(progress io.Writer) error {
 	}
 	fmt.Fprintln(progress, "lab: installing with apt-get:", strings.Join(missing, " "))
 	updateErr := aptUpdate()
-	install := []string{"DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "-y", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300"}
+	install := []string{
+		"DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "-y", "--no-install-recommends", "-o", "DPkg::Lock::Timeout=300",
+	}
 	if err := run("env", append(install, missing...)...); err != nil {
 		return errors.Join(updateErr, err)
 	}

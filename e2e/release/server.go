@@ -107,10 +107,11 @@ func (s *server) asset(w http.ResponseWriter, r *http.Request) {
 func WithImageLists(releases http.Handler, images map[string][]string) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", releases)
-	mux.HandleFunc("GET "+DownloadPath+"/{version}/rke2-images-all.linux-"+runtime.GOARCH+".txt", func(w http.ResponseWriter, r *http.Request) {
-		for _, image := range images[r.PathValue("version")] {
-			fmt.Fprintln(w, "docker.io/"+image)
-		}
-	})
+	mux.HandleFunc("GET "+DownloadPath+"/{version}/rke2-images-all.linux-"+runtime.GOARCH+".txt",
+		func(w http.ResponseWriter, r *http.Request) {
+			for _, image := range images[r.PathValue("version")] {
+				fmt.Fprintln(w, "docker.io/"+image)
+			}
+		})
 	return mux
 }

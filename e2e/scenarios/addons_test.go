@@ -52,7 +52,8 @@ spec:
   group: argoproj.io
   scope: Namespaced
   names: {kind: Application, plural: applications}
-  versions: [{name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
+  versions: [{name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object,
+    x-kubernetes-preserve-unknown-fields: true}}}]
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -140,7 +141,8 @@ func TestAddons(t *testing.T) {
 		c.Kubectl("-n", "shop", "set", "image", "deploy/shop", "shop=busybox:2")
 		c.Kubectl("-n", "shop", "patch", "secret/login", "-p", `{"stringData": {"word": "other"}}`)
 		c.Kubectl("-n", "shop", "delete", "cm/extra")
-		says(t, c.DroverExits(2, "addons", "plan", "--detailed-exitcode"), "heal Deployment shop/shop", "image: busybox:2", "heal Secret shop/login", "heal ConfigMap shop/extra")
+		says(t, c.DroverExits(2, "addons", "plan", "--detailed-exitcode"), "heal Deployment shop/shop", "image: busybox:2",
+			"heal Secret shop/login", "heal ConfigMap shop/extra")
 		expectField(t, c, "busybox:2", ".spec.template.spec.containers[0].image", "-n", "shop", "deploy/shop")
 		c.DroverExits(0, "addons", "converge")
 		expectField(t, c, "busybox:1", ".spec.template.spec.containers[0].image", "-n", "shop", "deploy/shop")
@@ -166,14 +168,16 @@ func TestAddons(t *testing.T) {
 
 	c.Step("a dropped object needs its gate, and new values reach the release", func(t *testing.T, c *harness.Cluster) {
 		repo.write(t, "shop.yaml", addonShop)
-		repo.list(repo.shop(), repo.argo("blue"), harness.Vars{"name": "dns", "chart_config": "rke2-coredns", "values": harness.Vars{"replicaCount": 3}})
+		repo.list(repo.shop(), repo.argo("blue"),
+			harness.Vars{"name": "dns", "chart_config": "rke2-coredns", "values": harness.Vars{"replicaCount": 3}})
 		says(t, c.DroverExits(0, "addons", "plan", "-o", "markdown"), "| delete | ConfigMap shop/extra", "-    colour: red", "+    colour: blue")
 		c.DroverExits(4, "addons", "converge")
 		expectField(t, c, "b", ".data.a", "-n", "shop", "cm/extra")
 		c.DroverExits(0, "addons", "converge", "--confirm", "prune:shop")
 		expectField(t, c, "", ".data.a", "-n", "shop", "cm/extra")
 		expectField(t, c, "blue", ".data.colour", "-n", "argocd", "cm/argocd-cm")
-		mustContain(t, c.Kubectl("-n", "kube-system", "get", "helmchartconfig/rke2-coredns", "-o", "jsonpath={.spec.valuesContent}"), "replicaCount: 3", "321Mi")
+		mustContain(t, c.Kubectl("-n", "kube-system", "get", "helmchartconfig/rke2-coredns", "-o", "jsonpath={.spec.valuesContent}"),
+			"replicaCount: 3", "321Mi")
 		c.Kubectl("-n", "kube-system", "get", "secret/sh.helm.release.v1.rke2-coredns.v2")
 	})
 
@@ -229,7 +233,8 @@ func TestAddons(t *testing.T) {
 		})
 		first.Signal(os.Interrupt)
 		first.Wait()
-		says(t, c.DroverExits(1, "addons", "converge", "lost", "--wait-timeout", "4s"), "kube-system/helm-install-lost is in CrashLoopBackOff", "charts.invalid")
+		says(t, c.DroverExits(1, "addons", "converge", "lost", "--wait-timeout", "4s"),
+			"kube-system/helm-install-lost is in CrashLoopBackOff", "charts.invalid")
 		c.DroverExits(0, "addons", "prune", "lost", "--confirm", "prune:lost")
 		expectField(t, c, "", ".metadata.name", "-n", "kube-system", "helmchart/lost")
 		// By now an uninstall would long have run.

@@ -12,8 +12,9 @@ import (
 const (
 	handToken        = "marker-token-of-the-hand-built-cluster"
 	registryPassword = "marker-registry-password"
-	handRegistries   = "mirrors:\n  docker.io:\n    endpoint: [https://mirror.example]\nconfigs:\n  mirror.example:\n    auth: {username: u, password: " + registryPassword + "}\n"
-	handChartConfig  = `apiVersion: helm.cattle.io/v1
+	handRegistries   = "mirrors:\n  docker.io:\n    endpoint: [https://mirror.example]\nconfigs:\n  mirror.example:\n" +
+		"    auth: {username: u, password: " + registryPassword + "}\n"
+	handChartConfig = `apiVersion: helm.cattle.io/v1
 kind: HelmChartConfig
 metadata: {name: rke2-coredns, namespace: kube-system}
 spec: {valuesContent: "replicaCount: 3"}
@@ -35,12 +36,15 @@ func buildByHand(_ *testing.T, c *harness.Cluster) {
 		c.WriteFile(host, "/etc/rancher/rke2/registries.yaml", handRegistries)
 	}
 	c.WriteFile("server1", "/etc/rancher/rke2/token", handToken+"\n")
-	c.WriteFile("server1", configPath, cniByHand(c)+"token-file: /etc/rancher/rke2/token\ntls-san: [k8s.example.org]\nwrite-kubeconfig-mode: \"0640\"\nkubelet-arg: [--max-pods=200]\n")
-	c.WriteFile("server1", configPath+".d/10-site.yaml", "kubelet-arg+: [image-gc-high-threshold=90]\netcd-snapshot-retention: 9\ndisable: [rke2-snapshot-controller, rke2-snapshot-controller-crd]\n")
+	c.WriteFile("server1", configPath, cniByHand(c)+"token-file: /etc/rancher/rke2/token\ntls-san: [k8s.example.org]\n"+
+		"write-kubeconfig-mode: \"0640\"\nkubelet-arg: [--max-pods=200]\n")
+	c.WriteFile("server1", configPath+".d/10-site.yaml", "kubelet-arg+: [image-gc-high-threshold=90]\netcd-snapshot-retention: 9\n"+
+		"disable: [rke2-snapshot-controller, rke2-snapshot-controller-crd]\n")
 	c.WriteFile("server1", dataDir+"/server/manifests/dns-values.yaml", handChartConfig)
 	c.Sh("server1", "systemctl enable -q --now rke2-server")
 	c.WriteFile("agent1", configPath, "node-name: worker-a\nnode-label: [rack=r7]\nnode-taint: [gpu=true:NoSchedule]\n")
-	c.WriteFile("agent1", configPath+".d/10-join.yaml", "server: https://"+c.Address("server1")+":9345\ntoken: "+c.Sh("server1", "cat "+dataDir+"/server/node-token")+"\n")
+	c.WriteFile("agent1", configPath+".d/10-join.yaml",
+		"server: https://"+c.Address("server1")+":9345\ntoken: "+c.Sh("server1", "cat "+dataDir+"/server/node-token")+"\n")
 	c.Sh("agent1", "systemctl enable -q --now rke2-agent")
 	c.AwaitReadyNodes("server1", "worker-a")
 }
@@ -68,7 +72,8 @@ func TestAdopt(t *testing.T) {
 	c.Step("it is built by hand", buildByHand)
 	// A chart that was uninstalled and installed again would have another UID.
 	identity := func(c *harness.Cluster) string {
-		return c.Kubectl("get", "nodes,helmcharts,helmchartconfigs", "-A", "-o", `jsonpath={range .items[*]}{.metadata.name} {.metadata.uid} {.spec.valuesContent}{"\n"}{end}`) +
+		return c.Kubectl("get", "nodes,helmcharts,helmchartconfigs", "-A", "-o",
+			`jsonpath={range .items[*]}{.metadata.name} {.metadata.uid} {.spec.valuesContent}{"\n"}{end}`) +
 			c.Sh("server1", "cat "+dataDir+"/server/token "+dataDir+"/server/db/etcd/name")
 	}
 	var before, output string
@@ -96,7 +101,8 @@ func TestAdopt(t *testing.T) {
 		mustContain(t, runningArgs(c, "server1"), "proxy-mode=iptables", "ingress-nginx", c.CNI("canal"), "k8s.example.org", "0640",
 			"max-pods=200", "image-gc-high-threshold=90", `"--etcd-snapshot-retention","9"`)
 		mustContain(t, runningArgs(c, "worker-a"), "rack=r7", "gpu=true:NoSchedule")
-		mustContain(t, c.Sh("agent1", "cat /etc/rancher/rke2/registries.yaml "+configPath+".before-drover "+configPath+".d/10-join.yaml.before-drover"),
+		mustContain(t, c.Sh("agent1",
+			"cat /etc/rancher/rke2/registries.yaml "+configPath+".before-drover "+configPath+".d/10-join.yaml.before-drover"),
 			registryPassword, "node-label: [rack=r7]", "token: K10")
 		if strings.Contains(output, handToken) || strings.Contains(output, registryPassword) {
 			t.Errorf("a secret was printed:\n%s", output)

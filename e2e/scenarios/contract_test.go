@@ -47,7 +47,8 @@ func TestContractSettingsReachTheAPIServer(t *testing.T) {
 	})
 	c.Step("admission, and the scheduler's second profile", func(t *testing.T, c *harness.Cluster) {
 		c.Eventually("the default service account", func() error { _, err := c.TryKubectl("", "get", "serviceaccount", "default"); return err })
-		if _, err := c.TryKubectl("", "run", "root", "--image=example:1", "--privileged"); err == nil || !strings.Contains(err.Error(), `violates PodSecurity "baseline:`+harness.Stable[:len("v1.34")]) {
+		if _, err := c.TryKubectl("", "run", "root", "--image=example:1", "--privileged"); err == nil ||
+			!strings.Contains(err.Error(), `violates PodSecurity "baseline:`+harness.Stable[:len("v1.34")]) {
 			t.Errorf("a privileged pod: %v", err)
 		}
 		mustContain(t, c.Kubectl("run", "plain", "--image=example:1", `--overrides={"spec":{"schedulerName":"second"}}`,
@@ -68,7 +69,8 @@ func TestContractSettingsReachTheAPIServer(t *testing.T) {
 				Level, Verb   string
 				RequestObject any
 			}
-			if err := json.Unmarshal([]byte(line), &record); err != nil || record.Level != "Metadata" || record.Verb != "create" || record.RequestObject != nil {
+			if err := json.Unmarshal([]byte(line), &record); err != nil || record.Level != "Metadata" || record.Verb != "create" ||
+				record.RequestObject != nil {
 				return fmt.Errorf("the record is %q", line)
 			}
 			return nil

@@ -12,7 +12,8 @@ func TestConvergeExternalDatastore(t *testing.T) {
 	c := harness.Start(t, harness.Shape{Servers: 2, Spare: 1})
 	c.Lab() // only the lab's hosts have an etcd to run by hand
 	endpoint := "http://" + c.Address("spare1") + ":2379"
-	c.Sh("spare1", "systemd-run -q /usr/lib/lab/images/runtime/etcd --data-dir /var/lib/store --listen-client-urls "+endpoint+" --advertise-client-urls "+endpoint)
+	c.Sh("spare1", "systemd-run -q /usr/lib/lab/images/runtime/etcd --data-dir /var/lib/store --listen-client-urls "+endpoint+
+		" --advertise-client-urls "+endpoint)
 	servers := []string{"server1", "server2"}
 	for _, server := range servers {
 		c.SetGroups(server, "kube_control_plane", "kube_node")

@@ -39,7 +39,8 @@ func TestConvergeOneNode(t *testing.T) {
 	})
 	c.Step("a start that hangs fails at the deadline, and a second Ctrl-C stops at once", func(t *testing.T, c *harness.Cluster) {
 		c.SetGroups("spare1", "kube_node")
-		c.WriteFile("spare1", "/run/systemd/system/rke2-agent.service.d/hang.conf", "[Service]\nExecStart=\nExecStart=/bin/sh -c 'echo going nowhere; exec sleep 1d'\n")
+		c.WriteFile("spare1", "/run/systemd/system/rke2-agent.service.d/hang.conf",
+			"[Service]\nExecStart=\nExecStart=/bin/sh -c 'echo going nowhere; exec sleep 1d'\n")
 		mustContain(t, c.DroverExits(1, "converge", "--wait-timeout", "2s").Stderr, "gave up after 2s", "going nowhere")
 		run := c.StartDrover(harness.Options{}, "converge", "-e", "kubelet_max_pods=99", "--limit", "spare1")
 		run.WaitFor("spare1: join")

@@ -37,7 +37,8 @@ func TestConvergeSplitRoles(t *testing.T) {
 	c.Sh("etcd2", "systemctl start rke2-server")
 	c.DroverExits(0, "converge")
 	// The lab's nodes share one clock.
-	settled := c.Sh("etcd2", "journalctl -q -o short-unix -u rke2-server | grep 'Pod for etcd' | tail -n 1 | grep 'is synced' | cut -d ' ' -f 1")
+	settled := c.Sh("etcd2",
+		"journalctl -q -o short-unix -u rke2-server | grep 'Pod for etcd' | tail -n 1 | grep 'is synced' | cut -d ' ' -f 1")
 	stopped := c.Sh("etcd1", "journalctl -q -o short-unix -u rke2-server | grep 'systemd.*Stopping' | cut -d ' ' -f 1")
 	if settled == "" || stopped < settled {
 		t.Errorf("etcd1 was stopped at %s, and etcd2 settled at %q", stopped, settled)

@@ -73,7 +73,8 @@ func TestConvergeStacked(t *testing.T) {
 		hashes := c.CAHashes("server2", "server3")
 		c.Do(harness.Wipe, "server1")
 		untouched(t, c, func() { mustContain(t, c.DroverExits(1, "converge").Stderr, "drover node replace server1") }, "server1")
-		if now := c.CAHashes(threeServers...); now["server1"] != "" || now["server2"] != hashes["server2"] || now["server3"] != hashes["server2"] {
+		if now := c.CAHashes(threeServers...); now["server1"] != "" || now["server2"] != hashes["server2"] ||
+			now["server3"] != hashes["server2"] {
 			t.Errorf("the CAs were %v and are %v", hashes, now)
 		}
 		if err := harness.Exactly(threeServers...)(c.Voters("server2")); err != nil {
@@ -103,7 +104,8 @@ func planOnBlankHosts(t *testing.T, c *harness.Cluster) {
 		mustContain(t, c.DroverExits(0, "plan", "-o", "dot").Stdout, `"join:server2" -> "check:server3"`)
 		mustContain(t, c.DroverExits(0, "plan", "-o", "markdown").Stdout, "```diff")
 		var plan struct{ Tasks []struct{ ID string } }
-		if err := json.Unmarshal([]byte(c.DroverExits(0, "converge", "--dry-run", "-o", "json").Stdout), &plan); err != nil || len(plan.Tasks) == 0 {
+		if err := json.Unmarshal([]byte(c.DroverExits(0, "converge", "--dry-run", "-o", "json").Stdout), &plan); err != nil ||
+			len(plan.Tasks) == 0 {
 			t.Errorf("the plan has %d tasks: %v", len(plan.Tasks), err)
 		}
 	})

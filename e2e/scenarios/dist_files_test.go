@@ -76,7 +76,8 @@ func TestDistFiles(t *testing.T) {
 		}
 		t.Run("deb "+arch, func(t *testing.T) {
 			root := t.TempDir()
-			if got := onThisMachine(t, root, `dpkg-deb --extract "$1" . && dpkg-deb --field "$1" Architecture`, distFile(t, "*_"+arch+".deb")); got != arch {
+			if got := onThisMachine(t, root, `dpkg-deb --extract "$1" . && dpkg-deb --field "$1" Architecture`,
+				distFile(t, "*_"+arch+".deb")); got != arch {
 				t.Errorf("the package is for %s", got)
 			}
 			checkInstalled(t, root, arch, "vendor-completions")

@@ -16,7 +16,8 @@ func TestDistInstalls(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Shape{Servers: 1, Agents: 1, Spare: 1})
 	// The lab's hosts and logins take the place of the sample's.
-	initRepository := `drover init "$(mktemp -d)/cluster" >files && cd "$(dirname "$(head -n 1 files)")" && cp -R ` + harness.Quote(c.Inventory()) + ` . && `
+	initRepository := `drover init "$(mktemp -d)/cluster" >files && cd "$(dirname "$(head -n 1 files)")" && cp -R ` +
+		harness.Quote(c.Inventory()) + ` . && `
 	converged := func(c *harness.Cluster) {
 		c.AwaitReadyNodes("server1", "agent1")
 		c.Do(harness.Wipe, "server1", "agent1")

@@ -53,7 +53,8 @@ type planting struct{ documents, findings []string }
 
 func (p *planting) add(apiVersion, kind, place, rest string) {
 	namespace, name, _ := strings.Cut(place, "/")
-	p.documents = append(p.documents, fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {namespace: '%s', name: %s}, %s}\n", apiVersion, kind, namespace, name, rest))
+	p.documents = append(p.documents, fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {namespace: '%s', name: %s}, %s}\n",
+		apiVersion, kind, namespace, name, rest))
 }
 
 func (p *planting) expect(code, kind, place string) {
@@ -68,13 +69,15 @@ func (p *planting) apply(c *harness.Cluster) {
 }
 
 func readyStatus(ready bool, reason, message string) string {
-	return fmt.Sprintf("status: {conditions: [{type: Ready, status: '%s', reason: %s, message: %q}]}", map[bool]string{true: "True", false: "False"}[ready], reason, message)
+	return fmt.Sprintf("status: {conditions: [{type: Ready, status: '%s', reason: %s, message: %q}]}",
+		map[bool]string{true: "True", false: "False"}[ready], reason, message)
 }
 
 func (p *planting) warn(kind, place, message string) {
 	namespace, name, _ := strings.Cut(place, "/")
-	p.add("v1", "Event", place+".1", fmt.Sprintf("type: Warning, reason: UpdateFailed, lastTimestamp: %q, message: %q, involvedObject: {kind: %s, namespace: %s, name: %s}",
-		time.Now().UTC().Format(time.RFC3339), message, kind, namespace, name))
+	p.add("v1", "Event", place+".1",
+		fmt.Sprintf("type: Warning, reason: UpdateFailed, lastTimestamp: %q, message: %q, involvedObject: {kind: %s, namespace: %s, name: %s}",
+			time.Now().UTC().Format(time.RFC3339), message, kind, namespace, name))
 }
 
 // plantObjects stands in for cert-manager and External Secrets, whose images the lab lacks. It returns the findings to expect.
@@ -88,9 +91,11 @@ func plantObjects(c *harness.Cluster) []string {
 	for _, namespace := range []string{"/eso", "/shop", "/locked"} {
 		p.add("v1", "Namespace", namespace, "spec: {}")
 	}
-	p.documents = append(p.documents, doctorDeployment("eso", "external-secrets", "run", ""), doctorDeployment("shop", "app", "run", "envFrom: [{secretRef: {name: renamed}}]"))
+	p.documents = append(p.documents, doctorDeployment("eso", "external-secrets", "run", ""),
+		doctorDeployment("shop", "app", "run", "envFrom: [{secretRef: {name: renamed}}]"))
 	p.add("rbac.authorization.k8s.io/v1", "RoleBinding", "shop/eso",
-		"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}, subjects: [{kind: ServiceAccount, name: default, namespace: eso}]")
+		"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}, subjects: [{kind: ServiceAccount, name: "+
+			"default, namespace: eso}]")
 	p.apply(c)
 	c.Kubectl("wait", "--for=condition=Established", "--timeout=2m", "crd", "--all")
 	p.addIngresses()
@@ -111,7 +116,8 @@ func (p *planting) addIngresses() {
 	p.add("v1", "Secret", "shop/sound-tls", "stringData: {tls.key: "+plantedSecret+"key}")
 	p.add("cert-manager.io/v1", "ClusterIssuer", "/acme", readyStatus(false, "ErrRegisterACMEAccount", "Failed to register ACME account"))
 	p.add("cert-manager.io/v1", "Certificate", "shop/sound", "spec: {secretName: sound-tls}, "+readyStatus(true, "Ready", ""))
-	p.add("cert-manager.io/v1", "Certificate", "shop/web", "spec: {secretName: web-tls, issuerRef: {kind: ClusterIssuer, name: acme}}, "+readyStatus(false, "DoesNotExist", ""))
+	p.add("cert-manager.io/v1", "Certificate", "shop/web",
+		"spec: {secretName: web-tls, issuerRef: {kind: ClusterIssuer, name: acme}}, "+readyStatus(false, "DoesNotExist", ""))
 	p.expect("certificate-not-ready", "Certificate", "shop/web")
 	for _, i := range []struct{ name, class, service, secret, code string }{
 		{"sound", "nginx", "web", "sound-tls", ""},
@@ -122,7 +128,8 @@ func (p *planting) addIngresses() {
 		{"bare", "nginx", "web", "absent", "ingress-tls-secret-missing"},
 	} {
 		p.add("networking.k8s.io/v1", "Ingress", "shop/"+i.name,
-			fmt.Sprintf("spec: {ingressClassName: %s, defaultBackend: {service: {name: %s, port: {number: 80}}}, tls: [{secretName: %s}]}", i.class, i.service, i.secret))
+			fmt.Sprintf("spec: {ingressClassName: %s, defaultBackend: {service: {name: %s, port: {number: 80}}}, tls: [{secretName: %s}]}",
+				i.class, i.service, i.secret))
 		p.expect(i.code, "Ingress", "shop/"+i.name)
 	}
 }
@@ -157,12 +164,14 @@ func (p *planting) addExternalSecrets() {
 		{place: "shop/storeless", store: "vualt", code: "eso-store-missing"},
 		{place: "shop/abroad", store: "theirs", code: "eso-store-in-other-namespace"},
 		{place: "shop/kindless", store: "shared", code: "eso-store-wrong-kind"},
-		{place: "shop/barred", store: "shared, kind: ClusterSecretStore", event: entry + "denied by spec.condition", code: "eso-store-not-allowed"},
+		{place: "shop/barred", store: "shared, kind: ClusterSecretStore", event: entry + "denied by spec.condition",
+			code: "eso-store-not-allowed"},
 		{place: "shop/renamed", store: "vault", target: "name: other-name", synced: true, code: "eso-target-name"},
 		{place: "shop/merging", store: "vault", target: "creationPolicy: Merge", synced: true, code: "eso-creation-policy"},
 		{place: "shop/keyless", store: "vault", event: entry + "Secret does not exist", code: "eso-remote-key"},
 		{place: "shop/partless", store: "vault", event: entry + "key pw does not exist in secret prod/db", code: "eso-remote-property"},
-		{place: "shop/plain", store: "vault", event: "error processing spec.dataFrom[0].extract, err: unable to unmarshal secret prod/db", code: "eso-extract-not-json"},
+		{place: "shop/plain", store: "vault", event: "error processing spec.dataFrom[0].extract, err: unable to unmarshal secret prod/db",
+			code: "eso-extract-not-json"},
 		{place: "shop/denied", store: "vault", code: "eso-access-denied"},
 		{place: "shop/roleless", store: "aws"},
 		{place: "shop/cut-off", store: "far"},
@@ -175,7 +184,9 @@ func (p *planting) addExternalSecrets() {
 		if es.synced {
 			status = readyStatus(true, "SecretSynced", "secret synced")
 		}
-		p.add(api, "ExternalSecret", es.place, fmt.Sprintf("spec: {secretStoreRef: {name: %s}, target: {%s}, data: [{secretKey: value, remoteRef: {key: prod/db}}]}, %s", es.store, es.target, status))
+		p.add(api, "ExternalSecret", es.place,
+			fmt.Sprintf("spec: {secretStoreRef: {name: %s}, target: {%s}, data: [{secretKey: value, remoteRef: {key: prod/db}}]}, %s",
+				es.store, es.target, status))
 		if es.event != "" {
 			p.warn("ExternalSecret", es.place, es.event)
 		}

@@ -95,9 +95,12 @@ func TestDoctor(t *testing.T) {
 	const podManifests, proxyCertificate = dataDir + "/agent/pod-manifests/", dataDir + "/agent/client-kube-proxy.crt"
 	cni := c.CNI("canal")
 	bundle := filepath.Join(c.Home, "report.tar.gz")
-	c.SetGroupVars("all", harness.Vars{"kube_network_plugin": "canal", "enable_nodelocaldns": false, "rke2_token": plantedSecret + "token", "rke2_registries": harness.Vars{
-		"configs": harness.Vars{"registry.example": harness.Vars{"auth": harness.Vars{"username": "ci", "password": plantedSecret + "registry"}}},
-	}})
+	c.SetGroupVars("all", harness.Vars{"kube_network_plugin": "canal", "enable_nodelocaldns": false, "rke2_token": plantedSecret + "token",
+		"rke2_registries": harness.Vars{
+			"configs": harness.Vars{
+				"registry.example": harness.Vars{"auth": harness.Vars{"username": "ci", "password": plantedSecret + "registry"}},
+			},
+		}})
 
 	c.Step("blank hosts have no cluster, and a new cluster has no finding", func(t *testing.T, c *harness.Cluster) {
 		awaitFindings(c, []string{"no-cluster cluster"})
@@ -113,22 +116,26 @@ func TestDoctor(t *testing.T) {
 		}
 		c.WriteFile("server2", manifests+"lonely.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: lonely}\n")
 		c.WriteFile("server1", dataDir+"/server/db/snapshots/etcd-snapshot-server1-1700000000", "old")
-		c.Sh("server3", "d="+dataDir+"/server/db/snapshots; mkdir -p $d && mount -t tmpfs -o size=1m tmpfs $d && head -c 1048576 /dev/zero >$d/.filler")
+		c.Sh("server3",
+			"d="+dataDir+"/server/db/snapshots; mkdir -p $d && mount -t tmpfs -o size=1m tmpfs $d && head -c 1048576 /dev/zero >$d/.filler")
 		c.Sh("agent1", "date -s '+5 minutes'")
 		c.WriteFile("agent2", proxyCertificate, certificateEndingIn(t, 5*24*time.Hour))
 		c.SetGroups("spare1", "kube_node")
 		objects := plantObjects(c)
-		c.Apply("apiVersion: helm.cattle.io/v1\nkind: HelmChart\nmetadata: {name: lost, namespace: default}\nspec: {repo: 'https://charts.invalid', chart: lost}\n" +
+		c.Apply("apiVersion: helm.cattle.io/v1\nkind: HelmChart\nmetadata: {name: lost, namespace: default}\n" +
+			"spec: {repo: 'https://charts.invalid', chart: lost}\n" +
 			"---\napiVersion: v1\nkind: Node\nmetadata: {name: ghost}\n")
 		c.Kubectl("cordon", "agent3")
 		tellEtcd(c, "cluster/member/add", `{"peerURLs":["https://`+c.Address("spare1")+`:2380"],"isLearner":true}`)
 		c.Sh("server1", `sed -i 's/"version": 1/&, "key_rotation": {"leader": "server1"}/' /var/lib/drover/record.json`)
-		c.Sh("server1", "cat /etc/rancher/node/password >>"+dataDir+"/agent/logs/kubelet.log; echo 'saw "+plantedSecret+"token, "+plantedSecret+"registry and "+plantedSecret+"data' >>"+dataDir+"/agent/logs/kubelet.log")
+		c.Sh("server1", "cat /etc/rancher/node/password >>"+dataDir+"/agent/logs/kubelet.log; echo 'saw "+plantedSecret+"token, "+plantedSecret+
+			"registry and "+plantedSecret+"data' >>"+dataDir+"/agent/logs/kubelet.log")
 		learner := "etcd-learner-stuck " + c.Address("spare1")
 
 		want := slices.Concat(lasting, objects, []string{
 			"addon-failed broken.yaml", "addon-not-ready Deployment default/crasher", "chart-failed HelmChart default/lost", "clock-skew agent1",
-			"host-certificate-expiring agent2", "host-not-joined spare1", "node-without-host ghost", "node-cordoned agent3", learner, "operation-unfinished key rotation",
+			"host-certificate-expiring agent2", "host-not-joined spare1", "node-without-host ghost", "node-cordoned agent3", learner,
+			"operation-unfinished key rotation",
 		})
 		found := awaitFindings(c, want)
 		mustContain(t, found.text("addon-failed broken.yaml"), "Unknown")
@@ -139,7 +146,8 @@ func TestDoctor(t *testing.T) {
 		untouched(t, c, func() { printed = c.DroverExits(1, "doctor", "--bundle", bundle).Output() }, "server1", "agent1")
 		t.Log(printed)
 		content := unpackBundle(t, bundle)
-		mustContain(t, content, "hosts/agent1/rke2-agent.log", "hosts/server2/etcd.log", "pods/eso/", "rke2 is up and running", "saw ********, ******** and ********")
+		mustContain(t, content, "hosts/agent1/rke2-agent.log", "hosts/server2/etcd.log", "pods/eso/", "rke2 is up and running",
+			"saw ********, ******** and ********")
 		for _, secret := range []string{plantedSecret, "PRIVATE KEY", "::server:", c.Sh("server1", "cat /etc/rancher/node/password")} {
 			if at := strings.Index(content+printed, secret); at >= 0 {
 				t.Errorf("a secret is shown: %.200s", (content + printed)[max(0, at-100):])
@@ -156,7 +164,8 @@ func TestDoctor(t *testing.T) {
 		}
 		c.Kubectl("uncordon", "agent3")
 		c.Kubectl("delete", "--wait=false", "node/ghost", "deployment/crasher", "helmchart/lost")
-		c.Kubectl("delete", "--wait=false", "--all-namespaces", "ingresses,certificates,externalsecrets", "--field-selector", "metadata.name!=sound")
+		c.Kubectl("delete", "--wait=false", "--all-namespaces", "ingresses,certificates,externalsecrets",
+			"--field-selector", "metadata.name!=sound")
 	})
 
 	c.Step("faults of agents, the CNI and DNS", func(t *testing.T, c *harness.Cluster) {
@@ -170,9 +179,12 @@ func TestDoctor(t *testing.T) {
 		c.WriteFile("agent2", dropIn, "node-label: [unclosed\n")
 		c.Sh("agent2", "systemctl restart --no-block rke2-agent")
 		c.Sh("agent3", "systemctl kill -s STOP rke2-agent")
-		c.Kubectl("patch", "node", "agent3", "--subresource=status", "-p", `{"status":{"conditions":[{"type":"Ready","status":"False","message":"PLEG is not healthy"}]}}`)
-		lasting = append(lasting, "cni-not-rolled-out CNI "+cni, "dns-not-rolled-out CoreDNS", "eso-controller-down Deployment eso/external-secrets")
-		found := awaitFindings(c, append([]string{"node-password-rejected agent1", "unit-looping agent2", "node-not-ready agent3", "not-examined cluster"}, lasting...))
+		c.Kubectl("patch", "node", "agent3", "--subresource=status", "-p",
+			`{"status":{"conditions":[{"type":"Ready","status":"False","message":"PLEG is not healthy"}]}}`)
+		lasting = append(lasting, "cni-not-rolled-out CNI "+cni, "dns-not-rolled-out CoreDNS",
+			"eso-controller-down Deployment eso/external-secrets")
+		found := awaitFindings(c,
+			append([]string{"node-password-rejected agent1", "unit-looping agent2", "node-not-ready agent3", "not-examined cluster"}, lasting...))
 		mustContain(t, found.text("unit-looping agent2"), "yaml")
 
 		c.Kubectl("delete", "challenge", "-n", "shop", "unreadable")
@@ -180,13 +192,15 @@ func TestDoctor(t *testing.T) {
 		c.Sh("agent1", "timeout 100 systemctl start rke2-agent && rm /etc/rancher/node/password")
 		c.WriteFile("agent2", "/etc/systemd/system/rke2-agent.service.d/fault.conf", "[Service]\nRestart=no\n")
 		c.Sh("agent2", "systemctl daemon-reload; systemctl restart --no-block rke2-agent")
-		c.Sh("agent2", fetchTarball(harness.Older)+" | tar -xzC /tmp bin/rke2 && mv /tmp/bin/rke2 /usr/local/bin/.new && mv /usr/local/bin/.new /usr/local/bin/rke2")
+		c.Sh("agent2", fetchTarball(harness.Older)+
+			" | tar -xzC /tmp bin/rke2 && mv /tmp/bin/rke2 /usr/local/bin/.new && mv /usr/local/bin/.new /usr/local/bin/rke2")
 		c.WriteFile("agent3", dropIn, "token: wrong\n")
 		c.Sh("agent3", "systemctl kill -s CONT rke2-agent; systemctl restart --no-block rke2-agent")
 		c.SetGroups("server3")
 		found = awaitFindings(c, []string{
 			"host-identity-lost agent1", "unit-failed agent2", "unit-starting agent3", "etcd-member-without-host server3", "version-skew cluster",
-			"manifests-differ lonely.yaml", "no-recent-snapshot etcd", "cni-not-rolled-out CNI " + cni, "dns-not-rolled-out CoreDNS", "eso-controller-down Deployment eso/external-secrets",
+			"manifests-differ lonely.yaml", "no-recent-snapshot etcd", "cni-not-rolled-out CNI " + cni, "dns-not-rolled-out CoreDNS",
+			"eso-controller-down Deployment eso/external-secrets",
 		})
 		mustContain(t, found["etcd-member-without-host server3"].Next.Command, "drover node remove server3 --dead -i ")
 		c.SetGroups("server3", "kube_control_plane", "etcd")
@@ -213,7 +227,8 @@ func TestDoctor(t *testing.T) {
 		c.WriteFile("agent3", proxyCertificate, certificateEndingIn(t, -time.Hour))
 		c.WriteFile("agent3", dataDir+"/agent/server-ca.crt", certificateEndingIn(t, time.Hour))
 		found := awaitFindings(c, []string{
-			"host-unreachable server2", "host-unreachable server3", "etcd-quorum-lost etcd", "unit-stopped agent2", "host-certificate-expired agent3",
+			"host-unreachable server2", "host-unreachable server3", "etcd-quorum-lost etcd", "unit-stopped agent2",
+			"host-certificate-expired agent3",
 			"cluster-split inventory", "version-skew cluster", "no-recent-snapshot etcd",
 		}, "--limit", "agent2,agent3", "--bundle", bundle)
 		mustContain(t, found.text("etcd-quorum-lost etcd"), "drover recover")

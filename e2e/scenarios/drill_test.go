@@ -44,7 +44,8 @@ func TestDrill(t *testing.T) {
 			Recovery float64 `json:"recovery_seconds"`
 			Checks   []struct{ Name string }
 		}
-		if err := json.Unmarshal([]byte(c.DroverExits(0, confirmed(c, "drill", "snapshot", "drill", "-o", "json", "--junit", junit)...).Stdout), &report); err != nil {
+		if err := json.Unmarshal([]byte(c.DroverExits(0, confirmed(c, "drill", "snapshot", "drill", "-o", "json", "--junit", junit)...).Stdout),
+			&report); err != nil {
 			t.Fatal(err)
 		}
 		var suites struct {
@@ -86,15 +87,18 @@ func TestDrill(t *testing.T) {
 		})
 		mustContain(t, c.DroverExits(0, append(drill, "--keep")...).Stdout, "the API serves the secrets", "the drill passed")
 		hasJustNotes(t, c, "before")
-		c.Sh("spare1", "! pgrep -f '^[^ ]*kube-(scheduler|controller)' && ! grep -r etcd-s3 /etc/rancher/rke2 && ! grep -rl kube-vip "+dataDir+"/server/manifests")
+		c.Sh("spare1", "! pgrep -f '^[^ ]*kube-(scheduler|controller)' && ! grep -r etcd-s3 /etc/rancher/rke2 && ! grep -rl kube-vip "+
+			dataDir+"/server/manifests")
 		c.Sh("spare1", "! ip route get "+c.Address("server1")+" && ! curl -m 2 "+c.Address("spare2")+":8443")
 		mustContain(t, c.Kubectl("get", "nodes", "-o", "name"), "node/drover-drill-", "node/server1")
 		c.Eventually("the copy has tried the webhook", func() error {
-			return harness.Exactly("tried")(strings.Fields(c.Sh("spare1", "if grep -qs planted.example.com /var/log/containers/kube-apiserver*; then echo tried; fi")), nil)
+			return harness.Exactly("tried")(strings.Fields(c.Sh("spare1",
+				"if grep -qs planted.example.com /var/log/containers/kube-apiserver*; then echo tried; fi")), nil)
 		})
 		refused(t, c, []string{"converge"}, "inert copy")
 
-		mustContain(t, c.DroverExits(0, append(drill, "-o", "junit")...).Stdout, `name="an earlier copy is wiped"`, `name="the copy is wiped"`, `failures="0"`)
+		mustContain(t, c.DroverExits(0, append(drill, "-o", "junit")...).Stdout, `name="an earlier copy is wiped"`,
+			`name="the copy is wiped"`, `failures="0"`)
 		c.Sh("spare1", "test ! -e "+dataDir+" && test ! -e /var/lib/drover && ! pgrep -x etcd")
 		if heard("spare1") {
 			t.Error("the copy has reached the listener")

@@ -46,7 +46,8 @@ const mockSELinux = `set -e
 mkdir -p /run/fs/cgroup /run/fs/selinux /etc/selinux /etc/fapolicyd/rules.d /usr/share/selinux/packages
 echo 1 >/run/fs/selinux/enforce && echo SELINUX=enforcing >/etc/selinux/config && touch /usr/share/selinux/packages/rke2.pp
 mount --make-rprivate /sys && mount --rbind /sys/fs/cgroup /run/fs/cgroup && mount --rbind /run/fs /sys/fs
-for tool in restorecon fagenrules; do printf '#!/bin/sh\necho "$0 $*" >>/var/log/mock-calls\n' >/usr/sbin/$tool; chmod +x /usr/sbin/$tool; done
+for tool in restorecon fagenrules; do
+printf '#!/bin/sh\necho "$0 $*" >>/var/log/mock-calls\n' >/usr/sbin/$tool; chmod +x /usr/sbin/$tool; done
 systemd-run -q --unit=fapolicyd sleep 1d`
 
 // TestInstallAirGap builds a hardened cluster from a folder, on hosts with a read-only /usr/local and a data disk.
@@ -74,9 +75,11 @@ func TestInstallAirGap(t *testing.T) {
 	}
 
 	c.Step("download fetches just what the inventory needs, through passing faults", func(t *testing.T, c *harness.Cluster) {
-		c.SetFaults(release.Fault{Kind: release.Truncate, Match: "rke2.linux", Count: 1}, release.Fault{Kind: release.Corrupt, Match: cni, Count: 1})
+		c.SetFaults(release.Fault{Kind: release.Truncate, Match: "rke2.linux", Count: 1},
+			release.Fault{Kind: release.Corrupt, Match: cni, Count: 1})
 		result := c.DroverExits(0, "release", "download", dir, "-e", "retry_stagger=0",
-			"-e", `{"kube_vip_enabled": true, "kube_vip_controlplane_enabled": true, "kube_vip_arp_enabled": true, "kube_proxy_strict_arp": true, "kube_vip_address": "172.30.9.9"}`)
+			"-e", `{"kube_vip_enabled": true, "kube_vip_controlplane_enabled": true, "kube_vip_arp_enabled": true, "kube_proxy_strict_arp": `+
+				`true, "kube_vip_address": "172.30.9.9"}`)
 		mustContain(t, result.Stdout, "do not cover", "kube-vip/kube-vip:")
 		entries, err := os.ReadDir(files)
 		var names []string
@@ -92,7 +95,9 @@ func TestInstallAirGap(t *testing.T) {
 		untouched(t, c, func() {
 			refused(t, c, []string{"converge"}, cni+" is missing", "core.linux-amd64.tar.zst is corrupt", "drover release download")
 		})
-		if again := tarballRequests(requestsDuring(c, func() { c.DroverExits(0, "release", "download", dir, "--arch", "amd64") })); len(again) > 0 {
+		if again := tarballRequests(requestsDuring(c, func() {
+			c.DroverExits(0, "release", "download", dir, "--arch", "amd64")
+		})); len(again) > 0 {
 			t.Errorf("the tarball was fetched again: %v", again)
 		}
 	})
@@ -134,7 +139,9 @@ func TestInstallStaging(t *testing.T) {
 	c.SetGroupVars("all", harness.Vars{"retry_stagger": 0})
 	// stage returns the requests for tarballs, and the name of the file that each host has staged.
 	stage := func(c *harness.Cluster, flags ...string) (requests, staged []string) {
-		requests = tarballRequests(requestsDuring(c, func() { c.DroverExits(0, append([]string{"converge", "--tags", "download"}, flags...)...) }))
+		requests = tarballRequests(requestsDuring(c, func() {
+			c.DroverExits(0, append([]string{"converge", "--tags", "download"}, flags...)...)
+		}))
 		for _, host := range c.Hosts() {
 			staged = append(staged, c.Sh(host, "! test -e /usr/local/bin/rke2 && find "+stagedDir+" -type f -printf '%f\\n' && rm -r "+stagedDir))
 		}
@@ -153,7 +160,8 @@ func TestInstallStaging(t *testing.T) {
 	}
 
 	c.Step("hosts retry after passing faults", func(t *testing.T, c *harness.Cluster) {
-		c.SetFaults(release.Fault{Kind: release.Fail, Match: ".tar.gz", Count: 1}, release.Fault{Kind: release.Truncate, Match: ".tar.gz", Count: 1})
+		c.SetFaults(release.Fault{Kind: release.Fail, Match: ".tar.gz", Count: 1},
+			release.Fault{Kind: release.Truncate, Match: ".tar.gz", Count: 1})
 		requests, staged := stage(c)
 		if wantStaged(t, staged, "amd64", "amd64"); len(requests) != 4 {
 			t.Errorf("want two good and two bad requests, got %v", requests)
@@ -191,7 +199,8 @@ func TestInstallStaging(t *testing.T) {
 			c.WriteInventoryFile("group_vars/all/release.yml", c.DroverExits(0, "release", "pin").Stdout)
 		}
 		other := []string{"-e", "rke2_version=" + harness.Older, "-e", "download_retries=0"}
-		mustContain(t, c.DroverExits(1, append([]string{"converge", "--tags", "download", "--limit", "server1"}, other...)...).Stderr, "rke2_checksums")
+		mustContain(t, c.DroverExits(1, append([]string{"converge", "--tags", "download", "--limit", "server1"}, other...)...).Stderr,
+			"rke2_checksums")
 		c.Sh("server1", `test -z "$(find `+stagedDir+` -type f)"`)
 		refused(t, c, append([]string{"release", "download", "releases"}, other...), "drover release pin")
 	})

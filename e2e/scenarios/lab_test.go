@@ -83,7 +83,8 @@ func labReleases(t *testing.T, c *harness.Cluster) {
 	const site = "http://" + lab.ReleaseAddress
 	fetch := `cd /var/tmp && arch=$(dpkg --print-architecture) && for f in sha256sum-$arch.txt rke2.linux-$arch.tar.gz; do
 curl -fsSLO ` + mirror + "/" + url.QueryEscape(harness.Older) + `/$f || exit; done; sha256sum --ignore-missing -c sha256sum-$arch.txt`
-	if got := c.Sh("server1", "curl -fsSL -o /dev/null -w '%{url_effective}' "+site+release.ChannelsPath+"/stable"); !strings.HasSuffix(got, "/"+harness.Stable) {
+	if got := c.Sh("server1", "curl -fsSL -o /dev/null -w '%{url_effective}' "+site+release.ChannelsPath+"/stable"); !strings.HasSuffix(got,
+		"/"+harness.Stable) {
 		t.Errorf("stable is %s", got)
 	}
 	for kind, want := range map[release.Kind]int{release.Corrupt: 1, release.Fail: 22, release.Truncate: 18} {
@@ -112,7 +113,8 @@ func labPower(t *testing.T, c *harness.Cluster) {
 	c.Sh("spare1", "test -e /etc/kept && test ! -e /run/lost")
 	c.Do(harness.Wipe, "spare1")
 	c.Sh("spare1", "test ! -e /etc/kept")
-	if changed := harness.Changed(stamps, c.Stamps("spare1")); !slices.Contains(changed, "spare1:/etc/kept") || slices.Contains(changed, "spare1:/etc/fstab") {
+	if changed := harness.Changed(stamps, c.Stamps("spare1")); !slices.Contains(changed, "spare1:/etc/kept") ||
+		slices.Contains(changed, "spare1:/etc/fstab") {
 		t.Errorf("the wipe changed %v", changed)
 	}
 }

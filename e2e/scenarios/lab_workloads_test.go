@@ -76,7 +76,8 @@ func TestLabWorkloads(t *testing.T) {
 	c.Step("charts follow their configs, and a deleted file deletes nothing", func(_ *testing.T, c *harness.Cluster) {
 		c.Sh("server1", "rm "+labManifests+"web.yaml")
 		c.WriteFile("server1", labManifests+"charts.yaml", labCharts)
-		awaitLabField(c, "addon -n kube-system charts", "{.spec.checksum}", c.Sh("server1", "sha256sum <"+labManifests+"charts.yaml | cut -c -64"))
+		awaitLabField(c, "addon -n kube-system charts", "{.spec.checksum}",
+			c.Sh("server1", "sha256sum <"+labManifests+"charts.yaml | cut -c -64"))
 		awaitLabField(c, "daemonset -n kube-system node-local-dns", "{.status.desiredNumberScheduled}", "1")
 		awaitLabField(c, "pods -l job-name=helm-install-lost", "{.items[0].status.containerStatuses[0].state.waiting.reason}", "CrashLoopBackOff")
 		c.Kubectl("get", "deployment", "web")

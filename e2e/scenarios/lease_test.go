@@ -67,7 +67,8 @@ func TestLease(t *testing.T) {
 			before[server] = c.Sh(server, "stat -c %i "+leaseFile+"; kill -KILL $(ps -o pid=,comm= -U ops | awk '/sshd/ { print $1 }')")
 		}
 		for _, server := range servers {
-			awaitHost(c, server, "the lease is taken again", fmt.Sprintf(`[ "$(stat -c %%i %s)" != %s ] && ! flock -ns %[1]s true`, leaseFile, before[server]))
+			awaitHost(c, server, "the lease is taken again", fmt.Sprintf(`[ "$(stat -c %%i %s)" != %s ] && ! flock -ns %[1]s true`,
+				leaseFile, before[server]))
 			c.Eventually(server+" downloads again", func() error {
 				if !slices.ContainsFunc(c.Requests()[asked:], func(line string) bool { return strings.HasPrefix(line, c.Address(server)+" ") }) {
 					return os.ErrNotExist

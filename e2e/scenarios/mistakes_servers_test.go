@@ -93,11 +93,14 @@ func TestSharedBucket(t *testing.T) {
 	c := harness.Start(t, harness.Shape{Servers: 1, Spare: 1})
 	s3 := c.StartS3()
 	c.SetGroupVars("all", harness.Vars{"rke2_token": "the-shared-token", "rke2_etcd_snapshot_retention": 2, "rke2_etcd_s3": harness.Vars{
-		"endpoint": s3.PlainEndpoint, "insecure": true, "bucket": harness.S3Bucket, "access_key": harness.S3AccessKey, "secret_key": harness.S3SecretKey,
-		"retention": 2,
+		"endpoint": s3.PlainEndpoint, "insecure": true, "bucket": harness.S3Bucket, "access_key": harness.S3AccessKey,
+		"secret_key": harness.S3SecretKey,
+		"retention":  2,
 	}})
 	staging := filepath.Join(c.Home, "staging")
-	withFile(t, c, "hosts.yml", replacing(c.Address("server1"), c.Address("spare1")), func() { must(t, os.CopyFS(staging, os.DirFS(c.Inventory()))) })
+	withFile(t, c, "hosts.yml", replacing(c.Address("server1"), c.Address("spare1")), func() {
+		must(t, os.CopyFS(staging, os.DirFS(c.Inventory())))
+	})
 	onStaging := func(t *testing.T, code int, args ...string) harness.Result {
 		return awaitExit(t, c.StartDrover(harness.Options{NoInventory: true}, append(args, "-i", staging)...), code)
 	}

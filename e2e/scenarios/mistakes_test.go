@@ -86,7 +86,8 @@ func TestMistakes(t *testing.T) {
 			mustContain(t, c.DroverExits(1, "health").Stdout, "younger than the cluster")
 			mustContain(t, c.DroverExits(1, "doctor").Stdout, "datastore-emptied")
 		}, "server1")
-		mustContain(t, c.DroverExits(0, confirmed(c, "restore", "snapshot", "restore", "latest")...).Stderr, "is confirmed: Cluster "+id+" goes back")
+		mustContain(t, c.DroverExits(0, confirmed(c, "restore", "snapshot", "restore", "latest")...).Stderr,
+			"is confirmed: Cluster "+id+" goes back")
 		hasJustNotes(t, c, "orders")
 	})
 	c.Step("a restore stays restored", staysRestored)
@@ -112,7 +113,8 @@ func TestMistakes(t *testing.T) {
 	})
 	c.Step("a reset crosses no mount point, and a rebuild follows it", func(t *testing.T, c *harness.Cluster) {
 		places := snapshotsDir + " " + dataDir + "/agent/logs/old /var/log/pods/old /etc/rancher/rke2/ca"
-		c.Sh("server1", "for place in "+places+"; do mkdir -p $place /srv/nas$place && touch /srv/nas$place/kept && mount --bind /srv/nas$place $place; done")
+		c.Sh("server1",
+			"for place in "+places+"; do mkdir -p $place /srv/nas$place && touch /srv/nas$place/kept && mount --bind /srv/nas$place $place; done")
 		c.DroverExits(0, "reset", "--confirm", "reset:"+id)
 		if kept := c.Sh("server1", "find /srv/nas -type f | wc -l"); kept != "4" {
 			t.Errorf("%s of 4 files are left", kept)
@@ -150,13 +152,16 @@ func slipsInTheInventory(t *testing.T, c *harness.Cluster, id string) {
 	const file = "group_vars/all/protections.yml"
 	withFile(t, c, file, replacing(protections, ""), func() {
 		gated(t, c, "weaken:"+id, "converge")
-		mustContain(t, c.DroverExits(4, "converge").Stderr, "from 30 to 5", "audit-policy-file", "loses api.example.org", "mirror.example.org.auth")
+		mustContain(t, c.DroverExits(4, "converge").Stderr, "from 30 to 5", "audit-policy-file",
+			"loses api.example.org", "mirror.example.org.auth")
 		c.DroverExits(0, "snapshot", "prune", "--confirm", "prune:"+id)
 	})
 	withFile(t, c, file, replacing("30", `"{{ backup_days }}"`), func() {
 		refused(t, c, []string{"snapshot", "prune", "--confirm", "prune:" + id}, "backup_days")
 	})
-	refused(t, c, []string{"token", "rotate", "-e", `{"rke2_token": "new", "rke2_snapshot_recipients": ["{{ lookup('env', 'AGE_KEY') }}"]}`}, "is empty")
+	refused(t, c, []string{
+		"token", "rotate", "-e", `{"rke2_token": "new", "rke2_snapshot_recipients": ["{{ lookup('env', 'AGE_KEY') }}"]}`,
+	}, "is empty")
 	refused(t, c, []string{"converge", "--tags", "", "-e", "kubelet_max_pods=50"}, "--tags is empty")
 	withFile(t, c, "hosts.yml", replacing(" ip: "+c.Address("agent1"), " ip: 172.30.2.9"), func() {
 		refused(t, c, []string{"converge"}, "does not have the address", "access_ip")
@@ -165,7 +170,8 @@ func slipsInTheInventory(t *testing.T, c *harness.Cluster, id string) {
 		refused(t, c, []string{"reset", "--limit", "worker1", "--confirm", "reset:" + id}, "counting on worker1")
 	})
 	withFile(t, c, "hosts.yml", replacing(c.Address("server1"), c.Address("spare1")), func() {
-		refused(t, c, []string{"reset", "--confirm", "reset:blank", "--confirm", "reset:" + id}, "agent1 belongs to cluster "+id+", which is running")
+		refused(t, c, []string{"reset", "--confirm", "reset:blank", "--confirm", "reset:" + id},
+			"agent1 belongs to cluster "+id+", which is running")
 	})
 }
 
@@ -174,7 +180,8 @@ func keepsOtherFiles(t *testing.T, c *harness.Cluster) {
 	key := filepath.Join(c.Home, "key")
 	must(t, errors.Join(os.WriteFile(precious, []byte("other clusters"), 0o600), os.Symlink("/proc/self/fd/1", link),
 		exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key).Run()))
-	commands := [][]string{{"kubeconfig"}, {"plan"}, {"snapshot", "save"}, {"snapshot", "fetch", "--plain"}, {"snapshot", "fetch", "--recipients-file", key + ".pub"}}
+	commands := [][]string{{"kubeconfig"}, {"plan"}, {"snapshot", "save"}, {"snapshot", "fetch", "--plain"},
+		{"snapshot", "fetch", "--recipients-file", key + ".pub"}}
 	for i, command := range commands {
 		own, others := filepath.Join(c.Home, fmt.Sprint("out", i)), []string{precious}
 		if i == 1 || i == 3 {

@@ -134,7 +134,8 @@ func gated(t *testing.T, c *harness.Cluster, phrase string, args ...string) {
 // forgotten requires, without waiting, that the cluster has neither a Node nor a password for the name.
 func forgotten(t *testing.T, c *harness.Cluster, name string) {
 	t.Helper()
-	if left := c.Kubectl("-n", "kube-system", "get", "--ignore-not-found", "-o", "name", "node/"+name, "secret/"+name+".node-password.rke2"); left != "" {
+	if left := c.Kubectl("-n", "kube-system", "get", "--ignore-not-found", "-o", "name", "node/"+name,
+		"secret/"+name+".node-password.rke2"); left != "" {
 		t.Errorf("the cluster still has %s", left)
 	}
 }
@@ -143,7 +144,8 @@ func forgotten(t *testing.T, c *harness.Cluster, name string) {
 func blank(t *testing.T, c *harness.Cluster, host string) {
 	t.Helper()
 	left := c.Sh(host, `pgrep -l 'rke2|etcd|kube|containerd'
-find /etc /usr/local /var/lib /root -xdev \( -iname '*rke2*' -o -iname '*drover*' -o -name rancher -o -name kubectl -o -path /root/.kube/config \) -prune -print`)
+find /etc /usr/local /var/lib /root -xdev \( -iname '*rke2*' -o -iname '*drover*' -o -name rancher -o -name kubectl \
+	-o -path /root/.kube/config \) -prune -print`)
 	if left != "" {
 		t.Errorf("%s still has:\n%s", host, left)
 	}

@@ -50,7 +50,8 @@ func TestObstacles(t *testing.T) {
 		c.Sh("server1", "systemctl stop drover-restore drover-reset; rm -rf "+dataDir+"/server/tls "+dataDir+"/agent/server-ca.crt")
 		mustContain(t, c.DroverExits(0, restore...).Stderr, "the nodes keep the files that they have")
 		nowRunning(t, c, []string{"server1"})
-		if config := c.Sh("server1", "cat "+configPath); !strings.Contains(config, "k8s.example.org") || strings.Contains(config, "cluster-cidr") {
+		if config := c.Sh("server1", "cat "+configPath); !strings.Contains(config, "k8s.example.org") ||
+			strings.Contains(config, "cluster-cidr") {
 			t.Errorf("its configuration is now:\n%s", config)
 		}
 	})

@@ -10,7 +10,8 @@ import (
 
 // swapFile gives a script that replaces a file, and one that brings the old one back.
 func swapFile(path, content string) (stage, fix string) {
-	return "mv " + path + " " + path + ".kept && printf '%s\\n' " + harness.Quote(content) + " >" + path + " && chmod --reference=" + path + ".kept " + path,
+	return "mv " + path + " " + path + ".kept && printf '%s\\n' " + harness.Quote(content) + " >" + path +
+			" && chmod --reference=" + path + ".kept " + path,
 		"mv -f " + path + ".kept " + path
 }
 
@@ -44,27 +45,35 @@ func TestPreflight(t *testing.T) {
 		want             []string
 	}{
 		{name: "no root", stage: "chmod u-s /usr/bin/sudo", fix: "chmod u+s /usr/bin/sudo", want: []string{"no access as root"}},
-		{name: "another distribution", stage: alpine, fix: debian, want: []string{"Alpine Linux v3.20 is not of", "allow_unsupported_distribution_setup"}},
+		{name: "another distribution", stage: alpine, fix: debian,
+			want: []string{"Alpine Linux v3.20 is not of", "allow_unsupported_distribution_setup"}},
 		{name: "another architecture", stage: mainframe, fix: pc, want: []string{"s390x is not supported"}},
 		{name: "no systemd", stage: noSystemd, fix: systemd, want: []string{"needs a host that runs systemd"}},
-		{name: "no memory cgroup", stage: "echo cpu pids >/run/lab/controllers", fix: "echo cpu memory pids >/run/lab/controllers", want: []string{"cgroup_enable=memory"}},
-		{name: "a small disk", stage: "mount -t tmpfs -o size=64m small /mnt", fix: "umount /mnt", vars: harness.Vars{"rke2_data_dir": "/mnt/a/rke2"}, want: []string{"0.1 GiB is free for /mnt/a/rke2"}},
-		{name: "a wrong clock", stage: "date -s '-2 hours'", fix: "rm /var/lib/lab-clock-offset", want: []string{"agent1: its clock is", "behind server1"}},
+		{name: "no memory cgroup", stage: "echo cpu pids >/run/lab/controllers", fix: "echo cpu memory pids >/run/lab/controllers",
+			want: []string{"cgroup_enable=memory"}},
+		{name: "a small disk", stage: "mount -t tmpfs -o size=64m small /mnt", fix: "umount /mnt",
+			vars: harness.Vars{"rke2_data_dir": "/mnt/a/rke2"}, want: []string{"0.1 GiB is free for /mnt/a/rke2"}},
+		{name: "a wrong clock", stage: "date -s '-2 hours'", fix: "rm /var/lib/lab-clock-offset",
+			want: []string{"agent1: its clock is", "behind server1"}},
 		{name: "a clone", stage: clone, fix: unclone, want: []string{"server1 and agent1 have the same /etc/machine-id"}},
-		{name: "an ip that is not its own", vars: harness.Vars{"ip": "172.30.2.99"}, want: []string{"does not have the address 172.30.2.99, only " + c.Address("agent1")}},
+		{name: "an ip that is not its own", vars: harness.Vars{"ip": "172.30.2.99"},
+			want: []string{"does not have the address 172.30.2.99, only " + c.Address("agent1")}},
 		{
-			name: "a port in use", stage: "systemd-run -q --unit=squatter --socket-property=ListenStream=10250 true", fix: "systemctl stop squatter.socket",
+			name: "a port in use", stage: "systemd-run -q --unit=squatter --socket-property=ListenStream=10250 true",
+			fix:  "systemctl stop squatter.socket",
 			want: []string{"ports that are in use: 10250 (systemd)"},
 		},
 		{name: "firewalld", stage: sleeper("firewalld"), fix: "systemctl stop firewalld", warns: true, want: []string{"firewalld is active"}},
 		{
-			name:  "nm-cloud-setup",
-			stage: `printf '[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n' >/etc/systemd/system/nm-cloud-setup.service; systemctl -q enable nm-cloud-setup`,
-			fix:   "systemctl -q disable nm-cloud-setup", warns: true, want: []string{"nm-cloud-setup is enabled"},
+			name: "nm-cloud-setup",
+			stage: `printf '[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n' >/etc/systemd/system/nm-cloud-setup.service; ` +
+				`systemctl -q enable nm-cloud-setup`,
+			fix: "systemctl -q disable nm-cloud-setup", warns: true, want: []string{"nm-cloud-setup is enabled"},
 		},
 		{
-			name: "AppArmor without its parser", stage: "mkdir -p /sys/module/apparmor/parameters && echo Y >/sys/module/apparmor/parameters/enabled",
-			fix: "rm -r /sys/module/apparmor", want: []string{"apparmor_parser"},
+			name:  "AppArmor without its parser",
+			stage: "mkdir -p /sys/module/apparmor/parameters && echo Y >/sys/module/apparmor/parameters/enabled",
+			fix:   "rm -r /sys/module/apparmor", want: []string{"apparmor_parser"},
 		},
 		{
 			name: "kubeadm", stage: "mkdir /etc/kubernetes && touch /etc/kubernetes/kubelet.conf", fix: "rm -r /etc/kubernetes",

@@ -41,7 +41,8 @@ func TestReset(t *testing.T) {
 	c.Step("what is refused changes nothing", func(t *testing.T, c *harness.Cluster) {
 		untouched(t, c, func() {
 			refused(t, c, []string{"reset", "--limit", "agent1", "--confirm", "reset:" + id}, "drover node remove agent1")
-			mustContain(t, c.DroverExits(4, "reset", "--confirm", "reset:blank").Stderr, "agent1, server1", "local snapshots and the token", "--save-snapshot")
+			mustContain(t, c.DroverExits(4, "reset", "--confirm", "reset:blank").Stderr, "agent1, server1",
+				"local snapshots and the token", "--save-snapshot")
 			gated(t, c, "reset:"+id, "reset")
 			gated(t, c, "reset:"+id, "playbook", "reset.yml", "-e", "reset_confirmation=yes")
 		})

@@ -64,7 +64,9 @@ func TestRestoreAndRecover(t *testing.T) {
 		c.Sh("server2", "test -s "+dataDir+"/server/db/snapshots/"+kept)
 		c.DroverExits(0, "plan", "--detailed-exitcode")
 	})
-	c.Step("recover takes out a dead server, starts a stopped one and joins a wiped one", func(t *testing.T, c *harness.Cluster) { recoversWithQuorum(t, c, servers) })
+	c.Step("recover takes out a dead server, starts a stopped one and joins a wiped one", func(t *testing.T, c *harness.Cluster) {
+		recoversWithQuorum(t, c, servers)
+	})
 	c.Step("recover resets from the survivor only once the others are named as dead", recoversWithoutQuorum)
 	c.Step("recover restores a snapshot when no data is left", recoversFromTheNewestSnapshot)
 }
@@ -88,7 +90,8 @@ func TestRestoreElsewhere(t *testing.T) {
 			}
 			return "./" + name
 		}
-		plain := c.StartProgram(harness.Options{}, "sh", "-c", "tar -xzf backup.tar.gz snapshot.db && head -c 100000 snapshot.db >truncated").Wait()
+		plain := c.StartProgram(harness.Options{}, "sh", "-c",
+			"tar -xzf backup.tar.gz snapshot.db && head -c 100000 snapshot.db >truncated").Wait()
 		if plain.Code != 0 {
 			t.Fatal(plain.Output())
 		}

@@ -33,7 +33,9 @@ func TestRotations(t *testing.T) {
 	})
 	c.Step("one service's certificates change on the wire", func(t *testing.T, c *harness.Cluster) {
 		api, etcd := serialOnWire(c, "server2", "6443"), serialOnWire(c, "server2", "2379")
-		restartsOnly(t, c, []string{"server2"}, func() { c.DroverExits(0, "certs", "rotate", "--service", "api-server", "--limit", "server2,agent1") })
+		restartsOnly(t, c, []string{"server2"}, func() {
+			c.DroverExits(0, "certs", "rotate", "--service", "api-server", "--limit", "server2,agent1")
+		})
 		if serialOnWire(c, "server2", "6443") == api || serialOnWire(c, "server2", "2379") != etcd {
 			t.Error("the API server should show a new certificate, and etcd its old one")
 		}
@@ -77,7 +79,8 @@ func TestRotations(t *testing.T) {
 			output += c.DroverExits(0, "token", "rotate", "--confirm", phrase).Output()
 		})
 		token := strings.TrimSpace(privateFile(t, c, "credentials/rke2_token"))
-		if kept := privateFile(t, c, "credentials/rke2_old_tokens"); token == old || kept != old+"\n" || strings.Contains(output, token) || strings.Contains(output, old) {
+		if kept := privateFile(t, c, "credentials/rke2_old_tokens"); token == old || kept != old+"\n" || strings.Contains(output, token) ||
+			strings.Contains(output, old) {
 			t.Errorf("the token was %s and is %s; kept: %q; printed:\n%s", old, token, kept, output)
 		}
 		for _, server := range threeServers {

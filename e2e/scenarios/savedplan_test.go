@@ -14,7 +14,9 @@ func TestSavedPlan(t *testing.T) {
 	c := harness.Start(t, harness.Shape{Servers: 1, Agents: 1})
 	apply := []string{"converge", "--plan", "plan.json"}
 	registryPassword := func(password string) harness.Vars {
-		return harness.Vars{"containerd_registry_auth": []harness.Vars{{"registry": "registry.example", "username": "puller", "password": password}}}
+		return harness.Vars{
+			"containerd_registry_auth": []harness.Vars{{"registry": "registry.example", "username": "puller", "password": password}},
+		}
 	}
 
 	c.Step("a plan bootstraps a cluster from another checkout, within its limit", func(t *testing.T, c *harness.Cluster) {

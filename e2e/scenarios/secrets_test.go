@@ -64,15 +64,20 @@ func TestSecretsAndAwkwardText(t *testing.T) {
 	}
 
 	c.Step("what cannot be a label, a taint or a path is refused", func(t *testing.T, c *harness.Cluster) {
-		c.SetHostVars("agent1", harness.Vars{"node_labels": map[string]string{"note": trap}, "node_taints": []string{"a=" + trap + "\n:NoSchedule"}})
-		mustContain(t, drover(t, 3, "converge", "-e", `{"bin_dir": "/two\nlines"}`).Stderr, "is not a label", "node_taints", "$(touch${IFS}/run/ran)", "must be one line")
+		c.SetHostVars("agent1", harness.Vars{
+			"node_labels": map[string]string{"note": trap}, "node_taints": []string{"a=" + trap + "\n:NoSchedule"},
+		})
+		mustContain(t, drover(t, 3, "converge", "-e", `{"bin_dir": "/two\nlines"}`).Stderr, "is not a label", "node_taints",
+			"$(touch${IFS}/run/ran)", "must be one line")
 		c.SetHostVars("agent1", harness.Vars{"node_labels": nil, "node_taints": nil})
 	})
 	c.Step("no output holds a secret", func(t *testing.T, c *harness.Cluster) {
 		planInEveryForm(t)
 		drover(t, 0, "converge", "-vvvv", "-o", "json", "--plan", "plan.json")
 		nowRunning(t, c, []string{"server1"}, "agent1")
-		for _, command := range []string{"validate", "render server1", "inventory host agent1", "preflight -vvvv", "health -vvvv", "kubeconfig -vvvv"} {
+		for _, command := range []string{
+			"validate", "render server1", "inventory host agent1", "preflight -vvvv", "health -vvvv", "kubeconfig -vvvv",
+		} {
 			drover(t, 0, strings.Fields(command)...)
 		}
 		mustContain(t, drover(t, 3, "converge", "-vvvv", "-e", "rke2_token=MARKER-wrong").Stderr, "rke2_token differs")
@@ -85,7 +90,8 @@ func TestSecretsAndAwkwardText(t *testing.T) {
 		if err := yaml.Unmarshal([]byte(c.Sh("server1", "cat /etc/rancher/rke2/registries.yaml "+configPath)), &config); err != nil {
 			t.Fatal(err)
 		}
-		if config.Token != markedToken || config.Configs["one.example"].Auth.Password != markedRegistry || config.Configs["two.example"].Auth.Password != "MARKER-vaulted" {
+		if config.Token != markedToken || config.Configs["one.example"].Auth.Password != markedRegistry ||
+			config.Configs["two.example"].Auth.Password != "MARKER-vaulted" {
 			t.Errorf("the server has %+v", config)
 		}
 		c.Sh("agent1", "test -s "+harness.Quote("/srv/data"+trap+"/agent/server-ca.crt"))
@@ -111,7 +117,8 @@ func TestSecretsAndAwkwardText(t *testing.T) {
 			clean(t, host+"'s journal", journal)
 			clean(t, host+"'s processes and units", c.Sh(host, "ps -eww -o args; systemctl show 'rke2-*' 'drover-*'"))
 			c.WriteFile(host, "/var/tmp/control", "MARKER")
-			found := c.Sh(host, "setpriv --reuid ops --regid ops --init-groups grep -rlsa -D skip MARKER /etc /home /opt /root /run /srv /tmp /var /usr/local/lib /usr/local/share; true")
+			found := c.Sh(host, "setpriv --reuid ops --regid ops --init-groups grep -rlsa -D skip MARKER /etc /home /opt /root "+
+				"/run /srv /tmp /var /usr/local/lib /usr/local/share; true")
 			if found != "/var/tmp/control" {
 				t.Errorf("%s: others can read %s", host, found)
 			}

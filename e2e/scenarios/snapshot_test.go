@@ -78,7 +78,8 @@ func decodeOutput[T any](t *testing.T, result harness.Result, code int) (decoded
 
 func saveSnapshot(t *testing.T, c *harness.Cluster, code int, args ...string) keptSnapshot {
 	t.Helper()
-	return decodeOutput[struct{ Result keptSnapshot }](t, c.Drover(append([]string{"snapshot", "save", "-o", "json"}, args...)...), code).Result
+	return decodeOutput[struct{ Result keptSnapshot }](t,
+		c.Drover(append([]string{"snapshot", "save", "-o", "json"}, args...)...), code).Result
 }
 
 func fetchSnapshot(t *testing.T, c *harness.Cluster, args ...string) keptSnapshot {
@@ -88,13 +89,15 @@ func fetchSnapshot(t *testing.T, c *harness.Cluster, args ...string) keptSnapsho
 
 func verifySnapshot(t *testing.T, c *harness.Cluster, args ...string) verifiedSnapshot {
 	t.Helper()
-	return decodeOutput[verifiedSnapshot](t, c.StartDrover(harness.Options{NoInventory: true}, append([]string{"snapshot", "verify", "-o", "json"}, args...)...).Wait(), 0)
+	return decodeOutput[verifiedSnapshot](t,
+		c.StartDrover(harness.Options{NoInventory: true}, append([]string{"snapshot", "verify", "-o", "json"}, args...)...).Wait(), 0)
 }
 
 // listedCopies returns PLACE:NAME, sorted, for the names with a prefix.
 func listedCopies(t *testing.T, c *harness.Cluster, code int, prefix string, args ...string) (copies []string) {
 	t.Helper()
-	for _, stored := range decodeOutput[struct{ Snapshots []keptSnapshot }](t, c.Drover(append([]string{"snapshot", "list", "-o", "json"}, args...)...), code).Snapshots {
+	for _, stored := range decodeOutput[struct{ Snapshots []keptSnapshot }](t,
+		c.Drover(append([]string{"snapshot", "list", "-o", "json"}, args...)...), code).Snapshots {
 		if strings.HasPrefix(stored.Name, prefix) {
 			copies = append(copies, stored.Host+":"+stored.Name)
 		}
@@ -137,11 +140,13 @@ func (s *snapshotStage) save(t *testing.T, c *harness.Cluster) {
 		t.Errorf("the bundle: %v, %v", info, err)
 	}
 	got := verifySnapshot(t, c, "sealed", "--identity", key)
-	if namespaces := len(strings.Fields(c.Kubectl("get", "namespaces", "-o", "name"))); got.Objects["namespaces"] != namespaces || got.Objects["nodes"] != 3 {
+	if namespaces := len(strings.Fields(c.Kubectl("get", "namespaces", "-o", "name"))); got.Objects["namespaces"] != namespaces ||
+		got.Objects["nodes"] != 3 {
 		t.Errorf("the cluster has %d namespaces, and the snapshot %v", namespaces, got.Objects)
 	}
 	version := c.Kubectl("get", "node", "server1", "-o", "jsonpath={.status.nodeInfo.kubeletVersion}")
-	if !got.Encrypted || got.ClusterID != c.CAHashes()["server1"][:8] || got.Version != version || !slices.Contains(got.Nodes[1].Addresses, c.Address("server2")) {
+	if !got.Encrypted || got.ClusterID != c.CAHashes()["server1"][:8] || got.Version != version ||
+		!slices.Contains(got.Nodes[1].Addresses, c.Address("server2")) {
 		t.Errorf("verified as %+v", got)
 	}
 
@@ -156,7 +161,8 @@ func (s *snapshotStage) save(t *testing.T, c *harness.Cluster) {
 	expectCopies(t, s.copies(c, "nightly"), want...)
 	expectCopies(t, listedCopies(t, c, 0, "nightly"), want...)
 	c.Eventually("the schedule has filled the bucket", func() error {
-		if copies := s.copies(c, "etcd-snapshot-"); len(copies) == 0 || !strings.HasPrefix(copies[0], ":") || !strings.HasSuffix(copies[0], ".zip") {
+		if copies := s.copies(c, "etcd-snapshot-"); len(copies) == 0 || !strings.HasPrefix(copies[0], ":") ||
+			!strings.HasSuffix(copies[0], ".zip") {
 			return fmt.Errorf("the scheduled snapshots are %v", copies)
 		}
 		return nil
@@ -180,7 +186,8 @@ func (s *snapshotStage) failedSaves(t *testing.T, c *harness.Cluster) {
 
 func (s *snapshotStage) prune(t *testing.T, c *harness.Cluster) {
 	neighbour := bucketFolder + "-staging/" + s.nightly[0]
-	if _, err := s.s3.Client.PutObject(t.Context(), harness.S3Bucket, neighbour, strings.NewReader("x"), 1, minio.PutObjectOptions{}); err != nil {
+	if _, err := s.s3.Client.PutObject(t.Context(), harness.S3Bucket, neighbour, strings.NewReader("x"), 1,
+		minio.PutObjectOptions{}); err != nil {
 		t.Fatal(err)
 	}
 	before, prune := s.copies(c, "nightly"), []string{"snapshot", "prune", "--name", "nightly", "--keep", "1"}
@@ -254,7 +261,8 @@ func (s *snapshotStage) outage(t *testing.T, c *harness.Cluster) {
 
 func (s *snapshotStage) reset(t *testing.T, c *harness.Cluster) {
 	c.SetGroupVars("all", harness.Vars{"kube_network_plugin": nil})
-	c.Sh("server1", "cd "+snapshotsOnHost+" && cp "+s.nightly[2]+" sound-server1-4000000000.zip && head -c 1000 "+s.nightly[2]+" >cut-server1-4000000001.zip")
+	c.Sh("server1", "cd "+snapshotsOnHost+" && cp "+s.nightly[2]+" sound-server1-4000000000.zip && head -c 1000 "+s.nightly[2]+
+		" >cut-server1-4000000001.zip")
 	id := c.CAHashes()["server1"][:8]
 	c.DroverExits(0, "reset", "--save-snapshot", "--confirm", "reset:"+id)
 	verifySnapshot(t, c, filepath.Join(c.Inventory(), "artifacts/snapshots", id, "sound-server1-4000000000.tar.gz"))

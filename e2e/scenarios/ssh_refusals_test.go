@@ -73,7 +73,8 @@ func TestSSHTrustAndRefusals(t *testing.T) {
 				"agent4: cannot become root: sudo is not installed", "-u root",
 				"agent5: login refused", "none of the keys was accepted")
 		})
-		if tries := journalCount(c, "server1", "1 incorrect password attempt"); tries != 1 || journalCount(c, "server1", "(sudo:auth): authentication failure") != 1 {
+		if tries := journalCount(c, "server1", "1 incorrect password attempt"); tries != 1 ||
+			journalCount(c, "server1", "(sudo:auth): authentication failure") != 1 {
 			t.Errorf("sudo saw the wrong password in %d runs, want once in one", tries)
 		}
 		if tries := journalCount(c, "agent3", "Failed password for "+lab.User); tries != 1 {
@@ -87,7 +88,8 @@ func TestSSHTrustAndRefusals(t *testing.T) {
 		}
 		before := known()
 		const warning = "warning: agent1: its host key has CHANGED"
-		d.add("../.ansible.cfg", "[defaults]\nhost_key_checking = False\n[ssh_connection]\nssh_args = -C -o ControlMaster=auto -o ControlPersist=30m")
+		d.add("../.ansible.cfg",
+			"[defaults]\nhost_key_checking = False\n[ssh_connection]\nssh_args = -C -o ControlMaster=auto -o ControlPersist=30m")
 		mustContain(t, c.DroverExits(0, "plan").Stderr, warning)
 		d.check(os.Remove(d.path("../.ansible.cfg")))
 		d.add("config", "StrictHostKeyChecking no")

@@ -47,7 +47,9 @@ var waysIn = []struct {
 	}},
 	{"a password, for the login and for sudo", func(d desk, host string) {
 		askSudoPassword(d.Cluster, host, awkwardPassword)
-		d.SetHostVars(host, harness.Vars{"ansible_user": lab.User, "ansible_password": awkwardPassword, "ansible_become_password": awkwardPassword})
+		d.SetHostVars(host, harness.Vars{
+			"ansible_user": lab.User, "ansible_password": awkwardPassword, "ansible_become_password": awkwardPassword,
+		})
 	}},
 	{"a password through PAM's questions", func(d desk, host string) {
 		setPassword(d.Cluster, host, awkwardPassword)

@@ -23,9 +23,11 @@ func handSnapshots(t *testing.T, c *harness.Cluster) {
 		t.Errorf("a failed dump was reported as saved:\n%s", output)
 	}
 	first.ends(0, "rke2 etcd-snapshot delete absent", "Snapshot absent not found.")
-	first.ends(0, "cp "+handSnapshotDir+"/plain-* "+handSnapshotDir+"/plainer-1 && rke2 etcd-snapshot prune --name plain --snapshot-retention 1", "plainer-1 deleted.")
+	first.ends(0, "cp "+handSnapshotDir+"/plain-* "+handSnapshotDir+
+		"/plainer-1 && rke2 etcd-snapshot prune --name plain --snapshot-retention 1", "plainer-1 deleted.")
 	first.ends(0, "rke2 etcd-snapshot ls", "file://"+handSnapshotDir+"/plain-server1-")
-	first.sh("grep -q /bootstrap/$(printf first | sha256sum | head -c 12) " + handSnapshotDir + "/plain-* && ! grep kept-in-the-dark " + handSnapshotDir + "/plain-*")
+	first.sh("grep -q /bootstrap/$(printf first | sha256sum | head -c 12) " + handSnapshotDir + "/plain-* && ! grep kept-in-the-dark " +
+		handSnapshotDir + "/plain-*")
 	mustContain(t, c.Kubectl("get", "etcdsnapshotfile"), "local-plain-server1-", "local-on-demand-server1-")
 	c.Kubectl("create", "secret", "generic", "after")
 }
@@ -90,7 +92,8 @@ func TestStandInSplitRoles(t *testing.T) {
 	c.Step("an etcd-only server starts without an API", func(t *testing.T, c *harness.Cluster) {
 		etcd := byHand{t, c, "server1"}.install(harness.Older).configure(etcdOnly + "profile: etcd\n" + handSchedule)
 		c.WriteFile("server1", "/etc/default/rke2-server", "CATTLE_NEW_SIGNED_CERT_EXPIRATION_DAYS=30\n")
-		etcd.ends(0, "useradd -r etcd && systemctl start rke2-server && pgrep -x -u etcd etcd && rke2 certificate check -d /srv/rke2", "will expire within 120 days")
+		etcd.ends(0, "useradd -r etcd && systemctl start rke2-server && pgrep -x -u etcd etcd && rke2 certificate check -d /srv/rke2",
+			"will expire within 120 days")
 		if got := etcd.status("/v1-rke2/readyz", "-u node:split"); got != "503" {
 			t.Errorf("readyz answers %s", got)
 		}

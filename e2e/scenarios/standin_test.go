@@ -104,14 +104,16 @@ func handBootstraps(t *testing.T, c *harness.Cluster) {
 	first := byHand{t, c, "server1"}
 	first.configure(handLean + "token: first\nagent-token: nodes\ncluster-init: true\nwrite-kubeconfig-mode: 0644\nnode-label: [a=1]\n")
 	c.WriteFile("server1", "/etc/rancher/rke2/config.yaml.d/more.yml", "node-label+: b=2\n")
-	first.ends(0, "systemctl start rke2-server && journalctl -u rke2-server", "Unknown flag --cluster-init found in config.yaml, skipping", "rke2 is up and running")
+	first.ends(0, "systemctl start rke2-server && journalctl -u rke2-server",
+		"Unknown flag --cluster-init found in config.yaml, skipping", "rke2 is up and running")
 	first.ends(0, "stat -c %a /etc/rancher/rke2/rke2.yaml", "420")
 	first.ends(0, "cat "+handData+"/server/token", "K10"+c.CAHashes("server1")["server1"]+"::server:first\n")
 	first.until(handData + "/bin/kubectl --kubeconfig /etc/rancher/rke2/rke2.yaml wait --for condition=EtcdIsVoter node/server1")
 	mustContain(t, c.Kubectl("get", "node", "server1", "-o", "jsonpath={.metadata.labels} {.metadata.annotations.rke2\\.io/node-args}"),
 		`"a":"1","b":"2"`, `"node-role.kubernetes.io/etcd":"true"`, `"--token","********"`)
 	for _, probe := range []struct{ path, login, want string }{
-		{"/ping", "", "200"}, {"/v1-rke2/readyz", "", "403"}, {"/v1-rke2/readyz", "-u node:first", "401"}, {"/v1-rke2/readyz", "-u node:nodes", "200"},
+		{"/ping", "", "200"}, {"/v1-rke2/readyz", "", "403"}, {"/v1-rke2/readyz", "-u node:first", "401"},
+		{"/v1-rke2/readyz", "-u node:nodes", "200"},
 		{"/db/info", "-u node:nodes", "403"}, {"/db/info", "-u server:first", "200"},
 	} {
 		if got := first.status(probe.path, probe.login); got != probe.want {

@@ -92,17 +92,21 @@ func upgradesUnderWrites(t *testing.T, c *harness.Cluster) {
 	}()
 
 	stored := strings.Fields(c.Kubectl("get", "configmaps", "-o", "jsonpath={.items[*].metadata.name}"))
-	if lost := slices.DeleteFunc(slices.Clone(acknowledged), func(name string) bool { return slices.Contains(stored, name) }); len(lost) > 0 || len(acknowledged) < 10 {
+	if lost := slices.DeleteFunc(slices.Clone(acknowledged), func(name string) bool { return slices.Contains(stored, name) }); len(lost) > 0 ||
+		len(acknowledged) < 10 {
 		t.Errorf("of %d acknowledged writes, these are lost: %v", len(acknowledged), lost)
 	}
 	t.Logf("%d writes were acknowledged", len(acknowledged))
 	nowRunning(t, c, threeServers, "agent1", "agent2")
 	cordoned(t, c, "agent2")
-	if versions := c.Kubectl("get", "nodes", "-o", "jsonpath={.items[*].status.nodeInfo.kubeletVersion}"); strings.Count(versions, harness.Stable) != 5 {
+	if versions := c.Kubectl("get", "nodes", "-o",
+		"jsonpath={.items[*].status.nodeInfo.kubeletVersion}"); strings.Count(versions, harness.Stable) != 5 {
 		t.Errorf("the kubelets are at %s", versions)
 	}
 	started := c.StartTimes()
-	if order := []string{"server1", "server2", "server3", "agent1", "agent2"}; !slices.IsSortedFunc(order, func(a, b string) int { return int(started[a] - started[b]) }) {
+	if order := []string{
+		"server1", "server2", "server3", "agent1", "agent2",
+	}; !slices.IsSortedFunc(order, func(a, b string) int { return int(started[a] - started[b]) }) {
 		t.Errorf("the nodes restarted out of order: %v", started)
 	}
 	if saved := strings.Join(savedSnapshots(t, c), " "); !strings.Contains(saved, "before-upgrade") {
@@ -121,8 +125,10 @@ func writeUntil(t *testing.T, c *harness.Cluster, stop <-chan struct{}) (acknowl
 		case <-time.After(200 * time.Millisecond):
 		}
 		name := fmt.Sprintf("write-%d", n)
-		result, err := c.Try(threeServers[server], `cd `+dataDir+`/server/tls && curl -fsS -m 10 -o /dev/null --cacert server-ca.crt --cert client-admin.crt --key client-admin.key `+
-			`-H 'Content-Type: application/json' -d '{"metadata": {"name": "`+name+`"}}' https://127.0.0.1:6443/api/v1/namespaces/default/configmaps`)
+		result, err := c.Try(threeServers[server],
+			`cd `+dataDir+`/server/tls && curl -fsS -m 10 -o /dev/null --cacert server-ca.crt --cert client-admin.crt --key client-admin.key `+
+				`-H 'Content-Type: application/json' -d '{"metadata": {"name": "`+name+
+				`"}}' https://127.0.0.1:6443/api/v1/namespaces/default/configmaps`)
 		if err == nil && result.Code == 0 {
 			acknowledged, failures = append(acknowledged, name), 0
 			continue
@@ -160,7 +166,8 @@ func keepsToItsOwnCordons(t *testing.T, c *harness.Cluster) {
 	c.Kubectl("annotate", "node", "agent1", "drover-rke2.github.io/cordoned-for=upgrade")
 	c.Kubectl("cordon", "agent1")
 	c.SetGroupVars("all", harness.Vars{
-		"upgrade_node_confirm": true, "upgrade_node_always_cordon": true, "drain_timeout": "1s", "drain_retries": 0, "drain_fallback_enabled": true,
+		"upgrade_node_confirm": true, "upgrade_node_always_cordon": true, "drain_timeout": "1s", "drain_retries": 0,
+		"drain_fallback_enabled": true,
 	})
 	run := startAtTerminal(t, c, "upgrade")
 	run.answer("Ready to upgrade server1? (yes/no)", "yes")

@@ -96,5 +96,7 @@ func upgrade(s *site) command {
 
 // varying names the values that the site itself changes between uses.
 func (s *site) varying() map[string]string {
-	return map[string]string{"max-pods=" + strconv.Itoa(s.maxPods): "max-pods=LATEST", "maxPods: " + strconv.Itoa(s.maxPods): "maxPods: LATEST"}
+	return map[string]string{
+		"max-pods=" + strconv.Itoa(s.maxPods): "max-pods=LATEST", "maxPods: " + strconv.Itoa(s.maxPods): "maxPods: LATEST",
+	}
 }

@@ -19,7 +19,8 @@ type backup struct{ file, id, note string }
 func (s *site) writeNote() string {
 	note := rand.Text()
 	s.Eventually("the note is written", func() error {
-		_, err := s.TryKubectl("{apiVersion: v1, kind: Secret, metadata: {name: note}, stringData: {text: _"+note+"}}", "apply", "--validate=false", "-f", "-")
+		_, err := s.TryKubectl("{apiVersion: v1, kind: Secret, metadata: {name: note}, stringData: {text: _"+note+"}}", "apply",
+			"--validate=false", "-f", "-")
 		return err
 	})
 	return "_" + note
@@ -52,7 +53,9 @@ func (s *site) save() *backup {
 }
 
 func (b *backup) restoration() command {
-	return command{args: []string{"snapshot", "restore", b.file, "--confirm", "restore:" + b.id}, check: rebuiltWith(b.note), dropsWrites: true, once: true}
+	return command{
+		args: []string{"snapshot", "restore", b.file, "--confirm", "restore:" + b.id}, check: rebuiltWith(b.note), dropsWrites: true, once: true,
+	}
 }
 
 func restore(s *site) command {
@@ -78,7 +81,8 @@ func drill(s *site) command {
 	s.whole()
 	holdsNote := rebuiltWith(s.writeNote())
 	return command{args: s.confirmed("drill", "snapshot", "drill"), dropsWrites: true, once: true, check: func(s *site) error {
-		if names, err := s.TryKubectl("", "-n", "kube-system", "get", "configmaps", "-o", "name"); err != nil || strings.Contains(names, "drover-drill") {
+		if names, err := s.TryKubectl("", "-n", "kube-system", "get", "configmaps", "-o", "name"); err != nil ||
+			strings.Contains(names, "drover-drill") {
 			return errors.Join(fmt.Errorf("the markers are not gone:\n%s", names), err)
 		}
 		return holdsNote(s)

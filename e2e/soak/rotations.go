@@ -44,7 +44,8 @@ func (s *site) certificates() (map[string]string, error) {
 	}
 	for _, host := range servers {
 		for _, port := range []string{"2379", "6443"} {
-			found[host+":"+port], err = s.ask(host, "openssl s_client -connect 127.0.0.1:"+port+" </dev/null 2>/dev/null | openssl x509 -noout -serial")
+			found[host+":"+port], err = s.ask(host,
+				"openssl s_client -connect 127.0.0.1:"+port+" </dev/null 2>/dev/null | openssl x509 -noout -serial")
 			errs = append(errs, err)
 		}
 	}

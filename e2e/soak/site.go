@@ -57,7 +57,8 @@ type condition struct {
 func newSite(t *testing.T, ownDisks bool) *site {
 	c := harness.Start(t, harness.Shape{Servers: len(servers), Agents: 1, OwnDisks: ownDisks})
 	s := &site{c, &condition{maxPods: 111, untouched: true}, t}
-	s.SetGroupVars("all", harness.Vars{"kubeconfig_localhost": true, "rke2_disposable": true, "kubelet_max_pods": s.maxPods, "node_labels": harness.Vars{"example.com/site": "soak"}})
+	s.SetGroupVars("all", harness.Vars{"kubeconfig_localhost": true, "rke2_disposable": true, "kubelet_max_pods": s.maxPods,
+		"node_labels": harness.Vars{"example.com/site": "soak"}})
 	s.SetHostVars("agent1", harness.Vars{
 		"node_labels": harness.Vars{"node-role.kubernetes.io/worker": "true"}, "node_taints": []string{"example.com/spot=true:PreferNoSchedule"},
 	})

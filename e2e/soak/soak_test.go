@@ -59,7 +59,8 @@ func TestSoak(t *testing.T) {
 	ops := chosen(t, possible, *operationFilter, func(o operation) string { return o.name })
 	kinds := chosen(t, faults, *faultFilter, func(f fault) string { return f.name })
 	s := &soak{
-		started: time.Now(), site: newSite(t, slices.ContainsFunc(kinds, func(f fault) bool { return f.ownDisks })), references: map[string]reference{}, commands: map[string]command{},
+		started: time.Now(), site: newSite(t, slices.ContainsFunc(kinds, func(f fault) bool { return f.ownDisks })),
+		references: map[string]reference{}, commands: map[string]command{},
 		tally: tally{counts: map[pairing]count{}, killedAt: map[string]map[boundary]bool{}},
 	}
 	defer s.print(os.Stdout, s.references)
@@ -94,11 +95,14 @@ func TestSoak(t *testing.T) {
 }
 
 func (s *soak) try(o operation, f fault, round int) {
-	t := &trial{reference: s.references[o.name], round: round, random: source(*seed, o.name, f.name, round), order: source(*seed, o.name, f.name)}
+	t := &trial{
+		reference: s.references[o.name], round: round, random: source(*seed, o.name, f.name, round), order: source(*seed, o.name, f.name),
+	}
 	writes := 0
 	passed := s.run(fmt.Sprintf("%s/%s/%d", o.name, f.name, round), o, t, func() { writes = t.disturbed(f) })
 	if s.record(pairing{o.name, f.name}, t, writes, passed); !passed {
-		s.repeats = append(s.repeats, fmt.Sprintf("make soak SEED=%d OPS=%s FAULTS=%s ROUND=%d SERVERS=%d", *seed, o.name, f.name, round, len(servers)))
+		s.repeats = append(s.repeats, fmt.Sprintf("make soak SEED=%d OPS=%s FAULTS=%s ROUND=%d SERVERS=%d",
+			*seed, o.name, f.name, round, len(servers)))
 	}
 }
 

@@ -23,15 +23,19 @@ type state map[string]string
 
 // hostFacts prints a name, a tab and a value on each line.
 const hostFacts = `data=` + dataDir + `
-owned="/etc /usr/local /opt /root /home /tmp /var/tmp /var/lib/drover $data/server/manifests $data/agent/images $data/agent/etc/kubelet.conf.d"
+owned="/etc /usr/local /opt /root /home /tmp /var/tmp /var/lib/drover $data/server/manifests"
+owned="$owned $data/agent/images $data/agent/etc/kubelet.conf.d"
 # RKE2 writes its own manifests at each start, and deletes those of disabled charts some time later.
 packaged="-path */server/manifests/* -perm 644"
 set -f
-find $owned \( -name 'systemd-private-*' -o -name 'runc-process*' -o -path /root/.kube/cache -o $packaged \) -prune -o -printf 'file %p\t%M %u:%g %l\n' 2>/dev/null
+find $owned \( -name 'systemd-private-*' -o -name 'runc-process*' -o -path /root/.kube/cache -o $packaged \) \
+	-prune -o -printf 'file %p\t%M %u:%g %l\n' 2>/dev/null
 find /var/lib/rancher /run -xdev -path /run/drover-lease -prune -o \
 	\( -name '.*drover*' -o -name 'drover-*' \) -printf 'leftover %p\t%M\n' 2>/dev/null
-find $owned -type f ! \( $packaged \) ! -path '/etc/rancher/rke2/config.yaml*' ! -name record.json ! -path /var/lib/drover/release ! -path '*/kubelet.conf.d/*' \
-	! -name 'runc-process*' ! -path '/root/.kube/*' ! -path /etc/machine-id ! -path /etc/rancher/node/password ! -path /etc/rancher/rke2/rke2.yaml -exec cksum {} + 2>/dev/null |
+find $owned -type f ! \( $packaged \) ! -path '/etc/rancher/rke2/config.yaml*' ! -name record.json ! -path /var/lib/drover/release \
+	! -path '*/kubelet.conf.d/*' \
+	! -name 'runc-process*' ! -path '/root/.kube/*' ! -path /etc/machine-id ! -path /etc/rancher/node/password \
+	! -path /etc/rancher/rke2/rke2.yaml -exec cksum {} + 2>/dev/null |
 	sed -E 's/^([0-9]+ [0-9]+) (.*)/sum \2\t\1/'
 set +f
 texts="/etc/rancher/rke2/config.yaml /etc/rancher/rke2/config.yaml.d/* /var/lib/drover/record.json $data/agent/etc/kubelet.conf.d/*"
@@ -41,7 +45,8 @@ for unit in rke2-server rke2-agent; do
 	printf 'unit %s\t%s\n' $unit "$(systemctl show -p LoadState,ActiveState,UnitFileState,NeedDaemonReload $unit | sort | xargs)"
 done
 systemctl list-units --all --plain --no-legend 'drover*' | while read -r unit _ active _; do printf 'unit %s\t%s\n' "$unit" "$active"; done
-pgrep -lx 'rke2|etcd|kube-apiserver|kubelet' | while read -r pid name; do printf 'process %s\t%s\n' "$name" "$(readlink /proc/$pid/exe)"; done
+pgrep -lx 'rke2|etcd|kube-apiserver|kubelet' | while read -r pid name; do \
+	printf 'process %s\t%s\n' "$name" "$(readlink /proc/$pid/exe)"; done
 for file in /run/drover-lease/* /run/drover/*.lock; do [ ! -f "$file" ] || flock -n "$file" true || printf 'lock %s\theld\n' "$file"; done
 for file in $data/server/token $data/server/agent-token; do [ ! -e $file ] || printf 'token %s\t%s\n' $file "$(sed 's/.*://' $file)"; done
 printf 'CA\t'; cksum <$data/agent/server-ca.crt`
@@ -165,7 +170,9 @@ func (s *site) readLocal(found state) error {
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(s.present(servers), func(host string) bool { return strings.Contains(string(kubeconfig), "//"+s.Address(host)+":6443") }) {
+	if !slices.ContainsFunc(s.present(servers), func(host string) bool {
+		return strings.Contains(string(kubeconfig), "//"+s.Address(host)+":6443")
+	}) {
 		return errors.New("the exported kubeconfig names no server of the cluster")
 	}
 	return filepath.Walk(s.Inventory(), func(path string, info fs.FileInfo, err error) error {

@@ -29,7 +29,8 @@ func live(t *testing.T, text string) Object {
 
 func TestAFileReadsBackAsItsObjects(t *testing.T) {
 	object := parse(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, number: 12345678901,
-		data: {"on": "yes", octal: "0755", empty: "", lines: "a\n---\n b\n", tilde: "~", time: "12:30", "1": "1e3", "=": "=", day: "2020-01-01"}}`)
+		data: {"on": "yes", octal: "0755", empty: "", lines: "a\n---\n b\n", tilde: "~", time: "12:30", "1": "1e3", "=": "=",
+		  day: "2020-01-01"}}`)
 	a, err := New("a", []Object{object}, nil)
 	if err != nil {
 		t.Fatal(err)
@@ -41,7 +42,9 @@ func TestAFileReadsBackAsItsObjects(t *testing.T) {
 
 func TestADiffHidesSecretsEvenOnceTheInventoryHasForgottenThem(t *testing.T) {
 	release := func(secret string) Object {
-		objects, err := Chart{Name: "db", Namespace: "db", Values: map[string]any{"dsn": []any{"host=db word=" + secret}, "size": secret[:1] + "Gi"}}.Objects("db")
+		objects, err := Chart{
+			Name: "db", Namespace: "db", Values: map[string]any{"dsn": []any{"host=db word=" + secret}, "size": secret[:1] + "Gi"},
+		}.Objects("db")
 		if err == nil {
 			_, err = New("db", objects, []string{secret})
 		}
@@ -60,7 +63,8 @@ func TestADiffHidesSecretsEvenOnceTheInventoryHasForgottenThem(t *testing.T) {
 		t.Errorf("the object is shown as:\n%s", text)
 	}
 
-	applied := live(t, `{apiVersion: v1, kind: Secret, data: {a: b2xk}, metadata: {name: s, annotations: {kubectl.kubernetes.io/last-applied-configuration: b2xk}}}`)
+	applied := live(t, `{apiVersion: v1, kind: Secret, data: {a: b2xk}, metadata: {name: s, annotations: `+
+		`{kubectl.kubernetes.io/last-applied-configuration: b2xk}}}`)
 	diff = viewer.Diff(applied, parse(t, `{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: new}}`))
 	if strings.Contains(diff, "b2xk") || strings.Contains(diff, "bmV3") || !strings.Contains(diff, "-  a: '********'\n+  a: '********'") {
 		t.Errorf("the diff is:\n%s", diff)
@@ -112,12 +116,18 @@ func TestALedgerOfAnotherFormatIsRefused(t *testing.T) {
 func TestPendingAndSynced(t *testing.T) {
 	const deployment = "{apiVersion: apps/v1, kind: Deployment, metadata: {generation: 2}, spec: {replicas: 2}, status: "
 	for text, pending := range map[string]bool{
-		deployment + "{observedGeneration: 2, replicas: 2, updatedReplicas: 2, availableReplicas: 2}}":                                        false,
-		deployment + "{observedGeneration: 1, replicas: 2, updatedReplicas: 2, availableReplicas: 2}}":                                        true,
-		deployment + "{observedGeneration: 2, replicas: 4, updatedReplicas: 2, availableReplicas: 2}}":                                        true,
-		"{apiVersion: apps/v1, kind: DaemonSet, status: {desiredNumberScheduled: 2, updatedNumberScheduled: 1, numberAvailable: 2}}":          true,
-		"{apiVersion: apps/v1, kind: StatefulSet, spec: {replicas: 1, updateStrategy: {type: OnDelete}}, status: {readyReplicas: 1}}":         false,
-		"{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, status: {conditions: [{type: Established, status: 'False'}]}}": true,
+		deployment + "{observedGeneration: 2, replicas: 2, updatedReplicas: " +
+			"2, availableReplicas: 2}}": false,
+		deployment + "{observedGeneration: 1, replicas: 2, updatedReplicas: " +
+			"2, availableReplicas: 2}}": true,
+		deployment + "{observedGeneration: 2, replicas: 4, updatedReplicas: " +
+			"2, availableReplicas: 2}}": true,
+		"{apiVersion: apps/v1, kind: DaemonSet, status: {desiredNumberScheduled: 2, updatedNumberScheduled: " +
+			"1, numberAvailable: 2}}": true,
+		"{apiVersion: apps/v1, kind: StatefulSet, spec: {replicas: 1, updateStrategy: {type: OnDelete}}, status: " +
+			"{readyReplicas: 1}}": false,
+		"{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, status: {conditions: [{type: " +
+			"Established, status: 'False'}]}}": true,
 	} {
 		if err := live(t, text).Pending(); (err != nil) != pending {
 			t.Errorf("%s: %v", text, err)
@@ -125,11 +135,15 @@ func TestPendingAndSynced(t *testing.T) {
 	}
 	const flux = "{kind: Kustomization, metadata: {generation: 2}, status: {lastAppliedRevision: abc, "
 	for text, want := range map[string]string{
-		flux + "observedGeneration: 2, conditions: [{type: Ready, status: 'True'}]}}":                                           "abc",
-		flux + "observedGeneration: 1, conditions: [{type: Ready, status: 'True'}]}}":                                           "Flux has not looked at it yet",
-		flux + "conditions: [{type: Ready, status: 'False', reason: BuildFailed, message: no path}]}}":                          "BuildFailed: no path",
-		"{kind: Application, status: {conditions: [{type: ComparisonError, message: denied}]}}":                                 "ComparisonError: denied",
-		"{kind: Application, spec: {source: {path: new}}, status: {sync: {status: Synced, comparedTo: {source: {path: old}}}}}": "Argo CD has not looked at it yet",
+		flux + "observedGeneration: 2, conditions: [{type: Ready, status: 'True'}]}}": "abc",
+		flux + "observedGeneration: 1, conditions: [{type: Ready, status: " +
+			"'True'}]}}": "Flux has not looked at it yet",
+		flux + "conditions: [{type: Ready, status: 'False', reason: BuildFailed, message: " +
+			"no path}]}}": "BuildFailed: no path",
+		"{kind: Application, status: {conditions: [{type: ComparisonError, message: " +
+			"denied}]}}": "ComparisonError: denied",
+		"{kind: Application, spec: {source: {path: new}}, status: {sync: {status: Synced, comparedTo: {source: " +
+			"{path: old}}}}}": "Argo CD has not looked at it yet",
 	} {
 		got, err := Synced(live(t, text))
 		if err != nil {

@@ -11,7 +11,8 @@ import (
 
 var bcryptEncoding = base64.NewEncoding("./ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789").WithPadding(base64.NoPadding)
 
-// Bcrypt hashes a password with a salt that follows from seed. Package bcrypt takes no salt, and a random one would change a file at each run.
+// Bcrypt hashes a password with a salt that follows from seed.
+// Package bcrypt takes no salt, and a random one would change a file at each run.
 func Bcrypt(password, seed string) string {
 	const cost, rounds = 10, 64
 	digest := sha256.Sum256([]byte(seed))

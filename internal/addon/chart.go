@@ -55,11 +55,13 @@ func (c Chart) Objects(release string) ([]Object, error) {
 			field, kind, data = "dockerRegistrySecret", "kubernetes.io/dockerconfigjson", map[string]string{".dockerconfigjson": string(config)}
 		}
 		spec[field] = map[string]any{"name": name}
-		documents = append(documents, map[string]any{"apiVersion": "v1", "kind": "Secret", "metadata": inSystem(name), "type": kind, "stringData": data})
+		documents = append(documents,
+			map[string]any{"apiVersion": "v1", "kind": "Secret", "metadata": inSystem(name), "type": kind, "stringData": data})
 	}
 	metadata := inSystem(release)
 	metadata["annotations"] = map[string]any{releaseKey: release}
-	return NewObjects(append(documents, map[string]any{"apiVersion": rke2.HelmAPI, "kind": KindChart.Kind, "metadata": metadata, "spec": spec})...)
+	return NewObjects(append(documents,
+		map[string]any{"apiVersion": rke2.HelmAPI, "kind": KindChart.Kind, "metadata": metadata, "spec": spec})...)
 }
 
 // ChartConfig returns the HelmChartConfig of a packaged chart.

@@ -121,7 +121,8 @@ func (c Comparer) Compare(d Delivery) (changes []Change, refusals []error) {
 			refuse("%s: the cluster has no kind %s in %s\nName the add-on that brings its CRD in needs.", ref, ref.Kind, ref.APIVersion)
 		case live.Refusal != "" && !kindChanges:
 			refuse("the API server refuses %s: %s", ref, live.Refusal)
-		case wanted.IsRelease() && live.Object != nil && live.Object.Text("spec", "targetNamespace") != wanted.Text("spec", "targetNamespace") && !reflect.DeepEqual(previous, wanted):
+		case wanted.IsRelease() && live.Object != nil && live.Object.Text("spec", "targetNamespace") != wanted.Text("spec", "targetNamespace") &&
+			!reflect.DeepEqual(previous, wanted):
 			refuse("a release cannot move to another namespace\nRun 'drover addons prune %s' first.", d.Name)
 		}
 		if change, differs := c.compareObject(wanted, previous, live, owner != ""); differs {
@@ -237,7 +238,9 @@ const (
 func (c Comparer) tenants(self string, ref Ref) []string {
 	var names []string
 	for name, entry := range c.State.Ledger.Addons {
-		if name != self && ref.Is(KindNamespace) && slices.ContainsFunc(entry.Objects, func(other Ref) bool { return other.Namespace == ref.Name }) {
+		if name != self && ref.Is(KindNamespace) && slices.ContainsFunc(entry.Objects, func(other Ref) bool {
+			return other.Namespace == ref.Name
+		}) {
 			names = append(names, name)
 		}
 	}

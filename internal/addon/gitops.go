@@ -31,7 +31,9 @@ const rootName, loginName = "root", "root-repository"
 // Objects returns the root Application or Kustomization last, after what it draws on.
 func (g GitOps) Objects() ([]Object, error) {
 	object := func(apiVersion, kind, name string, spec map[string]any) map[string]any {
-		return map[string]any{"apiVersion": apiVersion, "kind": kind, "metadata": map[string]any{"name": name, "namespace": g.Namespace}, "spec": spec}
+		return map[string]any{
+			"apiVersion": apiVersion, "kind": kind, "metadata": map[string]any{"name": name, "namespace": g.Namespace}, "spec": spec,
+		}
 	}
 	var documents []map[string]any
 	login := func(labels map[string]any, data map[string]string) bool {

@@ -36,7 +36,8 @@ func ParseLedger(text string) (Ledger, error) {
 		return l, fmt.Errorf("%s is damaged (%w); delete it, and 'drover addons converge' writes it anew", place, err)
 	}
 	if l.Version != ledgerFormat {
-		return l, fmt.Errorf("%s has format %d, and this drover reads format %d; use the drover that wrote it or a later one", place, l.Version, ledgerFormat)
+		return l, fmt.Errorf("%s has format %d, and this drover reads format %d; use the drover that wrote it or a later one",
+			place, l.Version, ledgerFormat)
 	}
 	return l, nil
 }

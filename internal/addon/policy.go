@@ -42,7 +42,8 @@ func (p IngressPolicy) rules() []rule {
 		}
 		rules = append(rules, rule{
 			fmt.Sprintf("the annotation %s must be %s", key, demand),
-			fmt.Sprintf("has(object.metadata.annotations) && %[1]q in object.metadata.annotations && object.metadata.annotations[%[1]q] %s", key, test),
+			fmt.Sprintf("has(object.metadata.annotations) && %[1]q in object.metadata.annotations && object.metadata.annotations[%[1]q] %s",
+				key, test),
 			func(o Object) bool { return o.Annotation(key) != "" && (value == "" || o.Annotation(key) == value) },
 		})
 	}
@@ -76,7 +77,8 @@ func (p IngressPolicy) spec() map[string]any {
 		"matchConstraints": map[string]any{
 			"objectSelector": map[string]any{"matchExpressions": []any{map[string]any{"key": solverLabel, "operator": "DoesNotExist"}}},
 			"resourceRules": []any{map[string]any{
-				"apiGroups": []string{KindIngress.Group}, "apiVersions": []string{"v1"}, "resources": []string{"ingresses"}, "operations": []string{"CREATE", "UPDATE"},
+				"apiGroups": []string{KindIngress.Group}, "apiVersions": []string{"v1"}, "resources": []string{"ingresses"},
+				"operations": []string{"CREATE", "UPDATE"},
 			}},
 		},
 		// An older Ingress must still be able to lose its finalizers.

@@ -56,7 +56,9 @@ func (s site) compare(t *testing.T, dir string) (Comparison, *spec.Cluster) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	observed := contract.Observed{Facts: map[string]spec.Facts{}, Version: rke2.Version{Major: 1, Minor: max(s.minor, 34), Patch: 4, Revision: 1}}
+	observed := contract.Observed{
+		Facts: map[string]spec.Facts{}, Version: rke2.Version{Major: 1, Minor: max(s.minor, 34), Patch: 4, Revision: 1},
+	}
 	for _, host := range strings.Fields("s1 s2 s3 a1 a2") {
 		if observed.Facts[host] = (spec.Facts{Hostname: host}); s.hostname != nil {
 			observed.Facts[host] = spec.Facts{Hostname: s.hostname(host)}
@@ -136,20 +138,24 @@ func TestPastedLinesKeepWhatRuns(t *testing.T) {
 		want, not []string
 	}{
 		"RKE2's defaults": {
-			want: []string{`"10.42.0.0/16"`, `"10.43.0.0/16"`, `"10.43.0.10"`, `"canal"`, `"ingress-nginx"`, "proxy-mode=iptables", "nodefs.available: 5%", `cpu: "0"`},
-			not:  []string{"rke2-metrics-server\"", "rke2-snapshot", "nodelocal:", "169.254", "memory.available"},
+			want: []string{`"10.42.0.0/16"`, `"10.43.0.0/16"`, `"10.43.0.10"`, `"canal"`, `"ingress-nginx"`, "proxy-mode=iptables",
+				"nodefs.available: 5%", `cpu: "0"`},
+			not: []string{"rke2-metrics-server\"", "rke2-snapshot", "nodelocal:", "169.254", "memory.available"},
 		},
 		"Cilium in kube-proxy's place": {
 			site: site{servers: "cni: [multus, cilium]\ndisable-kube-proxy: true\ndisable: rke2-ingress-nginx,rke2-metrics-server"},
-			want: []string{`"multus"`, `"cilium"`, "disable-kube-proxy: true", `"none"`, `"rke2-metrics-server"`}, not: []string{"rke2-cilium-config", "proxy-mode"},
+			want: []string{`"multus"`, `"cilium"`, "disable-kube-proxy: true", `"none"`, `"rke2-metrics-server"`},
+			not:  []string{"rke2-cilium-config", "proxy-mode"},
 		},
 		"Calico keeps its pools even without values of its own": {
-			site: site{servers: "cni: calico\ncluster-cidr: 10.233.64.0/18\nkube-proxy-arg: [proxy-mode=ipvs, ipvs-strict-arp=true]", agents: "kube-proxy-arg: [--proxy-mode=ipvs]"},
+			site: site{servers: "cni: calico\ncluster-cidr: 10.233.64.0/18\nkube-proxy-arg: [proxy-mode=ipvs, ipvs-strict-arp=true]",
+				agents: "kube-proxy-arg: [--proxy-mode=ipvs]"},
 			want: []string{"proxy-mode=ipvs", "ipvs-strict-arp=true"}, not: []string{"ipPools"},
 		},
 		"dual stack": {
 			site: site{
-				servers: "cluster-cidr: 10.42.0.0/16,fd00:42::/56\nservice-cidr: 10.43.0.0/16,fd00:43::/112\nkube-controller-manager-arg: [node-cidr-mask-size-ipv4=23]",
+				servers: "cluster-cidr: 10.42.0.0/16,fd00:42::/56\nservice-cidr: 10.43.0.0/16,fd00:43::/112\n" +
+					"kube-controller-manager-arg: [node-cidr-mask-size-ipv4=23]",
 				own: map[string]string{
 					"s1": "node-ip: 192.0.2.1,2001:db8::1", "s2": "node-ip: 192.0.2.2,2001:db8::2", "s3": "node-ip: 192.0.2.3,2001:db8::3",
 					"a1": "node-ip: 192.0.2.4,2001:db8::4", "a2": "node-ip: 192.0.2.5,2001:db8::5",
@@ -172,7 +178,8 @@ func TestPastedLinesKeepWhatRuns(t *testing.T) {
 		"one agent is unlike the other": {
 			site: site{
 				agents: "server: https://vip.example:9345\nnode-label: [tier=web]",
-				own:    map[string]string{"a1": "node-label+: [gpu=yes]\nnode-taint: [gpu=:NoSchedule]\ndata-dir: /data/rke2\nnode-external-ip: 203.0.113.4\nkubelet-arg: ['node-status-max-images={{5}}']"},
+				own: map[string]string{"a1": "node-label+: [gpu=yes]\nnode-taint: [gpu=:NoSchedule]\ndata-dir: /data/rke2\n" +
+					"node-external-ip: 203.0.113.4\nkubelet-arg: ['node-status-max-images={{5}}']"},
 			},
 			host: "a1", want: []string{"tier=web", "gpu=yes", "gpu:NoSchedule", "/data/rke2", "203.0.113.4", "{{5}}"},
 		},
@@ -185,7 +192,9 @@ func TestPastedLinesKeepWhatRuns(t *testing.T) {
 				"/proc/swaps": "Filename\n/swapfile file 1 0 -2\n",
 				"/var/lib/rancher/rke2/agent/etc/kubelet.conf.d/10-own.conf": "systemReserved: {memory: 2Gi}\nshutdownGracePeriod: 30s",
 			}},
-			want: []string{`profile: "cis"`, "protect-kernel-defaults: true", "memory: 2Gi", "shutdownGracePeriod: 30s", "failSwapOn: false", "NoSwap"},
+			want: []string{
+				`profile: "cis"`, "protect-kernel-defaults: true", "memory: 2Gi", "shutdownGracePeriod: 30s", "failSwapOn: false", "NoSwap",
+			},
 		},
 		"own DNS cache and values": {
 			site: site{
@@ -197,13 +206,17 @@ func TestPastedLinesKeepWhatRuns(t *testing.T) {
 		"secrets are named, not printed": {
 			site: site{
 				servers: "etcd-s3: true\netcd-s3-bucket: b\netcd-s3-secret-key: live-secret",
-				files:   map[string]string{rke2.RegistriesPath: "mirrors: {quay.io: {endpoint: ['https://q.example']}}\nconfigs: {q.example: {auth: {username: u, password: live-secret}}}"},
-				vars:    "docker_image_repo: hub.example/hub\nvault_etcd_s3_secret_key: from-vault\nvault_q_example_password: from-vault-too",
+				files: map[string]string{rke2.RegistriesPath: "mirrors: {quay.io: {endpoint: ['https://q.example']}}\n" +
+					"configs: {q.example: {auth: {username: u, password: live-secret}}}"},
+				vars: "docker_image_repo: hub.example/hub\nvault_etcd_s3_secret_key: from-vault\nvault_q_example_password: from-vault-too",
 			},
-			want: []string{`etcd-s3-secret-key: "from-vault"`, "password: from-vault-too", "https://q.example", "hub.example"}, not: []string{"live-secret"},
+			want: []string{`etcd-s3-secret-key: "from-vault"`, "password: from-vault-too", "https://q.example", "hub.example"},
+			not:  []string{"live-secret"},
 		},
 		"a proxy's exceptions": {
-			site: site{vars: "https_proxy: http://p.example:3128", files: map[string]string{"/etc/default/rke2-server": "HTTP_PROXY=http://p.example:3128\nNO_PROXY=.corp,10.0.0.0/8\n"}},
+			site: site{vars: "https_proxy: http://p.example:3128", files: map[string]string{
+				"/etc/default/rke2-server": "HTTP_PROXY=http://p.example:3128\nNO_PROXY=.corp,10.0.0.0/8\n",
+			}},
 			want: []string{`HTTP_PROXY="http://p.example:3128"`, ".corp"},
 		},
 	} {
@@ -235,7 +248,8 @@ func TestNoDefaultSlipsIn(t *testing.T) {
 	for _, match := range regexp.MustCompile(`(?m)^([a-zA-Z-]+):|^  - "([a-z0-9-]+)=`).FindAllStringSubmatch(files, -1) {
 		keys = append(keys, match[1]+match[2])
 	}
-	want := strings.Fields(`cluster-cidr cluster-dns cluster-domain cni disable ingress-controller kube-controller-manager-arg node-cidr-mask-size-ipv4
+	want := strings.Fields(
+		`cluster-cidr cluster-dns cluster-domain cni disable ingress-controller kube-controller-manager-arg node-cidr-mask-size-ipv4
 		kube-proxy-arg proxy-mode kubelet-arg v node-ip node-name node-taint protect-kernel-defaults service-cidr tls-san token
 		apiVersion evictionHard failSwapOn kind kubeReserved shutdownGracePeriod shutdownGracePeriodCriticalPods systemReserved`)
 	if !slices.Equal(keys, want) {
@@ -244,12 +258,17 @@ func TestNoDefaultSlipsIn(t *testing.T) {
 }
 
 func TestWhatTheInventorySetsIsWanted(t *testing.T) {
-	s := site{servers: "etcd-snapshot-retention: 3", vars: "kube_proxy_mode: ipvs\nrke2_etcd_snapshot_retention: 7\nkube_network_plugin: cilium"}
+	s := site{
+		servers: "etcd-snapshot-retention: 3", vars: "kube_proxy_mode: ipvs\nrke2_etcd_snapshot_retention: 7\nkube_network_plugin: cilium",
+	}
 	comparison, _ := s.compare(t, s.inventory(t))
-	if want := []string{"kube_proxy_mode goes from iptables to ipvs", "etcd-snapshot-retention goes from 3 to 7"}; !slices.Equal(comparison.Changes, want) {
+	if want := []string{
+		"kube_proxy_mode goes from iptables to ipvs", "etcd-snapshot-retention goes from 3 to 7",
+	}; !slices.Equal(comparison.Changes, want) {
 		t.Errorf("changes: %q", comparison.Changes)
 	}
-	if lines := comparison.Lines.String(); strings.Contains(lines, "kube_proxy_mode") || !strings.Contains(lines, "# this replaces the value at a.yml:3\nkube_network_plugin: canal\n") {
+	if lines := comparison.Lines.String(); strings.Contains(lines, "kube_proxy_mode") ||
+		!strings.Contains(lines, "# this replaces the value at a.yml:3\nkube_network_plugin: canal\n") {
 		t.Errorf("only a fixed value overrules the inventory:\n%s", lines)
 	}
 }
@@ -260,7 +279,8 @@ func TestObstacles(t *testing.T) {
 		files: map[string]string{"/etc/default/rke2-agent": "GOGC=50\n"}, vars: "http_proxy: http://p.example",
 	}
 	comparison, _ := s.compare(t, s.inventory(t))
-	if got := strings.Join(comparison.Obstacles, "\n"); len(comparison.Obstacles) != 3 || !strings.Contains(got, "a1: it runs with private-registry") || !strings.Contains(got, "also sets GOGC") {
+	if got := strings.Join(comparison.Obstacles, "\n"); len(comparison.Obstacles) != 3 ||
+		!strings.Contains(got, "a1: it runs with private-registry") || !strings.Contains(got, "also sets GOGC") {
 		t.Errorf("obstacles:\n%s", got)
 	}
 }

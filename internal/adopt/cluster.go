@@ -50,7 +50,8 @@ func (c *comparer) compareNetwork(n Node) {
 	c.fix(n, ofCluster, "rke2_cluster_dns_ipv6", live[1], wanted[1])
 	c.fix(n, ofCluster, "dns_domain", n.Runs.FixedValue("cluster-domain"), n.Config.FixedValue("cluster-domain"))
 	c.fix(n, ofCluster, "kube_network_plugin", n.Runs.FixedValue("cni"), n.Config.FixedValue("cni"))
-	c.keep(n, ofCluster, "kube_network_plugin_multus", slices.Contains(n.Runs.Words("cni"), "multus"), c.Cluster.Network.Multus, "RKE2 would uninstall Multus")
+	c.keep(n, ofCluster, "kube_network_plugin_multus", slices.Contains(n.Runs.Words("cni"), "multus"), c.Cluster.Network.Multus,
+		"RKE2 would uninstall Multus")
 }
 
 // switchedCharts are those that RKE2 deploys and an unset variable turns off.
@@ -67,7 +68,9 @@ func (c *comparer) compareCharts(n Node) {
 	const lost = "unset, these would uninstall what runs"
 	live := n.Runs.Ingress(c.Version)
 	if n.Runs["ingress-controller"] == nil && c.Version.AtLeast(1, 36, 0) { // it runs whichever it had
-		live = slices.DeleteFunc([]string{"ingress-nginx", "traefik"}, func(name string) bool { return !slices.Contains(c.Charts.Deployed, "rke2-"+name) })
+		live = slices.DeleteFunc([]string{"ingress-nginx", "traefik"}, func(name string) bool {
+			return !slices.Contains(c.Charts.Deployed, "rke2-"+name)
+		})
 	}
 	spelled := func(controllers []string) any {
 		if len(controllers) > 1 {
@@ -75,7 +78,8 @@ func (c *comparer) compareCharts(n Node) {
 		}
 		return cmp.Or(strings.Join(controllers, ""), "none")
 	}
-	if wanted := n.Config.Ingress(c.Version); c.given(n, "ingress_nginx_enabled") && slices.Equal(live, []string{"ingress-nginx"}) && len(wanted) == 0 && !c.given(n, "rke2_ingress_controller") {
+	if wanted := n.Config.Ingress(c.Version); c.given(n, "ingress_nginx_enabled") && slices.Equal(live, []string{"ingress-nginx"}) &&
+		len(wanted) == 0 && !c.given(n, "rke2_ingress_controller") {
 		c.change("ingress_nginx_enabled turns ingress-nginx off")
 	} else {
 		c.keep(n, ofCluster, "rke2_ingress_controller", spelled(live), spelled(wanted), lost)

@@ -30,7 +30,8 @@ func (c *comparer) compareRegistries(n Node) {
 	}
 	for host, config := range live.Configs {
 		wanted := n.Registries.Configs[host]
-		if (config.Auth != rke2.RegistryAuth{} && wanted.Auth == rke2.RegistryAuth{}) || (config.TLS != rke2.RegistryTLS{} && wanted.TLS == rke2.RegistryTLS{}) {
+		if (config.Auth != rke2.RegistryAuth{} && wanted.Auth == rke2.RegistryAuth{}) ||
+			(config.TLS != rke2.RegistryTLS{} && wanted.TLS == rke2.RegistryTLS{}) {
 			configs[host] = registryConfig(host, config)
 		}
 	}
@@ -43,7 +44,9 @@ func (c *comparer) compareRegistries(n Node) {
 
 func registryConfig(host string, config rke2.RegistryConfig) map[string]any {
 	entry, auth := map[string]any{}, map[string]any{}
-	for key, text := range map[string]string{"password": config.Auth.Password, "auth": config.Auth.Auth, "identity_token": config.Auth.IdentityToken} {
+	for key, text := range map[string]string{
+		"password": config.Auth.Password, "auth": config.Auth.Auth, "identity_token": config.Auth.IdentityToken,
+	} {
 		if text != "" {
 			auth[key] = vaulted(host + "-" + key)
 		}
@@ -95,6 +98,7 @@ func (c *comparer) compareEnvironment(n Node) {
 		return slices.Contains([]string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}, name)
 	})
 	if len(others) > 0 {
-		c.obstacle(n, "drover would write its proxy settings over %s, which also sets %s.\nMove those lines to /etc/sysconfig/%s, which the unit reads too.", file, words.List(others), n.Role.Unit())
+		c.obstacle(n, "drover would write its proxy settings over %s, which also sets %s.\n"+
+			"Move those lines to /etc/sysconfig/%s, which the unit reads too.", file, words.List(others), n.Role.Unit())
 	}
 }

@@ -46,7 +46,8 @@ func (c *comparer) compareKeys(n Node) {
 		switch relied, owned := unkeepable[key]; {
 		case !exists || (known.ServerOnly && !n.Role.Server()) || slices.Contains(comparedElsewhere, key): // RKE2 skips the first two kinds
 		case owned && n.Runs.Text(key) != relied:
-			c.obstacle(n, "it runs with %s: %s, which drover cannot keep.\nGive it what RKE2 has by default (%s), restart it, and run again.", key, n.Runs.Text(key), relied)
+			c.obstacle(n, "it runs with %s: %s, which drover cannot keep.\nGive it what RKE2 has by default (%s), restart it, and run again.",
+				key, n.Runs.Text(key), relied)
 		case owned:
 		case known.Type == rke2.KeyList:
 			c.compareList(n, key)
@@ -57,7 +58,8 @@ func (c *comparer) compareKeys(n Node) {
 		}
 	}
 	// An RPM turns it on through the unit's environment.
-	if n.Config.Bool("selinux") && n.Runs["selinux"] == nil && n.Live.Install.Prefix != rke2.RPMPrefix && !c.given(n, "preinstall_selinux_state") && n.Live.Facts.SELinuxEnforced {
+	if n.Config.Bool("selinux") && n.Runs["selinux"] == nil && n.Live.Install.Prefix != rke2.RPMPrefix &&
+		!c.given(n, "preinstall_selinux_state") && n.Live.Facts.SELinuxEnforced {
 		c.Lines.setKey(n, "selinux", false)
 	}
 }

@@ -48,7 +48,8 @@ func (c *comparer) compareIdentity(n Node) {
 		}
 	}
 	if target := n.Runs.JoinHost(); target != "" && !c.isServer(target) {
-		c.keep(n, ofCluster, "rke2_registration_address", target, c.Cluster.Endpoint.Registration, "unset, nodes would join through a server's own address")
+		c.keep(n, ofCluster, "rke2_registration_address", target, c.Cluster.Endpoint.Registration,
+			"unset, nodes would join through a server's own address")
 	}
 	if taints := n.Runs.Words("node-taint"); slices.ContainsFunc(taints, func(taint string) bool {
 		return !slices.ContainsFunc(n.Taints, func(t spec.Taint) bool { return t.String() == strings.Replace(taint, "=:", ":", 1) })
@@ -61,7 +62,8 @@ func (c *comparer) compareIdentity(n Node) {
 func (c *comparer) compareProxyMode(n Node) {
 	const why = "unset, kube-proxy would run in Kubespray's mode, ipvs"
 	if n.Role.ControlPlane {
-		c.keep(n, ofCluster, "kube_proxy_remove", n.Runs.Bool("disable-kube-proxy"), n.Config.Bool("disable-kube-proxy"), "unset, kube-proxy would be started")
+		c.keep(n, ofCluster, "kube_proxy_remove", n.Runs.Bool("disable-kube-proxy"), n.Config.Bool("disable-kube-proxy"),
+			"unset, kube-proxy would be started")
 	}
 	live, wanted := cmp.Or(flagsOf(n.Runs, "kube-proxy-arg")["proxy-mode"], "iptables"), flagsOf(n.Config, "kube-proxy-arg")["proxy-mode"]
 	if wanted == "" || slices.ContainsFunc(c.Nodes, func(other Node) bool { return other.Runs.Bool("disable-kube-proxy") }) {

@@ -46,22 +46,24 @@ func Load() (Config, error) {
 		return Config{}, err
 	}
 	config := Config{
-		Skipped:            skipped,
-		Inventory:          pathsOf(s.get("ANSIBLE_INVENTORY", "defaults.inventory")),
-		IgnorePatterns:     list(s.get("ANSIBLE_INVENTORY_IGNORE_REGEX", "inventory.ignore_patterns", "defaults.inventory_ignore_patterns").text),
-		VaultPasswordFile:  pathOf(s.get("ANSIBLE_VAULT_PASSWORD_FILE", "defaults.vault_password_file")),
-		VaultIdentities:    list(s.get("ANSIBLE_VAULT_IDENTITY_LIST", "defaults.vault_identity_list").text),
-		AskVaultPassword:   s.get("ANSIBLE_ASK_VAULT_PASS", "defaults.ask_vault_pass").isTrue(),
-		RemoteUser:         s.get("ANSIBLE_REMOTE_USER", "defaults.remote_user").text,
-		PrivateKeyFile:     pathOf(s.get("ANSIBLE_PRIVATE_KEY_FILE", "defaults.private_key_file")),
-		SSHArgs:            s.sshArgs(),
-		SkipHostKeyCheck:   s.get("ANSIBLE_SSH_HOST_KEY_CHECKING ANSIBLE_HOST_KEY_CHECKING", "ssh_connection.host_key_checking", "defaults.host_key_checking").isFalse(),
+		Skipped:           skipped,
+		Inventory:         pathsOf(s.get("ANSIBLE_INVENTORY", "defaults.inventory")),
+		IgnorePatterns:    list(s.get("ANSIBLE_INVENTORY_IGNORE_REGEX", "inventory.ignore_patterns", "defaults.inventory_ignore_patterns").text),
+		VaultPasswordFile: pathOf(s.get("ANSIBLE_VAULT_PASSWORD_FILE", "defaults.vault_password_file")),
+		VaultIdentities:   list(s.get("ANSIBLE_VAULT_IDENTITY_LIST", "defaults.vault_identity_list").text),
+		AskVaultPassword:  s.get("ANSIBLE_ASK_VAULT_PASS", "defaults.ask_vault_pass").isTrue(),
+		RemoteUser:        s.get("ANSIBLE_REMOTE_USER", "defaults.remote_user").text,
+		PrivateKeyFile:    pathOf(s.get("ANSIBLE_PRIVATE_KEY_FILE", "defaults.private_key_file")),
+		SSHArgs:           s.sshArgs(),
+		SkipHostKeyCheck: s.get("ANSIBLE_SSH_HOST_KEY_CHECKING ANSIBLE_HOST_KEY_CHECKING", "ssh_connection.host_key_checking",
+			"defaults.host_key_checking").isFalse(),
 		AskBecomePassword:  s.get("ANSIBLE_BECOME_ASK_PASS", "privilege_escalation.become_ask_pass").isTrue(),
 		BecomeMethod:       s.get("ANSIBLE_BECOME_METHOD", "privilege_escalation.become_method").text,
 		BecomeUser:         s.get("ANSIBLE_BECOME_USER", "privilege_escalation.become_user").text,
 		BecomePasswordFile: pathOf(s.get("ANSIBLE_BECOME_PASSWORD_FILE", "defaults.become_password_file")),
 	}
-	for _, ending := range list(s.get("ANSIBLE_INVENTORY_IGNORE", "inventory.ignore_extensions", "defaults.inventory_ignore_extensions").text) {
+	for _, ending := range list(s.get("ANSIBLE_INVENTORY_IGNORE", "inventory.ignore_extensions",
+		"defaults.inventory_ignore_extensions").text) {
 		config.IgnorePatterns = append(config.IgnorePatterns, regexp.QuoteMeta(ending)+"$")
 	}
 	// Going on would give other values than Ansible does.
@@ -97,7 +99,8 @@ func find() (path, skipped string) {
 			continue
 		}
 		// Another user could plant a file there, and it can name scripts to run.
-		if folder, err := os.Stat("."); candidate == fileName && !slices.Contains(candidates, fileName) && err == nil && folder.Mode()&0o002 != 0 {
+		if folder, err := os.Stat("."); candidate == fileName && !slices.Contains(candidates, fileName) &&
+			err == nil && folder.Mode()&0o002 != 0 {
 			skipped = candidate
 			continue
 		}

@@ -74,7 +74,8 @@ func (k Destination) Save(ctx context.Context, opened *snapshot.Snapshot, from S
 	token, fits := opened.FittingToken(slices.Concat(k.Tokens, stored)...)
 	if !fits && !k.Plain {
 		return kept, errors.Join(unread, fmt.Errorf("no known token fits %s: not the servers', the inventory's, nor any in %s\n"+
-			"Without the token of its time it cannot be restored. 'drover snapshot fetch' takes one with --token-file, or does without with --plain.",
+			"Without the token of its time it cannot be restored. "+
+			"'drover snapshot fetch' takes one with --token-file, or does without with --plain.",
 			from.Name, k.Local.OldTokensPath()))
 	}
 	if k.Path == "" && k.Folder == "" {
@@ -95,7 +96,8 @@ func (k Destination) Save(ctx context.Context, opened *snapshot.Snapshot, from S
 	if k.Plain {
 		return kept, opened.SavePlain(ctx, kept.File, k.Recipients)
 	}
-	return kept, opened.SaveBundle(ctx, kept.File, snapshot.Origin{From: from.Place(), Taken: from.Taken, Token: token, Version: version}, k.Recipients)
+	return kept, opened.SaveBundle(ctx, kept.File,
+		snapshot.Origin{From: from.Place(), Taken: from.Taken, Token: token, Version: version}, k.Recipients)
 }
 
 // CheckPath refuses a file that is anything but an earlier one of the same form and cluster.

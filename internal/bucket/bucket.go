@@ -148,7 +148,9 @@ func (b *Bucket) ask(ctx context.Context, method, key string, query url.Values, 
 		return err
 	}
 	request.Header.Set("X-Amz-Content-Sha256", emptySHA256)
-	err = signer.NewSigner().SignHTTP(ctx, b.Keys, request, emptySHA256, "s3", b.Region, time.Now(), func(o *signer.SignerOptions) { o.DisableURIPathEscaping = true })
+	err = signer.NewSigner().SignHTTP(ctx, b.Keys, request, emptySHA256, "s3", b.Region, time.Now(), func(o *signer.SignerOptions) {
+		o.DisableURIPathEscaping = true
+	})
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,9 @@ import (
 )
 
 func settings(more rke2.Config) Settings {
-	config := rke2.Config{"etcd-s3-bucket": "b", "etcd-s3-folder": "/prod/", "etcd-s3-access-key": "access", "etcd-s3-secret-key": "the-secret"}
+	config := rke2.Config{
+		"etcd-s3-bucket": "b", "etcd-s3-folder": "/prod/", "etcd-s3-access-key": "access", "etcd-s3-secret-key": "the-secret",
+	}
 	maps.Copy(config, more)
 	return ReadSettings(config)
 }
@@ -41,7 +43,9 @@ func serve(t *testing.T, handler http.HandlerFunc) Settings {
 	server := httptest.NewTLSServer(handler)
 	t.Cleanup(server.Close)
 	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	return settings(rke2.Config{"etcd-s3-endpoint": server.Listener.Addr().String(), "etcd-s3-endpoint-ca": base64.StdEncoding.EncodeToString(ca)})
+	return settings(rke2.Config{
+		"etcd-s3-endpoint": server.Listener.Addr().String(), "etcd-s3-endpoint-ca": base64.StdEncoding.EncodeToString(ca),
+	})
 }
 
 func direct(t *testing.T, handler http.HandlerFunc) *Bucket {

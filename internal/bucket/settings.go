@@ -43,7 +43,8 @@ func ReadSettings(config rke2.Config) Settings {
 	}
 	if !s.Keys.HasKeys() {
 		s.Keys = aws.Credentials{
-			AccessKeyID: os.Getenv("AWS_ACCESS_KEY_ID"), SecretAccessKey: os.Getenv("AWS_SECRET_ACCESS_KEY"), SessionToken: os.Getenv("AWS_SESSION_TOKEN"),
+			AccessKeyID: os.Getenv("AWS_ACCESS_KEY_ID"), SecretAccessKey: os.Getenv("AWS_SECRET_ACCESS_KEY"),
+			SessionToken: os.Getenv("AWS_SESSION_TOKEN"),
 		}
 	}
 	const pem = "-----BEGIN"

@@ -35,7 +35,8 @@ func (s Settings) Through(host *remote.Host, proxy spec.Proxy) *Bucket {
 func (s Settings) Direct() (*Bucket, error) {
 	transport := &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSClientConfig: &tls.Config{InsecureSkipVerify: s.SkipVerify}, TLSHandshakeTimeout: connectTimeout, //nolint:gosec // the user's etcd-s3-skip-ssl-verify
+		//nolint:gosec // the user's etcd-s3-skip-ssl-verify
+		TLSClientConfig: &tls.Config{InsecureSkipVerify: s.SkipVerify}, TLSHandshakeTimeout: connectTimeout,
 		ResponseHeaderTimeout: stallTimeout, DisableKeepAlives: true, DisableCompression: true,
 	}
 	if s.Proxy != "" {

@@ -55,10 +55,12 @@ To get that cluster back, leave them as they are and run 'drover recover', or 'd
 Only to give it up and start afresh, run 'drover reset'; that deletes their snapshots too.`, strings.Join(words.Cap(traces, 10), "\n")))
 	}
 	if count := len(pick.Where(s.Servers, func(n *Node) bool { return n.Role.Etcd })); count%2 == 0 && !s.Spec.Operations.Preflight.WarnOnly {
-		errs = append(errs, fmt.Errorf("a cluster is not bootstrapped with %d etcd members: they survive no more failures than %d. Add or remove one", count, count-1))
+		errs = append(errs, fmt.Errorf("a cluster is not bootstrapped with %d etcd members: they survive no more failures than %d. "+
+			"Add or remove one", count, count-1))
 	}
 	if hash, _ := rke2.SplitToken(s.Spec.Token); hash != "" {
-		errs = append(errs, errors.New("rke2_token is in the full form, which names an existing cluster's CA, yet no server has a cluster.\nCheck the inventory's hosts; for a new cluster, give only the password after the last colon"))
+		errs = append(errs, errors.New("rke2_token is in the full form, which names an existing cluster's CA, yet no server has a cluster.\n"+
+			"Check the inventory's hosts; for a new cluster, give only the password after the last colon"))
 	}
 	return first, errs
 }

@@ -117,10 +117,13 @@ func (s *View) CheckAnswers() error {
 		return err
 	}
 	switch {
-	case !s.Spec.ExternalDatastore && (s.State.Members == nil || !slices.ContainsFunc(s.Servers, func(n *Node) bool { return n.Live.Reached() && n.Live.Etcd.OK })):
-		return errors.New("etcd has no quorum, or RKE2 runs on none of its members, so nothing can be taken out of the cluster.\nSee 'drover health', and bring the cluster back first.")
+	case !s.Spec.ExternalDatastore &&
+		(s.State.Members == nil || !slices.ContainsFunc(s.Servers, func(n *Node) bool { return n.Live.Reached() && n.Live.Etcd.OK })):
+		return errors.New("etcd has no quorum, or RKE2 runs on none of its members, so nothing can be taken out of the cluster.\n" +
+			"See 'drover health', and bring the cluster back first.")
 	case s.State.Nodes == nil:
-		return errors.New("no API server is ready, so nothing can be taken out of the cluster.\nSee 'drover health', and bring the cluster back first.")
+		return errors.New("no API server is ready, so nothing can be taken out of the cluster.\n" +
+			"See 'drover health', and bring the cluster back first.")
 	}
 	return nil
 }
@@ -140,7 +143,8 @@ func (d *Departure) checkQuorum() error {
 		}
 		if healthy, needed := len(left)-len(down), etcd.Majority(len(left)); len(left) < before && healthy < needed {
 			return fmt.Errorf("without %s, etcd would have %d healthy of %s, and it needs %d for quorum. Not known to be healthy: %s.\n"+
-				"Bring that back first, or take it out with 'drover node remove --dead'.", l.Label, healthy, words.Count(len(left), "voter"), needed, words.List(down))
+				"Bring that back first, or take it out with 'drover node remove --dead'.", l.Label, healthy, words.Count(len(left), "voter"),
+				needed, words.List(down))
 		}
 	}
 	return nil
@@ -173,7 +177,8 @@ func (s *View) Stakes(nodeName, fate string) (sentences []string) {
 		sentences = append(sentences, fmt.Sprintf("These volumes are on %s itself, %s: %s.", nodeName, fate, strings.Join(stakes.Volumes, ", ")))
 	}
 	if len(stakes.Pods) > 0 {
-		sentences = append(sentences, fmt.Sprintf("These pods of %s have no controller, and will not come back: %s.", nodeName, strings.Join(stakes.Pods, ", ")))
+		sentences = append(sentences, fmt.Sprintf("These pods of %s have no controller, and will not come back: %s.",
+			nodeName, strings.Join(stakes.Pods, ", ")))
 	}
 	return sentences
 }

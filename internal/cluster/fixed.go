@@ -30,7 +30,8 @@ func (s *View) CheckClusterFixed() []error {
 	var errs []error
 	for _, key := range rke2.FixedKeys {
 		if live, wanted := witness.RunningConfig().FixedValue(key), witness.Config.FixedValue(key); live != wanted {
-			errs = append(errs, fmt.Errorf("%s cannot change from %s to %s: it is fixed when a cluster is bootstrapped.\nSet it back to %[2]s, or build a new cluster and move the workloads.",
+			errs = append(errs, fmt.Errorf("%s cannot change from %s to %s: it is fixed when a cluster is bootstrapped.\n"+
+				"Set it back to %[2]s, or build a new cluster and move the workloads.",
 				FixedSettings[key], live, wanted))
 		}
 	}
@@ -45,7 +46,8 @@ func (n *Node) CheckNodeFixed() []error {
 	var errs []error
 	refuse := func(what, live, wanted string) {
 		if live != wanted {
-			errs = append(errs, fmt.Errorf("%s: its %s cannot change from %s to %s.\nSet it back, or %s.", n.Host, what, live, wanted, rejoinAdvice(n)))
+			errs = append(errs, fmt.Errorf("%s: its %s cannot change from %s to %s.\nSet it back, or %s.",
+				n.Host, what, live, wanted, rejoinAdvice(n)))
 		}
 	}
 	config := n.RunningConfig()
@@ -62,7 +64,10 @@ func (n *Node) CheckNodeFixed() []error {
 		role = rke2.Role{Etcd: m.EtcdData, ControlPlane: true}
 	}
 	if role.Server() && n.Role.Server() && role.ExternalDatastore != n.Role.ExternalDatastore {
-		return []error{fmt.Errorf("%s: a cluster cannot move between embedded etcd and an external datastore.\nSet rke2_external_datastore back, or build a new cluster.", n.Host)}
+		return []error{
+			fmt.Errorf("%s: a cluster cannot move between embedded etcd and an external datastore.\n"+
+				"Set rke2_external_datastore back, or build a new cluster.", n.Host),
+		}
 	}
 	refuse("role", role.String(), n.Role.String())
 	if config == nil {
@@ -102,7 +107,8 @@ func (n *Node) CheckDropIns(ours rke2.File) (rke2.Config, []error) {
 		var overridden []string
 		for key := range effective {
 			_, set := wanted[key]
-			if kept := effective.List(key); key == "server" || (set && slices.ContainsFunc(before.List(key), func(item string) bool { return !slices.Contains(kept, item) })) {
+			if kept := effective.List(key); key == "server" ||
+				(set && slices.ContainsFunc(before.List(key), func(item string) bool { return !slices.Contains(kept, item) })) {
 				if !slices.Equal(before.List(key), kept) {
 					overridden = append(overridden, key)
 				}
@@ -110,7 +116,8 @@ func (n *Node) CheckDropIns(ours rke2.File) (rke2.Config, []error) {
 		}
 		if len(overridden) > 0 {
 			slices.Sort(overridden)
-			errs = append(errs, fmt.Errorf("%s: %s overrides %s, which drover manages.\nTake that out of the drop-in, and put it in the inventory.", n.Host, path, words.List(overridden)))
+			errs = append(errs, fmt.Errorf("%s: %s overrides %s, which drover manages.\nTake that out of the drop-in, and put it in the inventory.",
+				n.Host, path, words.List(overridden)))
 		}
 	}
 	return effective, errs

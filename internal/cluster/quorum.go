@@ -72,7 +72,8 @@ func (s *View) CheckAllServersCanTakePart(begun bool) error {
 		errs = append(errs, errors.New(doubt))
 	}
 	if len(errs) > 0 {
-		return fmt.Errorf("every server must take part, so bring %s back first, or use 'drover node remove --dead':\n%w", words.Count(len(errs), "server"), errors.Join(errs...))
+		return fmt.Errorf("every server must take part, so bring %s back first, or use 'drover node remove --dead':\n%w",
+			words.Count(len(errs), "server"), errors.Join(errs...))
 	}
 	return nil
 }

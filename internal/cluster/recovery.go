@@ -170,7 +170,8 @@ func (r Recovery) Diagnose(s *View) (*Diagnosis, error) {
 	case mark != nil:
 		return v.diagnoseWithoutLeader(found)
 	case len(v.Silent) == len(v.Servers):
-		return nil, fmt.Errorf("no server can be reached:\n%w\nIf they are gone for good, put new hosts into the inventory and run 'drover snapshot restore'.", ErrorsOf(v.Silent))
+		return nil, fmt.Errorf("no server can be reached:\n%w\n"+
+			"If they are gone for good, put new hosts into the inventory and run 'drover snapshot restore'.", ErrorsOf(v.Silent))
 	}
 	if err := cmp.Or(v.CheckServersAgree(), v.checkMajorityListed()); err != nil {
 		return nil, err
@@ -193,10 +194,12 @@ func (r Recovery) Diagnose(s *View) (*Diagnosis, error) {
 		return found(FixRestore, "no server that answers has etcd data: a snapshot is restored")
 	}
 	if all, unnamed := v.unseen(); len(all) >= etcd.Majority(v.size()) && len(unnamed) > 0 {
-		return nil, errors.Join(fmt.Errorf("%s cannot be checked, and with %d of %d votes may still be a working cluster. A reset beside it would make two.",
+		return nil, errors.Join(fmt.Errorf("%s cannot be checked, and with %d of %d votes may still be a working cluster. "+
+			"A reset beside it would make two.",
 			words.List(all), len(all), v.size()), ErrorsOf(v.Silent), errors.New(NameAsDead(unnamed)))
 	}
-	return found(FixReset, "etcd has no quorum, with %d of %d members left: it is reset from the data of %s", len(v.holders), v.size(), v.ResetFrom.Host)
+	return found(FixReset, "etcd has no quorum, with %d of %d members left: it is reset from the data of %s",
+		len(v.holders), v.size(), v.ResetFrom.Host)
 }
 
 type finder func(way Fix, format string, args ...any) (*Diagnosis, error)
@@ -205,26 +208,30 @@ type finder func(way Fix, format string, args ...any) (*Diagnosis, error)
 func (v *outage) diagnoseWithoutLeader(found finder) (*Diagnosis, error) {
 	mark := v.RestoreUnderWay()
 	if leader := v.Named(mark.Leader); leader != nil && !leader.Live.Reached() && !v.Dead.Has(leader) {
-		return nil, fmt.Errorf("%s was interrupted, and it cannot go on without %s:\n%w\n%s", DescribeRestore(mark), mark.Leader, leader.Live.Err, NameAsDead([]string{mark.Leader}))
+		return nil, fmt.Errorf("%s was interrupted, and it cannot go on without %s:\n%w\n%s",
+			DescribeRestore(mark), mark.Leader, leader.Live.Err, NameAsDead([]string{mark.Leader}))
 	}
 	rejoined := func(n *Node) bool { return n.PastRestore(mark) && n.HoldsCluster() }
 	survivor := pick.First(v.Servers, rejoined, func(n *Node) bool { return mark.KeepsData && mark.Snapshot.Source == "" && n.HoldsCluster() })
 	if survivor == nil {
 		return found(FixRestore, "%s was interrupted, and %s has lost its data: a snapshot is restored", DescribeRestore(mark), mark.Leader)
 	}
-	d, err := found(FixReset, "%s was interrupted, and %s has lost its data: etcd is reset from the data of %s", DescribeRestore(mark), mark.Leader, survivor.Host)
+	d, err := found(FixReset, "%s was interrupted, and %s has lost its data: etcd is reset from the data of %s",
+		DescribeRestore(mark), mark.Leader, survivor.Host)
 	d.ResetFrom = survivor
 	return d, err
 }
 
 func (v outage) diagnoseWithQuorum(found finder) (*Diagnosis, error) {
 	if down := v.ToStart(); len(down) > 0 {
-		return found(FixStart, "etcd's data is on a majority of its members, so nothing is lost: RKE2 is started on %s", words.List(HostsOf(down)))
+		return found(FixStart, "etcd's data is on a majority of its members, so nothing is lost: RKE2 is started on %s",
+			words.List(HostsOf(down)))
 	}
 	dead, unnamed := v.ToRemove()
 	switch {
 	case len(unnamed) > 0 && len(dead) == 0:
-		return nil, errors.Join(fmt.Errorf("etcd has a quorum, and goes on without %s.", words.List(unnamed)), ErrorsOf(pick.Where(v.Silent, func(n *Node) bool { return !v.Dead.Has(n) })),
+		return nil, errors.Join(fmt.Errorf("etcd has a quorum, and goes on without %s.", words.List(unnamed)),
+			ErrorsOf(pick.Where(v.Silent, func(n *Node) bool { return !v.Dead.Has(n) })),
 			errors.New(NameAsDead(unnamed)))
 	case len(dead) > 0:
 		return found(FixRemove, "etcd has a quorum: %s is taken out of the cluster", words.List(dead))

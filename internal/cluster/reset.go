@@ -17,8 +17,12 @@ func (s *View) CheckResetTargets(covers func(host string) bool, targets []*Node)
 	own, foreign := s.splitByCluster(targets)
 	var errs []error
 	for _, n := range foreign {
-		if lacking := pick.Where(n.Live.Members, func(m etcd.Member) bool { return !slices.Contains(targets, s.HolderOf(m)) }); len(lacking) > 0 ||
-			n.Live.ClusterAnswers && !slices.ContainsFunc(targets, func(other *Node) bool { return other.HoldsCluster() && n.sharesCluster(other) }) {
+		if lacking := pick.Where(n.Live.Members, func(m etcd.Member) bool {
+			return !slices.Contains(targets, s.HolderOf(m))
+		}); len(lacking) > 0 ||
+			n.Live.ClusterAnswers && !slices.ContainsFunc(targets, func(other *Node) bool {
+				return other.HoldsCluster() && n.sharesCluster(other)
+			}) {
 			errs = append(errs, fmt.Errorf("%s belongs to cluster %s, which is running and counts on it.\n"+
 				"Check its address, or take it out with 'drover node remove' and that cluster's inventory.", n.Host, n.Identity().ID()))
 		}
@@ -38,7 +42,8 @@ func (s *View) CheckResetTargets(covers func(host string) bool, targets []*Node)
 	}
 	if rest := s.unlistedParts(); len(rest) > 0 {
 		errs = append(errs, fmt.Errorf("this inventory is not the whole of cluster %s, which also has %s.\n"+
-			"Check the hosts' addresses. Put those into the inventory or, if they are gone, run 'drover node remove --dead'.", s.ID(), words.List(rest)))
+			"Check the hosts' addresses. Put those into the inventory or, if they are gone, run 'drover node remove --dead'.",
+			s.ID(), words.List(rest)))
 	}
 	return errors.Join(errs...)
 }
@@ -99,7 +104,8 @@ func (s *View) unlistedParts() (parts []string) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.State.Nodes)) {
 		// A Node outlives the wipe of its host by most of a minute.
-		if object := s.State.Nodes[name]; object.Ready && !listed[name] && !slices.ContainsFunc(s.Nodes, func(n *Node) bool { return n.isAt(object) }) {
+		if object := s.State.Nodes[name]; object.Ready && !listed[name] &&
+			!slices.ContainsFunc(s.Nodes, func(n *Node) bool { return n.isAt(object) }) {
 			parts = append(parts, "the Node "+name)
 		}
 	}

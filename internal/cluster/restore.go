@@ -36,7 +36,8 @@ func (s *View) RestoreUnderWay() (mark *record.Restore) {
 }
 
 func copyError(mark *record.Restore) error {
-	return fmt.Errorf("%s holds a drill's inert copy of cluster %s, which must never be brought to life.\nWipe it with 'drover reset --limit %[1]s', or run the drill again.",
+	return fmt.Errorf("%s holds a drill's inert copy of cluster %s, which must never be brought to life.\n"+
+		"Wipe it with 'drover reset --limit %[1]s', or run the drill again.",
 		mark.Leader, mark.Snapshot.Identity.ID())
 }
 
@@ -72,7 +73,8 @@ func (s *View) CanFinish(mark *record.Restore) bool {
 }
 
 // ErrExternalDatastore says why restores, recoveries and drills do not apply.
-var ErrExternalDatastore = errors.New(`this cluster keeps its state in an external datastore (rke2_external_datastore), so RKE2 has no etcd to reset and no snapshots.
+var ErrExternalDatastore = errors.New(
+	`this cluster keeps its state in an external datastore (rke2_external_datastore), so RKE2 has no etcd to reset and no snapshots.
 Restore the datastore with its own tools, keep the token of that time, and run 'drover converge'.`)
 
 // CheckCanRestore refuses a host on which RKE2 would fail to rename etcd's folder, once all is stopped.
@@ -89,7 +91,8 @@ const etcdHeadroom = 256 << 20
 
 func HasRoom(n *Node, bytes int64) error {
 	if free := n.Live.System.DiskFree; free >= 0 && free < bytes+etcdHeadroom {
-		return fmt.Errorf("%s has %d MiB free for %s, and needs %d MiB: its old data is kept beside the new.\nMake room, such as by moving old snapshots off the host.",
+		return fmt.Errorf("%s has %d MiB free for %s, and needs %d MiB: its old data is kept beside the new.\n"+
+			"Make room, such as by moving old snapshots off the host.",
 			n.Host, free>>20, n.DataDir, (bytes+etcdHeadroom)>>20)
 	}
 	return nil

@@ -28,7 +28,8 @@ func (s *View) TokenRotation() *record.TokenRotation {
 func (s *View) serversLackToken() bool {
 	rotation := s.TokenRotation()
 	return rotation != nil && slices.ContainsFunc(s.Servers, func(n *Node) bool {
-		return !n.Live.Reached() || (n.Status == Member && (n.Live.Membership.Tokens.Server != rotation.New || n.Live.Config.Text("token") != rotation.New))
+		return !n.Live.Reached() ||
+			(n.Status == Member && (n.Live.Membership.Tokens.Server != rotation.New || n.Live.Config.Text("token") != rotation.New))
 	})
 }
 
@@ -81,7 +82,8 @@ func (s *View) LiveTokens(local observe.Local) (rke2.Tokens, []error) {
 	var errs []error
 	check := func(variable, given, live string) {
 		if _, password := rke2.SplitToken(given); given != "" && (password != live || identity.OfToken(given).Outside(s.Identity())) {
-			errs = append(errs, fmt.Errorf("%s differs from the token of the live cluster on %s, and RKE2 would not start with it.\nSet it to the live one, or leave it unset. To change the token to it, use 'drover token rotate'.", variable, witness.Host))
+			errs = append(errs, fmt.Errorf("%s differs from the token of the live cluster on %s, and RKE2 would not start with it.\n"+
+				"Set it to the live one, or leave it unset. To change the token to it, use 'drover token rotate'.", variable, witness.Host))
 		}
 	}
 	if check("rke2_token", s.Spec.Token, live.Server); len(errs) > 0 {
@@ -90,7 +92,8 @@ func (s *View) LiveTokens(local observe.Local) (rke2.Tokens, []error) {
 	check("rke2_agent_token", s.Spec.AgentToken, cmp.Or(live.Agent, live.Server))
 	for _, n := range s.Servers {
 		if n.Status == Member && n.Live.Membership.Tokens.Server != "" && n.Live.Membership.Tokens.Server != live.Server {
-			errs = append(errs, fmt.Errorf("%s and %s hold different tokens, as in the middle of a token rotation. Finish it first", witness.Host, n.Host))
+			errs = append(errs, fmt.Errorf("%s and %s hold different tokens, as in the middle of a token rotation. Finish it first",
+				witness.Host, n.Host))
 		}
 	}
 	return live, errs
@@ -104,7 +107,9 @@ func (s *View) ConfiguredTokens(holder *Node) (rke2.Tokens, []error) {
 	}
 	tokens := Passwords(cmp.Or(configured.Text("token"), s.Spec.Token), cmp.Or(configured.Text("agent-token"), s.Spec.AgentToken))
 	if tokens.Server == "" {
-		return tokens, []error{errors.New("the cluster's token is on none of its servers; set rke2_token to the token that it was bootstrapped with")}
+		return tokens, []error{
+			errors.New("the cluster's token is on none of its servers; set rke2_token to the token that it was bootstrapped with"),
+		}
 	}
 	return tokens, nil
 }

@@ -15,7 +15,9 @@ func (s *View) CheckVersions(live rke2.Version) []error {
 	const advice = "converge never changes the version: use 'drover upgrade'."
 	wanted := s.Spec.Release
 	if wanted.Differs(live) {
-		return []error{fmt.Errorf("the cluster runs %s and the inventory asks for %s.\n%s", live, cmp.Or(wanted.Version, wanted.Kubernetes), advice)}
+		return []error{
+			fmt.Errorf("the cluster runs %s and the inventory asks for %s.\n%s", live, cmp.Or(wanted.Version, wanted.Kubernetes), advice),
+		}
 	}
 	if skew := s.versionSkew(); skew != "" {
 		return []error{fmt.Errorf("%s.\n%s", skew, advice)}
@@ -84,7 +86,8 @@ func (s *View) CheckVersionSteps(target rke2.Version) error {
 			case n.Role.Server() || from.Compare(target) > 0:
 				err = rke2.CheckUpgrade(from, target, n.Role.Etcd)
 			case target.Minor-from.Minor > rke2.MostKubeletLag:
-				err = fmt.Errorf("%s would be more than %d minor versions behind %s.\nUpgrade the agents to the servers' version first.", from, rke2.MostKubeletLag, target)
+				err = fmt.Errorf("%s would be more than %d minor versions behind %s.\nUpgrade the agents to the servers' version first.",
+					from, rke2.MostKubeletLag, target)
 			}
 			if err == nil {
 				continue

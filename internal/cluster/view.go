@@ -60,7 +60,8 @@ func (s *View) place(n *Node) {
 		n.Status = Member
 	}
 	if n.Status != NeedsReplace && !m.NodePassword && (n.Object != nil || s.State.NodePasswords[n.Name]) {
-		n.Status, n.ReplaceReason = NeedsReplace, fmt.Sprintf("the cluster still knows an earlier %s, and this host has lost its node password", n.Name)
+		n.Status, n.ReplaceReason = NeedsReplace, fmt.Sprintf("the cluster still knows an earlier %s, and this host has lost its node password",
+			n.Name)
 	}
 }
 

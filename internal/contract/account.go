@@ -92,7 +92,8 @@ func (r *reader) judge(d definition, variable *table.Variable) (Outcome, string)
 		return NoEffect, strings.TrimSpace(variable.Effect + " " + variable.Instead)
 	case variable.Handling == table.Translate:
 		if v := r.get(d.name); variable.Scope == table.ClusterWide && r.overridesCluster(d, variable, v) {
-			report(Warning, "holds for the whole cluster, so the control plane's value counts and this one on "+r.host+" does not", "Set it in group_vars/k8s_cluster.")
+			report(Warning, "holds for the whole cluster, so the control plane's value counts and this one on "+r.host+" does not",
+				"Set it in group_vars/k8s_cluster.")
 			return NotHonoured, ""
 		}
 		if variable.Class == table.Supported {
@@ -138,7 +139,8 @@ func (r *reader) changed(variable *table.Variable) (bool, string) {
 	// Kubespray's sample once had kubeadm_patches as a map with a switch in it.
 	fields, _ := raw.Data.(tree)
 	asksNothing := canonical(raw.Data) == nil || usual == nil && canonical(raw.Data) == false || canonical(fields["enabled"]) == false
-	if asksNothing || sameValue(raw.Data, usual) || slices.ContainsFunc(variable.Choices, func(choice string) bool { return sameValue(raw.Data, choice) }) {
+	if asksNothing || sameValue(raw.Data, usual) ||
+		slices.ContainsFunc(variable.Choices, func(choice string) bool { return sameValue(raw.Data, choice) }) {
 		return false, ""
 	}
 	return true, quoted(raw.Data, variable.Secret || raw.Secret, "")

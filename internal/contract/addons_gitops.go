@@ -23,7 +23,8 @@ func (a *addonReader) readGitOps() {
 	g := addon.GitOps{
 		Tool: e.text("tool", table.Text), Repository: e.text("repository", table.Text),
 		Revision: cmp.Or(e.text("revision", table.Text), "main"), Path: cmp.Or(e.text("path", table.Text), "."),
-		Username: e.text("username", table.Text), Password: e.secret("password"), SSHKey: e.secret("ssh_key"), KnownHosts: e.text("known_hosts", table.Block),
+		Username: e.text("username", table.Text), Password: e.secret("password"), SSHKey: e.secret("ssh_key"),
+		KnownHosts: e.text("known_hosts", table.Block),
 	}
 	scp := scpForm.FindStringSubmatch(g.Repository)
 	overSSH := scp != nil || strings.HasPrefix(g.Repository, "ssh://")

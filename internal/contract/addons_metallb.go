@@ -49,7 +49,8 @@ func (a *addonReader) readMetalLB(d *draft) {
 			case "tolerations":
 				d.setValues(tree{part: tree{key: placement.get(key, table.List)}})
 			default:
-				r.warn(e.variable, "%s: drover maps the key %q to no value of the chart", part, key).instead("Give the chart values with an entry metallb in rke2_addons.")
+				r.warn(e.variable, "%s: drover maps the key %q to no value of the chart",
+					part, key).instead("Give the chart values with an entry metallb in rke2_addons.")
 			}
 		}
 	}
@@ -64,7 +65,8 @@ func (a *addonReader) readMetalLB(d *draft) {
 		m.readBGP(e.entry("layer3", "defaults", "communities", "metallb_peers"))
 	}
 	if e.has("layer2") && r.Text("kube_proxy_mode") == "ipvs" && !r.On("kube_proxy_strict_arp") {
-		r.assert("metallb_enabled", "with kube_proxy_mode: ipvs every node answers ARP for MetalLB's addresses").instead("Set kube_proxy_strict_arp: true.")
+		r.assert("metallb_enabled",
+			"with kube_proxy_mode: ipvs every node answers ARP for MetalLB's addresses").instead("Set kube_proxy_strict_arp: true.")
 	}
 	if len(m.objects) > 0 {
 		objects, err := addon.NewObjects(m.objects...)
@@ -133,11 +135,13 @@ func (m *metalLB) readBGP(e entry) {
 		m.add(metalLBAPI, "Community", name, tree{"communities": []any{community(name, communities.text(name, table.Text))}})
 	}
 	m.add(metalLBAPI, "Community", "well-known", tree{"communities": []any{
-		community("no-export", "65535:65281"), community("no-advertise", "65535:65282"), community("local-as", "65535:65283"), community("nopeer", "65535:65284"),
+		community("no-export", "65535:65281"), community("no-advertise", "65535:65282"), community("local-as", "65535:65283"),
+		community("nopeer", "65535:65284"),
 	}})
 	defaults, peers := e.entry("defaults", "peer_port", "hold_time"), e.entry("metallb_peers")
 	for _, name := range peers.keys() {
-		peer := peers.entry(name, "peer_address", "peer_asn", "my_asn", "peer_port", "hold_time", "password", "router_id", "multihop", "source_address",
+		peer := peers.entry(name, "peer_address", "peer_asn", "my_asn", "peer_port", "hold_time", "password", "router_id",
+			"multihop", "source_address",
 			"address_pool", "communities", "aggregation_length", "localpref")
 		if !peer.require("peer_address", "peer_asn", "my_asn") {
 			continue
@@ -154,10 +158,12 @@ func (m *metalLB) readBGP(e entry) {
 		}
 		m.add(metalLBAPI, "BGPAdvertisement", name+"-external", external)
 		spec := tree{
-			"peerAddress": peer.get("peer_address", table.Address), "peerASN": peer.get("peer_asn", table.Int), "myASN": peer.get("my_asn", table.Int),
+			"peerAddress": peer.get("peer_address", table.Address), "peerASN": peer.get("peer_asn", table.Int),
+			"myASN":    peer.get("my_asn", table.Int),
 			"peerPort": cmp.Or(peer.get("peer_port", table.Int), defaults.get("peer_port", table.Int)),
 			"holdTime": cmp.Or(peer.get("hold_time", table.Duration), defaults.get("hold_time", table.Duration)),
-			"routerID": peer.get("router_id", table.Address), "sourceAddress": peer.get("source_address", table.Address), "ebgpMultiHop": peer.get("multihop", table.Bool),
+			"routerID": peer.get("router_id", table.Address), "sourceAddress": peer.get("source_address", table.Address),
+			"ebgpMultiHop": peer.get("multihop", table.Bool),
 		}
 		if peer.has("password") {
 			spec["password"] = peer.secret("password")

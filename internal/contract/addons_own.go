@@ -187,7 +187,8 @@ func (a *addonReader) readSource(e entry, name string, sources []string) *draft 
 		d.configures = location
 		d.objects, err = addon.ChartConfig(location, a.layerValues(e, a.all[table.Sink(location)]))
 		if !slices.Contains(packagedCharts, location) {
-			e.refuse("RKE2 packages no chart %s", location).instead(Suggest(location, packagedCharts, "They are "+strings.Join(packagedCharts, ", ")+"."))
+			e.refuse("RKE2 packages no chart %s",
+				location).instead(Suggest(location, packagedCharts, "They are "+strings.Join(packagedCharts, ", ")+"."))
 		} else if slices.Contains(a.cluster.UnmanagedCharts, location) {
 			e.refuse("rke2_unmanaged_charts says that the values of %s are not drover's to write", location).instead("Keep one of the two.")
 		}
@@ -213,9 +214,11 @@ func (a *addonReader) readSource(e entry, name string, sources []string) *draft 
 	return d
 }
 
-var packagedCharts = strings.Fields(`harvester-cloud-provider harvester-csi-driver rancher-vsphere-cpi rancher-vsphere-csi rke2-calico rke2-calico-crd
-	rke2-canal rke2-cilium rke2-coredns rke2-flannel rke2-ingress-nginx rke2-metrics-server rke2-multus rke2-ovirt-csi-driver rke2-runtimeclasses
-	rke2-security-responder rke2-snapshot-controller rke2-snapshot-controller-crd rke2-snapshot-validation-webhook rke2-traefik rke2-traefik-crd`)
+var packagedCharts = strings.Fields(`
+	harvester-cloud-provider harvester-csi-driver rancher-vsphere-cpi rancher-vsphere-csi rke2-calico rke2-calico-crd rke2-canal
+	rke2-cilium rke2-coredns rke2-flannel rke2-ingress-nginx rke2-metrics-server rke2-multus rke2-ovirt-csi-driver rke2-runtimeclasses
+	rke2-security-responder rke2-snapshot-controller rke2-snapshot-controller-crd rke2-snapshot-validation-webhook rke2-traefik
+	rke2-traefik-crd`)
 
 // locateChart packs a chart that is on the disk, and wants a version of any other.
 func (a *addonReader) locateChart(chart *addon.Chart) (err error) {
@@ -245,7 +248,8 @@ func (a *addonReader) readRelease(e entry, chart *addon.Chart) {
 	if _, isNumber := e.fields["version"].(float64); isNumber {
 		e.refuse("version must be in quotes, since YAML reads 1.10 as 1.1")
 	}
-	chart.Version, chart.Namespace = cmp.Or(e.text("version", table.Text), chart.Version), cmp.Or(e.text("namespace", table.Text), chart.Namespace)
+	chart.Version, chart.Namespace = cmp.Or(e.text("version", table.Text),
+		chart.Version), cmp.Or(e.text("namespace", table.Text), chart.Namespace)
 	if e.has("username") || e.has("password") {
 		e.require("username", "password")
 	}

@@ -22,13 +22,16 @@ func (a *addonReader) readSwitches() {
 		// The salt is fixed for a cluster, so that each run renders the same.
 		hash := addon.Bcrypt(a.shared.Text("argocd_admin_password"), a.cluster.Name+" "+a.shared.Text("kube_pods_subnet"))
 		a.keepSecret(hash)
-		d.setValues(tree{"configs": tree{"secret": tree{"argocdServerAdminPassword": hash, "argocdServerAdminPasswordMtime": "2000-01-01T00:00:00Z"}}})
+		d.setValues(tree{
+			"configs": tree{"secret": tree{"argocdServerAdminPassword": hash, "argocdServerAdminPasswordMtime": "2000-01-01T00:00:00Z"}},
+		})
 	}
 	if d := a.switched("local_path_provisioner", addon.LocalPath, ""); d != nil {
 		root := cmp.Or(a.shared.Text("local_path_provisioner_claim_root"), "/opt/local-path-provisioner")
 		d.setValues(tree{"nodePathMap": []any{tree{"node": "DEFAULT_PATH_FOR_NON_LISTED_NODES", "paths": []any{root}}}})
 	}
-	if d := a.switched("gateway_api", addon.GatewayAPI, ""); d != nil && (a.shared.Text("gateway_api_channel") == "experimental" || a.shared.On("gateway_api_experimental_channel")) {
+	if d := a.switched("gateway_api", addon.GatewayAPI, ""); d != nil &&
+		(a.shared.Text("gateway_api_channel") == "experimental" || a.shared.On("gateway_api_experimental_channel")) {
 		d.setValues(tree{"gatewayAPI": false, "gatewayAPIExperimental": true})
 	}
 	a.switched("node_feature_discovery", addon.NodeFeatures, "")

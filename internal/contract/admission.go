@@ -38,7 +38,8 @@ func (t *translator) readAdmission() {
 		r.refuse(enabledPlugins, "Kubernetes has no PodSecurityPolicy any more").instead("Use PodSecurity.")
 	}
 	if slices.Contains(plugins, "EventRateLimit") && !r.given(eventRateLimits) && !r.given("kube_kubeadm_apiserver_extra_args") {
-		r.refuse(enabledPlugins, "the API server does not start with EventRateLimit and no limits").instead("Set " + admissionSwitch + " and " + eventRateLimits + ".")
+		r.refuse(enabledPlugins, "the API server does not start with EventRateLimit and no limits").instead("Set " + admissionSwitch +
+			" and " + eventRateLimits + ".")
 	}
 	if !r.On(admissionSwitch) {
 		return
@@ -54,11 +55,13 @@ func (t *translator) readAdmission() {
 			r.warn(variable, "has no effect while %s is not in %s", plugin, enabledPlugins)
 		}
 	}
-	add("EventRateLimit", eventRateLimits, tree{"apiVersion": "eventratelimit.admission.k8s.io/v1alpha1", "kind": "Configuration", "limits": r.eventLimits()})
+	add("EventRateLimit", eventRateLimits,
+		tree{"apiVersion": "eventratelimit.admission.k8s.io/v1alpha1", "kind": "Configuration", "limits": r.eventLimits()})
 	const selector = "kube_apiserver_admission_plugins_podnodeselector_default_node_selector"
 	add("PodNodeSelector", selector, tree{"podNodeSelectorPluginConfig": tree{"clusterDefaultNodeSelector": r.Text(selector)}})
 	add("ResourceQuota", "kube_resource_quota_limited_resources", tree{
-		"apiVersion": "apiserver.config.k8s.io/v1", "kind": "ResourceQuotaConfiguration", "limitedResources": r.list("kube_resource_quota_limited_resources"),
+		"apiVersion": "apiserver.config.k8s.io/v1", "kind": "ResourceQuotaConfiguration",
+		"limitedResources": r.list("kube_resource_quota_limited_resources"),
 	})
 	t.controlPlane.files = append(t.controlPlane.files, t.yamlFile(admissionPath, tree{
 		"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AdmissionConfiguration", "plugins": entries,
@@ -105,11 +108,13 @@ func (r *reader) podSecurity() tree {
 			defaults[mode], defaults[mode+"-version"] = r.Text(name), version
 		}
 		if r.Text("rke2_profile") == "cis" && defaults["enforce"] != "restricted" {
-			r.warn(r.firstGiven("kube_pod_security_default_enforce", useDefault), "Pod Security enforces %s, which is looser than the CIS profile's restricted", defaults["enforce"])
+			r.warn(r.firstGiven("kube_pod_security_default_enforce", useDefault),
+				"Pod Security enforces %s, which is looser than the CIS profile's restricted", defaults["enforce"])
 		}
 		exemptions = tree{
-			"namespaces": appendNew(slices.Clip(rke2Namespaces), r.Words("kube_pod_security_exemptions_namespaces")...),
-			"usernames":  r.Words("kube_pod_security_exemptions_usernames"), "runtimeClasses": r.Words("kube_pod_security_exemptions_runtime_class_names"),
+			"namespaces":     appendNew(slices.Clip(rke2Namespaces), r.Words("kube_pod_security_exemptions_namespaces")...),
+			"usernames":      r.Words("kube_pod_security_exemptions_usernames"),
+			"runtimeClasses": r.Words("kube_pod_security_exemptions_runtime_class_names"),
 		}
 	case r.On(useDefault):
 		r.warn(useDefault, "has no effect while PodSecurity is not in %s", enabledPlugins)
@@ -119,5 +124,6 @@ func (r *reader) podSecurity() tree {
 			defaults = tree{"enforce": "restricted", "audit": "restricted", "warn": "restricted"}
 		}
 	}
-	return tree{"apiVersion": "pod-security.admission.config.k8s.io/v1", "kind": "PodSecurityConfiguration", "defaults": defaults, "exemptions": exemptions}
+	return tree{"apiVersion": "pod-security.admission.config.k8s.io/v1", "kind": "PodSecurityConfiguration",
+		"defaults": defaults, "exemptions": exemptions}
 }

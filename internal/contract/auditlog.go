@@ -82,8 +82,11 @@ func defaultAuditRules() []any {
 		}},
 		tree{"level": "None", "verbs": list("get list watch"), "userGroups": list("system:nodes")},
 		tree{"level": "None", "verbs": list("get list watch"),
-			"users": list("system:apiserver system:kube-proxy system:kube-controller-manager system:kube-scheduler system:rke2-supervisor system:rke2-controller")},
-		tree{"level": "Request", "omitStages": once, "verbs": list("update patch"), "resources": []tree{resources("", "nodes/status pods/status")}},
+			"users": list("system:apiserver system:kube-proxy system:kube-controller-manager system:kube-scheduler system:rke2-supervisor " +
+				"system:rke2-controller")},
+		tree{
+			"level": "Request", "omitStages": once, "verbs": list("update patch"), "resources": []tree{resources("", "nodes/status pods/status")},
+		},
 		tree{"level": "Request", "omitStages": once, "verbs": list("get list watch deletecollection")},
 		tree{"level": "RequestResponse", "omitStages": once},
 	}

@@ -43,7 +43,8 @@ func (t *translator) readAuthentication() {
 		if data := strings.Join(strings.Fields(r.Text("kube_webhook_token_auth_ca_data")), ""); data != "" {
 			r.certificates("kube_webhook_token_auth_ca_data")
 			if cluster["certificate-authority-data"] = data; r.On("kube_webhook_token_auth_url_skip_tls_verify") {
-				r.refuse("kube_webhook_token_auth_ca_data", "the API server does not start with both a CA and skipped verification").instead("Keep one of the two.")
+				r.refuse("kube_webhook_token_auth_ca_data",
+					"the API server does not start with both a CA and skipped verification").instead("Keep one of the two.")
 			}
 		}
 		t.addAPIFile("authentication-token-webhook-config-file", webhookKubeconfig(cluster))
@@ -74,7 +75,8 @@ func (t *translator) readOIDC() {
 func (r *reader) ownPath(name string) string {
 	file := r.Text(name)
 	taken := []string{rke2.ConfigPath, rke2.RegistriesPath, rke2.KubeconfigPath, rke2.NodePasswordPath, admissionPath, resolverPath}
-	if slices.Contains(taken, file) || strings.HasPrefix(file, rke2.ConfigDropInDir+"/") || strings.HasPrefix(file, r.Text("rke2_data_dir")+"/server/") {
+	if slices.Contains(taken, file) || strings.HasPrefix(file, rke2.ConfigDropInDir+"/") ||
+		strings.HasPrefix(file, r.Text("rke2_data_dir")+"/server/") {
 		r.refuse(name, "%s is a place of RKE2's own files", file).instead("Remove the variable, and drover chooses the path.")
 	}
 	return file
@@ -116,7 +118,8 @@ func (t *translator) readAuthorization() {
 	if r.On(structured) {
 		t.needRelease(r, structured, "an authorization configuration", structuredAuthSince)
 		if r.On("kube_webhook_authorization") || r.given("authorization_modes") && len(r.Words("authorization_modes")) > 2 {
-			r.refuse(structured, "the file takes the place of authorization_modes and kube_webhook_authorization").instead("List every authorizer in " + authorizers + ".")
+			r.refuse(structured, "the file takes the place of authorization_modes and kube_webhook_authorization").instead(
+				"List every authorizer in " + authorizers + ".")
 		}
 		list := r.list(authorizers)
 		if list == nil {
@@ -124,7 +127,8 @@ func (t *translator) readAuthorization() {
 		}
 		kinds := pick.Map(entry{r: r, variable: authorizers}.children("", list, nil), func(e entry) string { return e.text("type", table.Text) })
 		r.checkAuthorizers(authorizers, kinds)
-		t.addAPIFile("authorization-config", tree{"apiVersion": apiServerConfigVersion, "kind": "AuthorizationConfiguration", "authorizers": list})
+		t.addAPIFile("authorization-config",
+			tree{"apiVersion": apiServerConfigVersion, "kind": "AuthorizationConfiguration", "authorizers": list})
 		return
 	}
 	modes := r.Words("authorization_modes")

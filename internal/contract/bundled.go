@@ -43,7 +43,8 @@ func (t *translator) readIngress() {
 		return
 	}
 	if t.version.AtLeast(1, 37, 0) {
-		r.refuse(r.firstGiven(own, "ingress_nginx_enabled"), "RKE2 has no ingress-nginx after v1.36").instead("Set rke2_ingress_controller: traefik.")
+		r.refuse(r.firstGiven(own, "ingress_nginx_enabled"),
+			"RKE2 has no ingress-nginx after v1.36").instead("Set rke2_ingress_controller: traefik.")
 	}
 	set := func(key string, data any) { t.all.setAny(table.IngressChart, "controller."+key, data) }
 	// Who turns it on by Kubespray's name gets Kubespray's defaults.
@@ -103,7 +104,8 @@ func (t *translator) readCloudProvider() {
 		return
 	}
 	t.all.set(table.Config, "cloud-provider-name", "rancher-vsphere")
-	r.require("external_cloud_provider", "external_vsphere_vcenter_ip", "external_vsphere_user", "external_vsphere_password", "external_vsphere_datacenter")
+	r.require("external_cloud_provider", "external_vsphere_vcenter_ip", "external_vsphere_user", "external_vsphere_password",
+		"external_vsphere_datacenter")
 	if !r.On("vsphere_csi_enabled") {
 		t.all.add("disable", string(table.VSphereCSIChart))
 		return
@@ -123,7 +125,8 @@ func (t *translator) readAdopted() {
 			delete(t.all, chart)
 		}
 	}
-	if slices.Contains(t.cluster.UnmanagedCharts, string(table.CoreDNSChart)) && t.all[table.KubeletArgs]["cluster-dns"] == r.Text("nodelocaldns_ip") {
+	if slices.Contains(t.cluster.UnmanagedCharts, string(table.CoreDNSChart)) &&
+		t.all[table.KubeletArgs]["cluster-dns"] == r.Text("nodelocaldns_ip") {
 		delete(t.all[table.KubeletArgs], "cluster-dns") // pods must not ask a cache that drover does not set up
 	}
 	if address := r.address(secondDNS); address.IsValid() {

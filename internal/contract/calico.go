@@ -32,18 +32,22 @@ func (t *translator) readCalico() {
 	// Up to Kubespray 2.18 the backend was bird, so older inventories choose IP-in-IP without naming it.
 	backend := r.Text("calico_network_backend")
 	if needsBGP && backend == "vxlan" && r.given("calico_network_backend") {
-		r.refuse("calico_network_backend", "without VXLAN, Calico needs BGP to spread its routes").instead("Choose bird, or set calico_vxlan_mode: Always.")
+		r.refuse("calico_network_backend",
+			"without VXLAN, Calico needs BGP to spread its routes").instead("Choose bird, or set calico_vxlan_mode: Always.")
 	}
 	set(network+"bgp", enabled(backend == "bird" || needsBGP && backend != "none"))
 
 	resources := settings{}
-	for suffix, key := range map[string]string{"cpu_limit": "limits.cpu", "memory_limit": "limits.memory", "cpu_requests": "requests.cpu", "memory_requests": "requests.memory"} {
+	for suffix, key := range map[string]string{
+		"cpu_limit": "limits.cpu", "memory_limit": "limits.memory", "cpu_requests": "requests.cpu", "memory_requests": "requests.memory",
+	} {
 		if name := "calico_node_" + suffix; r.given(name) && r.Text(name) != "0" {
 			resources.set(table.CalicoChart, key, r.Text(name))
 		}
 	}
 	if len(resources) > 0 {
-		set("installation.calicoNodeDaemonSet.spec.template.spec.containers", []tree{{"name": "calico-node", "resources": resources[table.CalicoChart]}})
+		set("installation.calicoNodeDaemonSet.spec.template.spec.containers",
+			[]tree{{"name": "calico-node", "resources": resources[table.CalicoChart]}})
 	}
 	if !featureOverrides.MatchString(r.Text("calico_feature_detect_override")) {
 		r.refuse("calico_feature_detect_override", "must be Name=true or Name=false, with commas and no spaces")
@@ -71,7 +75,8 @@ func (t *translator) calicoPool(f family) tree {
 	} else {
 		r.checkPool(f, cidr, blockSize, 116, 128)
 	}
-	if pool, pods := r.prefix(cidr), r.prefix(f.pods); pool.IsValid() && pods.IsValid() && (!pods.Contains(pool.Addr()) || pool.Bits() < pods.Bits()) {
+	if pool, pods := r.prefix(cidr), r.prefix(f.pods); pool.IsValid() && pods.IsValid() &&
+		(!pods.Contains(pool.Addr()) || pool.Bits() < pods.Bits()) {
 		r.refuse(cidr, "must lie within the pod range %s", pods)
 	}
 	variant := func(kind, mode string) string { return kind + strings.TrimPrefix(mode, "Always") }
@@ -80,7 +85,8 @@ func (t *translator) calicoPool(f family) tree {
 	switch {
 	case f.v4 && ipip != "" && ipip != "Never":
 		if encapsulation = variant("IPIP", ipip); r.given(vxlanName) && vxlan != "Never" {
-			r.refuse("calico_ipip_mode", "a pool has either IP-in-IP or VXLAN, and %s is %s", vxlanName, vxlan).instead("Set one of the two to Never.")
+			r.refuse("calico_ipip_mode", "a pool has either IP-in-IP or VXLAN, and %s is %s",
+				vxlanName, vxlan).instead("Set one of the two to Never.")
 		}
 	case vxlan != "" && vxlan != "Never":
 		encapsulation = variant("VXLAN", vxlan)

@@ -61,7 +61,9 @@ var passedThrough = []string{
 }
 
 // ofNewerCharts are the values that drover writes only for the releases whose charts have them.
-var ofNewerCharts = []string{"rke2-canal flannel.enableNFTables", "rke2-coredns nodelocal.extraClusterDomains", "rke2-flannel flannel.resources"}
+var ofNewerCharts = []string{
+	"rke2-canal flannel.enableNFTables", "rke2-coredns nodelocal.extraClusterDomains", "rke2-flannel flannel.resources",
+}
 
 // RKE2_CHARTS names a folder with the unpacked charts of one RKE2 release: rke2-calico, rke2-cilium and so on.
 func TestChartsKnowTheirValues(t *testing.T) {

@@ -27,7 +27,8 @@ func (t *translator) readCilium() {
 		set("k8sServiceHost", host)
 		set("k8sServicePort", port)
 	case word == "partial" || word == "probe":
-		r.warn(replacement, "Cilium no longer has the mode %s, so kube-proxy stays and Cilium does not replace it", word).instead("Set it to true or false.")
+		r.warn(replacement, "Cilium no longer has the mode %s, so kube-proxy stays and Cilium does not replace it",
+			word).instead("Set it to true or false.")
 	case !isBool && word != "disabled" && word != "":
 		r.refuse(replacement, "must be true or false")
 	}
@@ -44,7 +45,8 @@ func (t *translator) readCilium() {
 		set("tunnelProtocol", mode)
 	}
 	if r.On("cilium_auto_direct_node_routes") && r.Text("cilium_tunnel_mode") != "disabled" {
-		r.refuse("cilium_auto_direct_node_routes", "Cilium does not start with both direct routes and a tunnel").instead("Set cilium_tunnel_mode: disabled.")
+		r.refuse("cilium_auto_direct_node_routes",
+			"Cilium does not start with both direct routes and a tunnel").instead("Set cilium_tunnel_mode: disabled.")
 	}
 	for _, f := range t.families() {
 		if pool := "cilium_pool_cidr" + f.suffix; r.Text(pool) != "" {
@@ -77,7 +79,8 @@ func (t *translator) readCiliumKey() {
 	if _, err := base64.StdEncoding.DecodeString(r.Text("cilium_ipsec_key")); err != nil {
 		r.refuse("cilium_ipsec_key", "must be base64, as in Kubespray")
 	}
-	t.addManifest("cilium-ipsec-keys", object("v1", "Secret", systemNamespace, "cilium-ipsec-keys", tree{"data": tree{"keys": r.Text("cilium_ipsec_key")}}))
+	t.addManifest("cilium-ipsec-keys",
+		object("v1", "Secret", systemNamespace, "cilium-ipsec-keys", tree{"data": tree{"keys": r.Text("cilium_ipsec_key")}}))
 }
 
 // readCiliumObjects writes a file of their own: RKE2 tries it again until the chart has brought their definitions.
@@ -99,7 +102,8 @@ func (t *translator) readCiliumObjects() {
 			blocks = append(blocks, tree{"start": start, "stop": cmp.Or(span.text("stop", table.Address), start)})
 		}
 		e.require("name")
-		objects = append(objects, object(apiVersion, "CiliumLoadBalancerIPPool", "", e.text("name", table.Text), tree{"spec": tree{"blocks": blocks}}))
+		objects = append(objects,
+			object(apiVersion, "CiliumLoadBalancerIPPool", "", e.text("name", table.Text), tree{"spec": tree{"blocks": blocks}}))
 	}
 	for _, kind := range [][3]string{
 		{"cilium_bgp_cluster_configs", apiVersion, "CiliumBGPClusterConfig"},
@@ -118,7 +122,8 @@ func (t *translator) readCiliumObjects() {
 		}
 	}
 	if r.given("cilium_bgp_peering_policies") && !t.version.IsZero() && cilium119Since.Has(t.version) {
-		r.refuse("cilium_bgp_peering_policies", "%s has Cilium 1.19 or later, which has no CiliumBGPPeeringPolicy", t.version).instead("Use cilium_bgp_cluster_configs.")
+		r.refuse("cilium_bgp_peering_policies", "%s has Cilium 1.19 or later, which has no CiliumBGPPeeringPolicy",
+			t.version).instead("Use cilium_bgp_cluster_configs.")
 	}
 	if objects != nil {
 		t.addManifest("cilium-objects", objects...)

@@ -61,7 +61,8 @@ func (r *reader) checkPool(f family, poolName, sizeName string, least, most int)
 		return
 	}
 	if least = max(pool.Bits(), least); size < least || size > most {
-		r.refuse(r.firstGiven(sizeName, poolName, f.pods), "the blocks of the pool %s must be /%d to /%d, and %s is %d", pool, least, most, sizeName, size)
+		r.refuse(r.firstGiven(sizeName, poolName, f.pods), "the blocks of the pool %s must be /%d to /%d, and %s is %d",
+			pool, least, most, sizeName, size)
 	}
 	if r.given(poolName) && pool.Overlaps(r.prefix(f.services)) {
 		r.refuse(poolName, "overlaps the service range %s", r.prefix(f.services))

@@ -64,7 +64,8 @@ func (t *translator) readCustomChart() {
 	}
 	r.require("custom_cni_chart_release_name", "custom_cni_chart_ref")
 	chart := tree{
-		"chart": r.Text("custom_cni_chart_ref"), "targetNamespace": r.Text("custom_cni_chart_namespace"), "createNamespace": true, "bootstrap": true,
+		"chart": r.Text("custom_cni_chart_ref"), "targetNamespace": r.Text("custom_cni_chart_namespace"),
+		"createNamespace": true, "bootstrap": true,
 		"failurePolicy": "abort", // the default would uninstall the network after a failed upgrade
 	}
 	if repository := r.Text("custom_cni_chart_repository_url"); repository != "" {

@@ -47,7 +47,8 @@ func (t *translator) readDNS() {
 		set("replicaCount", r.count("coredns_replicas"))
 	}
 	if extra := r.list("dns_extra_tolerations"); extra != nil {
-		set("tolerations", append([]any{controlPlaneToleration, tree{"key": rke2.EtcdLabel, "operator": "Exists", "effect": "NoExecute"}}, extra...))
+		set("tolerations",
+			append([]any{controlPlaneToleration, tree{"key": rke2.EtcdLabel, "operator": "Exists", "effect": "NoExecute"}}, extra...))
 	}
 	// A Corefile without changes is left to the chart, which may improve it.
 	main, zones := r.mainServer(), t.zoneServers()

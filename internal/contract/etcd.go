@@ -28,7 +28,8 @@ func (r *reader) addEtcd(s settings) {
 		s.set(table.Config, "etcd-snapshot-retention", count)
 	}
 	for _, kind := range []string{"cpu", "memory"} {
-		if limit, err := resource.ParseQuantity(r.Text("etcd_" + kind + "_limit")); err == nil && !limit.IsZero() && r.given("etcd_"+kind+"_limit") {
+		if limit, err := resource.ParseQuantity(r.Text("etcd_" + kind + "_limit")); err == nil && !limit.IsZero() &&
+			r.given("etcd_"+kind+"_limit") {
 			s.add("control-plane-resource-limits", "etcd-"+kind+"="+r.Text("etcd_"+kind+"_limit"))
 			// A request above its limit makes the pod invalid, and RKE2 requests 200m and 512Mi.
 			if limit.Cmp(resource.MustParse(map[string]string{"cpu": "200m", "memory": "512Mi"}[kind])) < 0 {
@@ -52,7 +53,8 @@ func (r *reader) addEtcd(s settings) {
 			retention += "h"
 		}
 		if _, err := time.ParseDuration(retention); err != nil || flags["auto-compaction-mode"] == "revision" {
-			r.refuse(r.firstGiven("etcd_extra_vars", "etcd_compaction_retention"), "under RKE2, etcd's retention must be a number of hours or a duration such as 30m")
+			r.refuse(r.firstGiven("etcd_extra_vars", "etcd_compaction_retention"),
+				"under RKE2, etcd's retention must be a number of hours or a duration such as 30m")
 		}
 		flags["auto-compaction-retention"] = retention
 	}
@@ -101,7 +103,8 @@ func (t *translator) readDatastore() {
 		return
 	}
 	endpoint := strings.Join(store.words("endpoint"), ",")
-	if scheme, rest, _ := strings.Cut(endpoint, "://"); rest == "" || !slices.Contains([]string{"http", "https", "postgres", "postgresql", "mysql"}, scheme) {
+	if scheme, rest, _ := strings.Cut(endpoint, "://"); rest == "" ||
+		!slices.Contains([]string{"http", "https", "postgres", "postgresql", "mysql"}, scheme) {
 		store.refuse("its endpoint must start with https://, http://, postgres:// or mysql://")
 	}
 	t.all.set(table.Config, "datastore-endpoint", endpoint)
@@ -112,9 +115,12 @@ func (t *translator) readDatastore() {
 		}
 	}
 	if token := r.get("rke2_token"); token.data == nil && !token.bad {
-		r.refuse(name, "needs rke2_token, since blank servers cannot tell whether the datastore already holds a cluster").instead("Set rke2_token, in a vault.")
+		r.refuse(name,
+			"needs rke2_token, since blank servers cannot tell whether the datastore already holds a cluster").instead("Set rke2_token, in a vault.")
 	}
-	for _, snapshots := range []string{"rke2_etcd_s3", "rke2_etcd_snapshot_schedule_cron", "rke2_etcd_snapshot_retention", "rke2_etcd_snapshot_compress"} {
+	for _, snapshots := range []string{
+		"rke2_etcd_s3", "rke2_etcd_snapshot_schedule_cron", "rke2_etcd_snapshot_retention", "rke2_etcd_snapshot_compress",
+	} {
 		if r.given(snapshots) {
 			r.refuse(snapshots, "RKE2 takes no snapshots of an external datastore").instead("Back the datastore up with its own tools.")
 		}

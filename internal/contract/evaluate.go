@@ -50,7 +50,8 @@ func (r *reader) failed(variable *table.Variable, err error) value {
 		return v
 	case errors.Is(err, inventory.ErrNeedsFacts):
 		// Going on without the value would rewrite this host's files for as long as the other host is away.
-		return r.reject(variable, v, "draws on the facts of a host that was not reached", "Bring that host back, or take the value from its variables.")
+		return r.reject(variable, v, "draws on the facts of a host that was not reached",
+			"Bring that host back, or take the value from its variables.")
 	case !v.set && r.t.refusedAny():
 		v.bad = true // a default fails only through a variable that it draws on, which has been refused
 		return v
@@ -183,7 +184,8 @@ func (t *translator) inherited(name string) value {
 			if v.unknown || first.unknown || !reflect.DeepEqual(v.data, first.data) {
 				t.findings.add(Finding{
 					Severity: Warning, Variable: name, Origin: first.origin,
-					Reason: "differs from host to host, so the hosts that run only etcd do not get it", Instead: "Set it in group_vars/all, or also for the group etcd.",
+					Reason:  "differs from host to host, so the hosts that run only etcd do not get it",
+					Instead: "Set it in group_vars/all, or also for the group etcd.",
 				})
 				first = value{}
 			}

@@ -14,7 +14,8 @@ import (
 func (o Observed) Context() inventory.Context {
 	context := inventory.Context{Defaults: table.Defaults(), Facts: map[string]map[string]any{}}
 	// Where nothing names a version, it is as unknown as a fact.
-	context.Defaults["kube_version"] = "{{ rke2_version.lstrip('v').split('+')[0] if rke2_version is defined else ansible_facts.kube_version }}"
+	context.Defaults["kube_version"] = "{{ rke2_version.lstrip('v').split('+')[0] if rke2_version is defined else " +
+		"ansible_facts.kube_version }}"
 	if !o.Version.IsZero() {
 		context.Defaults["kube_version"] = strings.TrimPrefix(o.Version.Kubernetes().String(), "v")
 	}

@@ -114,7 +114,8 @@ func (t *Translation) Warnings() []string {
 		first := warnings[0]
 		var names []string
 		warnings = slices.DeleteFunc(warnings[1:], func(f Finding) bool {
-			same := f.Reason == first.Reason && f.Instead == first.Instead && f.Hosts == nil && first.Hosts == nil && f.Variable != "" && f.Variable != first.Variable
+			same := f.Reason == first.Reason && f.Instead == first.Instead && f.Hosts == nil && first.Hosts == nil && f.Variable != "" &&
+				f.Variable != first.Variable
 			if same {
 				names = append(names, f.Variable)
 			}

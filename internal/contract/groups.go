@@ -57,7 +57,9 @@ func (t *translator) readGroups() []*reader {
 	}
 	// A host that answered speaks for the cluster, since the values may draw on its facts.
 	speaker := max(0, slices.IndexFunc(controlPlane, t.hasFacts))
-	t.shared = &reader{t: t, host: controlPlane[speaker], cache: map[string]value{}, peers: slices.Delete(slices.Clone(controlPlane), speaker, speaker+1)}
+	t.shared = &reader{
+		t: t, host: controlPlane[speaker], cache: map[string]value{}, peers: slices.Delete(slices.Clone(controlPlane), speaker, speaker+1),
+	}
 
 	external := t.shared.get("rke2_external_datastore")
 	t.cluster.ExternalDatastore = external.data != nil || external.unknown || external.bad
@@ -78,12 +80,14 @@ func (t *translator) readGroups() []*reader {
 		t.refuseSlips(groupEtcd, etcd)
 	}
 	if len(etcd) > 0 && len(etcd)%2 == 0 {
-		t.shared.warn("", "%d etcd members survive no more failures than %d, and drover bootstraps no cluster with an even number", len(etcd), len(etcd)-1).
+		t.shared.warn("", "%d etcd members survive no more failures than %d, and drover bootstraps no cluster with an even number",
+			len(etcd), len(etcd)-1).
 			instead("Put an odd number of hosts in the group etcd.")
 	}
 	if reflectors := t.source.Hosts(groupReflectors); len(reflectors) > 0 {
 		t.shared.refuse("", "the group calico_rr has %s, but drover sets up no route reflectors", words.List(reflectors)).
-			instead("Empty the group; make nodes reflectors with Calico's annotations and BGPPeer objects.").Origin = t.source.HostOrigin(reflectors[0]).String()
+			instead("Empty the group; " +
+				"make nodes reflectors with Calico's annotations and BGPPeer objects.").Origin = t.source.HostOrigin(reflectors[0]).String()
 	}
 	readers := t.addNodes(controlPlane, etcd, t.source.Hosts(groupWorkers))
 	t.chooseBootstrap()

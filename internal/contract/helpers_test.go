@@ -61,7 +61,9 @@ func load(t testing.TB, content files) *inventory.Inventory {
 		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
 		must(t, os.WriteFile(path, []byte(text), 0o644))
 	}
-	inv, err := inventory.Load(inventory.Options{Sources: []string{filepath.Join(dir, "hosts")}, Derived: DerivedGroups(), KnownGroups: KnownGroups()})
+	inv, err := inventory.Load(inventory.Options{
+		Sources: []string{filepath.Join(dir, "hosts")}, Derived: DerivedGroups(), KnownGroups: KnownGroups(),
+	})
 	must(t, err)
 	return inv
 }

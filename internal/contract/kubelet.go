@@ -54,7 +54,8 @@ func (r *reader) addKubelet(node *spec.Node, s settings) {
 	}
 	if size := r.number("kube_network_node_prefix"); size > 16 && size <= 32 && r.Text("kube_network_plugin") != "calico" {
 		if room := 1<<(32-size) - 2; r.number("kubelet_max_pods") > room {
-			r.assert(r.firstGiven("kubelet_max_pods", "kube_network_node_prefix"), "a node's /%d range holds %d pods, fewer than kubelet_max_pods", size, max(0, room))
+			r.assert(r.firstGiven("kubelet_max_pods", "kube_network_node_prefix"), "a node's /%d range holds %d pods, fewer than kubelet_max_pods",
+				size, max(0, room))
 		}
 	}
 	r.addFeatureGates(s, table.KubeletArgs, "kubelet_feature_gates")

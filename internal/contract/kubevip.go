@@ -21,7 +21,8 @@ const (
 // virtualAddress is the address that kube-vip holds for the control plane.
 func (t *translator) virtualAddress() string {
 	r := t.shared
-	return cmp.Or(r.Text("kube_vip_address"), r.Text("rke2_registration_address"), r.entryOf("loadbalancer_apiserver").text("address", table.Host))
+	return cmp.Or(r.Text("kube_vip_address"), r.Text("rke2_registration_address"),
+		r.entryOf("loadbalancer_apiserver").text("address", table.Host))
 }
 
 func (t *translator) readKubeVIP(readers []*reader) {
@@ -55,7 +56,8 @@ func (t *translator) readKubeVIP(readers []*reader) {
 	address, _ := netip.ParseAddr(t.virtualAddress()) // a name leaves it zero
 	for _, node := range t.cluster.Nodes {
 		if slices.Contains(node.IPs, address) {
-			r.refuse(r.firstGiven("kube_vip_address", switchName), "the virtual address %s is also the address of %s", address, node.Host).instead("Choose a free address.")
+			r.refuse(r.firstGiven("kube_vip_address", switchName), "the virtual address %s is also the address of %s",
+				address, node.Host).instead("Choose a free address.")
 		}
 	}
 
@@ -80,7 +82,8 @@ func (t *translator) readKubeVIP(readers []*reader) {
 			fromPod["bgp_routerid"] = "status.hostIP"
 		}
 	}
-	t.addManifest(kubeVIP, kubeVIPObjects(r.Text("kube_vip_image_repo")+":"+tag, t.all[table.KubeVIP], fromPod, r.Text("kube_vip_lb_fwdmethod") == "masquerade")...)
+	t.addManifest(kubeVIP,
+		kubeVIPObjects(r.Text("kube_vip_image_repo")+":"+tag, t.all[table.KubeVIP], fromPod, r.Text("kube_vip_lb_fwdmethod") == "masquerade")...)
 }
 
 // routerID returns the one ID of all control plane hosts, or nothing where each takes its own address.
@@ -111,7 +114,8 @@ func kubeVIPObjects(image string, values tree, fromPod map[string]string, privil
 		env = append(env, tree{"name": name, "valueFrom": tree{"fieldRef": tree{"fieldPath": fromPod[name]}}})
 	}
 	// The local API server, so that the address comes up without kube-proxy and before the network plugin.
-	env = append(env, tree{"name": "KUBERNETES_SERVICE_HOST", "value": "localhost"}, tree{"name": "KUBERNETES_SERVICE_PORT", "value": strconv.Itoa(rke2.APIPort)})
+	env = append(env, tree{"name": "KUBERNETES_SERVICE_HOST", "value": "localhost"},
+		tree{"name": "KUBERNETES_SERVICE_PORT", "value": strconv.Itoa(rke2.APIPort)})
 
 	security := tree{"capabilities": tree{"add": []string{"NET_ADMIN", "NET_RAW"}, "drop": []string{"ALL"}}}
 	if privileged {

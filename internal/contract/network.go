@@ -23,7 +23,8 @@ type family struct {
 
 var addressFamilies = []family{
 	{"IPv4", true, "", "ipv4_stack", "kube_pods_subnet", "kube_service_addresses", "kube_network_node_prefix", "ip", "access_ip"},
-	{"IPv6", false, "_ipv6", "ipv6_stack", "kube_pods_subnet_ipv6", "kube_service_addresses_ipv6", "kube_network_node_prefix_ipv6", "ip6", "access_ip6"},
+	{"IPv6", false, "_ipv6", "ipv6_stack", "kube_pods_subnet_ipv6", "kube_service_addresses_ipv6",
+		"kube_network_node_prefix_ipv6", "ip6", "access_ip6"},
 }
 
 // families returns the enabled families, IPv4 first.
@@ -48,7 +49,8 @@ func (r *reader) checkFamily(name string, f family, address netip.Addr) bool {
 func (t *translator) readNetwork() {
 	r, network := t.shared, &t.cluster.Network
 	t.cluster.Name = r.Text("cluster_name")
-	if network.Domain = r.Text("dns_domain"); r.needed("cluster_name", "dns_domain") && len(validation.IsDNS1123Subdomain(strings.ToLower(network.Domain))) > 0 {
+	if network.Domain = r.Text("dns_domain"); r.needed("cluster_name", "dns_domain") &&
+		len(validation.IsDNS1123Subdomain(strings.ToLower(network.Domain))) > 0 {
 		r.refuse(r.firstGiven("dns_domain", "cluster_name"), "%q cannot be the cluster's DNS domain", network.Domain).
 			instead("Set dns_domain to a name of letters, digits, dashes and dots.")
 	}
@@ -60,11 +62,13 @@ func (t *translator) readNetwork() {
 		if !r.needed(f.pods, f.services, f.nodePrefix) {
 			continue
 		}
-		if podsFit, servicesFit := r.checkFamily(f.pods, f, pods.Addr()), r.checkFamily(f.services, f, services.Addr()); !podsFit || !servicesFit {
+		if podsFit, servicesFit := r.checkFamily(f.pods, f, pods.Addr()), r.checkFamily(f.services, f,
+			services.Addr()); !podsFit || !servicesFit {
 			continue
 		}
 		if pods.Overlaps(services) {
-			r.refuse(r.firstGiven(f.pods, f.services), "the pod range %s and the service range %s overlap", pods, services).instead("Choose ranges that lie apart.")
+			r.refuse(r.firstGiven(f.pods, f.services), "the pod range %s and the service range %s overlap",
+				pods, services).instead("Choose ranges that lie apart.")
 		}
 		network.PodCIDRs, network.ServiceCIDRs = append(network.PodCIDRs, pods), append(network.ServiceCIDRs, services)
 		t.checkNodePrefix(f, pods)
@@ -72,9 +76,11 @@ func (t *translator) readNetwork() {
 	t.all.setAny(table.Config, "cluster-cidr", strings.Join(texts(network.PodCIDRs), ","))
 	t.all.setAny(table.Config, "service-cidr", strings.Join(texts(network.ServiceCIDRs), ","))
 
-	if address := r.address("skydns_server"); address.IsValid() && len(network.ServiceCIDRs) == len(t.families()) && len(network.ServiceCIDRs) > 0 {
+	if address := r.address("skydns_server"); address.IsValid() && len(network.ServiceCIDRs) == len(t.families()) &&
+		len(network.ServiceCIDRs) > 0 {
 		if services := network.ServiceCIDRs[0]; !services.Contains(address) || address.Compare(services.Addr().Next()) <= 0 {
-			r.refuse("skydns_server", "%s is not a free address of the service range %s", address, services).instead("Remove the variable, and the third address is taken.")
+			r.refuse("skydns_server", "%s is not a free address of the service range %s",
+				address, services).instead("Remove the variable, and the third address is taken.")
 		}
 		network.ClusterDNS = []netip.Addr{address}
 		t.all.set(table.Config, "cluster-dns", address.String())
@@ -130,7 +136,8 @@ func (t *translator) readKubeProxy() {
 	switch r.Text("kube_proxy_mode") {
 	case "ipvs":
 		if t.version.AtLeast(1, 35, 0) {
-			r.warn("kube_proxy_mode", "ipvs, Kubespray's default, is deprecated since Kubernetes 1.35").instead("For a new cluster, choose iptables or nftables.")
+			r.warn("kube_proxy_mode",
+				"ipvs, Kubespray's default, is deprecated since Kubernetes 1.35").instead("For a new cluster, choose iptables or nftables.")
 		}
 	case "nftables":
 		t.needRelease(r, "kube_proxy_mode", "nftables", nftablesSince)

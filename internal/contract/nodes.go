@@ -107,7 +107,8 @@ func (t *translator) readNodeName(r *reader) string {
 
 // hostNameToSet is empty where the host keeps its own name.
 func (r *reader) hostNameToSet() string {
-	if !r.On("override_system_hostname") || r.host == "localhost" || len(r.host) > longestHostName || !isHost(r.host) || strings.ContainsAny(r.host, "_:*") {
+	if !r.On("override_system_hostname") || r.host == "localhost" || len(r.host) > longestHostName || !isHost(r.host) ||
+		strings.ContainsAny(r.host, "_:*") {
 		return ""
 	}
 	return r.host
@@ -159,7 +160,8 @@ func (r *reader) readLabels() map[string]string {
 	return labels
 }
 
-const labelRule = "A key's name and a value hold up to 63 letters, digits, dashes, underscores and dots, with a letter or digit at each end."
+const labelRule = "A key's name and a value hold up to 63 letters, digits, dashes, underscores and dots, " +
+	"with a letter or digit at each end."
 
 // readTaints adds the inventory's taints to those of the role. A later one replaces an earlier with its key and effect.
 func (r *reader) readTaints(taints []spec.Taint) []spec.Taint {
@@ -171,7 +173,8 @@ func (r *reader) readTaints(taints []spec.Taint) []spec.Taint {
 		taint.Effect = effect
 		if !slices.Contains([]string{"NoSchedule", "PreferNoSchedule", "NoExecute"}, effect) ||
 			len(validation.IsQualifiedName(taint.Key))+len(validation.IsValidLabelValue(taint.Value)) > 0 {
-			r.refuse(name, "%q is not a taint", text).instead("Write key=value:Effect or key:Effect, with NoSchedule, PreferNoSchedule or NoExecute.")
+			r.refuse(name, "%q is not a taint",
+				text).instead("Write key=value:Effect or key:Effect, with NoSchedule, PreferNoSchedule or NoExecute.")
 			continue
 		}
 		taints = append(slices.DeleteFunc(taints, func(t spec.Taint) bool { return t.Key == taint.Key && t.Effect == effect }), taint)

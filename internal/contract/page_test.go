@@ -81,7 +81,8 @@ func rowText(r *table.Row) string {
 		parts = append(parts, lead+strings.Join(r.Choices, ", ")+".")
 	}
 	if r.Class == table.Unsupported || r.Handling == table.RefuseIfChanged {
-		parts = append(parts, map[table.Handling]string{table.Ignore: "No effect.", table.WarnIfChanged: "A warning.", table.RefuseIfChanged: "Refused."}[r.Handling])
+		parts = append(parts,
+			map[table.Handling]string{table.Ignore: "No effect.", table.WarnIfChanged: "A warning.", table.RefuseIfChanged: "Refused."}[r.Handling])
 	}
 	parts = slices.DeleteFunc(append(parts, r.Instead), func(part string) bool { return part == "" })
 	if len(parts) > 1 && !strings.HasSuffix(parts[0], ".") {

@@ -96,7 +96,8 @@ func (r *reader) readTimeSync() *spec.TimeSync {
 		return nil
 	}
 	sync := &spec.TimeSync{
-		Package: r.Text("ntp_package"), Servers: r.Words("ntp_servers"), Timezone: r.Text("ntp_timezone"), StepNow: r.On("ntp_force_sync_immediately"),
+		Package: r.Text("ntp_package"), Servers: r.Words("ntp_servers"), Timezone: r.Text("ntp_timezone"),
+		StepNow: r.On("ntp_force_sync_immediately"),
 	}
 	if sync.Timezone != "" && !timeZone.MatchString(sync.Timezone) {
 		r.refuse("ntp_timezone", "must be a zone such as Europe/Berlin")
@@ -124,7 +125,8 @@ func (t *translator) readProxy(r *reader) spec.Proxy {
 	}
 	network := t.cluster.Network
 	proxy.NoProxy = appendNew(nil, slices.Concat(
-		[]string{"127.0.0.1", net.IPv6loopback.String(), "localhost"}, t.endpointNames, r.Words("additional_no_proxy"), r.Words("additional_no_proxy_list"),
+		[]string{"127.0.0.1", net.IPv6loopback.String(), "localhost"}, t.endpointNames, r.Words("additional_no_proxy"),
+		r.Words("additional_no_proxy_list"),
 		texts(network.ServiceCIDRs), texts(network.PodCIDRs), []string{"svc", "svc." + network.Domain},
 	)...)
 	proxy.NoProxyNodes = t.nodesForNoProxy(r.On("no_proxy_exclude_workers"))

@@ -25,7 +25,8 @@ func TestEveryVariableSaysWhetherItProtects(t *testing.T) {
 func TestWhatProtectsIsMissedWhenItGoes(t *testing.T) {
 	const admission = "kube_apiserver_admission_control_config_file: true\nkube_pod_security_use_default: true\n" +
 		"kube_apiserver_enable_admission_plugins: [PodSecurity]\nkube_pod_security_default_enforce: "
-	const issuers = "kube_apiserver_use_authentication_config_file: true\nkube_apiserver_authentication_config_jwt: [{issuer: {url: 'https://a'}}"
+	const issuers = "kube_apiserver_use_authentication_config_file: true\n" +
+		"kube_apiserver_authentication_config_jwt: [{issuer: {url: 'https://a'}}"
 	for _, c := range []struct{ before, after, loss string }{
 		{"rke2_etcd_snapshot_retention: 30", "", "etcd-snapshot-retention in config.yaml goes from 30 to 5"},
 		{"rke2_etcd_snapshot_retention: 0", "rke2_etcd_snapshot_retention: 99", "goes from 0 to 99"},

@@ -29,7 +29,7 @@ var ownedKeys = byWord(map[string]string{
 	"profile":        "Use rke2_profile, which also prepares the hosts.",
 	"disable-etcd disable-apiserver disable-controller-manager disable-scheduler disable-agent": "A host's groups decide its role.",
 	"datastore-endpoint datastore-cafile datastore-certfile datastore-keyfile":                  "Use rke2_external_datastore.",
-	"cluster-reset cluster-reset-restore-path":                                                  "It would reset etcd at every start; remove it.",
+	"cluster-reset cluster-reset-restore-path":                                                  "It resets etcd at every start; remove it.",
 	"disable-kube-proxy":      "Use kube_proxy_remove.",
 	"ingress-controller":      "Use rke2_ingress_controller.",
 	"private-registry":        "Use rke2_registries.",
@@ -43,10 +43,12 @@ var ownedFlags = map[table.Sink][]string{
 		tls-private-key-file service-cluster-ip-range service-account-signing-key-file kubelet-client-certificate kubelet-client-key
 		proxy-client-cert-file proxy-client-key-file requestheader-client-ca-file encryption-provider-config`),
 	table.ControllerManagerArgs: strings.Fields(`kubeconfig authentication-kubeconfig authorization-kubeconfig secure-port cluster-cidr
-		service-cluster-ip-range root-ca-file service-account-private-key-file cluster-signing-cert-file cluster-signing-key-file node-cidr-mask-size`),
+		service-cluster-ip-range root-ca-file service-account-private-key-file cluster-signing-cert-file cluster-signing-key-file
+		node-cidr-mask-size`),
 	table.SchedulerArgs: strings.Fields(`kubeconfig authentication-kubeconfig authorization-kubeconfig secure-port`),
 	table.KubeProxyArgs: strings.Fields(`kubeconfig hostname-override cluster-cidr`),
-	table.KubeletArgs:   strings.Fields(`kubeconfig bootstrap-kubeconfig hostname-override node-ip client-ca-file tls-cert-file tls-private-key-file`),
+	table.KubeletArgs: strings.Fields(
+		`kubeconfig bootstrap-kubeconfig hostname-override node-ip client-ca-file tls-cert-file tls-private-key-file`),
 	table.EtcdArgs: strings.Fields(`name data-dir initial-cluster initial-cluster-state initial-advertise-peer-urls advertise-client-urls
 		listen-peer-urls listen-client-urls force-new-cluster`),
 }
@@ -184,7 +186,8 @@ func kubeletMaySet(label string) bool {
 		slices.Contains(kubeletLabels, label)
 }
 
-var kubeletLabels = strings.Fields(`kubernetes.io/hostname kubernetes.io/arch kubernetes.io/os topology.kubernetes.io/region topology.kubernetes.io/zone
+var kubeletLabels = strings.Fields(
+	`kubernetes.io/hostname kubernetes.io/arch kubernetes.io/os topology.kubernetes.io/region topology.kubernetes.io/zone
 	beta.kubernetes.io/arch beta.kubernetes.io/os beta.kubernetes.io/instance-type
 	failure-domain.beta.kubernetes.io/region failure-domain.beta.kubernetes.io/zone`)
 

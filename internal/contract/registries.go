@@ -90,11 +90,13 @@ func (g *registries) addEndpoint(e entry, registry, endpoint string) string {
 	}
 	u, err := url.Parse(endpoint)
 	if err != nil || u.Hostname() == "" || u.User != nil || u.Scheme != "https" && u.Scheme != "http" {
-		e.refuse("an endpoint of %s is not an https or http URL without credentials", registry).instead("Credentials go into containerd_registry_auth.")
+		e.refuse("an endpoint of %s is not an https or http URL without credentials",
+			registry).instead("Credentials go into containerd_registry_auth.")
 		return ""
 	}
 	endpoint = strings.TrimRight(endpoint, "/")
-	if endpoint != "https://"+registry && (registry != dockerHub || endpoint != "https://registry-1.docker.io") || len(g.Mirrors[registry].Endpoints) > 0 {
+	if endpoint != "https://"+registry && (registry != dockerHub || endpoint != "https://registry-1.docker.io") ||
+		len(g.Mirrors[registry].Endpoints) > 0 {
 		g.mirror(registry, func(m *rke2.Mirror) { m.Endpoints = appendNew(m.Endpoints, endpoint) })
 	}
 	return u.Host
@@ -109,7 +111,8 @@ func (g *registries) credit(e entry, host string, auth rke2.RegistryAuth) {
 }
 
 func (e entry) credentials() rke2.RegistryAuth {
-	auth := rke2.RegistryAuth{Username: e.text("username", table.Text), Password: e.secret("password"), Auth: e.secret("auth"), IdentityToken: e.secret("identity_token")}
+	auth := rke2.RegistryAuth{Username: e.text("username", table.Text), Password: e.secret("password"), Auth: e.secret("auth"),
+		IdentityToken: e.secret("identity_token")}
 	if plain, err := base64.StdEncoding.DecodeString(auth.Auth); auth.Auth != "" && (err != nil || !strings.Contains(string(plain), ":")) {
 		e.refuse("auth must be the base64 of user:password")
 	}
@@ -145,7 +148,8 @@ func (g *registries) readMirrors() {
 		if registryHost(registry) != registry {
 			e.refuse("prefix must be a registry's host, without a scheme or a path")
 		}
-		for _, mirror := range e.entries("mirrors", "host", "capabilities", "skip_verify", "override_path", "ca", "client", "header", "dial_timeout") {
+		for _, mirror := range e.entries("mirrors", "host", "capabilities", "skip_verify", "override_path", "ca", "client",
+			"header", "dial_timeout") {
 			if mirror.require("host") {
 				g.readMirror(mirror, registry)
 			}
@@ -159,7 +163,8 @@ func (g *registries) readMirrors() {
 
 func (g *registries) readMirror(e entry, registry string) {
 	if can := e.words("capabilities"); can != nil && (!slices.Contains(can, "pull") || !slices.Contains(can, "resolve")) {
-		e.refuse("RKE2 lets every mirror both pull and resolve tags, which these capabilities forbid").instead("List pull and resolve, or remove the mirror.")
+		e.refuse("RKE2 lets every mirror both pull and resolve tags, which these capabilities forbid").instead(
+			"List pull and resolve, or remove the mirror.")
 	}
 	if e.has("dial_timeout") {
 		e.refuse("registries.yaml has no dial_timeout").instead("Remove the key.")
@@ -294,7 +299,8 @@ func (g *registries) warnOfIdleCredentials() {
 			g.r.warn(g.credited[host], "the credentials for %s are not sent to its mirror %s", host, registryHost(mirrors[0])).
 				instead("If they are the mirror's, key them by the mirror's host.")
 		case len(mirrors) == 0 && !slices.Contains(contacted, host):
-			g.r.warn(g.credited[host], "the credentials for %s match no mirror's endpoint, so they serve only images whose names start with that host", host).
+			g.r.warn(g.credited[host],
+				"the credentials for %s match no mirror's endpoint, so they serve only images whose names start with that host", host).
 				instead("If they are a mirror's, spell its host and port as in its endpoint.")
 		}
 	}

@@ -31,7 +31,8 @@ func (t *translator) addRuntime(r *reader, node *spec.Node, s settings) {
 		}
 	}
 	if extra := strings.TrimSpace(r.Text("containerd_extra_args")); extra != "" {
-		if first := regexp.MustCompile(`(?m)^\s*[^#\s]`).FindString(extra); !strings.HasSuffix(first, "[") || strings.Contains(extra, "io.containerd.grpc.v1.cri") {
+		if first := regexp.MustCompile(`(?m)^\s*[^#\s]`).FindString(extra); !strings.HasSuffix(first, "[") ||
+			strings.Contains(extra, "io.containerd.grpc.v1.cri") {
 			r.refuse("containerd_extra_args", "must be whole tables in version 3 of containerd's format, as they follow RKE2's own").
 				instead("Start with a [table] line, and use io.containerd.cri.v1.runtime or io.containerd.cri.v1.images for CRI settings.")
 		}

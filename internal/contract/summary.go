@@ -36,7 +36,8 @@ func (t *Translation) Summary() []string {
 		}
 	}
 	return []string{
-		fmt.Sprintf("Cluster:   %s, %s (%s) and %s", c.Name, words.Count(len(c.Servers()), "server"), store, words.Count(len(c.Agents()), "agent")),
+		fmt.Sprintf("Cluster:   %s, %s (%s) and %s",
+			c.Name, words.Count(len(c.Servers()), "server"), store, words.Count(len(c.Agents()), "agent")),
 		"Release:   " + release,
 		fmt.Sprintf("Network:   %s, pods %s, services %s", cmp.Or(c.Network.CNI, "no plugin"),
 			cmp.Or(strings.Join(texts(c.Network.PodCIDRs), " "), "unknown"), cmp.Or(strings.Join(texts(c.Network.ServiceCIDRs), " "), "unknown")),

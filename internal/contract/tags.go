@@ -32,7 +32,8 @@ func SelectSteps(tags, skipTags []string) (Selection, error) {
 	lookup := func(flag, name string) *table.Tag {
 		tag := table.LookupTag(name)
 		if tag == nil {
-			errs = multierror.Append(errs, fmt.Errorf("%s: Kubespray has no tag %q\n%s", flag, name, Suggest(name, tagNames(), "'drover explain --all' lists the tags.")))
+			errs = multierror.Append(errs,
+				fmt.Errorf("%s: Kubespray has no tag %q\n%s", flag, name, Suggest(name, tagNames(), "'drover explain --all' lists the tags.")))
 		}
 		return tag
 	}
@@ -71,7 +72,8 @@ func SelectSteps(tags, skipTags []string) (Selection, error) {
 	}
 	for _, name := range parts {
 		if tag := table.LookupTag(name); slices.ContainsFunc(tag.Steps, has) {
-			errs = multierror.Append(errs, fmt.Errorf("--skip-tags: %s is a part of a step that cannot be split: %s\n%s", name, tag.Effect, skipWhole(tag)))
+			errs = multierror.Append(errs, fmt.Errorf("--skip-tags: %s is a part of a step that cannot be split: %s\n%s",
+				name, tag.Effect, skipWhole(tag)))
 		}
 	}
 	if !everything || len(skipped) > 0 {

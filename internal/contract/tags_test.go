@@ -10,7 +10,9 @@ import (
 )
 
 func TestSelectSteps(t *testing.T) {
-	converge := []spec.Step{spec.StepPrepare, spec.StepDownload, spec.StepServerConfig, spec.StepNodeConfig, spec.StepManifests, spec.StepLabels, spec.StepKubeconfig}
+	converge := []spec.Step{
+		spec.StepPrepare, spec.StepDownload, spec.StepServerConfig, spec.StepNodeConfig, spec.StepManifests, spec.StepLabels, spec.StepKubeconfig,
+	}
 	for _, c := range []struct {
 		tags, skip, steps, refusal string
 		notes                      int
@@ -50,12 +52,16 @@ func TestSelectSteps(t *testing.T) {
 }
 
 func TestPlaybookSpellings(t *testing.T) {
-	for _, name := range []string{"remove-node.yml", "playbooks/remove_node.yml", "/opt/kubespray/remove_node.yaml", "kubernetes_sigs.kubespray.remove_node"} {
+	for _, name := range []string{
+		"remove-node.yml", "playbooks/remove_node.yml", "/opt/kubespray/remove_node.yaml", "kubernetes_sigs.kubespray.remove_node",
+	} {
 		playbook, err := Playbook(name)
 		must(t, err)
 		equal(t, name, playbook.Name, "remove-node.yml")
 	}
-	for name, want := range map[string]string{"extra_playbooks/upgrade-only-k8s.yml": "use upgrade-cluster.yml", "clustr.yml": "Did you mean cluster.yml?"} {
+	for name, want := range map[string]string{
+		"extra_playbooks/upgrade-only-k8s.yml": "use upgrade-cluster.yml", "clustr.yml": "Did you mean cluster.yml?",
+	} {
 		if _, err := Playbook(name); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", name, err)
 		}
@@ -67,7 +73,8 @@ func TestEveryNameHasOneWholeAnswer(t *testing.T) {
 	for _, answer := range ExplainAll() {
 		key := answer.Kind + " " + answer.Name
 		classes := []table.Class{table.Supported, table.Adapter, table.Conditional, table.Unsupported}
-		if seen[key] || answer.Effect == "" || !slices.Contains(classes, answer.Class) || answer.Handling == table.RefuseIfChanged && answer.Instead == "" {
+		if seen[key] || answer.Effect == "" || !slices.Contains(classes, answer.Class) ||
+			answer.Handling == table.RefuseIfChanged && answer.Instead == "" {
 			t.Errorf("twice, or incomplete: %+v", answer)
 		}
 		seen[key] = true

@@ -271,7 +271,8 @@ func (t *translator) configure(r *reader, node *spec.Node) {
 	t.addRuntime(r, node, s)
 	node.Registries = t.readRegistries(r, node)
 	node.Proxy = t.readProxy(r)
-	if r.Text("preinstall_selinux_state") == "enforcing" || (!r.given("preinstall_selinux_state") && t.observed.Facts[node.Host].SELinuxEnforced) {
+	if r.Text("preinstall_selinux_state") == "enforcing" ||
+		(!r.given("preinstall_selinux_state") && t.observed.Facts[node.Host].SELinuxEnforced) {
 		s.set(table.Config, "selinux", true)
 	}
 

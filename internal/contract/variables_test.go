@@ -17,7 +17,8 @@ import (
 )
 
 var typeExamples = map[table.Type][]any{
-	table.Bool: {true, false}, table.Int: {7}, table.Float: {0.5}, table.Text: {"example"}, table.Block: {"example"}, table.Version: {"1.34.3"},
+	table.Bool: {true, false}, table.Int: {7}, table.Float: {0.5}, table.Text: {"example"},
+	table.Block: {"example"}, table.Version: {"1.34.3"},
 	table.Duration: {"47s"}, table.Quantity: {"77M"}, table.Address: {"192.0.2.77"}, table.CIDR: {"10.77.0.0/16"}, table.Host: {"example.org"},
 	table.URL: {"https://example.org"}, table.Path: {"/srv/example"}, table.Words: {[]any{"example"}},
 	table.List: {[]any{tree{"name": "example"}}}, table.Map: {tree{"example": "value"}},

@@ -60,7 +60,9 @@ func (e *Evidence) bundleFiles(droverVersion string, report Report) map[string][
 			files[path.Join(folder, name+".log")] = []byte(e.Scrubber.Scrub(strings.Join(lines, "\n")) + "\n")
 		}
 	}
-	addJSON("bundle.json", map[string]any{"version": bundleFormat, "drover": droverVersion, "taken": e.Now.UTC(), "cluster_id": report.ClusterID, "secrets_read": e.SecretsLearnt})
+	addJSON("bundle.json", map[string]any{
+		"version": bundleFormat, "drover": droverVersion, "taken": e.Now.UTC(), "cluster_id": report.ClusterID, "secrets_read": e.SecretsLearnt,
+	})
 	addJSON("findings.json", report)
 	addJSON("etcd.json", map[string]any{"Members": e.State.Members, "Snapshots": e.Snapshots.Snapshots})
 	for _, n := range e.Cluster.Nodes {
@@ -75,7 +77,8 @@ func (e *Evidence) bundleFiles(droverVersion string, report Report) map[string][
 			}
 		}
 		addJSON(folder+"/state.json", map[string]any{
-			"Role": n.Role.String(), "Facts": probed.Facts, "System": probed.System, "Release": probed.Install.Version.String(), "Units": probed.Units,
+			"Role": n.Role.String(), "Facts": probed.Facts, "System": probed.System,
+			"Release": probed.Install.Version.String(), "Units": probed.Units,
 			"Config": config, "Etcd": probed.Etcd, "API": probed.API,
 			"Certificates": e.Certificates[n.Host], "Host": e.Hosts[n.Host],
 		})

@@ -18,15 +18,19 @@ func TestScrub(t *testing.T) {
 	scrubber := NewScrubber(new(secret.Masker).Mask)
 	for _, text := range []string{
 		"--token=MARK --debug", "password: MARK", `{"client_secret":"MARK one"}`, `msg="got {\"token\":\"MARK\"}"`, "AWS_SECRET_ACCESS_KEY=MARK",
-		"token: MARK1 was refused", "Authorization: Bearer MARKMARK", "postgres://u:MARK@db/x", "GET /x?X-Amz-Signature=MARK&a=b", "oidc-client-secret=MARK",
-		"K10" + strings.Repeat("a", 64) + "::server:MARK", "jwt eyJhbGciOiJSUzI1.MARK.sig", "a\n-----BEGIN EC PRIVATE KEY-----\nMARK", strings.Repeat("MARK", 16),
+		"token: MARK1 was refused", "Authorization: Bearer MARKMARK", "postgres://u:MARK@db/x",
+		"GET /x?X-Amz-Signature=MARK&a=b", "oidc-client-secret=MARK",
+		"K10" + strings.Repeat("a", 64) + "::server:MARK", "jwt eyJhbGciOiJSUzI1.MARK.sig", "a\n-----BEGIN EC PRIVATE KEY-----\nMARK",
+		strings.Repeat("MARK", 16),
 		"dial bob:MARK@proxy:3128", "values {encryptionKey: MARK}", `env [{"name":"DB_PASSWORD","value":"MARK"}]`, "config {Token:MARK Port:1}",
 	} {
 		if got := scrubber.Scrub(text); strings.Contains(got, "MARK") {
 			t.Errorf("%q became %q", text, got)
 		}
 	}
-	for _, text := range []string{"cannot get token: connection refused", "(key: prod/db), err: Secret does not exist", "Node password rejected", "token-file=/etc/token"} {
+	for _, text := range []string{
+		"cannot get token: connection refused", "(key: prod/db), err: Secret does not exist", "Node password rejected", "token-file=/etc/token",
+	} {
 		if got := scrubber.Scrub(text); got != text {
 			t.Errorf("%q became %q", text, got)
 		}
@@ -45,7 +49,9 @@ func TestBundleHoldsNoSecret(t *testing.T) {
 	w.logs["controller"] = "read " + encoded
 	w.Scrubber.LearnFile("configs:\n  r:\n    auth:\n      password: \"MARK-registry\"\n")
 	w.unit("s1", "failed", "failed", 0, "pull with MARK-registry failed")
-	w.State.Hosts["s1"].Config = rke2.Config{"token": "MARK", "etcd-s3-secret-key": "MARK", "kube-apiserver-arg": []string{"x-token=MARK"}, "cni": "canal"}
+	w.State.Hosts["s1"].Config = rke2.Config{
+		"token": "MARK", "etcd-s3-secret-key": "MARK", "kube-apiserver-arg": []string{"x-token=MARK"}, "cni": "canal",
+	}
 	w.State.Hosts["s1"].Config["datastore-endpoint"] = "mysql://rke2:MARK@tcp(db:3306)/rke2"
 	w.State.Hosts["s1"].Membership.Tokens.Server = "MARK"
 	w.State.Nodes["s1"] = kube.Node{Ready: true, Args: rke2.Config{"x": "MARK"}}
@@ -93,13 +99,15 @@ func TestCommandsKeepNamesText(t *testing.T) {
 }
 
 func TestParseHost(t *testing.T) {
-	answer := "\x00unit\x00NRestarts=4\nInactiveExitTimestampMonotonic=40000000\nUptime=100.52\n\x00disks\x00 5 100 - - /mnt/a b\t/x\n 5 100 - - /mnt/a b\t/y\n" +
+	answer := "\x00unit\x00NRestarts=4\nInactiveExitTimestampMonotonic=40000000\nUptime=100.52\n\x00disks\x00 5 100 - - /mnt/a b\t/x\n" +
+		" 5 100 - - /mnt/a b\t/y\n" +
 		"\x00log etcd\x002026-01-01T00:00:00Z stderr F hello there\n\x00times\x0060  ./a b.yaml\n\x00sums\x00abc  ./a b.yaml\n"
 	if _, err := parseHost([]byte(answer), NewScrubber(nil)); err == nil {
 		t.Error("an answer without its end was taken")
 	}
 	host, err := parseHost([]byte(answer+"\x00end\x00"), NewScrubber(nil))
-	if err != nil || host.Restarts != 4 || host.Since.Seconds() != 60 || len(host.Disks) != 1 || host.Disks[0].Mount != "/mnt/a b" || len(host.Disks[0].Holds) != 2 ||
+	if err != nil || host.Restarts != 4 || host.Since.Seconds() != 60 || len(host.Disks) != 1 || host.Disks[0].Mount != "/mnt/a b" ||
+		len(host.Disks[0].Holds) != 2 ||
 		host.Logs["etcd"][0] != "hello there" || host.Manifests["a b.yaml"].SHA256 != "abc" || host.Manifests["a b.yaml"].Modified.Unix() != 60 {
 		t.Errorf("got %+v, %v", host, err)
 	}

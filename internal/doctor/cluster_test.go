@@ -31,7 +31,9 @@ func (w *world) powerOff(hosts ...string) {
 func (w *world) loseQuorum(survivors ...string) {
 	w.State.Nodes, w.State.Members = nil, nil
 	for _, host := range survivors {
-		w.State.Hosts[host].Etcd, w.State.Hosts[host].API = observe.Health{Running: true, Problem: "RAFT NO LEADER"}, observe.Health{Problem: "check etcd"}
+		w.State.Hosts[host].Etcd, w.State.Hosts[host].API = observe.Health{
+			Running: true, Problem: "RAFT NO LEADER",
+		}, observe.Health{Problem: "check etcd"}
 	}
 }
 
@@ -58,7 +60,9 @@ func TestHosts(t *testing.T) {
 			w.pod("kube-system/rke2-canal", "a1", "Unknown", time.Hour)
 		}, "host-unreachable a1", says("a1: its Node is not Ready", "rke2-canal is not ready", "--limit a1 -i 'my inventory'")},
 		{"outside the limit", func(w *world) { delete(w.State.Hosts, "a1"); w.notReady("a1", "gone") }, "", nil},
-		{"failed", func(w *world) { w.unit("a1", "failed", "failed", 0, `level=fatal msg="boom"`, "bye") }, "unit-failed a1", says("journal: boom")},
+		{"failed", func(w *world) {
+			w.unit("a1", "failed", "failed", 0, `level=fatal msg="boom"`, "bye")
+		}, "unit-failed a1", says("journal: boom")},
 		{"looping, with a known cause", func(w *world) {
 			w.unit("s2", "activating", "start", 9, starting, "token CA hash does not match", starting)
 		}, "unit-looping s2", says("has another cluster's CA")},
@@ -70,7 +74,9 @@ func TestHosts(t *testing.T) {
 			w.unit("a1", "active", "running", 5, starting, rejection, starting, "is up and running")
 			w.Hosts["a1"].Since = time.Second
 		}, "", nil},
-		{"a rejection of an earlier start is history", func(w *world) { w.unit("a1", "inactive", "dead", 0, starting, rejection, starting) }, "unit-stopped a1", nil},
+		{"a rejection of an earlier start is history", func(w *world) {
+			w.unit("a1", "inactive", "dead", 0, starting, rejection, starting)
+		}, "unit-stopped a1", nil},
 		{"rejected", func(w *world) {
 			w.unit("a1", "activating", "start", 0, starting, rejection)
 			w.notReady("a1", "gone")
@@ -79,8 +85,12 @@ func TestHosts(t *testing.T) {
 			w.unit("a1", "activating", "start", 0, starting, rejection)
 			w.State.Hosts["a1"].Record = &record.Record{}
 		}, "node-password-rejected a1", says("delete secret a1.node-password.rke2")},
-		{"a rejection that was overcome", func(w *world) { w.unit("a1", "inactive", "dead", 0, rejection, "is up and running") }, "unit-stopped a1", nil},
-		{"a bad token", func(w *world) { w.unit("a1", "activating", "start", 0, "401 Unauthorized") }, "unit-starting a1", says("refuses its token")},
+		{"a rejection that was overcome", func(w *world) {
+			w.unit("a1", "inactive", "dead", 0, rejection, "is up and running")
+		}, "unit-stopped a1", nil},
+		{"a bad token", func(w *world) {
+			w.unit("a1", "activating", "start", 0, "401 Unauthorized")
+		}, "unit-starting a1", says("refuses its token")},
 		{"reinstalled", func(w *world) {
 			w.State.Hosts["s3"].Membership, w.State.Hosts["s3"].Etcd = observe.Membership{}, observe.Health{}
 			w.unit("s3", "inactive", "dead", 0)
@@ -94,7 +104,9 @@ func TestHosts(t *testing.T) {
 			w.unit("a1", "failed", "failed", 0)
 		}, "disk-full a1:/m; unit-failed a1", nil},
 		{"5% free", func(w *world) { w.Hosts["a1"].Disks = disk("/", 50) }, "", nil},
-		{"no inodes", func(w *world) { w.Hosts["a1"].Disks = []Disk{{Mount: "/", Free: 9, Size: 9, Inodes: 9}} }, "disk-full a1:/", says("--inodes")},
+		{"no inodes", func(w *world) {
+			w.Hosts["a1"].Disks = []Disk{{Mount: "/", Free: 9, Size: 9, Inodes: 9}}
+		}, "disk-full a1:/", says("--inodes")},
 		{"a clock accounts for certificates that are not yet valid", func(w *world) {
 			w.State.Hosts["a1"].System.Clock.Read = now.Add(-time.Hour)
 			w.unit("a1", "activating", "start", 0, "x509: certificate has expired or is not yet valid")
@@ -118,7 +130,8 @@ func TestEtcd(t *testing.T) {
 			w.loseQuorum("s1")
 			w.unit("s1", "activating", "start", 3)
 			w.unit("a1", "activating", "start", 0)
-		}, "host-unreachable s2; host-unreachable s3; etcd-quorum-lost etcd", says("drover recover --dry-run", "s1: its API server", "a1: rke2-agent cannot", "were not examined")},
+		}, "host-unreachable s2; host-unreachable s3; etcd-quorum-lost etcd",
+			says("drover recover --dry-run", "s1: its API server", "a1: rke2-agent cannot", "were not examined")},
 		{"stopped servers need no recovery", func(w *world) {
 			w.loseQuorum("s1")
 			for _, host := range []string{"s2", "s3"} {
@@ -146,7 +159,8 @@ func TestEtcd(t *testing.T) {
 			w.Hosts["s2"].Logs["etcd"] = []string{`{"level":"fatal","msg":"wal: crc mismatch"}`}
 		}, "etcd-member-down s2", says("crc mismatch")},
 		{"strays", func(w *world) {
-			w.State.Members = append(w.State.Members, etcd.Member{ID: 8, Name: "old-0b"}, etcd.Member{ID: 1<<63 + 1, Learner: true, PeerURLs: []string{"https://192.0.2.9:2380"}})
+			w.State.Members = append(w.State.Members, etcd.Member{ID: 8, Name: "old-0b"},
+				etcd.Member{ID: 1<<63 + 1, Learner: true, PeerURLs: []string{"https://192.0.2.9:2380"}})
 			w.notReady("old", "gone")
 		}, "etcd-member-without-host old; etcd-learner-stuck 192.0.2.9", says("node remove old --dead", `{"ID":"9223372036854775809"}`)},
 		{"a learner whose server is starting", func(w *world) {
@@ -203,7 +217,8 @@ func TestNodesAndAddons(t *testing.T) {
 			w.workload("deployments", "kube-system/"+dnsName, 1, 0, "")
 			w.pod("kube-system/"+dnsName, "s1", "ContainerCreating", time.Hour)
 			w.notReady("s1", noNetwork)
-		}, "chart-failed HelmChart kube-system/rke2-canal", says("log: Error: values", "CNI canal is not rolled out", "s1: its Node", dnsName+" is not ready", "metrics-server is not installed")},
+		}, "chart-failed HelmChart kube-system/rke2-canal",
+			says("log: Error: values", "CNI canal is not rolled out", "s1: its Node", dnsName+" is not ready", "metrics-server is not installed")},
 		{"the CNI cannot be pulled", func(w *world) {
 			w.workload("daemonsets", "kube-system/rke2-canal", 4, 3, "")
 			w.pod("kube-system/rke2-canal", "a1", "ImagePullBackOff", time.Second)
@@ -226,7 +241,8 @@ func TestNodesAndAddons(t *testing.T) {
 		}, "dns-not-rolled-out CoreDNS; chart-failed HelmChart kube-system/web", nil},
 		{"a job that has only to be marked complete", func(w *world) {
 			w.chart("web", "ContainerCreating", time.Hour)
-			w.put("pods", "kube-system/helm-install-web-pod", "owner: helm-install-web, spec: {nodeName: s1, containers: [{name: main}]}, status: {phase: Succeeded}")
+			w.put("pods", "kube-system/helm-install-web-pod",
+				"owner: helm-install-web, spec: {nodeName: s1, containers: [{name: main}]}, status: {phase: Succeeded}")
 		}, "", says("yet to mark its job complete")},
 		{"DNS is turned off", func(w *world) {
 			w.drop("deployments", "kube-system/"+dnsName)

@@ -70,8 +70,10 @@ func Examine(evidence *Evidence) Report {
 	}
 	e.report = Report{ClusterID: e.view.ID(), Findings: []*Finding{}, Notes: []string{}}
 	rules := []func(){
-		e.checkReach, e.checkOperations, e.checkIdentity, e.checkDatastore, e.checkDisks, e.checkClocks, e.checkHostCertificates, e.checkMembership, e.checkUnits,
-		e.checkComponents, e.checkAlarms, e.checkQuorum, e.checkStartingUnits, e.checkServers, e.checkMembers, e.checkVersions, e.checkManifestCopies, e.checkSnapshots,
+		e.checkReach, e.checkOperations, e.checkIdentity, e.checkDatastore, e.checkDisks, e.checkClocks, e.checkHostCertificates,
+		e.checkMembership, e.checkUnits,
+		e.checkComponents, e.checkAlarms, e.checkQuorum, e.checkStartingUnits, e.checkServers, e.checkMembers, e.checkVersions,
+		e.checkManifestCopies, e.checkSnapshots,
 	}
 	if e.Objects != nil {
 		rules = append(rules,
@@ -145,7 +147,8 @@ func (e *exam) checkGaps() {
 	if len(e.Gaps) > 0 {
 		e.add(Finding{
 			Code: NotExamined, Subject: "cluster", Cause: "some of the evidence could not be read, so there may be further faults",
-			Evidence: slices.Sorted(slices.Values(e.Gaps)), Remedy: "Look again. If it stays so, that host or the API is overloaded.", Next: e.drover("doctor"),
+			Evidence: slices.Sorted(slices.Values(e.Gaps)), Remedy: "Look again. If it stays so, that host or the API is overloaded.",
+			Next: e.drover("doctor"),
 		})
 	}
 }

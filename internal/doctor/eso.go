@@ -36,7 +36,8 @@ func (e *exam) checkExternalSecrets() {
 		}
 		var cause *Finding
 		for _, narrow := range []func() *Finding{
-			c.checkWatched, c.checkStoreRefs, c.checkTarget, c.checkRemoteRefs, c.checkRoles, c.checkDenial, c.checkRights, c.checkRoute, c.checkStoreStatus,
+			c.checkWatched, c.checkStoreRefs, c.checkTarget, c.checkRemoteRefs, c.checkRoles, c.checkDenial, c.checkRights,
+			c.checkRoute, c.checkStoreStatus,
 		} {
 			if cause = narrow(); cause != nil {
 				break
@@ -59,23 +60,31 @@ func (e *exam) checkExternalSecrets() {
 // checkESOControllers returns the finding of each controller that is down, and under nil the finding that there is none.
 func (e *exam) checkESOControllers() map[*Workload]*Finding {
 	down := map[*Workload]*Finding{}
-	f := Finding{Code: ESOControllerDown, Subject: "External Secrets", Cause: "its controller does not run, so no Secret is made or refreshed", Remedy: "Fix what its Pods report."}
+	f := Finding{Code: ESOControllerDown, Subject: "External Secrets", Cause: "its controller does not run, so no Secret is made or refreshed",
+		Remedy: "Fix what its Pods report."}
 	for _, w := range pick.Where(e.Objects.controllers(), func(w *Workload) bool { return !w.Serving }) {
 		f.Subject = w.String()
 		if down[w] = e.judgeRollout(w, f, e.cni); down[w] != nil {
 			continue
 		}
 		f := f
-		f.Evidence, f.Next = []string{fmt.Sprintf("none of its %s is ready", words.Count(int(w.Wanted), "Pod"))}, kubectl(w.Namespace, "describe", "deployment", w.Name.Name)
+		f.Evidence, f.Next = []string{
+			fmt.Sprintf("none of its %s is ready", words.Count(int(w.Wanted), "Pod")),
+		}, kubectl(w.Namespace, "describe", "deployment", w.Name.Name)
 		if e.describePods(&f, w.Pods); w.Wanted == 0 {
-			f.Evidence, f.Remedy, f.Next = []string{"it is scaled to zero"}, "Scale it up.", kubectl(w.Namespace, "scale", "deployment", w.Name.Name, "--replicas=1")
+			f.Evidence, f.Remedy, f.Next = []string{
+				"it is scaled to zero",
+			}, "Scale it up.", kubectl(w.Namespace, "scale", "deployment", w.Name.Name, "--replicas=1")
 		}
 		down[w] = e.add(f)
 	}
 	if len(e.Objects.controllers()) == 0 {
 		if down[nil] = e.brokenCharts["external-secrets"]; down[nil] == nil {
-			f.Evidence = []string{"the cluster has " + words.Count(len(e.Objects.ExternalSecrets), "ExternalSecret") + ", and no Deployment of external-secrets"}
-			f.Remedy, f.Next = "Install it, as an entry of rke2_addons.", kubectl("", "get", "deployments", "--all-namespaces", "-l", "app.kubernetes.io/name=external-secrets")
+			f.Evidence = []string{
+				"the cluster has " + words.Count(len(e.Objects.ExternalSecrets), "ExternalSecret") + ", and no Deployment of external-secrets",
+			}
+			f.Remedy, f.Next = "Install it, as an entry of rke2_addons.", kubectl("", "get", "deployments", "--all-namespaces", "-l",
+				"app.kubernetes.io/name=external-secrets")
 			down[nil] = e.add(f)
 		}
 	}
@@ -116,12 +125,14 @@ func (c *esoCase) checkWatched() *Finding {
 	}
 	var evidence []string
 	for _, w := range all {
-		evidence = append(evidence, fmt.Sprintf("%s has the class %s and watches %s", w, w.Controller.Class, cmp.Or(w.Controller.Namespace, "all namespaces")))
+		evidence = append(evidence, fmt.Sprintf("%s has the class %s and watches %s",
+			w, w.Controller.Class, cmp.Or(w.Controller.Namespace, "all namespaces")))
 	}
 	for _, s := range pick.Where(c.stores, func(s *Store) bool { return s.Class != "" }) {
 		evidence = append(evidence, fmt.Sprintf("%s asks for the class %s", s, s.Class))
 	}
-	f := c.found(ESONotWatched, "no controller works on its namespace and its store's class", "Correct the store's spec.controller, or the controller's --namespace and --controller-class.", evidence...)
+	f := c.found(ESONotWatched, "no controller works on its namespace and its store's class",
+		"Correct the store's spec.controller, or the controller's --namespace and --controller-class.", evidence...)
 	f.Next = kubectl(all[0].Namespace, "describe", "deployment", all[0].Name.Name)
 	return f
 }
@@ -143,12 +154,15 @@ func (c *esoCase) checkStoreRefs() *Finding {
 				"Create the store in "+c.es.Namespace+", or use a ClusterSecretStore.", missing, "there is a "+namesakes[0].String())
 		}
 		usable := pick.Map(pick.Where(c.Objects.Stores, inReach), func(s *Store) string { return s.Name.Name })
-		f := c.found(ESOStoreMissing, "its store does not exist", "Create the store, or correct secretStoreRef.", missing, didYouMean(name.Name, usable))
+		f := c.found(ESOStoreMissing, "its store does not exist", "Create the store, or correct secretStoreRef.", missing,
+			didYouMean(name.Name, usable))
 		f.Next = kubectl(c.es.Namespace, "get", "secretstores,clustersecretstores")
 		return f
 	}
-	if store := pick.First(c.stores, func(s *Store) bool { return s.Namespace == "" }); store != nil && strings.Contains(c.said, "denied by spec.condition") {
-		f := c.found(ESOStoreNotAllowed, "the "+store.String()+" does not admit its namespace", "Add "+c.es.Namespace+" to the store's spec.conditions.")
+	if store := pick.First(c.stores, func(s *Store) bool { return s.Namespace == "" }); store != nil &&
+		strings.Contains(c.said, "denied by spec.condition") {
+		f := c.found(ESOStoreNotAllowed, "the "+store.String()+" does not admit its namespace",
+			"Add "+c.es.Namespace+" to the store's spec.conditions.")
 		f.Next = kubectl("", "edit", "clustersecretstore", store.Name.Name)
 		return f
 	}
@@ -161,11 +175,14 @@ func (c *esoCase) checkTarget() *Finding {
 	case policy == "None" && (!exists || !c.es.Status.failing()):
 		return c.found(ESOCreationPolicy, "with creationPolicy None it writes no Secret", "Set spec.target.creationPolicy to Owner.")
 	case policy == "Merge" && !exists:
-		return c.found(ESOCreationPolicy, "with creationPolicy Merge it only adds to a Secret that exists", "Create the Secret, or set spec.target.creationPolicy to Owner.")
+		return c.found(ESOCreationPolicy, "with creationPolicy Merge it only adds to a Secret that exists",
+			"Create the Secret, or set spec.target.creationPolicy to Owner.")
 	case strings.Contains(c.said, "owned by another ExternalSecret"):
-		return c.found(ESOTargetName, "another ExternalSecret has the same target, and owns it", "Give spec.target.name another name, or merge the two.")
+		return c.found(ESOTargetName, "another ExternalSecret has the same target, and owns it",
+			"Give spec.target.name another name, or merge the two.")
 	case strings.Contains(c.said, "is immutable"):
-		return c.found(ESOTargetName, "its target is immutable, so it cannot be filled again", "Give spec.target.name a new name, or delete the Secret.")
+		return c.found(ESOTargetName, "its target is immutable, so it cannot be filled again",
+			"Give spec.target.name a new name, or delete the Secret.")
 	}
 	return nil
 }
@@ -173,7 +190,8 @@ func (c *esoCase) checkTarget() *Finding {
 // checkUsers finds a Secret that is made, but under another name than the one that it is looked for by.
 func (c *esoCase) checkUsers() {
 	expected := c.es.Name
-	if c.Objects.secret(expected) != nil || slices.ContainsFunc(c.Objects.ExternalSecrets, func(es *ExternalSecret) bool { return es.target() == expected }) {
+	if c.Objects.secret(expected) != nil ||
+		slices.ContainsFunc(c.Objects.ExternalSecrets, func(es *ExternalSecret) bool { return es.target() == expected }) {
 		return
 	}
 	var users []string
@@ -189,12 +207,14 @@ func (c *esoCase) checkUsers() {
 	}
 	if len(users) > 0 && c.es.Spec.Target.Manifest == nil {
 		c.missingSecrets[expected] = c.found(ESOTargetName, "it writes the Secret "+c.es.target().Name+", but is looked for under its own name",
-			"Drop spec.target.name, or have its users name "+c.es.target().Name+".", "there is no Secret "+expected.String(), "it is wanted by "+words.List(users))
+			"Drop spec.target.name, or have its users name "+c.es.target().Name+".", "there is no Secret "+expected.String(),
+			"it is wanted by "+words.List(users))
 	}
 }
 
 func (c *esoCase) checkRights() *Finding {
-	if len(c.controllers) == 0 || c.es.Spec.Target.Manifest != nil || (!slices.Contains(c.Objects.CannotCreateIn, c.es.Namespace) && !cannotWrite.MatchString(c.said)) {
+	if len(c.controllers) == 0 || c.es.Spec.Target.Manifest != nil ||
+		(!slices.Contains(c.Objects.CannotCreateIn, c.es.Namespace) && !cannotWrite.MatchString(c.said)) {
 		return nil
 	}
 	w := c.controllers[0]
@@ -204,8 +224,10 @@ func (c *esoCase) checkRights() *Finding {
 		evidence = append(evidence, "the API server says that "+user+" may not create Secrets there")
 	}
 	return c.add(Finding{
-		Code: ESOCannotCreate, Subject: "Namespace " + c.es.Namespace, Cause: "the controller of External Secrets may not write Secrets there", Evidence: evidence,
-		Remedy: "Bind the controller's ClusterRole to its ServiceAccount in that namespace.", Next: kubectl(c.es.Namespace, "auth", "can-i", "create", "secrets", "--as", user),
+		Code: ESOCannotCreate, Subject: "Namespace " + c.es.Namespace,
+		Cause: "the controller of External Secrets may not write Secrets there", Evidence: evidence,
+		Remedy: "Bind the controller's ClusterRole to its ServiceAccount in that namespace.",
+		Next:   kubectl(c.es.Namespace, "auth", "can-i", "create", "secrets", "--as", user),
 	})
 }
 
@@ -217,12 +239,15 @@ func (c *esoCase) lastResort() *Finding {
 		if len(asked) == 0 {
 			asked = []string{"it has neither data nor dataFrom"}
 		}
-		return c.found(ESOSecretEmpty, "it syncs, but the provider's values are empty, nothing matches, or its template drops them", "Check the remote values, and spec.target.template.", asked...)
+		return c.found(ESOSecretEmpty, "it syncs, but the provider's values are empty, nothing matches, or its template drops them",
+			"Check the remote values, and spec.target.template.", asked...)
 	case c.es.Status.ready():
 		f = c.found(ESONotSynced, "it has synced, but its Secret is gone or was never written", "Have it sync again.", c.es.asks()...)
-		f.Next = kubectl(c.es.Namespace, "annotate", "externalsecret", c.es.Name.Name, "--overwrite", fmt.Sprintf("external-secrets.io/force-sync=%d", c.Now.Unix()))
+		f.Next = kubectl(c.es.Namespace, "annotate", "externalsecret", c.es.Name.Name, "--overwrite",
+			fmt.Sprintf("external-secrets.io/force-sync=%d", c.Now.Unix()))
 	default:
-		f = c.found(ESONotSynced, "the controller has not synced it, for a reason that drover does not know", "Read its events, and the controller's log.")
+		f = c.found(ESONotSynced, "the controller has not synced it, for a reason that drover does not know",
+			"Read its events, and the controller's log.")
 		f.Next = kubectl(c.es.Namespace, "describe", "externalsecret", c.es.Name.Name)
 	}
 	return f

@@ -134,7 +134,8 @@ func fromStore(object *storeObject) *Store {
 			SecretRef             *struct{}
 		}
 	}
-	_ = json.Unmarshal(object.Spec.Provider[store.Provider], &provider) // where a provider gives one of these names another type, the rest is still read
+	// Where a provider gives one of these names another type, the rest is still read.
+	_ = json.Unmarshal(object.Spec.Provider[store.Provider], &provider)
 	if server, err := url.Parse(cmp.Or(provider.Server, provider.VaultURL)); err == nil {
 		store.Server = server.Host
 	}

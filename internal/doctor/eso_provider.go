@@ -12,16 +12,21 @@ import (
 
 // What the controller passes on from AWS, Google Cloud, Azure, Vault and Kubernetes.
 var (
-	noSuchKey      = regexp.MustCompile(`(?i)secret does not exist|secret not found|ResourceNotFoundException|ParameterNotFound|SecretNotFound|code = NotFound`)
+	noSuchKey = regexp.MustCompile(
+		`(?i)secret does not exist|secret not found|ResourceNotFoundException|ParameterNotFound|SecretNotFound|code = NotFound`)
 	noSuchProperty = regexp.MustCompile(`(key|property) .+ does not exist in |cannot find secret data for key`)
-	notJSON        = regexp.MustCompile(`(?is)\.extract.*unmarshal|unable to unmarshal secret|error unmarshalling json data|failed to unmarshall JSON`)
-	noRole         = regexp.MustCompile(`IAM role must be associated|missing clientID`)
-	noCredentials  = regexp.MustCompile(`(?i)NoCredentialProviders|no EC2 IMDS role found|failed to refresh cached credentials.*IMDS|could not find default credentials`)
-	denied         = regexp.MustCompile(`(?i)Access ?Denied|Permission ?Denied|not authorized|Unauthorized|Unauthenticated|Forbidden|(Code|StatusCode|RESPONSE)[:= ]+40[13]\b|` +
-		`UnrecognizedClient|InvalidClientTokenId|InvalidSignature|SignatureDoesNotMatch|ExpiredToken|InvalidIdentityToken`)
+	notJSON        = regexp.MustCompile(
+		`(?is)\.extract.*unmarshal|unable to unmarshal secret|error unmarshalling json data|failed to unmarshall JSON`)
+	noRole        = regexp.MustCompile(`IAM role must be associated|missing clientID`)
+	noCredentials = regexp.MustCompile(
+		`(?i)NoCredentialProviders|no EC2 IMDS role found|failed to refresh cached credentials.*IMDS|could not find default credentials`)
+	denied = regexp.MustCompile(
+		`(?i)Access ?Denied|Permission ?Denied|not authorized|Unauthorized|Unauthenticated|Forbidden|(Code|StatusCode|RESPONSE)[:= ]+40[13]\b|` +
+			`UnrecognizedClient|InvalidClientTokenId|InvalidSignature|SignatureDoesNotMatch|ExpiredToken|InvalidIdentityToken`)
 	cannotWrite = regexp.MustCompile(`cannot (create|update|patch) resource "secrets"`)
-	noRoute     = regexp.MustCompile(`(?i)dial tcp|no such host|i/o timeout|no route to host|network is unreachable|connection refused|deadline exceeded|TLS handshake timeout|proxyconnect`)
-	noName      = regexp.MustCompile(`lookup \S+.*(:53|no such host|i/o timeout)`)
+	noRoute     = regexp.MustCompile(`(?i)dial tcp|no such host|i/o timeout|no route to host|network is unreachable|connection ` +
+		`refused|deadline exceeded|TLS handshake timeout|proxyconnect`)
+	noName = regexp.MustCompile(`lookup \S+.*(:53|no such host|i/o timeout)`)
 	// quotedKey is the controller's mention of the remote key, whose name must not pass for the provider's answer.
 	quotedKey = regexp.MustCompile(`\(key[:=][^)]*\)`)
 )
@@ -31,11 +36,14 @@ func (c *esoCase) answer() string { return quotedKey.ReplaceAllString(c.said, ""
 func (c *esoCase) checkRemoteRefs() *Finding {
 	switch answer := c.answer(); {
 	case noSuchProperty.MatchString(answer):
-		return c.found(ESORemoteProperty, "the remote value has no such property, or is not JSON", "Correct remoteRef.property; its case counts.", c.es.asks()...)
+		return c.found(ESORemoteProperty, "the remote value has no such property, or is not JSON",
+			"Correct remoteRef.property; its case counts.", c.es.asks()...)
 	case noSuchKey.MatchString(answer):
-		return c.found(ESORemoteKey, "the provider has no such key", "Correct the key, and check the store's region, project or path.", c.es.asks()...)
+		return c.found(ESORemoteKey, "the provider has no such key",
+			"Correct the key, and check the store's region, project or path.", c.es.asks()...)
 	case notJSON.MatchString(answer):
-		return c.found(ESOExtractNotJSON, "dataFrom.extract needs a JSON object, and the remote value is not one", "Read it with an entry of spec.data, or store it as JSON.", c.es.asks()...)
+		return c.found(ESOExtractNotJSON, "dataFrom.extract needs a JSON object, and the remote value is not one",
+			"Read it with an entry of spec.data, or store it as JSON.", c.es.asks()...)
 	}
 	return nil
 }
@@ -144,7 +152,8 @@ func (c *esoCase) checkRoute() *Finding {
 func (c *esoCase) checkStoreStatus() *Finding {
 	if s := pick.First(c.stores, func(s *Store) bool { return s.Status.failing() }); s != nil {
 		said := strings.TrimPrefix(c.storeSaid(s), s.Status.condition("Ready").Message)
-		return c.add(storeFinding(ESOStoreNotReady, s, "the controller cannot use this store", "Correct the store.", "status: "+s.Status.condition("Ready").String(), said))
+		return c.add(storeFinding(ESOStoreNotReady, s, "the controller cannot use this store", "Correct the store.",
+			"status: "+s.Status.condition("Ready").String(), said))
 	}
 	return nil
 }

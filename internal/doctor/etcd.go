@@ -32,11 +32,13 @@ func (e *exam) checkAlarms() {
 	}
 	if e.etcdOf(first).Alarm() == "NOSPACE" {
 		f.Cause = "its database has reached its quota, so it refuses every write"
-		f.Remedy = "Restart each etcd server, one at a time: a start defragments the member and clears its alarm. If that frees too little, raise etcd_quota_backend_bytes."
+		f.Remedy = "Restart each etcd server, one at a time: a start defragments the member and clears its alarm. " +
+			"If that frees too little, raise etcd_quota_backend_bytes."
 		f.Next = onHost(first.Host, "systemctl", "restart", first.Role.Unit())
 	}
 	for _, n := range alarmed {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%s: alarm %s, database of %d MiB", n.Host, e.etcdOf(n).Alarm(), e.host(n.Host).DatabaseSize>>20))
+		f.Evidence = append(f.Evidence,
+			fmt.Sprintf("%s: alarm %s, database of %d MiB", n.Host, e.etcdOf(n).Alarm(), e.host(n.Host).DatabaseSize>>20))
 	}
 	e.add(f)
 }
@@ -54,8 +56,10 @@ func (e *exam) checkQuorum() {
 	}
 	f := Finding{
 		Code: EtcdQuorumLost, Subject: "etcd",
-		Cause:  fmt.Sprintf("it needs %d of its %s and lacks them, so the API can neither read nor write", e.view.Majority(), words.Count(e.view.EtcdVoters(), "voter")),
-		Remedy: "Bring the missing servers back if you can, which loses nothing. Otherwise recover from a survivor.", Next: e.drover("recover", "--dry-run"),
+		Cause: fmt.Sprintf("it needs %d of its %s and lacks them, so the API can neither read nor write",
+			e.view.Majority(), words.Count(e.view.EtcdVoters(), "voter")),
+		Remedy: "Bring the missing servers back if you can, which loses nothing. Otherwise recover from a survivor.",
+		Next:   e.drover("recover", "--dry-run"),
 	}
 	startable := 0
 	for _, n := range e.etcdNodes() {
@@ -67,7 +71,9 @@ func (e *exam) checkQuorum() {
 		}
 		f.Evidence = append(f.Evidence, n.Host+": "+state)
 	}
-	if startable >= e.view.Majority() && slices.ContainsFunc(e.etcdNodes(), func(n *spec.Node) bool { return e.finding(UnitStopped, n.Host) != nil }) {
+	if startable >= e.view.Majority() && slices.ContainsFunc(e.etcdNodes(), func(n *spec.Node) bool {
+		return e.finding(UnitStopped, n.Host) != nil
+	}) {
 		f.Remedy, f.Next = "Enough members still have their data. Start them together, which converge does.", e.drover("converge")
 	}
 	for _, n := range e.etcdNodes() {
@@ -84,8 +90,9 @@ func (e *exam) checkServers() {
 		probed, logs := e.State.Hosts[n.Host], e.host(n.Host).Logs
 		down := func(code Code, component, cause string, health observe.Health) {
 			e.blameUnlessExplained(n.Host, logs[component], Finding{
-				Code: code, Subject: n.Host, Cause: cause, Evidence: append([]string{health.Problem}, prefixed(component+": ", complaints(last(logs[component], 50)))...),
-				Remedy: "Read its log. A restart of " + n.Role.Unit() + " writes its Pod anew.", Next: e.componentLog(n.Host, component),
+				Code: code, Subject: n.Host, Cause: cause,
+				Evidence: append([]string{health.Problem}, prefixed(component+": ", complaints(last(logs[component], 50)))...),
+				Remedy:   "Read its log. A restart of " + n.Role.Unit() + " writes its Pod anew.", Next: e.componentLog(n.Host, component),
 			})
 		}
 		switch health := probed.Etcd; {
@@ -95,7 +102,8 @@ func (e *exam) checkServers() {
 		default:
 			down(EtcdMemberDown, "etcd", "its etcd member does not run", health)
 		}
-		if probed.API.Problem != "" && !cmp.Or(e.noQuorum, e.ailing[n.Host], e.finding(EtcdAlarm, "etcd")).explains("%s: its API server is not ready", n.Host) {
+		if probed.API.Problem != "" &&
+			!cmp.Or(e.noQuorum, e.ailing[n.Host], e.finding(EtcdAlarm, "etcd")).explains("%s: its API server is not ready", n.Host) {
 			down(APIServerDown, "kube-apiserver", "its API server is not ready", probed.API)
 		}
 	}
@@ -118,14 +126,18 @@ func (e *exam) checkMembers() {
 				evidence = append(evidence, "it was added, and has never started")
 			}
 			e.add(Finding{
-				Code: EtcdLearnerStuck, Subject: cmp.Or(host, m.Name, m.Address()), Cause: "its etcd member is still a learner, and while there is one no server can join",
-				Evidence: evidence, Remedy: "Check that the servers reach each other on port 2380. RKE2 drops a learner after 5 minutes without progress; this drops it now.",
+				Code: EtcdLearnerStuck, Subject: cmp.Or(host, m.Name, m.Address()),
+				Cause:    "its etcd member is still a learner, and while there is one no server can join",
+				Evidence: evidence, Remedy: "Check that the servers reach each other on port 2380. " +
+					"RKE2 drops a learner after 5 minutes without progress; this drops it now.",
 				Next: e.removeMember(m),
 			})
 		case host == "":
 			f := Finding{
-				Code: EtcdMemberWithoutHost, Subject: cmp.Or(m.NodeName(), m.Address()), Cause: "it votes in etcd, and counts against the quorum when down, but the inventory has no such etcd host",
-				Evidence: evidence, Remedy: "Add it to the inventory if it lives. If it is gone, remove it.", Next: e.drover("node", "remove", m.NodeName(), "--dead"),
+				Code: EtcdMemberWithoutHost, Subject: cmp.Or(m.NodeName(), m.Address()),
+				Cause:    "it votes in etcd, and counts against the quorum when down, but the inventory has no such etcd host",
+				Evidence: evidence, Remedy: "Add it to the inventory if it lives. If it is gone, remove it.",
+				Next: e.drover("node", "remove", m.NodeName(), "--dead"),
 			}
 			if m.Name == "" {
 				f.Next = e.removeMember(m)

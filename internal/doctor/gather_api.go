@@ -154,7 +154,8 @@ func (g *gatherer) targetReads(o *Objects) (all reads) {
 func (g *gatherer) podReads(o *Objects) (all reads) {
 	read := func(namespace, selector string, pods *[]*Pod, alwaysLog bool) {
 		all = append(all, func(ctx context.Context) error {
-			err := each(g.api.Read, url.Values{"labelSelector": {selector}}, intoAs(pods, fromPod), path.Join("/api/v1/namespaces", namespace, "pods"))(ctx)
+			err := each(g.api.Read, url.Values{"labelSelector": {selector}}, intoAs(pods, fromPod),
+				path.Join("/api/v1/namespaces", namespace, "pods"))(ctx)
 			// The first few Pods' logs are enough, as they mostly say the same.
 			logged := pick.Where(*pods, func(p *Pod) bool { return p.Node != "" && (alwaysLog || p.Failing) })
 			for _, pod := range logged[:min(len(logged), 3)] {

@@ -76,7 +76,9 @@ func parseHost(answer []byte, scrubber *Scrubber) (*Host, error) {
 		return nil, errors.New("its answer was cut short")
 	}
 	scrubber.LearnFile(parts["credentials"])
-	host := &Host{Journal: splitLines(parts["journal"]), Disks: parseDisks(parts["disks"]), Logs: map[string][]string{}, Manifests: map[string]Manifest{}}
+	host := &Host{
+		Journal: splitLines(parts["journal"]), Disks: parseDisks(parts["disks"]), Logs: map[string][]string{}, Manifests: map[string]Manifest{},
+	}
 	host.parseUnit(parts["unit"])
 	for name, text := range parts {
 		if name, isLog := strings.CutPrefix(name, logPart); isLog && text != "" {
@@ -97,7 +99,8 @@ func (h *Host) parseUnit(text string) {
 		values[key] = value
 	}
 	h.Restarts, h.Result, h.ExitStatus = int(number(values["NRestarts"])), values["Result"], values["ExecMainStatus"]
-	h.Since = time.Duration(number(values["Uptime"]))*time.Second - time.Duration(number(values["InactiveExitTimestampMonotonic"]))*time.Microsecond
+	h.Since = time.Duration(number(values["Uptime"]))*time.Second -
+		time.Duration(number(values["InactiveExitTimestampMonotonic"]))*time.Microsecond
 	if h.DatabaseSize = number(values["Database"]); values["Joined"] != "" {
 		h.Joined = time.Unix(number(values["Joined"]), 0)
 	}
@@ -119,7 +122,8 @@ func parseDisks(text string) (disks []Disk) {
 		mount := strings.Join(fields[4:], " ")
 		i := slices.IndexFunc(disks, func(d Disk) bool { return d.Mount == mount })
 		if i < 0 {
-			i, disks = len(disks), append(disks, Disk{Mount: mount, Free: number(fields[0]), Size: number(fields[1]), FreeInodes: number(fields[2]), Inodes: number(fields[3])})
+			i, disks = len(disks), append(disks,
+				Disk{Mount: mount, Free: number(fields[0]), Size: number(fields[1]), FreeInodes: number(fields[2]), Inodes: number(fields[3])})
 		}
 		if !slices.Contains(disks[i].Holds, folder) {
 			disks[i].Holds = append(disks[i].Holds, folder)

@@ -66,8 +66,9 @@ func (e *exam) checkIdentity() {
 		return
 	}
 	f := Finding{
-		Code: NoCluster, Subject: "cluster", Cause: "no server holds a cluster", Evidence: []string{"no etcd data on " + words.List(spec.Hosts(e.Cluster.Servers()))},
-		Remedy: "Build it.", Next: e.drover("converge"),
+		Code: NoCluster, Subject: "cluster", Cause: "no server holds a cluster",
+		Evidence: []string{"no etcd data on " + words.List(spec.Hosts(e.Cluster.Servers()))},
+		Remedy:   "Build it.", Next: e.drover("converge"),
 	}
 	if len(e.Snapshots.Snapshots) > 0 {
 		f.Evidence = append(f.Evidence, words.Count(len(e.Snapshots.Snapshots), "snapshot")+" can be had")
@@ -162,7 +163,8 @@ func (e *exam) checkClocks() {
 	for _, n := range e.reached() {
 		if skew, skewed := skews[n.Host]; skewed {
 			e.add(Finding{
-				Code: ClockSkew, Subject: n.Host, Cause: "its clock differs from the others', and certificates, tokens and leases need clocks that agree",
+				Code: ClockSkew, Subject: n.Host,
+				Cause:    "its clock differs from the others', and certificates, tokens and leases need clocks that agree",
 				Evidence: []string{"it is at least " + skew}, Remedy: "Run a time service there; ntp_enabled: true has converge set one up.",
 				Next: onHost(n.Host, "timedatectl", "status"),
 			})
@@ -173,7 +175,8 @@ func (e *exam) checkClocks() {
 // checkHostCertificates makes one finding for all hosts, since one command fixes them.
 func (e *exam) checkHostCertificates() {
 	for _, expired := range []bool{true, false} {
-		f := Finding{Code: HostCertificateExpiring, Cause: "RKE2's certificates end within " + span(certificateWarning) + ", and renew only at a restart",
+		f := Finding{Code: HostCertificateExpiring,
+			Cause:  "RKE2's certificates end within " + span(certificateWarning) + ", and renew only at a restart",
 			Remedy: "Rotate them.", Next: e.drover("certs", "rotate")}
 		var hosts []string
 		for _, n := range e.reached() {
@@ -216,9 +219,11 @@ func (e *exam) checkMembership() {
 		case rejection != "" && !unit.Active():
 			f := Finding{
 				Code: NodePasswordRejected, Subject: n.Host, Evidence: []string{rke2.LogMessage(rejection), because},
-				Cause:  fmt.Sprintf("the cluster knows the name %s with another password: the host was reinstalled, or two hosts have that name", n.Name),
-				Remedy: "If no other host has that name, have the cluster forget the earlier password. Or put the old " + rke2.NodePasswordPath + " back.",
-				Next:   kubectl(systemNamespace, "delete", "secret", n.Name+rke2.NodePasswordSuffix),
+				Cause: fmt.Sprintf("the cluster knows the name %s with another password: the host was reinstalled, or two hosts have that name",
+					n.Name),
+				Remedy: "If no other host has that name, have the cluster forget the earlier password. " +
+					"Or put the old " + rke2.NodePasswordPath + " back.",
+				Next: kubectl(systemNamespace, "delete", "secret", n.Name+rke2.NodePasswordSuffix),
 			}
 			// A reinstalled host has more to be forgotten than its password.
 			if because != "" || probed.Record == nil {

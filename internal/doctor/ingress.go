@@ -103,13 +103,16 @@ func (e *exam) checkClass(ingress *Ingress) {
 	if class == "traefik" || (class == "" && controller == nil) {
 		controller = e.brokenCharts["rke2-traefik"]
 	}
-	if slices.Contains([]string{"", "nginx", "traefik"}, class) && len(known) == 0 && controller.explains("no controller serves %s", ingress.subject()) {
+	if slices.Contains([]string{"", "nginx", "traefik"}, class) && len(known) == 0 &&
+		controller.explains("no controller serves %s", ingress.subject()) {
 		return
 	}
 	f := Finding{
-		Code: IngressUnknownClass, Subject: ingress.subject(), Cause: fmt.Sprintf("its class %q does not exist, so no controller serves it", class),
+		Code: IngressUnknownClass, Subject: ingress.subject(),
+		Cause:    fmt.Sprintf("its class %q does not exist, so no controller serves it", class),
 		Evidence: []string{"the cluster's classes: " + cmp.Or(words.List(known), "none"), didYouMean(class, known)},
-		Remedy:   "Set spec.ingressClassName to one of the cluster's classes.", Next: kubectl(ingress.Namespace, "edit", "ingress", ingress.Name.Name),
+		Remedy:   "Set spec.ingressClassName to one of the cluster's classes.",
+		Next:     kubectl(ingress.Namespace, "edit", "ingress", ingress.Name.Name),
 	}
 	if class == "" {
 		f.Code, f.Cause = IngressNoClass, "it has no class, no class is the default, and no controller has given it an address"
@@ -142,13 +145,16 @@ func (e *exam) checkBackends(ingress *Ingress) {
 		for _, port := range service.Spec.Ports {
 			ports = append(ports, strconv.Itoa(port.Port), port.Name)
 		}
-		if ports = pick.Where(ports, func(port string) bool { return port != "" }); !slices.Contains(ports, backend.Port) && service.Spec.Type != "ExternalName" {
-			evidence = append(evidence, fmt.Sprintf("the Service %s has no port %s; it has %s", service.Name, backend.Port, cmp.Or(words.List(ports), "none")))
+		if ports = pick.Where(ports, func(port string) bool { return port != "" }); !slices.Contains(ports, backend.Port) &&
+			service.Spec.Type != "ExternalName" {
+			evidence = append(evidence,
+				fmt.Sprintf("the Service %s has no port %s; it has %s", service.Name, backend.Port, cmp.Or(words.List(ports), "none")))
 		}
 	}
 	if len(evidence) > 0 {
 		e.add(Finding{
-			Code: IngressServiceMissing, Subject: ingress.subject(), Cause: "it sends requests to a Service or port that does not exist", Evidence: evidence,
+			Code: IngressServiceMissing, Subject: ingress.subject(),
+			Cause: "it sends requests to a Service or port that does not exist", Evidence: evidence,
 			Remedy: "Create the Service, or correct the backend.", Next: kubectl(ingress.Namespace, "get", "services"),
 		})
 	}
@@ -156,8 +162,10 @@ func (e *exam) checkBackends(ingress *Ingress) {
 
 func (e *exam) checkTLSSecrets(ingress *Ingress) {
 	f := Finding{
-		Code: IngressTLSSecretMissing, Subject: ingress.subject(), Cause: "its TLS Secret does not exist, so the controller serves its default certificate",
-		Remedy: "Create the Secret in the Ingress's namespace, or have cert-manager issue it.", Next: kubectl(ingress.Namespace, "get", "secrets", "--field-selector", "type=kubernetes.io/tls"),
+		Code: IngressTLSSecretMissing, Subject: ingress.subject(),
+		Cause:  "its TLS Secret does not exist, so the controller serves its default certificate",
+		Remedy: "Create the Secret in the Ingress's namespace, or have cert-manager issue it.",
+		Next:   kubectl(ingress.Namespace, "get", "secrets", "--field-selector", "type=kubernetes.io/tls"),
 	}
 	for _, name := range ingress.TLSSecrets {
 		secret := ingress.sibling(name)
@@ -169,8 +177,10 @@ func (e *exam) checkTLSSecrets(ingress *Ingress) {
 			f.Evidence = append(f.Evidence, "there is a Secret "+other.String()+", but an Ingress reaches only its own namespace")
 		}
 		if ingress.Issuer != "" && !slices.ContainsFunc(e.Objects.Certificates, func(c *Certificate) bool { return c.secret() == secret }) {
-			f.Evidence = append(f.Evidence, "an annotation names the issuer "+ingress.Issuer+", but cert-manager has made no Certificate for it", e.certManagerProblem())
-			f.Remedy, f.Next = "See that cert-manager runs, and what it says of the Ingress.", kubectl(ingress.Namespace, "describe", "ingress", ingress.Name.Name)
+			f.Evidence = append(f.Evidence,
+				"an annotation names the issuer "+ingress.Issuer+", but cert-manager has made no Certificate for it", e.certManagerProblem())
+			f.Remedy, f.Next = "See that cert-manager runs, and what it says of the Ingress.", kubectl(ingress.Namespace, "describe",
+				"ingress", ingress.Name.Name)
 		}
 	}
 	if len(f.Evidence) > 0 {

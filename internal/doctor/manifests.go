@@ -80,7 +80,8 @@ func (e *exam) checkManifestCopies() {
 			continue
 		}
 		f := Finding{
-			Code: ManifestsDiffer, Subject: file, Cause: "the servers' copies differ, and each applies its own, so the objects depend on which started last",
+			Code: ManifestsDiffer, Subject: file,
+			Cause:  "the servers' copies differ, and each applies its own, so the objects depend on which started last",
 			Remedy: "Make the copies the same, or list the file in rke2_addons.",
 		}
 		for _, state := range slices.Sorted(maps.Keys(copies)) {
@@ -109,7 +110,8 @@ func (e *exam) checkAddons() {
 		}
 		host := e.Hosts[holders[0].Host]
 		f := Finding{
-			Code: AddonFailed, Subject: file, Cause: "RKE2 cannot apply this manifest", Remedy: "Correct the file on every server; RKE2 tries again every 15 s.",
+			Code: AddonFailed, Subject: file, Cause: "RKE2 cannot apply this manifest",
+			Remedy:   "Correct the file on every server; RKE2 tries again every 15 s.",
 			Evidence: []string{"the Addon " + name.Name + " does not have the checksum of the file on " + words.List(spec.Hosts(holders))},
 		}
 		logged := pick.Where(last(host.Journal, 50), func(line string) bool { return strings.Contains(line, "/"+file) && rke2.IsErrorLine(line) })

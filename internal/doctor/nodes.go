@@ -44,7 +44,9 @@ func (e *exam) checkVersions() {
 	cause := "the nodes are not all on one release, as after an upgrade that was not finished"
 	if len(servers) > 0 {
 		oldest, newest := slices.MinFunc(servers, rke2.Version.Compare).Minor, slices.MaxFunc(servers, rke2.Version.Compare).Minor
-		if newest-oldest > 1 || slices.ContainsFunc(all, func(v rke2.Version) bool { return v.Minor > newest || v.Minor < newest-rke2.MostKubeletLag }) {
+		if newest-oldest > 1 || slices.ContainsFunc(all, func(v rke2.Version) bool {
+			return v.Minor > newest || v.Minor < newest-rke2.MostKubeletLag
+		}) {
 			cause = "the nodes' releases are further apart than Kubernetes supports, or a kubelet is newer than the API servers"
 		}
 	}
@@ -69,8 +71,9 @@ func (e *exam) checkNodes() {
 		}
 		log := last(e.kubeletLog(n), 50)
 		f := Finding{
-			Code: NodeNotReady, Subject: n.Host, Cause: "its Node is not Ready", Evidence: append([]string{node.Reason}, prefixed("kubelet: ", complaints(log))...),
-			Remedy: "Read the Node's conditions, and the kubelet's log on the host.", Next: kubectl("", "describe", "node", n.Name),
+			Code: NodeNotReady, Subject: n.Host, Cause: "its Node is not Ready",
+			Evidence: append([]string{node.Reason}, prefixed("kubelet: ", complaints(log))...),
+			Remedy:   "Read the Node's conditions, and the kubelet's log on the host.", Next: kubectl("", "describe", "node", n.Name),
 		}
 		if !exists {
 			f.Cause, f.Evidence[0] = "it has no Node", "the API lists no Node "+n.Name
@@ -85,8 +88,9 @@ func (e *exam) checkNodes() {
 			e.note("the inventory lacks the Node %s, so its host was not examined", name)
 		default:
 			e.add(Finding{
-				Code: NodeWithoutHost, Subject: name, Cause: "this Node is not Ready, and the inventory has no host for it", Evidence: []string{node.Reason},
-				Remedy: "Add it to the inventory if it lives. If it is gone, remove it.", Next: e.drover("node", "remove", name, "--dead"),
+				Code: NodeWithoutHost, Subject: name, Cause: "this Node is not Ready, and the inventory has no host for it",
+				Evidence: []string{node.Reason},
+				Remedy:   "Add it to the inventory if it lives. If it is gone, remove it.", Next: e.drover("node", "remove", name, "--dead"),
 			})
 		}
 	}
@@ -103,7 +107,8 @@ func (e *exam) checkCordons() {
 		}
 		f := Finding{
 			Code: NodeCordoned, Subject: cmp.Or(host, name), Cause: "its Node is cordoned, so it gets no new Pods",
-			Evidence: []string{"spec.unschedulable is set, and not by drover"}, Remedy: "Uncordon it, unless work on it is under way.", Next: kubectl("", "uncordon", name),
+			Evidence: []string{"spec.unschedulable is set, and not by drover"}, Remedy: "Uncordon it, unless work on it is under way.",
+			Next: kubectl("", "uncordon", name),
 		}
 		if node.CordonedFor != "" {
 			f.Evidence = []string{"drover cordoned it for its " + node.CordonedFor}

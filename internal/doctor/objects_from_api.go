@@ -92,7 +92,8 @@ func controllerOf(w *Workload, containers []corev1.Container) *Controller {
 	const name = "external-secrets"
 	for _, c := range containers {
 		image, _, _ := strings.Cut(c.Image[strings.LastIndex(c.Image, "/")+1:], ":")
-		if !slices.Contains([]string{w.App, w.Name.Name, c.Name, image}, name) || slices.Contains(c.Args, "webhook") || slices.Contains(c.Args, "certcontroller") {
+		if !slices.Contains([]string{w.App, w.Name.Name, c.Name, image}, name) || slices.Contains(c.Args, "webhook") ||
+			slices.Contains(c.Args, "certcontroller") {
 			continue
 		}
 		return &Controller{Class: cmp.Or(flagValue(c.Args, "--controller-class"), "default"), Namespace: flagValue(c.Args, "--namespace")}
@@ -118,7 +119,8 @@ var failedWaits = []string{
 }
 
 func fromPod(p *corev1.Pod) *Pod {
-	pod := &Pod{Name: nameOf(p), UID: string(p.UID), Node: p.Spec.NodeName, Since: p.CreationTimestamp.Time, Trouble: "is " + string(p.Status.Phase) + " and not ready"}
+	pod := &Pod{Name: nameOf(p), UID: string(p.UID), Node: p.Spec.NodeName, Since: p.CreationTimestamp.Time,
+		Trouble: "is " + string(p.Status.Phase) + " and not ready"}
 	pod.Succeeded = p.Status.Phase == corev1.PodSucceeded
 	if len(p.Spec.Containers) > 0 {
 		pod.Container = p.Spec.Containers[0].Name
@@ -154,9 +156,12 @@ func fromPod(p *corev1.Pod) *Pod {
 
 func fromJob(j *batchv1.Job) *Job {
 	has := func(kind batchv1.JobConditionType) bool {
-		return slices.ContainsFunc(j.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == kind && c.Status == corev1.ConditionTrue })
+		return slices.ContainsFunc(j.Status.Conditions, func(c batchv1.JobCondition) bool {
+			return c.Type == kind && c.Status == corev1.ConditionTrue
+		})
 	}
-	return &Job{Name: nameOf(j), UID: string(j.UID), Created: j.CreationTimestamp.Time, Complete: has(batchv1.JobComplete), Failed: has(batchv1.JobFailed)}
+	return &Job{Name: nameOf(j), UID: string(j.UID), Created: j.CreationTimestamp.Time, Complete: has(batchv1.JobComplete),
+		Failed: has(batchv1.JobFailed)}
 }
 
 func fromEvent(e *corev1.Event) *Event {

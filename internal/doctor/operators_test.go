@@ -12,12 +12,14 @@ func ready(status, message string) string {
 
 func (w *world) ingress(class, port, more string) {
 	w.put("ingresses", "shop/web", fmt.Sprintf(
-		"spec: {ingressClassName: %s, tls: [{secretName: tls}, {}], rules: [{host: x}, {http: {paths: [{backend: {service: {name: web, port: {%s}}}}]}}]}, %s", class, port, more))
+		"spec: {ingressClassName: %s, tls: [{secretName: tls}, {}], rules: [{host: x}, {http: {paths: [{backend: {service: "+
+			"{name: web, port: {%s}}}}]}}]}, %s", class, port, more))
 }
 
 func (w *world) unissued(issuerRef string) {
 	w.drop("secrets", "shop/tls")
-	w.put("certificates", "shop/web", "spec: {secretName: tls, dnsNames: [shop.example], issuerRef: {"+issuerRef+"}}, "+ready("False", "Issuing certificate as Secret does not exist"))
+	w.put("certificates", "shop/web", "spec: {secretName: tls, dnsNames: [shop.example], issuerRef: {"+issuerRef+"}}, "+ready("False",
+		"Issuing certificate as Secret does not exist"))
 }
 
 func TestIngresses(t *testing.T) {
@@ -48,14 +50,18 @@ func TestIngresses(t *testing.T) {
 			w.drop("ingressclasses", "/nginx")
 			w.chart("rke2-ingress-nginx", "CrashLoopBackOff", time.Hour)
 		}, "chart-failed HelmChart kube-system/rke2-ingress-nginx", nil},
-		{"a wrong port", func(w *world) { w.ingress("nginx", "number: 81", "") }, "ingress-service-missing" + subject, says("it has 80 and http")},
+		{
+			"a wrong port", func(w *world) { w.ingress("nginx", "number: 81", "") }, "ingress-service-missing" + subject, says("it has 80 and http"),
+		},
 		{"both in another namespace", func(w *world) {
 			for resource, name := range map[string]string{"services": "web", "secrets": "tls"} {
 				w.drop(resource, "shop/"+name)
 				w.put(resource, "default/"+name, "")
 			}
 		}, "ingress-service-missing" + subject + "; ingress-tls-secret-missing" + subject, says("Service default/web", "Secret default/tls")},
-		{"a ClusterIssuer as an Issuer", func(w *world) { w.unissued("name: acme") }, certificate, says("Issuer shop/acme does not exist", "the ClusterIssuer acme", "has no TLS Secret")},
+		{"a ClusterIssuer as an Issuer", func(w *world) {
+			w.unissued("name: acme")
+		}, certificate, says("Issuer shop/acme does not exist", "the ClusterIssuer acme", "has no TLS Secret")},
 		{"a challenge", func(w *world) {
 			w.unissued("name: acme, kind: ClusterIssuer")
 			w.put("challenges", "shop/c", "spec: {dnsName: shop.example, type: HTTP-01}, status: {state: pending, reason: wrong status code 404}")
@@ -74,7 +80,9 @@ func TestIngresses(t *testing.T) {
 // external replaces the ExternalSecret, and takes its Secret away.
 func (w *world) external(store, target, status string) {
 	w.drop("secrets", "shop/db")
-	w.put("externalsecrets", "shop/db", fmt.Sprintf("spec: {secretStoreRef: {name: %s}, target: {%s}, data: [{remoteRef: {key: prod/db, property: pw}}]}, %s", store, target, ready(status, "could not get secret data from provider")))
+	w.put("externalsecrets", "shop/db",
+		fmt.Sprintf("spec: {secretStoreRef: {name: %s}, target: {%s}, data: [{remoteRef: {key: prod/db, property: pw}}]}, %s",
+			store, target, ready(status, "could not get secret data from provider")))
 }
 
 func fails(message string) func(*world) {
@@ -124,24 +132,32 @@ func TestExternalSecrets(t *testing.T) {
 	}
 	checkFaults(t, worldWithSecrets, []fault{
 		{"healthy, with an old event", func(w *world) { w.event("ExternalSecret", "shop/db", "UpdateFailed", "AccessDenied") }, "", nil},
-		{"the controller is down", both(refers("main"), stopped), "eso-controller-down Deployment eso/external-secrets", says("--replicas=1", "there is no Secret shop/db")},
-		{"its webhook is no controller", func(w *world) { w.drop("deployments", "eso/external-secrets") }, "eso-controller-down External Secrets", nil},
+		{"the controller is down", both(refers("main"), stopped), "eso-controller-down Deployment eso/external-secrets",
+			says("--replicas=1", "there is no Secret shop/db")},
+		{"its webhook is no controller", func(w *world) {
+			w.drop("deployments", "eso/external-secrets")
+		}, "eso-controller-down External Secrets", nil},
 		{"it crashes", func(w *world) {
 			w.workload("deployments", "eso/external-secrets", 1, 0, "")
 			w.pod("eso/external-secrets", "a1", "CrashLoopBackOff", time.Second)
 			w.logs["external-secrets-pod"] = `{"level":"error","msg":"unable to start manager"}`
 		}, "eso-controller-down Deployment eso/external-secrets", says("unable to start manager")},
-		{"which excuses no missing store", both(refers("mian"), stopped), "eso-controller-down Deployment eso/external-secrets; eso-store-missing" + es, says(`"main" is close`)},
+		{"which excuses no missing store", both(refers("mian"), stopped),
+			"eso-controller-down Deployment eso/external-secrets; eso-store-missing" + es, says(`"main" is close`)},
 		{"another namespace is watched", both(refers("main"), func(w *world) {
 			w.workload("deployments", "eso/external-secrets", 1, 1, "args: [--namespace=eso]")
 		}), "eso-not-watched" + es, nil},
 		{"elsewhere", both(refers("far"), has("secretstores", "other/far", "")), "eso-store-in-other-namespace" + es, says("other/far")},
-		{"a ClusterSecretStore", both(refers("all"), has("clustersecretstores", "/all", ""), has("secretstores", "other/all", "")), "eso-store-wrong-kind" + es, says("kind to ClusterSecretStore")},
+		{"a ClusterSecretStore", both(refers("all"), has("clustersecretstores", "/all", ""), has("secretstores", "other/all", "")),
+			"eso-store-wrong-kind" + es, says("kind to ClusterSecretStore")},
 		{"the other way", refers("main, kind: ClusterSecretStore"), "eso-store-wrong-kind" + es, says("kind to SecretStore")},
-		{"a generator needs no store", has("externalsecrets", "shop/new", "spec: {dataFrom: [{sourceRef: {generatorRef: {}}}]}"), "eso-not-synced ExternalSecret shop/new", nil},
+		{"a generator needs no store", has("externalsecrets", "shop/new", "spec: {dataFrom: [{sourceRef: {generatorRef: {}}}]}"),
+			"eso-not-synced ExternalSecret shop/new", nil},
 		{"None", func(w *world) { w.external("main", "creationPolicy: None", "True") }, "eso-creation-policy" + es, nil},
 		{"Merge", func(w *world) { w.external("main", "creationPolicy: Merge", "True") }, "eso-creation-policy" + es, nil},
-		{"another name", both(func(w *world) { w.external("main", "name: creds", "True") }, has("secrets", "shop/creds", "data: {a: eA==}")), "", nil},
+		{"another name", both(func(w *world) {
+			w.external("main", "name: creds", "True")
+		}, has("secrets", "shop/creds", "data: {a: eA==}")), "", nil},
 		{"looked for under its own", both(func(w *world) {
 			w.external("main", "name: creds", "True")
 			w.workload("statefulsets", "shop/app", 1, 0, "env: [{valueFrom: {secretKeyRef: {name: db}}}]")
@@ -155,28 +171,37 @@ func TestExternalSecrets(t *testing.T) {
 		{"no property in AWS", fails(entry + "key pw does not exist in secret prod/db"), "eso-remote-property" + es, nil},
 		{"in Vault", fails(entry + `cannot find secret data for key: "pw"`), "eso-remote-property" + es, nil},
 		{"in Azure", fails(entry + "property pw does not exist in key db"), "eso-remote-property" + es, nil},
-		{"not JSON", fails("error processing spec.dataFrom[0].extract, err: unable to unmarshal secret from JSON: invalid character"), "eso-extract-not-json" + es, nil},
+		{"not JSON", fails("error processing spec.dataFrom[0].extract, err: unable to unmarshal secret from JSON: invalid character"),
+			"eso-extract-not-json" + es, nil},
 		{"denied", fails(entry + "Code: 403. Errors: * permission denied"), "eso-access-denied" + es, nil},
-		{"a key's name is no answer", fails("error processing spec.data[0] (key: forbidden), err: dial tcp 192.0.2.1:443: i/o timeout"), "eso-no-route" + store, says("vault.example")},
+		{"a key's name is no answer", fails("error processing spec.data[0] (key: forbidden), err: dial tcp 192.0.2.1:443: i/o timeout"),
+			"eso-no-route" + store, says("vault.example")},
 		{"only the log knows", both(refers("main"), func(w *world) {
 			w.logs["controller"] = `{"ExternalSecret":{"name":"db","namespace":"shop"},"error":"AccessDeniedException"}` + "\n" +
 				`{"ExternalSecret":{"name":"db","namespace":"other"},"error":"Secret does not exist"}`
 		}), "eso-access-denied" + es, says("controller's log")},
-		{"no role", both(storeFails(jwt, "an IAM role must be associated with service account reader"), has("serviceaccounts", "shop/reader", "")),
+		{"no role",
+			both(storeFails(jwt, "an IAM role must be associated with service account reader"), has("serviceaccounts", "shop/reader", "")),
 			"eso-no-role-annotation" + store, says("annotate serviceaccount reader eks.amazonaws.com/role-arn=ROLE")},
 		{"a role that is refused", both(storeFails(jwt, "AccessDenied: Not authorized to perform sts:AssumeRoleWithWebIdentity"),
 			has("serviceaccounts", "shop/reader", "metadata: {annotations: {eks.amazonaws.com/role-arn: arn}}")), "eso-access-denied" + store, nil},
-		{"the controller has no role", both(storeFails("aws: {}", "no EC2 IMDS role found, dial tcp: i/o timeout"), has("serviceaccounts", "eso/default", "")),
+		{"the controller has no role",
+			both(storeFails("aws: {}", "no EC2 IMDS role found, dial tcp: i/o timeout"), has("serviceaccounts", "eso/default", "")),
 			"eso-no-role-annotation" + store, says("eso/default")},
-		{"no right", both(refers("main"), func(w *world) { w.locked = "shop" }), "eso-cannot-create-secrets Namespace shop", says("--as system:serviceaccount:eso:default")},
-		{"the API's refusal is not the provider's", fails(`secrets is forbidden: User "x" cannot create resource "secrets" in API group ""`), "eso-cannot-create-secrets Namespace shop", nil},
-		{"a policy is in the way", both(storeFails("vault: {}", "context deadline exceeded"), has("networkpolicies", "eso/deny", "spec: {policyTypes: [Egress]}")),
+		{"no right", both(refers("main"), func(w *world) { w.locked = "shop" }), "eso-cannot-create-secrets Namespace shop",
+			says("--as system:serviceaccount:eso:default")},
+		{"the API's refusal is not the provider's", fails(`secrets is forbidden: User "x" cannot create resource "secrets" in API group ""`),
+			"eso-cannot-create-secrets Namespace shop", nil},
+		{"a policy is in the way",
+			both(storeFails("vault: {}", "context deadline exceeded"), has("networkpolicies", "eso/deny", "spec: {policyTypes: [Egress]}")),
 			"eso-no-route" + store, says("eso/deny")},
 		{"DNS accounts for a failed lookup", both(fails(entry+"dial tcp: lookup vault.example on 10.43.0.10:53: i/o timeout"), func(w *world) {
 			w.workload("deployments", "kube-system/"+dnsName, 0, 0, "")
 		}), "dns-not-rolled-out CoreDNS", says("shop/db")},
-		{"a store's missing login is no remote key", storeFails("vault: {}", `secrets "vault-login" not found`), "eso-store-not-ready" + store, says("vault-login")},
+		{"a store's missing login is no remote key", storeFails("vault: {}", `secrets "vault-login" not found`),
+			"eso-store-not-ready" + store, says("vault-login")},
 		{"empty values", has("secrets", "shop/db", "data: {pw: ''}"), "eso-secret-empty" + es, says("every value")},
-		{"stale", both(fails(entry+"AccessDenied"), has("secrets", "shop/db", "data: {pw: eA==}")), "eso-access-denied" + es, says("no longer refreshed")},
+		{"stale", both(fails(entry+"AccessDenied"), has("secrets", "shop/db", "data: {pw: eA==}")), "eso-access-denied" + es,
+			says("no longer refreshed")},
 	})
 }

@@ -49,7 +49,8 @@ func (e *exam) checkSnapshots() {
 	}
 	disabled := !slices.ContainsFunc(members, func(n *spec.Node) bool { return !e.State.Hosts[n.Host].Config.Bool("etcd-disable-snapshots") })
 	if disabled {
-		f.Cause, f.Evidence = "scheduled snapshots are turned off, and no recent one was taken otherwise", append(f.Evidence, "etcd-disable-snapshots is set")
+		f.Cause, f.Evidence = "scheduled snapshots are turned off, and no recent one was taken otherwise", append(f.Evidence,
+			"etcd-disable-snapshots is set")
 	} else {
 		f.Evidence = append(f.Evidence, "the schedule is "+cmp.Or(config.Text("etcd-snapshot-schedule-cron"), defaultSchedule))
 	}
@@ -59,7 +60,8 @@ func (e *exam) checkSnapshots() {
 		}
 		f.Evidence = append(f.Evidence, "the snapshots of "+unread.Place+" could not be listed")
 	}
-	if (e.overdue(config, since) || (disabled && len(snapshots) == 0)) && !e.noRoomForSnapshots(members).explains("there is no recent snapshot") {
+	if (e.overdue(config, since) || (disabled && len(snapshots) == 0)) &&
+		!e.noRoomForSnapshots(members).explains("there is no recent snapshot") {
 		e.add(f)
 	}
 }

@@ -79,7 +79,8 @@ func (e *exam) unitFinding(n *spec.Node, code Code, state string) (f Finding, di
 	journal := host.recentRuns()
 	f = Finding{
 		Code: code, Subject: n.Host, Cause: n.Role.Unit() + " " + state, Remedy: "Read its journal from the first error on.", Next: journalOf(n),
-		Evidence: []string{fmt.Sprintf("systemd: %s (%s), %s, last exit status %s", unit.State, unit.Sub, words.Count(host.Restarts, "restart"), cmp.Or(host.ExitStatus, "unknown"))},
+		Evidence: []string{fmt.Sprintf("systemd: %s (%s), %s, last exit status %s",
+			unit.State, unit.Sub, words.Count(host.Restarts, "restart"), cmp.Or(host.ExitStatus, "unknown"))},
 	}
 	var why string
 	if line, fatal, found := rke2.FindFatal(strings.Join(journal, "\n")); found {
@@ -146,7 +147,8 @@ func (e *exam) checkUnits() {
 				continue
 			}
 			f = Finding{
-				Code: UnitStopped, Subject: n.Host, Cause: n.Role.Unit() + " has been stopped", Remedy: "Start it, which converge does.", Next: e.drover("converge"),
+				Code: UnitStopped, Subject: n.Host, Cause: n.Role.Unit() + " has been stopped", Remedy: "Start it, which converge does.",
+				Next:     e.drover("converge"),
 				Evidence: append([]string{fmt.Sprintf("systemd: %s (%s)", unit.State, unit.Sub)}, prefixed("journal: ", last(journal, 2))...),
 			}
 			e.blame(n.Host, f)

@@ -114,7 +114,8 @@ func (e *exam) checkWaitingCharts() {
 		case e.young(job.Created):
 			e.note("HelmChart %s is still being installed", chart.Name)
 		default:
-			e.chartFinding(chart, job, "its Helm job has not finished in "+span(e.Now.Sub(job.Created)), "The job needs a Ready Node whose taints it tolerates.")
+			e.chartFinding(chart, job, "its Helm job has not finished in "+span(e.Now.Sub(job.Created)),
+				"The job needs a Ready Node whose taints it tolerates.")
 		}
 	}
 }
@@ -176,7 +177,8 @@ func (e *exam) judgeRollout(w *Workload, f Finding, excuse *Finding) *Finding {
 	return e.brokenWorkloads[w]
 }
 
-// judgePackaged is judgeRollout for the main workload of a packaged chart, which may be missing. lag is how long after its job it may appear.
+// judgePackaged is judgeRollout for the main workload of a packaged chart, which may be missing.
+// lag is how long after its job it may appear.
 func (e *exam) judgePackaged(chartName string, w *Workload, lag time.Duration, f Finding, excuse *Finding) *Finding {
 	chart := e.Objects.chart(chartName)
 	var job *Job
@@ -224,13 +226,15 @@ func (e *exam) liveWords(key string) []string {
 
 func (e *exam) checkCNI() {
 	plugin := cmp.Or(append(last(e.liveWords("cni"), 1), "canal")...)
-	f := Finding{Code: CNINotRolledOut, Subject: "CNI " + plugin, Cause: "it does not run on every Node, and Pods there get no network", Remedy: "Fix what its Pods report."}
+	f := Finding{Code: CNINotRolledOut, Subject: "CNI " + plugin, Cause: "it does not run on every Node, and Pods there get no network",
+		Remedy: "Fix what its Pods report."}
 	if name, packaged := cniDaemonSets[plugin]; packaged && !slices.Contains(e.liveWords("disable"), "rke2-"+plugin) {
 		var lag time.Duration
 		if plugin == "calico" {
 			lag = settling // its chart installs an operator, which makes the DaemonSet
 		}
-		e.cni = e.judgePackaged("rke2-"+plugin, pick.First(e.Objects.Workloads, func(w *Workload) bool { return w.isCNI() && w.Name.Name == name }), lag, f, nil)
+		e.cni = e.judgePackaged("rke2-"+plugin,
+			pick.First(e.Objects.Workloads, func(w *Workload) bool { return w.isCNI() && w.Name.Name == name }), lag, f, nil)
 		return
 	}
 	for _, w := range pick.Where(e.Objects.Workloads, (*Workload).isCNI) {
@@ -252,8 +256,10 @@ func (e *exam) checkDNS() {
 	if slices.Contains(e.liveWords("disable"), dnsChart) {
 		return
 	}
-	f := Finding{Code: DNSNotRolledOut, Subject: "CoreDNS", Cause: "its Pods are not all ready, so names may not resolve in the cluster", Remedy: "Fix what its Pods report."}
-	e.dns = e.judgePackaged(dnsChart, pick.First(e.Objects.Workloads, func(w *Workload) bool { return w.Name == Name{systemNamespace, dnsName} }), 0, f, e.cni)
+	f := Finding{Code: DNSNotRolledOut, Subject: "CoreDNS", Cause: "its Pods are not all ready, so names may not resolve in the cluster",
+		Remedy: "Fix what its Pods report."}
+	e.dns = e.judgePackaged(dnsChart,
+		pick.First(e.Objects.Workloads, func(w *Workload) bool { return w.Name == Name{systemNamespace, dnsName} }), 0, f, e.cni)
 	f.Subject = "node-local DNS"
 	for _, w := range pick.Where(e.Objects.Workloads, func(w *Workload) bool { return w.isDNS() && w.Name.Name != dnsName }) {
 		e.dns = cmp.Or(e.dns, e.judgeRollout(w, f, e.cni))
@@ -266,7 +272,8 @@ func (e *exam) checkAddonWorkloads() {
 		missed := w.Controller != nil && !w.Serving && len(e.Objects.ExternalSecrets) > 0
 		if e.Objects.isAddon(w) && !w.isDNS() && (!w.isCNI() || w.Release == "rke2-multus") && !missed {
 			e.judgeRollout(w, Finding{
-				Code: AddonNotReady, Subject: w.String(), Cause: "the add-on " + cmp.Or(w.Release, w.Addon) + " is applied, but its Pods do not become ready",
+				Code: AddonNotReady, Subject: w.String(),
+				Cause:  "the add-on " + cmp.Or(w.Release, w.Addon) + " is applied, but its Pods do not become ready",
 				Remedy: "Fix what its Pods report.",
 			}, cmp.Or(e.cni, e.dns))
 		}

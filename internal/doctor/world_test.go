@@ -50,14 +50,18 @@ func newWorld() *world {
 		probed := &observe.Host{
 			Units: map[string]observe.Unit{node.Role.Unit(): {State: "active", Sub: "running"}}, Config: rke2.Config{},
 			Install: observe.Install{Version: release}, System: observe.System{Clock: observe.Clock{Asked: now, Read: now, Answered: now}},
-			Membership: observe.Membership{Identity: identity.OfHash("0123456789abcdef"), NodePassword: true, Server: server, EtcdData: server, EtcdName: name + "-0a"},
+			Membership: observe.Membership{
+				Identity: identity.OfHash("0123456789abcdef"), NodePassword: true, Server: server, EtcdData: server, EtcdName: name + "-0a",
+			},
 		}
 		w.Hosts[name] = &Host{Since: time.Hour, Manifests: map[string]Manifest{}, Logs: map[string][]string{}}
 		if server {
 			probed.Etcd, probed.API = observe.Health{OK: true, Running: true}, observe.Health{OK: true, Running: true}
 			state.Members, w.Hosts[name].Joined = append(state.Members, etcd.Member{ID: uint64(i + 1), Name: name + "-0a"}), now.Add(-time.Hour)
 		}
-		w.Cluster.Nodes, state.Hosts[name], state.Nodes[name] = append(w.Cluster.Nodes, node), probed, kube.Node{Name: name, Ready: true, Version: release}
+		w.Cluster.Nodes, state.Hosts[name], state.Nodes[name] = append(w.Cluster.Nodes, node), probed, kube.Node{
+			Name: name, Ready: true, Version: release,
+		}
 	}
 	w.workload("daemonsets", "kube-system/rke2-canal", 4, 4, "")
 	w.workload("deployments", "kube-system/"+dnsName, 1, 1, "")
@@ -89,14 +93,16 @@ func (w *world) workload(resource, place string, wanted, ready int, container st
 	_, name, _ := strings.Cut(place, "/")
 	w.put(resource, place, fmt.Sprintf(`metadata: {annotations: {meta.helm.sh/release-name: %[1]s}},
   spec: {replicas: %[2]d, selector: {matchLabels: {app: %[1]s}}, template: {spec: {containers: [{name: %[1]s, %[4]s}]}}},
-  status: {observedGeneration: 1, desiredNumberScheduled: %[2]d, numberReady: %[3]d, readyReplicas: %[3]d, updatedReplicas: %[2]d}`, name, wanted, ready, container))
+  status: {observedGeneration: 1, desiredNumberScheduled: %[2]d, numberReady: %[3]d, readyReplicas: %[3]d, updatedReplicas: %[2]d}`,
+		name, wanted, ready, container))
 }
 
 // pod adds a Pod that is not ready to the workload or the Job at place.
 func (w *world) pod(place, node, waiting string, age time.Duration) {
 	_, owner, _ := strings.Cut(place, "/")
 	w.put("pods", place+"-pod", fmt.Sprintf(`owner: %s, metadata: {creationTimestamp: %q}, spec: {nodeName: %q, containers: [{name: main}]},
-  status: {phase: Pending, containerStatuses: [{name: main, restartCount: 1, state: {waiting: {reason: %s}}}]}`, owner, now.Add(-age).Format(time.RFC3339), node, waiting))
+  status: {phase: Pending, containerStatuses: [{name: main, restartCount: 1, state: {waiting: {reason: %s}}}]}`,
+		owner, now.Add(-age).Format(time.RFC3339), node, waiting))
 }
 
 // chart adds a HelmChart whose Job has a Pod in that state or, for none, is complete.
@@ -107,12 +113,14 @@ func (w *world) chart(name, waiting string, age time.Duration) {
 		status = "{}"
 		w.pod("kube-system/helm-install-"+name, "s1", waiting, age)
 	}
-	w.put("jobs", "kube-system/helm-install-"+name, fmt.Sprintf("metadata: {creationTimestamp: %q}, status: %s", now.Add(-age).Format(time.RFC3339), status))
+	w.put("jobs", "kube-system/helm-install-"+name, fmt.Sprintf("metadata: {creationTimestamp: %q}, status: %s",
+		now.Add(-age).Format(time.RFC3339), status))
 }
 
 func (w *world) event(kind, place, reason, message string) {
 	namespace, name, _ := strings.Cut(place, "/")
-	w.put("events", place+kind, fmt.Sprintf("involvedObject: {kind: %s, namespace: %q, name: %s}, reason: %s, message: %q", kind, namespace, name, reason, message))
+	w.put("events", place+kind, fmt.Sprintf("involvedObject: {kind: %s, namespace: %q, name: %s}, reason: %s, message: %q",
+		kind, namespace, name, reason, message))
 }
 
 func (w *world) unit(host, state, sub string, restarts int, journal ...string) {
@@ -139,7 +147,8 @@ func (w *world) Read(_ context.Context, path string, query url.Values) ([]byte, 
 		if len(parts) == 7 {
 			return at == parts[5]+" "+parts[4]+"/"+parts[6]
 		}
-		return strings.HasPrefix(at, resource+" ") && (resource != "pods" || strings.HasSuffix(query.Get("labelSelector"), fmt.Sprint("=", o["owner"])))
+		return strings.HasPrefix(at, resource+" ") &&
+			(resource != "pods" || strings.HasSuffix(query.Get("labelSelector"), fmt.Sprint("=", o["owner"])))
 	})
 	if len(parts) == 7 {
 		return json.Marshal(items[0])

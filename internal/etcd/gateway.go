@@ -57,8 +57,9 @@ func (g Gateway) Has(ctx context.Context, key string) (bool, error) {
 
 func (g Gateway) post(ctx context.Context, path, request string, answer any) error {
 	output, err := onLoopback(func(address string) ([]byte, error) {
-		return g.Host.Run(ctx, fmt.Sprintf("cd %s && curl -q -gsS --noproxy '*' -m 20 --cacert server-ca.crt --cert ./client.crt --key ./client.key -d %s %s",
-			shell.Quote(g.Data.EtcdTLS()), shell.Quote(request), shell.Quote(fmt.Sprintf(gatewayURL, address, rke2.EtcdGatewayPort, path))))
+		return g.Host.Run(ctx,
+			fmt.Sprintf("cd %s && curl -q -gsS --noproxy '*' -m 20 --cacert server-ca.crt --cert ./client.crt --key ./client.key -d %s %s",
+				shell.Quote(g.Data.EtcdTLS()), shell.Quote(request), shell.Quote(fmt.Sprintf(gatewayURL, address, rke2.EtcdGatewayPort, path))))
 	}, func(err error) bool {
 		exit, exited := errors.AsType[*remote.ExitError](err)
 		return exited && exit.Code == curlCannotConnect

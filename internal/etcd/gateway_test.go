@@ -20,7 +20,8 @@ func (f failingCurl) Run(context.Context, string) ([]byte, error) {
 func TestOnlyAGatewayThatIsNotThereCountsAsMissing(t *testing.T) {
 	const timedOut, badCertificate = 28, 60
 	for code, missing := range map[int]bool{curlCannotConnect: true, curlMissing: true, timedOut: false, badCertificate: false} {
-		if _, err := (Gateway{Host: failingCurl{code: code}}).CountAt(t.Context(), "/registry/", 1); err == nil || errors.Is(err, ErrNoGateway) != missing {
+		if _, err := (Gateway{Host: failingCurl{code: code}}).CountAt(t.Context(), "/registry/", 1); err == nil ||
+			errors.Is(err, ErrNoGateway) != missing {
 			t.Errorf("curl's %d: %v", code, err)
 		}
 	}

@@ -65,7 +65,8 @@ func get(ctx context.Context, host Host, url string) (status int, body []byte, e
 
 func getWithCurl(ctx context.Context, host Host, url string) (status int, body []byte, err error) {
 	const notFound, timedOut = 127, 28
-	output, err := host.Run(ctx, fmt.Sprintf(`curl -q -gsk --noproxy '*' -m %d -w '\n%%{http_code}' %s`, int(requestTimeout.Seconds()), shell.Quote(url)))
+	output, err := host.Run(ctx, fmt.Sprintf(`curl -q -gsk --noproxy '*' -m %d -w '\n%%{http_code}' %s`,
+		int(requestTimeout.Seconds()), shell.Quote(url)))
 	if exit, ok := errors.AsType[*remote.ExitError](err); ok {
 		switch exit.Code {
 		case notFound:

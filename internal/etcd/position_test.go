@@ -29,11 +29,13 @@ func (g gatewayAnswers) Run(_ context.Context, script string) ([]byte, error) {
 func TestPositionKeepsWholeIDs(t *testing.T) {
 	gateway := Gateway{Host: gatewayAnswers{byPath: map[string]string{
 		"maintenance/status": `{"dbSize":"1363968","raftIndex":"85","raftTerm":"3","errors":["etcdserver: no leader"]}`,
-		"member/list":        `{"members":[{"ID":"12233892606835752891","name":"etcd1-f55c0a19","peerURLs":["https://192.0.2.1:2380"],"isLearner":true}]}`,
-		"kv/range":           `{"code":11,"message":"etcdserver: mvcc: required revision has been compacted"}`,
+		"member/list": `{"members":[{"ID":"12233892606835752891","name":"etcd1-f55c0a19",
+			"peerURLs":["https://192.0.2.1:2380"],"isLearner":true}]}`,
+		"kv/range": `{"code":11,"message":"etcdserver: mvcc: required revision has been compacted"}`,
 	}}}
 	got, err := gateway.Position(t.Context())
-	if err != nil || got.Index != 85 || got.Size != 1363968 || got.Members[0].ID != 12233892606835752891 || got.Members[0].NodeName() != "etcd1" || !got.Members[0].Learner {
+	if err != nil || got.Index != 85 || got.Size != 1363968 || got.Members[0].ID != 12233892606835752891 ||
+		got.Members[0].NodeName() != "etcd1" || !got.Members[0].Learner {
 		t.Errorf("%+v: %v", got, err)
 	}
 	if _, err := gateway.CountAt(t.Context(), "/registry/", 7); !errors.Is(err, ErrCompacted) {
@@ -53,9 +55,12 @@ func TestRealAnswersAreRead(t *testing.T) {
 	if got, err := status.Position(t.Context()); err != nil || got.Index != 1035 || got.Size != 2912256 {
 		t.Errorf("%+v: %v", got, err)
 	}
-	curl := noForwarding{gatewayAnswers{byPath: map[string]string{"/health": answer("health.json") + "200", "/db/info": answer("db-info.json") + "200"}}}
+	curl := noForwarding{
+		gatewayAnswers{byPath: map[string]string{"/health": answer("health.json") + "200", "/db/info": answer("db-info.json") + "200"}},
+	}
 	members, err := Members(t.Context(), curl)
-	if err = errors.Join(err, Health(t.Context(), curl)); err != nil || members[0].NodeName() != "server1" || members[0].Address() != "172.30.1.1" {
+	if err = errors.Join(err, Health(t.Context(), curl)); err != nil || members[0].NodeName() != "server1" ||
+		members[0].Address() != "172.30.1.1" {
 		t.Errorf("%+v: %v", members, err)
 	}
 }

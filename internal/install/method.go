@@ -88,17 +88,21 @@ func Conflict(release spec.Release, host *observe.Host) error {
 	const reinstall = "take the node out of the cluster and run rke2-uninstall.sh on it"
 	switch {
 	case len(have.Packages) > 0 && have.Prefix != rke2.RPMPrefix:
-		return fmt.Errorf("it has RKE2's RPMs, and its binary is not theirs but belongs in %s: tar and RPM must not be mixed.\nRemove one of the two, or %s.", have.Prefix, reinstall)
+		return fmt.Errorf("it has RKE2's RPMs, and its binary is not theirs but belongs in %s: tar and RPM must not be mixed.\n"+
+			"Remove one of the two, or %s.", have.Prefix, reinstall)
 	case release.Method != "" && release.Method != method:
-		return fmt.Errorf("its RKE2 was installed by %s, and rke2_install_method is %s: the two must not be mixed.\nUnset the variable, or %s.", method, release.Method, reinstall)
+		return fmt.Errorf("its RKE2 was installed by %s, and rke2_install_method is %s: the two must not be mixed.\nUnset the variable, or %s.",
+			method, release.Method, reinstall)
 	case method == spec.InstallTar:
 		return nil
 	case release.ArtifactDir != "" || release.PushFromOperator:
-		return fmt.Errorf("its RKE2 was installed by rpm, and drover pushes only tarballs: the two must not be mixed.\nUnset rke2_artifact_dir and download_run_once, or %s.", reinstall)
+		return fmt.Errorf("its RKE2 was installed by rpm, and drover pushes only tarballs: the two must not be mixed.\n"+
+			"Unset rke2_artifact_dir and download_run_once, or %s.", reinstall)
 	case have.Manager == "" || repositoryOS(host.Facts) == "":
 		return fmt.Errorf("RKE2 has no RPMs for %s.\nSet rke2_install_method: tar.", host.Facts.OSID)
 	case have.Transactional:
-		return errors.New("an RPM takes effect on it only after a reboot, which drover does not do.\nSet rke2_install_method: tar, or install the release with transactional-update.")
+		return errors.New("an RPM takes effect on it only after a reboot, which drover does not do.\n" +
+			"Set rke2_install_method: tar, or install the release with transactional-update.")
 	}
 	return nil
 }

@@ -38,7 +38,8 @@ func TestNewHostsFollowRKE2sInstaller(t *testing.T) {
 		"zypper opensuse-leap 16.0 suse opensuse": "tar microos",
 	} {
 		host := hostOf(line)
-		if got := fmt.Sprint(Method(spec.Release{ArtifactURL: rke2.OfficialArtifactURL}, host), " ", repositoryOS(host.Facts)); strings.TrimSpace(got) != want {
+		if got := fmt.Sprint(Method(spec.Release{ArtifactURL: rke2.OfficialArtifactURL}, host), " ",
+			repositoryOS(host.Facts)); strings.TrimSpace(got) != want {
 			t.Errorf("%s: got %s, want %s", line, got, want)
 		}
 		if got := Method(spec.Release{ArtifactURL: "https://mirror.example"}, host); got != spec.InstallTar {

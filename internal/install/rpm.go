@@ -64,7 +64,8 @@ func (r RPMs) Repositories() rke2.File {
 		{commonRepository, "common/" + system + "/noarch"},
 		{releaseRepository, fmt.Sprintf("%d.%d/%s/%s", r.Version.Major, r.Version.Minor, system, r.Host.Facts.Machine)},
 	} {
-		text += fmt.Sprintf("[%[1]s]\nname=%[1]s\nbaseurl=%[2]s/rke2/%[3]s/%[4]s\nenabled=0\nskip_if_unavailable=1\ngpgcheck=1\nrepo_gpgcheck=1\ngpgkey=%[2]s/public.key\n",
+		text += fmt.Sprintf("[%[1]s]\nname=%[1]s\nbaseurl=%[2]s/rke2/%[3]s/%[4]s\nenabled=0\nskip_if_unavailable=1\ngpgcheck=1\n"+
+			"repo_gpgcheck=1\ngpgkey=%[2]s/public.key\n",
 			repository[0], site, channel, repository[1])
 	}
 	dir := "/etc/yum.repos.d"

@@ -15,7 +15,9 @@ func TestPackagesAreInstalledWhileTheUnitIsStopped(t *testing.T) {
 yum() { echo yum; return "$YUM"; }
 `
 	const around = "stop rke2-agent\nyum\n--no-block start rke2-agent"
-	script := RPMs{Version: rke2.Version{Major: 1, Minor: 34, Patch: 3, Revision: 3}, Node: &spec.Node{}, Host: &observe.Host{}}.InstallScript()
+	script := RPMs{
+		Version: rke2.Version{Major: 1, Minor: 34, Patch: 3, Revision: 3}, Node: &spec.Node{}, Host: &observe.Host{},
+	}.InstallScript()
 	for _, test := range []struct{ state, status, want string }{
 		{"inactive", "0", "yum"}, {"active", "0", around}, {"activating", "0", around}, {"active", "1", around},
 	} {

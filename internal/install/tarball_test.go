@@ -28,8 +28,10 @@ func TestAnInstallThatIsCutShortLeavesNothingOnceItCountsAsDone(t *testing.T) {
 		output, err := cmd.CombinedOutput()
 		return strings.TrimSpace(string(output)), err
 	}
-	if output, err := sh(`mkdir -p in/bin in/lib/systemd/system && cd in && touch bin/rke2-uninstall.sh lib/systemd/system/rke2-server.service &&
-printf '#!/bin/sh\necho rke2 version ` + current.String() + ` x\n' >bin/rke2 && chmod +x bin/rke2 && tar -czf ../release.tar.gz .`); err != nil {
+	if output, err := sh(
+		`mkdir -p in/bin in/lib/systemd/system && cd in && touch bin/rke2-uninstall.sh lib/systemd/system/rke2-server.service &&
+printf '#!/bin/sh\necho rke2 version ` + current.String() +
+			` x\n' >bin/rke2 && chmod +x bin/rke2 && tar -czf ../release.tar.gz .`); err != nil {
 		t.Fatal(err, output)
 	}
 	content, err := os.ReadFile(filepath.Join(dir, "release.tar.gz"))

@@ -28,7 +28,8 @@ func TestOnlyTheLatestRunFollowsAStepThatIsUnderWay(t *testing.T) {
 	}
 	start := func(script string) *exec.Cmd {
 		const systemd = "systemctl() { :; }; systemd_run() { shift 4; \"$@\"; }\n"
-		cmd := exec.CommandContext(t.Context(), "sh", "-c", systemd+strings.NewReplacer(stepsDir, "steps", "systemd-run", "systemd_run").Replace(Detached("step", script)))
+		cmd := exec.CommandContext(t.Context(), "sh", "-c",
+			systemd+strings.NewReplacer(stepsDir, "steps", "systemd-run", "systemd_run").Replace(Detached("step", script)))
 		cmd.Dir = dir
 		if err := cmd.Start(); err != nil {
 			t.Fatal(err)

@@ -133,7 +133,8 @@ func (c *Client) readDropped(ctx context.Context, ref addon.Ref) (live addon.Liv
 		claims.Namespace = ref.Name
 		held, err = c.Select(ctx, claims, "")
 	case ref.Is(addon.KindChart):
-		held, err = c.releaseObjects(ctx, live.Object, claims, addon.Ref{APIVersion: addon.KindDefinition.Group + "/v1", Kind: addon.KindDefinition.Kind})
+		held, err = c.releaseObjects(ctx, live.Object, claims,
+			addon.Ref{APIVersion: addon.KindDefinition.Group + "/v1", Kind: addon.KindDefinition.Kind})
 		held = slices.DeleteFunc(held, func(o addon.Object) bool { return o.Annotation("helm.sh/resource-policy") == "keep" })
 	}
 	for _, object := range held {

@@ -59,7 +59,9 @@ type Drain struct {
 // kubectl's library chooses the pods. Its own loop is not used: that gives up at one lost answer, follows a pod's
 // name to its successor on another node, and can skip the wait only by cutting the grace period short.
 func (c *Client) Drain(ctx context.Context, d Drain, say func(string)) error {
-	helper := &drain.Helper{Ctx: ctx, Client: c.typed, Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, PodSelector: d.PodSelector}
+	helper := &drain.Helper{
+		Ctx: ctx, Client: c.typed, Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, PodSelector: d.PodSelector,
+	}
 	list, errs := helper.GetPodsForDeletion(d.Node)
 	if len(errs) > 0 {
 		return fmt.Errorf("list the node's pods: %w", errors.Join(errs...))
@@ -80,7 +82,9 @@ func (c *Client) Drain(ctx context.Context, d Drain, say func(string)) error {
 	case Outage(err):
 		return err
 	case err != nil:
-		e.failures = append([]string{fmt.Sprintf("after %s the node still has %s", d.Timeout, words.List(pick.Map(e.left, podName)))}, e.failures...)
+		e.failures = append([]string{
+			fmt.Sprintf("after %s the node still has %s", d.Timeout, words.List(pick.Map(e.left, podName))),
+		}, e.failures...)
 	case len(e.failures) == 0:
 		return nil
 	}
@@ -111,7 +115,9 @@ type evacuation struct {
 func (e *evacuation) advance(ctx context.Context) error {
 	asked := e.unasked
 	e.unasked = nil
-	answers := iter.Mapper[corev1.Pod, error]{MaxGoroutines: parallelEvictions}.Map(asked, func(pod *corev1.Pod) error { return e.evict(ctx, pod) })
+	answers := iter.Mapper[corev1.Pod, error]{MaxGoroutines: parallelEvictions}.Map(asked, func(pod *corev1.Pod) error {
+		return e.evict(ctx, pod)
+	})
 	for i, err := range answers {
 		switch pod := asked[i]; {
 		case err == nil:
@@ -182,7 +188,9 @@ func (e *evacuation) evict(ctx context.Context, pod *corev1.Pod) error {
 	if e.Delete {
 		return pods.Delete(ctx, pod.Name, options)
 	}
-	return pods.EvictV1(ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: &options})
+	return pods.EvictV1(ctx, &policyv1.Eviction{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: &options,
+	})
 }
 
 // mayPass tells whether a refused eviction may yet succeed, or become needless: a budget is spent for now, the pod

@@ -71,7 +71,8 @@ func (c *Client) Blocks(ctx context.Context, podSelector string) (map[string][]B
 func budgetsHolding(pod corev1.Pod, budgets []policyv1.PodDisruptionBudget) []string {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	owner := metav1.GetControllerOf(&pod)
-	if mirror || (owner != nil && owner.Kind == "DaemonSet" && owner.APIVersion == "apps/v1") || finished(pod) || pod.Status.Phase == corev1.PodPending || pod.DeletionTimestamp != nil {
+	if mirror || (owner != nil && owner.Kind == "DaemonSet" && owner.APIVersion == "apps/v1") || finished(pod) ||
+		pod.Status.Phase == corev1.PodPending || pod.DeletionTimestamp != nil {
 		return nil
 	}
 	var names []string
@@ -82,7 +83,8 @@ func budgetsHolding(pod corev1.Pod, budgets []policyv1.PodDisruptionBudget) []st
 		}
 		names = append(names, budget.Namespace+"/"+budget.Name)
 		status, policy := budget.Status, budget.Spec.UnhealthyPodEvictionPolicy
-		sparesUnready := (policy != nil && *policy == policyv1.AlwaysAllow) || (status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy)
+		sparesUnready := (policy != nil && *policy == policyv1.AlwaysAllow) ||
+			(status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy)
 		allowed = status.DisruptionsAllowed > 0 || (!ready(pod) && sparesUnready)
 	}
 	// A pod under two budgets can never be evicted.

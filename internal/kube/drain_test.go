@@ -52,7 +52,9 @@ func TestBudgetsHoldWhatTheEvictionAPIWouldRefuse(t *testing.T) {
 	} {
 		pod := corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": "db"}},
-			Status:     corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}},
+			Status: corev1.PodStatus{
+				Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
+			},
 		}
 		if c.edit != nil {
 			c.edit(&pod)
@@ -152,7 +154,11 @@ func TestDrain(t *testing.T) {
 				defer turn.Unlock()
 				c.api.ServeHTTP(w, r)
 			}))
-			client := &Client{typed: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"}})}
+			client := &Client{
+				typed: kubernetes.NewForConfigOrDie(&rest.Config{
+					Host: server.URL, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"},
+				}),
+			}
 			c.drain.Node, c.drain.GracePeriod = "a1", cmp.Or(c.drain.GracePeriod, 5*time.Minute)
 			c.drain.Silence = cmp.Or(c.drain.Silence, time.Minute)
 			err := client.Drain(t.Context(), c.drain, func(string) {})

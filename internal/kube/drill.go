@@ -17,7 +17,8 @@ const markerLabel = "drover-rke2.github.io/drill"
 // PutMarker writes a drill's ConfigMap.
 func (c *Client) PutMarker(ctx context.Context, name string) error {
 	marker := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{markerLabel: "marker"}}}
-	if _, err := c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Create(ctx, marker, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+	if _, err := c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Create(ctx, marker, metav1.CreateOptions{}); err != nil &&
+		!apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("write the ConfigMap %s: %w", name, err)
 	}
 	return nil
@@ -34,13 +35,16 @@ func (c *Client) HasMarker(ctx context.Context, name string) (bool, error) {
 
 // DeleteMarkers deletes those of all drills.
 func (c *Client) DeleteMarkers(ctx context.Context) error {
-	return c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: markerLabel})
+	return c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).DeleteCollection(ctx, metav1.DeleteOptions{},
+		metav1.ListOptions{LabelSelector: markerLabel})
 }
 
 // CountAt counts a resource's objects as they were at an etcd revision. The API server decrypts and decodes each of them.
 func (c *Client) CountAt(ctx context.Context, resource schema.GroupVersionResource, revision int64) (count int, err error) {
 	const page = 500
-	options := metav1.ListOptions{Limit: page, ResourceVersion: strconv.FormatInt(revision, 10), ResourceVersionMatch: metav1.ResourceVersionMatchExact}
+	options := metav1.ListOptions{
+		Limit: page, ResourceVersion: strconv.FormatInt(revision, 10), ResourceVersionMatch: metav1.ResourceVersionMatchExact,
+	}
 	for {
 		list, err := c.metadata.Resource(resource).List(ctx, options)
 		if err != nil {

@@ -51,7 +51,8 @@ func (c *Client) HelmJob(ctx context.Context, namespace, name string) (state Hel
 	job, err := c.typed.BatchV1().Jobs(namespace).Get(ctx, jobName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		// The controller makes no new Job for a release that is as it should be.
-		deployed, err := c.typed.CoreV1().Secrets(releaseNamespace(state.Chart)).List(ctx, metav1.ListOptions{LabelSelector: "owner=helm,status=deployed,name=" + name})
+		deployed, err := c.typed.CoreV1().Secrets(releaseNamespace(state.Chart)).List(ctx,
+			metav1.ListOptions{LabelSelector: "owner=helm,status=deployed,name=" + name})
 		if err == nil && len(deployed.Items) == 0 {
 			state.Problem = errors.New("the Helm controller has not made the job " + jobName + " yet")
 		}
@@ -60,7 +61,9 @@ func (c *Client) HelmJob(ctx context.Context, namespace, name string) (state Hel
 		return state, err
 	}
 	has := func(kind batchv1.JobConditionType) bool {
-		return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == kind && c.Status == corev1.ConditionTrue })
+		return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+			return c.Type == kind && c.Status == corev1.ConditionTrue
+		})
 	}
 	if state.UID = string(job.UID); has(batchv1.JobComplete) {
 		return state, nil
@@ -107,7 +110,9 @@ func (c *Client) WithLog(ctx context.Context, job HelmJob, problem error) error 
 	defer cancel()
 	options := &corev1.PodLogOptions{TailLines: new(int64(helmLogLines))}
 	// A container that has just been started again has said nothing yet.
-	options.Previous = slices.ContainsFunc(job.pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.RestartCount > 0 && s.State.Running != nil })
+	options.Previous = slices.ContainsFunc(job.pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
+		return s.RestartCount > 0 && s.State.Running != nil
+	})
 	log, err := c.typed.CoreV1().Pods(job.pod.Namespace).GetLogs(job.pod.Name, options).Do(ctx).Raw()
 	if err != nil {
 		return fmt.Errorf("%w\nThe log of its Pod %s cannot be read: %w", problem, job.pod.Name, err)

@@ -71,7 +71,8 @@ func (c *Client) ApplyMarks(ctx context.Context, name string, marks Marks) error
 	})
 	for _, taint := range marks.Taints {
 		if !slices.Contains(node.Taints, taint) {
-			object.Spec.Taints = append(object.Spec.Taints, corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: corev1.TaintEffect(taint.Effect)})
+			object.Spec.Taints = append(object.Spec.Taints,
+				corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: corev1.TaintEffect(taint.Effect)})
 		}
 	}
 	delete(object.Annotations, ownTaintsAnnotation)

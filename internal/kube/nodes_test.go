@@ -49,7 +49,8 @@ func TestOnlyDroversOwnCordonIsChanged(t *testing.T) {
 			change = client.Uncordon
 		}
 		err := change(t.Context(), "a1", "upgrade")
-		if node := fake.get(nodePath).(*corev1.Node); err != nil || node.Spec.Unschedulable != c.cordoned || node.Annotations[cordonAnnotation] != c.note {
+		if node := fake.get(nodePath).(*corev1.Node); err != nil || node.Spec.Unschedulable != c.cordoned ||
+			node.Annotations[cordonAnnotation] != c.note {
 			t.Errorf("%s: cordoned is %v with %v: %v", name, node.Spec.Unschedulable, node.Annotations, err)
 		}
 		wantError(t, change(t.Context(), "gone", "upgrade"), "")

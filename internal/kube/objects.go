@@ -30,7 +30,8 @@ import (
 var errUnserved = errors.New("the cluster does not serve its kind")
 
 func (c *Client) request(verb string, segments ...string) *rest.Request {
-	return c.typed.Discovery().RESTClient().Verb(verb).AbsPath(segments...).SetHeader("Accept", "application/json").SetHeader("Content-Type", "application/json")
+	return c.typed.Discovery().RESTClient().Verb(verb).AbsPath(segments...).SetHeader("Accept", "application/json").SetHeader("Content-Type",
+		"application/json")
 }
 
 func send(ctx context.Context, request *rest.Request) (addon.Object, error) {
@@ -227,7 +228,8 @@ func (c *Client) Try(ctx context.Context, wanted, previous addon.Object) (live a
 		switch _, err := c.Apply(ctx, placeless(wanted), nil, nil, true); {
 		// Kyverno names every object as Kind/namespace/name.
 		case mentions(err, policyDenials...) && !strings.Contains(strings.ReplaceAll(err.Error(), "/default/", ""), metav1.NamespaceDefault):
-			live.Refusal = err.Error() + "\nIt was tried in default, as its namespace does not exist. If the policy spares that namespace, create it first."
+			live.Refusal = err.Error() + "\nIt was tried in default, as its namespace does not exist. " +
+				"If the policy spares that namespace, create it first."
 		case faultsAField(err):
 			live.Refusal = err.Error()
 		case IsVerdict(err):
@@ -259,8 +261,10 @@ func IsVerdict(err error) bool {
 	if mentions(err, policyDenials...) || mentions(err, "strict decoding error", "cannot unmarshal") {
 		return true
 	}
-	return (apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsRequestEntityTooLargeError(err)) &&
-		!mentions(err, "does not support dry run", "error looking up service account", "no PriorityClass with name", "pod rejected: RuntimeClass", "being terminated")
+	return (apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) ||
+		apierrors.IsRequestEntityTooLargeError(err)) &&
+		!mentions(err, "does not support dry run", "error looking up service account", "no PriorityClass with name",
+			"pod rejected: RuntimeClass", "being terminated")
 }
 
 // Read returns the answer at a path of the API, or nil if there is nothing there.

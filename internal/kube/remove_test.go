@@ -25,7 +25,9 @@ func TestOnlyTheStoppedServersLeasesAreReleased(t *testing.T) {
 		_ = json.NewEncoder(w).Encode(lease)
 	}))
 	defer server.Close()
-	client := &Client{typed: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, ContentConfig: rest.ContentConfig{ContentType: "application/json"}})}
+	client := &Client{
+		typed: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}),
+	}
 	if err := client.ReleaseLeadership(t.Context(), "leaves"); err != nil || holders["rke2"] != "stays" || holders["rke2-etcd"] != "" {
 		t.Errorf("the holders are %q: %v", holders, err)
 	}

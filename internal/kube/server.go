@@ -78,7 +78,9 @@ func (s *Server) connect(ctx context.Context) (*http.Transport, string, error) {
 	if err != nil {
 		return nil, "", fmt.Errorf("%s: %w", rke2.KubeconfigPath, err)
 	}
-	tlsConfig, err := rest.TLSConfigFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: admin.ca, CertData: admin.cert, KeyData: admin.key}})
+	tlsConfig, err := rest.TLSConfigFor(&rest.Config{
+		TLSClientConfig: rest.TLSClientConfig{CAData: admin.ca, CertData: admin.cert, KeyData: admin.key},
+	})
 	if err != nil {
 		return nil, "", fmt.Errorf("%s: %w", rke2.KubeconfigPath, err)
 	}

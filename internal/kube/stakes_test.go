@@ -21,7 +21,9 @@ func TestAVolumeIsLocalToTheNodesWhoseDisksItIsOn(t *testing.T) {
 		{local, "host", "a", "a"}, {local, "metadata.name", "b", "b"}, {local, "pool", "fast", "a b"},
 		{csi, "host", "b", "b"}, {csi, "topology.kubernetes.io/zone", "one", ""}, {csi, "pool", "fast", ""},
 	} {
-		term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: c.key, Operator: "In", Values: []string{c.value}}}}
+		term := corev1.NodeSelectorTerm{
+			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: c.key, Operator: "In", Values: []string{c.value}}},
+		}
 		holders := holdersOf(corev1.PersistentVolume{Spec: corev1.PersistentVolumeSpec{
 			PersistentVolumeSource: c.source,
 			NodeAffinity:           &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}},

@@ -41,7 +41,8 @@ func (h Holder) String() string {
 	if h.Version != formatVersion {
 		return "another version of drover"
 	}
-	return fmt.Sprintf("%s@%s (pid %d), with '%s', started %s", h.User, h.Machine, h.PID, h.Command, h.Started.Format("2006-01-02 15:04:05 UTC"))
+	return fmt.Sprintf("%s@%s (pid %d), with '%s', started %s",
+		h.User, h.Machine, h.PID, h.Command, h.Started.Format("2006-01-02 15:04:05 UTC"))
 }
 
 // outranks settles a race, the same way for both sides whatever their clocks say.

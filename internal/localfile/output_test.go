@@ -34,7 +34,9 @@ func TestALinkOrAPipeIsWrittenThrough(t *testing.T) {
 
 func TestOnlyAnEarlierFileOfOnesOwnIsReplaceable(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.CopyFS(dir, fstest.MapFS{"empty": {}, "own": {Data: []byte("own")}, "other": {Data: []byte("other")}, "dir/x": {}}); err != nil {
+	if err := os.CopyFS(dir, fstest.MapFS{
+		"empty": {}, "own": {Data: []byte("own")}, "other": {Data: []byte("other")}, "dir/x": {},
+	}); err != nil {
 		t.Fatal(err)
 	}
 	for name, want := range map[string]bool{"new": true, "empty": true, "own": true, "other": false, "dir": false} {

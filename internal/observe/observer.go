@@ -97,7 +97,8 @@ func probe(ctx context.Context, read reader, name string, q query) (*Host, error
 	answer, err := read(limited, "probe", q.vars(), q.paths()...)
 	answered := time.Now()
 	if err != nil && ctx.Err() == nil && limited.Err() != nil {
-		return nil, fmt.Errorf("%s: %w: the probe got no answer within %s; look for a hung disk or systemd", name, remote.ErrUnreachable, probeTimeout)
+		return nil, fmt.Errorf("%s: %w: the probe got no answer within %s; look for a hung disk or systemd",
+			name, remote.ErrUnreachable, probeTimeout)
 	}
 	if err != nil {
 		return nil, err

@@ -21,7 +21,8 @@ type folderHost string
 func (root folderHost) write(t *testing.T, name, content string, at time.Time) {
 	t.Helper()
 	file := filepath.Join(string(root), name)
-	if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(content), 0o700), os.Chtimes(file, at, at)); err != nil {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(content), 0o700),
+		os.Chtimes(file, at, at)); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -42,7 +43,8 @@ func TestWhenAStaticPodHasFailed(t *testing.T) {
 	uid, now := strings.Repeat("a1", 16), time.Now().In(time.FixedZone("", 9*3600))
 	ago := func(seconds int) time.Time { return now.Add(-time.Duration(seconds) * time.Second) }
 	logged := func(secondsAgo int, uid, cause string) string {
-		return fmt.Sprintf("E%s 7 pod_workers.go:1] \"Error syncing pod, skipping\" err=%q podUID=%q\n", ago(secondsAgo).Format("0102 15:04:05.000000"), cause, uid)
+		return fmt.Sprintf("E%s 7 pod_workers.go:1] \"Error syncing pod, skipping\" err=%q podUID=%q\n",
+			ago(secondsAgo).Format("0102 15:04:05.000000"), cause, uid)
 	}
 	pause := func(secondsAgo int, length string) string {
 		return logged(secondsAgo, uid, "back-off "+length+" restarting failed container=x")
@@ -55,19 +57,23 @@ func TestWhenAStaticPodHasFailed(t *testing.T) {
 		crashed, age int
 		want         string
 	}{
-		"it runs":                           {pod: "etcd", age: 3, kubelet: pause(9, "20s"), want: "runs"},
-		"it has only just been started":     {pod: "etcd", age: 1, kubelet: pause(9, "20s"), want: "down"},
-		"two crashes":                       {pod: "kube-apiserver", kubelet: pause(5, "10s"), want: "down"},
-		"three crashes":                     {pod: "kube-apiserver", starting: true, kubelet: pause(5, "20s"), want: "Error: unknown flag: --x"},
-		"many crashes":                      {pod: "kube-scheduler", crashed: 20, kubelet: pause(5, "2m40s"), want: "Error: unknown flag: --x"},
-		"crashes of the start before":       {pod: "etcd", kubelet: pause(101, "40s"), want: "down"},
-		"crashes of an earlier manifest":    {pod: "etcd", kubelet: logged(5, strings.Repeat("b2", 16), "back-off 40s restarting failed container"), want: "down"},
+		"it runs":                       {pod: "etcd", age: 3, kubelet: pause(9, "20s"), want: "runs"},
+		"it has only just been started": {pod: "etcd", age: 1, kubelet: pause(9, "20s"), want: "down"},
+		"two crashes":                   {pod: "kube-apiserver", kubelet: pause(5, "10s"), want: "down"},
+		"three crashes":                 {pod: "kube-apiserver", starting: true, kubelet: pause(5, "20s"), want: "Error: unknown flag: --x"},
+		"many crashes":                  {pod: "kube-scheduler", crashed: 20, kubelet: pause(5, "2m40s"), want: "Error: unknown flag: --x"},
+		"crashes of the start before":   {pod: "etcd", kubelet: pause(101, "40s"), want: "down"},
+		"crashes of an earlier manifest": {
+			pod: "etcd", kubelet: logged(5, strings.Repeat("b2", 16), "back-off 40s restarting failed container"), want: "down",
+		},
 		"crashes while the API is away":     {pod: "kube-scheduler", starting: true, kubelet: pause(5, "40s"), want: "down"},
 		"crashes from before the API is up": {pod: "kube-scheduler", crashed: 45, kubelet: pause(5, "40s"), want: "down"},
 		"one failed pull":                   {pod: "etcd", kubelet: logged(5, uid, "ErrImagePull: not found"), want: "down"},
-		"three failed pulls":                {pod: "etcd", kubelet: strings.Repeat(logged(5, uid, "ErrImagePull: not found"), 3), want: "ErrImagePull: not found"},
-		"a refusal of the kubelet's":        {pod: "etcd", kubelet: logged(5, "", "failed to parse kubelet flag: --y"), want: "flag: --y"},
-		"one of the start before":           {pod: "etcd", kubelet: logged(200, "", "failed to parse kubelet flag: --y"), want: "down"},
+		"three failed pulls": {
+			pod: "etcd", kubelet: strings.Repeat(logged(5, uid, "ErrImagePull: not found"), 3), want: "ErrImagePull: not found",
+		},
+		"a refusal of the kubelet's": {pod: "etcd", kubelet: logged(5, "", "failed to parse kubelet flag: --y"), want: "flag: --y"},
+		"one of the start before":    {pod: "etcd", kubelet: logged(200, "", "failed to parse kubelet flag: --y"), want: "down"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			host, state := folderHost(t.TempDir()), map[bool]string{false: "active", true: "activating"}[c.starting]

@@ -8,7 +8,8 @@ import (
 )
 
 func TestParseReadiness(t *testing.T) {
-	const answer = "ActiveState=active\n\nActiveState=active\n\nActiveState=inactive\n\nUnitFileState=enabled\n\nActiveState=activating\n\n\n\n\x1e" +
+	const answer = "ActiveState=active\n\nActiveState=active\n\nActiveState=inactive\n\nUnitFileState=enabled\n\n" +
+		"ActiveState=activating\n\n\n\n\x1e" +
 		`LISTEN 0      4096   127.0.0.53%lo:53    0.0.0.0:* users:(("systemd-resolve",pid=612,fd=14))
 LISTEN 0      128             [::]:22       [::]:* users:(("sshd",pid=700,fd=4))
 LISTEN 0      4096               *:6443        *:* users:(("haproxy",pid=9,fd=7),("haproxy",pid=8,fd=7))
@@ -20,7 +21,8 @@ path=2 No route to host
 path=0 
 `
 	r := parseReadiness(answer, []Target{{"a", 1}, {"b", 1}, {"c", 1}})
-	got := fmt.Sprintln(r.Listeners, r.Paths, r.Traces, r.Services[Firewalld].Active(), r.Services[UFW].Active(), r.Services[CloudSetup].Enabled, r.Services[Kubelet].Starting())
+	got := fmt.Sprintln(r.Listeners, r.Paths, r.Traces, r.Services[Firewalld].Active(), r.Services[UFW].Active(),
+		r.Services[CloudSetup].Enabled, r.Services[Kubelet].Starting())
 	const want = "[{127.0.0.53:53 systemd-resolve} {[::]:22 sshd} {[::]:6443 haproxy} {127.0.0.1:2379 }] " +
 		"map[a:1:open b:1:no answer c:1:no route to host] map[kubeadm:/etc/kubernetes/kubelet.conf] true false true true\n"
 	if got != want {
@@ -42,7 +44,8 @@ func TestConnectShellTellsOpenFromRefused(t *testing.T) {
 	command.Env = []string{"LC_ALL=C"}
 	output, err := command.Output()
 	paths, targets := map[Target]Path{}, []Target{{Host: "open"}, {Host: "shut"}}
-	if readPaths(paths, valuesOf(string(output), "path"), targets); err != nil || paths[targets[0]] != PathOpen || paths[targets[1]] == PathOpen || paths[targets[1]] == PathSilent {
+	if readPaths(paths, valuesOf(string(output), "path"), targets); err != nil || paths[targets[0]] != PathOpen ||
+		paths[targets[1]] == PathOpen || paths[targets[1]] == PathSilent {
 		t.Errorf("got %v, %v from %q", paths, err, output)
 	}
 }

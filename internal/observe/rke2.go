@@ -42,7 +42,8 @@ func parseUnits(host *Host, _ query, text string) error {
 func parseInstall(host *Host, _ query, text string) error {
 	tools := valuesOf(text, "tool")
 	host.Install = Install{
-		Prefix: keyValues(text)["prefix"], Packages: valuesOf(text, "package"), Archives: valuesOf(text, "archive"), Staged: valuesOf(text, "staged"),
+		Prefix: keyValues(text)["prefix"], Packages: valuesOf(text, "package"), Archives: valuesOf(text, "archive"),
+		Staged:  valuesOf(text, "staged"),
 		HasCurl: slices.Contains(tools, "curl"), Transactional: slices.Contains(tools, "transactional-update"),
 	}
 	for _, manager := range []string{"yum", "zypper"} {
@@ -60,7 +61,9 @@ func parseRelease(host *Host, _ query, text string) error {
 
 func parseMembership(host *Host, _ query, text string) error {
 	has := func(word string) bool { return slices.Contains(strings.Fields(text), word) }
-	host.Membership = Membership{NodePassword: has("password"), EtcdData: has("etcd"), EtcdRemoved: has("removed"), Snapshots: has("snapshots")}
+	host.Membership = Membership{
+		NodePassword: has("password"), EtcdData: has("etcd"), EtcdRemoved: has("removed"), Snapshots: has("snapshots"),
+	}
 	return nil
 }
 

@@ -44,8 +44,10 @@ func checkOS(s subject) Result {
 	case major > 0 && major < oldestReleases[facts.OSID]:
 		return level.because(name, "%s is too old: drover needs version %d or later."+anyway, name, oldestReleases[facts.OSID])
 	}
-	if major, minor := majorMinor(facts.Kernel); slices.Contains(s.Config.List("kube-proxy-arg"), "proxy-mode=nftables") && major > 0 && major*100+minor < 513 {
-		return Refused.because(name, "kube-proxy's mode nftables needs Linux 5.13, and it has %s.\nUpgrade the kernel, or set kube_proxy_mode: iptables.", facts.Kernel)
+	if major, minor := majorMinor(facts.Kernel); slices.Contains(s.Config.List("kube-proxy-arg"), "proxy-mode=nftables") &&
+		major > 0 && major*100+minor < 513 {
+		return Refused.because(name,
+			"kube-proxy's mode nftables needs Linux 5.13, and it has %s.\nUpgrade the kernel, or set kube_proxy_mode: iptables.", facts.Kernel)
 	}
 	return ok(name)
 }
@@ -69,7 +71,8 @@ func checkArchitecture(s subject) Result {
 // checkSystemd has little to do, since the probe fails without systemd.
 func checkSystemd(s subject) Result {
 	if s.host.Readiness != nil && s.host.Readiness.Err != nil {
-		return Warning.because("no answer", "its services, ports and routes could not be checked: %v", strings.TrimPrefix(s.host.Readiness.Err.Error(), s.Host+": "))
+		return Warning.because("no answer", "its services, ports and routes could not be checked: %v",
+			strings.TrimPrefix(s.host.Readiness.Err.Error(), s.Host+": "))
 	}
 	return ok("running")
 }
@@ -79,11 +82,15 @@ func checkCgroups(s subject) Result {
 	found := fmt.Sprintf("v%d", system.CgroupVersion)
 	switch {
 	case system.CgroupVersion == 0:
-		return Refused.because("none", "it has no cgroups under /sys/fs/cgroup, and RKE2 does not start without them.\nBoot it with systemd.unified_cgroup_hierarchy=1.")
+		return Refused.because("none",
+			"it has no cgroups under /sys/fs/cgroup, and RKE2 does not start without them.\nBoot it with systemd.unified_cgroup_hierarchy=1.")
 	case !system.MemoryCgroup:
-		return Refused.because(found+", no memory controller", "the memory cgroup is off, and RKE2 does not start without it.\nBoot it with cgroup_enable=memory cgroup_memory=1.")
-	case system.CgroupVersion == 1 && s.Version.AtLeast(1, 35, 0) && s.Kubelet["failCgroupV1"] != false && !slices.Contains(s.Config.List("kubelet-arg"), "fail-cgroupv1=false"):
-		return Refused.because(found, "from Kubernetes 1.35 the kubelet does not start on cgroup v1.\nBoot it with systemd.unified_cgroup_hierarchy=1, or set kubelet_fail_cgroup_v1: false.")
+		return Refused.because(found+", no memory controller",
+			"the memory cgroup is off, and RKE2 does not start without it.\nBoot it with cgroup_enable=memory cgroup_memory=1.")
+	case system.CgroupVersion == 1 && s.Version.AtLeast(1, 35, 0) && s.Kubelet["failCgroupV1"] != false &&
+		!slices.Contains(s.Config.List("kubelet-arg"), "fail-cgroupv1=false"):
+		return Refused.because(found, "from Kubernetes 1.35 the kubelet does not start on cgroup v1.\n"+
+			"Boot it with systemd.unified_cgroup_hierarchy=1, or set kubelet_fail_cgroup_v1: false.")
 	}
 	return ok(found)
 }
@@ -116,7 +123,8 @@ func checkDisk(s subject) Result {
 	case free < leastDisk:
 		level = Refused
 	}
-	return level.because(found, "only %.1f GiB is free for %s, where RKE2 and its images take about %d.\nMake room, or put a new node's rke2_data_dir on a larger disk.",
+	return level.because(found,
+		"only %.1f GiB is free for %s, where RKE2 and its images take about %d.\nMake room, or put a new node's rke2_data_dir on a larger disk.",
 		float64(free)/gibibyte, s.DataDir, roomyDisk/gibibyte)
 }
 
@@ -124,7 +132,8 @@ func checkDataFolder(s subject) Result {
 	data := rke2.DataDir(s.DataDir)
 	switch {
 	case s.ready != nil && len(s.ready.Occupants) > 0 && s.DataDir != rke2.DefaultDataDir && s.host.Record == nil && !s.host.Membership.Any():
-		return firm(Refused.because("in use", "%s holds %s, which RKE2 would take over or delete.\nGive it a folder of its own, as in rke2_data_dir: %s.",
+		return firm(Refused.because("in use",
+			"%s holds %s, which RKE2 would take over or delete.\nGive it a folder of its own, as in rke2_data_dir: %s.",
 			data, words.List(s.ready.Occupants), data.Join("rke2")))
 	case s.host.Storage.IsMount:
 		return Warning.because("etcd's folder is a mount point", "%s is a mount point, so RKE2 cannot restore a snapshot there.\n"+
@@ -156,7 +165,8 @@ func checkSELinux(s subject) Result {
 		return Refused.because(found+", no policy for RKE2", `SELinux enforces, and RKE2's tarball brings no policy.
 Install the RPMs rke2-selinux and container-selinux first; or set rke2_install_method: rpm; or set preinstall_selinux_state: permissive.`)
 	case s.DataDir != rke2.DefaultDataDir && !s.host.Membership.Admitted():
-		return Warning.because(found, "RKE2's SELinux policy labels only %s.\nUnless you have, run: semanage fcontext -a -e %[1]s %s", rke2.DefaultDataDir, s.DataDir)
+		return Warning.because(found, "RKE2's SELinux policy labels only %s.\nUnless you have, run: semanage fcontext -a -e %[1]s %s",
+			rke2.DefaultDataDir, s.DataDir)
 	case s.Cluster.Network.CNI == "calico":
 		return Note.because(found, "Calico needs an SELinux policy of its own, calico-selinux, which drover does not install.")
 	}
@@ -168,7 +178,8 @@ func checkAppArmor(s subject) Result {
 	case !system.AppArmor:
 		return ok("off")
 	case !system.AppArmorParser:
-		return Refused.because("on, no parser", "AppArmor is on, and containers do not start without apparmor_parser.\nInstall the package apparmor (on SUSE, apparmor-parser).")
+		return Refused.because("on, no parser",
+			"AppArmor is on, and containers do not start without apparmor_parser.\nInstall the package apparmor (on SUSE, apparmor-parser).")
 	}
 	return ok("on")
 }
@@ -205,7 +216,8 @@ func otherKubernetes(s subject) Result {
 	case running(observe.K3sServer) || running(observe.K3sAgent) || traces["k3s"] != "":
 		return Refused.because("k3s", "it is a k3s node."+migrate+"run its k3s-uninstall.sh or k3s-agent-uninstall.sh.")
 	case traces["kubeadm"] != "":
-		return Refused.because("kubeadm", "it is a node of a kubeadm cluster, as Kubespray builds them: it has %s."+migrate+"reset it with Kubespray's reset.yml or 'kubeadm reset'.", traces["kubeadm"])
+		return Refused.because("kubeadm", "it is a node of a kubeadm cluster, as Kubespray builds them: it has %s."+migrate+
+			"reset it with Kubespray's reset.yml or 'kubeadm reset'.", traces["kubeadm"])
 	case len(traces) > 0:
 		kind := slices.Min(slices.Collect(maps.Keys(traces)))
 		return Refused.because(kind, "it is a %s node: it has %s."+migrate+"remove that.", kind, traces[kind])

@@ -27,14 +27,16 @@ func checkAddresses(s subject) Result {
 	}
 	for _, ip := range s.IPs {
 		if !slices.Contains(own, ip.String()) {
-			result := Refused.because("lacks "+ip.String(), "it does not have the address %s, only %s.\nSet ip to one of the host's own; an address that is forwarded to it belongs in access_ip.",
+			result := Refused.because("lacks "+ip.String(),
+				"it does not have the address %s, only %s.\nSet ip to one of the host's own; an address that is forwarded to it belongs in access_ip.",
 				ip, cmp.Or(words.List(own), "loopback ones"))
 			result.lasting = true
 			return firm(result)
 		}
 	}
 	if !facts.DefaultIPv4.Prefix.IsValid() && !facts.DefaultIPv6.Prefix.IsValid() {
-		return Warning.because("no default route", "it has no default route, without which Services cannot be reached from it.\nAdd one; in an air gap, one that leads to a dummy interface will do.")
+		return Warning.because("no default route", "it has no default route, without which Services cannot be reached from it.\n"+
+			"Add one; in an air gap, one that leads to a dummy interface will do.")
 	}
 	return ok("its own")
 }
@@ -59,7 +61,8 @@ func neededPorts(node *spec.Node) map[int]binding {
 		ports[rke2.SupervisorPort] = wide
 	}
 	if node.Role.Etcd {
-		ports[rke2.EtcdClientPort], ports[rke2.EtcdPeerPort], ports[rke2.EtcdMetricsPort], ports[rke2.EtcdGatewayPort] = onOwnAddress, onOwnAddress, onLoopback, onLoopback
+		ports[rke2.EtcdClientPort], ports[rke2.EtcdPeerPort], ports[rke2.EtcdMetricsPort], ports[rke2.EtcdGatewayPort] = onOwnAddress,
+			onOwnAddress, onLoopback, onLoopback
 	}
 	if node.Role.ControlPlane {
 		ports[rke2.APIPort], ports[10257], ports[10259] = wide, onLoopback, onLoopback
@@ -90,7 +93,8 @@ func checkPorts(s subject) Result {
 		port, address := int(listener.Address.Port()), listener.Address.Addr()
 		holder := fmt.Sprintf("%d (%s)", port, cmp.Or(listener.Process, "an unknown program"))
 		bound, wanted := needed[port]
-		clashes := bound == onAll || address.IsUnspecified() || address == netip.AddrFrom4([4]byte{127, 0, 0, 1}) || (bound == onOwnAddress && slices.Contains(s.IPs, address))
+		clashes := bound == onAll || address.IsUnspecified() || address == netip.AddrFrom4([4]byte{127, 0, 0, 1}) ||
+			(bound == onOwnAddress && slices.Contains(s.IPs, address))
 		switch {
 		case slices.Contains(taken, holder) || slices.Contains(web, holder) || (begun && slices.Contains(ownProcesses, listener.Process)):
 		case wanted && clashes:
@@ -101,9 +105,11 @@ func checkPorts(s subject) Result {
 	}
 	switch {
 	case len(taken) > 0:
-		return Refused.because("in use: "+strings.Join(taken, ", "), "RKE2 needs ports that are in use: %s.\nStop what listens there, or move it to another port.", words.List(taken))
+		return Refused.because("in use: "+strings.Join(taken, ", "),
+			"RKE2 needs ports that are in use: %s.\nStop what listens there, or move it to another port.", words.List(taken))
 	case len(web) > 0 && len(s.Cluster.Servers()[0].Config.Ingress(s.Version)) > 0:
-		return Warning.because("in use: "+strings.Join(web, ", "), "the ingress controller will take the traffic to %s.\nMove what listens there, or keep the controller off this node.", words.List(web))
+		return Warning.because("in use: "+strings.Join(web, ", "),
+			"the ingress controller will take the traffic to %s.\nMove what listens there, or keep the controller off this node.", words.List(web))
 	case begun:
 		return ok("free, or RKE2's")
 	}
@@ -182,7 +188,8 @@ func checkPaths(s subject) Result {
 		switch end := s.ready.Paths[path.Target]; {
 		case end == observe.PathOpen:
 		case path.server == nil:
-			registration = Warning.because("not "+path.Host, "it cannot connect to the registration address %s: %s.\nHave that forward port 9345 to the servers, or unset rke2_registration_address.", path.Target, end)
+			registration = Warning.because("not "+path.Host, "it cannot connect to the registration address %s: %s.\n"+
+				"Have that forward port 9345 to the servers, or unset rke2_registration_address.", path.Target, end)
 		// A refusal has come from the server, and is right while nothing listens there.
 		case end == observe.PathRefused && (path.Port != rke2.SupervisorPort || !s.State.Hosts[path.server.Host].Units[rke2.ServerUnit].Active()):
 		default:
@@ -193,7 +200,8 @@ func checkPaths(s subject) Result {
 	}
 	switch {
 	case len(blocked) > 0:
-		return Refused.because("not "+words.List(servers), "it cannot reach %s: %s.\nOpen those ports, or correct the server's ip or access_ip. ping_access_ip: false skips this check.",
+		return Refused.because("not "+words.List(servers),
+			"it cannot reach %s: %s.\nOpen those ports, or correct the server's ip or access_ip. ping_access_ip: false skips this check.",
 			words.List(servers), words.List(blocked))
 	case registration.Level != "":
 		return registration
@@ -207,7 +215,8 @@ func checkFirewall(s subject) Result {
 	}
 	for _, firewall := range []string{observe.Firewalld, observe.UFW} {
 		if s.ready.Services[firewall].Active() {
-			return Warning.because(firewall, "%s is active, and its rules conflict with those of the CNI. drover leaves it as it is.\nTurn it off, or open the ports of docs/hosts.md and trust the pod and service ranges.", firewall)
+			return Warning.because(firewall, "%s is active, and its rules conflict with those of the CNI. drover leaves it as it is.\n"+
+				"Turn it off, or open the ports of docs/hosts.md and trust the pod and service ranges.", firewall)
 		}
 	}
 	return ok("no firewalld or ufw")
@@ -220,7 +229,8 @@ func checkIPTables(s subject) Result {
 	case s.ready.HasIPTables:
 		return ok("installed")
 	}
-	return Note.because("missing", "it has no iptables, which Canal, Calico and host ports use.\nInstall the package iptables; RKE2's RPMs bring it.")
+	return Note.because("missing",
+		"it has no iptables, which Canal, Calico and host ports use.\nInstall the package iptables; RKE2's RPMs bring it.")
 }
 
 // ignoresCloudSetup lists the releases whose units start while nm-cloud-setup is enabled.

@@ -37,13 +37,16 @@ func newBench(hosts ...string) bench {
 			DataDir: rke2.DefaultDataDir, Config: rke2.Config{},
 		})
 		b.State.Hosts[name] = &observe.Host{
-			Facts: spec.Facts{OSID: "debian", OSVersion: "12", Machine: "x86_64", Kernel: "6.1.0", CPUs: 4, MemoryMB: 8000, Addresses: []spec.Address{address}, DefaultIPv4: address},
+			Facts: spec.Facts{OSID: "debian", OSVersion: "12", Machine: "x86_64", Kernel: "6.1.0", CPUs: 4, MemoryMB: 8000,
+				Addresses: []spec.Address{address}, DefaultIPv4: address},
 			System: observe.System{
 				MachineID: name, CgroupVersion: 2, MemoryCgroup: true, DiskFree: 50 * gibibyte,
 				Clock: observe.Clock{Asked: now, Read: now, Answered: now.Add(100 * time.Millisecond)},
 			},
 			Install: observe.Install{Prefix: rke2.TarPrefix, HasCurl: true}, Units: map[string]observe.Unit{},
-			Readiness: &observe.Readiness{Listeners: []observe.Listener{}, Services: map[string]observe.Unit{}, Paths: map[observe.Target]observe.Path{}, HasIPTables: true},
+			Readiness: &observe.Readiness{
+				Listeners: []observe.Listener{}, Services: map[string]observe.Unit{}, Paths: map[observe.Target]observe.Path{}, HasIPTables: true,
+			},
 		}
 	}
 	b.Targets = b.Cluster.Nodes
@@ -95,44 +98,62 @@ func TestChecks(t *testing.T) {
 		stage func(b *bench)
 		want  string
 	}{
-		"fit hosts":                  {func(*bench) {}, ""},
-		"arm64 beside amd64":         {func(b *bench) { b.host("a").Facts.Machine = "aarch64" }, ""},
-		"32-bit ARM":                 {func(b *bench) { b.host("a").Facts.Machine = "armv7l" }, "refused architecture a"},
-		"cgroup v1 before 1.35":      {func(b *bench) { b.host("a").System.CgroupVersion = 1 }, ""},
-		"cgroup v1 from 1.35":        {func(b *bench) { b.host("a").System.CgroupVersion, b.Version.Minor = 1, 35 }, "refused cgroups a"},
-		"memory goes by role":        {func(b *bench) { b.host("s1").Facts.MemoryMB, b.host("a").Facts.MemoryMB = 1200, 1200 }, "refused memory s1; note memory a"},
-		"a tight disk":               {func(b *bench) { b.host("a").System.DiskFree = 3 * gibibyte }, "warning disk a"},
-		"a member is never refused":  {func(b *bench) { b.settle("a", "s1", "a"); b.host("a").System.DiskFree = 0 }, "warning disk a"},
-		"nor is a bystander":         {func(b *bench) { b.Targets, b.host("a").System.DiskFree = nil, 0 }, "warning disk a"},
-		"the odd clock is blamed":    {func(b *bench) { b.skew("s1", time.Hour) }, "refused clock s1"},
-		"live servers keep the time": {func(b *bench) { b.settle("a", "s1"); b.skew("s1", time.Hour) }, "warning clock s1; refused clock s2,s3,a"},
-		"a small skew":               {func(b *bench) { b.skew("a", -5*time.Second) }, "warning clock a"},
+		"fit hosts":             {func(*bench) {}, ""},
+		"arm64 beside amd64":    {func(b *bench) { b.host("a").Facts.Machine = "aarch64" }, ""},
+		"32-bit ARM":            {func(b *bench) { b.host("a").Facts.Machine = "armv7l" }, "refused architecture a"},
+		"cgroup v1 before 1.35": {func(b *bench) { b.host("a").System.CgroupVersion = 1 }, ""},
+		"cgroup v1 from 1.35":   {func(b *bench) { b.host("a").System.CgroupVersion, b.Version.Minor = 1, 35 }, "refused cgroups a"},
+		"memory goes by role": {
+			func(b *bench) { b.host("s1").Facts.MemoryMB, b.host("a").Facts.MemoryMB = 1200, 1200 }, "refused memory s1; note memory a",
+		},
+		"a tight disk":              {func(b *bench) { b.host("a").System.DiskFree = 3 * gibibyte }, "warning disk a"},
+		"a member is never refused": {func(b *bench) { b.settle("a", "s1", "a"); b.host("a").System.DiskFree = 0 }, "warning disk a"},
+		"nor is a bystander":        {func(b *bench) { b.Targets, b.host("a").System.DiskFree = nil, 0 }, "warning disk a"},
+		"the odd clock is blamed":   {func(b *bench) { b.skew("s1", time.Hour) }, "refused clock s1"},
+		"live servers keep the time": {
+			func(b *bench) { b.settle("a", "s1"); b.skew("s1", time.Hour) }, "warning clock s1; refused clock s2,s3,a",
+		},
+		"a small skew": {func(b *bench) { b.skew("a", -5*time.Second) }, "warning clock a"},
 		"a slow probe is no skew": {func(b *bench) {
 			b.skew("a", 40*time.Second)
 			b.host("a").System.Clock.Answered = b.host("a").System.Clock.Read.Add(time.Second)
 		}, ""},
-		"converge will set the clock": {func(b *bench) { b.skew("a", time.Hour); b.Cluster.Node("a").Preparation.Time = &spec.TimeSync{} }, "warning clock a"},
-		"a member's clone":            {func(b *bench) { b.settle("a", "s1"); b.host("a").System.MachineID = "s1" }, "warning machine-id s1; refused machine-id a"},
+		"converge will set the clock": {
+			func(b *bench) { b.skew("a", time.Hour); b.Cluster.Node("a").Preparation.Time = &spec.TimeSync{} }, "warning clock a",
+		},
+		"a member's clone": {
+			func(b *bench) { b.settle("a", "s1"); b.host("a").System.MachineID = "s1" }, "warning machine-id s1; refused machine-id a",
+		},
 		"a balancer on its own address": {func(b *bench) {
 			b.listen("a", "192.0.2.4:6443", "haproxy")
 			b.listen("s1", "192.0.2.1:6443", "haproxy")
 		}, "refused ports s1"},
-		"an interrupted join's own ports": {func(b *bench) { b.host("s2").Membership.NodePassword = true; b.listen("s2", "[::]:9345", "rke2") }, ""},
-		"a start since the probe":         {func(b *bench) { b.host("a").Record = &record.Record{}; b.listen("a", "127.0.0.1:6444", "rke2") }, ""},
-		"a foreign etcd":                  {func(b *bench) { b.listen("s2", "127.0.0.1:2379", "etcd") }, "refused ports s2"},
-		"a web server under the ingress":  {func(b *bench) { b.listen("a", "0.0.0.0:443", "nginx") }, "warning ports a"},
-		"dropped packets":                 {func(b *bench) { b.host("a").Readiness.Paths[s1] = observe.PathSilent }, "refused servers a"},
-		"a live server that refuses":      {func(b *bench) { b.host("s1").Units[rke2.ServerUnit] = observe.Unit{State: "active"} }, "refused servers s2,s3,a"},
+		"an interrupted join's own ports": {
+			func(b *bench) { b.host("s2").Membership.NodePassword = true; b.listen("s2", "[::]:9345", "rke2") }, "",
+		},
+		"a start since the probe": {
+			func(b *bench) { b.host("a").Record = &record.Record{}; b.listen("a", "127.0.0.1:6444", "rke2") }, "",
+		},
+		"a foreign etcd":                 {func(b *bench) { b.listen("s2", "127.0.0.1:2379", "etcd") }, "refused ports s2"},
+		"a web server under the ingress": {func(b *bench) { b.listen("a", "0.0.0.0:443", "nginx") }, "warning ports a"},
+		"dropped packets":                {func(b *bench) { b.host("a").Readiness.Paths[s1] = observe.PathSilent }, "refused servers a"},
+		"a live server that refuses": {
+			func(b *bench) { b.host("s1").Units[rke2.ServerUnit] = observe.Unit{State: "active"} }, "refused servers s2,s3,a",
+		},
 		"ping_access_ip is off": {func(b *bench) {
 			b.host("a").Readiness.Paths[s1], b.Cluster.Operations.Preflight.PingAccessAddress = observe.PathSilent, false
 		}, ""},
-		"nm-cloud-setup stops old units": {func(b *bench) { b.host("a").Readiness.Services[observe.CloudSetup] = observe.Unit{Enabled: true} }, "refused networkmanager a"},
-		"SELinux with RPMs":              {func(b *bench) { enforce(*b) }, ""},
-		"SELinux with a bare tarball":    {func(b *bench) { enforce(*b); fromMirror(*b) }, "refused selinux a"},
-		"SELinux with the policy":        {func(b *bench) { enforce(*b); fromMirror(*b); b.host("a").System.SELinuxPolicy = true }, ""},
-		"SELinux to be relaxed":          {func(b *bench) { enforce(*b); fromMirror(*b); b.Cluster.Node("a").Preparation.SELinux = "permissive" }, ""},
-		"SELinux and a data folder":      {func(b *bench) { enforce(*b); b.Cluster.Node("a").DataDir = "/data/rke2" }, "warning selinux a"},
-		"RPMs on Debian":                 {func(b *bench) { b.Cluster.Release.Method = spec.InstallRPM }, "refused install s1,s2,s3,a"},
+		"nm-cloud-setup stops old units": {
+			func(b *bench) { b.host("a").Readiness.Services[observe.CloudSetup] = observe.Unit{Enabled: true} }, "refused networkmanager a",
+		},
+		"SELinux with RPMs":           {func(b *bench) { enforce(*b) }, ""},
+		"SELinux with a bare tarball": {func(b *bench) { enforce(*b); fromMirror(*b) }, "refused selinux a"},
+		"SELinux with the policy":     {func(b *bench) { enforce(*b); fromMirror(*b); b.host("a").System.SELinuxPolicy = true }, ""},
+		"SELinux to be relaxed": {
+			func(b *bench) { enforce(*b); fromMirror(*b); b.Cluster.Node("a").Preparation.SELinux = "permissive" }, "",
+		},
+		"SELinux and a data folder": {func(b *bench) { enforce(*b); b.Cluster.Node("a").DataDir = "/data/rke2" }, "warning selinux a"},
+		"RPMs on Debian":            {func(b *bench) { b.Cluster.Release.Method = spec.InstallRPM }, "refused install s1,s2,s3,a"},
 		"another cluster's member": {func(b *bench) {
 			b.settle("b", "s1", "a")
 			b.settle("a", "s2", "s3")

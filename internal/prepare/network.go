@@ -25,6 +25,7 @@ func (n *Needs) networkManager() {
 	n.add(Setting{
 		Name:  "keep NetworkManager off the CNI's interfaces",
 		Check: fmt.Sprintf("[ ! -d %s ] || [ -f %s ]", networkManagerDir, networkManagerPath),
-		Apply: remote.WriteFileScript(networkManagerPath, 0o644, []byte(content)) + "if systemctl is-active --quiet NetworkManager; then systemctl reload NetworkManager; fi",
+		Apply: remote.WriteFileScript(networkManagerPath, 0o644,
+			[]byte(content)) + "if systemctl is-active --quiet NetworkManager; then systemctl reload NetworkManager; fi",
 	})
 }

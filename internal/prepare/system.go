@@ -75,8 +75,9 @@ func selinux(state string) Setting {
 	}
 	line := shell.Quote("SELINUX=" + state)
 	return Setting{
-		Name:  "make SELinux " + state,
-		Check: fmt.Sprintf(`[ ! -f %[1]s ] || { grep -qx %[2]s %[1]s && { [ ! -f %[3]s ] || [ "$(cat %[3]s)" = %[4]s ]; }; }`, config, line, live, enforce),
+		Name: "make SELinux " + state,
+		Check: fmt.Sprintf(`[ ! -f %[1]s ] || { grep -qx %[2]s %[1]s && { [ ! -f %[3]s ] || [ "$(cat %[3]s)" = %[4]s ]; }; }`,
+			config, line, live, enforce),
 		Apply: fmt.Sprintf("sed -i --follow-symlinks %s %s; if [ -f %s ]; then setenforce %s; fi",
 			shell.Quote("s/^SELINUX=.*/SELINUX="+state+"/"), config, live, enforce),
 	}

@@ -78,7 +78,8 @@ func Parse(content []byte) (Record, error) {
 		return Record{}, fmt.Errorf("%s is damaged (%w); move it away and run again", Path, err)
 	}
 	if r.Version != formatVersion {
-		return Record{}, fmt.Errorf("%s has format %d, and this drover reads format %d; use the drover that wrote it or a later one", Path, r.Version, formatVersion)
+		return Record{}, fmt.Errorf("%s has format %d, and this drover reads format %d; use the drover that wrote it or a later one",
+			Path, r.Version, formatVersion)
 	}
 	return r, nil
 }

@@ -33,7 +33,9 @@ func (c Contents) All() []install.Artifact {
 
 // List looks up the files that a cluster needs, and their published sums.
 // A mirror without image archives will do unless they are required.
-func List(ctx context.Context, getter Getter, cluster *spec.Cluster, version rke2.Version, arches []rke2.Arch, requireImages bool) (Contents, error) {
+func List(
+	ctx context.Context, getter Getter, cluster *spec.Cluster, version rke2.Version, arches []rke2.Arch, requireImages bool,
+) (Contents, error) {
 	return list(cluster, version, arches, requireImages, func(arch rke2.Arch) (map[string]string, error) {
 		sums, err := checksumFile(ctx, getter, cluster.Release.ArtifactURL, version, arch)
 		if err != nil {
@@ -57,7 +59,9 @@ func (d Dir) List(cluster *spec.Cluster, version rke2.Version, arches []rke2.Arc
 	})
 }
 
-func list(cluster *spec.Cluster, version rke2.Version, arches []rke2.Arch, requireImages bool, sumsOf func(rke2.Arch) (map[string]string, error)) (Contents, error) {
+func list(
+	cluster *spec.Cluster, version rke2.Version, arches []rke2.Arch, requireImages bool, sumsOf func(rke2.Arch) (map[string]string, error),
+) (Contents, error) {
 	contents := Contents{Version: version, Files: map[rke2.Arch][]install.Artifact{}}
 	for _, arch := range arches {
 		sums, err := sumsOf(arch)
@@ -87,7 +91,8 @@ func (c Contents) CheckPins(pinned map[string]string) error {
 		}
 	}
 	if len(errs) > 0 {
-		return fmt.Errorf("%w\nIf the pins are another release's, renew them with 'drover release pin'. Otherwise do not trust the source.", errors.Join(errs...))
+		return fmt.Errorf("%w\nIf the pins are another release's, renew them with 'drover release pin'. Otherwise do not trust the source.",
+			errors.Join(errs...))
 	}
 	return nil
 }

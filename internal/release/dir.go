@@ -48,7 +48,8 @@ func (d Dir) Resolve(wanted spec.Release) (rke2.Version, error) {
 		}
 	}
 	if newest.IsZero() {
-		return newest, fmt.Errorf("rke2_artifact_dir: %s has no folder of a release that the inventory allows.\n%s If the files lie there without a folder, set rke2_version.", string(d), d.refill())
+		return newest, fmt.Errorf("rke2_artifact_dir: %s has no folder of a release that the inventory allows.\n"+
+			"%s If the files lie there without a folder, set rke2_version.", string(d), d.refill())
 	}
 	return newest, nil
 }
@@ -82,7 +83,9 @@ type Stock struct {
 
 // Verify finds and hashes the files that meet those needs. Its error holds every file that is missing or wrong.
 // With pullsImages, a folder without any image archive will do.
-func (d Dir) Verify(ctx context.Context, version rke2.Version, needs []install.Need, pinned map[string]string, pullsImages bool) (Stock, error) {
+func (d Dir) Verify(
+	ctx context.Context, version rke2.Version, needs []install.Need, pinned map[string]string, pullsImages bool,
+) (Stock, error) {
 	dir := d.Of(version)
 	have := namesIn(dir)
 	stock := Stock{Paths: map[string]string{}, Checksums: map[string]string{}}

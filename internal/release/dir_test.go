@@ -56,7 +56,8 @@ func TestDirResolve(t *testing.T) {
 }
 
 func TestDirVerify(t *testing.T) {
-	const tarball, core, canal, combined = "rke2.linux-amd64.tar.gz", "rke2-images-core.linux-amd64.tar.zst", "rke2-images-canal.linux-amd64.tar.gz", "rke2-images.linux-amd64.tar.zst"
+	const tarball, core = "rke2.linux-amd64.tar.gz", "rke2-images-core.linux-amd64.tar.zst"
+	const canal, combined = "rke2-images-canal.linux-amd64.tar.gz", "rke2-images.linux-amd64.tar.zst"
 	need := install.Need{Arch: "amd64", Method: spec.InstallTar, Program: true, Images: []rke2.ImageSet{"core", "canal"}}
 	for name, c := range map[string]struct {
 		folder     string
@@ -65,18 +66,25 @@ func TestDirVerify(t *testing.T) {
 		pulls      bool
 		refusal    string
 	}{
-		"an archive a set":             {folder: stable.String(), have: []string{tarball, core, canal, combined}, want: []string{canal, core, tarball}},
+		"an archive a set": {
+			folder: stable.String(), have: []string{tarball, core, canal, combined}, want: []string{canal, core, tarball},
+		},
 		"as RKE2's installer takes it": {have: []string{tarball, combined}, want: []string{combined, tarball}},
 		"a registry has the images":    {have: []string{tarball}, pulls: true, want: []string{tarball}},
 		"nothing has the images":       {have: []string{tarball}, refusal: core + " is missing"},
 		"half of the images":           {have: []string{tarball, core}, pulls: true, refusal: "canal.linux-amd64.tar.zst is missing"},
-		"another release":              {folder: "v1.33.4+rke2r1", have: []string{tarball, combined}, refusal: stable.String() + "/" + tarball + " is missing"},
-		"a pin wins":                   {have: []string{tarball, combined}, pins: map[string]string{tarball: sumOf("other")}, refusal: "rke2_checksums says " + sumOf("other")},
+		"another release": {
+			folder: "v1.33.4+rke2r1", have: []string{tarball, combined}, refusal: stable.String() + "/" + tarball + " is missing",
+		},
+		"a pin wins": {
+			have: []string{tarball, combined}, pins: map[string]string{tarball: sumOf("other")}, refusal: "rke2_checksums says " + sumOf("other"),
+		},
 	} {
 		dir := t.TempDir()
 		fill(t, filepath.Join(dir, c.folder), c.have...)
 		stock, err := Dir(dir).Verify(t.Context(), stable, []install.Need{need, need}, c.pins, c.pulls)
-		if got := slices.Sorted(maps.Keys(stock.Paths)); !slices.Equal(got, c.want) || (err != nil && (c.refusal == "" || !strings.Contains(err.Error(), c.refusal))) {
+		if got := slices.Sorted(maps.Keys(stock.Paths)); !slices.Equal(got, c.want) ||
+			(err != nil && (c.refusal == "" || !strings.Contains(err.Error(), c.refusal))) {
 			t.Errorf("%s: got %v, %v", name, got, err)
 		}
 	}

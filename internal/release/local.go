@@ -55,7 +55,9 @@ func (g FromHere) Get(ctx context.Context, address string, followRedirects bool)
 
 // Fetch downloads a file unless path has it, and reports which. The file appears only when whole and of the right sum.
 // A total of 0 is unknown.
-func (g FromHere) Fetch(ctx context.Context, root string, file install.Artifact, path string, progress func(done, total int64)) (fetched bool, err error) {
+func (g FromHere) Fetch(
+	ctx context.Context, root string, file install.Artifact, path string, progress func(done, total int64),
+) (fetched bool, err error) {
 	if sum, err := sumOfFile(ctx, path); err == nil && sum == file.SHA256 {
 		return false, nil
 	}

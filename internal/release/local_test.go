@@ -36,7 +36,8 @@ func TestFetchRetriesWhatMayPass(t *testing.T) {
 		_, err := FromHere{spec.Retry{Times: 3}}.Fetch(t.Context(), server.URL, file, filepath.Join(dir, "f"), func(int64, int64) {})
 		server.Close()
 		left, _ := os.ReadDir(dir)
-		if int(asked.Load()) != len(sequence) || (err == nil) != (failure == "") || (err == nil) != (len(left) == 1) || (err != nil && !strings.Contains(err.Error(), failure)) {
+		if int(asked.Load()) != len(sequence) || (err == nil) != (failure == "") || (err == nil) != (len(left) == 1) ||
+			(err != nil && !strings.Contains(err.Error(), failure)) {
 			t.Errorf("%s: %d requests, error %v, files %v", sequence, asked.Load(), err, left)
 		}
 	}

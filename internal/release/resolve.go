@@ -58,14 +58,17 @@ func channel(ctx context.Context, getter Getter, root, name string) (rke2.Versio
 	}
 	version, err := rke2.VersionFromRedirect(response.Location)
 	if err != nil || version.Revision == 0 {
-		return rke2.Version{}, fmt.Errorf("%s names no release (HTTP %d); check rke2_channel and rke2_channel_url, or set rke2_version", url, response.Status)
+		return rke2.Version{}, fmt.Errorf("%s names no release (HTTP %d); check rke2_channel and rke2_channel_url, or set rke2_version",
+			url, response.Status)
 	}
 	return version, nil
 }
 
 // Checksums returns the sums of a release's files by name, for those architectures.
 // Pinned sums win, and the published ones are not fetched where the tarball's is pinned.
-func Checksums(ctx context.Context, getter Getter, wanted spec.Release, version rke2.Version, arches []rke2.Arch) (map[string]string, error) {
+func Checksums(
+	ctx context.Context, getter Getter, wanted spec.Release, version rke2.Version, arches []rke2.Arch,
+) (map[string]string, error) {
 	sums := map[string]string{}
 	for _, arch := range arches {
 		if wanted.Checksums[arch.Tarball()] != "" {

@@ -83,7 +83,8 @@ func (h *Host) become(ctx context.Context, terminal bool) (*rootShell, error) {
 	sh := &rootShell{tag: "drover-" + rand.Text(), mark: rand.Text()}
 	sh.unsent = script("prelude", shell.Vars{"drover_mark": sh.mark})
 	var err error
-	if sh.channel, err = h.transport.start(ctx, loginCommand(sh.tag, h.transport.isRoot(), h.sendsPassword(), terminal), terminal); err != nil {
+	if sh.channel, err = h.transport.start(ctx,
+		loginCommand(sh.tag, h.transport.isRoot(), h.sendsPassword(), terminal), terminal); err != nil {
 		return nil, err
 	}
 	sh.output = bufio.NewReaderSize(sh.stdout, 64<<10)

@@ -256,7 +256,8 @@ func TestTransfers(t *testing.T) {
 		path := filepath.Join(s.home, awkwardPath)
 		for _, data := range [][]byte{nil, randomBytes(5 << 20)} {
 			var back bytes.Buffer
-			if err := errors.Join(host.Upload(t.Context(), path, 0o600, bytes.NewReader(data), int64(len(data))), host.Download(t.Context(), path, &back)); err != nil {
+			if err := errors.Join(host.Upload(t.Context(), path, 0o600, bytes.NewReader(data), int64(len(data))),
+				host.Download(t.Context(), path, &back)); err != nil {
 				t.Fatal(err)
 			}
 			wantOnlyFile(t, path, 0o600, data)
@@ -273,7 +274,8 @@ func TestFailedUploadLeavesNothing(t *testing.T) {
 		path := filepath.Join(s.home, "folder/file")
 		run(t, host, WriteFileScript(path, 0o600, []byte("old")))
 		commands := strings.Repeat("echo >~/ran\n", 1<<19)
-		wantError(t, host.Upload(t.Context(), path+"/below", 0o600, strings.NewReader(commands), int64(len(commands))), nil, "node1: write", "mkdir")
+		wantError(t, host.Upload(t.Context(), path+"/below", 0o600, strings.NewReader(commands), int64(len(commands))),
+			nil, "node1: write", "mkdir")
 		for _, cause := range []error{io.EOF, os.ErrPermission} {
 			source := io.MultiReader(strings.NewReader("short"), readerFunc(func([]byte) (int, error) {
 				awaitFiles(t, filepath.Dir(path), 2)

@@ -80,10 +80,11 @@ func TestAgentWithMoreKeysThanMaxAuthTries(t *testing.T) {
 	}
 	w.startAgent(keys...)
 	var offers atomic.Int32
-	s := w.serve(&server{config: ssh.ServerConfig{MaxAuthTries: 6, PublicKeyCallback: func(c ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
-		offers.Add(1)
-		return accepting(last.PublicKey())(c, key)
-	}}})
+	s := w.serve(&server{config: ssh.ServerConfig{MaxAuthTries: 6,
+		PublicKeyCallback: func(c ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
+			offers.Add(1)
+			return accepting(last.PublicKey())(c, key)
+		}}})
 	wantOffers := func(want int32) {
 		t.Helper()
 		if got := offers.Swap(0); got != want {
@@ -150,7 +151,9 @@ func TestUserCertificate(t *testing.T) {
 	w.host(s.target("from a file"))
 
 	signed := keyLine(certify(authority, w.writeKey("key", "").PublicKey(), ssh.UserCert, "ops"))
-	for file, args := range map[string][]string{"signed.pub": {"-i", "~/signed.pub", "-i", "~/key"}, "key-cert.pub": {"-i", "~/key-cert.pub"}} {
+	for file, args := range map[string][]string{
+		"signed.pub": {"-i", "~/signed.pub", "-i", "~/key"}, "key-cert.pub": {"-i", "~/key-cert.pub"},
+	} {
 		target := s.target("named as a key")
 		target.SSHArgs = args
 		w.add(file, signed)
@@ -203,7 +206,8 @@ func TestLoginPassword(t *testing.T) {
 
 func TestKeyAndOneTimeCode(t *testing.T) {
 	w := newWorld(t)
-	second := ssh.ServerAuthCallbacks{KeyboardInteractiveCallback: func(_ ssh.ConnMetadata, ask ssh.KeyboardInteractiveChallenge) (*ssh.Permissions, error) {
+	second := ssh.ServerAuthCallbacks{KeyboardInteractiveCallback: func(_ ssh.ConnMetadata,
+		ask ssh.KeyboardInteractiveChallenge) (*ssh.Permissions, error) {
 		if answers, err := ask("", "", []string{"Code:"}, []bool{false}); err != nil || answers[0] != "123456" {
 			return nil, errors.New("wrong")
 		}
@@ -223,8 +227,9 @@ func TestKeyAndOneTimeCode(t *testing.T) {
 func TestChainedJumpsAreLoggedInToOnce(t *testing.T) {
 	w := newWorld(t)
 	outer, inner, s := w.serve(&server{}), w.serve(&server{}), w.serve(&server{})
-	w.add(".ssh/config", fmt.Sprintf("Host node*\n Port %d\n ProxyJump ops@127.0.0.1:%d,inner\nHost inner\n Port %d\nHost *\n HostName 127.0.0.1\n User ops\n",
-		s.port(), outer.port(), inner.port()))
+	w.add(".ssh/config",
+		fmt.Sprintf("Host node*\n Port %d\n ProxyJump ops@127.0.0.1:%d,inner\nHost inner\n Port %d\nHost *\n HostName 127.0.0.1\n User ops\n",
+			s.port(), outer.port(), inner.port()))
 	var targets []Target
 	for i := range 12 {
 		targets = append(targets, Target{Name: fmt.Sprint("node", i)})
@@ -262,18 +267,24 @@ func TestFailuresNameCauseAndRemedy(t *testing.T) {
 		kind    error
 		phrases []string
 	}{
-		"refused":       {plain(gone), ErrUnreachable, []string{"connection refused", "ansible_port"}},
-		"silent":        {with(silent, func(t *Target) { t.SSHArgs = []string{"-oConnectTimeout=1"} }), ErrUnreachable, []string{"no answer within 1s"}},
-		"proxy":         {args("-o", "ProxyCommand=sh -c 'echo no way to %h >&2'"), ErrUnreachable, []string{"no way to 127.0.0.1"}},
-		"no forwarding": {args("-J", fmt.Sprint("127.0.0.1:", w.serve(&server{noForwarding: true}).port())), ErrForwardingDenied, []string{"jump host", "AllowTcpForwarding"}},
-		"jump loop":     {args("-F", w.path("loop")), ErrSettings, []string{"ProxyJump none"}},
-		"penalised":     {plain(penalising), ErrUnreachable, []string{"closed before the SSH handshake", "PerSourcePenalties"}},
-		"sudo-rs":       {plain(w.serve(&server{greeting: `echo "sudo: I'm sorry ops. I'm afraid I can't do that"; exit 1; `})), ErrBecome, []string{"Let this user run"}},
-		"no password":   {sudoPassword(""), ErrBecome, []string{"sudo needs a password", "-K"}},
-		"line break":    {sudoPassword("right\nid"), ErrBecome, []string{"line break"}},
-		"not a sudoer":  {plain(w.serve(&server{env: []string{"DENIED=1"}})), ErrBecome, []string{"not allowed", "ansible_user"}},
-		"no sudo":       {plain(w.serve(&server{env: []string{"PATH=/nonexistent"}})), ErrBecome, []string{"not installed", "-u root"}},
-		"no shell":      {plain(w.serve(&server{greeting: "echo 'Please log in as ubuntu.'; exit; "})), ErrBecome, []string{"Please log in as ubuntu."}},
+		"refused": {plain(gone), ErrUnreachable, []string{"connection refused", "ansible_port"}},
+		"silent": {
+			with(silent, func(t *Target) { t.SSHArgs = []string{"-oConnectTimeout=1"} }), ErrUnreachable, []string{"no answer within 1s"},
+		},
+		"proxy": {args("-o", "ProxyCommand=sh -c 'echo no way to %h >&2'"), ErrUnreachable, []string{"no way to 127.0.0.1"}},
+		"no forwarding": {args("-J", fmt.Sprint("127.0.0.1:", w.serve(&server{noForwarding: true}).port())), ErrForwardingDenied,
+			[]string{"jump host", "AllowTcpForwarding"}},
+		"jump loop": {args("-F", w.path("loop")), ErrSettings, []string{"ProxyJump none"}},
+		"penalised": {plain(penalising), ErrUnreachable, []string{"closed before the SSH handshake", "PerSourcePenalties"}},
+		"sudo-rs": {plain(w.serve(&server{greeting: `echo "sudo: I'm sorry ops. I'm afraid I can't do that"; exit 1; `})),
+			ErrBecome, []string{"Let this user run"}},
+		"no password":  {sudoPassword(""), ErrBecome, []string{"sudo needs a password", "-K"}},
+		"line break":   {sudoPassword("right\nid"), ErrBecome, []string{"line break"}},
+		"not a sudoer": {plain(w.serve(&server{env: []string{"DENIED=1"}})), ErrBecome, []string{"not allowed", "ansible_user"}},
+		"no sudo":      {plain(w.serve(&server{env: []string{"PATH=/nonexistent"}})), ErrBecome, []string{"not installed", "-u root"}},
+		"no shell": {
+			plain(w.serve(&server{greeting: "echo 'Please log in as ubuntu.'; exit; "})), ErrBecome, []string{"Please log in as ubuntu."},
+		},
 	}
 	gone.stop()
 	for name, c := range cases {

@@ -74,7 +74,8 @@ func (w *world) path(name string) string { return filepath.Join(w.home, name) }
 func (w *world) add(name, text string) {
 	w.t.Helper()
 	old, _ := os.ReadFile(w.path(name))
-	if err := errors.Join(os.MkdirAll(filepath.Dir(w.path(name)), 0o700), os.WriteFile(w.path(name), append(old, text...), 0o700)); err != nil {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(w.path(name)), 0o700),
+		os.WriteFile(w.path(name), append(old, text...), 0o700)); err != nil {
 		w.t.Fatal(err)
 	}
 }

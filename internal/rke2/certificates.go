@@ -24,8 +24,12 @@ var CertificateServices = []CertificateService{
 	{Name: "api-server", Files: []string{"server/tls/client-kube-apiserver.crt", "server/tls/serving-kube-apiserver.crt"}},
 	{Name: "auth-proxy", Files: []string{"server/tls/client-auth-proxy.crt"}},
 	{Name: "cloud-controller", Files: []string{"server/tls/client-rke2-cloud-controller.crt"}},
-	{Name: "controller-manager", Files: []string{"server/tls/client-controller.crt", "server/tls/kube-controller-manager/kube-controller-manager.crt"}},
-	{Name: EtcdService, Files: []string{"server/tls/etcd/client.crt", "server/tls/etcd/server-client.crt", "server/tls/etcd/peer-server-client.crt"}},
+	{Name: "controller-manager", Files: []string{
+		"server/tls/client-controller.crt", "server/tls/kube-controller-manager/kube-controller-manager.crt",
+	}},
+	{Name: EtcdService, Files: []string{
+		"server/tls/etcd/client.crt", "server/tls/etcd/server-client.crt", "server/tls/etcd/peer-server-client.crt",
+	}},
 	{Name: "kube-proxy", Files: []string{"agent/client-kube-proxy.crt"}, Agent: true},
 	{Name: "kubelet", Files: []string{"agent/client-kubelet.crt", "agent/serving-kubelet.crt"}, Agent: true},
 	{Name: "rke2-controller", Files: []string{"agent/client-rke2-controller.crt"}, Agent: true},
@@ -36,7 +40,8 @@ var CertificateServices = []CertificateService{
 
 // Authorities are the cluster's CAs, which no rotation of a service touches.
 var Authorities = CertificateService{Name: "certificate-authority", Files: []string{
-	"server/tls/server-ca.crt", "server/tls/client-ca.crt", "server/tls/request-header-ca.crt", "server/tls/etcd/server-ca.crt", "server/tls/etcd/peer-ca.crt",
+	"server/tls/server-ca.crt", "server/tls/client-ca.crt", "server/tls/request-header-ca.crt", "server/tls/etcd/server-ca.crt",
+	"server/tls/etcd/peer-ca.crt",
 }}
 
 // CertificateServiceNames lists the names in order.

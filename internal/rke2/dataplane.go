@@ -45,7 +45,9 @@ func ReadDataplane(config func(file string) []byte) Dataplane {
 	for _, pool := range values.Installation.Network.Pools {
 		pools = append(pools, fmt.Sprintf("%s in /%d blocks over %s", pool.CIDR, pool.BlockSize, pool.Encapsulation))
 	}
-	plane := Dataplane{Calico: strings.Join(pools, " and "), Cilium: cmp.Or(values.TunnelProtocol, "vxlan"), NodeLocalDNS: values.NodeLocal.Enabled}
+	plane := Dataplane{
+		Calico: strings.Join(pools, " and "), Cilium: cmp.Or(values.TunnelProtocol, "vxlan"), NodeLocalDNS: values.NodeLocal.Enabled,
+	}
 	if values.RoutingMode == "native" {
 		plane.Cilium = "native routing"
 	}

@@ -28,15 +28,17 @@ type FatalLine struct {
 const OtherToken = "encrypted with different token"
 
 var fatalLines = []FatalLine{
-	{text: PasswordRejectedText, Cause: "the cluster knows this node name with another password; unless another host has that name, use 'drover node replace'"},
+	{text: PasswordRejectedText,
+		Cause: "the cluster knows this node name with another password; unless another host has that name, use 'drover node replace'"},
 	{text: "duplicate node name found", Cause: "etcd still has a member with this node name; delete its old Node first"},
 	{text: "critical configuration mismatched", Cause: "this server's cluster-wide settings differ from the live servers'"},
 	{text: "critical configuration value mismatch", Cause: "this server's cluster-wide settings differ from the live servers'"},
 	{text: "token CA hash does not match", Cause: "the server that it joins has another cluster's CA; check rke2_registration_address"},
 	{text: OtherToken, Cause: "the token is not the one that this datastore was encrypted with"},
 	{text: "token is required to join", Cause: "no token reached RKE2; look for a drop-in in " + ConfigDropInDir + " that clears it"},
-	{text: "newer than datastore", also: encryptionConfigName, Cause: "a rotation of the encryption keys broke off, and only this host has the new key; " +
-		"do not delete the file, whatever RKE2 says, and see docs/rotation.md"},
+	{text: "newer than datastore", also: encryptionConfigName,
+		Cause: "a rotation of the encryption keys broke off, and only this host has the new key; " +
+			"do not delete the file, whatever RKE2 says, and see docs/rotation.md"},
 	{text: "newer than datastore", Cause: "a certificate or credential on this host differs from the cluster's; move the named file away"},
 	{text: "not a member of the etcd cluster", Cause: "the node's address differs from the one its etcd member has; restore its ip"},
 	{text: "invalid kernel parameter value", Cause: "a kernel setting differs from what RKE2's profile requires; check additional_sysctl"},

@@ -30,7 +30,8 @@ func KubeletDropIn(data DataDir, fields map[string]any) (File, error) {
 // KubeletFailedText is all that the journal says of a kubelet that has failed. RKE2 starts it again, for ever.
 const KubeletFailedText = "Kubelet exited: exit status"
 
-var kubeletRefusal = regexp.MustCompile(`failed to (?:parse kubelet flag|validate kubelet|load kubelet config|merge kubelet configs|set feature gates).{0,300}`)
+var kubeletRefusal = regexp.MustCompile(
+	`failed to (?:parse kubelet flag|validate kubelet|load kubelet config|merge kubelet configs|set feature gates).{0,300}`)
 
 // KubeletRefusal finds, at the end of a kubelet's log, why it will never start with its settings. It is empty for other failures.
 func KubeletRefusal(log string) string { return kubeletRefusal.FindString(log) }

@@ -14,7 +14,8 @@ const longestQuote = 400
 var (
 	logrusMessage = regexp.MustCompile(`(?:^| )msg=("(?:[^"\\]|\\.)*"|\S+)`)
 	klogHeader    = regexp.MustCompile(`^[IWEF](\d{4} \d\d:\d\d:\d\d)\.\d+ +\d+ \S+\] `)
-	errorLine     = regexp.MustCompile(`(?i)level=(fatal|error)|"level":"(fatal|error|panic)"|^[EF]\d{4} |\b(error|panic):|Failed (at step|to execute|to locate)`)
+	errorLine     = regexp.MustCompile(
+		`(?i)level=(fatal|error)|"level":"(fatal|error|panic)"|^[EF]\d{4} |\b(error|panic):|Failed (at step|to execute|to locate)`)
 )
 
 // IsErrorLine reports whether a line of the journal, or of a component's log, tells of an error.

@@ -41,14 +41,17 @@ func TestReleaseURLsAndSums(t *testing.T) {
 
 func TestDropInsReplaceAndAppend(t *testing.T) {
 	config, err := ParseConfig([]byte("tls-san: [a]\ndisable: [x]\nmode: 0644\ndebug: yes\n"), nil, []byte("tls-san+: b\ndisable: []\n"))
-	if diff := cmp.Diff(Config{"tls-san": []string{"a", "b"}, "disable": []string{}, "mode": 420, "debug": true}, config); err != nil || diff != "" {
+	if diff := cmp.Diff(Config{"tls-san": []string{"a", "b"}, "disable": []string{}, "mode": 420, "debug": true},
+		config); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
 }
 
 func TestFixedValuesCompareByMeaning(t *testing.T) {
 	running := ParseNodeArgs(`["server","--cni","multus","--cni","calico","--service-cidr","10.233.0.1/18","--debug"]`)
-	for key, want := range map[string]string{"cni": "calico", "service-cidr": "10.233.0.0/18", "cluster-dns": "10.233.0.10", "cluster-cidr": "10.42.0.0/16"} {
+	for key, want := range map[string]string{
+		"cni": "calico", "service-cidr": "10.233.0.0/18", "cluster-dns": "10.233.0.10", "cluster-cidr": "10.42.0.0/16",
+	} {
 		if got := running.FixedValue(key); got != want {
 			t.Errorf("%s is %q, want %q", key, got, want)
 		}

@@ -45,12 +45,15 @@ func TestRealAnswersAreRead(t *testing.T) {
 	if saved := SavedSnapshots(printed(t, "snapshot-saved.log")); !slices.Equal(saved, []string{"cap-server1-1798584817"}) {
 		t.Errorf("saved: %q", saved)
 	}
-	for name, want := range map[string]string{"snapshot-refused.log": "error ID 10199:", "snapshot-failed.log": "Failed to take etcd snapshot"} {
+	for name, want := range map[string]string{
+		"snapshot-refused.log": "error ID 10199:", "snapshot-failed.log": "Failed to take etcd snapshot",
+	} {
 		if cause, sought := SnapshotFailure(printed(t, name)); cause != "" || sought != want || SavedSnapshots(printed(t, name)) != nil {
 			t.Errorf("%s: the cause is %q, or follows %q", name, cause, sought)
 		}
 	}
-	if status, err := ParseEncryption([]byte(printed(t, "secrets-encrypt-status.json"))); err != nil || !status.Enabled || !status.AtRest() || !status.Agreed {
+	if status, err := ParseEncryption([]byte(printed(t, "secrets-encrypt-status.json"))); err != nil || !status.Enabled ||
+		!status.AtRest() || !status.Agreed {
 		t.Errorf("the encryption is %+v: %v", status, err)
 	}
 	if args := ParseNodeArgs(printed(t, "node-args.json")); args.FixedValue("cni") != "flannel" || len(args.List("disable")) != 3 {
@@ -59,14 +62,17 @@ func TestRealAnswersAreRead(t *testing.T) {
 }
 
 func TestFieldsAfterAMessageAreLeftOut(t *testing.T) {
-	if got := LogMessage(`time="T" level=info msg="Proxy \"a\" done" err="context canceled" url="wss://127.0.0.1:9345"`); got != `Proxy "a" done` {
+	if got := LogMessage(`time="T" level=info msg="Proxy \"a\" done" err="context canceled" ` +
+		`url="wss://127.0.0.1:9345"`); got != `Proxy "a" done` {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestAKubeletsLogIsCutAtTheStart(t *testing.T) {
 	log := []string{"E1231 23:59:58.100000 7 a.go:1] old", "its stack", "I0101 00:00:03.000000 9 a.go:1] new", "more"}
-	for began, want := range map[string]int{"2026-12-31 23:59:58": 4, "2026-12-31 23:59:59": 2, "2027-01-01 00:00:01": 2, "2027-01-01 00:00:04": 0} {
+	for began, want := range map[string]int{
+		"2026-12-31 23:59:58": 4, "2026-12-31 23:59:59": 2, "2027-01-01 00:00:01": 2, "2027-01-01 00:00:04": 0,
+	} {
 		since, _ := time.ParseInLocation(time.DateTime, began, time.FixedZone("", 3600))
 		if got := KubeletLinesSince(log, since); len(got) != want {
 			t.Errorf("since %s: %q", began, got)

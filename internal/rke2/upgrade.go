@@ -18,7 +18,8 @@ var (
 // RKE2 itself checks none of this.
 func CheckUpgrade(from, to Version, hasEtcd bool) error {
 	if to.Compare(from) < 0 {
-		return fmt.Errorf("%s is older than %s, and a cluster cannot be downgraded.\nThe way back is to restore a snapshot that was taken on the older version.", to, from)
+		return fmt.Errorf("%s is older than %s, and a cluster cannot be downgraded.\n"+
+			"The way back is to restore a snapshot that was taken on the older version.", to, from)
 	}
 	var causes, route []string
 	next := from.Minor + 1
@@ -37,5 +38,6 @@ func CheckUpgrade(from, to Version, hasEtcd bool) error {
 	if len(causes) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s cannot go straight to %s: %s.\nUpgrade to %s.", from, to, strings.Join(causes, "; and "), strings.Join(append(route, to.String()), ", then to "))
+	return fmt.Errorf("%s cannot go straight to %s: %s.\nUpgrade to %s.",
+		from, to, strings.Join(causes, "; and "), strings.Join(append(route, to.String()), ", then to "))
 }

@@ -39,7 +39,9 @@ func TestDiffShowsThatASecretChangedButNotHow(t *testing.T) {
 			t.Errorf("the diff shows %q:\n%s", leak, diff)
 		}
 	}
-	for _, want := range []string{"-debug: false\n", "+debug: true\n", "-token: ********\n", "+token: ********\n", " pin: ********\n", " last: 1\n"} {
+	for _, want := range []string{
+		"-debug: false\n", "+debug: true\n", "-token: ********\n", "+token: ********\n", " pin: ********\n", " last: 1\n",
+	} {
 		if !strings.Contains(diff, want) {
 			t.Errorf("the diff lacks %q:\n%s", want, diff)
 		}

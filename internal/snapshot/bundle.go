@@ -112,7 +112,9 @@ func (s *Snapshot) writeBundle(ctx context.Context, w io.Writer, origin Origin) 
 		{tokenEntry, strings.NewReader(strings.TrimSpace(origin.Token) + "\n")},
 		{databaseEntry, s.Database()},
 	} {
-		if err := archive.WriteHeader(&tar.Header{Name: entry.name, Mode: 0o600, Size: entry.content.Size(), ModTime: manifest.Taken}); err != nil {
+		if err := archive.WriteHeader(&tar.Header{
+			Name: entry.name, Mode: 0o600, Size: entry.content.Size(), ModTime: manifest.Taken,
+		}); err != nil {
 			return err
 		}
 		if _, err := io.Copy(archive, cancellable{ctx, entry.content}); err != nil {

@@ -157,7 +157,8 @@ func TestEveryFormYieldsTheSameDatabase(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer s.Close()
-			if diff := cmp.Diff(wantContents, s.Contents, cmpopts.IgnoreUnexported(Contents{}), cmpopts.EquateComparable(identity.Cluster{})); diff != "" {
+			if diff := cmp.Diff(wantContents, s.Contents, cmpopts.IgnoreUnexported(Contents{}),
+				cmpopts.EquateComparable(identity.Cluster{})); diff != "" {
 				t.Error(diff)
 			}
 			if s.Form != c.form || s.Encrypted != c.encrypted || s.Name != name || s.Release().String() != release {
@@ -199,17 +200,20 @@ func TestBadFilesAreNamedForWhatTheyAre(t *testing.T) {
 		keys    Keys
 		want    string
 	}{
-		"empty":               {want: "is empty"},
-		"text":                {content: []byte("hello"), want: "neither an etcd snapshot nor a bundle"},
-		"cut in the header":   {content: plain[:30], want: "truncated"},
-		"cut at a page":       {content: plain[:8192], want: fmt.Sprintf("truncated: it has 8192 of %d bytes", len(plain))},
-		"cut by one byte":     {content: plain[:len(plain)-1], want: "truncated"},
-		"no checksum":         {content: body, want: "lacks etcd's checksum"},
-		"too long":            {content: append(bytes.Clone(plain), 0), want: "goes on past"},
-		"one bit":             {content: flipped, want: "checksum does not match"},
-		"damaged before":      {content: snapshottest.WithChecksum(append(bytes.Clone(body[:8192]), make([]byte, len(body)-8192)...)), want: "though its checksum matches"},
-		"no keys":             {content: snapshottest.Database(t, nil), want: "not etcd's"},
-		"another etcd":        {content: snapshottest.Database(t, []snapshottest.Change{{Key: "/a", Value: body[:1]}}), want: "not of an RKE2 cluster"},
+		"empty":             {want: "is empty"},
+		"text":              {content: []byte("hello"), want: "neither an etcd snapshot nor a bundle"},
+		"cut in the header": {content: plain[:30], want: "truncated"},
+		"cut at a page":     {content: plain[:8192], want: fmt.Sprintf("truncated: it has 8192 of %d bytes", len(plain))},
+		"cut by one byte":   {content: plain[:len(plain)-1], want: "truncated"},
+		"no checksum":       {content: body, want: "lacks etcd's checksum"},
+		"too long":          {content: append(bytes.Clone(plain), 0), want: "goes on past"},
+		"one bit":           {content: flipped, want: "checksum does not match"},
+		"damaged before": {content: snapshottest.WithChecksum(append(bytes.Clone(body[:8192]), make([]byte, len(body)-8192)...)),
+			want: "though its checksum matches"},
+		"no keys": {content: snapshottest.Database(t, nil), want: "not etcd's"},
+		"another etcd": {
+			content: snapshottest.Database(t, []snapshottest.Change{{Key: "/a", Value: body[:1]}}), want: "not of an RKE2 cluster",
+		},
 		"cut zip":             {content: zipped(plain)[:200], want: "truncated or damaged"},
 		"zip of two":          {content: zipped(plain, plain), want: "has 2 entries"},
 		"zip of zeros":        {content: zipped(make([]byte, 1<<20)), want: "neither an etcd snapshot"},
@@ -220,13 +224,15 @@ func TestBadFilesAreNamedForWhatTheyAre(t *testing.T) {
 		"later format":        {content: tarred("manifest.json", `{"format":2,"name":{}}`), want: "Use a newer drover"},
 		"no database":         {content: tarred("manifest.json", manifest, "token", password), want: "lacks snapshot.db"},
 		"path as a name":      {content: tarred("manifest.json", `{"format":1,"name":"../x"}`), want: "no snapshot's name"},
-		"swapped token":       {content: tarred("manifest.json", manifest, "token", "other", "snapshot.db", string(plain)), want: "token does not fit"},
-		"swapped database":    {content: tarred("manifest.json", manifest, "token", password, "snapshot.db", string(other)), want: "not the one"},
-		"no key":              {content: sealed, want: "with --identity"},
-		"wrong key":           {sealed, Keys{Identities: []age.Identity{must(age.GenerateX25519Identity())}}, "not to any key"},
-		"cut ciphertext":      {sealed[:len(sealed)-9], withKey, "may be corrupted"},
-		"no passphrase":       {content: bundled(t, plain, quickScrypt("a")), want: "--passphrase-file"},
-		"wrong passphrase":    {bundled(t, plain, quickScrypt("a")), passphrase("b"), "passphrase is wrong"},
+		"swapped token": {
+			content: tarred("manifest.json", manifest, "token", "other", "snapshot.db", string(plain)), want: "token does not fit",
+		},
+		"swapped database": {content: tarred("manifest.json", manifest, "token", password, "snapshot.db", string(other)), want: "not the one"},
+		"no key":           {content: sealed, want: "with --identity"},
+		"wrong key":        {sealed, Keys{Identities: []age.Identity{must(age.GenerateX25519Identity())}}, "not to any key"},
+		"cut ciphertext":   {sealed[:len(sealed)-9], withKey, "may be corrupted"},
+		"no passphrase":    {content: bundled(t, plain, quickScrypt("a")), want: "--passphrase-file"},
+		"wrong passphrase": {bundled(t, plain, quickScrypt("a")), passphrase("b"), "passphrase is wrong"},
 	} {
 		if _, err := openBytes(t, c.content, c.keys); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", title, err, c.want)
@@ -270,7 +276,9 @@ func TestABundleAppearsOnlyWhenWholeAndUsable(t *testing.T) {
 func TestSSHKeysEncryptAndDecrypt(t *testing.T) {
 	public, private, _ := ed25519.GenerateKey(nil)
 	sealed := bundled(t, database(t), must(ParseRecipients(string(ssh.MarshalAuthorizedKey(must(ssh.NewPublicKey(public))))))...)
-	for _, block := range []*pem.Block{must(ssh.MarshalPrivateKey(private, "")), must(ssh.MarshalPrivateKeyWithPassphrase(private, "", []byte("a")))} {
+	for _, block := range []*pem.Block{
+		must(ssh.MarshalPrivateKey(private, "")), must(ssh.MarshalPrivateKeyWithPassphrase(private, "", []byte("a"))),
+	} {
 		identities := must(ReadIdentities(snapshottest.File(t, "key", pem.EncodeToMemory(block)), passphrase("a").Passphrase))
 		if _, err := openBytes(t, sealed, Keys{Identities: identities}); err != nil {
 			t.Error(err)
@@ -298,7 +306,8 @@ func TestEveryFormatStillOpens(t *testing.T) {
 			Revision: 16, Size: s.Size, SHA256: s.SHA256,
 		}
 		same := cmpopts.EquateComparable(identity.Cluster{})
-		if diff := cmp.Diff(want, s.Manifest, same) + cmp.Diff(wantContents, s.Contents, cmpopts.IgnoreUnexported(Contents{}), same); diff != "" || s.Token != password {
+		if diff := cmp.Diff(want, s.Manifest, same) + cmp.Diff(wantContents, s.Contents, cmpopts.IgnoreUnexported(Contents{}),
+			same); diff != "" || s.Token != password {
 			t.Errorf("%s has the token %q\n%s", path, s.Token, diff)
 		}
 		must(0, s.Close())

@@ -77,7 +77,9 @@ func targetsOf(object any) (targets []string) {
 	case *corev1.Node:
 		targets = slices.Concat(describeNode(object.Name, object).Addresses, object.Spec.PodCIDRs)
 		args := rke2.ParseNodeArgs(object.Annotations[rke2.NodeArgsAnnotation])
-		for _, key := range []string{"server", "tls-san", "node-ip", "node-external-ip", "advertise-address", "etcd-s3-endpoint", "cluster-cidr", "service-cidr"} {
+		for _, key := range []string{
+			"server", "tls-san", "node-ip", "node-external-ip", "advertise-address", "etcd-s3-endpoint", "cluster-cidr", "service-cidr",
+		} {
 			targets = append(targets, args.Words(key)...)
 		}
 	case *corev1.Service:

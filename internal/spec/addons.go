@@ -19,7 +19,9 @@ const (
 )
 
 // AddonSteps lists them.
-var AddonSteps = []Step{StepAddons, StepArgoCD, StepCertManager, StepGatewayAPI, StepLocalPath, StepMetalLB, StepNodeFeatures, StepPrometheusCRDs}
+var AddonSteps = []Step{
+	StepAddons, StepArgoCD, StepCertManager, StepGatewayAPI, StepLocalPath, StepMetalLB, StepNodeFeatures, StepPrometheusCRDs,
+}
 
 // AddonStep is the step that delivers an add-on.
 func AddonStep(a addon.Addon) Step {

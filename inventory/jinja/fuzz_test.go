@@ -51,7 +51,9 @@ func TestBuiltinsTakeAnyValue(t *testing.T) {
 		"none", "0", "(-3)", "(2 ** 70)", "1.5", "''", "'a'", "'10.0.0.0/8'", "[]", "[[1], 'a', none]", "{'a': {}}", "missing", "range",
 	}
 	var calls []string
-	for prefix, registry := range map[string]map[string]*function{" | ": filters, " is ": tests, ".": methodsOfText, " .": methodsOfList, ". ": methodsOfDict} {
+	for prefix, registry := range map[string]map[string]*function{
+		" | ": filters, " is ": tests, ".": methodsOfText, " .": methodsOfList, ". ": methodsOfDict,
+	} {
 		for name := range maps.Keys(registry) {
 			if name == registry[name].name && isCased(rune(name[0])) {
 				calls = append(calls, prefix+name)

@@ -173,8 +173,9 @@ func realResult(f float64) float64 {
 
 var (
 	integerSyntax = regexp.MustCompile(`^([-+]?)(0[box]_?)?([0-9a-z]+(?:_[0-9a-z]+)*)$`)
-	floatSyntax   = regexp.MustCompile(`^(?i)[-+]?(?:inf|infinity|nan|(?:` + digitRun + `\.?|(?:` + digitRun + `)?\.` + digitRun + `)(?:e[-+]?` + digitRun + `)?)$`)
-	prefixBases   = map[byte]int{'b': 2, 'o': 8, 'x': 16}
+	floatSyntax   = regexp.MustCompile(`^(?i)[-+]?(?:inf|infinity|nan|(?:` + digitRun + `\.?|(?:` + digitRun + `)?\.` + digitRun +
+		`)(?:e[-+]?` + digitRun + `)?)$`)
+	prefixBases = map[byte]int{'b': 2, 'o': 8, 'x': 16}
 )
 
 // parseInteger is Python's int(text, base).

@@ -64,9 +64,10 @@ func (c *call) compile(source patternSource) *pattern {
 
 var (
 	// patternToken finds the places where the two syntaxes may differ: escapes, sets, groups and repeats.
-	patternToken = regexp.MustCompile(`(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]?|\(\?P<\w+>|\(\?P=\w+\)|\(\?#[^)]*\)?|\(\?\(\w+\)|\(\?<?[=!]|\(\?[a-zA-Z-]*.?|\(|\{,\d*\}|[*+?}]\+`)
-	setToken     = regexp.MustCompile(`(?s)\\.|\[`)
-	flagGroup    = regexp.MustCompile(`^\(\?(?:[imsx-]*[:)]|[>=!#]|<[=!])`)
+	patternToken = regexp.MustCompile(
+		`(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]?|\(\?P<\w+>|\(\?P=\w+\)|\(\?#[^)]*\)?|\(\?\(\w+\)|\(\?<?[=!]|\(\?[a-zA-Z-]*.?|\(|\{,\d*\}|[*+?}]\+`)
+	setToken  = regexp.MustCompile(`(?s)\\.|\[`)
+	flagGroup = regexp.MustCompile(`^\(\?(?:[imsx-]*[:)]|[>=!#]|<[=!])`)
 )
 
 func newPattern(source patternSource) (*pattern, error) {

@@ -165,7 +165,9 @@ func TestLookups(t *testing.T) {
 		"{{ lookup('password', 'a.txt encrypt=md5_crypt') }}": "'encrypt'",
 	})
 	env.Decrypt = func([]byte) ([]byte, error) { return []byte("abc123\n"), nil }
-	for _, text := range []string{"{{ lookup('file', 'sealed') }}", "{{ lookup('password', 'credentials/key.creds length=64 chars=hexdigits') }}"} {
+	for _, text := range []string{
+		"{{ lookup('file', 'sealed') }}", "{{ lookup('password', 'credentials/key.creds length=64 chars=hexdigits') }}",
+	} {
 		if result, err := render(text, env); err != nil || result != (Result{"abc123", true}) {
 			t.Errorf("%s: got %v, error %v", text, result, err)
 		}
@@ -179,7 +181,8 @@ func TestLookups(t *testing.T) {
 }
 
 func TestRendersConcurrently(t *testing.T) {
-	parsed, err := Parse("{% set l = [] %}{% set _ = l.append(n) %}{% set _ = shared.extend(l) %}{{ shared | join | regex_replace('^a', '') }}")
+	parsed, err := Parse("{% set l = [] %}{% set _ = l.append(n) %}{% set _ = shared.extend(l) %}{{ shared | join | " +
+		"regex_replace('^a', '') }}")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -26,7 +26,8 @@ func delivery(s *cluster.View, a addon.Addon) addon.Delivery {
 	d := addon.Delivery{Addon: a, Previous: map[string]addon.Object{}}
 	var copies [][]byte
 	for _, n := range s.ControlPlane() {
-		if file, exists := n.Manifest(a.File); exists && addon.Managed(file.Content) && !slices.ContainsFunc(copies, func(seen []byte) bool { return bytes.Equal(seen, file.Content) }) {
+		if file, exists := n.Manifest(a.File); exists && addon.Managed(file.Content) &&
+			!slices.ContainsFunc(copies, func(seen []byte) bool { return bytes.Equal(seen, file.Content) }) {
 			copies = append(copies, file.Content)
 		}
 	}
@@ -98,7 +99,8 @@ func beginAddonPlan(in plan.Input) (*cluster.View, *plan.Plan, []*cluster.Node, 
 		return nil, nil, nil, err
 	}
 	if away := pick.First(s.ControlPlane(), func(n *cluster.Node) bool { return !n.Live.Reached() }); away != nil {
-		return nil, nil, nil, fmt.Errorf("%s does not answer, and would keep its old files: differing copies overwrite each other\nBring it back, or take it out with 'drover node remove --dead %[1]s'.", away.Host)
+		return nil, nil, nil, fmt.Errorf("%s does not answer, and would keep its old files: differing copies overwrite each other\n"+
+			"Bring it back, or take it out with 'drover node remove --dead %[1]s'.", away.Host)
 	}
 	if in.State.Addons == nil {
 		return nil, nil, nil, errors.New("no API server is ready; 'drover health' says why")
@@ -127,7 +129,9 @@ func addTasks(s *cluster.View, p *plan.Plan, deliveries []addon.Delivery, server
 		if last[d.Name] = needs; len(reasons) == 0 {
 			continue
 		}
-		deliver := action.DeliverAddon{Delivery: d, Paths: manifestPaths(servers, d.File), Viewer: viewer, Doomed: action.RefsOf(changes, addon.Delete)}
+		deliver := action.DeliverAddon{
+			Delivery: d, Paths: manifestPaths(servers, d.File), Viewer: viewer, Doomed: action.RefsOf(changes, addon.Delete),
+		}
 		last[d.Name] = []string{p.Add(plan.Task{
 			Kind: plan.KindAddon, Addon: d.Name, Title: "apply the add-on " + d.Name, Reasons: reasons, Objects: changes,
 			Gates: append(deletionGate(d.Name, "RKE2 will delete", changes), plan.Weakening(s, d.Downgrades(s.State.Addons)...)...), Action: deliver,
@@ -148,10 +152,12 @@ func checkAddonFiles(a addon.Addon, servers []*cluster.Node) []error {
 	var errs []error
 	for _, n := range servers {
 		if file, exists := n.Manifest(a.File); exists && !addon.Managed(file.Content) {
-			errs = append(errs, fmt.Errorf("add-on %s: %s on %s is not drover's\nMove it away, which deletes no object, and run again.", a.Name, n.ManifestPath(a.File), n.Host))
+			errs = append(errs, fmt.Errorf("add-on %s: %s on %s is not drover's\nMove it away, which deletes no object, and run again.",
+				a.Name, n.ManifestPath(a.File), n.Host))
 		}
 		if _, skipped := n.Manifest(a.File + ".skip"); skipped && a.Content != nil {
-			errs = append(errs, fmt.Errorf("add-on %s: %s.skip on %s hides its file from RKE2\nRemove that file, or the add-on.", a.Name, n.ManifestPath(a.File), n.Host))
+			errs = append(errs, fmt.Errorf("add-on %s: %s.skip on %s hides its file from RKE2\nRemove that file, or the add-on.",
+				a.Name, n.ManifestPath(a.File), n.Host))
 		}
 	}
 	return errs
@@ -215,7 +221,8 @@ func noteDeparted(s *cluster.View, p *plan.Plan) {
 	for _, name := range slices.Compact(present) {
 		if _, wanted := addon.Find(s.Spec.Addons, name); !wanted {
 			p.Note(
-				"the add-on %s has left the inventory, and its objects stay; 'drover addons prune %[1]s' deletes them, and 'drover addons handoff %[1]s' gives them up", name)
+				"the add-on %s has left the inventory, and its objects stay; "+
+					"'drover addons prune %[1]s' deletes them, and 'drover addons handoff %[1]s' gives them up", name)
 		}
 	}
 }

@@ -36,8 +36,9 @@ func BootstrapGitOps(in plan.Input) (*plan.Plan, error) {
 		before = append(before, task.ID())
 	}
 	p.Add(plan.Task{
-		Kind: plan.KindSync, Title: "wait until " + root.String() + " has synced", Reasons: []string{"only a sync shows that the repository can be read"},
-		Action: action.AwaitSync{Root: root},
+		Kind: plan.KindSync, Title: "wait until " + root.String() + " has synced",
+		Reasons: []string{"only a sync shows that the repository can be read"},
+		Action:  action.AwaitSync{Root: root},
 	}, before...)
 	return p, nil
 }

@@ -49,7 +49,9 @@ func (e Exit) Plan(in plan.Input) (*plan.Plan, error) {
 	switch {
 	case e.Handoff && configures(s, d.File):
 		// The file stays drover's, as a chart config like any other.
-		task.Kind, task.Title, task.Reasons = plan.KindHandoff, "take the add-on "+e.Name+" out of the ledger", []string{d.File + " stays, since the inventory gives that chart values"}
+		task.Kind, task.Title, task.Reasons = plan.KindHandoff, "take the add-on "+e.Name+" out of the ledger", []string{
+			d.File + " stays, since the inventory gives that chart values",
+		}
 		task.Gates = []engine.Gate{{Phrase: "handoff:" + e.Name, Loss: "drover will no longer heal the objects of " + e.Name + "."}}
 		changes, leave = nil, action.LeaveAddon{Name: e.Name}
 	case e.Handoff:
@@ -64,14 +66,18 @@ func (e Exit) Plan(in plan.Input) (*plan.Plan, error) {
 				loss += "\n" + change.String() + " is deleted; " + changes[i].Note + "."
 			}
 		}
-		task.Kind, task.Title, task.Gates = plan.KindHandoff, "give up the add-on "+e.Name, []engine.Gate{{Phrase: "handoff:" + e.Name, Loss: loss}}
+		task.Kind, task.Title, task.Gates = plan.KindHandoff, "give up the add-on "+e.Name, []engine.Gate{
+			{Phrase: "handoff:" + e.Name, Loss: loss},
+		}
 	default:
 		if len(refusals) > 0 {
 			return nil, multierror.Append(nil, refusals...)
 		}
 		task.Kind, task.Title, leave.Doomed = plan.KindPrune, "delete the add-on "+e.Name, action.RefsOf(changes, addon.Delete)
 		if task.Gates = deletionGate(e.Name, "drover will delete", changes); task.Gates == nil {
-			task.Gates = []engine.Gate{{Phrase: "prune:" + e.Name, Loss: "drover will delete the file of " + e.Name + ", which has no object left to delete."}}
+			task.Gates = []engine.Gate{
+				{Phrase: "prune:" + e.Name, Loss: "drover will delete the file of " + e.Name + ", which has no object left to delete."},
+			}
 		}
 	}
 	task.Objects, task.Action = changes, leave
@@ -100,7 +106,8 @@ func (e Exit) check(s *cluster.View, d addon.Delivery, servers []*cluster.Node) 
 	}
 	errs := multierror.Append(nil, checkAddonFiles(d.Addon, servers)...)
 	if configures(s, d.File) && !e.Handoff {
-		errs = multierror.Append(errs, fmt.Errorf("the inventory still gives values to that chart, in %s\nTake the add-on out and converge; 'drover addons handoff %s' then only clears the ledger.", d.File, e.Name))
+		errs = multierror.Append(errs, fmt.Errorf("the inventory still gives values to that chart, in %s\n"+
+			"Take the add-on out and converge; 'drover addons handoff %s' then only clears the ledger.", d.File, e.Name))
 	}
 	for _, other := range s.Spec.Addons {
 		if _, installed := ledger.Addons[other.Name]; installed && !e.Handoff && slices.Contains(other.Needs, e.Name) {

@@ -51,6 +51,7 @@ func (c convergence) deliverAddons() { addons.AfterNodes(c.Set) }
 
 func (c convergence) noteStrays() {
 	if strays := c.StrayNodes(); len(strays) > 0 {
-		c.Plan.Note("the cluster has Nodes that the inventory lacks, which converge leaves alone: %s; 'drover node remove --dead' takes them out", words.List(strays))
+		c.Plan.Note("the cluster has Nodes that the inventory lacks, which converge leaves alone: %s; 'drover node remove --dead' takes them out",
+			words.List(strays))
 	}
 }

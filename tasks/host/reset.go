@@ -47,7 +47,9 @@ func (r *resetter) checkCluster() {
 }
 
 func (r *resetter) chooseTargets() {
-	chosen := pick.Where(slices.Concat(r.Agents, r.Servers), func(n *cluster.Node) bool { return r.in.Covers(n.Host) && r.in.Selects(spec.StepReset) })
+	chosen := pick.Where(slices.Concat(r.Agents, r.Servers), func(n *cluster.Node) bool {
+		return r.in.Covers(n.Host) && r.in.Selects(spec.StepReset)
+	})
 	r.targets = pick.Where(chosen, func(n *cluster.Node) bool { return n.Live.Reached() })
 	r.plan.HoldUnreachable(chosen...)
 	r.plan.Refuse(r.CheckResetTargets(r.in.Covers, r.targets))
@@ -61,7 +63,8 @@ func (r *resetter) saveSnapshot() {
 	case r.Spec.ExternalDatastore:
 		r.plan.Refusef("drover cannot snapshot an external datastore; back it up yourself, with the token, and reset without --save-snapshot")
 	case slices.ContainsFunc(r.targets, (*cluster.Node).HoldsCluster):
-		r.plan.Refusef("there is no snapshot to save: RKE2 runs on no healthy etcd member, and no server has an earlier one.\nBring the cluster back first, or reset it without --save-snapshot.")
+		r.plan.Refusef("there is no snapshot to save: RKE2 runs on no healthy etcd member, and no server has an earlier one.\n" +
+			"Bring the cluster back first, or reset it without --save-snapshot.")
 	}
 }
 
@@ -126,7 +129,8 @@ func UninstallTask(n *cluster.Node, gate engine.Gate, reason string) plan.Task {
 		wipe.Data = n.DataDirInUse()
 	}
 	return plan.Task{
-		Kind: plan.KindUninstall, Host: n.Host, Title: "uninstall RKE2 and delete its data", Reasons: []string{reason}, Gates: []engine.Gate{gate},
+		Kind: plan.KindUninstall, Host: n.Host, Title: "uninstall RKE2 and delete its data", Reasons: []string{reason},
+		Gates:  []engine.Gate{gate},
 		Action: wipe,
 	}
 }

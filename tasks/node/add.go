@@ -67,6 +67,7 @@ func (a addition) refuseHeld() {
 
 func (a addition) noteVersion() {
 	if len(a.Roll.Up) > 0 && a.Spec.Release.Differs(a.In.Version) {
-		a.Plan.Note("the inventory asks for another version than the cluster runs; new nodes get %s, and 'drover upgrade' changes them all", a.In.Version)
+		a.Plan.Note("the inventory asks for another version than the cluster runs; new nodes get %s, and 'drover upgrade' changes them all",
+			a.In.Version)
 	}
 }

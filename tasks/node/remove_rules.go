@@ -30,7 +30,8 @@ func (r Removal) find(s *cluster.View, name string) (*cluster.Registration, erro
 		return nil, fmt.Errorf("%w\nIf %s is gone for good, add --dead (for a playbook, -e reset_nodes=false).", n.Live.Err, n.Host)
 	case !n.Live.Reached():
 	case n.Identity().Outside(s.Identity()):
-		return nil, fmt.Errorf("%s belongs to cluster %s, and these servers are cluster %s; check its address", n.Host, n.Identity().ID(), s.Identity().ID())
+		return nil, fmt.Errorf("%s belongs to cluster %s, and these servers are cluster %s; check its address",
+			n.Host, n.Identity().ID(), s.Identity().ID())
 	case n.Identity().Known() && n.Live.Config != nil:
 		// The host knows best what it is called.
 		running := n.RunsAs()
@@ -62,7 +63,8 @@ func (r remover) gate(l *cluster.Registration) engine.Gate {
 	case l.Reached() && l.Node.HasRKE2():
 		loss = append(loss, "RKE2 is uninstalled from "+l.Label+", with its pods' local data.")
 	case !l.Reached():
-		loss = append(loss, l.Label+" itself is not touched, and keeps the cluster's token. If RKE2 runs there, now or later, it may come back: power it off or wipe it.")
+		loss = append(loss, l.Label+" itself is not touched, and keeps the cluster's token. "+
+			"If RKE2 runs there, now or later, it may come back: power it off or wipe it.")
 	}
 	if l.Object != nil && !r.drains(l) {
 		loss = append(loss, "It is not drained: its pods are deleted with the Node, whatever their disruption budgets say.")

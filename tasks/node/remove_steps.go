@@ -43,7 +43,8 @@ func (r remover) snapshotFirst(name string) {
 	switch source := pick.First(r.Voters, (*cluster.Node).CanSnapshot); {
 	case !slices.ContainsFunc(r.Leaving, func(l *cluster.Registration) bool { return etcd.Voters(l.Members) > 0 }):
 	case source == nil:
-		r.plan.Refusef("RKE2 runs on none of the etcd members that would stay, so no snapshot can be taken first; start it with 'drover converge'")
+		r.plan.Refusef("RKE2 runs on none of the etcd members that would stay, so no snapshot can be taken first; " +
+			"start it with 'drover converge'")
 	default:
 		r.plan.Add(snapshots.Task(r.Departure.View, source, name, "etcd is about to lose a member"))
 		r.plan.Barrier()
@@ -65,7 +66,8 @@ func (r remover) pointOthersAway() {
 		}
 	}
 	if silent := pick.Where(rest.Nodes, func(n *cluster.Node) bool { return n.Status == cluster.Unreachable }); len(silent) > 0 {
-		r.plan.Note("%s did not answer, and may go on naming a server that has left; run 'drover converge' once it is back", words.List(cluster.HostsOf(silent)))
+		r.plan.Note("%s did not answer, and may go on naming a server that has left; run 'drover converge' once it is back",
+			words.List(cluster.HostsOf(silent)))
 	}
 	if r.plan.Barrier(); in.Local.Kubeconfig != nil {
 		rest.AddExports()
@@ -102,7 +104,8 @@ func (r remover) drain(l leaving) {
 	if !r.drains(l.Registration) || !r.in.Selects(spec.StepRemovalDrain) {
 		return
 	}
-	d := action.DrainNode{NodeName: l.NodeName, Operation: cluster.ForRemoval, Settings: r.Spec.Operations.Drain, Tolerant: r.Spec.Operations.Removal.Ungraceful, NoKubelet: l.lacksKubelet()}
+	d := action.DrainNode{NodeName: l.NodeName, Operation: cluster.ForRemoval, Settings: r.Spec.Operations.Drain,
+		Tolerant: r.Spec.Operations.Removal.Ungraceful, NoKubelet: l.lacksKubelet()}
 	// These steer only an upgrade: every pod must go before the host does.
 	d.Settings.Enabled, d.Settings.PodSelector, d.Settings.Fallback = true, "", nil
 	task := provision.DrainTask(r.Departure.View, r.plan, l.Label, d, "it is leaving")
@@ -115,7 +118,8 @@ func (l leaving) lacksKubelet() bool { return !l.Object.Ready || l.Reached() && 
 func (r remover) awaitVolumes(l leaving) {
 	if r.drains(l.Registration) && r.in.Selects(spec.StepRemovalDrain) && !r.Spec.Operations.Removal.Ungraceful && !l.lacksKubelet() {
 		l.Then(plan.Task{
-			Kind: plan.KindVolumes, Title: "wait for its volumes to detach", Reasons: []string{"their pods cannot start elsewhere until then"}, Action: action.AwaitVolumes{NodeName: l.NodeName},
+			Kind: plan.KindVolumes, Title: "wait for its volumes to detach", Reasons: []string{"their pods cannot start elsewhere until then"},
+			Action: action.AwaitVolumes{NodeName: l.NodeName},
 		})
 	}
 }
@@ -124,18 +128,25 @@ func (r remover) leaveEtcd(l leaving) {
 	if len(l.Members) == 0 || !r.takesOut() {
 		return
 	}
-	leave := action.LeaveEtcd{NodeName: l.NodeName, Members: l.Members, API: cluster.HostsOf(r.APIServers), Retries: r.Spec.Operations.Removal.EtcdRetries}
+	leave := action.LeaveEtcd{
+		NodeName: l.NodeName, Members: l.Members, API: cluster.HostsOf(r.APIServers), Retries: r.Spec.Operations.Removal.EtcdRetries,
+	}
 	// The voters that leave later still count for this one.
 	for _, m := range r.State.Members {
-		gone := slices.ContainsFunc(r.Leaving[:slices.Index(r.Leaving, l.Registration)+1], func(other *cluster.Registration) bool { return cluster.Among(other.Members)(m) })
+		gone := slices.ContainsFunc(r.Leaving[:slices.Index(r.Leaving, l.Registration)+1], func(other *cluster.Registration) bool {
+			return cluster.Among(other.Members)(m)
+		})
 		if holder := r.HolderOf(m); r.HealthyVoter(m) && !gone {
-			leave.Peers = append(leave.Peers, action.Peer{Host: holder.Host, Data: holder.DataDirInUse(), ID: m.ID, Serves: !r.Leaves(holder) && holder.Unit().Active()})
+			leave.Peers = append(leave.Peers,
+				action.Peer{Host: holder.Host, Data: holder.DataDirInUse(), ID: m.ID, Serves: !r.Leaves(holder) && holder.Unit().Active()})
 		}
 	}
 	if l.Reached() {
 		leave.Self = &action.Peer{Host: l.Node.Host, Data: l.Node.DataDirInUse(), Serves: l.Node.Unit().Active()}
 	}
-	l.Then(plan.Task{Kind: plan.KindLeave, Title: "remove its etcd member", Reasons: l.Remains()[:len(l.Members)], Gates: l.gates, Action: leave})
+	l.Then(plan.Task{
+		Kind: plan.KindLeave, Title: "remove its etcd member", Reasons: l.Remains()[:len(l.Members)], Gates: l.gates, Action: leave,
+	})
 }
 
 func (r remover) uninstall(l leaving) {
@@ -150,7 +161,9 @@ func (r remover) deleteNode(l leaving) {
 		return
 	}
 	forget := action.DeleteNode{NodeName: l.NodeName, API: cluster.HostsOf(r.APIServers), Tries: r.Spec.Operations.Removal.DeleteNode}
-	if forget.LeavesPassword = slices.ContainsFunc(r.Servers, func(n *cluster.Node) bool { return n.KeyRotation() != nil }); forget.LeavesPassword {
+	if forget.LeavesPassword = slices.ContainsFunc(r.Servers, func(n *cluster.Node) bool {
+		return n.KeyRotation() != nil
+	}); forget.LeavesPassword {
 		r.plan.Note("Secrets may be unreadable, so the node password of %s may stay; remove it again after 'drover secrets rotate'", l.Label)
 	}
 	if l.Reached() && l.Node.Role.Server() {

@@ -58,7 +58,8 @@ func findEarlierSelves(in plan.Input) (*cluster.Departure, error) {
 	for _, n := range pick.Where(s.Nodes, func(n *cluster.Node) bool { return in.Covers(n.Host) }) {
 		switch l := s.RegistrationOf(n); {
 		case !n.Live.Reached():
-			errs = multierror.Append(errs, fmt.Errorf("%w\nReinstall %s first. To do without it, use 'drover node remove --dead %[2]s'.", n.Live.Err, n.Host))
+			errs = multierror.Append(errs,
+				fmt.Errorf("%w\nReinstall %s first. To do without it, use 'drover node remove --dead %[2]s'.", n.Live.Err, n.Host))
 		// RKE2 started by hand on a reinstalled host makes a new password, which the cluster rejects for ever.
 		case n.Status == cluster.NeedsReplace, l.Known() && n.Live.Record == nil && !n.Running():
 			registrations, errs = append(registrations, l), multierror.Append(errs, n.CheckNotElsewhere())
@@ -89,10 +90,12 @@ func (r replacement) forget(steps ...leaveStep) func() {
 func (r replacement) gate(l *cluster.Registration) engine.Gate {
 	loss := []string{l.Label + " joins as a new node."}
 	if l.Known() {
-		loss = append(loss, fmt.Sprintf("Cluster %s loses %s; the Node's pods, and labels that the inventory lacks, go with it.", r.Plan.ClusterID, words.List(l.Remains())))
+		loss = append(loss, fmt.Sprintf("Cluster %s loses %s; the Node's pods, and labels that the inventory lacks, go with it.",
+			r.Plan.ClusterID, words.List(l.Remains())))
 	}
 	if loss = append(loss, r.old.Stakes(l.NodeName, "and are empty if its disk was wiped")...); hasIdentity(l.Node) {
-		loss = append(loss, "All that RKE2 runs on the host is ended, and its certificates are deleted. Its etcd data is moved aside; its snapshots stay.")
+		loss = append(loss,
+			"All that RKE2 runs on the host is ended, and its certificates are deleted. Its etcd data is moved aside; its snapshots stay.")
 	}
 	return engine.Gate{Phrase: "replace:" + l.Label, Loss: strings.Join(loss, "\n")}
 }
@@ -104,8 +107,9 @@ func hasIdentity(n *cluster.Node) bool {
 func (r replacement) clearIdentity(l leaving) {
 	if n := l.Node; hasIdentity(n) {
 		l.Then(plan.Task{
-			Kind: plan.KindClear, Title: "clear its old identity", Reasons: []string{"it cannot join with what it keeps of its old place in the cluster"},
-			Gates: l.gates, Action: action.ClearIdentity{Host: n.Host, Prefix: n.Live.Install.Prefix, Data: n.DataDirInUse()},
+			Kind: plan.KindClear, Title: "clear its old identity",
+			Reasons: []string{"it cannot join with what it keeps of its old place in the cluster"},
+			Gates:   l.gates, Action: action.ClearIdentity{Host: n.Host, Prefix: n.Live.Install.Prefix, Data: n.DataDirInUse()},
 		})
 	}
 }
@@ -123,10 +127,12 @@ func (r replacement) enrolRejected() {
 
 func (r replacement) deletePassword(v *roll.Visit) {
 	if n := v.Node; needsNewPassword(r.View, n) {
-		loss := fmt.Sprintf("Cluster %s forgets the node password of %s, and takes this host's. Any other host with that name is locked out.", r.Plan.ClusterID, n.Name)
+		loss := fmt.Sprintf("Cluster %s forgets the node password of %s, and takes this host's. Any other host with that name is locked out.",
+			r.Plan.ClusterID, n.Name)
 		v.Then(plan.Task{
-			Kind: plan.KindAdmit, Title: "delete the cluster's node password for it", Reasons: []string{"the cluster rejects the one that the host has"},
-			Gates: []engine.Gate{{Phrase: "replace:" + n.Host, Loss: loss}}, Action: action.AdmitNodes{Names: []string{n.Name}},
+			Kind: plan.KindAdmit, Title: "delete the cluster's node password for it",
+			Reasons: []string{"the cluster rejects the one that the host has"},
+			Gates:   []engine.Gate{{Phrase: "replace:" + n.Host, Loss: loss}}, Action: action.AdmitNodes{Names: []string{n.Name}},
 		})
 	}
 }

@@ -112,7 +112,8 @@ func (p *Plan) Graph(env *action.Env) (*engine.Graph, error) {
 	for i, task := range p.Tasks {
 		tasks[i] = engine.Task{
 			ID: task.ID(), Host: task.Host, Title: task.Title, Needs: task.Needs, Group: task.Group, Gates: task.Gates,
-			Interruptible: task.Kind.OnlyWaits() || task.Kind.stages() || task.Kind == KindLabel || task.Kind == KindDatastore || task.Addon != "" || task.Kind == KindDrain,
+			Interruptible: task.Kind.OnlyWaits() || task.Kind.stages() || task.Kind == KindLabel || task.Kind == KindDatastore ||
+				task.Addon != "" || task.Kind == KindDrain,
 			Run: func(ctx context.Context, report func(engine.Progress)) error {
 				return task.Action.Run(ctx, env, report)
 			},

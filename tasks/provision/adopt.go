@@ -28,7 +28,11 @@ func (c *Set) checkAdoption() []error {
 		return nil
 	}
 	if c.State.Charts == nil {
-		return []error{fmt.Errorf("drover did not configure %s, and adopts a node only after comparing the inventory with what runs, but no API server answers.\nStart the cluster as it is, with systemctl, and run again; 'drover health' shows what is down.", words.List(cluster.HostsOf(nodes)))}
+		return []error{
+			fmt.Errorf("drover did not configure %s, and adopts a node only after comparing the inventory with what runs, "+
+				"but no API server answers.\nStart the cluster as it is, with systemctl, and run again; 'drover health' shows what is down.",
+				words.List(cluster.HostsOf(nodes))),
+		}
 	}
 	in := adopt.Input{Cluster: c.Spec, Version: c.In.Version, Charts: *c.State.Charts, OwnConfigs: c.ownChartConfigs(), Origin: c.In.Origin}
 	var errs []error
@@ -37,7 +41,8 @@ func (c *Set) checkAdoption() []error {
 		if runs == nil {
 			errs = append(errs, fmt.Errorf("%s: its configuration cannot be read: %w", n.Host, n.Live.ConfigErr))
 		} else if slices.Contains(n.Live.ForeignDropIns, rke2.RancherDropInPath) {
-			errs = append(errs, fmt.Errorf("%s: Rancher manages it, as %s shows, and would undo drover's work.\nLeave the cluster to Rancher.", n.Host, rke2.RancherDropInPath))
+			errs = append(errs, fmt.Errorf("%s: Rancher manages it, as %s shows, and would undo drover's work.\nLeave the cluster to Rancher.",
+				n.Host, rke2.RancherDropInPath))
 		}
 		live := adopt.Node{Node: n.Node, Live: n.Live, Runs: runs}
 		if n.Voter != nil {
@@ -53,7 +58,8 @@ func (c *Set) checkAdoption() []error {
 		errs = append(errs, errors.New(obstacle))
 	}
 	if !comparison.Lines.Empty() {
-		errs = append(errs, fmt.Errorf(`drover did not build this cluster, and adopting it would change settings that the inventory does not ask to change.
+		errs = append(errs,
+			fmt.Errorf(`drover did not build this cluster, and adopting it would change settings that the inventory does not ask to change.
 Nothing was changed. Add these lines to keep what runs; once it is adopted, change them as you like:
 
 %s`, &comparison.Lines))
@@ -82,7 +88,9 @@ func newTaints(nodes []*cluster.Node) []string {
 	var notes []string
 	for _, n := range nodes {
 		for _, taint := range n.Taints {
-			if n.Object != nil && !slices.ContainsFunc(n.Object.Taints, func(t spec.Taint) bool { return t.Key == taint.Key && t.Effect == taint.Effect }) {
+			if n.Object != nil && !slices.ContainsFunc(n.Object.Taints, func(t spec.Taint) bool {
+				return t.Key == taint.Key && t.Effect == taint.Effect
+			}) {
 				notes = append(notes, fmt.Sprintf("%s gets the taint %s, from node_taints or because it is not in kube_node", n.Host, taint))
 			}
 		}
@@ -107,7 +115,9 @@ func (w *Work) copyForeignFiles() {
 		for _, change := range set.Changes {
 			_, own := w.Next.Files[change.Path]
 			if change.Before != nil && !own && change.Path != rke2.JoinDropInPath && !bytes.HasPrefix(change.Before.Content, []byte(rke2.Header)) {
-				copies = append(copies, action.FileChange{Path: change.Path + backupSuffix, After: &observe.File{Content: change.Before.Content, Mode: 0o600}, Opaque: true, Live: true})
+				copies = append(copies, action.FileChange{
+					Path: change.Path + backupSuffix, After: &observe.File{Content: change.Before.Content, Mode: 0o600}, Opaque: true, Live: true,
+				})
 			}
 		}
 		set.Changes = append(copies, set.Changes...)

@@ -29,13 +29,15 @@ func (c *Set) checkDataplane() []error {
 		return nil
 	})
 	if live.NodeLocalDNS && !wanted.NodeLocalDNS {
-		c.Plan.Note("node-local DNS is turned off: its rules stay on each node, and running pods keep its address, so DNS fails on a node until it is rebooted")
+		c.Plan.Note("node-local DNS is turned off: " +
+			"its rules stay on each node, and running pods keep its address, so DNS fails on a node until it is rebooted")
 	}
 	const advice = "pods on different nodes would lose each other.\nSet it back, or build a new cluster and move the workloads."
 	switch cni := witness.RunningConfig().FixedValue("cni"); {
 	case cni != c.Spec.Network.CNI: // refused by itself
 	case cni == "calico" && live.Calico != "" && live.Calico != wanted.Calico:
-		return []error{fmt.Errorf("Calico's pool (calico_vxlan_mode, calico_ipip_mode, calico_pool_*) cannot change from %s to %s: %s", live.Calico, wanted.Calico, advice)}
+		return []error{fmt.Errorf("Calico's pool (calico_vxlan_mode, calico_ipip_mode, calico_pool_*) cannot change from %s to %s: %s",
+			live.Calico, wanted.Calico, advice)}
 	case cni == "cilium" && live.Cilium != wanted.Cilium && onHost("rke2-cilium"+rke2.ChartConfigSuffix) != nil:
 		return []error{fmt.Errorf("Cilium's backend (cilium_tunnel_mode) cannot change from %s to %s: %s", live.Cilium, wanted.Cilium, advice)}
 	}

@@ -50,7 +50,8 @@ func (c *Set) AddLabels() {
 			object = *n.Object
 		}
 		if changes := marks.Changes(object); len(changes) > 0 {
-			c.Plan.Add(plan.Task{Kind: plan.KindLabel, Host: n.Host, Title: "apply labels and taints", Reasons: changes, Action: action.ApplyMarks{NodeName: n.Name, Marks: marks}}, apiUp, c.Roll.Up[n])
+			c.Plan.Add(plan.Task{Kind: plan.KindLabel, Host: n.Host, Title: "apply labels and taints", Reasons: changes,
+				Action: action.ApplyMarks{NodeName: n.Name, Marks: marks}}, apiUp, c.Roll.Up[n])
 		}
 	}
 }
@@ -63,7 +64,8 @@ func (c *Set) AddExports() {
 	local := c.Spec.Local
 	// It stays with its server while that is a member, so one that joins ahead of it in the inventory leaves nothing to do.
 	if !slices.ContainsFunc(c.Servers, func(n *cluster.Node) bool {
-		return n.Role.ControlPlane && n.Status == cluster.Member && c.ExportThrough(n).Current(c.In.Local.Kubeconfig, server.Live.Files[rke2.KubeconfigPath].Content)
+		return n.Role.ControlPlane && n.Status == cluster.Member &&
+			c.ExportThrough(n).Current(c.In.Local.Kubeconfig, server.Live.Files[rke2.KubeconfigPath].Content)
 	}) {
 		reason := "it is out of date"
 		if c.In.Local.Kubeconfig == nil {
@@ -82,7 +84,8 @@ func (c *Set) AddExports() {
 func (c *Set) ExportTask(from *cluster.Node, reason string) plan.Task {
 	path := c.Spec.Local.KubeconfigPath()
 	return plan.Task{
-		Kind: plan.KindKubeconfig, Title: "export the kubeconfig to " + path, Reasons: []string{reason}, Action: action.ExportKubeconfig{Host: from.Host, Path: path, Export: c.KubeconfigExport()},
+		Kind: plan.KindKubeconfig, Title: "export the kubeconfig to " + path, Reasons: []string{reason},
+		Action: action.ExportKubeconfig{Host: from.Host, Path: path, Export: c.KubeconfigExport()},
 	}
 }
 

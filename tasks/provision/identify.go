@@ -61,13 +61,15 @@ func (c *Set) identifyNew() {
 	}
 	if path := c.Spec.Local.KubeconfigPath(); kube.KubeconfigIdentity(c.In.Local.Kubeconfig).Known() {
 		c.beforeBootstrap = append(c.beforeBootstrap, c.Plan.Add(plan.Task{
-			Kind: plan.KindSetAside, Title: "set " + path + " aside", Reasons: []string{"it is an earlier cluster's"}, Action: action.SetKubeconfigAside{Path: path},
+			Kind: plan.KindSetAside, Title: "set " + path + " aside", Reasons: []string{"it is an earlier cluster's"},
+			Action: action.SetKubeconfigAside{Path: path},
 		}))
 	}
 	if path := c.Spec.Local.TokenPath(); save {
 		c.beforeBootstrap = append(c.beforeBootstrap, c.Plan.Add(plan.Task{
 			Kind: plan.KindSaveToken, Title: "save the new cluster's token as " + path,
-			Reasons: []string{"rke2_token is unset, and a snapshot cannot be restored without the token"}, Action: action.SaveToken{Path: path, Token: c.Tokens.Server},
+			Reasons: []string{"rke2_token is unset, and a snapshot cannot be restored without the token"},
+			Action:  action.SaveToken{Path: path, Token: c.Tokens.Server},
 		}))
 	}
 }

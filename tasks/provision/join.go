@@ -52,7 +52,8 @@ func PointTask(n *cluster.Node, target, reason string) plan.Task {
 		file, title = rke2.JoinDropIn(target), "point it at "+target
 	}
 	changes := ChangesTo(n.Live, file)
-	return plan.Task{Kind: plan.KindPoint, Host: n.Host, Title: title, Files: changes, Reasons: []string{reason}, Action: action.WriteFiles{Host: n.Host, Changes: changes}}
+	return plan.Task{Kind: plan.KindPoint, Host: n.Host, Title: title, Files: changes, Reasons: []string{reason},
+		Action: action.WriteFiles{Host: n.Host, Changes: changes}}
 }
 
 const pointReason = "so that it joins, and does not bootstrap a second cluster, should it lose its etcd data"
@@ -75,7 +76,9 @@ func (c *Set) PointOutsiders() {
 
 func (c *Set) pointAtSecond(chosen func(*cluster.Node) bool) {
 	second := pick.First(c.Roll.ServerOrder(), func(n *cluster.Node) bool { return n.Role.Etcd && c.Roll.PhaseOf(n) == roll.PhaseJoin })
-	for _, n := range pick.Where(c.Servers, func(n *cluster.Node) bool { return second != nil && n.Role.Etcd && chosen(n) && c.JoinHost(n) == "" }) {
+	for _, n := range pick.Where(c.Servers, func(n *cluster.Node) bool {
+		return second != nil && n.Role.Etcd && chosen(n) && c.JoinHost(n) == ""
+	}) {
 		// Its own steps take away the drop-in that it has now, even if that names the same server.
 		bare, host := *n, *n.Live
 		bare.Live, host.Files = &host, nil
@@ -124,7 +127,8 @@ func (c *Set) renewPin(w *Work) {
 		return
 	}
 	config, _ := rke2.ParseConfig(w.Live.Files[rke2.PinDropInPath].Content) // one that cannot be read has no token
-	if _, password := rke2.SplitToken(config.Text("token")); !identity.OfToken(config.Text("token")).Is(c.Identity()) || password != c.Tokens.For(w.Role) {
+	if _, password := rke2.SplitToken(config.Text("token")); !identity.OfToken(config.Text("token")).Is(c.Identity()) ||
+		password != c.Tokens.For(w.Role) {
 		w.Kind, w.Why = plan.KindJoin, []string{"the start that is under way is not pinned to the cluster's CA"}
 	}
 }

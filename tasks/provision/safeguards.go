@@ -66,7 +66,9 @@ func (c *Set) GuardProtections() {
 }
 
 func peerConfig(s *cluster.View, role rke2.Role) *observe.File {
-	if peer := pick.First(s.Servers, func(n *cluster.Node) bool { return n.Role == role && n.Status == cluster.Member && !n.HandBuilt() }); peer != nil {
+	if peer := pick.First(s.Servers, func(n *cluster.Node) bool {
+		return n.Role == role && n.Status == cluster.Member && !n.HandBuilt()
+	}); peer != nil {
 		return new(peer.Live.Files[rke2.ConfigPath])
 	}
 	return nil

@@ -28,14 +28,16 @@ func (c *Set) prepare(v *roll.Visit) {
 	for _, setting := range w.settings {
 		reasons = append(reasons, setting.Name)
 	}
-	v.Ahead(plan.Task{Kind: plan.KindPrepare, Title: "prepare the host", Reasons: reasons, Files: w.osFiles, Action: action.PrepareHost{Host: w.Host, Changes: w.osFiles, Settings: w.settings}})
+	v.Ahead(plan.Task{Kind: plan.KindPrepare, Title: "prepare the host", Reasons: reasons, Files: w.osFiles,
+		Action: action.PrepareHost{Host: w.Host, Changes: w.osFiles, Settings: w.settings}})
 }
 
 func (c *Set) safeguard(v *roll.Visit) {
 	if w := c.Work[v.Node]; len(w.safeguards) > 0 {
 		v.Ahead(plan.Task{
 			Kind: plan.KindSafeguard, Title: "write the files that guard its data and snapshots", Reasons: reasonsOf(w.safeguards),
-			Files: w.safeguards, Gates: plan.Weakening(c.View, w.LostRecipients(c.Spec.Local)...), Action: action.WriteFiles{Host: w.Host, Changes: w.safeguards},
+			Files: w.safeguards, Gates: plan.Weakening(c.View, w.LostRecipients(c.Spec.Local)...),
+			Action: action.WriteFiles{Host: w.Host, Changes: w.safeguards},
 		})
 	}
 }
@@ -107,7 +109,9 @@ func (w *Work) fillWrite(task *plan.Task, set FileSet, next record.Record) bool 
 		return false
 	}
 	pending := len(after.RestartPending) > 0 && !slices.Equal(after.RestartPending, w.Next.RestartPending)
-	w.Next, task.Files, task.Action = after, set.Changes, action.WriteRecorded{Host: w.Host, During: during, After: after, Changes: set.Changes}
+	w.Next, task.Files, task.Action = after, set.Changes, action.WriteRecorded{
+		Host: w.Host, During: during, After: after, Changes: set.Changes,
+	}
 	if task.Reasons = reasonsOf(set.Changes); len(task.Reasons) == 0 && pending {
 		task.Reasons = []string{"drover's record on the host notes the restart as pending, should this run be cut short"}
 	} else if len(task.Reasons) == 0 {
@@ -118,7 +122,8 @@ func (w *Work) fillWrite(task *plan.Task, set FileSet, next record.Record) bool 
 
 // sameRecord passes over what only serves the masking of diffs, which is no reason to touch a host.
 func sameRecord(a, b record.Record) bool {
-	return a.Bootstrapping == b.Bootstrapping && a.TokenRotation == b.TokenRotation && a.Restore == b.Restore && a.Disposable == b.Disposable && slices.Equal(a.RestartPending, b.RestartPending) &&
+	return a.Bootstrapping == b.Bootstrapping && a.TokenRotation == b.TokenRotation && a.Restore == b.Restore &&
+		a.Disposable == b.Disposable && slices.Equal(a.RestartPending, b.RestartPending) &&
 		maps.EqualFunc(a.Files, b.Files, func(x, y record.File) bool { return x.Live == y.Live })
 }
 
@@ -128,7 +133,8 @@ func (c *Set) Start(v *roll.Visit) {
 	unit := w.Role.Unit()
 	if (w.Kind == "" || w.Kind == plan.KindAwait) && !w.Unit().Enabled && c.In.Selects(w.ConfigStep()) {
 		c.Plan.Add(plan.Task{
-			Kind: plan.KindEnable, Host: w.Host, Title: "enable " + unit, Reasons: []string{"it would not start at boot"}, Action: action.EnableUnit{Host: w.Host, Unit: unit},
+			Kind: plan.KindEnable, Host: w.Host, Title: "enable " + unit, Reasons: []string{"it would not start at boot"},
+			Action: action.EnableUnit{Host: w.Host, Unit: unit},
 		}, w.configured, w.installed)
 	}
 	if w.Kind == "" {
@@ -136,7 +142,8 @@ func (c *Set) Start(v *roll.Visit) {
 	}
 	up := action.BringUp{
 		Host: w.Host, NodeName: w.Name, Role: w.Role, Data: w.DataDirInUse(), Restart: w.Kind != plan.KindAwait, Rotate: w.Rotate, Pin: c.pin(w),
-		AwaitPods: w.Status == cluster.Member, AwaitKubelet: w.Kind == plan.KindRestart && w.Object != nil && w.Object.Ready && w.Live.Etcd.Problem == "",
+		AwaitPods:    w.Status == cluster.Member,
+		AwaitKubelet: w.Kind == plan.KindRestart && w.Object != nil && w.Object.Ready && w.Live.Etcd.Problem == "",
 	}
 	if len(w.Next.RestartPending) > 0 && up.Restart {
 		// The unit may be up beside a pod that crashes, and the next run must not take that for done.
@@ -159,14 +166,17 @@ func (c *Set) Start(v *roll.Visit) {
 		first.UntilVoter, up.Restart = true, false
 		task.Action = first
 		v.HandOver = v.Then(task)
-		task = plan.Task{Kind: plan.KindAwait, Title: "wait for " + unit, Reasons: []string{"its etcd member votes, so the next server joins meanwhile"}, Action: up}
+		task = plan.Task{Kind: plan.KindAwait, Title: "wait for " + unit,
+			Reasons: []string{"its etcd member votes, so the next server joins meanwhile"}, Action: up}
 	}
 	v.Started = v.Then(task)
 }
 
 // NoteTask writes a node's record as it now stands.
 func (w *Work) NoteTask(kind plan.Kind, title, reason string) plan.Task {
-	return plan.Task{Kind: kind, Host: w.Host, Title: title, Reasons: []string{reason}, Action: action.WriteRecord{Host: w.Host, Record: w.Next}}
+	return plan.Task{
+		Kind: kind, Host: w.Host, Title: title, Reasons: []string{reason}, Action: action.WriteRecord{Host: w.Host, Record: w.Next},
+	}
 }
 
 // BeginTask notes on a host that an operation is under way.

@@ -52,12 +52,14 @@ func (w *Work) measureInstall(in plan.Input) []error {
 	}
 	names, _ := rke2.PickArchives(need.Images, need.Arch, slices.Collect(maps.Keys(in.LocalFiles))) // none where the hosts pull
 	for _, name := range names {
-		s.Archives = append(s.Archives, install.Artifact{Version: in.Version, Name: name, SHA256: in.Checksums[name], Data: rke2.DataDir(w.DataDir)})
+		s.Archives = append(s.Archives,
+			install.Artifact{Version: in.Version, Name: name, SHA256: in.Checksums[name], Data: rke2.DataDir(w.DataDir)})
 	}
 	// Archives that someone else put there go only with the release that they belong to.
 	have := w.Live.Install
 	for _, name := range have.Archives {
-		if len(names) > 0 && !slices.Contains(names, name) && (slices.Contains(have.Placed.Archives, name) || (s.Program && !have.Version.IsZero())) {
+		if len(names) > 0 && !slices.Contains(names, name) &&
+			(slices.Contains(have.Placed.Archives, name) || (s.Program && !have.Version.IsZero())) {
 			s.stale = append(s.stale, name)
 		}
 	}
@@ -131,10 +133,13 @@ func (c *Set) installAhead(v *roll.Visit) {
 // InstallTask installs what was staged. RPMs restart a unit that runs; nothing else does.
 func (w *Work) InstallTask() plan.Task {
 	s, have := w.Supply, w.Live.Install
-	act := action.InstallRelease{Host: w.Host, Prefix: have.Prefix, Data: rke2.DataDir(w.DataDir), Archives: s.Archives, Stale: s.stale, RPMs: s.RPMs}
+	act := action.InstallRelease{
+		Host: w.Host, Prefix: have.Prefix, Data: rke2.DataDir(w.DataDir), Archives: s.Archives, Stale: s.stale, RPMs: s.RPMs,
+	}
 	task := plan.Task{Kind: plan.KindInstall, Title: "put the images of RKE2 " + s.version.String() + " in place"}
 	if s.Program {
-		task.Title, task.Reasons, act.Tarball = fmt.Sprintf("install RKE2 %s in %s", s.version, have.Prefix), []string{"RKE2 is not installed"}, s.tarball
+		task.Title, task.Reasons, act.Tarball = fmt.Sprintf("install RKE2 %s in %s",
+			s.version, have.Prefix), []string{"RKE2 is not installed"}, s.tarball
 		if s.RPMs != nil {
 			task.Title = fmt.Sprintf("install RKE2 %s from RPMs", s.version)
 		}

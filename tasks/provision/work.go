@@ -77,7 +77,8 @@ func newWork(in plan.Input, n *cluster.Node, tokens rke2.Tokens, joinHost string
 	w.measureUnit(in)
 	if running := n.RunningConfig(); n.Status == cluster.Member && n.Role.ControlPlane && running != nil && len(w.Pending) > 0 {
 		for _, chart := range rke2.ChartsLost(running, effective, in.Version) {
-			w.lostCharts = append(w.lostCharts, engine.Gate{Phrase: "prune:" + chart, Loss: "RKE2 will uninstall the chart " + chart + " and delete its objects."})
+			w.lostCharts = append(w.lostCharts,
+				engine.Gate{Phrase: "prune:" + chart, Loss: "RKE2 will uninstall the chart " + chart + " and delete its objects."})
 		}
 	}
 	return w, append(errs, dropInErrs...)

@@ -55,12 +55,15 @@ func (b *rebuilder) stateAfterwards() *observe.State {
 		}
 		host.Record.Bootstrapping, host.Record.TokenRotation, host.Record.KeyRotation, host.Record.CertificateRotation = false, nil, nil, nil
 		// Another cluster's data was never declared disposable.
-		host.Record.Disposable = n.Role.Server() && b.sameCluster() && slices.ContainsFunc(b.Servers, func(n *cluster.Node) bool { return n.Record().Disposable })
+		host.Record.Disposable = n.Role.Server() && b.sameCluster() &&
+			slices.ContainsFunc(b.Servers, func(n *cluster.Node) bool { return n.Record().Disposable })
 		host.Etcd, host.API, host.Members = observe.Health{}, observe.Health{}, nil
 		host.Units = map[string]observe.Unit{n.Role.Unit(): {State: "inactive"}}
 		delete(host.Files, rke2.KubeconfigPath)
 		if n == b.leader {
-			host.Membership = observe.Membership{Identity: cmp.Or(b.mark.Snapshot.Identity, host.Membership.Identity), Server: true, NodePassword: true, EtcdData: true}
+			host.Membership = observe.Membership{
+				Identity: cmp.Or(b.mark.Snapshot.Identity, host.Membership.Identity), Server: true, NodePassword: true, EtcdData: true,
+			}
 		} else if n.Role.Server() {
 			host.Membership = observe.Membership{}
 		}
@@ -113,7 +116,8 @@ func (b *rebuilder) measureKeepingFiles() {
 	var bare []*cluster.Node
 	for _, n := range pick.Where(c.Nodes, func(n *cluster.Node) bool { return c.In.Covers(n.Host) && n.Live.Reached() }) {
 		config, err := rke2.ParseConfig(n.Live.Files[rke2.ConfigPath].Content)
-		if err != nil || n.Live.Install.Version.IsZero() || b.changesRelease(n) || (len(n.Live.Config) == 0 && !b.Named(n.Host).Live.Membership.Any()) {
+		if err != nil || n.Live.Install.Version.IsZero() || b.changesRelease(n) ||
+			(len(n.Live.Config) == 0 && !b.Named(n.Host).Live.Membership.Any()) {
 			bare = append(bare, n)
 			continue
 		}
@@ -138,8 +142,10 @@ func (b *rebuilder) measureKeepingFiles() {
 func checkJoinDropIns(n *cluster.Node, token string) (errs []error) {
 	for _, path := range n.Live.ForeignDropIns {
 		config, err := rke2.ParseConfig(n.Live.Files[path].Content)
-		if _, own := rke2.SplitToken(config.Text("token")); err != nil || config.Text("server") != "" || config.Text("token-file") != "" || (own != "" && own != token) {
-			errs = append(errs, fmt.Errorf("%s: %s would override the token or the server to join.\nTake server, token and token-file out of it; the running node does not need them.", n.Host, path))
+		if _, own := rke2.SplitToken(config.Text("token")); err != nil || config.Text("server") != "" || config.Text("token-file") != "" ||
+			(own != "" && own != token) {
+			errs = append(errs, fmt.Errorf("%s: %s would override the token or the server to join.\n"+
+				"Take server, token and token-file out of it; the running node does not need them.", n.Host, path))
 		}
 	}
 	return errs

@@ -38,7 +38,8 @@ func (b *rebuilder) resume() {
 	b.notes = append(b.notes, "finishing "+cluster.DescribeRestore(b.mark)+", which was interrupted")
 	if b.leader.PastRestore(b.mark) && len(lost) > 0 {
 		b.mark.ID, b.mark.KeepsData = b.NextRestoreID(b.Now), true
-		b.notes = append(b.notes, fmt.Sprintf("%s may have been lost after joining, so etcd is reset again from %s's data", words.List(cluster.HostsOf(lost)), b.leader.Host))
+		b.notes = append(b.notes, fmt.Sprintf("%s may have been lost after joining, so etcd is reset again from %s's data",
+			words.List(cluster.HostsOf(lost)), b.leader.Host))
 	}
 }
 
@@ -110,7 +111,8 @@ func (b *rebuilder) checkSnapshotFixed() (errs []error) {
 			break
 		}
 		if had, wanted := b.source.Args.FixedValue(key), b.Servers[0].Config.FixedValue(key); had != wanted {
-			errs = append(errs, fmt.Errorf("%s is %s in the snapshot and %s in the inventory, and it is fixed for a cluster's life.\nSet it to %[2]s.", cluster.FixedSettings[key], had, wanted))
+			errs = append(errs, fmt.Errorf("%s is %s in the snapshot and %s in the inventory, and it is fixed for a cluster's life.\n"+
+				"Set it to %[2]s.", cluster.FixedSettings[key], had, wanted))
 		}
 	}
 	return errs
@@ -129,7 +131,8 @@ func (b *rebuilder) checkSilentAreDead() []error {
 	if len(names) == 0 {
 		return nil
 	}
-	return []error{fmt.Errorf("%s cannot be stopped, and could go on as a second cluster with the old data:\n%w\n%s", words.List(names), errors.Join(causes...), cluster.NameAsDead(names))}
+	return []error{fmt.Errorf("%s cannot be stopped, and could go on as a second cluster with the old data:\n%w\n%s",
+		words.List(names), errors.Join(causes...), cluster.NameAsDead(names))}
 }
 
 // checkHosts refuses hosts that the operator cannot have meant.
@@ -146,7 +149,8 @@ func (b *rebuilder) checkHosts() (errs []error) {
 	for _, n := range pick.Where(b.Nodes, func(n *cluster.Node) bool { return n.Live.Reached() }) {
 		errs = append(errs, n.CheckNodeFixed()...)
 		if own := n.Identity(); own.Outside(b.Identity()) && own.Outside(b.mark.Snapshot.Identity) {
-			errs = append(errs, fmt.Errorf("%s belongs to cluster %s, which is neither these servers' nor the snapshot's.\nCheck its address, or leave it out with --limit.", n.Host, own.ID()))
+			errs = append(errs, fmt.Errorf("%s belongs to cluster %s, which is neither these servers' nor the snapshot's.\n"+
+				"Check its address, or leave it out with --limit.", n.Host, own.ID()))
 		}
 	}
 	return errs

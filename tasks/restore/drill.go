@@ -47,7 +47,8 @@ func CheckDisposable(in plan.Input) error {
 	const instead = "To try its snapshots without touching it, use 'drover snapshot drill --from BUNDLE' on a blank host."
 	switch others := pick.Where(s.Servers, func(n *cluster.Node) bool { return n.Live.Reached() && !n.Record().Disposable }); {
 	case len(others) > 0:
-		return fmt.Errorf("cluster %s was not bootstrapped with rke2_disposable: true, by the record on %s, and setting it later is not enough.\n%s", s.ID(), words.List(cluster.HostsOf(others)), instead)
+		return fmt.Errorf("cluster %s was not bootstrapped with rke2_disposable: "+
+			"true, by the record on %s, and setting it later is not enough.\n%s", s.ID(), words.List(cluster.HostsOf(others)), instead)
 	case !in.Cluster.Disposable:
 		return fmt.Errorf("the inventory no longer says rke2_disposable: true of cluster %s.\n%s", s.ID(), instead)
 	}
@@ -90,13 +91,17 @@ func PlanDrill(in plan.Input, now time.Time) (*Drill, *plan.Plan, error) {
 	p := plan.New(s.ID(), in.Version)
 	gate := engine.Gate{
 		Phrase: DrillVerb + ":" + p.ClusterID,
-		Loss:   fmt.Sprintf("After the snapshot, etcd's data is DELETED on %s, and the snapshot is restored. Every node restarts.", words.List(d.servers)),
+		Loss: fmt.Sprintf("After the snapshot, etcd's data is DELETED on %s, and the snapshot is restored. Every node restarts.",
+			words.List(d.servers)),
 	}
 	mark := func(kind plan.Kind, title, name, reason string, needs ...string) string {
-		return p.Add(plan.Task{Kind: kind, Title: title, Reasons: []string{reason}, Gates: []engine.Gate{gate}, Action: action.PutMarker{Name: name}}, needs...)
+		return p.Add(plan.Task{
+			Kind: kind, Title: title, Reasons: []string{reason}, Gates: []engine.Gate{gate}, Action: action.PutMarker{Name: name},
+		}, needs...)
 	}
 	last := mark(plan.KindMarkBefore, "write the first marker", d.before, "it must come back")
-	last = p.Add(plan.Task{Kind: plan.KindSnapshot, Host: d.source.Host, Title: "take a snapshot", Reasons: []string{"the drill restores it"}, Action: action.SaveOnHost{Source: d.source, Name: DrillVerb, File: &d.file}}, last)
+	last = p.Add(plan.Task{Kind: plan.KindSnapshot, Host: d.source.Host, Title: "take a snapshot", Reasons: []string{"the drill restores it"},
+		Action: action.SaveOnHost{Source: d.source, Name: DrillVerb, File: &d.file}}, last)
 	mark(plan.KindMarkAfter, "write the second marker", d.after, "it must be gone afterwards", last)
 	return d, p, nil
 }

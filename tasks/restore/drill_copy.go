@@ -36,7 +36,8 @@ func ChooseCopyHost(wanted *spec.Cluster, limit map[string]bool) (*spec.Node, er
 	case wanted.ExternalDatastore:
 		return nil, cluster.ErrExternalDatastore
 	case !wanted.Disposable:
-		return nil, errors.New("a copy is made only on a host whose inventory says rke2_disposable: true.\nGive the drill an inventory of its own, with one blank server.")
+		return nil, errors.New("a copy is made only on a host whose inventory says rke2_disposable: true.\n" +
+			"Give the drill an inventory of its own, with one blank server.")
 	case len(servers) != 1:
 		return nil, fmt.Errorf("a copy is made on one server, and there are %d; choose one with --limit", len(servers))
 	}
@@ -50,7 +51,9 @@ func PlanWipe(in plan.Input, name string) *plan.Plan {
 		return nil
 	}
 	p := plan.New(identity.Blank, rke2.Version{})
-	p.Add(host.UninstallTask(n, engine.Gate{Phrase: DrillVerb + ":" + identity.Blank, Loss: "The copy that a drill has made on " + name + " is wiped."}, "the copy holds another cluster's Secrets"))
+	p.Add(host.UninstallTask(n, engine.Gate{
+		Phrase: DrillVerb + ":" + identity.Blank, Loss: "The copy that a drill has made on " + name + " is wiped.",
+	}, "the copy holds another cluster's Secrets"))
 	return p
 }
 
@@ -62,11 +65,13 @@ func (c Copy) Plan(in plan.Input) (*Rebuild, error) {
 	}
 	errs := checkRestorable(c.Source.Release, in.Version)
 	if m := n.Live.Membership; m.Any() || n.Running() || n.Unit().Starting() {
-		errs = append(errs, fmt.Errorf("%s is not blank, and the drill would wipe it: RKE2 has run there.\nChoose another host, or 'drover reset' it first.", n.Host))
+		errs = append(errs, fmt.Errorf("%s is not blank, and the drill would wipe it: RKE2 has run there.\n"+
+			"Choose another host, or 'drover reset' it first.", n.Host))
 	}
 	for _, other := range c.Source.Nodes {
 		if slices.ContainsFunc(other.Addresses, n.HasAddress) {
-			errs = append(errs, fmt.Errorf("%s has the address of the snapshot's node %s, so that cluster's nodes would connect to the copy; choose another host", n.Host, other.Name))
+			errs = append(errs, fmt.Errorf("%s has the address of the snapshot's node %s, so that cluster's nodes would connect to the copy; "+
+				"choose another host", n.Host, other.Name))
 		}
 	}
 	if err := multierror.Append(nil, append(errs, cluster.HasRoom(n, 2*c.Source.Size), n.CheckCanRestore())...).ErrorOrNil(); err != nil {
@@ -80,12 +85,15 @@ func (c Copy) Plan(in plan.Input) (*Rebuild, error) {
 	// A copy is never continued. Its note comes first, so that whatever of it has reached the host is wiped.
 	after := b.planForAfterwards()
 	return b.result(b.plan.Build(
-		b.measure, after.DownloadAll, b.noteBegin, b.uploadSnapshot, after.RollNodes(after.Stage, after.Configure, b.resetLeader, after.Start), b.addGate,
+		b.measure, after.DownloadAll, b.noteBegin, b.uploadSnapshot,
+		after.RollNodes(after.Stage, after.Configure, b.resetLeader, after.Start), b.addGate,
 	))
 }
 
 // InertSwitches leave an API server, etcd and a kubelet that has no pods.
-var InertSwitches = []string{"disable-scheduler", "disable-controller-manager", "disable-cloud-controller", "disable-kube-proxy", "etcd-disable-snapshots"}
+var InertSwitches = []string{
+	"disable-scheduler", "disable-controller-manager", "disable-cloud-controller", "disable-kube-proxy", "etcd-disable-snapshots",
+}
 
 // inert is the cluster of the one host. Of the inventory it keeps what concerns the host: its preparation, registries and proxy.
 func (c Copy) inert(cluster *spec.Cluster, host *spec.Node) *spec.Cluster {
@@ -95,7 +103,8 @@ func (c Copy) inert(cluster *spec.Cluster, host *spec.Node) *spec.Cluster {
 	n.Proxy.NoProxy = slices.Concat(n.Proxy.NoProxy, c.Surroundings) // a proxy would lead around the fence
 	n.Config = rke2.Config{}
 	for key, value := range host.Config {
-		if !hasAnyPrefix(key, "etcd-s3", "etcd-snapshot", "cloud-", "enable-servicelb", "embedded-registry", "tls-san", "audit-policy", "kube-apiserver-") {
+		if !hasAnyPrefix(key, "etcd-s3", "etcd-snapshot", "cloud-", "enable-servicelb", "embedded-registry", "tls-san",
+			"audit-policy", "kube-apiserver-") {
 			n.Config[key] = value
 		}
 	}
@@ -124,7 +133,9 @@ func (c Copy) nodeName() string {
 
 // Checks are for the running copy. objects counts the snapshot's, by kind.
 func (c Copy) Checks(data rke2.DataDir, objects map[string]int) action.CopyChecks {
-	return action.CopyChecks{Host: c.Host, NodeName: c.nodeName(), Data: data, Snapshot: c.Source.Snapshot, Objects: objects, Fence: c.Surroundings}
+	return action.CopyChecks{
+		Host: c.Host, NodeName: c.nodeName(), Data: data, Snapshot: c.Source.Snapshot, Objects: objects, Fence: c.Surroundings,
+	}
 }
 
 func hasAnyPrefix(text string, prefixes ...string) bool {

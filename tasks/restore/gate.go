@@ -25,16 +25,20 @@ func (b *rebuilder) gate() engine.Gate {
 	const aside = "Old data is moved aside, not deleted."
 	switch {
 	case mark.Copy:
-		say("%s gets an inert copy of cluster %s, with all its Secrets. RKE2 is wiped from it afterwards, unless --keep is given.", mark.Leader, mark.Snapshot.Identity.ID())
+		say("%s gets an inert copy of cluster %s, with all its Secrets. RKE2 is wiped from it afterwards, unless --keep is given.",
+			mark.Leader, mark.Snapshot.Identity.ID())
 		return engine.Gate{Phrase: b.Verb + ":" + id, Loss: loss[0]}
 	case b.begun != nil && b.source == nil && mark.Snapshot == b.begun.Snapshot && mark.Leader == b.begun.Leader:
 		say("This finishes %s. The servers that have not rejoined yet give up their old data. %s", cluster.DescribeRestore(mark), aside)
 	case mark.KeepsData:
-		say("Every server is stopped, and %s becomes etcd's only member. What it never received is lost. The other servers rejoin, and the agents restart. %s", mark.Leader, aside)
+		say("Every server is stopped, and %s becomes etcd's only member. What it never received is lost. "+
+			"The other servers rejoin, and the agents restart. %s", mark.Leader, aside)
 	case id == identity.Blank:
-		say("The servers become cluster %s, as it was in %s. If that cluster still runs elsewhere, there will be two of it.", mark.Snapshot.Identity.ID(), mark.Snapshot.Source)
+		say("The servers become cluster %s, as it was in %s. If that cluster still runs elsewhere, there will be two of it.",
+			mark.Snapshot.Identity.ID(), mark.Snapshot.Source)
 	case !b.sameCluster():
-		say("THE SNAPSHOT IS OF ANOTHER CLUSTER. Cluster %s is replaced by cluster %s, as it was in %s. %s", id, mark.Snapshot.Identity.ID(), mark.Snapshot.Source, aside)
+		say("THE SNAPSHOT IS OF ANOTHER CLUSTER. Cluster %s is replaced by cluster %s, as it was in %s. %s",
+			id, mark.Snapshot.Identity.ID(), mark.Snapshot.Source, aside)
 	default:
 		say("Cluster %s goes back to %s (revision %d), and loses every change since. The API is down meanwhile, and the agents restart. %s",
 			id, mark.Snapshot.Source, mark.Snapshot.Revision, aside)
@@ -63,7 +67,8 @@ func (b *rebuilder) gate() engine.Gate {
 	if id != identity.Blank && len(mark.Manifests) > 0 {
 		say("Files in the servers' manifests folder that the snapshot had not applied are moved aside too.")
 	}
-	if n := pick.First(b.ControlPlane(), func(*cluster.Node) bool { return true }); b.source != nil && b.source.Args != nil && b.InventoryErr == nil && n != nil {
+	if n := pick.First(b.ControlPlane(), func(*cluster.Node) bool { return true }); b.source != nil && b.source.Args != nil &&
+		b.InventoryErr == nil && n != nil {
 		if charts := rke2.ChartsLost(b.source.Args, n.Config, b.in.Version); len(charts) > 0 {
 			say("The inventory turns off %s, so RKE2 deletes what the snapshot has of it.", words.List(charts))
 		}

@@ -77,7 +77,8 @@ func (v fixer) gateAsOne(way cluster.Fix, p *plan.Plan) {
 		next = append(next, "Then "+words.List(cluster.HostsOf(named))+" is taken out of the cluster.")
 	}
 	if len(v.Lost) > 0 && way != cluster.FixReplace {
-		next = append(next, "Then the cluster forgets what it knew of "+words.List(cluster.HostsOf(v.Lost))+", which joins anew. Any etcd data there is moved aside.")
+		next = append(next, "Then the cluster forgets what it knew of "+words.List(cluster.HostsOf(v.Lost))+", which joins anew. "+
+			"Any etcd data there is moved aside.")
 	}
 	for _, loss := range next {
 		if len(p.Tasks) > 0 {
@@ -88,7 +89,8 @@ func (v fixer) gateAsOne(way cluster.Fix, p *plan.Plan) {
 
 func (v fixer) planReplace(in plan.Input) (*plan.Plan, error) {
 	if v.options.InventoryErr != nil {
-		return nil, multierror.Append(fmt.Errorf("%s must be set up from the inventory, so fix that first", words.List(cluster.HostsOf(v.Lost))), v.options.InventoryErr)
+		return nil, multierror.Append(fmt.Errorf("%s must be set up from the inventory, so fix that first",
+			words.List(cluster.HostsOf(v.Lost))), v.options.InventoryErr)
 	}
 	// toRemove has found that the cluster knows none of the silent servers.
 	in.Cluster = v.ClusterWithout(func(n *cluster.Node) bool { return slices.Contains(v.Silent, n) })
@@ -143,7 +145,9 @@ func (v fixer) planReset(in plan.Input) (*Rebuild, error) {
 func (v fixer) planStart(in plan.Input) (*plan.Plan, error) {
 	in.Cluster = v.ClusterWithout(func(n *cluster.Node) bool { return n.Status == cluster.Unreachable || slices.Contains(v.Lost, n) })
 	c := provision.NewSet(in)
-	return c.Plan.Build(c.CheckAgents, func() { v.enrolStopped(c) }, c.RollNodes(roll.CheckOtherServers, c.Configure, c.Start, adviseOnDamage(c.Plan)), c.AddHealthy)
+	return c.Plan.Build(c.CheckAgents, func() {
+		v.enrolStopped(c)
+	}, c.RollNodes(roll.CheckOtherServers, c.Configure, c.Start, adviseOnDamage(c.Plan)), c.AddHealthy)
 }
 
 func (v fixer) enrolStopped(c *provision.Set) {

@@ -63,7 +63,8 @@ func (r Request) Plan(in plan.Input) (*Rebuild, error) {
 	}
 	var errs []error
 	switch begun := b.begun; {
-	case begun != nil && b.CanFinish(begun) && (r.Source == nil || (r.Source.SHA256 == begun.Snapshot.SHA256 && begun.Release == in.Version.String())):
+	case begun != nil && b.CanFinish(begun) &&
+		(r.Source == nil || (r.Source.SHA256 == begun.Snapshot.SHA256 && begun.Release == in.Version.String())):
 		b.resume()
 	case r.Source == nil:
 		return nil, errors.New("no restore is under way that the hosts could finish; name the snapshot again")

@@ -31,8 +31,10 @@ type Source struct {
 func NewSource(label string, s *snapshot.Snapshot, token string) *Source {
 	_, password := rke2.SplitToken(token)
 	return &Source{
-		Snapshot: record.Snapshot{Source: label, SHA256: s.SHA256, Revision: s.Revision, Keys: len(s.Keys(snapshot.APIKeys)), Identity: cmp.Or(s.Identity, identity.OfToken(token))},
-		Size:     s.Size, Token: password, Release: s.Release(), Args: s.ServerArgs(), Nodes: s.Nodes, Database: s.Database, Manifests: s.Manifests,
+		Snapshot: record.Snapshot{Source: label, SHA256: s.SHA256, Revision: s.Revision, Keys: len(s.Keys(snapshot.APIKeys)),
+			Identity: cmp.Or(s.Identity, identity.OfToken(token))},
+		Size: s.Size, Token: password, Release: s.Release(), Args: s.ServerArgs(), Nodes: s.Nodes,
+		Database: s.Database, Manifests: s.Manifests,
 	}
 }
 
@@ -60,7 +62,10 @@ func checkRestorable(taken, target rke2.Version) []error {
 		return []error{err}
 	case taken.IsZero():
 	case taken.Kubernetes().Compare(target.Kubernetes()) > 0:
-		return []error{fmt.Errorf("the snapshot was taken on %s, which is newer than %s, and an older release cannot be trusted to read it.\n"+advice, taken, target)}
+		return []error{
+			fmt.Errorf("the snapshot was taken on %s, which is newer than %s, and an older release cannot be trusted to read it.\n"+advice,
+				taken, target),
+		}
 	case target.Major != taken.Major || target.Minor > taken.Minor+1:
 		return []error{fmt.Errorf("the snapshot was taken on %s, and restoring it on %s would skip a minor version.\n"+advice, taken, target)}
 	}

@@ -21,7 +21,9 @@ func (b *rebuilder) uploadSnapshot() {
 	if b.source != nil {
 		b.plan.Add(plan.Task{
 			Kind: plan.KindUpload, Host: b.leader.Host, Title: "upload the snapshot", Reasons: []string{"SHA-256 " + b.source.SHA256},
-			Action: action.UploadSnapshot{Host: b.leader.Host, Data: rke2.DataDir(b.leader.DataDir), Snapshot: b.source.Snapshot, Database: b.source.Database},
+			Action: action.UploadSnapshot{
+				Host: b.leader.Host, Data: rke2.DataDir(b.leader.DataDir), Snapshot: b.source.Snapshot, Database: b.source.Database,
+			},
 		})
 	}
 	b.plan.Barrier()
@@ -40,7 +42,9 @@ func (b *rebuilder) saveUndoSnapshot() {
 		take.Sources = append(take.Sources, snapshots.Source(n))
 	}
 	task := snapshots.Task(b.View, sources[0], action.BeforeRestore, "the restore can then be undone")
-	task.Action = action.WithAdvice{Action: take, Advice: "The cluster is as it was. Fix that and run again, or add --no-undo-snapshot to do without."}
+	task.Action = action.WithAdvice{
+		Action: take, Advice: "The cluster is as it was. Fix that and run again, or add --no-undo-snapshot to do without.",
+	}
 	b.plan.Add(task)
 	b.plan.Barrier()
 }
@@ -68,11 +72,14 @@ func (b *rebuilder) keepTokens() {
 	}
 	title := "add the present token to " + folders.OldTokensPath()
 	if given != b.mark.Token && (!local.TokenStored || local.Token != b.mark.Token) {
-		title, steps = "save the snapshot's token as "+folders.TokenPath(), append(steps, action.SaveToken{Path: folders.TokenPath(), Token: b.mark.Token})
+		title, steps = "save the snapshot's token as "+folders.TokenPath(), append(steps,
+			action.SaveToken{Path: folders.TokenPath(), Token: b.mark.Token})
 	}
 	if len(steps) > 0 {
 		b.plan.Secrets = append(b.plan.Secrets, olds...)
-		b.plan.Add(plan.Task{Kind: plan.KindSaveToken, Title: title, Reasons: []string{"a snapshot opens only with the token of its time"}, Action: steps})
+		b.plan.Add(plan.Task{
+			Kind: plan.KindSaveToken, Title: title, Reasons: []string{"a snapshot opens only with the token of its time"}, Action: steps,
+		})
 	}
 }
 
@@ -104,15 +111,18 @@ func (b *rebuilder) haltNodes() {
 	for _, n := range pick.Where(nodes, func(n *cluster.Node) bool { return b.whyHalt(n) != "" }) {
 		steps := b.plan.ChainOn(n.Host, "")
 		steps.Then(plan.Task{
-			Kind: plan.KindHalt, Title: "disable RKE2 and end all that it runs", Reasons: []string{b.whyHalt(n)}, Action: action.HaltNode{Host: n.Host, Prefix: n.Live.Install.Prefix, Data: n.DataDirInUse()},
+			Kind: plan.KindHalt, Title: "disable RKE2 and end all that it runs", Reasons: []string{b.whyHalt(n)},
+			Action: action.HaltNode{Host: n.Host, Prefix: n.Live.Install.Prefix, Data: n.DataDirInUse()},
 		})
 		if n.Role.Etcd && b.destroys {
-			steps.Then(plan.Task{Kind: plan.KindDestroy, Title: "delete etcd's data", Reasons: []string{"this is a drill"}, Action: action.DestroyEtcd{Host: n.Host, Data: n.DataDirInUse()}})
+			steps.Then(plan.Task{Kind: plan.KindDestroy, Title: "delete etcd's data", Reasons: []string{"this is a drill"},
+				Action: action.DestroyEtcd{Host: n.Host, Data: n.DataDirInUse()}})
 		}
 	}
 	if b.plan.Barrier(); len(nodes) > 0 {
 		servers := cluster.HostsOf(pick.Where(nodes, func(n *cluster.Node) bool { return n.Role.Server() }))
-		b.plan.Add(plan.Task{Kind: plan.KindCheck, Title: "check that the old etcd has ended", Reasons: []string{"it outlives RKE2's unit"}, Action: action.CheckHalted{Hosts: servers}})
+		b.plan.Add(plan.Task{Kind: plan.KindCheck, Title: "check that the old etcd has ended", Reasons: []string{"it outlives RKE2's unit"},
+			Action: action.CheckHalted{Hosts: servers}})
 		b.plan.Barrier()
 	}
 }
@@ -145,21 +155,26 @@ func (b *rebuilder) resetLeader(v *roll.Visit) {
 	if w.Host != b.leader.Host || !b.hasOldState(v.Node) || w.Kind == "" {
 		return
 	}
-	reset, title := action.ResetEtcd{SetDataAside: b.setAside(w), Prefix: w.Live.Install.Prefix, Fence: b.fence}, "restore the snapshot into a new etcd cluster"
+	reset, title := action.ResetEtcd{
+		SetDataAside: b.setAside(w), Prefix: w.Live.Install.Prefix, Fence: b.fence,
+	}, "restore the snapshot into a new etcd cluster"
 	if w.Supply != nil && w.Supply.RPMs != nil {
 		reset.Prefix = rke2.RPMPrefix
 	}
 	if b.mark.KeepsData {
 		title = "make its etcd the only member"
 	}
-	v.Then(plan.Task{Kind: plan.KindReset, Title: title, Reasons: []string{"its present data is kept in " + action.OldDataDir(reset.Data, b.mark)}, Action: reset})
+	v.Then(plan.Task{Kind: plan.KindReset, Title: title, Reasons: []string{
+		"its present data is kept in " + action.OldDataDir(reset.Data, b.mark),
+	}, Action: reset})
 }
 
 func (b *rebuilder) moveDataAside(v *roll.Visit) {
 	if w := b.afterwards.Work[v.Node]; w.Role.Server() && w.Host != b.leader.Host && b.hasOldState(v.Node) && w.Kind != "" {
 		aside := b.setAside(w)
 		v.Then(plan.Task{
-			Kind: plan.KindClear, Title: "move its old data aside", Reasons: []string{"to " + action.OldDataDir(aside.Data, b.mark) + "; its snapshots stay where they are"}, Action: aside,
+			Kind: plan.KindClear, Title: "move its old data aside",
+			Reasons: []string{"to " + action.OldDataDir(aside.Data, b.mark) + "; its snapshots stay where they are"}, Action: aside,
 		})
 	}
 }
@@ -181,7 +196,8 @@ func (b *rebuilder) admission(server *cluster.Node) (task plan.Task, needed bool
 			}
 		}
 	}
-	return plan.Task{Kind: plan.KindAdmit, Title: "let the nodes register their passwords anew", Reasons: []string{"a host may have been reinstalled"}, Action: admit}, admit.Names != nil
+	return plan.Task{Kind: plan.KindAdmit, Title: "let the nodes register their passwords anew",
+		Reasons: []string{"a host may have been reinstalled"}, Action: admit}, admit.Names != nil
 }
 
 func (b *rebuilder) admitIfAPIIsUp() {
@@ -207,7 +223,8 @@ func (b *rebuilder) admitOnceAPIIsUp(v *roll.Visit) {
 func (b *rebuilder) deleteStaleNodes() {
 	server, apiUp := b.afterwards.APIServer()
 	b.plan.Add(plan.Task{
-		Kind: plan.KindDeleteNode, Title: "delete the Nodes that no longer exist", Reasons: []string{"their pods cannot start elsewhere until then"}, Action: b.sweep(),
+		Kind: plan.KindDeleteNode, Title: "delete the Nodes that no longer exist",
+		Reasons: []string{"their pods cannot start elsewhere until then"}, Action: b.sweep(),
 	}, apiUp, b.afterwards.Roll.Up[server])
 }
 
@@ -239,7 +256,9 @@ func (b *rebuilder) noteEnd() {
 	servers := append(pick.Where(c.Servers, func(n *cluster.Node) bool { return n != leader && n.Live.Reached() }), leader)
 	var ends action.Sequence
 	for _, n := range servers {
-		end := action.EndRestore{Host: n.Host, Data: rke2.DataDir(n.DataDir), Record: cmp.Or(c.Work[n], &provision.Work{Next: b.Named(n.Host).Record()}).Next}
+		end := action.EndRestore{
+			Host: n.Host, Data: rke2.DataDir(n.DataDir), Record: cmp.Or(c.Work[n], &provision.Work{Next: b.Named(n.Host).Record()}).Next,
+		}
 		end.Record.Restore = nil
 		ends = append(ends, end)
 	}
@@ -251,7 +270,8 @@ func (b *rebuilder) noteEnd() {
 		if i == 0 || n == leader {
 			b.plan.Barrier()
 		}
-		b.plan.Add(plan.Task{Kind: plan.KindFinish, Host: n.Host, Title: "note that the restore is over", Reasons: []string{"converge may run again"}, Action: ends[i]})
+		b.plan.Add(plan.Task{Kind: plan.KindFinish, Host: n.Host, Title: "note that the restore is over",
+			Reasons: []string{"converge may run again"}, Action: ends[i]})
 	}
 	if id := b.mark.Snapshot.Identity.ID(); b.Spec.ID != "" && id != identity.Blank && id != b.Spec.ID {
 		b.plan.Note("the servers become cluster %s; set rke2_cluster_id to that afterwards", id)
@@ -267,7 +287,9 @@ func (b *rebuilder) addGate() {
 }
 
 func (b *rebuilder) sweep() action.SweepNodes {
-	sweep := action.SweepNodes{Dead: slices.Clone(b.Dead), AllOthers: b.mark.Snapshot.Source != "", Tries: b.Spec.Operations.Removal.DeleteNode}
+	sweep := action.SweepNodes{
+		Dead: slices.Clone(b.Dead), AllOthers: b.mark.Snapshot.Source != "", Tries: b.Spec.Operations.Removal.DeleteNode,
+	}
 	sweep.Keep = slices.DeleteFunc(slices.Clone(b.mark.Spared), func(name string) bool { return slices.Contains(b.Dead, name) })
 	for _, n := range b.Nodes {
 		if b.gone(n) && b.Dead.Has(n) {

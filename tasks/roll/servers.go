@@ -123,10 +123,13 @@ func othersOf(n *cluster.Node, healthy action.ServerHealth, now phase) *action.C
 func (r *Roll) announceOutage() {
 	restarts := func(has func(*cluster.Node) bool) (count int, restarted bool) {
 		members := pick.Where(r.view.Servers, func(n *cluster.Node) bool { return n.Status == cluster.Member && has(n) })
-		return len(members), slices.ContainsFunc(members, func(n *cluster.Node) bool { return r.PhaseOf(n) == phaseRestart && r.moveOf(n).Kind != plan.KindAwait })
+		return len(members), slices.ContainsFunc(members, func(n *cluster.Node) bool {
+			return r.PhaseOf(n) == phaseRestart && r.moveOf(n).Kind != plan.KindAwait
+		})
 	}
 	if voters, restarted := restarts(func(n *cluster.Node) bool { return n.Role.Etcd }); restarted && voters-1 < etcd.Majority(voters) {
-		r.plan.Note("etcd has %s, so it can lose quorum during a server's restart, and the API with it; workloads keep running", words.Count(voters, "member"))
+		r.plan.Note("etcd has %s, so it can lose quorum during a server's restart, and the API with it; workloads keep running",
+			words.Count(voters, "member"))
 	} else if count, restarted := restarts(func(n *cluster.Node) bool { return n.Role.ControlPlane }); restarted && count == 1 {
 		r.plan.Note("the only API server restarts, so the API is down meanwhile; workloads keep running")
 	}

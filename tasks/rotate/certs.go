@@ -64,7 +64,9 @@ func (r *certificateRotator) chooseNodes() {
 			continue
 		}
 		w := r.Enrol(n, "its certificates are rotated")
-		w.Rotate, w.Changed = &action.RotateCertificates{Prefix: n.Live.Install.Prefix, Data: n.DataDirInUse(), Services: services, All: len(r.Services) == 0}, true
+		w.Rotate, w.Changed = &action.RotateCertificates{
+			Prefix: n.Live.Install.Prefix, Data: n.DataDirInUse(), Services: services, All: len(r.Services) == 0,
+		}, true
 		// A member whose certificate has expired keeps the connections it has, but accepts no new one from a restarted peer.
 		w.Urgent = slices.Contains(stale, n)
 		if w.Together = n.Role.Etcd && (!r.HasQuorum() || w.Urgent && len(stale) > 1); w.Together {

@@ -49,11 +49,13 @@ func (r *keyRotator) checkServers() {
 		r.Plan.Refusef("no API server is ready; 'drover converge' starts what is stopped")
 	case r.resumed:
 	case len(r.Servers) > 1 && !r.Spec.ExternalDatastore && !rke2.KeysFromDatastoreSince.Has(r.LiveVersion()):
-		r.Plan.Refusef("on this release, the server with the new key would be sent the old one by its peer, and refuse to start.\nUpgrade to %s first.", rke2.KeysFromDatastoreSince)
+		r.Plan.Refusef("on this release, the server with the new key would be sent the old one by its peer, and refuse to start.\n"+
+			"Upgrade to %s first.", rke2.KeysFromDatastoreSince)
 	case !r.status.Enabled:
 		r.Plan.Refusef("the encryption of Secrets is turned off, so there is no key to rotate")
 	case !r.status.AtRest() || !r.status.Agreed:
-		r.Plan.Refusef("the servers are in the middle of a rotation that drover did not begin (stage %s; %s).\nFinish it with 'rke2 secrets-encrypt' first.", r.status.Stage, r.status.Disagreement)
+		r.Plan.Refusef("the servers are in the middle of a rotation that drover did not begin (stage %s; %s).\n"+
+			"Finish it with 'rke2 secrets-encrypt' first.", r.status.Stage, r.status.Disagreement)
 	default:
 		r.rotation = &record.KeyRotation{Leader: r.asked.Host, OldKey: r.status.ActiveKey}
 	}
@@ -88,8 +90,10 @@ func (r *keyRotator) encryptAgain() {
 	}
 	const loss = "Every Secret is rewritten and the old key is dropped. Until its restart, each other API server cannot read Secrets."
 	r.Plan.Add(plan.Task{
-		Kind: plan.KindRotate, Host: r.leader.Host, Title: "encrypt all Secrets with a new key", Reasons: []string{"the key in use is " + r.rotation.OldKey},
-		Gates: []engine.Gate{{Phrase: "rotate:" + r.Plan.ClusterID, Loss: loss}}, Action: action.Reencrypt{Keys: encryptionKeys(r.leader), OldKey: r.rotation.OldKey},
+		Kind: plan.KindRotate, Host: r.leader.Host, Title: "encrypt all Secrets with a new key",
+		Reasons: []string{"the key in use is " + r.rotation.OldKey},
+		Gates:   []engine.Gate{{Phrase: "rotate:" + r.Plan.ClusterID, Loss: loss}},
+		Action:  action.Reencrypt{Keys: encryptionKeys(r.leader), OldKey: r.rotation.OldKey},
 	}, last)
 	r.Plan.Barrier()
 }
@@ -98,7 +102,8 @@ func (r *keyRotator) awaitDecryption(v *roll.Visit) {
 	if n := v.Node; n.Role.ControlPlane {
 		v.Then(plan.Task{
 			Kind: plan.KindSettle, Title: "wait until its API server reads Secrets",
-			Reasons: []string{"its pod may outlive the restart, and then takes up to a minute to load the key"}, Action: action.AwaitDecryption{Host: n.Host, NodeName: n.Name},
+			Reasons: []string{"its pod may outlive the restart, and then takes up to a minute to load the key"},
+			Action:  action.AwaitDecryption{Host: n.Host, NodeName: n.Name},
 		})
 	}
 }
@@ -110,13 +115,17 @@ func (r *keyRotator) noteDone(v *roll.Visit) {
 
 func (r *keyRotator) verify() {
 	task := plan.Task{
-		Kind: plan.KindVerify, Host: r.asked.Host, Title: "check that all servers have the new key", Reasons: []string{"a server without it cannot read Secrets"},
-		Action: action.AwaitNewKey{Keys: encryptionKeys(r.asked), OldKey: r.rotation.OldKey, Everywhere: true},
+		Kind: plan.KindVerify, Host: r.asked.Host, Title: "check that all servers have the new key",
+		Reasons: []string{"a server without it cannot read Secrets"},
+		Action:  action.AwaitNewKey{Keys: encryptionKeys(r.asked), OldKey: r.rotation.OldKey, Everywhere: true},
 	}
 	if gone := r.rotation.Leader; r.Named(gone) == nil {
-		r.Plan.Note("%s began the rotation, and is gone. The others take the keys that it left in the datastore. %s", gone, cluster.RestoreKeyAdvice)
+		r.Plan.Note("%s began the rotation, and is gone. The others take the keys that it left in the datastore. %s",
+			gone, cluster.RestoreKeyAdvice)
 		task.Title, task.Reasons = "check that every Secret can be read", []string{"a key may have gone with " + gone}
-		task.Action = action.WithAdvice{Action: action.ReadSecrets{Keys: encryptionKeys(r.asked), OldKey: r.rotation.OldKey}, Advice: cluster.RestoreKeyAdvice}
+		task.Action = action.WithAdvice{
+			Action: action.ReadSecrets{Keys: encryptionKeys(r.asked), OldKey: r.rotation.OldKey}, Advice: cluster.RestoreKeyAdvice,
+		}
 	}
 	r.Plan.Barrier()
 	r.Plan.Add(task)

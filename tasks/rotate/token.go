@@ -58,7 +58,8 @@ func (r *tokenRotator) chooseLateAgents() {
 	live := r.Witness().Live.Membership.Tokens.Server
 	r.rotation = &record.TokenRotation{Old: live, New: live}
 	if r.enrolWithToken(r.Agents); !slices.ContainsFunc(r.Agents, r.Moves) {
-		r.Plan.Refusef("rke2_token is the live token, so there is nothing to rotate to.\nPut the new token into the inventory, and run this again.")
+		r.Plan.Refusef("rke2_token is the live token, so there is nothing to rotate to.\n" +
+			"Put the new token into the inventory, and run this again.")
 	}
 }
 
@@ -67,7 +68,8 @@ func (r *tokenRotator) chooseTokens(fresh string) {
 	if r.rotation, r.leader = r.begun, r.Witness(); r.begun != nil {
 		// Any server can ask the datastore, and give it the token if the one that began has not.
 		if r.leader = cmp.Or(r.Named(r.begun.Leader), r.leader); wanted != "" && wanted != r.begun.New {
-			r.Plan.Refusef("rke2_token is not the token that the interrupted rotation was changing to; set it back, or unset it, and finish that one first")
+			r.Plan.Refusef("rke2_token is not the token that the interrupted rotation was changing to; " +
+				"set it back, or unset it, and finish that one first")
 		}
 		return
 	}
@@ -78,7 +80,8 @@ func (r *tokenRotator) chooseTokens(fresh string) {
 	case live == "":
 		r.Plan.Refusef("%s has no token file; restart it to have one written", r.leader.Host)
 	case len(others) > 0:
-		r.Plan.Refusef("%s and %s hold different tokens, as in a rotation that was begun by hand; finish that first", r.leader.Host, words.List(cluster.HostsOf(others)))
+		r.Plan.Refusef("%s and %s hold different tokens, as in a rotation that was begun by hand; finish that first",
+			r.leader.Host, words.List(cluster.HostsOf(others)))
 	case wanted != "" && !rke2.PlainPassword(wanted):
 		r.Plan.Refusef("RKE2 would take the new rke2_token for another kind of token; choose one such as 'openssl rand -hex 32' prints")
 	case !r.leader.Live.Install.HasCurl:
@@ -107,8 +110,10 @@ func (r *tokenRotator) enrolWithToken(nodes []*cluster.Node) {
 			continue
 		}
 		config, err := rke2.ParseConfig(n.Live.Files[rke2.ConfigPath].Content)
-		if _, own := rke2.SplitToken(config.Text("token")); err != nil || own != have || n.Live.Record == nil || n.Live.Config.Text("token-file") != "" {
-			r.Plan.Refusef("%s does not take its token from a %s of drover's; run 'drover converge' first, with the live token", n.Host, rke2.ConfigPath)
+		if _, own := rke2.SplitToken(config.Text("token")); err != nil || own != have || n.Live.Record == nil ||
+			n.Live.Config.Text("token-file") != "" {
+			r.Plan.Refusef("%s does not take its token from a %s of drover's; run 'drover converge' first, with the live token",
+				n.Host, rke2.ConfigPath)
 			continue
 		}
 		config["token"] = r.rotation.New
@@ -129,7 +134,9 @@ func (r *tokenRotator) saveSnapshotAndTokens() {
 		keep.SaveToken = action.SaveToken{Path: r.Spec.Local.TokenPath(), Token: r.rotation.New}
 		title += ", and save the new one as " + keep.Path
 	}
-	r.Plan.Add(plan.Task{Kind: plan.KindSaveToken, Title: title, Reasons: []string{"a snapshot opens only with the token of its time"}, Action: keep})
+	r.Plan.Add(plan.Task{
+		Kind: plan.KindSaveToken, Title: title, Reasons: []string{"a snapshot opens only with the token of its time"}, Action: keep,
+	})
 	r.Plan.Barrier()
 }
 
@@ -151,8 +158,9 @@ func (r *tokenRotator) changeInDatastore() {
 	r.Plan.Barrier()
 	const loss = "The old token will no longer join nodes, and every node that has it restarts. Snapshots from before now will still need it."
 	r.Plan.Add(plan.Task{
-		Kind: plan.KindRotate, Host: r.leader.Host, Title: "give the datastore the new token", Reasons: []string{"the token encrypts the cluster's keys there"},
-		Gates: []engine.Gate{{Phrase: "rotate:" + r.Plan.ClusterID, Loss: loss}}, Action: change,
+		Kind: plan.KindRotate, Host: r.leader.Host, Title: "give the datastore the new token",
+		Reasons: []string{"the token encrypts the cluster's keys there"},
+		Gates:   []engine.Gate{{Phrase: "rotate:" + r.Plan.ClusterID, Loss: loss}}, Action: change,
 	})
 	r.Plan.Barrier()
 }

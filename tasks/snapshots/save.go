@@ -36,8 +36,9 @@ func Save(in plan.Input, name string, to backup.Destination, outcome *backup.Sav
 	}
 	p.Add(plan.Task{
 		Gates: gates,
-		Kind:  plan.KindSnapshot, Host: source.Host, Title: "take the snapshot " + name + ", and " + to.Title(), Reasons: []string{"it is a healthy etcd member"},
-		Action: action.TakeSnapshot{SnapshotSource: Source(source), Name: name, Destination: to, Outcome: outcome},
+		Kind:  plan.KindSnapshot, Host: source.Host, Title: "take the snapshot " + name + ", and " + to.Title(),
+		Reasons: []string{"it is a healthy etcd member"},
+		Action:  action.TakeSnapshot{SnapshotSource: Source(source), Name: name, Destination: to, Outcome: outcome},
 	})
 	return p, nil
 }
@@ -59,7 +60,8 @@ func whyNoSnapshot(members []*cluster.Node) error {
 			fmt.Fprintf(&causes, "%s: %s\n", n.Host, strings.TrimSuffix("etcd is not healthy: "+n.Live.Etcd.Problem, ": "))
 		}
 	}
-	return fmt.Errorf("a snapshot needs RKE2 running on a healthy etcd member:\n%s'drover snapshot list' and 'fetch' reach the earlier ones even so.", &causes)
+	return fmt.Errorf("a snapshot needs RKE2 running on a healthy etcd member:\n"+
+		"%s'drover snapshot list' and 'fetch' reach the earlier ones even so.", &causes)
 }
 
 // BeforeReset saves a new snapshot or, of a cluster that is down, the newest that a server has.
@@ -77,8 +79,9 @@ func BeforeReset(s *cluster.View, in plan.Input) (task plan.Task, possible bool)
 	}
 	return plan.Task{
 		Kind: plan.KindSnapshot, Host: source.Host, Title: "find its newest snapshot, and " + Destination(s).Title(),
-		Reasons: []string{reason, "the cluster is down, so no new one can be taken"}, Action: action.FetchNewest{SnapshotSource: Source(source), Destination: Destination(s)},
-		Gates: plan.Weakening(s, s.LostRecipients()...),
+		Reasons: []string{reason, "the cluster is down, so no new one can be taken"},
+		Action:  action.FetchNewest{SnapshotSource: Source(source), Destination: Destination(s)},
+		Gates:   plan.Weakening(s, s.LostRecipients()...),
 	}, true
 }
 
@@ -93,7 +96,8 @@ func Folder(s *cluster.View) string { return backup.Folder(s.Spec.Local, s.Ident
 func Task(s *cluster.View, source *cluster.Node, name, reason string) plan.Task {
 	return plan.Task{
 		Kind: plan.KindSnapshot, Host: source.Host, Title: "take a snapshot, and " + Destination(s).Title(), Reasons: []string{reason},
-		Gates: plan.Weakening(s, s.LostRecipients()...), Action: action.TakeSnapshot{SnapshotSource: Source(source), Name: name, Destination: Destination(s)},
+		Gates:  plan.Weakening(s, s.LostRecipients()...),
+		Action: action.TakeSnapshot{SnapshotSource: Source(source), Name: name, Destination: Destination(s)},
 	}
 }
 

@@ -9,7 +9,8 @@ import (
 // behind reports whether a node has yet to install the release, or to start it.
 func (u upgrader) behind(n *cluster.Node) bool {
 	installed, running := n.Versions()
-	return (n.Status == cluster.Member && installed != u.In.Version) || (!running.IsZero() && running.Kubernetes() != u.In.Version.Kubernetes())
+	return (n.Status == cluster.Member && installed != u.In.Version) ||
+		(!running.IsZero() && running.Kubernetes() != u.In.Version.Kubernetes())
 }
 
 // checkCanRoll refuses to begin what cannot be finished safely. Only an agent may be left out, with the rest going on.

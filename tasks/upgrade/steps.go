@@ -41,7 +41,8 @@ func (u upgrader) chooseNodes() {
 		u.Plan.Note("not in the cluster, and so left as they are: %s", words.List(cluster.HostsOf(outsiders)))
 	}
 	if left := pick.Where(u.Nodes, func(n *cluster.Node) bool { return !u.In.Covers(n.Host) && u.behind(n) }); len(left) > 0 {
-		u.Plan.Note("the limit leaves %s on the old version, and converge refuses to run until all are upgraded", words.List(cluster.HostsOf(left)))
+		u.Plan.Note("the limit leaves %s on the old version, and converge refuses to run until all are upgraded",
+			words.List(cluster.HostsOf(left)))
 	}
 }
 
@@ -95,15 +96,17 @@ func (u upgrader) checkServersAndSaveSnapshot() {
 	}
 	u.Plan.Barrier()
 	checked := u.Plan.Add(plan.Task{
-		Kind: plan.KindCheck, Title: "check the servers", Reasons: []string{"nothing changes until every node has the release, and the servers are healthy"},
-		Action: action.AwaitServers{ServerHealth: sound},
+		Kind: plan.KindCheck, Title: "check the servers",
+		Reasons: []string{"nothing changes until every node has the release, and the servers are healthy"},
+		Action:  action.AwaitServers{ServerHealth: sound},
 	})
 	// Only a snapshot from before the first server's restart is a way back to the old version.
 	name := "before-upgrade"
 	if u.serversBegun() {
 		name = "during-upgrade"
 	}
-	if source := pick.First(u.Servers, (*cluster.Node).CanSnapshot); source != nil && slices.ContainsFunc(u.Servers, func(n *cluster.Node) bool { return u.Moves(n) && u.Work[n].Upgrades }) {
+	if source := pick.First(u.Servers, (*cluster.Node).CanSnapshot); source != nil &&
+		slices.ContainsFunc(u.Servers, func(n *cluster.Node) bool { return u.Moves(n) && u.Work[n].Upgrades }) {
 		u.Plan.Add(snapshots.Task(u.Set.View, source, name, "there is no other way back from an upgrade"), checked)
 	}
 	if u.Plan.Barrier(); u.Spec.ExternalDatastore && u.In.Selects(spec.StepServerConfig) {
@@ -157,7 +160,9 @@ func (u upgrader) awaitReady(v *roll.Visit) {
 	if !u.rolling[n] {
 		return
 	}
-	wait := action.AwaitUpgraded{NodeName: n.Name, Version: u.In.Version, NoCNI: u.Spec.Network.LacksCNI() && (n.Object == nil || !n.Object.Ready)}
+	wait := action.AwaitUpgraded{
+		NodeName: n.Name, Version: u.In.Version, NoCNI: u.Spec.Network.LacksCNI() && (n.Object == nil || !n.Object.Ready),
+	}
 	if u.Spec.Network.CNI == "cilium" {
 		wait.Cilium = u.Spec.Operations.Upgrade.CiliumTimeout
 	}
@@ -176,7 +181,8 @@ func (u upgrader) pauseAfter(v *roll.Visit) {
 // uncordon also runs where there is no API to show a cordon: undoing one that is not there does nothing.
 func (u upgrader) uncordon(v *roll.Visit) {
 	if n := v.Node; u.rolling[n] && (u.drains(n) || cordoned(n) || u.State.Nodes == nil) && u.In.Selects(spec.StepUncordon) {
-		v.Then(plan.Task{Kind: plan.KindUncordon, Title: "uncordon the Node", Reasons: []string{"drover cordons it for the upgrade"}, Action: action.UncordonNode{NodeName: n.Name, Operation: cluster.ForUpgrade}})
+		v.Then(plan.Task{Kind: plan.KindUncordon, Title: "uncordon the Node", Reasons: []string{"drover cordons it for the upgrade"},
+			Action: action.UncordonNode{NodeName: n.Name, Operation: cluster.ForUpgrade}})
 	}
 }
 
@@ -186,7 +192,8 @@ func (u upgrader) pause(v *roll.Visit, kind plan.Kind, pause spec.Pause, verb st
 	case u.request.InPlace:
 	case pause.Prompt:
 		u.Plan.Prompts = true
-		v.Then(plan.Task{Kind: kind, Title: "ask whether to " + verb + " it", Reasons: reasons, Action: action.AskOperator{Question: fmt.Sprintf("Ready to %s %s?", verb, v.Node.Host)}})
+		v.Then(plan.Task{Kind: kind, Title: "ask whether to " + verb + " it", Reasons: reasons,
+			Action: action.AskOperator{Question: fmt.Sprintf("Ready to %s %s?", verb, v.Node.Host)}})
 	case pause.Wait > 0:
 		v.Then(plan.Task{Kind: kind, Title: "pause for " + pause.Wait.String(), Reasons: reasons, Action: action.PauseFor(pause.Wait)})
 	}
@@ -202,7 +209,8 @@ func (u upgrader) addPulls() {
 		if arch, _ := rke2.ParseArch(n.Live.Facts.Machine); len(u.request.Images[arch]) > 0 && u.In.Selects(spec.StepDownload) {
 			u.Plan.Add(plan.Task{
 				Kind: plan.KindPull, Host: n.Host, Title: "pull the images of RKE2 " + u.In.Version.String(),
-				Reasons: []string{"so that its restart does not wait for a registry"}, Action: action.PullImages{Host: n.Host, Data: n.DataDirInUse(), Release: u.request.Images[arch]},
+				Reasons: []string{"so that its restart does not wait for a registry"},
+				Action:  action.PullImages{Host: n.Host, Data: n.DataDirInUse(), Release: u.request.Images[arch]},
 			})
 		}
 	}

@@ -14,9 +14,10 @@ import (
 
 func main() {
 	root := &cobra.Command{
-		Use:           "lab",
-		Short:         "Boot machines with real systemd and sshd in namespaces",
-		Long:          "Boot machines with real systemd and sshd in namespaces.\nLAB_DIR (default .lab) holds one lab; several can run side by side.",
+		Use:   "lab",
+		Short: "Boot machines with real systemd and sshd in namespaces",
+		Long: "Boot machines with real systemd and sshd in namespaces.\n" +
+			"LAB_DIR (default .lab) holds one lab; several can run side by side.",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

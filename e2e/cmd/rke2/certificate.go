@@ -33,7 +33,9 @@ func checkCertificates(_ context.Context, settings config.Values) error {
 	switch format := settings.String("output"); format {
 	case "text":
 		for _, report := range reports {
-			level, isBad := map[string]logrus.Level{"WARNING": logrus.WarnLevel, "EXPIRED": logrus.ErrorLevel, "NOT YET VALID": logrus.ErrorLevel}[report.Status]
+			level, isBad := map[string]logrus.Level{
+				"WARNING": logrus.WarnLevel, "EXPIRED": logrus.ErrorLevel, "NOT YET VALID": logrus.ErrorLevel,
+			}[report.Status]
 			if !isBad {
 				level = logrus.InfoLevel
 			}
@@ -42,7 +44,8 @@ func checkCertificates(_ context.Context, settings config.Values) error {
 		return nil
 	case "table":
 		table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-		fmt.Fprint(table, "\nFILENAME\tSUBJECT\tUSAGES\tEXPIRES\tRESIDUAL TIME\tSTATUS\n--------\t-------\t------\t-------\t-------------\t------\n")
+		fmt.Fprint(table, "\nFILENAME\tSUBJECT\tUSAGES\tEXPIRES\tRESIDUAL TIME\tSTATUS\n"+
+			"--------\t-------\t------\t-------\t-------------\t------\n")
 		for _, r := range reports {
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", r.Filename, r.Subject, strings.Join(r.Usages, ","),
 				r.ExpiryTime.Format("Jan 02, 2006 15:04 MST"), duration.HumanDuration(r.ResidualTime), r.Status)
@@ -88,7 +91,8 @@ func rotateAuthorities(ctx context.Context, settings config.Values) error {
 	if err != nil {
 		return err
 	}
-	if err := callFor(settings).do(ctx, http.MethodPut, fmt.Sprintf("/v1-rke2/cert/cacerts?force=%t", settings.Bool("force")), update, nil); err != nil {
+	if err := callFor(settings).do(ctx, http.MethodPut, fmt.Sprintf("/v1-rke2/cert/cacerts?force=%t", settings.Bool("force")),
+		update, nil); err != nil {
 		return err
 	}
 	fmt.Println("certificates saved to datastore")

@@ -34,7 +34,8 @@ func encryptionStatus(ctx context.Context, settings config.Values) error {
 }
 
 func rotateKeys(ctx context.Context, settings config.Values) error {
-	if err := callFor(settings).do(ctx, http.MethodPut, "/v1-rke2/encrypt/config", map[string]string{"stage": "rotate_keys"}, nil); err != nil {
+	if err := callFor(settings).do(ctx, http.MethodPut, "/v1-rke2/encrypt/config",
+		map[string]string{"stage": "rotate_keys"}, nil); err != nil {
 		return err
 	}
 	fmt.Println("keys rotated, reencryption finished")

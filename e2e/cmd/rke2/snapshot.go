@@ -77,7 +77,8 @@ func listSnapshots(ctx context.Context, settings config.Values) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 1, ' ', 0)
 	fmt.Fprintln(table, "Name\tLocation\tSize\tCreated")
 	for _, file := range list.Items {
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", file.Spec.SnapshotName, file.Spec.Location, file.Status.Size.Value(), file.Status.CreationTime.Format(time.RFC3339))
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\n",
+			file.Spec.SnapshotName, file.Spec.Location, file.Status.Size.Value(), file.Status.CreationTime.Format(time.RFC3339))
 	}
 	return table.Flush()
 }

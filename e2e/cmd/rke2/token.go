@@ -19,7 +19,8 @@ import (
 )
 
 func rotateToken(ctx context.Context, settings config.Values) error {
-	fmt.Println("WARNING: Recommended to keep a record of the old token. If restoring from a snapshot, you must use the token associated with that snapshot.")
+	fmt.Println("WARNING: Recommended to keep a record of the old token. " +
+		"If restoring from a snapshot, you must use the token associated with that snapshot.")
 	call := callFor(settings)
 	// This one command overlooks --data-dir.
 	call.data = disk.DefaultData

@@ -39,7 +39,8 @@ type Release struct {
 // All lists the releases, oldest first.
 var All = []Release{
 	{Version: "v1.33.4+rke2r1", Kubernetes: "1.33.4", CloudSetupCheck: true},
-	{Version: "v1.33.13+rke2r2", Kubernetes: "1.33.4", ExecCondition: true, WrapsShutdown: true, ClearsRemoveRequest: true, HelmControllerArg: true},
+	{Version: "v1.33.13+rke2r2", Kubernetes: "1.33.4", ExecCondition: true, WrapsShutdown: true,
+		ClearsRemoveRequest: true, HelmControllerArg: true},
 	{Version: "v1.34.3+rke2r3", Kubernetes: "1.34.3", WrapsShutdown: true},
 }
 

@@ -112,7 +112,9 @@ func (n *Node) login(stem string, apiPort int) pki.Login {
 }
 
 // Enroll gets the cluster's settings and fresh certificates from a supervisor, however long that takes.
-func (n *Node) Enroll(ctx context.Context, server, token string, apiPort int) (supervisor *access.Client, cluster config.Cluster, err error) {
+func (n *Node) Enroll(
+	ctx context.Context, server, token string, apiPort int,
+) (supervisor *access.Client, cluster config.Cluster, err error) {
 	err = poll.Until(ctx, "Failed to validate connection to cluster at "+server, func(ctx context.Context) (err error) {
 		supervisor, err = access.Connect(ctx, server, token, "node")
 		return err
@@ -141,7 +143,8 @@ func (n *Node) fetchCertificates(ctx context.Context, supervisor *access.Client,
 	if err := supervisor.Get(ctx, "/v1-rke2/client-ca.crt", &clientCA); err != nil {
 		return err
 	}
-	err := errors.Join(disk.Write(n.Data().Agent("server-ca.crt"), supervisor.CA, 0o600), disk.Write(n.Data().Agent("client-ca.crt"), clientCA, 0o600))
+	err := errors.Join(disk.Write(n.Data().Agent("server-ca.crt"), supervisor.CA, 0o600),
+		disk.Write(n.Data().Agent("client-ca.crt"), clientCA, 0o600))
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,8 @@ func (s Shutdown) Error() string { return s.Reason.Error() }
 // StartKubelet stages the runtime and keeps the kubelet running. Static pods start only while it does.
 func (n *Node) StartKubelet(ctx context.Context, cluster config.Cluster) error {
 	if (cluster.ClusterIPRanges[0].IP.To4() == nil) != (n.IPs[0].To4() == nil) || len(cluster.ClusterIPRanges) > len(n.IPs) {
-		return fmt.Errorf("cluster-cidr: %v and node-ip: %v, must share the same IP version (IPv4, IPv6 or dual-stack)", cluster.ClusterIPRanges, n.IPs)
+		return fmt.Errorf("cluster-cidr: %v and node-ip: %v, must share the same IP version (IPv4, IPv6 or dual-stack)",
+			cluster.ClusterIPRanges, n.IPs)
 	}
 	if err := n.configureRegistries(); err != nil {
 		return err

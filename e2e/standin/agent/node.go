@@ -111,7 +111,9 @@ func (n *Node) checkProfile() error {
 }
 
 func checkKernel() (err error) {
-	for key, want := range map[string]string{"vm.overcommit_memory": "1", "vm.panic_on_oom": "0", "kernel.panic": "10", "kernel.panic_on_oops": "1"} {
+	for key, want := range map[string]string{
+		"vm.overcommit_memory": "1", "vm.panic_on_oom": "0", "kernel.panic": "10", "kernel.panic_on_oops": "1",
+	} {
 		if got, _ := disk.Text("/proc/sys/" + strings.ReplaceAll(key, ".", "/")); got != want {
 			err = errors.Join(err, fmt.Errorf("invalid kernel parameter value %s=%s - expected %s", key, got, want))
 		}

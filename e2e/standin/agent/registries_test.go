@@ -15,7 +15,9 @@ configs:
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{`[host."https://mirror.example:5000/v2"]`, `[host."http://plain.example/cache"]`, `"^a/(.*)" = "b/$1"`, `ca = ["/ca.pem"]`} {
+	for _, want := range []string{
+		`[host."https://mirror.example:5000/v2"]`, `[host."http://plain.example/cache"]`, `"^a/(.*)" = "b/$1"`, `ca = ["/ca.pem"]`,
+	} {
 		if !strings.Contains(files["_default"], want) {
 			t.Errorf("%s is missing from:\n%s", want, files["_default"])
 		}

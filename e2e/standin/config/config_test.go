@@ -27,7 +27,8 @@ func TestFilesMerge(t *testing.T) {
 	t.Setenv("RKE2_TOKEN", "from the environment")
 	t.Setenv("RKE2_NODE_NAME", "from the environment")
 	got, err := load(t, Server(catalog.Stable()), map[string]string{
-		"c.yaml":             "tls-san: [a]\nnode-label: [a]\nnode-taint: [a]\ndisable: [a]\ntoken: t\nserver: s\nwrite-kubeconfig-mode: 0644\nselinux: yes\n",
+		"c.yaml": "tls-san: [a]\nnode-label: [a]\nnode-taint: [a]\ndisable: [a]\ntoken: t\nserver: s\n" +
+			"write-kubeconfig-mode: 0644\nselinux: yes\n",
 		"c.yaml.d/1.yml":     "tls-san+: b\nnode-label+: [b]\nnode-taint: []\ntypo: 1\nhelm-controller-arg: [too-new]\n",
 		"c.yaml.d/2.yaml":    "node-label: c\n",
 		"c.yaml.d/3.yaml.no": "token: unread\n",

@@ -192,7 +192,8 @@ func (v Values) Redacted() []string {
 			words = append(words, arg)
 		}
 	}
-	secrets := strings.Fields("-t --token --agent-token --datastore-endpoint --etcd-s3-access-key --etcd-s3-secret-key --etcd-s3-session-token")
+	secrets := strings.Fields("-t --token --agent-token --datastore-endpoint --etcd-s3-access-key " +
+		"--etcd-s3-secret-key --etcd-s3-session-token")
 	for i := 1; i < len(words); i++ {
 		if slices.Contains(secrets, words[i-1]) {
 			words[i] = Stars

@@ -112,7 +112,8 @@ func (a *api) patch(ctx context.Context, resource schema.GroupVersionResource, o
 	if err != nil {
 		return err
 	}
-	_, err = a.Resource(resource).Namespace(o.GetNamespace()).Patch(ctx, o.GetName(), types.MergePatchType, body, metav1.PatchOptions{}, subresource...)
+	_, err = a.Resource(resource).Namespace(o.GetNamespace()).Patch(ctx, o.GetName(), types.MergePatchType, body,
+		metav1.PatchOptions{}, subresource...)
 	return err
 }
 

@@ -58,7 +58,8 @@ func TestPackagedChartsRender(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		objects, err := renderChart(text(parsed[0], "spec", "chartContent"), chart.name, "kube-system", fields{"nodelocal": fields{"enabled": true}})
+		objects, err := renderChart(text(parsed[0], "spec", "chartContent"), chart.name, "kube-system",
+			fields{"nodelocal": fields{"enabled": true}})
 		if err != nil || (len(objects) > 0) != (chart.template != "") {
 			t.Errorf("%s: %d objects, error %v", chart.name, len(objects), err)
 		}

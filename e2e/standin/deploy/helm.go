@@ -94,7 +94,8 @@ func jobName(chart *object) string {
 }
 
 func (h *helm) setFinalizers(ctx context.Context, chart *object, finalizers []string) error {
-	return unlessOvertaken(h.patch(ctx, helmCharts, chart, fields{"metadata": fields{"finalizers": finalizers, "resourceVersion": chart.GetResourceVersion()}}))
+	return unlessOvertaken(h.patch(ctx, helmCharts, chart,
+		fields{"metadata": fields{"finalizers": finalizers, "resourceVersion": chart.GetResourceVersion()}}))
 }
 
 func (h *helm) syncChart(ctx context.Context, chart *object, seen snapshot) error {
@@ -121,7 +122,8 @@ func (h *helm) syncChart(ctx context.Context, chart *object, seen snapshot) erro
 		return unlessGone(h.patch(ctx, helmCharts, chart, fields{"status": fields{"jobName": job.GetName()}}, "status"))
 	default:
 		for _, pod := range seen[pods] {
-			if metav1.IsControlledBy(&pod, job) && text(&pod, "status", "phase") == "Running" && pod.GetAnnotations()[catalog.PodBehaviour] != catalog.Succeeds {
+			if metav1.IsControlledBy(&pod, job) && text(&pod, "status", "phase") == "Running" &&
+				pod.GetAnnotations()[catalog.PodBehaviour] != catalog.Succeeds {
 				return h.work(ctx, &pod, job, sources)
 			}
 		}
@@ -148,7 +150,9 @@ func (h *helm) work(ctx context.Context, pod, job *object, sources []*object) er
 		log = "Error: " + err.Error() + "\n"
 	}
 	return unlessOvertaken(h.patch(ctx, pods, pod, fields{
-		"metadata": fields{"annotations": fields{catalog.PodBehaviour: outcome, catalog.PodLog: log}, "resourceVersion": pod.GetResourceVersion()},
+		"metadata": fields{
+			"annotations": fields{catalog.PodBehaviour: outcome, catalog.PodLog: log}, "resourceVersion": pod.GetResourceVersion(),
+		},
 	}))
 }
 

@@ -175,9 +175,11 @@ func (s *scanner) record(ctx context.Context, addon *object, severity, reason, m
 	event := fields{
 		"metadata": fields{"name": addon.GetName() + "." + digest(addon.GetUID(), message)[:16], "namespace": addon.GetNamespace()},
 		"involvedObject": fields{
-			"apiVersion": addon.GetAPIVersion(), "kind": addon.GetKind(), "namespace": addon.GetNamespace(), "name": addon.GetName(), "uid": addon.GetUID(),
+			"apiVersion": addon.GetAPIVersion(), "kind": addon.GetKind(), "namespace": addon.GetNamespace(),
+			"name": addon.GetName(), "uid": addon.GetUID(),
 		},
-		"type": severity, "reason": reason, "message": message, "source": fields{"component": "deploy"}, "firstTimestamp": now, "lastTimestamp": now,
+		"type": severity, "reason": reason, "message": message, "source": fields{"component": "deploy"},
+		"firstTimestamp": now, "lastTimestamp": now,
 	}
 	err := s.patch(ctx, events, &object{Object: event}, fields{"lastTimestamp": now})
 	if apierrors.IsNotFound(err) {

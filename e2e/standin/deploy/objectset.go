@@ -120,7 +120,8 @@ func (a *api) prune(ctx context.Context, set objectSet, kind schema.GroupVersion
 	var errs []error
 	for _, member := range members.Items {
 		same := func(o *object) bool {
-			return o.GroupVersionKind().GroupKind() == kind.GroupKind() && o.GetNamespace() == member.GetNamespace() && o.GetName() == member.GetName()
+			return o.GroupVersionKind().GroupKind() == kind.GroupKind() && o.GetNamespace() == member.GetNamespace() &&
+				o.GetName() == member.GetName()
 		}
 		if !slices.ContainsFunc(kept, same) && member.GetLabels()["objectset.rio.cattle.io/prune"] != "false" {
 			errs = append(errs, a.remove(ctx, resource, &member))

@@ -143,7 +143,8 @@ func inject(path string, values map[string]string) error {
 	for _, o := range objects {
 		wanted, unset := strconv.ParseBool(o.GetAnnotations()[injectKey])
 		for key, value := range values {
-			if o.GroupVersionKind() == helmCharts.GroupVersion().WithKind("HelmChart") && (wanted || unset != nil) && text(o, "spec", "set", key) != value {
+			if o.GroupVersionKind() == helmCharts.GroupVersion().WithKind("HelmChart") && (wanted || unset != nil) &&
+				text(o, "spec", "set", key) != value {
 				changed = unstructured.SetNestedField(o.Object, value, "spec", "set", key) == nil || changed
 			}
 		}

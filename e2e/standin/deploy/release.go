@@ -39,7 +39,8 @@ func revision(secret object) int {
 
 // history returns a release's Secrets, and the newest of them, which is blank if there is none.
 func (h *helm) history(ctx context.Context, chart *object) (all []object, newest object, err error) {
-	list, err := h.Resource(secrets).Namespace(releaseSet(chart).namespace).List(ctx, metav1.ListOptions{LabelSelector: "owner=helm,name=" + chart.GetName()})
+	list, err := h.Resource(secrets).Namespace(releaseSet(chart).namespace).List(ctx,
+		metav1.ListOptions{LabelSelector: "owner=helm,name=" + chart.GetName()})
 	if err != nil || len(list.Items) == 0 {
 		return nil, object{}, err
 	}
@@ -76,7 +77,9 @@ func (h *helm) install(ctx context.Context, job *object, sources []*object) erro
 	number := revision(previous) + 1
 	record, err := encodeRelease(fields{
 		"name": chart.GetName(), "namespace": set.namespace, "version": number, "config": values, "info": fields{"status": "deployed"},
-		"chart": fields{"metadata": fields{"name": cmp.Or(text(chart, "spec", "chart"), chart.GetName()), "version": text(chart, "spec", "version")}},
+		"chart": fields{
+			"metadata": fields{"name": cmp.Or(text(chart, "spec", "chart"), chart.GetName()), "version": text(chart, "spec", "version")},
+		},
 	})
 	if err != nil {
 		return err

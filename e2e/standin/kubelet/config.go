@@ -100,7 +100,8 @@ func validateConfig(c *kubeletconfig.KubeletConfiguration) error {
 	}
 	high, low := *c.ImageGCHighThresholdPercent, *c.ImageGCLowThresholdPercent
 	refuse(c.MaxPods < 0, "maxPods (--max-pods) must not be a negative number")
-	refuse(low < 0 || high > 100 || low >= high, "imageGCLowThresholdPercent must be less than imageGCHighThresholdPercent, both between 0 and 100")
+	refuse(low < 0 || high > 100 || low >= high,
+		"imageGCLowThresholdPercent must be less than imageGCHighThresholdPercent, both between 0 and 100")
 	refuse(*c.ContainerLogMaxFiles <= 1, "containerLogMaxFiles must be greater than 1")
 	refuse(c.ShutdownGracePeriodCriticalPods.Duration > c.ShutdownGracePeriod.Duration,
 		"shutdownGracePeriodCriticalPods must not be greater than shutdownGracePeriod")

@@ -159,12 +159,14 @@ func (s *settings) validateFlags() error {
 			return fmt.Errorf("invalid node labels: '%s' - %s", key, problems)
 		}
 		domain, _, qualified := strings.Cut("."+key, "/")
-		if qualified && (strings.HasSuffix(domain, ".kubernetes.io") || strings.HasSuffix(domain, ".k8s.io")) && !kubeletapis.IsKubeletLabel(key) {
+		if qualified && (strings.HasSuffix(domain, ".kubernetes.io") || strings.HasSuffix(domain, ".k8s.io")) &&
+			!kubeletapis.IsKubeletLabel(key) {
 			reserved = append(reserved, key)
 		}
 	}
 	if len(reserved) > 0 {
-		return fmt.Errorf("unknown 'kubernetes.io' or 'k8s.io' labels specified with --node-labels: %v; allowed are the prefixes %v and the labels %v",
+		return fmt.Errorf("unknown 'kubernetes.io' or 'k8s.io' labels specified with --node-labels: %v; "+
+			"allowed are the prefixes %v and the labels %v",
 			reserved, kubeletapis.KubeletLabelNamespaces(), kubeletapis.KubeletLabels())
 	}
 	for _, address := range s.addresses {

@@ -65,7 +65,9 @@ func TestRefusedSettings(t *testing.T) {
 // A status that changed at every pass would keep the kubelet and the API server busy for ever.
 func TestPodStatusSettles(t *testing.T) {
 	for f := creating; f <= failed; f++ {
-		pod := &corev1.Pod{Spec: corev1.PodSpec{InitContainers: []corev1.Container{{Name: "init"}}, Containers: []corev1.Container{{Name: "app"}}}}
+		pod := &corev1.Pod{
+			Spec: corev1.PodSpec{InitContainers: []corev1.Container{{Name: "init"}}, Containers: []corev1.Container{{Name: "app"}}},
+		}
 		addresses := []string{"10.0.0.2"}
 		pod.Status = podStatus(pod, f, addresses, addresses, metav1.Now())
 		if later := podStatus(pod, f, addresses, addresses, metav1.NewTime(time.Now().Add(time.Hour))); !reflect.DeepEqual(pod.Status, later) {

@@ -57,8 +57,11 @@ func (s staticPod) mirror(node *corev1.Node) *corev1.Pod {
 	hash := fmt.Sprintf("%.16x", sha256.Sum256([]byte(s.manifest)))
 	pod.Name, pod.Namespace = pod.Name+"-"+node.Name, cmp.Or(pod.Namespace, metav1.NamespaceDefault)
 	pod.UID, pod.OwnerReferences, pod.Spec.NodeName = "", ownedBy(node), node.Name
-	pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute})
-	for key, value := range map[string]string{corev1.MirrorPodAnnotationKey: hash, "kubernetes.io/config.hash": hash, "kubernetes.io/config.source": "file"} {
+	pod.Spec.Tolerations = append(pod.Spec.Tolerations,
+		corev1.Toleration{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute})
+	for key, value := range map[string]string{
+		corev1.MirrorPodAnnotationKey: hash, "kubernetes.io/config.hash": hash, "kubernetes.io/config.source": "file",
+	} {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value)
 	}
 	return &pod

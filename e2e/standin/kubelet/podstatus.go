@@ -97,17 +97,23 @@ func podStatus(pod *corev1.Pod, f fate, hostAddresses, addresses []string, now m
 }
 
 func containerStatus(container corev1.Container, f fate, since metav1.Time) corev1.ContainerStatus {
-	status := corev1.ContainerStatus{Name: container.Name, Image: container.Image, Ready: f == running, Started: new(f == running || f == unready)}
+	status := corev1.ContainerStatus{
+		Name: container.Name, Image: container.Image, Ready: f == running, Started: new(f == running || f == unready),
+	}
 	crash := &corev1.ContainerStateTerminated{ExitCode: 1, Reason: "Error", StartedAt: since, FinishedAt: since}
 	switch f {
 	case creating:
 		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
 	case unpullable:
-		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: `Back-off pulling image "` + container.Image + `"`}
+		status.State.Waiting = &corev1.ContainerStateWaiting{
+			Reason: "ImagePullBackOff", Message: `Back-off pulling image "` + container.Image + `"`,
+		}
 	case running, unready:
 		status.State.Running = &corev1.ContainerStateRunning{StartedAt: since}
 	case crashLooping:
-		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff", Message: "back-off restarting failed container=" + container.Name}
+		status.State.Waiting = &corev1.ContainerStateWaiting{
+			Reason: "CrashLoopBackOff", Message: "back-off restarting failed container=" + container.Name,
+		}
 		status.LastTerminationState.Terminated, status.RestartCount = crash, 1
 	case succeeded:
 		status.State.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed", StartedAt: since, FinishedAt: since}

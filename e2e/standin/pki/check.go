@@ -78,7 +78,9 @@ func describe(file string, c *x509.Certificate) Report {
 
 func (r Report) String() string {
 	verdict := map[string]string{
-		"OK": "is ok, expires at", "WARNING": "will expire within 120 days at", "EXPIRED": "expired at", "NOT YET VALID": "is not yet valid, expires at",
+		"OK": "is ok, expires at", "WARNING": "will expire within 120 days at", "EXPIRED": "expired at",
+		"NOT YET VALID": "is not yet valid, expires at",
 	}[r.Status]
-	return fmt.Sprintf("%s: certificate %s (%s) %s %s", r.Filename, r.Subject, strings.Join(r.Usages, ","), verdict, r.ExpiryTime.Format(time.RFC3339))
+	return fmt.Sprintf("%s: certificate %s (%s) %s %s",
+		r.Filename, r.Subject, strings.Join(r.Usages, ","), verdict, r.ExpiryTime.Format(time.RFC3339))
 }

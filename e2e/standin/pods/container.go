@@ -126,7 +126,8 @@ func (r *Runtime) start(pod *corev1.Pod) error {
 		spec.Args = slices.DeleteFunc(slices.Clone(spec.Args), func(arg string) bool { return !strings.HasPrefix(arg, "--log_file=") })
 		spec.Args = append(spec.Args, "infinity")
 	}
-	shim := exec.Command(filepath.Join(r.binDir(), shimName), append([]string{"-c", shimScript, string(pod.UID), group, "--userspec=" + user, root, r.Program(pod.Name)}, spec.Args...)...)
+	shim := exec.Command(filepath.Join(r.binDir(), shimName),
+		append([]string{"-c", shimScript, string(pod.UID), group, "--userspec=" + user, root, r.Program(pod.Name)}, spec.Args...)...)
 	shim.Stdout, shim.Stderr, shim.SysProcAttr = log, log, &syscall.SysProcAttr{Setsid: true}
 	shim.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "GOMAXPROCS=" + os.Getenv("GOMAXPROCS"), "GOGC=" + os.Getenv("GOGC")}
 	for _, variable := range spec.Env {
@@ -153,7 +154,8 @@ func buildRoot(root string, pod *corev1.Pod) error {
 	if err := errors.Join(os.MkdirAll(root, 0o755), unix.Unshare(unix.CLONE_NEWNS)); err != nil {
 		return err
 	}
-	if err := errors.Join(unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""), unix.Mount("tmpfs", root, "tmpfs", 0, "mode=755")); err != nil {
+	if err := errors.Join(unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""),
+		unix.Mount("tmpfs", root, "tmpfs", 0, "mode=755")); err != nil {
 		return err
 	}
 	for _, path := range []string{idleProgram, "/usr/lib", "/lib", "/lib64", "/proc", "/dev", "/etc/hosts", "/etc/resolv.conf"} {

@@ -124,7 +124,9 @@ func (s *server) startAPIServer() error {
 	if err := s.addAuditFlags(defaults); err != nil {
 		return err
 	}
-	spec := pods.Spec{Name: pods.APIServer, Args: config.ComponentArgs(defaults, extra), Files: s.memberFiles(), Dirs: []string{s.data.Server()}}
+	spec := pods.Spec{
+		Name: pods.APIServer, Args: config.ComponentArgs(defaults, extra), Files: s.memberFiles(), Dirs: []string{s.data.Server()},
+	}
 	if spec.Unwatched = argValue(spec.Args, "audit-log-path"); filepath.IsAbs(spec.Unwatched) {
 		spec.Dirs = append(spec.Dirs, filepath.Dir(spec.Unwatched))
 	}

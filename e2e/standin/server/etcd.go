@@ -243,7 +243,8 @@ func (s *server) testEtcd(ctx context.Context) error {
 		return fmt.Errorf("failed to defragment etcd database: %w", err)
 	}
 	if slices.ContainsFunc(status.Errors, func(text string) bool { return strings.Contains(text, "NOSPACE") }) {
-		if _, err := s.etcd.AlarmDisarm(ctx, &clientv3.AlarmMember{MemberID: status.Header.MemberId, Alarm: etcdserverpb.AlarmType_NOSPACE}); err != nil {
+		if _, err := s.etcd.AlarmDisarm(ctx,
+			&clientv3.AlarmMember{MemberID: status.Header.MemberId, Alarm: etcdserverpb.AlarmType_NOSPACE}); err != nil {
 			return fmt.Errorf("failed to disarm etcd alarms: %w", err)
 		}
 	}

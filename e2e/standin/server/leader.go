@@ -75,7 +75,9 @@ func (s *server) reportVoters(ctx context.Context, list memberList) (err error) 
 			continue
 		}
 		want := s.voterStatus(ctx, list.find(node.Annotations[memberNameAnnotation]))
-		if !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == want.Type && c.Reason == want.Reason }) {
+		if !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == want.Type && c.Reason == want.Reason
+		}) {
 			err = errors.Join(err, s.api.SetCondition(ctx, node.Name, want))
 		}
 	}
@@ -94,7 +96,9 @@ func (l memberList) find(name string) *etcdserverpb.Member {
 func (s *server) voterStatus(ctx context.Context, member *etcdserverpb.Member) corev1.NodeCondition {
 	condition := func(status corev1.ConditionStatus, reason, message string) corev1.NodeCondition {
 		now := metav1.Now()
-		return corev1.NodeCondition{Type: voterCondition, Status: status, Reason: reason, Message: message, LastHeartbeatTime: now, LastTransitionTime: now}
+		return corev1.NodeCondition{
+			Type: voterCondition, Status: status, Reason: reason, Message: message, LastHeartbeatTime: now, LastTransitionTime: now,
+		}
 	}
 	switch {
 	case member == nil:

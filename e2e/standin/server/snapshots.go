@@ -171,6 +171,8 @@ func (s *server) scheduleSnapshots(ctx context.Context) {
 		if err != nil {
 			return err
 		}
-		return poll.Until(ctx, "Waiting for ETCDSnapshotFile resources", func(ctx context.Context) error { return s.recordSnapshots(ctx, store, nil) })
+		return poll.Until(ctx, "Waiting for ETCDSnapshotFile resources", func(ctx context.Context) error {
+			return s.recordSnapshots(ctx, store, nil)
+		})
 	})
 }

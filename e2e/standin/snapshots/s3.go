@@ -79,7 +79,9 @@ type bucket struct {
 }
 
 func (s *S3) transport() (*http.Transport, error) {
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{InsecureSkipVerify: s.SkipSSLVerify}, DisableKeepAlives: true}
+	transport := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{InsecureSkipVerify: s.SkipSSLVerify}, DisableKeepAlives: true,
+	}
 	if s.Proxy != "" {
 		proxy, err := url.Parse(s.Proxy)
 		if err != nil {

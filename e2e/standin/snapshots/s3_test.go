@@ -58,7 +58,9 @@ func openFake(t *testing.T, bucket *fakeBucket) *Store {
 	t.Helper()
 	server := httptest.NewServer(bucket)
 	t.Cleanup(server.Close)
-	s3 := &S3{Endpoint: server.Listener.Addr().String(), Insecure: true, Region: "r", Bucket: "bkt", Folder: "f", Retention: 1, Timeout: time.Minute}
+	s3 := &S3{
+		Endpoint: server.Listener.Addr().String(), Insecure: true, Region: "r", Bucket: "bkt", Folder: "f", Retention: 1, Timeout: time.Minute,
+	}
 	store, err := Open(t.Context(), Request{Name: []string{"day"}, S3: s3}, "n1", t.TempDir())
 	if err != nil {
 		t.Fatal(err)

@@ -27,7 +27,8 @@ func (r Reader) Chart(location string) (archive []byte, err error) {
 		archive, err = pack(location)
 	}
 	if len(archive) > largestArchive {
-		return nil, fmt.Errorf("%s packs to %d KiB, and a HelmChart holds at most %d; publish it in a repository", location, len(archive)>>10, largestArchive>>10)
+		return nil, fmt.Errorf("%s packs to %d KiB, and a HelmChart holds at most %d; publish it in a repository",
+			location, len(archive)>>10, largestArchive>>10)
 	}
 	return archive, err
 }

@@ -12,7 +12,8 @@ var computedDefaults = map[string]any{
 	"skydns_server":        serviceAddress("3"),
 	"dns_domain":           "{{ cluster_name }}",
 
-	"main_ip":         "{{ (ip | default(ansible_default_ipv4.address)) if ipv4_stack | bool else (ip6 | default(ansible_default_ipv6.address)) }}",
+	"main_ip": "{{ (ip | default(ansible_default_ipv4.address)) if ipv4_stack | bool else (ip6 | " +
+		"default(ansible_default_ipv6.address)) }}",
 	"main_access_ip":  "{{ (access_ip | default(main_ip)) if ipv4_stack | bool else (access_ip6 | default(main_ip)) }}",
 	"main_ips":        "{{ [main_ip] + ([ip6 | default(ansible_default_ipv6.address)] if ipv4_stack | bool and ipv6_stack | bool else []) }}",
 	"main_access_ips": "{{ [main_access_ip] + ([access_ip6 | default(main_ips[1])] if ipv4_stack | bool and ipv6_stack | bool else []) }}",

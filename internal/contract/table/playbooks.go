@@ -20,15 +20,23 @@ const notAnEntryPoint = "It is a part that other playbooks include; use cluster.
 
 // Playbooks answers for every playbook of Kubespray's.
 var Playbooks = []Playbook{
-	{"cluster.yml", Adapter, "converge", "Prepares the hosts, bootstraps or joins the cluster, and restarts only the nodes whose files changed. It changes the version only with upgrade_cluster_setup."},
+	{
+		"cluster.yml", Adapter, "converge",
+		"Prepares the hosts, bootstraps or joins the cluster, and restarts only the nodes whose files changed. " +
+			"It changes the version only with upgrade_cluster_setup.",
+	},
 	{"scale.yml", Adapter, "node add", "Joins missing agents with the running cluster's token and version, and leaves the servers alone."},
-	{"upgrade-cluster.yml", Adapter, "upgrade", "Takes a snapshot, then upgrades servers one at a time and agents in batches. It skips no minor version and never downgrades."},
-	{"remove-node.yml", Adapter, "node remove", "Drains the node, removes its etcd member, uninstalls RKE2 and deletes the Node. Any host but the last server may go."},
+	{"upgrade-cluster.yml", Adapter, "upgrade",
+		"Takes a snapshot, then upgrades servers one at a time and agents in batches. It skips no minor version and never downgrades."},
+	{"remove-node.yml", Adapter, "node remove",
+		"Drains the node, removes its etcd member, uninstalls RKE2 and deletes the Node. Any host but the last server may go."},
 	{"reset.yml", Adapter, "reset", "Uninstalls RKE2, which also deletes the local etcd snapshots."},
-	{"recover-control-plane.yml", Conditional, "recover", "Premise: embedded etcd and one surviving member, or a snapshot with the server token of its time."},
+	{"recover-control-plane.yml", Conditional, "recover",
+		"Premise: embedded etcd and one surviving member, or a snapshot with the server token of its time."},
 	{"facts.yml", Adapter, "preflight", "Reports whether each host can be reached, and its facts. drover needs no fact cache."},
 	{"wait-for-cloud-init.yml", Supported, "", "Waits on every host until cloud-init is done."},
-	{"upgrade-only-k8s.yml", Unsupported, "", "One RKE2 release carries Kubernetes, etcd, the network plugin and the runtime; use upgrade-cluster.yml."},
+	{"upgrade-only-k8s.yml", Unsupported, "",
+		"One RKE2 release carries Kubernetes, etcd, the network plugin and the runtime; use upgrade-cluster.yml."},
 	{"migrate-openstack-provider.yml", Unsupported, "", "RKE2 has no in-tree provider to migrate from."},
 	{"boilerplate.yml", Unsupported, "", notAnEntryPoint},
 	{"ansible-version.yml", Unsupported, "", notAnEntryPoint},

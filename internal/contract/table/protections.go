@@ -31,8 +31,9 @@ const rawConfig = " rke2_cluster_config rke2_server_config rke2_host_config"
 
 // SnapshotProtection is the rule of the snapshots that are kept.
 var SnapshotProtection = protect.Rule{
-	Name:      "Snapshots",
-	Variables: strings.Fields("rke2_etcd_snapshot_retention rke2_etcd_snapshot_schedule_cron etcd_backup_retention_count rke2_etcd_s3" + rawConfig),
+	Name: "Snapshots",
+	Variables: strings.Fields("rke2_etcd_snapshot_retention rke2_etcd_snapshot_schedule_cron etcd_backup_retention_count rke2_etcd_s3" +
+		rawConfig),
 	Settings: []protect.Setting{
 		inConfig("etcd-snapshot-retention", protect.Lowered, strconv.Itoa(rke2.DefaultSnapshotRetention)),
 		inConfig("etcd-s3-retention", protect.Lowered, strconv.Itoa(rke2.DefaultSnapshotRetention)),

@@ -16,7 +16,8 @@ func vCenter(key string) Target {
 
 var addonSections = []section{
 	{topic: "Bundled add-ons", rows: []Row{
-		conditional("ingress_nginx_enabled", Bool, "config.yaml: ingress-controller; false means none. Premise: RKE2 up to v1.36, the last with ingress-nginx."),
+		conditional("ingress_nginx_enabled", Bool,
+			"config.yaml: ingress-controller; false means none. Premise: RKE2 up to v1.36, the last with ingress-nginx."),
 		supported("metrics_server_enabled", Bool, "False disables rke2-metrics-server."),
 		supported("csi_snapshot_controller_enabled", Bool, "False disables rke2-snapshot-controller and its CRDs."),
 	}},
@@ -45,7 +46,8 @@ var addonSections = []section{
 	}},
 	{topic: "Bundled add-ons", when: all(on("metrics_server_enabled")), rows: []Row{
 		direct("metrics_server_replicas", Int, metrics("replicas")),
-		direct("metrics_server_host_network", Bool, metrics("hostNetwork.enabled")).as(Adapter, "True also moves the port off the kubelet's 10250."),
+		direct("metrics_server_host_network", Bool, metrics("hostNetwork.enabled")).as(Adapter,
+			"True also moves the port off the kubelet's 10250."),
 		direct("metrics_server_container_port", Int, metrics("containerPort")),
 		adapter("metrics_server_metric_resolution", Duration, "rke2-metrics-server: args"),
 		adapter("metrics_server_kubelet_preferred_address_types", Text, "rke2-metrics-server: args"),
@@ -60,7 +62,8 @@ var addonSections = []section{
 		refused("metrics_server_*", "RKE2's chart fixes it.", "Remove the variable."),
 	}},
 	{topic: "Cloud providers", rows: []Row{
-		conditional("cloud_provider", Text, "config.yaml: cloud-provider-name. Premise: a cloud controller gets deployed, or nodes keep their uninitialized taint.").
+		conditional("cloud_provider", Text,
+			"config.yaml: cloud-provider-name. Premise: a cloud controller gets deployed, or nodes keep their uninitialized taint.").
 			choices("external").instead("Kubernetes has no in-tree providers any more: use external, with external_cloud_provider."),
 		conditional("external_cloud_provider", Text, "vsphere turns on RKE2's vSphere charts; manual leaves the controller to you.").
 			choices("manual vsphere").when(is("cloud_provider", "external")).
@@ -71,7 +74,8 @@ var addonSections = []section{
 		cloud("external_huawei*", "huaweicloud"),
 		ignored("azure_*", "It configures an in-tree provider.").when(is("cloud_provider", "azure")),
 		ignored("vsphere_*", "It configures an in-tree provider.").when(is("cloud_provider", "vsphere")),
-		refused("cinder_csi_enabled aws_ebs_csi_enabled azure_csi_enabled gcp_pd_csi_enabled upcloud_csi_enabled persistent_volumes_enabled volume_cross_zone_attachment",
+		refused("cinder_csi_enabled aws_ebs_csi_enabled azure_csi_enabled gcp_pd_csi_enabled upcloud_csi_enabled persistent_volumes_enabled "+
+			"volume_cross_zone_attachment",
 			"RKE2 bundles neither this storage driver nor its classes.", vendorChart),
 		goesWith("cinder_*", "cinder_csi_enabled"),
 		goesWith("aws_ebs_*", "aws_ebs_csi_enabled"),
@@ -88,7 +92,8 @@ var addonSections = []section{
 		direct("external_vsphere_datacenter", Text, vCenter("datacenters")),
 		direct("external_vsphere_insecure", Bool, vCenter("insecureFlag")).always(),
 		conditional("vsphere_csi_enabled", Bool, "rancher-vsphere-csi gets the same vCenter; false disables it."),
-		direct("external_vsphere_kubernetes_cluster_id", Text, VSphereCSIChart.target("vCenter.clusterId")).always().when(on("vsphere_csi_enabled")),
+		direct("external_vsphere_kubernetes_cluster_id", Text,
+			VSphereCSIChart.target("vCenter.clusterId")).always().when(on("vsphere_csi_enabled")),
 		refused("external_vsphere_*", "RKE2's vSphere charts fix it.", "Remove the variable."),
 		refused("vsphere_csi_*", "RKE2's vSphere charts fix it.", "Remove the variable.").when(on("vsphere_csi_enabled")),
 	}},
@@ -100,12 +105,14 @@ var addonSections = []section{
 		goesWith("netcheck*", "deploy_netchecker"),
 		goesWith("cephfs_provisioner_*", "cephfs_provisioner_enabled"),
 		goesWith("rbd_provisioner_*", "rbd_provisioner_enabled"),
-		refused("registry_enabled local_volume_provisioner_enabled ingress_alb_enabled scheduler_plugins_enabled", "RKE2 does not bundle this add-on.", installIt),
+		refused("registry_enabled local_volume_provisioner_enabled ingress_alb_enabled scheduler_plugins_enabled",
+			"RKE2 does not bundle this add-on.", installIt),
 		goesWith("registry_*", "registry_enabled"),
 		goesWith("local_volume_provisioner_*", "local_volume_provisioner_enabled"),
 		goesWith("alb_ingress_*", "ingress_alb_enabled"),
 		goesWith("scheduler_plugins_*", "scheduler_plugins_enabled"),
-		refused("podsecuritypolicy_enabled", "Kubernetes has no PodSecurityPolicy any more.", "Use kube_pod_security_use_default, or rke2_profile: cis."),
+		refused("podsecuritypolicy_enabled", "Kubernetes has no PodSecurityPolicy any more.",
+			"Use kube_pod_security_use_default, or rke2_profile: cis."),
 		goesWith("podsecuritypolicy_*", "podsecuritypolicy_enabled"),
 	}},
 }

@@ -51,7 +51,8 @@ var catalogueSections = []section{
 		installs("local_path_provisioner_enabled", addon.LocalPath),
 		installs("node_feature_discovery_enabled", addon.NodeFeatures),
 		installs("prometheus_operator_crds_enabled", addon.PrometheusCRDs),
-		conditional("gateway_api_enabled", Bool, "The add-on gateway-api: the CRDs v1.5.1, and no controller. Premise: nothing else owns them, as rke2-traefik-crd does."),
+		conditional("gateway_api_enabled", Bool,
+			"The add-on gateway-api: the CRDs v1.5.1, and no controller. Premise: nothing else owns them, as rke2-traefik-crd does."),
 		adapter("helm_enabled", Bool, "The helm client on the control plane hosts. RKE2's Helm controller does not need it."),
 	}},
 	{topic: catalogueTopic, when: all(on("cert_manager_enabled")), rows: []Row{
@@ -67,14 +68,16 @@ var catalogueSections = []section{
 		direct("cert_manager_controller_image_repo", Text, certManagerChart.target("image.repository")),
 		direct("cert_manager_webhook_image_repo", Text, certManagerChart.target("webhook.image.repository")),
 		direct("cert_manager_cainjector_image_repo", Text, certManagerChart.target("cainjector.image.repository")),
-		adapter("cert_manager_http_proxy cert_manager_https_proxy cert_manager_no_proxy", Text, "cert-manager: the value of that name. It does not follow the hosts' proxy."),
+		adapter("cert_manager_http_proxy cert_manager_https_proxy cert_manager_no_proxy", Text,
+			"cert-manager: the value of that name. It does not follow the hosts' proxy."),
 		supported("cert_manager_trusted_internal_ca", Block, "A ConfigMap that the controller mounts among its trusted certificates."),
 		noChartValue("cert_manager_*", addon.CertManager),
 	}},
 	{topic: catalogueTopic, when: all(on("metallb_enabled")), rows: []Row{
 		chartNamespace("metallb_namespace"),
 		chartVersion("metallb_version"),
-		adapter("metallb_config", Map, "The add-on metallb-pools: IPAddressPool, L2Advertisement, BGPPeer, BGPAdvertisement and Community objects."),
+		adapter("metallb_config", Map,
+			"The add-on metallb-pools: IPAddressPool, L2Advertisement, BGPPeer, BGPAdvertisement and Community objects."),
 		adapter("metallb_ip_range", Words, olderMetalLB),
 		adapter("metallb_protocol", Text, olderMetalLB).choices("layer2 bgp"),
 		adapter("metallb_pool_name", Text, olderMetalLB),
@@ -117,7 +120,8 @@ var catalogueSections = []section{
 	{topic: catalogueTopic, when: all(on("gateway_api_enabled")), rows: []Row{
 		supported("gateway_api_channel", Text, "Which set of CRDs is installed.").choices("standard experimental"),
 		supported("gateway_api_experimental_channel", Bool, "The older spelling of gateway_api_channel: experimental."),
-		warned("gateway_api_*", "The catalogue's chart holds the CRDs v1.5.1.", "For others, list their file in rke2_addons.").choices("1.5.1 v1.5.1"),
+		warned("gateway_api_*", "The catalogue's chart holds the CRDs v1.5.1.",
+			"For others, list their file in rke2_addons.").choices("1.5.1 v1.5.1"),
 	}},
 	{topic: catalogueTopic, when: all(on("node_feature_discovery_enabled")), rows: []Row{
 		chartNamespace("node_feature_discovery_namespace"),
@@ -142,4 +146,5 @@ var catalogueSections = []section{
 	}},
 }
 
-const olderMetalLB = "The spelling of metallb_config up to Kubespray 2.21; it counts when metallb_ip_range is set and metallb_config is not."
+const olderMetalLB = "The spelling of metallb_config up to Kubespray 2.21; " +
+	"it counts when metallb_ip_range is set and metallb_config is not."

@@ -7,7 +7,8 @@ var (
 )
 
 var ciliumSection = section{topic: "Cilium", when: all(plugin("cilium")), rows: []Row{
-	adapter("cilium_kube_proxy_replacement", Text, "True or strict removes kube-proxy and sets kubeProxyReplacement; the other old words mean false."),
+	adapter("cilium_kube_proxy_replacement", Text,
+		"True or strict removes kube-proxy and sets kubeProxyReplacement; the other old words mean false."),
 	adapter("cilium_tunnel_mode", Text, "rke2-cilium: tunnelProtocol, or routingMode: native for disabled.").choices("vxlan geneve disabled"),
 	direct("cilium_auto_direct_node_routes", Bool, cilium("autoDirectNodeRoutes")),
 	direct("cilium_native_routing_cidr", CIDR, cilium("ipv4NativeRoutingCIDR")),
@@ -23,7 +24,8 @@ var ciliumSection = section{topic: "Cilium", when: all(plugin("cilium")), rows: 
 	direct("cilium_encryption_enabled", Bool, cilium("encryption.enabled")),
 	direct("cilium_encryption_type", Text, cilium("encryption.type")).always().choices("ipsec wireguard").when(ciliumEncrypts),
 	direct("cilium_encryption_node_encryption", Bool, cilium("encryption.nodeEncryption")).when(ciliumEncrypts),
-	adapter("cilium_ipsec_key", Text, "The Secret cilium-ipsec-keys; the value is base64, as in Kubespray.").secret().when(is("cilium_encryption_type", "ipsec")),
+	adapter("cilium_ipsec_key", Text,
+		"The Secret cilium-ipsec-keys; the value is base64, as in Kubespray.").secret().when(is("cilium_encryption_type", "ipsec")),
 
 	direct("cilium_enable_hubble", Bool, cilium("hubble.enabled"), cilium("hubble.relay.enabled")),
 	direct("cilium_enable_hubble_ui", Bool, cilium("hubble.ui.enabled")).always(),
@@ -84,7 +86,8 @@ var ciliumSection = section{topic: "Cilium", when: all(plugin("cilium")), rows: 
 	supported("cilium_extra_values", Map, "Merged last into the values of rke2-cilium."),
 
 	adapter("cilium_loadbalancer_ip_pools", List, "CiliumLoadBalancerIPPool objects."),
-	adapter("cilium_bgp_cluster_configs cilium_bgp_peer_configs cilium_bgp_advertisements cilium_bgp_node_config_overrides cilium_bgp_peering_policies",
+	adapter("cilium_bgp_cluster_configs cilium_bgp_peer_configs cilium_bgp_advertisements cilium_bgp_node_config_overrides "+
+		"cilium_bgp_peering_policies",
 		List, "CiliumBGP objects.").when(on("cilium_enable_bgp_control_plane")),
 
 	refused("cilium_identity_allocation_mode", "Cilium has no access to RKE2's etcd.", "Use crd."),

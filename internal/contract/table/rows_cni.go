@@ -8,7 +8,8 @@ const (
 var cniSections = []section{
 	{topic: "Network plugins", rows: []Row{
 		conditional("kube_network_plugin", Text,
-			"config.yaml: cni. Premise: RKE2 bundles the plugin. none, cni and custom_cni all become none, and nodes stay NotReady until a plugin arrives.").
+			"config.yaml: cni. Premise: RKE2 bundles the plugin. "+
+				"none, cni and custom_cni all become none, and nodes stay NotReady until a plugin arrives.").
 			choices("calico cilium flannel canal none cni custom_cni").
 			instead("RKE2 bundles no other plugin: custom_cni brings any, and kube_network_plugin_multus adds macvlan."),
 		supported("kube_network_plugin_multus", Bool, "config.yaml: multus leads the list cni."),
@@ -22,8 +23,10 @@ var cniSections = []section{
 		ignored("weave_*", notBundled).when(plugin("weave")),
 	}},
 	{topic: "Network plugins", when: all(plugin("custom_cni")), rows: []Row{
-		adapter("custom_cni_manifests", Words, "The files are rendered as templates, and go to RKE2's manifests folder. A relative path starts at the inventory."),
-		adapter("custom_cni_chart_release_name custom_cni_chart_namespace custom_cni_chart_ref custom_cni_chart_repository_url custom_cni_chart_repository_username",
+		adapter("custom_cni_manifests", Words,
+			"The files are rendered as templates, and go to RKE2's manifests folder. A relative path starts at the inventory."),
+		adapter("custom_cni_chart_release_name custom_cni_chart_namespace custom_cni_chart_ref custom_cni_chart_repository_url "+
+			"custom_cni_chart_repository_username",
 			Text, "A HelmChart with bootstrap: true."),
 		adapter("custom_cni_chart_repository_password", Text, "The HelmChart's authSecret.").secret(),
 		adapter("custom_cni_chart_version", Version, "The HelmChart's version."),
@@ -44,8 +47,10 @@ var cniSections = []section{
 		adapter("nat_outgoing_ipv6", Bool, calicoPool).when(ipv6),
 		direct("calico_mtu", Int, calico("installation.calicoNetwork.mtu")),
 		direct("calico_veth_mtu", Int, calico("installation.calicoNetwork.mtu")).as(Supported, "It wins over calico_mtu."),
-		adapter("calico_ip_auto_method", Text, "rke2-calico: installation.calicoNetwork.nodeAddressAutodetectionV4. Unset, Calico follows the node's address.").when(ipv4),
-		adapter("calico_ip6_auto_method", Text, "rke2-calico: installation.calicoNetwork.nodeAddressAutodetectionV6. Unset, Calico follows the node's address.").when(ipv6),
+		adapter("calico_ip_auto_method", Text,
+			"rke2-calico: installation.calicoNetwork.nodeAddressAutodetectionV4. Unset, Calico follows the node's address.").when(ipv4),
+		adapter("calico_ip6_auto_method", Text,
+			"rke2-calico: installation.calicoNetwork.nodeAddressAutodetectionV6. Unset, Calico follows the node's address.").when(ipv6),
 		direct("calico_wireguard_enabled", Bool, felix("wireguardEnabled")),
 		direct("calico_vxlan_vni", Int, felix("vxlanVNI")),
 		direct("calico_vxlan_port", Int, felix("vxlanPort")),

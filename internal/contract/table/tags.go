@@ -46,8 +46,10 @@ var Tags = []Tag{
 	whole(Adapter, "download", "Stages the RKE2 release, and restarts nothing.", spec.StepDownload),
 	part(Adapter, "upload upgrade", "Stages the RKE2 release. It is not the rolling upgrade.", spec.StepDownload),
 	whole(Adapter, "control-plane master", "The servers' configuration, with a rolling restart.", servers),
-	part(Adapter, "kube-apiserver kube-controller-manager k8s-pre-upgrade", "The servers' configuration: RKE2 runs the control plane as one unit.", servers),
-	part(Conditional, "etcd etcd_metrics", "The servers' configuration. Premise: embedded etcd, which cannot be installed or upgraded alone.", servers),
+	part(Adapter, "kube-apiserver kube-controller-manager k8s-pre-upgrade",
+		"The servers' configuration: RKE2 runs the control plane as one unit.", servers),
+	part(Conditional, "etcd etcd_metrics",
+		"The servers' configuration. Premise: embedded etcd, which cannot be installed or upgraded alone.", servers),
 	whole(Adapter, "node", "Every node's configuration, and the join.", servers, agents),
 	part(Adapter, "kubelet kube-proxy kubeadm kubeadm_token container-engine containerd resolvconf",
 		"Every node's configuration: RKE2 runs the kubelet, kube-proxy and containerd as one unit.", servers, agents),
@@ -65,7 +67,8 @@ var Tags = []Tag{
 	whole(Adapter, "node_feature_discovery", thatAddon, spec.StepNodeFeatures),
 	whole(Adapter, "prometheus_operator_crds", thatAddon, spec.StepPrometheusCRDs),
 	part(Adapter, "helm", "Host preparation, which installs the helm client.", spec.StepPrepare),
-	part(Adapter, "network cni calico cilium flannel canal multus custom_cni policy-controller", "The chart configurations and manifests, which are one step.", manifests),
+	part(Adapter, "network cni calico cilium flannel canal multus custom_cni policy-controller",
+		"The chart configurations and manifests, which are one step.", manifests),
 	part(Adapter, "coredns nodelocaldns ingress-controller metrics_server snapshot snapshots snapshot-controller",
 		"The chart configurations. Turning a bundled chart on or off also needs control-plane.", manifests),
 	part(Conditional, "external-cloud-controller external-vsphere vsphere-csi-driver csi-driver cloud-provider",
@@ -75,17 +78,20 @@ var Tags = []Tag{
 	whole(Supported, "pre-remove", "Drains a node that is leaving.", spec.StepRemovalDrain),
 	whole(Supported, "post-remove", "Deletes the Node.", spec.StepDeleteNode),
 	whole(Adapter, "reset", "Uninstalls RKE2.", spec.StepReset),
-	part(Unsupported, "services files mounts iptables ip6tables dns", "RKE2 uninstalls with one script, whose parts cannot be chosen.", spec.StepReset),
+	part(Unsupported, "services files mounts iptables ip6tables dns",
+		"RKE2 uninstalls with one script, whose parts cannot be chosen.", spec.StepReset),
 	whole(Unsupported, "cluster-roles netchecker registry local-volume-provisioner kubelet-csr-approver scheduler_plugins", notInstalled),
-	whole(Unsupported, "external-openstack external-hcloud external-huaweicloud external-oci oci gce aws-ebs-csi-driver azure-csi-driver cinder-csi-driver "+
-		"gcp-pd-csi-driver upcloud-csi-driver ingress_alb persistent_volumes persistent_volumes_aws_ebs_csi persistent_volumes_azure_csi "+
-		"persistent_volumes_cinder_csi persistent_volumes_gcp_pd_csi persistent_volumes_openstack persistent_volumes_upcloud_csi",
+	whole(Unsupported,
+		"external-openstack external-hcloud external-huaweicloud external-oci oci gce aws-ebs-csi-driver azure-csi-driver cinder-csi-driver "+
+			"gcp-pd-csi-driver upcloud-csi-driver ingress_alb persistent_volumes persistent_volumes_aws_ebs_csi persistent_volumes_azure_csi "+
+			"persistent_volumes_cinder_csi persistent_volumes_gcp_pd_csi persistent_volumes_openstack persistent_volumes_upcloud_csi",
 		"RKE2 does not bundle it. "+vendorChart),
 	whole(Unsupported, "docker crio crun youki gvisor kata-containers container-runtimes container_engine_accelerator nvidia_gpu "+
 		"reset_containerd reset_crio validate-container-engine", embeddedRuntime),
 	whole(Unsupported, "kube-ovn kube-router annotate macvlan calico_rr weave", "RKE2 does not bundle it; custom_cni brings any plugin."),
 	whole(Unsupported, "etcd-secrets node-webhook", "RKE2 owns the certificates and the nodes' permissions."),
-	whole(Unsupported, "etcdctl etcdutl etchosts win_nodes init system-upgrade system-upgrade-apt system-upgrade-yum", "drover has no such step."),
+	whole(Unsupported, "etcdctl etcdutl etchosts win_nodes init system-upgrade system-upgrade-apt system-upgrade-yum",
+		"drover has no such step."),
 }
 
 // LookupTag answers for a tag, or returns nil.

@@ -54,7 +54,8 @@ func (s *selection) lastJump() string {
 // checkNames refuses names that a shell would read as code once they fill a token, as ssh does.
 func (s *selection) checkNames() error {
 	unsafe := func(name, characters string) bool {
-		return strings.HasPrefix(name, "-") || strings.ContainsAny(name, "'`\"$;&<>|(){}"+characters) || strings.ContainsFunc(name, unicode.IsControl)
+		return strings.HasPrefix(name, "-") || strings.ContainsAny(name, "'`\"$;&<>|(){}"+characters) ||
+			strings.ContainsFunc(name, unicode.IsControl)
 	}
 	for _, host := range []string{s.alias, s.hostName(), s.word("hostkeyalias")} {
 		if unsafe(host, ` \,`) {

@@ -97,29 +97,32 @@ func (s *selection) settings() (*Settings, error) {
 	c := &converter{selection: s, err: s.checkNames()}
 	port, _ := parsePort(s.port())
 	settings := &Settings{
-		Alias:                 s.alias,
-		HostName:              s.hostName(),
-		User:                  s.user(),
-		Port:                  port,
-		Network:               choice(c, "addressfamily", networks, "tcp"),
-		ConnectTimeout:        c.duration("connecttimeout"),
-		ServerAliveInterval:   c.duration("serveraliveinterval"),
-		Authentications:       c.authentications(),
-		IdentityFiles:         c.everyPath("identityfile"),
-		CertificateFiles:      c.everyPath("certificatefile"),
-		DefaultIdentities:     len(s.values["identityfile"]) == 0,
-		IdentitiesOnly:        choice(c, "identitiesonly", switches, false),
-		BatchMode:             choice(c, "batchmode", switches, false),
-		IdentityAgent:         c.agent(),
-		HostKeyAlias:          s.word("hostkeyalias"),
-		UserKnownHostsFiles:   c.firstPaths("userknownhostsfile", "~/.ssh/known_hosts", "~/.ssh/known_hosts2"),
-		GlobalKnownHostsFiles: c.firstPaths("globalknownhostsfile", s.reader.systemFolder+"/ssh_known_hosts", s.reader.systemFolder+"/ssh_known_hosts2"),
+		Alias:               s.alias,
+		HostName:            s.hostName(),
+		User:                s.user(),
+		Port:                port,
+		Network:             choice(c, "addressfamily", networks, "tcp"),
+		ConnectTimeout:      c.duration("connecttimeout"),
+		ServerAliveInterval: c.duration("serveraliveinterval"),
+		Authentications:     c.authentications(),
+		IdentityFiles:       c.everyPath("identityfile"),
+		CertificateFiles:    c.everyPath("certificatefile"),
+		DefaultIdentities:   len(s.values["identityfile"]) == 0,
+		IdentitiesOnly:      choice(c, "identitiesonly", switches, false),
+		BatchMode:           choice(c, "batchmode", switches, false),
+		IdentityAgent:       c.agent(),
+		HostKeyAlias:        s.word("hostkeyalias"),
+		UserKnownHostsFiles: c.firstPaths("userknownhostsfile", "~/.ssh/known_hosts", "~/.ssh/known_hosts2"),
+		GlobalKnownHostsFiles: c.firstPaths("globalknownhostsfile", s.reader.systemFolder+"/ssh_known_hosts",
+			s.reader.systemFolder+"/ssh_known_hosts2"),
 		RevokedHostKeys:       c.firstPaths("revokedhostkeys"),
 		StrictHostKeyChecking: choice(c, "stricthostkeychecking", checks, CheckAsk),
 		HashKnownHosts:        choice(c, "hashknownhosts", switches, false),
 	}
 	if settings.DefaultIdentities {
-		settings.IdentityFiles = c.paths([]string{"~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ecdsa_sk", "~/.ssh/id_ed25519", "~/.ssh/id_ed25519_sk"})
+		settings.IdentityFiles = c.paths([]string{
+			"~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ecdsa_sk", "~/.ssh/id_ed25519", "~/.ssh/id_ed25519_sk",
+		})
 	}
 	switch proxy, ok := s.first("proxy"); {
 	case !ok || strings.EqualFold(proxy.words[0], "none"):

@@ -63,7 +63,9 @@ func (s *Session) admit(ctx context.Context) (rke2.Version, error) {
 
 // input gathers what a planner needs to bring hosts to that release.
 func (s *Session) input(ctx context.Context, version rke2.Version) (plan.Input, error) {
-	in := plan.Input{Cluster: s.Cluster, State: s.State(), Version: version, Limit: s.Limit, Steps: s.Steps, Origin: originsOf(s.Inventory), Local: s.local}
+	in := plan.Input{
+		Cluster: s.Cluster, State: s.State(), Version: version, Limit: s.Limit, Steps: s.Steps, Origin: originsOf(s.Inventory), Local: s.local,
+	}
 	stock, err := s.releases().stock(ctx, version)
 	in.Checksums, in.LocalFiles = stock.Checksums, stock.Paths
 	return in, err

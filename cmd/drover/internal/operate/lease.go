@@ -111,13 +111,14 @@ func (s *Session) PlanUnlock(ctx context.Context) (*plan.Plan, error) {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
 	servers := slices.DeleteFunc(s.Cluster.Servers(), func(n *spec.Node) bool { return !s.State().Hosts[n.Host].Reached() })
-	records, err := iter.Mapper[*spec.Node, lease.Record]{MaxGoroutines: len(servers)}.MapErr(servers, func(n **spec.Node) (lease.Record, error) {
-		record, err := lease.Inspect(ctx, s.Hosts[(*n).Host])
-		if err != nil {
-			err = fmt.Errorf("%s: read the lease: %w", (*n).Host, err)
-		}
-		return record, err
-	})
+	records, err := iter.Mapper[*spec.Node, lease.Record]{MaxGoroutines: len(servers)}.MapErr(servers,
+		func(n **spec.Node) (lease.Record, error) {
+			record, err := lease.Inspect(ctx, s.Hosts[(*n).Host])
+			if err != nil {
+				err = fmt.Errorf("%s: read the lease: %w", (*n).Host, err)
+			}
+			return record, err
+		})
 	if err != nil {
 		return nil, err
 	}

@@ -63,12 +63,14 @@ func (s *Session) PreflightReport(ctx context.Context) (preflight.Report, error)
 		_, releaseErr = s.releases().stock(ctx, version)
 	}
 	whole := func(check string, err error) {
-		report.Results = append(report.Results, preflight.Result{Check: check, Level: preflight.Refused, Found: "see below", Problem: err.Error(), Hosts: []string{}})
+		report.Results = append(report.Results,
+			preflight.Result{Check: check, Level: preflight.Refused, Found: "see below", Problem: err.Error(), Hosts: []string{}})
 	}
 	if releaseErr != nil {
 		whole("release", releaseErr)
 	} else if !version.IsZero() {
-		report.Results = append(report.Results, preflight.Result{Check: "release", Level: preflight.OK, Found: version.String(), Hosts: []string{}})
+		report.Results = append(report.Results,
+			preflight.Result{Check: "release", Level: preflight.OK, Found: version.String(), Hosts: []string{}})
 	}
 	// The hosts that did not answer, or are another cluster's, would be reported twice.
 	if len(report.At(preflight.Refused))+len(report.At(preflight.Unreachable)) == 0 {

@@ -84,7 +84,8 @@ func (r *recovery) step(ctx context.Context) (more bool, err error) {
 
 func (r *recovery) diagnose(ctx context.Context) (*cluster.Diagnosis, error) {
 	known := cluster.Recovery{
-		Dead: slices.Concat(r.request.Dead, r.Cluster.Operations.BrokenHosts), Survivor: r.request.Survivor, Positions: map[string]etcd.Position{},
+		Dead: slices.Concat(r.request.Dead, r.Cluster.Operations.BrokenHosts), Survivor: r.request.Survivor,
+		Positions: map[string]etcd.Position{},
 	}
 	if err := r.measure(ctx, known); err != nil {
 		return nil, err
@@ -141,7 +142,8 @@ func (r *recovery) measure(ctx context.Context, recovery cluster.Recovery) error
 			r.Console.Warn(fmt.Sprintf("%s: %v", hosts[0], err))
 			position = etcd.Position{}
 		} else if err != nil {
-			return exit.Refusef("%s: %w\nWithout knowing its data, no survivor can be chosen. To give that data up, add --dead %[1]s.", hosts[0], err)
+			return exit.Refusef("%s: %w\nWithout knowing its data, no survivor can be chosen. To give that data up, add --dead %[1]s.",
+				hosts[0], err)
 		}
 		recovery.Positions[hosts[0]] = position
 	}

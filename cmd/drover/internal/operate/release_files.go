@@ -101,13 +101,14 @@ func (s releases) fetchAll(ctx context.Context, here release.FromHere, dir strin
 	for i, file := range files {
 		result := &results[i]
 		result.Path, result.SHA256 = filepath.Join(dir, file.Name), file.SHA256
-		fetches[i] = engine.Task{ID: file.Name, Title: file.Name, Interruptible: true, Run: func(ctx context.Context, report func(engine.Progress)) (err error) {
-			result.Fetched, err = here.Fetch(ctx, s.Cluster.Release.ArtifactURL, file, result.Path, release.Reporting(report))
-			if info, statErr := os.Stat(result.Path); statErr == nil {
-				result.Bytes = info.Size()
-			}
-			return err
-		}}
+		fetches[i] = engine.Task{ID: file.Name, Title: file.Name, Interruptible: true,
+			Run: func(ctx context.Context, report func(engine.Progress)) (err error) {
+				result.Fetched, err = here.Fetch(ctx, s.Cluster.Release.ArtifactURL, file, result.Path, release.Reporting(report))
+				if info, statErr := os.Stat(result.Path); statErr == nil {
+					result.Bytes = info.Size()
+				}
+				return err
+			}}
 	}
 	graph, err := engine.NewGraph(fetches)
 	if err != nil {
@@ -143,7 +144,8 @@ func (s releases) architectures(ctx context.Context, given []rke2.Arch) ([]rke2.
 		}
 	}
 	if len(errs) > 0 {
-		return nil, exit.Refusef("the architectures of the hosts are not all known; to do without the hosts, name them, as in --arch amd64,arm64:\n%w", errors.Join(errs...))
+		return nil, exit.Refusef("the architectures of the hosts are not all known; "+
+			"to do without the hosts, name them, as in --arch amd64,arm64:\n%w", errors.Join(errs...))
 	}
 	return arches, nil
 }

@@ -86,7 +86,8 @@ func (s *Session) completed(options restore.Options, verb string) restore.Option
 	options.Verb, options.Now, options.InventoryErr = verb, time.Now(), s.translation.Refusal()
 	// Without an API there is no comparing the inventory with what ran, so it must not replace the nodes' files.
 	if options.InventoryErr == nil && slices.ContainsFunc(s.View().Nodes, func(n *cluster.Node) bool { return n.Live.ConfiguredByOthers() }) {
-		options.InventoryErr = errors.New("drover has not adopted this cluster, so the inventory may differ from what it ran with; see docs/coming-from-kubespray.md")
+		options.InventoryErr = errors.New("drover has not adopted this cluster, so the inventory may differ from what it ran with; " +
+			"see docs/coming-from-kubespray.md")
 	}
 	return options
 }

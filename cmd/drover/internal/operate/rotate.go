@@ -18,7 +18,9 @@ import (
 )
 
 // Certificates reads those of the nodes, which were all asked. A host that fails has an error in their place.
-func (s *Session) Certificates(ctx context.Context, nodes []*spec.Node) (found map[string][]observe.Certificate, failures map[string]error) {
+func (s *Session) Certificates(
+	ctx context.Context, nodes []*spec.Node,
+) (found map[string][]observe.Certificate, failures map[string]error) {
 	type answer struct {
 		certificates []observe.Certificate
 		err          error
@@ -64,7 +66,8 @@ func (s *Session) PlanCertificateRotation(ctx context.Context, services []string
 	if err != nil {
 		return nil, nil, err
 	}
-	have, failures := s.Certificates(ctx, slices.DeleteFunc(s.covered(), func(n *spec.Node) bool { return !s.State().Hosts[n.Host].Reached() }))
+	have, failures := s.Certificates(ctx,
+		slices.DeleteFunc(s.covered(), func(n *spec.Node) bool { return !s.State().Hosts[n.Host].Reached() }))
 	for host, failure := range failures {
 		s.State().Hosts[host] = &observe.Host{Err: failure}
 	}

@@ -85,7 +85,8 @@ func (s *Session) env() *action.Env {
 // learnID reads the ID of a cluster that the run has bootstrapped or restored.
 func (s *Session) learnID(ctx context.Context, p *plan.Plan, report *engine.Report) {
 	for i, task := range p.Tasks {
-		if ends := task.Kind == plan.KindFinish && i == len(p.Tasks)-1 && s.Cluster.Node(task.Host).Role.Server(); (ends || task.Kind == plan.KindBootstrap) && report.Results[i].Outcome == engine.Succeeded {
+		if ends := task.Kind == plan.KindFinish && i == len(p.Tasks)-1 &&
+			s.Cluster.Node(task.Host).Role.Server(); (ends || task.Kind == plan.KindBootstrap) && report.Results[i].Outcome == engine.Succeeded {
 			if built, err := observe.ServerIdentity(ctx, s.Hosts[task.Host], s.Cluster.Node(task.Host)); err != nil {
 				s.Console.Warn("the cluster's ID cannot be read on " + task.Host + ": " + err.Error())
 			} else {

@@ -28,7 +28,8 @@ func (s *Session) MatchPlan(ctx context.Context, saved *savedplan.File, p *plan.
 	if err != nil || len(differences) == 0 {
 		return exit.Refuse(err)
 	}
-	return exit.Refusef("the saved plan no longer holds:\n- %s\nNothing was changed. Make a new one with 'drover plan --out FILE', and review it.",
+	return exit.Refusef("the saved plan no longer holds:\n- %s\n"+
+		"Nothing was changed. Make a new one with 'drover plan --out FILE', and review it.",
 		strings.Join(differences, "\n- "))
 }
 

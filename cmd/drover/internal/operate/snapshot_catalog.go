@@ -88,7 +88,8 @@ func (s store) findBucket(ctx context.Context) (*bucket.Bucket, error) {
 	if name := config.Text("etcd-s3-config-secret"); name != "" && config.Text("etcd-s3-bucket") == "" {
 		var err error
 		if config, err = s.readBucketSecret(ctx, name); err != nil {
-			return nil, fmt.Errorf("the bucket's settings are in the Secret %s, which cannot be read: %w\nGive them with -e, as rke2_etcd_s3.", name, err)
+			return nil, fmt.Errorf("the bucket's settings are in the Secret %s, which cannot be read: %w\nGive them with -e, as rke2_etcd_s3.",
+				name, err)
 		}
 	}
 	settings := bucket.ReadSettings(config)

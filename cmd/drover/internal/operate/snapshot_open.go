@@ -97,7 +97,8 @@ func (s store) withToken(found *snapshot.Snapshot, label string, choice Snapshot
 	token, fits := found.FittingToken(tokens...)
 	if !fits {
 		_ = found.Close() // it was only read
-		return nil, exit.Refusef("%s.\nThe snapshot is of cluster %s, and opens only with the server token of its time; give that with --token-file.", problem, found.Identity.ID())
+		return nil, exit.Refusef("%s.\nThe snapshot is of cluster %s, and opens only with the server token of its time; "+
+			"give that with --token-file.", problem, found.Identity.ID())
 	}
 	opened := &Opened{found, restore.NewSource(label, found, token)}
 	opened.Source.Asked = choice.Source
@@ -119,7 +120,9 @@ func (s store) openNamed(ctx context.Context, name string) (*snapshot.Snapshot, 
 	}
 	// Two clusters' servers may be called alike, and take a snapshot in the same second.
 	owner := s.View().SnapshotOwner(s.local)
-	if own := pick.Where(copies, func(c backup.Stored) bool { return !owner.Disowns(s.uploader(ctx, catalog, c), identity.Cluster{}) }); len(own) > 0 {
+	if own := pick.Where(copies, func(c backup.Stored) bool {
+		return !owner.Disowns(s.uploader(ctx, catalog, c), identity.Cluster{})
+	}); len(own) > 0 {
 		copies = own
 	}
 	var failures []error

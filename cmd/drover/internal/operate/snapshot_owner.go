@@ -30,7 +30,8 @@ func (s store) openNewest(ctx context.Context, toRestore bool, accept func(*snap
 	}
 	failures, others := 0, map[string]bool{}
 	for _, stored := range slices.Backward(catalog.Snapshots) {
-		if _, standard := snapshot.ParseName(stored.Name); !standard || stored.Size == 0 || toRestore && strings.HasPrefix(stored.Name, action.BeforeRestore) {
+		if _, standard := snapshot.ParseName(stored.Name); !standard || stored.Size == 0 ||
+			toRestore && strings.HasPrefix(stored.Name, action.BeforeRestore) {
 			continue
 		}
 		if uid := s.uploader(ctx, catalog, stored); others[uid] || owner.Disowns(uid, identity.Cluster{}) {
@@ -65,7 +66,9 @@ func (s store) openNewest(ctx context.Context, toRestore bool, accept func(*snap
 		problems = append(problems, fmt.Errorf("those of %s are passed over", words.Count(len(others), "other cluster")))
 	}
 	return backup.Stored{}, exit.Refusef("%w\nName a snapshot or a bundle instead. drover keeps those that it takes in %s/snapshots.",
-		errors.Join(append([]error{errors.New("no snapshot of this cluster that can be restored is found on the servers or in S3")}, problems...)...),
+		errors.Join(append([]error{
+			errors.New("no snapshot of this cluster that can be restored is found on the servers or in S3"),
+		}, problems...)...),
 		s.Cluster.Local.ArtifactsDir)
 }
 
@@ -83,8 +86,9 @@ func (s store) checkOnlyCluster(ctx context.Context, catalog backup.Catalog, new
 		}
 		_, fits := other.FittingToken(tokens...)
 		if seen[uid], err = true, other.Close(); fits && !other.Identity.Is(newest.Identity) || err != nil {
-			return errors.Join(err, exit.Refusef("the bucket has snapshots of cluster %s and of cluster %s, and nothing says which this inventory is for.\n"+
-				"Set rke2_cluster_id, or name the snapshot.", newest.Identity.ID(), other.Identity.ID()))
+			return errors.Join(err,
+				exit.Refusef("the bucket has snapshots of cluster %s and of cluster %s, and nothing says which this inventory is for.\n"+
+					"Set rke2_cluster_id, or name the snapshot.", newest.Identity.ID(), other.Identity.ID()))
 		}
 	}
 	return nil

@@ -63,7 +63,8 @@ func Read(path string) (*File, error) {
 	case f.Format != formatName:
 		return nil, fmt.Errorf("%s is not a saved plan\nMake one with 'drover plan --out FILE'.", path)
 	case f.Version < 1 || f.Version > formatVersion:
-		return nil, fmt.Errorf("%s has format %d, and this drover reads up to %d\nUse the drover that wrote it, or plan again.", path, f.Version, formatVersion)
+		return nil, fmt.Errorf("%s has format %d, and this drover reads up to %d\nUse the drover that wrote it, or plan again.",
+			path, f.Version, formatVersion)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(content))
 	decoder.DisallowUnknownFields()

@@ -114,7 +114,9 @@ func (f *File) Differences(ctx context.Context, now Subject) ([]string, error) {
 	return slices.Concat(found,
 		compare("in the inventory", f.Digests.Inventory, digests.Inventory, nil),
 		compare("in the cluster", f.Digests.Cluster, digests.Cluster, nil),
-		compare("in the plan", f.Digests.Tasks, digests.Tasks, func(id string) string { return taskDetail(taskOf(f.Plan, id), taskOf(now.Shown, id)) }),
+		compare("in the plan", f.Digests.Tasks, digests.Tasks, func(id string) string {
+			return taskDetail(taskOf(f.Plan, id), taskOf(now.Shown, id))
+		}),
 	), nil
 }
 

@@ -81,16 +81,26 @@ func TestDifferences(t *testing.T) {
 			w.State.Hosts["server1"].Units = nil
 			w.State.Hosts["server1"].Facts.MemoryMB++
 		},
-		"the cluster's ID was blank and is 1a2b3c4d":                           func(w *world, _ *File) { w.Plan.ClusterID = "1a2b3c4d" },
-		"server1 is another machine, or has other keys":                        func(w *world, _ *File) { w.machine = "two" },
-		"server1 answered then, and does not now":                              func(w *world, _ *File) { w.State.Hosts["server1"].Err = errors.New("down") },
-		"in the inventory, host server1 is gone":                               func(w *world, _ *File) { w.Cluster.Nodes = w.Cluster.Nodes[1:] },
-		"the file was edited after it was written":                             func(_ *world, f *File) { f.Limit = []string{"agent1"} },
-		"in the inventory, changed: the cluster's settings":                    func(w *world, _ *File) { w.Cluster.AgentToken = "new" },
-		"in the inventory, changed: host agent1":                               func(w *world, _ *File) { w.Cluster.Nodes[1].Access.Address = "elsewhere" },
-		"in the cluster, changed: host agent1":                                 func(w *world, _ *File) { w.State.Hosts["agent1"].Membership.NodePassword = true },
-		"in the cluster, new: etcd member 7":                                   func(w *world, _ *File) { w.State.Members = []etcd.Member{{ID: 7}} },
-		"what is left out was no host and is agent1":                           func(w *world, _ *File) { w.Plan.Held = []plan.Hold{{Host: "agent1"}} },
+		"the cluster's ID was blank and is 1a2b3c4d":    func(w *world, _ *File) { w.Plan.ClusterID = "1a2b3c4d" },
+		"server1 is another machine, or has other keys": func(w *world, _ *File) { w.machine = "two" },
+		"server1 answered then, and does not now": func(w *world, _ *File) {
+			w.State.Hosts["server1"].Err = errors.New("down")
+		},
+		"in the inventory, host server1 is gone":            func(w *world, _ *File) { w.Cluster.Nodes = w.Cluster.Nodes[1:] },
+		"the file was edited after it was written":          func(_ *world, f *File) { f.Limit = []string{"agent1"} },
+		"in the inventory, changed: the cluster's settings": func(w *world, _ *File) { w.Cluster.AgentToken = "new" },
+		"in the inventory, changed: host agent1": func(w *world, _ *File) {
+			w.Cluster.Nodes[1].Access.Address = "elsewhere"
+		},
+		"in the cluster, changed: host agent1": func(w *world, _ *File) {
+			w.State.Hosts["agent1"].Membership.NodePassword = true
+		},
+		"in the cluster, new: etcd member 7": func(w *world, _ *File) {
+			w.State.Members = []etcd.Member{{ID: 7}}
+		},
+		"what is left out was no host and is agent1": func(w *world, _ *File) {
+			w.Plan.Held = []plan.Hold{{Host: "agent1"}}
+		},
 		"in the plan, gone: save-token":                                        func(w *world, _ *File) { w.Plan.Tasks = w.Plan.Tasks[:1] },
 		"in the plan, changed in a value that is not shown: configure:server1": func(w *world, _ *File) { w.password = "Weak" },
 		"in the plan, changed in " + rke2.ConfigPath + ": configure:server1":   func(w *world, _ *File) { w.text = "debug: false" },
@@ -146,7 +156,8 @@ func TestDigestsTellNothingWithoutTheServer(t *testing.T) {
 	if first.Digests.Tasks["configure:server1"] == second.Digests.Tasks["configure:server1"] || first.Key.Check == second.Key.Check {
 		t.Error("two files share a digest")
 	}
-	if content, err := os.ReadFile(path); err != nil || strings.Contains(string(content), "weak") || strings.Contains(string(content), "the-token") {
+	if content, err := os.ReadFile(path); err != nil || strings.Contains(string(content), "weak") ||
+		strings.Contains(string(content), "the-token") {
 		t.Errorf("got %s, %v", content, err)
 	}
 }

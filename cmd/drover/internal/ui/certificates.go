@@ -32,7 +32,9 @@ type HostCertificates struct {
 }
 
 // NewCertificateCheck judges the hosts. failures are masked.
-func NewCertificateCheck(hosts []string, found map[string][]observe.Certificate, failures map[string]string, warnDays int) CertificateCheck {
+func NewCertificateCheck(
+	hosts []string, found map[string][]observe.Certificate, failures map[string]string, warnDays int,
+) CertificateCheck {
 	check := CertificateCheck{OK: true, WarnDays: warnDays}
 	for _, name := range hosts {
 		host := HostCertificates{Host: name, Status: "ok", Error: failures[name], Certificates: append([]observe.Certificate{}, found[name]...)}
@@ -85,7 +87,9 @@ func (c CertificateCheck) WriteText(w io.Writer) error {
 		if first != nil {
 			file = first.File
 		}
-		authorities := slices.DeleteFunc(slices.Clone(host.Certificates), func(c observe.Certificate) bool { return c.Service != rke2.Authorities.Name })
+		authorities := slices.DeleteFunc(slices.Clone(host.Certificates), func(c observe.Certificate) bool {
+			return c.Service != rke2.Authorities.Name
+		})
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", host.Host, host.Status, spellExpiry(first), file, spellExpiry(soonest(authorities)))
 		line := "Renew them with 'drover certs rotate'."
 		switch {

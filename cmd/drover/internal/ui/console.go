@@ -148,5 +148,7 @@ type styles struct {
 func stylesFor(out io.Writer) styles {
 	plain := lipgloss.NewRenderer(out).NewStyle().TabWidth(lipgloss.NoTabConversion)
 	colour := func(number string) lipgloss.Style { return plain.Foreground(lipgloss.Color(number)) }
-	return styles{strong: plain.Bold(true), faint: plain.Faint(true), good: colour("2"), bad: colour("1"), warning: colour("3"), busy: colour("6")}
+	return styles{
+		strong: plain.Bold(true), faint: plain.Faint(true), good: colour("2"), bad: colour("1"), warning: colour("3"), busy: colour("6"),
+	}
 }

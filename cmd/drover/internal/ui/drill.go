@@ -119,8 +119,11 @@ type junitFailure struct {
 // WriteJUnit prints one test suite, with a test case for each check.
 func (r *DrillReport) WriteJUnit(w io.Writer) error {
 	suite := junitSuite{
-		Name: "drover.drill." + r.Kind, Tests: len(r.Checks), Failures: r.failures(), Time: r.Seconds, Timestamp: r.Began.Format("2006-01-02T15:04:05"),
-		Properties: []junitProperty{{"format", fmt.Sprint(r.Format)}, {"cluster_id", r.ClusterID}, {"version", r.Version}, {"snapshot", r.Snapshot}},
+		Name: "drover.drill." + r.Kind, Tests: len(r.Checks), Failures: r.failures(), Time: r.Seconds,
+		Timestamp: r.Began.Format("2006-01-02T15:04:05"),
+		Properties: []junitProperty{
+			{"format", fmt.Sprint(r.Format)}, {"cluster_id", r.ClusterID}, {"version", r.Version}, {"snapshot", r.Snapshot},
+		},
 	}
 	if r.RecoverySeconds != nil {
 		suite.Properties = append(suite.Properties, junitProperty{"recovery_seconds", fmt.Sprint(*r.RecoverySeconds)})

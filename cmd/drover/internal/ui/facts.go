@@ -39,7 +39,8 @@ func NewFacts(nodes []*spec.Node, state *observe.State, masker *secret.Masker) F
 			continue
 		}
 		f := host.Facts
-		facts := HostFacts{Host: node.Host, OS: strings.TrimSpace(f.OSID + " " + f.OSVersion), Kernel: f.Kernel, Machine: f.Machine, CPUs: f.CPUs, MemoryMB: f.MemoryMB}
+		facts := HostFacts{Host: node.Host, OS: strings.TrimSpace(f.OSID + " " + f.OSVersion), Kernel: f.Kernel, Machine: f.Machine,
+			CPUs: f.CPUs, MemoryMB: f.MemoryMB}
 		for _, address := range []spec.Address{f.DefaultIPv6, f.DefaultIPv4} {
 			if address.Prefix.IsValid() {
 				facts.Address = address.Prefix.Addr().String()

@@ -30,7 +30,8 @@ func (p Plan) WriteMarkdown(w io.Writer) error {
 	for _, part := range p.byHost() {
 		fmt.Fprintf(&out, "\n### %s\n\n| Task | After | Why |\n|---|---|---|\n", markdown.Text(part.heading()))
 		for _, task := range part.tasks {
-			fmt.Fprintf(&out, "| %s | %s | %s |\n", markdown.Text(task.Title), markdown.Text(strings.Join(task.Needs, ", ")), markdown.Text(strings.Join(task.Reasons, "; ")))
+			fmt.Fprintf(&out, "| %s | %s | %s |\n",
+				markdown.Text(task.Title), markdown.Text(strings.Join(task.Needs, ", ")), markdown.Text(strings.Join(task.Reasons, "; ")))
 		}
 		for _, task := range part.tasks {
 			for _, file := range task.Files {

@@ -47,7 +47,8 @@ func (report Preflight) WriteText(w io.Writer) error {
 	if problems := len(report.At(preflight.Refused)) + len(report.At(preflight.Unreachable)); problems > 0 {
 		fmt.Fprintln(&out, style.bad.Render("Preflight failed: "+words.Count(problems, "problem")+"."))
 	} else {
-		fmt.Fprintln(&out, style.good.Render("Preflight passed on "+words.Count(report.Hosts, "host")+", with "+words.Count(len(report.At(preflight.Warning)), "warning")+"."))
+		fmt.Fprintln(&out, style.good.Render("Preflight passed on "+words.Count(report.Hosts,
+			"host")+", with "+words.Count(len(report.At(preflight.Warning)), "warning")+"."))
 	}
 	_, err := io.WriteString(w, out.String())
 	return err

@@ -28,7 +28,8 @@ type RecoveryStep struct {
 
 // Rebuilt adds a plan that has run.
 func (r *Recovery) Rebuilt(plan *restore.Rebuild, verified bool) {
-	r.Leader, r.Snapshot, r.Revision, r.OldData, r.Verified = plan.Mark.Leader, plan.Mark.Snapshot.Source, plan.Mark.Snapshot.Revision, plan.OldData, verified
+	r.Leader, r.Snapshot, r.Revision, r.OldData, r.Verified = plan.Mark.Leader, plan.Mark.Snapshot.Source,
+		plan.Mark.Snapshot.Revision, plan.OldData, verified
 }
 
 // WriteText prints nothing where etcd was not reset.

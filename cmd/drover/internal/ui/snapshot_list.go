@@ -39,7 +39,8 @@ func (l SnapshotList) WriteText(w io.Writer) error {
 		if i > 0 && l.Snapshots[i-1].Name == stored.Name && l.Snapshots[i-1].Size == stored.Size {
 			fmt.Fprint(table, ", ", Printable(stored.Place()))
 		} else {
-			fmt.Fprintf(table, "\n%s\t%s\t%s\t%s", Printable(stored.Name), spellMoment(stored.Taken), spellSize(stored.Size), Printable(stored.Place()))
+			fmt.Fprintf(table, "\n%s\t%s\t%s\t%s",
+				Printable(stored.Name), spellMoment(stored.Taken), spellSize(stored.Size), Printable(stored.Place()))
 		}
 	}
 	fmt.Fprintln(table)
@@ -56,7 +57,8 @@ func (k KeptSnapshot) WriteText(w io.Writer) error {
 	if k.Uploaded {
 		where += ", and in S3"
 	}
-	fmt.Fprintf(&out, "%s (%s) is sound: %s, revision %d, %s.\n", k.Name, where, spellSize(k.Size), k.Revision, words.Count(k.Objects, "object"))
+	fmt.Fprintf(&out, "%s (%s) is sound: %s, revision %d, %s.\n",
+		k.Name, where, spellSize(k.Size), k.Revision, words.Count(k.Objects, "object"))
 	switch {
 	case k.File == "":
 	case !k.Bundle:
@@ -64,7 +66,8 @@ func (k KeptSnapshot) WriteText(w io.Writer) error {
 	case k.Encrypted:
 		fmt.Fprintf(&out, "Wrote %s, encrypted with age. It holds the token and so all of the cluster's keys and Secrets.\n", k.File)
 	default:
-		fmt.Fprintf(&out, "Wrote %s, not encrypted. It holds the token and so all of the cluster's keys and Secrets: keep it as safe as those.\n", k.File)
+		fmt.Fprintf(&out, "Wrote %s, not encrypted. It holds the token and so all of the cluster's keys and Secrets: keep it as safe as those.\n",
+			k.File)
 	}
 	_, err := io.WriteString(w, Printable(out.String()))
 	return err

@@ -111,7 +111,8 @@ func (s Summary) WriteText(w io.Writer) error {
 		done = "nothing to do"
 	}
 	took := spellDuration(time.Duration(s.Seconds * float64(time.Second)))
-	fmt.Fprintln(&out, style.strong.Render(fmt.Sprintf("%s: %s (%s).", nameCluster(s.ClusterID, s.Version), strings.Join(append([]string{done}, parts...), ", "), took)))
+	fmt.Fprintln(&out, style.strong.Render(fmt.Sprintf("%s: %s (%s).",
+		nameCluster(s.ClusterID, s.Version), strings.Join(append([]string{done}, parts...), ", "), took)))
 	_, err := io.WriteString(w, out.String())
 	return err
 }

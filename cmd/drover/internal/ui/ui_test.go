@@ -21,7 +21,8 @@ func TestAHundredHostsFitASmallScreen(t *testing.T) {
 	all := []engine.Task{{ID: "found", Host: "server1", Title: "bootstrap the cluster"}}
 	for i := range 99 {
 		host := fmt.Sprint("agent", i)
-		all = append(all, engine.Task{ID: "get" + host, Host: host, Title: "download"}, engine.Task{ID: host, Host: host, Title: "join", Needs: []string{"found", "get" + host}})
+		all = append(all, engine.Task{ID: "get" + host, Host: host, Title: "download"},
+			engine.Task{ID: host, Host: host, Title: "join", Needs: []string{"found", "get" + host}})
 	}
 	b, began := newBoard(all), time.UnixMilli(0)
 	b.apply(engine.Event{Kind: engine.TaskStarted, Task: all[0], Time: began})
@@ -58,13 +59,16 @@ func TestEveryFormatMasksAndKeepsTextAsText(t *testing.T) {
 	p := NewPlan(&plan.Plan{ClusterID: "a1a1a1a1", Tasks: []plan.Task{
 		{Kind: plan.KindConfigure, Host: "a", Title: "configure", Files: []action.FileChange{file, key}},
 		{Kind: plan.KindConfigure, Host: "b", Title: "configure", Files: []action.FileChange{file}},
-		{Kind: plan.KindRestart, Host: "a", Title: "restart", Needs: []string{"configure:a"}, Reasons: []string{"label \"x|<b>\"=hunter22\x1b[2J"}},
+		{Kind: plan.KindRestart, Host: "a", Title: "restart", Needs: []string{"configure:a"},
+			Reasons: []string{"label \"x|<b>\"=hunter22\x1b[2J"}},
 	}}, &masker)
 	for name, c := range map[string]struct {
 		write func(io.Writer) error
 		want  []string
 	}{
-		"text":     {p.WriteText, []string{"+token: ********", "create /etc/x (0600), as on a", "restart: a: label", "3 tasks on 2 hosts, 1 restart."}},
+		"text": {
+			p.WriteText, []string{"+token: ********", "create /etc/x (0600), as on a", "restart: a: label", "3 tasks on 2 hosts, 1 restart."},
+		},
 		"markdown": {p.WriteMarkdown, []string{"````diff\n", `"x\|&lt;b&gt;"`}},
 		"dot":      {p.WriteDot, []string{`"configure:a" -> "restart:a";`, `label \"x|<b>\"`}},
 	} {
