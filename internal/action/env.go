@@ -11,7 +11,6 @@ import (
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/release"
-	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -28,8 +27,8 @@ const (
 
 // Env is what tasks act through.
 type Env struct {
-	Hosts map[string]*remote.Host
-	API   *kube.Client
+	Hosts map[string]Host
+	API   API
 	// WaitTimeout bounds each wait for a unit or for the cluster's health.
 	WaitTimeout time.Duration
 	// Warn tells the operator of something that does not fail its task.

@@ -40,7 +40,7 @@ type authorities struct {
 	hashes map[string]string
 }
 
-func (a *authorities) hash(ctx context.Context, connection *remote.Host, server *spec.Node) (string, error) {
+func (a *authorities) hash(ctx context.Context, connection Host, server *spec.Node) (string, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if hash, read := a.hashes[server.Host]; read {

@@ -12,7 +12,6 @@ import (
 	"github.com/drover-rke2/drover/internal/install"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/release"
-	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -88,7 +87,7 @@ func (p Push) send(ctx context.Context, env *Env, file install.Artifact, report 
 }
 
 // upload writes a large file of mode 0600.
-func upload(ctx context.Context, host *remote.Host, path string, content io.ReadSeeker, size int64, report reporter) error {
+func upload(ctx context.Context, host Host, path string, content io.ReadSeeker, size int64, report reporter) error {
 	ctx, cancel := context.WithTimeout(ctx, slowScriptTimeout+time.Duration(size/slowestPush)*time.Second)
 	defer cancel()
 	progress := release.Reporting(report)

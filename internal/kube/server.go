@@ -26,9 +26,14 @@ const (
 
 // Host is the way to one control plane host.
 type Host interface {
-	Run(ctx context.Context, script string) ([]byte, error)
+	Runner
 	Dial(ctx context.Context, network, address string) (net.Conn, error)
 	DialPort(ctx context.Context, port int) (net.Conn, error)
+}
+
+// Runner runs a script on a server.
+type Runner interface {
+	Run(ctx context.Context, script string) ([]byte, error)
 }
 
 // Server is one API server, spoken to as its own admin.
@@ -48,7 +53,7 @@ func NewServer(name string, host Host, kubeconfig []byte) *Server {
 }
 
 // ReadKubeconfig fetches a server's admin kubeconfig.
-func ReadKubeconfig(ctx context.Context, host Host) ([]byte, error) {
+func ReadKubeconfig(ctx context.Context, host Runner) ([]byte, error) {
 	content, err := host.Run(ctx, "cat "+rke2.KubeconfigPath)
 	if _, missing := errors.AsType[*remote.ExitError](err); missing {
 		return nil, errors.New("RKE2 has not written its kubeconfig yet")

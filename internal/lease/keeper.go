@@ -29,8 +29,13 @@ var script = shell.Embedded(scriptFiles)
 
 // Host is the way to a server.
 type Host interface {
-	Run(ctx context.Context, script string) ([]byte, error)
+	Runner
 	Start(ctx context.Context, script string) (*remote.Process, error)
+}
+
+// Runner runs a script to its end.
+type Runner interface {
+	Run(ctx context.Context, script string) ([]byte, error)
 }
 
 // keeper is the process that holds one server.
@@ -113,7 +118,7 @@ func Inspect(ctx context.Context, host Host) (Record, error) {
 
 // Break takes a server from the run with that record, and leaves alone any other that has come since. It waits
 // a few heartbeats for the run to hear of it.
-func Break(ctx context.Context, host Host, holder Record, by Holder) error {
+func Break(ctx context.Context, host Runner, holder Record, by Holder) error {
 	vars := shell.Vars{"dir": dir, "from": string(holder), "by": string(by.record()), "patience": usual.doubt.Seconds()}
 	_, err := host.Run(ctx, script("break", vars))
 	return err

@@ -79,7 +79,11 @@ func (s *Session) Run(ctx context.Context, p *plan.Plan, options RunOptions) (*e
 }
 
 func (s *Session) env() *action.Env {
-	return &action.Env{Hosts: s.Hosts, API: s.API, Warn: s.Console.Warn}
+	hosts := map[string]action.Host{}
+	for name, host := range s.Hosts {
+		hosts[name] = host
+	}
+	return &action.Env{Hosts: hosts, API: s.API, Warn: s.Console.Warn}
 }
 
 // learnID reads the ID of a cluster that the run has founded or restored.
