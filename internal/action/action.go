@@ -14,8 +14,8 @@ type Action interface {
 type Sequence []Action
 
 func (s Sequence) Run(ctx context.Context, env *Env, report reporter) error {
-	for _, step := range s {
-		if err := step.Run(ctx, env, report); err != nil {
+	for _, action := range s {
+		if err := action.Run(ctx, env, report); err != nil {
 			return err
 		}
 	}

@@ -213,10 +213,7 @@ func (e *Env) putManifest(ctx context.Context, paths map[string]string, content 
 		if content != nil {
 			change.After = &observe.File{Content: content, Mode: AddonFileMode}
 		}
-		writes.Go(func() error {
-			_, err := e.run(ctx, host, scriptTimeout, "set -e\n"+writeScript([]FileChange{change}))
-			return err
-		})
+		writes.Go(func() error { return WriteFiles{host, []FileChange{change}}.Run(ctx, e, nil) })
 	}
 	return writes.Wait()
 }

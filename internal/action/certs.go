@@ -41,11 +41,11 @@ type RotateCertificates struct {
 	All      bool
 }
 
-// Command repeats --service, since RKE2 does not split it at commas.
-func (r RotateCertificates) command() string {
-	command := shell.Quote(rke2.Binary(r.Prefix)) + " certificate rotate --data-dir " + shell.Quote(string(r.Data))
+// script repeats --service, since RKE2 does not split it at commas.
+func (r RotateCertificates) script(unit string) string {
+	var flags []string
 	if !r.All {
-		command += " --service " + strings.Join(r.Services, " --service ")
+		flags = strings.Fields("--service " + strings.Join(r.Services, " --service "))
 	}
-	return command
+	return shell.Args(flags...) + script("rotate-certificates", shell.Vars{"unit": unit, "binary": rke2.Binary(r.Prefix), "data": r.Data})
 }

@@ -53,8 +53,8 @@ func (d DrainNode) drain(ctx context.Context, env *Env, report reporter) error {
 		}
 		return retry(ctx, bounds.Retry, func() error {
 			return env.API.Drain(ctx, kube.Drain{
-				Node: d.NodeName, PodSelector: d.Settings.PodSelector, GracePeriod: bounds.GracePeriod, Timeout: bounds.Timeout, Patient: bounds.Patient,
-				Silence: min(env.WaitTimeout, checkTimeout), Delete: deletes, NoKubelet: d.NoKubelet,
+				Node: d.NodeName, PodSelector: d.Settings.PodSelector, GracePeriod: bounds.GracePeriod, Timeout: bounds.Timeout,
+				Patient: bounds.Patient, Silence: min(env.WaitTimeout, checkTimeout), Delete: deletes, NoKubelet: d.NoKubelet,
 			}, report.say)
 		})
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
-	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -29,7 +28,7 @@ func (p PutMarker) Run(ctx context.Context, env *Env, report reporter) error {
 	return env.awaitBriefly(ctx, report, func(ctx context.Context) error { return env.API.PutMarker(ctx, p.Name) })
 }
 
-// SaveOnHost takes a snapshot that stays on its server, and sets file to its path.
+// SaveOnHost takes a snapshot that stays on its server, and sets File to its path.
 type SaveOnHost struct {
 	Source SnapshotSource
 	Name   string
@@ -41,7 +40,7 @@ func (s SaveOnHost) Run(ctx context.Context, env *Env, _ reporter) (err error) {
 	return err
 }
 
-// DrillChecks looks at a cluster that a drill has restored. Before and after are the markers' names.
+// DrillChecks looks at a cluster that a drill has restored. Before and After are the markers' names.
 type DrillChecks struct {
 	Before, After string
 	Nodes         []string
@@ -74,15 +73,15 @@ func (c CleanDrill) Run(ctx context.Context, env *Env, report reporter) error {
 	if err := env.awaitBriefly(ctx, report, env.API.DeleteMarkers); err != nil {
 		return err
 	}
-	return env.do(ctx, c.Source.Host, scriptTimeout, fmt.Sprintf("%s etcd-snapshot delete %s >/dev/null 2>&1 || :\nrm -f -- %s",
-		shell.Quote(c.Source.Binary), shell.Quote(path.Base(c.File)), shell.Quote(c.File)))
+	return env.do(ctx, c.Source.Host, scriptTimeout, step("delete-snapshot", c.Source.Binary, path.Base(c.File), c.File))
 }
 
 // servedKinds are read through the API server. The names are those of snapshot.Contents.Objects.
 var servedKinds = []schema.GroupVersionResource{
 	{Version: "v1", Resource: "namespaces"}, {Version: "v1", Resource: "nodes"}, {Version: "v1", Resource: "pods"},
 	{Version: "v1", Resource: "secrets"}, {Version: "v1", Resource: "configmaps"}, {Version: "v1", Resource: "services"},
-	{Version: "v1", Resource: "serviceaccounts"}, {Version: "v1", Resource: "persistentvolumes"}, {Version: "v1", Resource: "persistentvolumeclaims"},
+	{Version: "v1", Resource: "serviceaccounts"}, {Version: "v1", Resource: "persistentvolumes"},
+	{Version: "v1", Resource: "persistentvolumeclaims"},
 	{Group: "apps", Version: "v1", Resource: "deployments"}, {Group: "apps", Version: "v1", Resource: "statefulsets"},
 	{Group: "apps", Version: "v1", Resource: "daemonsets"}, {Group: "batch", Version: "v1", Resource: "cronjobs"},
 }
@@ -110,8 +109,7 @@ func (c CopyChecks) Check(ctx context.Context, env *Env) []Check {
 		count, err := env.API.CountAt(ctx, kind, c.Snapshot.Revision)
 		checks = append(checks, compare("the API serves the "+kind.Resource, c.Objects[kind.Resource], count, err))
 	}
-	active, err := env.run(ctx, c.Host, scriptTimeout, fmt.Sprintf(`cd %s && for pod in kube-scheduler kube-controller-manager cloud-controller-manager kube-proxy; do [ ! -e $pod.yaml ] || echo $pod; done`,
-		shell.Quote(c.Data.PodManifests())))
+	active, err := env.run(ctx, c.Host, scriptTimeout, step("active-pods", c.Data.PodManifests()))
 	if err == nil && active != "" {
 		err = errors.New("it runs " + words.List(strings.Fields(active)))
 	}

@@ -28,7 +28,7 @@ type Reencrypt struct {
 
 func (r Reencrypt) Run(ctx context.Context, env *Env, report reporter) error {
 	// An earlier run's command may not have reached RKE2 yet.
-	if _, err := env.run(ctx, r.Keys.Host, slowScriptTimeout, install.Detached("rotate-keys", ":")); err != nil {
+	if err := env.do(ctx, r.Keys.Host, slowScriptTimeout, install.Detached("rotate-keys", ":")); err != nil {
 		return err
 	}
 	status, err := r.Keys.read(ctx, env)
@@ -37,7 +37,8 @@ func (r Reencrypt) Run(ctx context.Context, env *Env, report reporter) error {
 	}
 	if status.AtRest() && status.ActiveKey == r.OldKey {
 		report.say("encrypting")
-		_, failure := env.run(ctx, r.Keys.Host, slowScriptTimeout, install.Detached("rotate-keys", observe.EncryptionCommand(r.Keys.Prefix, r.Keys.Data, "rotate-keys")))
+		rotate := observe.EncryptionCommand(r.Keys.Prefix, r.Keys.Data, "rotate-keys")
+		failure := env.do(ctx, r.Keys.Host, slowScriptTimeout, install.Detached("rotate-keys", rotate))
 		// The command gives up on a large cluster while RKE2 goes on, so it has failed only if nothing has begun.
 		if status, err = r.Keys.read(ctx, env); failure != nil && (err != nil || (status.AtRest() && status.ActiveKey == r.OldKey)) {
 			return failure

@@ -16,7 +16,7 @@ import (
 // memberChangePause spaces the tries of a change of members, which etcd refuses until its peers have been connected for 5 s.
 const memberChangePause = 3 * time.Second
 
-// errRemovalPending keeps a leaver's unit stopped: RKE2 would see the request on its Node, and end an etcd that still votes.
+// errRemovalPending keeps the leaving unit stopped: RKE2 would see the request on its Node, and end an etcd that still votes.
 var errRemovalPending = errors.New("RKE2's controller has been asked and may yet do it, so do not start RKE2 on that host; run again")
 
 // Peer is a host with an etcd member.
@@ -24,7 +24,7 @@ type Peer struct {
 	Host string
 	Data rke2.DataDir
 	ID   uint64
-	// Serves says that RKE2 runs there and, of a leaver's peers, that the host stays.
+	// Serves says that RKE2 runs there and, of a leaving member's peers, that the host stays.
 	Serves bool
 }
 
@@ -38,7 +38,7 @@ type LeaveEtcd struct {
 	Members  []etcd.Member
 	// Self is nil for a host that cannot be reached.
 	Self *Peer
-	// Peers are the voters that were healthy, and api the API servers that stay.
+	// Peers are the voters that were healthy, and API the API servers that stay.
 	Peers   []Peer
 	API     []string
 	Retries int
@@ -61,14 +61,13 @@ func (l LeaveEtcd) Run(ctx context.Context, env *Env, report reporter) error {
 	// The unit stops first. etcd goes on running and voting without it, whereas a running RKE2 may end
 	// its etcd too early for a two-member cluster.
 	_ = l.Self.gateway(env).StepDown(ctx, through.ID) // an election does the same, a second later
-	if _, err = env.run(ctx, l.Self.Host, scriptTimeout, "systemctl stop "+rke2.ServerUnit+" 2>/dev/null || ! systemctl is-active --quiet "+rke2.ServerUnit); err == nil {
+	if err = env.do(ctx, l.Self.Host, scriptTimeout, step("stop-unit", rke2.ServerUnit)); err == nil {
 		err = l.remove(ctx, env, through, report)
 	}
 	if err == nil {
-		_, err = env.run(ctx, l.Self.Host, scriptTimeout, "systemctl disable --quiet "+rke2.ServerUnit+" 2>/dev/null || :")
+		err = env.do(ctx, l.Self.Host, scriptTimeout, "systemctl disable --quiet "+rke2.ServerUnit+" 2>/dev/null || :")
 	} else if l.Self.Serves && !errors.Is(err, errRemovalPending) {
-		_, startErr := env.run(ctx, l.Self.Host, scriptTimeout, "systemctl --no-block start "+rke2.ServerUnit)
-		err = errors.Join(err, startErr)
+		err = errors.Join(err, env.do(ctx, l.Self.Host, scriptTimeout, "systemctl --no-block start "+rke2.ServerUnit))
 	}
 	return err
 }

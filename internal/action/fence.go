@@ -6,9 +6,11 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 // The fence is a routing table of prohibited targets, looked up before any other. It needs no firewall, and
@@ -40,56 +42,22 @@ func SplitTargets(targets []string) (ranges []netip.Prefix, names []string) {
 	return ranges, names
 }
 
-// raiseFenceScript also has every later start of RKE2 raise the fence first, as after a reboot. Answers of sshd pass it
-// (TCP by its number, as /etc/protocols may be missing), since the operator may be at one of the targets.
-// Names are resolved before the fence can cut off the name server.
+// raiseFenceScript also has every later start of RKE2 raise the fence first, as after a reboot.
 func raiseFenceScript(targets []string) string {
 	ranges, names := SplitTargets(targets)
 	var list strings.Builder
 	for _, prefix := range ranges {
 		fmt.Fprintln(&list, prefix)
 	}
-	raise := fmt.Sprintf(`set -e
-for family in -4 -6; do
-	if [ $family = -6 ] && [ ! -e /proc/net/if_inet6 ]; then continue; fi
-	if [ $family = -6 ]; then match=:; else match='^[0-9.]*\(/.*\)\?$'; fi
-	grep -e "$match" %[2]s.targets | sed 's/.*/route replace prohibit & table %[1]s/' | ip $family -batch -
-	if ip $family rule | grep -q 'lookup %[1]s'; then continue; fi
-	ip $family rule add pref 13 nop
-	for port in $(cat %[2]s.ports); do ip $family rule add pref 11 ipproto 6 sport "$port" goto 13; done
-	ip $family rule add pref 12 lookup %[1]s
-done
-`, fenceTable, fencePath)
-	return remote.WriteFileScript(fencePath+".targets", 0o600, []byte(list.String())) + fmt.Sprintf(`
-for name in %[2]s; do timeout 5 getent ahosts "$name" | cut -d ' ' -f 1 | grep -v -e '^127\.' -e '^::1$' >>%[1]s.targets & done
-wait
-{ echo 22; ss -Htanp | grep '"sshd' | sed -E 's/^([^ ]+ +){3}[^ ]*:([0-9]+) .*/\2/'; } | sort -u >%[1]s.ports
-%[3]s
-%[4]s
-systemctl daemon-reload
-sh %[1]s
-`, fencePath, strings.Join(names, " "), remote.WriteFileScript(fencePath, 0o600, []byte(raise)),
-		remote.WriteFileScript(fenceDropIn, 0o644, []byte("[Service]\nExecStartPre=/bin/sh "+fencePath+"\n")))
+	fence := script("fence", shell.Vars{"fence": fencePath, "table": fenceTable, "if_inet6": "/proc/net/if_inet6"})
+	write := remote.WriteFileScript(fencePath, 0o600, []byte(fence)) +
+		remote.WriteFileScript(fenceDropIn, 0o644, []byte("[Service]\nExecStartPre=/bin/sh "+fencePath+"\n"))
+	return remote.WriteFileScript(fencePath+".targets", 0o600, []byte(list.String())) + define("write_fence", write) +
+		script("raise-fence", shell.Vars{"fence": fencePath, "names": names})
 }
 
 // testFenceScript prints the single addresses to which the kernel would still send.
 func testFenceScript(targets []string) string {
 	ranges, _ := SplitTargets(targets)
-	var addresses []string
-	for _, prefix := range ranges {
-		addresses = append(addresses, prefix.Addr().String())
-	}
-	return fmt.Sprintf(`for target in %s; do if ip route get "$target" 2>/dev/null | grep -qv -e '^local ' -e '^ '; then echo "$target"; fi; done`, strings.Join(addresses, " "))
+	return step("routed", pick.Map(ranges, func(prefix netip.Prefix) string { return prefix.Addr().String() })...)
 }
-
-// liftFenceScript does nothing on a host that has no fence.
-const liftFenceScript = `if [ -f ` + fencePath + ` ]; then
-	for family in -4 -6; do
-		ip $family rule del pref 12 lookup ` + fenceTable + ` 2>/dev/null || :
-		while ip $family rule del pref 11 goto 13 2>/dev/null; do :; done
-		ip $family rule del pref 13 nop 2>/dev/null || :
-		ip $family route flush table ` + fenceTable + ` 2>/dev/null || :
-	done
-	rm -f ` + fenceDropIn + `
-fi
-`

@@ -2,6 +2,7 @@ package action
 
 import (
 	"bytes"
+	"embed"
 	"fmt"
 	"strings"
 
@@ -10,6 +11,21 @@ import (
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/shell"
 )
+
+//go:embed scripts
+var scriptFiles embed.FS
+
+var script = shell.Embedded(scriptFiles)
+
+// step is one of those in scripts/steps.sh.
+func step(name string, args ...string) string {
+	return shell.Args(args...) + script("steps", shell.Vars{"step_name": name})
+}
+
+// define lets the script that follows call another, which may be empty. A subshell keeps their variables apart.
+func define(name, body string) string { return name + "() (\n:\n" + body + ")\n" }
+
+func removeScript(path string) string { return shell.Args(path) + "rm -f -- \"$@\"\n" }
 
 func optionalRecord(r *record.Record) string {
 	if r == nil {
@@ -27,8 +43,7 @@ type FileChange struct {
 	Opaque bool
 	// SecretLinesBefore numbers the lines of Before that held a secret when it was written.
 	SecretLinesBefore []int
-
-	// Live says that the change owes no restart.
+	// Live says that the change needs no restart.
 	Live bool
 }
 
@@ -59,14 +74,14 @@ func writeScript(changes []FileChange) string {
 	var text strings.Builder
 	for _, change := range changes {
 		if change.After == nil {
-			fmt.Fprintf(&text, "rm -f -- %s\n", shell.Quote(change.Path))
+			text.WriteString(removeScript(change.Path))
 		} else {
-			text.WriteString(remote.WriteFileScript(change.Path, change.After.Mode, change.After.Content) + "\n")
+			text.WriteString(remote.WriteFileScript(change.Path, change.After.Mode, change.After.Content))
 		}
 	}
 	return text.String()
 }
 
 func recordScript(r record.Record) string {
-	return remote.WriteFileScript(record.Path, 0o600, r.Marshal()) + "\n"
+	return remote.WriteFileScript(record.Path, 0o600, r.Marshal())
 }

@@ -25,7 +25,7 @@ type ServerHealth struct {
 }
 
 func (h ServerHealth) check(ctx context.Context, env *Env) error {
-	// A server may have just rebooted, or the run before been killed in the middle of its turn, and no plan shows that.
+	// A server may have just rebooted, or the run before been killed in the middle of its restart, and no plan shows that.
 	for _, host := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(h.Etcd, h.API)))) {
 		if err := observe.Unsettled(ctx, env.Hosts[host]); err != nil {
 			return fmt.Errorf("%s: %w", host, err)
@@ -78,7 +78,7 @@ func (c CheckOthers) allVotersChecked(ctx context.Context, env *Env) error {
 		known++
 	}
 	for _, host := range c.Etcd {
-		// A member whose unit is stopped cannot give the list, and must not block the restart that mends it.
+		// A member whose unit is stopped cannot give the list, and must not block the restart that fixes it.
 		if members, err := etcd.Members(ctx, env.Hosts[host]); err == nil {
 			if voters := etcd.Voters(members); voters > known {
 				return poll.Permanent(fmt.Errorf("etcd has %d voters, and the plan knew of %d; run again to see which is missing", voters, known))
@@ -109,7 +109,7 @@ type AwaitHealthy struct {
 	Nodes []string
 	// Units are those whose static pods must run: the servers', and those that this run has started.
 	Units []NodeUnit
-	// NoCNI settles for registered Nodes, since none turns Ready before the user adds a CNI.
+	// NoCNI settles for registered Nodes, since none gets Ready before the user adds a CNI.
 	NoCNI     bool
 	CheckData func(kube.Datastore) error
 }
@@ -200,8 +200,9 @@ func (d NoteDatastore) Run(ctx context.Context, env *Env, report reporter) error
 	if err = cmp.Or(err, d.Check(live)); err != nil {
 		return err
 	}
+	write := remote.WriteFileScript(record.DatastorePath, 0o600, record.Note(hash, live.UID))
 	for _, host := range d.Hosts {
-		if _, err := env.run(ctx, host, scriptTimeout, remote.WriteFileScript(record.DatastorePath, 0o600, record.Note(hash, live.UID))); err != nil {
+		if err := env.do(ctx, host, scriptTimeout, write); err != nil {
 			return fmt.Errorf("%s: %w", host, err)
 		}
 	}

@@ -2,7 +2,6 @@ package action
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/drover-rke2/drover/internal/prepare"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -81,12 +81,11 @@ func (c ClearIdentity) Run(ctx context.Context, env *Env, _ reporter) error {
 	return env.do(ctx, c.Host, scriptTimeout, install.Detached("clear", install.ClearIdentityScript(c.Prefix, c.Data)))
 }
 
-// AwaitCloudInit names a host. cloud-init exits with 2 when it finished with warnings.
+// AwaitCloudInit names a host.
 type AwaitCloudInit string
 
 func (host AwaitCloudInit) Run(ctx context.Context, env *Env, _ reporter) error {
-	_, err := env.run(ctx, string(host), env.WaitTimeout, `! command -v cloud-init >/dev/null || cloud-init status --wait >&2 || [ $? = 2 ]`)
-	return err
+	return env.do(ctx, string(host), env.WaitTimeout, step("await-cloud-init"))
 }
 
 // Uninstall tells the operator of the mounts that its script has left alone.
@@ -103,9 +102,9 @@ func (u Uninstall) Run(ctx context.Context, env *Env, _ reporter) error {
 	if u.Data != "" {
 		text += install.UninstallScript(u.Prefix, u.Data, u.Files)
 	}
-	text += liftFenceScript + "systemctl daemon-reload\n"
-	// The record goes last, so that a run that is cut short is still seen to have work left.
-	text += fmt.Sprintf("[ ! -d %[1]s ] || find %[1]s -mindepth 1 ! -path %[2]s -delete\nrm -rf %[1]s\n", record.Dir, record.Path)
+	text += script("end-uninstall", shell.Vars{
+		"fence": fencePath, "table": fenceTable, "fence_drop_in": fenceDropIn, "drover_dir": record.Dir, "record": record.Path,
+	})
 	output, err := env.run(ctx, u.Node.Host, slowScriptTimeout, install.Detached("uninstall", text))
 	for line := range strings.Lines(output) {
 		if kept, found := strings.CutPrefix(strings.TrimSpace(line), install.KeptPrefix); found {

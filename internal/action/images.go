@@ -57,7 +57,8 @@ func ImagesToPull(have, release []string) []string {
 		_, repository, tag := splitImage(wanted)
 		for _, old := range have {
 			registry, oldRepository, _ := splitImage(old)
-			if image := registry + "/" + repository + ":" + tag; oldRepository == repository && !slices.Contains(have, image) && !slices.Contains(pulls, image) {
+			image := registry + "/" + repository + ":" + tag
+			if oldRepository == repository && !slices.Contains(have, image) && !slices.Contains(pulls, image) {
 				pulls = append(pulls, image)
 			}
 		}

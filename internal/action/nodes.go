@@ -36,7 +36,7 @@ func (a AdmitNodes) Run(ctx context.Context, env *Env, report reporter) error {
 	return nil
 }
 
-// anyAPIReady also turns the client to that server, away from one that is leaving.
+// anyAPIReady also points the client at that server, away from one that is leaving.
 func anyAPIReady(ctx context.Context, env *Env, hosts []string) error {
 	var problems []error
 	for _, host := range hosts {
@@ -54,7 +54,7 @@ type DeleteNode struct {
 	NodeName string
 	// Hostname is set for a server that is known to have been stopped.
 	Hostname string
-	// API and etcd are hosts that stay; Etcd is empty for a node that cannot have a member.
+	// API and Etcd are hosts that stay; Etcd is empty for a node that cannot have a member.
 	API, Etcd []string
 	Tries     spec.Retry
 	// LeavesPassword does not wait for what needs a Secret to be read.

@@ -30,8 +30,7 @@ func (p PinCA) Run(ctx context.Context, env *Env, _ reporter) error {
 	if err != nil {
 		return err
 	}
-	_, err = env.run(ctx, p.Host, scriptTimeout, remote.WriteFileScript(file.Path, file.Mode, file.Content))
-	return err
+	return env.do(ctx, p.Host, scriptTimeout, remote.WriteFileScript(file.Path, file.Mode, file.Content))
 }
 
 // authorities reads a server's CA once in a run, however many nodes join through it.

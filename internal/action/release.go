@@ -45,7 +45,7 @@ const slowestPush = 50_000
 type Push struct {
 	Host  string
 	Files []install.Artifact
-	// Local holds the files' paths. One that it lacks is first downloaded from source.
+	// Local holds the files' paths. One that it lacks is first downloaded from Source.
 	Local  map[string]string
 	Source spec.Release
 }
@@ -82,8 +82,7 @@ func (p Push) send(ctx context.Context, env *Env, file install.Artifact, report 
 	if err := upload(ctx, env.Hosts[p.Host], file.Unchecked(), content, info.Size(), report); err != nil {
 		return err
 	}
-	_, err = env.run(ctx, p.Host, slowScriptTimeout, install.AcceptScript(file))
-	return err
+	return env.do(ctx, p.Host, slowScriptTimeout, install.AcceptScript(file))
 }
 
 // upload writes a large file of mode 0600.

@@ -18,7 +18,7 @@ import (
 	"github.com/drover-rke2/drover/internal/words"
 )
 
-// EndAnyway ends a verified restore even if Nodes stay NotReady, since the commands that could mend them wait for its end.
+// EndAnyway ends a verified restore even if Nodes stay NotReady, since the commands that could fix them wait for its end.
 type EndAnyway struct{ Wait, End Action }
 
 func (e EndAnyway) Run(ctx context.Context, env *Env, report reporter) error {

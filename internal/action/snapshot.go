@@ -3,7 +3,6 @@ package action
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -27,8 +26,9 @@ type SnapshotSource struct {
 // ask returns a name for each place that RKE2 saved to, or else the cause. It exits with 0 after a failed dump or upload,
 // so only its words count. It saves one snapshot at a time, so a scheduled one is waited out.
 func (s SnapshotSource) ask(ctx context.Context, env *Env, flags string) (saved []string, cause string, err error) {
+	save := fmt.Sprintf("%s etcd-snapshot save %s %s 2>&1 || :", shell.Quote(s.Binary), rke2.LogToStderr, flags)
 	for deadline := time.Now().Add(env.WaitTimeout); ; {
-		output, err := env.run(ctx, s.Host, slowScriptTimeout, fmt.Sprintf("%s etcd-snapshot save %s %s 2>&1 || :", shell.Quote(s.Binary), rke2.LogToStderr, flags))
+		output, err := env.run(ctx, s.Host, slowScriptTimeout, save)
 		if saved = rke2.SavedSnapshots(output); err != nil || len(saved) > 0 {
 			return saved, "", err
 		}
@@ -41,14 +41,15 @@ func (s SnapshotSource) ask(ctx context.Context, env *Env, flags string) (saved 
 	}
 }
 
-// whyUnsaved turns to the journal where the command gives only a number, or says nothing.
+// whyUnsaved reads the journal where the command gives only a number, or says nothing.
 func (s SnapshotSource) whyUnsaved(ctx context.Context, env *Env, output string) string {
 	cause, sought := rke2.SnapshotFailure(output)
 	if cause != "" {
 		return cause
 	}
 	// Without the journal, the failure is reported all the same.
-	logged, _ := env.run(ctx, s.Host, scriptTimeout, fmt.Sprintf("journalctl -q -o cat -n 500 -u %s | grep -F %s | tail -n 1", rke2.ServerUnit, shell.Quote(sought)))
+	logged, _ := env.run(ctx, s.Host, scriptTimeout,
+		fmt.Sprintf("journalctl -q -o cat -n 500 -u %s | grep -F %s | tail -n 1", rke2.ServerUnit, shell.Quote(sought)))
 	return cmp.Or(rke2.LogMessage(strings.TrimSpace(logged)), "it names no cause")
 }
 
@@ -71,7 +72,8 @@ func (s SnapshotSource) save(ctx context.Context, env *Env, name string) (file s
 		return "", false, err
 	}
 	if len(saved) == 0 {
-		return "", false, fmt.Errorf("RKE2 saved no snapshot: %s\nLook at the free space in %s, and at 'journalctl -u %s'.", cause, s.Dir, rke2.ServerUnit)
+		return "", false, fmt.Errorf("RKE2 saved no snapshot: %s\nLook at the free space in %s, and at 'journalctl -u %s'.",
+			cause, s.Dir, rke2.ServerUnit)
 	}
 	return path.Join(s.Dir, saved[0]), len(saved) > 1, nil
 }
@@ -99,7 +101,8 @@ func (t TakeSnapshot) fetchSaved(ctx context.Context, env *Env, report reporter,
 		return err
 	}
 	if t.Uploads && !uploaded {
-		err = errors.New(kept.Name + " was saved on " + t.Host + ", but not in S3\nCheck rke2_etcd_s3, and look at 'journalctl -u " + rke2.ServerUnit + "' there.")
+		err = fmt.Errorf("%s was saved on %s, but not in S3\nCheck rke2_etcd_s3, and look at 'journalctl -u %s' there.",
+			kept.Name, t.Host, rke2.ServerUnit)
 	}
 	if kept.Uploaded = uploaded; t.Outcome != nil {
 		*t.Outcome = kept
@@ -121,7 +124,7 @@ const (
 	UndoPause = 2 * time.Second
 )
 
-// TakeUndo asks the servers in turn until one saves a snapshot. The gate has promised it, so the restore stops if none does.
+// TakeUndo asks the servers one by one until one saves a snapshot. The gate has promised it, so the restore stops if none does.
 type TakeUndo struct {
 	Sources     []SnapshotSource
 	Destination backup.Destination

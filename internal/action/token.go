@@ -76,14 +76,13 @@ func (c ChangeToken) Run(ctx context.Context, env *Env, report reporter) error {
 	if err != nil {
 		return err
 	}
-	_, err = env.run(ctx, c.Host, scriptTimeout, "rm -f "+passwordsBackup)
-	return err
+	return env.do(ctx, c.Host, scriptTimeout, removeScript(passwordsBackup))
 }
 
 // complete repeats a request whose answer was not seen, which is harmless. RKE2 writes the token file, then moves the
 // datastore's keys to the new token, and stores its password file last, so done does not prove that it got to the end.
 func (c ChangeToken) complete(ctx context.Context, env *Env, report reporter) error {
-	open, err := env.run(ctx, c.Host, scriptTimeout, fmt.Sprintf("if [ -f %s ] && systemctl is-active --quiet %s; then echo open; fi", passwordsBackup, rke2.ServerUnit))
+	open, err := env.run(ctx, c.Host, scriptTimeout, step("rotation-open", passwordsBackup, rke2.ServerUnit))
 	if err != nil || open == "" {
 		return err
 	}
@@ -93,9 +92,8 @@ func (c ChangeToken) complete(ctx context.Context, env *Env, report reporter) er
 // ready undoes a try that did not reach the datastore, and starts a server that has gone down since. RKE2 changes its
 // password file first; it then reads the old token from that file, and does not start with one that is newer than the datastore's.
 func (c ChangeToken) ready(ctx context.Context, env *Env) error {
-	state, err := env.run(ctx, c.Host, scriptTimeout, fmt.Sprintf(`set -e
-[ ! -f %[1]s ] || cmp -s %[1]s %[2]s || { cp -p %[1]s %[2]s.part && mv %[2]s.part %[2]s; } || { rm -f %[2]s.part; exit 1; }
-systemctl is-active %[3]s || systemctl --no-block start %[3]s`, passwordsBackup, shell.Quote(c.Data.Passwords()), rke2.ServerUnit))
+	state, err := env.run(ctx, c.Host, scriptTimeout,
+		script("token-ready", shell.Vars{"backup": passwordsBackup, "passwords": c.Data.Passwords(), "unit": rke2.ServerUnit}))
 	if state = strings.TrimSpace(state); err == nil && state != "active" {
 		return fmt.Errorf("%s is %s", rke2.ServerUnit, state)
 	}
@@ -112,12 +110,10 @@ func (c ChangeToken) ask(ctx context.Context, env *Env, report reporter) error {
 	if err := cmp.Or(err, observe.CheckRoom(room)); err != nil {
 		return err
 	}
-	// The script puts the file back too, since a lost link makes it run twice.
-	_, err = env.run(ctx, c.Host, scriptTimeout, fmt.Sprintf(`set -e
-if [ -f %[1]s ]; then cp -p %[1]s %[2]s; else cp -p %[2]s %[1]s.part && mv %[1]s.part %[1]s || { rm -f %[1]s.part; exit 1; }; fi
-printf '%%s\n' %[3]s %[4]s | curl -q -fsS --noproxy '*' -m 120 --cacert %[5]s -X PUT -K - https://127.0.0.1:%[6]d/v1-rke2/token >&2`,
-		passwordsBackup, shell.Quote(c.Data.Passwords()), shell.Quote(remote.CurlOption("user", "server:"+c.Old)),
-		shell.Quote(remote.CurlOption("data-raw", string(body))), shell.Quote(c.Data.ServerCA()), rke2.SupervisorPort))
+	err = env.do(ctx, c.Host, scriptTimeout, script("token-change", shell.Vars{
+		"backup": passwordsBackup, "passwords": c.Data.Passwords(), "ca": c.Data.ServerCA(), "port": rke2.SupervisorPort,
+		"request": []string{remote.CurlOption("user", "server:"+c.Old), remote.CurlOption("data-raw", string(body))},
+	}))
 	if err != nil {
 		return fmt.Errorf("%w\nSee 'journalctl -u %s' there. Restart no server before this command has been run again.", err, rke2.ServerUnit)
 	}

@@ -27,7 +27,7 @@ type BringUp struct {
 	// AwaitPods also waits for every static pod, so that a setting which breaks one goes no further than this node.
 	AwaitPods bool
 	// The node gets the record OnceOrdered when systemd has taken the order, OnceUp at the end, and OnceFailed if the kubelet
-	// or a static pod cannot run. Each may be nil, and so may pin and rotate.
+	// or a static pod cannot run. Each may be nil, and so may Pin and Rotate.
 	OnceOrdered, OnceUp, OnceFailed *record.Record
 	Pin                             *PinCA
 	Rotate                          *RotateCertificates
@@ -70,8 +70,7 @@ func (b BringUp) Run(ctx context.Context, env *Env, report reporter) error {
 		return nil
 	})
 	if _, ownCause := errors.AsType[startFailure](err); ownCause {
-		_, noteErr := env.run(ctx, b.Host, scriptTimeout, optionalRecord(b.OnceFailed))
-		return errors.Join(err, noteErr)
+		return errors.Join(err, env.do(ctx, b.Host, scriptTimeout, optionalRecord(b.OnceFailed)))
 	} else if err != nil {
 		return watch.withLog(ctx, err)
 	}
@@ -80,10 +79,10 @@ func (b BringUp) Run(ctx context.Context, env *Env, report reporter) error {
 		last += record.NoteAgentUp
 	}
 	if b.Pin != nil {
-		last += "rm -f " + rke2.PinDropInPath + "\n"
+		last += removeScript(rke2.PinDropInPath)
 	}
 	if last != "" && !b.UntilVoter {
-		_, err = env.run(ctx, b.Host, scriptTimeout, last)
+		err = env.do(ctx, b.Host, scriptTimeout, last)
 	}
 	return err
 }

@@ -45,7 +45,8 @@ type unitWatch struct {
 
 // begin returns what observe.CheckRoom takes.
 func (w *unitWatch) begin(ctx context.Context) (string, error) {
-	output, err := w.env.run(ctx, w.host, scriptTimeout, "date +%s\n"+observe.RoomShell(w.data)+"systemctl show "+observe.UnitProperties+" "+w.unit)
+	look := "date +%s\n" + observe.RoomShell(w.data) + "systemctl show " + observe.UnitProperties + " " + w.unit
+	output, err := w.env.run(ctx, w.host, scriptTimeout, look)
 	w.began, w.podsRead = time.Now(), time.Now()
 	w.since, output, _ = strings.Cut(output, "\n")
 	w.replaced = observe.ParseUnit(output).Invocation
@@ -55,20 +56,13 @@ func (w *unitWatch) begin(ctx context.Context) (string, error) {
 // order restarts only the invocation that begin saw, so a script that runs twice restarts once.
 func (w *unitWatch) order(ctx context.Context, rotating *RotateCertificates, onceOrdered *record.Record) error {
 	w.ordered = true
-	restart := "systemctl --no-block restart " + w.unit
+	restart := "systemctl --no-block restart " + w.unit + "\n"
 	if rotating != nil {
-		// Neither a lost link nor a failure may leave the unit stopped.
-		restart = "(" + install.Detached("restart", fmt.Sprintf("set -e\ntrap 'systemctl --no-block start %[1]s' EXIT\nsystemctl stop %[1]s\n%[2]s\n", w.unit, rotating.command())) + ")"
+		// A lost link must not leave the unit stopped.
+		restart = install.Detached("restart", rotating.script(w.unit))
 	}
-	// The reload that enabling asks for holds up systemd, so it waits until RKE2 is under way.
-	_, err := w.env.run(ctx, w.host, scriptTimeout, fmt.Sprintf(`set -e
-enabled=
-systemctl is-enabled --quiet %[1]s || { systemctl enable --quiet --no-reload %[1]s; enabled=now; }
-systemctl reset-failed %[1]s 2>/dev/null || :
-if [ "$(systemctl show -p InvocationID --value %[1]s)" = %[2]s ]; then %[3]s; else systemctl --no-block start %[1]s; fi
-%[4]s
-if [ -n "$enabled" ]; then sleep 1; systemctl daemon-reload; fi`, w.unit, shell.Quote(w.replaced), restart, optionalRecord(onceOrdered)))
-	return err
+	return w.env.do(ctx, w.host, scriptTimeout, define("restart_unit", restart)+define("write_record", optionalRecord(onceOrdered))+
+		script("order-start", shell.Vars{"unit": w.unit, "replaced": w.replaced}))
 }
 
 // active returns nil once RKE2 has signalled that it is up, and otherwise what it is waiting for.

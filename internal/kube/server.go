@@ -83,7 +83,8 @@ func (s *Server) connect(ctx context.Context) (*http.Transport, string, error) {
 	if err != nil {
 		return nil, "", fmt.Errorf("%s: %w", rke2.KubeconfigPath, err)
 	}
-	tlsConfig, err := rest.TLSConfigFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: admin.ca, CertData: admin.cert, KeyData: admin.key}})
+	credentials := rest.TLSClientConfig{CAData: admin.ca, CertData: admin.cert, KeyData: admin.key}
+	tlsConfig, err := rest.TLSConfigFor(&rest.Config{TLSClientConfig: credentials})
 	if err != nil {
 		return nil, "", fmt.Errorf("%s: %w", rke2.KubeconfigPath, err)
 	}

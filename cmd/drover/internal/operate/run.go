@@ -86,10 +86,11 @@ func (s *Session) env() *action.Env {
 	return &action.Env{Hosts: hosts, API: s.API, Warn: s.Console.Warn}
 }
 
-// learnID reads the ID of a cluster that the run has founded or restored.
+// learnID reads the ID of a cluster that the run has bootstrapped or restored.
 func (s *Session) learnID(ctx context.Context, p *plan.Plan, report *engine.Report) {
 	for i, task := range p.Tasks {
-		if ends := task.Kind == plan.KindFinish && i == len(p.Tasks)-1 && s.Cluster.Node(task.Host).Role.Server(); (ends || task.Kind == plan.KindBootstrap) && report.Results[i].Outcome == engine.Succeeded {
+		ends := task.Kind == plan.KindFinish && i == len(p.Tasks)-1 && s.Cluster.Node(task.Host).Role.Server()
+		if (ends || task.Kind == plan.KindBootstrap) && report.Results[i].Outcome == engine.Succeeded {
 			if hash, err := observe.ServerCAHash(ctx, s.Hosts[task.Host], s.Cluster.Node(task.Host)); err != nil {
 				s.Console.Warn("the cluster's ID cannot be read on " + task.Host + ": " + err.Error())
 			} else {
