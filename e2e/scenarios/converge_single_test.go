@@ -78,6 +78,8 @@ func refusesAnotherCA(t *testing.T, c *harness.Cluster) {
 	if c.Sh("server1", password) != c.Sh("spare1", password) {
 		t.Fatal("the two clusters have different passwords")
 	}
+	// The kubeconfig beside the inventory is now the other cluster's, so only a pin says which one is meant.
+	c.SetGroupVars("all", harness.Vars{"rke2_cluster_id": c.CAHashes()["server1"][:8]})
 	c.SetGroups("spare1")
 	misled := func(groups ...string) {
 		t.Helper()

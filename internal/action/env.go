@@ -96,6 +96,16 @@ func (e *Env) await(ctx context.Context, report reporter, check func(context.Con
 }
 
 // awaitBriefly is for what should hold already. It rides out the gaps that a server's restart leaves.
+// A server that is still checking its pods gets the time of a start: after a power cut, that check can take many minutes.
 func (e *Env) awaitBriefly(ctx context.Context, report reporter, check func(context.Context) error) error {
-	return poll.Until(ctx, min(e.WaitTimeout, checkTimeout), report.say, check)
+	starting := false
+	err := poll.Until(ctx, min(e.WaitTimeout, checkTimeout), report.say, func(ctx context.Context) error {
+		err := check(ctx)
+		starting = starting || errors.Is(err, observe.ErrCheckingPods)
+		return err
+	})
+	if err != nil && starting && e.WaitTimeout > checkTimeout {
+		return poll.Until(ctx, e.WaitTimeout-checkTimeout, report.say, check)
+	}
+	return err
 }

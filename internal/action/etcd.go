@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -16,7 +15,7 @@ import (
 // memberChangePause spaces the tries of a change of members, which etcd refuses until its peers have been connected for 5 s.
 const memberChangePause = 3 * time.Second
 
-// errRemovalPending keeps a leaver's unit stopped: RKE2 would see the request on its Node, and end an etcd that still votes.
+// errRemovalPending keeps the leaving unit stopped: RKE2 would see the request on its Node, and end an etcd that still votes.
 var errRemovalPending = errors.New("RKE2's controller has been asked and may yet do it, so do not start RKE2 on that host; run again")
 
 // Peer is a host with an etcd member.
@@ -24,7 +23,7 @@ type Peer struct {
 	Host string
 	Data rke2.DataDir
 	ID   uint64
-	// Serves says that RKE2 runs there and, of a leaver's peers, that the host stays.
+	// Serves says that RKE2 runs there and, of a leaving member's peers, that the host stays.
 	Serves bool
 }
 
@@ -38,7 +37,7 @@ type LeaveEtcd struct {
 	Members  []etcd.Member
 	// Self is nil for a host that cannot be reached.
 	Self *Peer
-	// Peers are the voters that were healthy, and api the API servers that stay.
+	// Peers are the voters that were healthy, and API the API servers that stay.
 	Peers   []Peer
 	API     []string
 	Retries int
@@ -61,14 +60,13 @@ func (l LeaveEtcd) Run(ctx context.Context, env *Env, report reporter) error {
 	// The unit stops first. etcd goes on running and voting without it, whereas a running RKE2 may end
 	// its etcd too early for a two-member cluster.
 	_ = l.Self.gateway(env).StepDown(ctx, through.ID) // an election does the same, a second later
-	if _, err = env.run(ctx, l.Self.Host, scriptTimeout, "systemctl stop "+rke2.ServerUnit+" 2>/dev/null || ! systemctl is-active --quiet "+rke2.ServerUnit); err == nil {
+	if err = env.do(ctx, l.Self.Host, scriptTimeout, step("stop-unit", rke2.ServerUnit)); err == nil {
 		err = l.remove(ctx, env, through, report)
 	}
 	if err == nil {
-		_, err = env.run(ctx, l.Self.Host, scriptTimeout, "systemctl disable --quiet "+rke2.ServerUnit+" 2>/dev/null || :")
+		err = env.do(ctx, l.Self.Host, scriptTimeout, "systemctl disable --quiet "+rke2.ServerUnit+" 2>/dev/null || :")
 	} else if l.Self.Serves && !errors.Is(err, errRemovalPending) {
-		_, startErr := env.run(ctx, l.Self.Host, scriptTimeout, "systemctl --no-block start "+rke2.ServerUnit)
-		err = errors.Join(err, startErr)
+		err = errors.Join(err, env.do(ctx, l.Self.Host, scriptTimeout, "systemctl --no-block start "+rke2.ServerUnit))
 	}
 	return err
 }
@@ -91,7 +89,7 @@ func (l LeaveEtcd) checkMajority(ctx context.Context, env *Env) (through Peer, e
 		}
 		problems = append(problems, err)
 	}
-	left := slices.DeleteFunc(slices.Clone(members), cluster.Among(l.Members))
+	left := slices.DeleteFunc(slices.Clone(members), etcd.Among(l.Members))
 	up := slices.DeleteFunc(slices.Clone(left), func(m etcd.Member) bool { return !slices.Contains(healthy, m.ID) })
 	if members == nil || (etcd.Voters(left) < etcd.Voters(members) && len(up) < etcd.Majority(etcd.Voters(left))) {
 		return through, errors.Join(problems...)
@@ -103,7 +101,7 @@ func (l LeaveEtcd) checkMajority(ctx context.Context, env *Env) (through Peer, e
 func (l LeaveEtcd) remove(ctx context.Context, env *Env, through Peer, report reporter) error {
 	listed := func(ctx context.Context, m etcd.Member) error {
 		members, err := etcd.Members(ctx, env.Hosts[through.Host])
-		if cluster.Among(members)(m) {
+		if etcd.Among(members)(m) {
 			return fmt.Errorf("etcd still lists %s", m)
 		}
 		return err

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/record"
@@ -18,7 +17,7 @@ import (
 	"github.com/drover-rke2/drover/internal/words"
 )
 
-// EndAnyway ends a verified restore even if Nodes stay NotReady, since the commands that could mend them wait for its end.
+// EndAnyway ends a verified restore even if Nodes stay NotReady, since the commands that could fix them wait for its end.
 type EndAnyway struct{ Wait, End Action }
 
 func (e EndAnyway) Run(ctx context.Context, env *Env, report reporter) error {
@@ -108,7 +107,7 @@ func (v VerifyRebuild) checkMembers(ctx context.Context, env *Env) error {
 		if ours == nil {
 			ours = members
 		}
-		if err == nil && (len(members) != len(ours) || len(slices.DeleteFunc(slices.Clone(members), cluster.Among(ours))) > 0) {
+		if err == nil && (len(members) != len(ours) || len(slices.DeleteFunc(slices.Clone(members), etcd.Among(ours))) > 0) {
 			err = fmt.Errorf("its etcd members are %v, and %s's are %v", members, v.Members[0].Host, ours)
 		}
 		if err == nil {

@@ -63,13 +63,6 @@ func (l *Registration) Remains() []string {
 	return parts
 }
 
-// Among returns a test for being one of those members.
-func Among(members []etcd.Member) func(etcd.Member) bool {
-	return func(m etcd.Member) bool {
-		return slices.ContainsFunc(members, func(other etcd.Member) bool { return other.ID == m.ID })
-	}
-}
-
 // Departure takes names out of a working cluster. It holds the quorum rules of every removal.
 type Departure struct {
 	*View
@@ -136,7 +129,7 @@ func (d *Departure) checkQuorum() error {
 	left := slices.DeleteFunc(slices.Clone(d.State.Members), func(m etcd.Member) bool { return m.Learner })
 	for _, l := range d.Leaving {
 		before := len(left)
-		left = slices.DeleteFunc(left, Among(l.Members))
+		left = slices.DeleteFunc(left, etcd.Among(l.Members))
 		var down []string
 		for _, m := range slices.DeleteFunc(slices.Clone(left), d.HealthyVoter) {
 			down = append(down, m.String())
@@ -158,7 +151,7 @@ func (d *Departure) StateAfter() *observe.State {
 	for _, l := range d.Leaving {
 		delete(after.Nodes, l.NodeName)
 		delete(after.NodePasswords, l.NodeName)
-		after.Members = slices.DeleteFunc(after.Members, Among(l.Members))
+		after.Members = slices.DeleteFunc(after.Members, etcd.Among(l.Members))
 		host := *l.Node.Live
 		host.Membership, host.Etcd, host.API, host.Members = observe.Membership{}, observe.Health{}, observe.Health{}, nil
 		host.Units = map[string]observe.Unit{l.Node.Role.Unit(): {State: "inactive"}}

@@ -108,7 +108,7 @@ func (n *Node) sharesEtcd(other *Node) bool {
 		return slices.ContainsFunc(a.Live.Members, func(m etcd.Member) bool { return m.Name == "" || m.Name == b.Live.Membership.EtcdName })
 	}
 	bothWork := n != other && n.Live.Etcd.OK && other.Live.Etcd.OK
-	return slices.ContainsFunc(n.Live.Members, Among(other.Live.Members)) && (!bothWork || (lists(n, other) && lists(other, n)))
+	return slices.ContainsFunc(n.Live.Members, etcd.Among(other.Live.Members)) && (!bothWork || (lists(n, other) && lists(other, n)))
 }
 
 // CheckAgentsAgree refuses an agent that belongs to another cluster.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -114,4 +115,11 @@ func Members(ctx context.Context, host Host) ([]Member, error) {
 		return nil, fmt.Errorf("list etcd's members: RKE2 answered %d", status)
 	}
 	return answer.Members, nil
+}
+
+// Among returns a test for being one of those members.
+func Among(members []Member) func(Member) bool {
+	return func(m Member) bool {
+		return slices.ContainsFunc(members, func(other Member) bool { return other.ID == m.ID })
+	}
 }

@@ -28,6 +28,9 @@ const (
 	mostFailedPulls = 3
 )
 
+// ErrCheckingPods is a server whose start is not over, though its unit may be up.
+var ErrCheckingPods = errors.New("RKE2 has not finished checking its pods, and may still restart etcd")
+
 // Unsettled says why a server's health cannot be trusted yet, however well it answers. It is nil once it can.
 func Unsettled(ctx context.Context, host Runner) error { return readOnly(host).unsettled(ctx) }
 
@@ -39,7 +42,7 @@ func (read reader) unsettled(ctx context.Context) error {
 	case outdated != "":
 		return fmt.Errorf("the old pod of %s has not been replaced yet", strings.Fields(outdated)[0])
 	case syncing != "":
-		return errors.New("RKE2 has not finished checking its pods, and may still restart etcd")
+		return ErrCheckingPods
 	}
 	return nil
 }

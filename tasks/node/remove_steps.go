@@ -134,7 +134,7 @@ func (r remover) leaveEtcd(l leaving) {
 	// The voters that leave later still count for this one.
 	for _, m := range r.State.Members {
 		gone := slices.ContainsFunc(r.Leaving[:slices.Index(r.Leaving, l.Registration)+1], func(other *cluster.Registration) bool {
-			return cluster.Among(other.Members)(m)
+			return etcd.Among(other.Members)(m)
 		})
 		if holder := r.HolderOf(m); r.HealthyVoter(m) && !gone {
 			leave.Peers = append(leave.Peers,
