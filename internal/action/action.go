@@ -1,3 +1,4 @@
+// Package action holds what a task does to a host or the API. It knows neither why, nor in which order.
 package action
 
 import (

@@ -1,3 +1,4 @@
+// Package backup knows the copies of snapshots that exist, and saves one on the operator's machine.
 package backup
 
 import (

@@ -31,9 +31,7 @@ func (s *View) checkInventoryIsOfCluster(local observe.Local) error {
 		return nil
 	}
 	// Of servers that are in several clusters, one is enough. Only a reset gets this far with them.
-	if s.CheckServersAgree() != nil && slices.ContainsFunc(s.Servers, func(n *Node) bool {
-		return n.Live.Reached() && n.Identity().ID() == expected
-	}) {
+	if s.CheckServersAgree() != nil && slices.ContainsFunc(s.Servers, func(n *Node) bool { return n.Identity().HasID(expected) }) {
 		return nil
 	}
 	var evidence string

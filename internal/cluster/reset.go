@@ -17,12 +17,9 @@ func (s *View) CheckResetTargets(covers func(host string) bool, targets []*Node)
 	own, foreign := s.splitByCluster(targets)
 	var errs []error
 	for _, n := range foreign {
-		if lacking := pick.Where(n.Live.Members, func(m etcd.Member) bool {
-			return !slices.Contains(targets, s.HolderOf(m))
-		}); len(lacking) > 0 ||
-			n.Live.ClusterAnswers && !slices.ContainsFunc(targets, func(other *Node) bool {
-				return other.HoldsCluster() && n.sharesCluster(other)
-			}) {
+		spared := func(m etcd.Member) bool { return !slices.Contains(targets, s.HolderOf(m)) }
+		itsServer := func(other *Node) bool { return other.HoldsCluster() && n.sharesCluster(other) }
+		if slices.ContainsFunc(n.Live.Members, spared) || n.Live.ClusterAnswers && !slices.ContainsFunc(targets, itsServer) {
 			errs = append(errs, fmt.Errorf("%s belongs to cluster %s, which is running and counts on it.\n"+
 				"Check its address, or take it out with 'drover node remove' and that cluster's inventory.", n.Host, n.Identity().ID()))
 		}

@@ -1,3 +1,5 @@
+// Package cluster says what the inventory and the observed state mean together: identity, membership, quorum, health,
+// and the operation in progress. It plans nothing.
 package cluster
 
 import (
@@ -21,7 +23,7 @@ import (
 type View struct {
 	Spec  *spec.Cluster
 	State *observe.State
-	// Nodes, servers and agents are in inventory order.
+	// Nodes, Servers and Agents are in inventory order.
 	Nodes, Servers, Agents []*Node
 }
 

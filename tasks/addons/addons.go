@@ -1,3 +1,4 @@
+// Package addons delivers, prunes and hands off add-ons.
 package addons
 
 import (

@@ -1,3 +1,4 @@
+// Package converge brings the hosts to what the inventory says, short of removing a node or changing the version.
 package converge
 
 import (

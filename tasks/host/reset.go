@@ -1,3 +1,4 @@
+// Package host works on hosts without asking the cluster: it wipes them, breaks their leases, and waits for cloud-init.
 package host
 
 import (

@@ -1,3 +1,4 @@
+// Package node adds, removes and replaces nodes. Each has a file that lists its steps.
 package node
 
 import (

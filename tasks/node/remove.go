@@ -49,9 +49,8 @@ func (request Removal) findNodes(in plan.Input) (*cluster.Departure, error) {
 	var errs *multierror.Error
 	for _, name := range request.Names {
 		l, err := request.find(s, name)
-		if errs = multierror.Append(errs, err); err == nil && !slices.ContainsFunc(registrations, func(other *cluster.Registration) bool {
-			return other.NodeName == l.NodeName
-		}) {
+		named := func(other *cluster.Registration) bool { return other.NodeName == l.NodeName }
+		if errs = multierror.Append(errs, err); err == nil && !slices.ContainsFunc(registrations, named) {
 			registrations = append(registrations, l)
 		}
 	}

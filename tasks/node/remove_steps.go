@@ -161,9 +161,8 @@ func (r remover) deleteNode(l leaving) {
 		return
 	}
 	forget := action.DeleteNode{NodeName: l.NodeName, API: cluster.HostsOf(r.APIServers), Tries: r.Spec.Operations.Removal.DeleteNode}
-	if forget.LeavesPassword = slices.ContainsFunc(r.Servers, func(n *cluster.Node) bool {
-		return n.KeyRotation() != nil
-	}); forget.LeavesPassword {
+	forget.LeavesPassword = slices.ContainsFunc(r.Servers, func(n *cluster.Node) bool { return n.KeyRotation() != nil })
+	if forget.LeavesPassword {
 		r.plan.Note("Secrets may be unreadable, so the node password of %s may stay; remove it again after 'drover secrets rotate'", l.Label)
 	}
 	if l.Reached() && l.Node.Role.Server() {

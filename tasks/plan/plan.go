@@ -1,3 +1,4 @@
+// Package plan is a plan as a value: its tasks, gates and notes. It knows no operation.
 package plan
 
 import (

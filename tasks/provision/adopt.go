@@ -88,9 +88,8 @@ func newTaints(nodes []*cluster.Node) []string {
 	var notes []string
 	for _, n := range nodes {
 		for _, taint := range n.Taints {
-			if n.Object != nil && !slices.ContainsFunc(n.Object.Taints, func(t spec.Taint) bool {
-				return t.Key == taint.Key && t.Effect == taint.Effect
-			}) {
+			same := func(t spec.Taint) bool { return t.Key == taint.Key && t.Effect == taint.Effect }
+			if n.Object != nil && !slices.ContainsFunc(n.Object.Taints, same) {
 				notes = append(notes, fmt.Sprintf("%s gets the taint %s, from node_taints or because it is not in kube_node", n.Host, taint))
 			}
 		}

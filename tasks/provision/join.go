@@ -76,9 +76,8 @@ func (c *Set) PointOutsiders() {
 
 func (c *Set) pointAtSecond(chosen func(*cluster.Node) bool) {
 	second := pick.First(c.Roll.ServerOrder(), func(n *cluster.Node) bool { return n.Role.Etcd && c.Roll.PhaseOf(n) == roll.PhaseJoin })
-	for _, n := range pick.Where(c.Servers, func(n *cluster.Node) bool {
-		return second != nil && n.Role.Etcd && chosen(n) && c.JoinHost(n) == ""
-	}) {
+	alone := func(n *cluster.Node) bool { return second != nil && n.Role.Etcd && chosen(n) && c.JoinHost(n) == "" }
+	for _, n := range pick.Where(c.Servers, alone) {
 		// Its own steps take away the drop-in that it has now, even if that names the same server.
 		bare, host := *n, *n.Live
 		bare.Live, host.Files = &host, nil
@@ -110,7 +109,7 @@ func (w *Work) DropPin() {
 	w.ConfigFiles.Changes = append(w.ConfigFiles.Changes, ChangesTo(w.Live, rke2.File{Path: rke2.PinDropInPath, Live: true, Opaque: true})...)
 }
 
-// AddUnpinning is dropPin for a plan that has no other work.
+// AddUnpinning is DropPin for a plan that has no other work.
 func (c *Set) AddUnpinning() {
 	for _, n := range pick.Where(c.Nodes, func(n *cluster.Node) bool { return n.Status == cluster.Member && c.In.Covers(n.Host) }) {
 		w := c.Include(n)

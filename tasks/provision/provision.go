@@ -1,3 +1,4 @@
+// Package provision holds the steps that operations share: what a node lacks of the inventory, and the tasks that bring it there.
 package provision
 
 import (

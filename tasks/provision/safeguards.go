@@ -66,9 +66,8 @@ func (c *Set) GuardProtections() {
 }
 
 func peerConfig(s *cluster.View, role rke2.Role) *observe.File {
-	if peer := pick.First(s.Servers, func(n *cluster.Node) bool {
-		return n.Role == role && n.Status == cluster.Member && !n.HandBuilt()
-	}); peer != nil {
+	peer := pick.First(s.Servers, func(n *cluster.Node) bool { return n.Role == role && n.Status == cluster.Member && !n.HandBuilt() })
+	if peer != nil {
 		return new(peer.Live.Files[rke2.ConfigPath])
 	}
 	return nil

@@ -48,14 +48,14 @@ func (b *rebuilder) gate() engine.Gate {
 	} else if len(sources) > 0 {
 		say("The present state is first saved as the snapshot %s. If that fails, nothing is stopped.", action.BeforeRestore)
 	}
-	if others := pick.Where(b.Nodes, func(n *cluster.Node) bool {
-		return n.Live.Reached() && b.in.Covers(n.Host) && b.changesRelease(n)
-	}); len(others) > 0 {
+	others := pick.Where(b.Nodes, func(n *cluster.Node) bool { return n.Live.Reached() && b.in.Covers(n.Host) && b.changesRelease(n) })
+	if len(others) > 0 {
 		say("RKE2 %s is installed on %s, whose pods are ended for it.", b.in.Version, words.List(cluster.HostsOf(others)))
 	}
-	if spurned := pick.Where(b.Servers, func(n *cluster.Node) bool {
+	unused := func(n *cluster.Node) bool {
 		return n != b.leader && b.Dead.Has(n) && n.HoldsCluster() && b.hasOldState(n)
-	}); len(spurned) > 0 {
+	}
+	if spurned := pick.Where(b.Servers, unused); len(spurned) > 0 {
 		say("The etcd data on %s is not used, since --dead or a broken_* group names it.", words.List(cluster.HostsOf(spurned)))
 	}
 	if stale := b.staleNodes(); len(stale) > 0 {

@@ -92,7 +92,7 @@ func (v fixer) planReplace(in plan.Input) (*plan.Plan, error) {
 		return nil, multierror.Append(fmt.Errorf("%s must be set up from the inventory, so fix that first",
 			words.List(cluster.HostsOf(v.Lost))), v.options.InventoryErr)
 	}
-	// toRemove has found that the cluster knows none of the silent servers.
+	// ToRemove has found that the cluster knows none of the silent servers.
 	in.Cluster = v.ClusterWithout(func(n *cluster.Node) bool { return slices.Contains(v.Silent, n) })
 	state, limit := *in.State, map[string]bool{}
 	state.Hosts = maps.Clone(state.Hosts)

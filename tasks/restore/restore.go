@@ -1,3 +1,4 @@
+// Package restore takes a cluster back to a snapshot, leads out of an outage, and proves both in drills.
 package restore
 
 import (
@@ -121,7 +122,7 @@ type Options struct {
 	Dead cluster.Dead
 	// Verb begins the gate's phrase.
 	Verb string
-	// InventoryErr say why the inventory cannot be carried to the hosts, or are nil. With any, the nodes keep the files that they have.
+	// InventoryErr says why the inventory cannot be carried to the hosts. With it, the nodes keep the files that they have.
 	InventoryErr error
 	// NoUndo does without the snapshot of the present state.
 	NoUndo bool

@@ -1,3 +1,7 @@
+// Package roll takes nodes through a list of steps in a safe order. It knows no operation.
+//
+// Servers that serve nothing go first, together; then those whose unit is down while their pods run; then those that restart,
+// and those that join, each one at a time. Agents follow.
 package roll
 
 import (

@@ -135,7 +135,7 @@ func encryptionKeys(n *cluster.Node) action.EncryptionKeys {
 	return action.EncryptionKeys{Host: n.Host, Prefix: n.Live.Install.Prefix, Data: n.DataDirInUse()}
 }
 
-// EncryptionWitness returns the server whose status RotateSecrets needs, or nil if no API server is ready.
+// EncryptionWitness returns the server whose status Secrets needs, or nil if no API server is ready.
 func EncryptionWitness(in plan.Input) *action.EncryptionKeys {
 	if n := pick.First(in.View().Servers, (*cluster.Node).ServesAPI); n != nil {
 		return new(encryptionKeys(n))

@@ -1,3 +1,4 @@
+// Package snapshots saves and prunes snapshots.
 package snapshots
 
 import (

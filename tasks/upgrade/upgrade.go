@@ -1,3 +1,4 @@
+// Package upgrade rolls a cluster to another release.
 package upgrade
 
 import (

@@ -120,9 +120,8 @@ func (s store) openNamed(ctx context.Context, name string) (*snapshot.Snapshot, 
 	}
 	// Two clusters' servers may be called alike, and take a snapshot in the same second.
 	owner := s.View().SnapshotOwner(s.local)
-	if own := pick.Where(copies, func(c backup.Stored) bool {
-		return !owner.Disowns(s.uploader(ctx, catalog, c), identity.Cluster{})
-	}); len(own) > 0 {
+	own := pick.Where(copies, func(c backup.Stored) bool { return !owner.Disowns(s.uploader(ctx, catalog, c), identity.Cluster{}) })
+	if len(own) > 0 {
 		copies = own
 	}
 	var failures []error
