@@ -62,7 +62,7 @@ func recoversFromTheNewestSnapshot(t *testing.T, c *harness.Cluster) {
 	writeNote(c, "lost")
 	c.Sh("server3", "rke2-killall.sh; cd "+dataDir+
 		"/server/db && echo damaged >etcd/member/snap/db && rm -r etcd/member/wal && echo cut >snapshots/newer-server3-9999999999")
-	mustContain(t, c.DroverExits(0, confirmed(c, "recover", "recover")...).Output(), "a newer snapshot is passed over",
+	mustContain(t, c.DroverExits(0, confirmed(c, "recover", "recover")...).Output(), "a newer snapshot may be passed over",
 		"one cluster with sound-server3-")
 	nowRunning(t, c, []string{"server3"})
 	hasJustNotes(t, c, "before", "since")

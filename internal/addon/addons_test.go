@@ -2,6 +2,7 @@ package addon
 
 import (
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -99,6 +100,17 @@ func TestBcrypt(t *testing.T) {
 	hash := Bcrypt("pässword", "one")
 	if err := bcrypt.CompareHashAndPassword([]byte(hash), []byte("pässword")); err != nil || hash != Bcrypt("pässword", "one") {
 		t.Errorf("%s: %v", hash, err)
+	}
+}
+
+func TestALedgerOfFormatOneOpensWhole(t *testing.T) {
+	text, _ := os.ReadFile("testdata/ledger-format-1.json")
+	ledger, err := ParseLedger(string(text))
+	want := map[string]Entry{"web": {File: "drover-web.yaml", Checksum: "5f70bf18", Objects: []Ref{
+		{APIVersion: "v1", Kind: "Namespace", Name: "web"}, {APIVersion: "apps/v1", Kind: "Deployment", Namespace: "web", Name: "front"},
+	}}}
+	if err != nil || !reflect.DeepEqual(ledger.Addons, want) {
+		t.Errorf("%+v, %v", ledger, err)
 	}
 }
 

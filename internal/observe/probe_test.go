@@ -56,7 +56,8 @@ func TestProbeAgreesWithThePrograms(t *testing.T) {
 		}
 
 		const asked, noted = "v1.33.4+rke2r1", "v1.34.3+rke2r3"
-		note := `echo "$(stat -c '` + record.StampFormat + `' local/bin/rke2)|rke2 version ` + noted + ` (noted)" >release`
+		// Format 1, as every release has written it.
+		note := `echo "$(stat -c '1 %i %s %.9Y' local/bin/rke2)|rke2 version ` + noted + ` (noted)" >release`
 		for _, step := range [][2]string{
 			{":", asked}, {note, noted}, {"mv local/bin/rke2 other; mv other local/bin/rke2", noted},
 			{"cp -p local/bin/rke2 other; mv other local/bin/rke2", asked}, {note + "; echo >>local/bin/rke2", asked},
