@@ -115,7 +115,7 @@ func (s StageRPMs) Run(ctx context.Context, env *Env, _ reporter) error {
 type RemoveDownload struct{ Host, Version string }
 
 func (r RemoveDownload) Run(ctx context.Context, env *Env, _ reporter) error {
-	return env.do(ctx, r.Host, scriptTimeout, "rm -rf -- "+shell.Quote(path.Join(record.StageDir, r.Version)))
+	return env.do(ctx, r.Host, scriptTimeout, shell.Args(path.Join(record.StageDir, r.Version))+`rm -rf -- "$@"`)
 }
 
 // InstallRelease puts staged image archives in place, and installs the RPMs or the tarball if either is set.

@@ -1,0 +1,73 @@
+package action
+
+import (
+	"testing"
+
+	"github.com/drover-rke2/drover/internal/addon"
+	"github.com/drover-rke2/drover/internal/kube"
+	"github.com/drover-rke2/drover/internal/rke2"
+)
+
+func object(apiVersion, kind, name string) addon.Object {
+	return addon.Object{"apiVersion": apiVersion, "kind": kind, "metadata": map[string]any{"name": name}}
+}
+
+func chart(version string) addon.Object {
+	o := object("helm.cattle.io/v1", "HelmChart", "web")
+	o["spec"] = map[string]any{"version": version}
+	return o
+}
+
+const manifest = rke2.DefaultDataDir + "/server/manifests/web.yaml"
+
+func delivery(objects ...addon.Object) DeliverAddon {
+	web := addon.Addon{Name: "web", File: "web.yaml", Content: []byte("content"), Objects: objects}
+	return DeliverAddon{Delivery: addon.Delivery{Addon: web}, Viewer: addon.NewViewer(nil), Paths: map[string]string{"s1": manifest}}
+}
+
+func stateOf(ref addon.Ref, live addon.Live) *addon.State {
+	return &addon.State{
+		Ledger: addon.Ledger{Addons: map[string]addon.Entry{"web": {Objects: []addon.Ref{ref}}}},
+		Found:  map[string]addon.Found{"web": {Live: map[string]addon.Live{ref.Key(): live}}},
+	}
+}
+
+func TestDeliverAddonMakesNamespacesFirstAndEntersTheChecksumLast(t *testing.T) {
+	inWorld(t, func(w *world) {
+		s1, s2, d := w.host("s1"), w.host("s2"), delivery(object("v1", "ConfigMap", "c"), object("v1", "Namespace", "n"))
+		d.Paths["s2"] = manifest
+		w.api.on("ReadAddons", &addon.State{})
+		w.ok(d)
+		w.has(w.log(), "Enter web pending", "Apply Namespace n", "ReadAddons", "script", "script", "ManifestProblem", "Apply ConfigMap c",
+			"Enter web done [ConfigMap c Namespace n]")
+		w.equal(s1.Read(manifest)+s2.Read(manifest)+s1.mode(manifest), "contentcontent600")
+	})
+}
+
+func TestDeliverAddonDeletesOnlyWhatWasConfirmed(t *testing.T) {
+	inWorld(t, func(w *world) {
+		h, d, old := w.host("s1"), delivery(object("v1", "ConfigMap", "c")), object("v1", "ConfigMap", "old")
+		w.api.on("ReadAddons", stateOf(old.Ref(), addon.Live{Object: old}))
+		w.fails(d, "ConfigMap old would be deleted")
+		w.equal(w.log()+h.Files("/"), "Ledger; ReadAddons")
+		d.Doomed = []addon.Ref{old.Ref()}
+		w.ok(d)
+		w.has(w.log(), "Enter web pending [ConfigMap c ConfigMap old]", "Delete ConfigMap old", "Enter web done [ConfigMap c]")
+	})
+}
+
+func TestDeliverAddonWaitsForTheNewHelmJob(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.host("s1")
+		d, old := delivery(chart("2")), kube.HelmJob{Chart: chart("1"), UID: "old"}
+		w.api.on("ReadAddons", stateOf(chart("1").Ref(), addon.Live{Object: chart("1")}))
+		w.api.on("HelmJob", old)
+		w.fails(d, "has not begun")
+		w.api.on("HelmJob", old, kube.HelmJob{Chart: chart("2"), UID: "new", Failing: true, Problem: errBroken})
+		w.failsAtOnce(d, "broken")
+		w.lacks(w.log(), "Enter web done")
+		w.api.on("HelmJob", old, old, kube.HelmJob{Chart: chart("2"), UID: "new"})
+		w.ok(d)
+		w.has(w.log(), "ReleaseWorkloads", "Enter web done")
+	})
+}
