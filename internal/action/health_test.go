@@ -2,6 +2,7 @@ package action
 
 import (
 	"testing"
+	"time"
 
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/record"
@@ -19,6 +20,18 @@ func TestCheckOthers(t *testing.T) {
 		w.fails(CheckOthers{ServerHealth: health, Restarting: "s2"}, "s1: the old pod of etcd")
 		w.ok(CheckOthers{ServerHealth: health, Joining: true})
 	})
+}
+
+func TestOnlyAServerThatChecksItsPodsGetsTheWholeWait(t *testing.T) {
+	for answer, want := range map[string]time.Duration{"\x1ePod for etcd not synced": time.Hour, "etcd\n": checkTimeout} {
+		inWorld(t, func(w *world) {
+			w.server("s1", "s1", "s2").on(asksSettled, answer)
+			w.env.WaitTimeout = time.Hour
+			began := time.Now()
+			w.fails(CheckOthers{ServerHealth: ServerHealth{Etcd: []string{"s1"}}, Restarting: "s2"}, "s1: ")
+			w.equal(time.Since(began).Round(time.Minute), want)
+		})
+	}
 }
 
 func TestAwaitServers(t *testing.T) {

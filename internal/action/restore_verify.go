@@ -133,9 +133,7 @@ func (v VerifyRebuild) checkData(ctx context.Context, env *Env, m RebuiltMember)
 	case err != nil:
 		return err
 	case count != v.Snapshot.Keys:
-		// The wait drops what callers wrap around a permanent error, so the host is named here.
-		return poll.Permanent(fmt.Errorf("%s: etcd has %d keys at revision %d, and the snapshot has %d",
-			m.Host, count, v.Snapshot.Revision, v.Snapshot.Keys))
+		return poll.Permanent(fmt.Errorf("etcd has %d keys at revision %d, and the snapshot has %d", count, v.Snapshot.Revision, v.Snapshot.Keys))
 	}
 	return nil
 }

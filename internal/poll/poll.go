@@ -33,8 +33,8 @@ func Until(ctx context.Context, timeout time.Duration, waiting func(reason strin
 		if reason == nil {
 			return nil
 		}
-		if permanent, ok := errors.AsType[permanentError](reason); ok {
-			return permanent.error
+		if _, permanent := errors.AsType[permanentError](reason); permanent {
+			return reason
 		}
 		// A check that the deadline cut short says less than the one before it.
 		if last == nil || (limited.Err() == nil && reason.Error() != last.Error()) {
