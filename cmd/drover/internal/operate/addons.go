@@ -54,7 +54,7 @@ func (s *Session) planAddons(ctx context.Context, planner planFunc, query addonQ
 	if err := s.reachLive(ctx); err != nil {
 		return nil, err
 	}
-	version := s.liveVersion()
+	version := s.View().LiveVersion()
 	if err := s.survey(ctx, version); err != nil {
 		return nil, err
 	}
@@ -86,10 +86,8 @@ func (s *Session) readAddons(ctx context.Context, in plan.Input, query addonQuer
 	if s.State().Nodes == nil {
 		return nil
 	}
-	s.Console.Status("reading the add-ons")
-	defer s.Console.Status("")
-	ctx, cancel := context.WithTimeout(ctx, addonReadTimeout)
-	defer cancel()
+	ctx, done := s.busyFor(ctx, addonReadTimeout, "reading the add-ons")
+	defer done()
 	ledger, err := s.API.Ledger(ctx)
 	if err != nil {
 		return exit.Refuse(err)

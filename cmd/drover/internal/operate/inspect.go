@@ -4,20 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"time"
+
+	"github.com/sourcegraph/conc"
 
 	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/doctor"
 	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
-	"github.com/drover-rke2/drover/internal/spec"
 )
 
 // ID returns the ID that gates ask for.
 func (s *Session) ID(ctx context.Context) (string, error) {
-	if err := s.Reach(ctx, s.Cluster.Servers()); err != nil {
-		return "", err
-	}
-	if err := s.refuseUnusable(); err != nil {
+	if err := s.reachUsable(ctx, s.Cluster.Servers()); err != nil {
 		return "", err
 	}
 	id, err := s.View().ConfirmedID()
@@ -27,15 +27,23 @@ func (s *Session) ID(ctx context.Context) (string, error) {
 	return id, err
 }
 
-// Health judges the servers, the agents within the limit, and the cluster.
-func (s *Session) Health(ctx context.Context) (cluster.HealthReport, error) {
+// inspect reads the servers, the agents within the limit and the cluster, with how each node's start is going.
+func (s *Session) inspect(ctx context.Context) error {
 	if err := s.Reach(ctx, s.covered()); err != nil {
-		return cluster.HealthReport{}, err
+		return err
 	}
-	if err := s.surveyAsFarAsPossible(ctx, s.liveVersion()); err != nil {
-		return cluster.HealthReport{}, err
+	if err := s.surveyAsFarAsPossible(ctx); err != nil {
+		return err
 	}
 	s.observer.ReadStarts(ctx, s.covered())
+	return nil
+}
+
+// Health judges the servers, the agents within the limit, and the cluster.
+func (s *Session) Health(ctx context.Context) (cluster.HealthReport, error) {
+	if err := s.inspect(ctx); err != nil {
+		return cluster.HealthReport{}, err
+	}
 	return s.View().Health(s.local, s.Masker.Mask), nil
 }
 
@@ -44,15 +52,59 @@ func (s *Session) Kubeconfig(ctx context.Context) ([]byte, error) {
 	if _, err := s.ID(ctx); err != nil {
 		return nil, err
 	}
-	if err := s.surveyAsFarAsPossible(ctx, s.liveVersion()); err != nil {
+	if err := s.surveyAsFarAsPossible(ctx); err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(s.Cluster.Nodes, func(n *spec.Node) bool {
-		host := s.State().Hosts[n.Host]
-		return n.Role.ControlPlane && host.Reached() && len(host.Files[rke2.KubeconfigPath].Content) > 0
+	n := pick.First(s.View().ControlPlane(), func(n *cluster.Node) bool {
+		return n.Live.Reached() && len(n.Live.Files[rke2.KubeconfigPath].Content) > 0
 	})
-	if i < 0 {
+	if n == nil {
 		return nil, fmt.Errorf("no control plane host that answered has %s; 'drover converge' builds the cluster", rke2.KubeconfigPath)
 	}
-	return s.View().KubeconfigExport().Render(s.State().Hosts[s.Cluster.Nodes[i].Host].Files[rke2.KubeconfigPath].Content)
+	return s.View().KubeconfigExport().Render(n.Live.Files[rke2.KubeconfigPath].Content)
+}
+
+// snapshotListTimeout keeps a bucket that does not answer from holding up a diagnosis.
+const snapshotListTimeout = 30 * time.Second
+
+// Evidence reads what the doctor judges: the servers, the agents within the limit, and the API if it answers.
+func (s *Session) Evidence(ctx context.Context, depth doctor.Depth) (*doctor.Evidence, error) {
+	if err := s.inspect(ctx); err != nil {
+		return nil, err
+	}
+	evidence := &doctor.Evidence{Cluster: s.Cluster, State: s.State(), Scrubber: doctor.NewScrubber(s.Masker.Mask)}
+	shells := map[string]doctor.Shell{}
+	for name, host := range s.Hosts {
+		if s.State().Hosts[name].Reached() {
+			shells[name] = host
+		}
+	}
+	var api doctor.API
+	if s.State().Nodes != nil {
+		api = s.API
+	}
+
+	defer s.busy("gathering the evidence")()
+	var failures map[string]error
+	var all conc.WaitGroup
+	all.Go(func() { evidence.Gather(ctx, shells, api, depth) })
+	all.Go(func() { evidence.Certificates, failures = s.Certificates(ctx, s.covered()) })
+	if !s.Cluster.ExternalDatastore {
+		all.Go(func() {
+			ctx, cancel := context.WithTimeout(ctx, snapshotListTimeout)
+			defer cancel()
+			evidence.Snapshots = s.store().list(ctx)
+		})
+	}
+	all.Wait()
+	if err := s.State().Unread; err != nil {
+		evidence.Gaps = append(evidence.Gaps, err.Error())
+	}
+	for host, failure := range failures {
+		if shells[host] != nil {
+			evidence.Gaps = append(evidence.Gaps, failure.Error())
+		}
+	}
+	evidence.Now = time.Now()
+	return evidence, ctx.Err()
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/lease"
 	"github.com/drover-rke2/drover/internal/localfile"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks/host"
 	"github.com/drover-rke2/drover/tasks/plan"
@@ -35,8 +36,7 @@ func (s *Session) withLeaseServers(nodes []*spec.Node) []*spec.Node {
 // takeLease comes after the servers are connected and before any host is read, so no other run can change
 // what this one observes.
 func (s *Session) takeLease(ctx context.Context) error {
-	s.Console.Status("taking the lease")
-	defer s.Console.Status("")
+	defer s.busy("taking the lease")()
 	claim := lease.Claim{Holder: s.holder(), Hosts: map[string]lease.Host{}, Outage: s.Outage, Warn: s.Console.Warn}
 	var failures []error
 	for _, server := range s.Cluster.Servers() {
@@ -110,7 +110,7 @@ func (s *Session) PlanUnlock(ctx context.Context) (*plan.Plan, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
-	servers := slices.DeleteFunc(s.Cluster.Servers(), func(n *spec.Node) bool { return !s.State().Hosts[n.Host].Reached() })
+	servers := pick.Where(s.Cluster.Servers(), s.reached)
 	records, err := iter.Mapper[*spec.Node, lease.Record]{MaxGoroutines: len(servers)}.MapErr(servers,
 		func(n **spec.Node) (lease.Record, error) {
 			record, err := lease.Inspect(ctx, s.Hosts[(*n).Host])

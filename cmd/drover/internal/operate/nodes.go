@@ -8,6 +8,7 @@ import (
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
+	"github.com/drover-rke2/drover/tasks/host"
 	"github.com/drover-rke2/drover/tasks/node"
 	"github.com/drover-rke2/drover/tasks/plan"
 )
@@ -29,10 +30,7 @@ func (s *Session) Choose(hosts []string) error {
 
 // reachLive reaches the servers and the agents within the limit, and refuses unless they have a cluster.
 func (s *Session) reachLive(ctx context.Context) error {
-	if err := s.Reach(ctx, s.covered()); err != nil {
-		return err
-	}
-	if err := s.refuseUnusable(); err != nil {
+	if err := s.reachUsable(ctx, s.covered()); err != nil {
 		return err
 	}
 	return exit.Refuse(s.View().RequireCluster())
@@ -43,7 +41,7 @@ func (s *Session) surveyForJoin(ctx context.Context) (plan.Input, error) {
 	if err := s.reachLive(ctx); err != nil {
 		return plan.Input{}, err
 	}
-	return s.surveyAt(ctx, s.liveVersion())
+	return s.surveyAt(ctx, s.View().LiveVersion())
 }
 
 // PlanAddition plans to join the hosts within the limit.
@@ -105,10 +103,7 @@ func (s *Session) PlanRemoval(ctx context.Context, removal node.Removal) (*plan.
 		return onlyAgents && !n.Role.Server()
 	})
 	// The planner weighs every host that fails: a dead one may well answer with another host key.
-	if err := s.Reach(ctx, nodes); err != nil {
-		return nil, err
-	}
-	in, err := s.surveyForRemoval(ctx)
+	in, err := s.surveyLive(ctx, s.Reach(ctx, nodes))
 	if err != nil {
 		return nil, err
 	}
@@ -123,26 +118,13 @@ func (s *Session) PlanRemoval(ctx context.Context, removal node.Removal) (*plan.
 	return s.plan(removal.Plan, in)
 }
 
-// surveyForRemoval gathers the input of a planner that installs nothing. An API that fails is for that planner to weigh.
-func (s *Session) surveyForRemoval(ctx context.Context) (plan.Input, error) {
-	if err := s.surveyAsFarAsPossible(ctx, s.liveVersion()); err != nil {
-		return plan.Input{}, err
-	}
-	if err := s.Preflight(ctx, s.liveVersion(), nil); err != nil {
-		return plan.Input{}, err
-	}
-	return s.liveInput(), nil
-}
-
 // readStakes adds to the state what goes with the nodes. If it cannot, the plan says so.
 func (s *Session) readStakes(ctx context.Context, only, podSelector string) {
 	if s.State().Nodes == nil {
 		return
 	}
-	s.Console.Status("reading the pods and volumes")
-	defer s.Console.Status("")
-	ctx, cancel := context.WithTimeout(ctx, addonReadTimeout)
-	defer cancel()
+	ctx, done := s.busyFor(ctx, addonReadTimeout, "reading the pods and volumes")
+	defer done()
 	var err error
 	if s.State().Stakes, err = s.API.Stakes(ctx, s.State().Nodes, only, podSelector); err != nil {
 		s.Console.Warn(err.Error())
@@ -154,10 +136,33 @@ func (s *Session) readBlocks(ctx context.Context, podSelector string) (err error
 	if s.State().Nodes == nil {
 		return nil
 	}
-	s.Console.Status("reading the disruption budgets")
-	defer s.Console.Status("")
-	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
-	defer cancel()
+	ctx, done := s.busyFor(ctx, inspectTimeout, "reading the disruption budgets")
+	defer done()
 	s.State().Blocks, err = s.API.Blocks(ctx, podSelector)
 	return exit.Refuse(err)
+}
+
+// PlanReset plans to wipe the hosts within the limit. offer is asked, if there is a snapshot to lose, whether to save one
+// in that folder; it may be nil.
+func (s *Session) PlanReset(ctx context.Context, reset host.Reset, offer func(folder string) (bool, error)) (*plan.Plan, error) {
+	in, err := s.surveyLive(ctx, s.reachUsable(ctx, s.covered()))
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range s.View().ForeignHosts() {
+		h := s.State().Hosts[name]
+		if h.ClusterAnswers, err = observe.ClusterAnswers(ctx, s.Hosts[name], h); err != nil {
+			return nil, exit.Refusef("%s: ask whether its cluster runs: %w", name, err)
+		}
+	}
+	// A reset that is refused asks nothing.
+	p, err := s.plan(reset.Plan, in)
+	folder := host.SaveOffer(in)
+	if err != nil || offer == nil || folder == "" || !p.Changes() {
+		return p, err
+	}
+	if reset.Save, err = offer(folder); err != nil {
+		return nil, err
+	}
+	return s.plan(reset.Plan, in)
 }

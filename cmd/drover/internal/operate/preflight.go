@@ -38,8 +38,7 @@ func (s *Session) preflight(ctx context.Context, in preflight.Input) error {
 
 func (s *Session) judgeHosts(ctx context.Context, in preflight.Input, thoroughly []*spec.Node) preflight.Report {
 	if len(thoroughly) > 0 {
-		s.Console.Status("checking " + words.Count(len(thoroughly), "host"))
-		defer s.Console.Status("")
+		defer s.busy("checking " + words.Count(len(thoroughly), "host"))()
 		s.observer.ReadReadiness(ctx, in.Cluster, preflight.Targets(in.Cluster, in.State, thoroughly))
 	}
 	return preflight.Run(in)
@@ -50,7 +49,7 @@ func (s *Session) PreflightReport(ctx context.Context) (preflight.Report, error)
 	if err := s.Reach(ctx, s.covered()); err != nil {
 		return preflight.Report{}, err
 	}
-	version := s.liveVersion()
+	version := s.View().LiveVersion()
 	var releaseErr error
 	if version.IsZero() && s.firstReached() != nil {
 		version, releaseErr = s.releases().resolve(ctx)

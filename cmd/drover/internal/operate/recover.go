@@ -120,7 +120,7 @@ func (r *recovery) recoveryInput(ctx context.Context, found *cluster.Diagnosis, 
 		return r.installInput(ctx, found.ResetFrom.Live.Install.Version, nil)
 	case cluster.FixReplace:
 		r.readStakes(ctx, "", "")
-		return r.installInput(ctx, r.liveVersion(), nil)
+		return r.installInput(ctx, r.View().LiveVersion(), nil)
 	}
 	if found.Fix == cluster.FixRemove {
 		r.readStakes(ctx, "", "")

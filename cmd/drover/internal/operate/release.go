@@ -17,14 +17,6 @@ type releases struct{ *Session }
 
 func (s *Session) releases() releases { return releases{s} }
 
-// firstReached returns the first node that has answered, or nil.
-func (s *Session) firstReached() *spec.Node {
-	if i := slices.IndexFunc(s.Cluster.Nodes, func(n *spec.Node) bool { return s.State().Hosts[n.Host].Reached() }); i >= 0 {
-		return s.Cluster.Nodes[i]
-	}
-	return nil
-}
-
 // resolve names the release that the inventory asks for. At least one host has answered.
 func (s releases) resolve(ctx context.Context) (rke2.Version, error) {
 	wanted := s.Cluster.Release
@@ -32,8 +24,7 @@ func (s releases) resolve(ctx context.Context) (rke2.Version, error) {
 		version, err := release.Dir(wanted.ArtifactDir).Resolve(wanted)
 		return version, exit.Refuse(err)
 	}
-	s.Console.Status("looking up the release")
-	defer s.Console.Status("")
+	defer s.busy("looking up the release")()
 	asker := s.firstReached()
 	arch, err := rke2.ParseArch(s.State().Hosts[asker.Host].Facts.Machine)
 	if err != nil {

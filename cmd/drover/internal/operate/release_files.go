@@ -153,7 +153,7 @@ func (s releases) architectures(ctx context.Context, given []rke2.Arch) ([]rke2.
 // wanted is the one that the inventory names, else the live cluster's, else the channel's.
 // It translates the inventory for that release.
 func (s releases) wanted(resolve func(spec.Release) (rke2.Version, error)) (rke2.Version, error) {
-	wanted, version := s.Cluster.Release, s.liveVersion()
+	wanted, version := s.Cluster.Release, s.View().LiveVersion()
 	if version.IsZero() || !wanted.Version.IsZero() || (!wanted.Kubernetes.IsZero() && wanted.Kubernetes != version.Kubernetes()) {
 		var err error
 		if version, err = resolve(wanted); err != nil {

@@ -15,7 +15,6 @@ import (
 	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/preflight"
 	"github.com/drover-rke2/drover/internal/rke2"
-	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks/plan"
 	"github.com/drover-rke2/drover/tasks/restore"
@@ -104,7 +103,7 @@ func (s *Session) surveyOutage(ctx context.Context, dead []string) error {
 		s.Masker.Add(mark.Token, mark.AgentToken)
 		dead = slices.DeleteFunc(slices.Clone(dead), func(name string) bool { return slices.Contains(mark.Dead, name) })
 	}
-	if err := s.surveyAsFarAsPossible(ctx, s.liveVersion()); err != nil {
+	if err := s.surveyAsFarAsPossible(ctx); err != nil {
 		return err
 	}
 	return exit.Refuse(cluster.CheckDead(dead, s.Inventory.HasHost, s.State()))
@@ -122,7 +121,7 @@ func (s *Session) lookAgain(ctx context.Context) error {
 	if err := s.readHosts(ctx); err != nil {
 		return err
 	}
-	return s.surveyAsFarAsPossible(ctx, s.liveVersion())
+	return s.surveyAsFarAsPossible(ctx)
 }
 
 // rebuildInput settles the release, and gathers what the hosts need of it. source may be nil.
@@ -150,12 +149,11 @@ func (s *Session) installInput(ctx context.Context, version rke2.Version, source
 }
 
 func (s *Session) preflightReached(ctx context.Context, version rke2.Version, source *restore.Source) error {
-	answered := func(n *spec.Node) bool { return s.State().Hosts[n.Host].Reached() }
 	reached := *s.Cluster
-	if reached.Nodes = pick.Where(reached.Nodes, answered); len(reached.Servers()) == 0 {
+	if reached.Nodes = pick.Where(reached.Nodes, s.reached); len(reached.Servers()) == 0 {
 		return nil // the planner says why
 	}
-	in := preflight.Input{Cluster: &reached, State: s.State(), Version: version, Targets: pick.Where(s.Chosen(), answered)}
+	in := preflight.Input{Cluster: &reached, State: s.State(), Version: version, Targets: pick.Where(s.Chosen(), s.reached)}
 	if source != nil {
 		in.Restored = source.Identity
 	}

@@ -3,7 +3,6 @@ package operate
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/sourcegraph/conc/iter"
@@ -11,6 +10,7 @@ import (
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks/plan"
@@ -45,29 +45,14 @@ func (s *Session) Certificates(
 	return found, failures
 }
 
-// surveyMembers observes the cluster for an operation that installs nothing.
-func (s *Session) surveyMembers(ctx context.Context, nodes []*spec.Node) (plan.Input, error) {
-	if err := s.Reach(ctx, nodes); err != nil {
-		return plan.Input{}, err
-	}
-	if err := s.refuseUnusable(); err != nil {
-		return plan.Input{}, err
-	}
-	version := s.liveVersion()
-	if err := s.surveyAsFarAsPossible(ctx, version); err != nil {
-		return plan.Input{}, err
-	}
-	return s.liveInput(), s.Preflight(ctx, version, nil)
-}
-
 // PlanCertificateRotation also returns the certificates that the hosts have now.
 func (s *Session) PlanCertificateRotation(ctx context.Context, services []string) (*plan.Plan, map[string][]observe.Certificate, error) {
-	in, err := s.surveyMembers(ctx, s.covered())
+	in, err := s.surveyLive(ctx, s.reachUsable(ctx, s.covered()))
 	if err != nil {
 		return nil, nil, err
 	}
 	have, failures := s.Certificates(ctx,
-		slices.DeleteFunc(s.covered(), func(n *spec.Node) bool { return !s.State().Hosts[n.Host].Reached() }))
+		pick.Where(s.covered(), s.reached))
 	for host, failure := range failures {
 		s.State().Hosts[host] = &observe.Host{Err: failure}
 	}
@@ -77,7 +62,7 @@ func (s *Session) PlanCertificateRotation(ctx context.Context, services []string
 
 // PlanTokenRotation plans a change of the server token.
 func (s *Session) PlanTokenRotation(ctx context.Context) (*plan.Plan, error) {
-	in, err := s.surveyMembers(ctx, s.Cluster.Nodes)
+	in, err := s.surveyLive(ctx, s.reachUsable(ctx, s.Cluster.Nodes))
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +71,7 @@ func (s *Session) PlanTokenRotation(ctx context.Context) (*plan.Plan, error) {
 
 // PlanSecretsRotation plans a change of the key that encrypts Secrets.
 func (s *Session) PlanSecretsRotation(ctx context.Context) (*plan.Plan, error) {
-	in, err := s.surveyMembers(ctx, s.Cluster.Servers())
+	in, err := s.surveyLive(ctx, s.reachUsable(ctx, s.Cluster.Servers()))
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/go-multierror"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/lease"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/secret"
@@ -129,8 +131,7 @@ func (s *Session) Reach(ctx context.Context, nodes []*spec.Node) error {
 }
 
 func (s *Session) readHosts(ctx context.Context) error {
-	s.Console.Status("reading " + words.Count(len(s.Hosts), "host"))
-	defer s.Console.Status("")
+	defer s.busy("reading " + words.Count(len(s.Hosts), "host"))()
 	s.observer.ReadHosts(ctx, s.Cluster)
 	for _, host := range s.State().Hosts {
 		s.Masker.Add(host.Membership.Tokens.Server, host.Membership.Tokens.Agent, host.Config.Text("token"), host.Config.Text("agent-token"))
@@ -139,6 +140,29 @@ func (s *Session) readHosts(ctx context.Context) error {
 		}
 	}
 	return ctx.Err()
+}
+
+func (s *Session) reached(n *spec.Node) bool { return s.State().Hosts[n.Host].Reached() }
+
+func (s *Session) firstReached() *spec.Node { return pick.First(s.Cluster.Nodes, s.reached) }
+
+func (s *Session) reachUsable(ctx context.Context, nodes []*spec.Node) error {
+	if err := s.Reach(ctx, nodes); err != nil {
+		return err
+	}
+	return s.refuseUnusable()
+}
+
+// busy shows what the command is doing, until its result is called.
+func (s *Session) busy(doing string) func() {
+	s.Console.Status(doing)
+	return func() { s.Console.Status("") }
+}
+
+func (s *Session) busyFor(ctx context.Context, timeout time.Duration, doing string) (context.Context, func()) {
+	done := s.busy(doing)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	return ctx, func() { cancel(); done() }
 }
 
 // refuseUnusable refuses the hosts that answer but cannot be used, as with a changed key or a refused sudo.
@@ -162,8 +186,7 @@ func (s *Session) survey(ctx context.Context, version rke2.Version) error {
 	if err := cmp.Or(s.readLocal(), s.readHosts(ctx)); err != nil {
 		return err
 	}
-	s.Console.Status("reading the cluster")
-	defer s.Console.Status("")
+	defer s.busy("reading the cluster")()
 	var err error
 	if s.API, err = s.observer.ReadCluster(ctx, s.Cluster); err != nil {
 		// The lists may fail for the very reason that the operator must hear of.
@@ -183,8 +206,8 @@ func (s *Session) observed(version rke2.Version) contract.Observed {
 }
 
 // surveyAsFarAsPossible is survey for an outage: what the API fails to tell is reported, and left to the planner.
-func (s *Session) surveyAsFarAsPossible(ctx context.Context, version rke2.Version) error {
-	err := s.survey(ctx, version)
+func (s *Session) surveyAsFarAsPossible(ctx context.Context) error {
+	err := s.survey(ctx, s.View().LiveVersion())
 	if unread := s.State().Unread; ctx.Err() == nil && unread != nil && errors.Is(err, unread) {
 		s.Console.Warn(unread.Error())
 		return nil

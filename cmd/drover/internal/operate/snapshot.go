@@ -31,19 +31,9 @@ func (s *Session) reachSnapshotServers(ctx context.Context) error {
 	return s.Reach(ctx, servers)
 }
 
-func (s *Session) snapshotInput(ctx context.Context) (plan.Input, error) {
-	if err := s.reachSnapshotServers(ctx); err != nil {
-		return plan.Input{}, err
-	}
-	if err := s.surveyAsFarAsPossible(ctx, s.liveVersion()); err != nil {
-		return plan.Input{}, err
-	}
-	return s.liveInput(), s.Preflight(ctx, s.liveVersion(), nil)
-}
-
 // PlanSnapshot plans a new snapshot. The run fills in outcome.
 func (s *Session) PlanSnapshot(ctx context.Context, name string, to backup.Destination, outcome *backup.Saved) (*plan.Plan, error) {
-	in, err := s.snapshotInput(ctx)
+	in, err := s.surveyLive(ctx, s.reachSnapshotServers(ctx))
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +47,7 @@ func (s *Session) PlanSnapshot(ctx context.Context, name string, to backup.Desti
 
 // PlanSnapshotPruning plans the deletion of snapshots on the servers and in S3.
 func (s *Session) PlanSnapshotPruning(ctx context.Context, pruning snapshots.Pruning) (*plan.Plan, error) {
-	in, err := s.snapshotInput(ctx)
+	in, err := s.surveyLive(ctx, s.reachSnapshotServers(ctx))
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +94,6 @@ func (s *Session) FetchSnapshot(ctx context.Context, name string, to backup.Dest
 	if to.Path == "" && to.Folder == "" {
 		to.Folder = backup.Folder(s.Cluster.Local, cmp.Or(opened.Identity, s.View().Identity()))
 	}
-	s.Console.Status("writing " + opened.Name)
-	defer s.Console.Status("")
+	defer s.busy("writing " + opened.Name)()
 	return to.Save(ctx, opened, from, rke2.Version{})
 }

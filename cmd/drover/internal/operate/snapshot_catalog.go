@@ -24,8 +24,7 @@ func (s *Session) store() store { return store{s} }
 
 // list lists those of the servers that Reach has asked, and the bucket's. RKE2 need not run, or be installed.
 func (s store) list(ctx context.Context) (catalog backup.Catalog) {
-	s.Console.Status("listing the snapshots")
-	defer s.Console.Status("")
+	defer s.busy("listing the snapshots")()
 	servers := slices.DeleteFunc(s.Cluster.Servers(), func(n *spec.Node) bool { return s.State().Hosts[n.Host] == nil })
 	type listing struct {
 		host  string

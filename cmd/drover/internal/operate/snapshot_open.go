@@ -140,10 +140,8 @@ func (s store) openNamed(ctx context.Context, name string) (*snapshot.Snapshot, 
 
 // receive downloads and verifies one copy.
 func (s store) receive(ctx context.Context, catalog backup.Catalog, stored backup.Stored) (*snapshot.Snapshot, error) {
-	s.Console.Status("reading " + stored.Address())
-	defer s.Console.Status("")
-	ctx, cancel := context.WithTimeout(ctx, snapshotDownloadTimeout)
-	defer cancel()
+	ctx, done := s.busyFor(ctx, snapshotDownloadTimeout, "reading "+stored.Address())
+	defer done()
 	opened, err := snapshot.Receive(ctx, stored.Name, func(w io.Writer) error {
 		if stored.Host == "" {
 			return catalog.Bucket.Download(ctx, stored.Name, w)

@@ -108,8 +108,7 @@ func (s store) uploader(ctx context.Context, catalog backup.Catalog, stored back
 
 // markForeign finds the copies that a pruning concerns, and that are not shown to be the cluster's. An empty file is no one's.
 func (s store) markForeign(ctx context.Context, catalog *backup.Catalog, pruning snapshots.Pruning) error {
-	s.Console.Status("seeing whose the snapshots are")
-	defer s.Console.Status("")
+	defer s.busy("seeing whose the snapshots are")()
 	owner := s.View().SnapshotOwner(s.local)
 	catalog.Foreign = map[string]bool{}
 	for _, stored := range catalog.Snapshots {
