@@ -57,12 +57,14 @@ linters:
           list-mode: lax
           allow:
             - github.com/drover-rke2/drover/internal/pick
+            - github.com/drover-rke2/drover/internal/shlex
             - github.com/drover-rke2/drover/internal/textfile
+            - github.com/drover-rke2/drover/internal/words
           deny:
             - pkg: github.com/drover-rke2/drover/internal
             - pkg: github.com/drover-rke2/drover/tasks
         plumbing-stands-alone:
-          files: ["${base-path}/internal/pick/**", "${base-path}/internal/textfile/**"]
+          files: ["**/internal/{pick,shlex,textfile,words}/**"]
           list-mode: lax
           deny:
             - pkg: github.com/drover-rke2/drover/internal

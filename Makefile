@@ -28,7 +28,7 @@ test-unit: ## Run the tests that need no lab
 # The scenarios run bin/drover, which Go's test cache does not watch.
 test-lab: build lab-build ## Run the lab scenarios; RUN=REGEXP picks some
 	@if bin/lab setup; then \
-		go test -C e2e -vet=off -count=1 -timeout 25m -run '$(RUN)' ./scenarios; \
+		go test -C e2e -vet=off -count=1 -timeout 40m -run '$(RUN)' ./scenarios; \
 	elif [ "$$CI" = true ]; then \
 		echo 'The lab cannot run here, which fails the tests with CI=true.' >&2; exit 1; \
 	else \

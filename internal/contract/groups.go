@@ -97,7 +97,7 @@ func (t *translator) readGroups() []*reader {
 // refuseSlips refuses a group that is one slip from a role's, if that costs a host the role. Its live Node would look like one to
 // remove, so the refusal holds in an outage too.
 func (t *translator) refuseSlips(role string, holders []string, olderNames ...string) {
-	spellings := append(olderNames, role)
+	spellings := slices.Concat(olderNames, []string{role})
 	for _, group := range t.source.Groups() {
 		if slices.Contains(spellings, group) || words.Nearest(group, spellings, 1) == "" {
 			continue

@@ -135,7 +135,7 @@ func unquote(value string) (plain string, offsets []int) {
 		offsets = append(offsets, i)
 		c := value[i]
 		switch rest := value[i+1:]; {
-		case c == '\'' && c == value[0] && strings.HasPrefix(rest, "'"):
+		case c == '\'' && value[0] == '\'' && strings.HasPrefix(rest, "'"):
 			i++
 		case c == value[0]:
 			return string(out), offsets

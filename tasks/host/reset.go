@@ -101,7 +101,7 @@ func SaveOffer(in plan.Input) string {
 	return ""
 }
 
-func (r Reset) gate(id string, nodes []*cluster.Node, canSave bool) engine.Gate {
+func (r *resetter) gate(id string, nodes []*cluster.Node, canSave bool) engine.Gate {
 	var hosts []string
 	for _, n := range nodes {
 		if own := n.Identity().ID(); own != id && own != identity.Blank {

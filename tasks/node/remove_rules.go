@@ -12,21 +12,21 @@ import (
 	"github.com/drover-rke2/drover/internal/words"
 )
 
-func (r Removal) find(s *cluster.View, name string) (*cluster.Registration, error) {
+func (request Removal) find(s *cluster.View, name string) (*cluster.Registration, error) {
 	n := pick.First(s.Nodes, func(n *cluster.Node) bool { return n.Host == name }, func(n *cluster.Node) bool { return n.Name == name })
 	if n == nil {
 		l := s.StrayRegistration(name)
 		switch {
 		case !l.Known():
 			return nil, fmt.Errorf("neither the inventory's role groups nor the cluster have %s; 'drover health' lists what they have", name)
-		case !r.Dead:
+		case !request.Dead:
 			return nil, fmt.Errorf("%s is in the cluster but in none of the inventory's role groups, so it cannot be drained and wiped.\n"+
 				"Put it back for its removal, or add --dead if the host is gone.", name)
 		}
 		return l, nil
 	}
 	switch {
-	case n.Status == cluster.Unreachable && !r.Dead:
+	case n.Status == cluster.Unreachable && !request.Dead:
 		return nil, fmt.Errorf("%w\nIf %s is gone for good, add --dead (for a playbook, -e reset_nodes=false).", n.Live.Err, n.Host)
 	case !n.Live.Reached():
 	case n.Identity().Outside(s.Identity()):

@@ -46,7 +46,7 @@ func (r remover) snapshotFirst(name string) {
 		r.plan.Refusef("RKE2 runs on none of the etcd members that would stay, so no snapshot can be taken first; " +
 			"start it with 'drover converge'")
 	default:
-		r.plan.Add(snapshots.Task(r.Departure.View, source, name, "etcd is about to lose a member"))
+		r.plan.Add(snapshots.Task(r.View, source, name, "etcd is about to lose a member"))
 		r.plan.Barrier()
 	}
 }
@@ -108,7 +108,7 @@ func (r remover) drain(l leaving) {
 		Tolerant: r.Spec.Operations.Removal.Ungraceful, NoKubelet: l.lacksKubelet()}
 	// These steer only an upgrade: every pod must go before the host does.
 	d.Settings.Enabled, d.Settings.PodSelector, d.Settings.Fallback = true, "", nil
-	task := provision.DrainTask(r.Departure.View, r.plan, l.Label, d, "it is leaving")
+	task := provision.DrainTask(r.View, r.plan, l.Label, d, "it is leaving")
 	task.Gates = l.gates
 	l.Then(task)
 }

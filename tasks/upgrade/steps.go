@@ -107,7 +107,7 @@ func (u upgrader) checkServersAndSaveSnapshot() {
 	}
 	if source := pick.First(u.Servers, (*cluster.Node).CanSnapshot); source != nil &&
 		slices.ContainsFunc(u.Servers, func(n *cluster.Node) bool { return u.Moves(n) && u.Work[n].Upgrades }) {
-		u.Plan.Add(snapshots.Task(u.Set.View, source, name, "there is no other way back from an upgrade"), checked)
+		u.Plan.Add(snapshots.Task(u.View, source, name, "there is no other way back from an upgrade"), checked)
 	}
 	if u.Plan.Barrier(); u.Spec.ExternalDatastore && u.In.Selects(spec.StepServerConfig) {
 		u.Plan.Note("drover cannot snapshot an external datastore; back it up first")
@@ -140,7 +140,7 @@ func (u upgrader) drain(v *roll.Visit) {
 	if !v.InLine || !u.drains(n) {
 		return
 	}
-	v.Then(provision.DrainTask(u.Set.View, u.Plan, n.Host, action.DrainNode{
+	v.Then(provision.DrainTask(u.View, u.Plan, n.Host, action.DrainNode{
 		NodeName: n.Name, Operation: cluster.ForUpgrade, Settings: settings.Drain, NoKubelet: !n.Object.Ready || !n.Unit().Active(),
 		Tolerant: !settings.Upgrade.FailIfDrainFails, KeepCordon: !settings.Upgrade.UncordonAfterDrainFailure,
 	}, "it is about to restart"))

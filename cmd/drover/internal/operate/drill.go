@@ -59,9 +59,12 @@ func (d Drill) destroyAndRestore(ctx context.Context) error {
 		return err
 	}
 	opened, err := d.openTaken(ctx, marked)
-	defer opened.Close()
-	if err != nil || !d.check(marked.CheckSnapshot(opened.Snapshot)) {
+	if err != nil {
 		return err
+	}
+	defer opened.Close()
+	if !d.check(marked.CheckSnapshot(opened.Snapshot)) {
+		return nil
 	}
 	// The loss is planned together with the restore, so that nothing is destroyed which would be refused.
 	request := restore.Request{Source: opened.Source, Destroys: true}
