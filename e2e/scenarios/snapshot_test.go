@@ -161,7 +161,7 @@ func (s *snapshotStage) save(t *testing.T, c *harness.Cluster) {
 	expectCopies(t, s.copies(c, "nightly"), want...)
 	expectCopies(t, listedCopies(t, c, 0, "nightly"), want...)
 	c.Eventually("the schedule has filled the bucket", func() error {
-		if copies := s.copies(c, "etcd-snapshot-"); len(copies) == 0 || !strings.HasPrefix(copies[0], ":") ||
+		if copies := s.copies(c, "scheduled-"); len(copies) == 0 || !strings.HasPrefix(copies[0], ":") ||
 			!strings.HasSuffix(copies[0], ".zip") {
 			return fmt.Errorf("the scheduled snapshots are %v", copies)
 		}
