@@ -4,7 +4,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-rke2/drover/tasks/addons"
-	"github.com/drover-rke2/drover/tasks/plan"
 )
 
 func newAddonsCommand() *cobra.Command {
@@ -31,15 +30,14 @@ differs is sent to the API server as a dry run, so its schema and admission poli
 		Example: "  drover addons plan -i inventory\n  drover addons plan -i inventory -o markdown --detailed-exitcode",
 		Args:    cobra.ArbitraryArgs,
 	}
-	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd, formatMarkdown, formatDot)
 	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if changes are pending")
-	return cluster.handle(cmd, func(in *invocation, names []string) error {
-		plan, err := in.PlanAddons(in.ctx, names)
+	return onCluster(cmd, 0, func(in *invocation) error {
+		plan, err := in.PlanAddons(in.ctx, in.args)
 		if err != nil {
 			return err
 		}
-		return reportPlan(in, plan, output.format, *detailed)
-	})
+		return in.reportPlan(plan, *detailed)
+	}, formatMarkdown, formatDot)
 }
 
 func newAddonsConvergeCommand() *cobra.Command {
@@ -51,7 +49,7 @@ RKE2 has applied it, its Helm jobs are complete and its workloads are rolled out
 		Example: "  drover addons converge -i inventory\n  drover addons converge cert-manager -i inventory",
 		Args:    cobra.ArbitraryArgs,
 	}
-	return executes(cmd, func(in *invocation, names []string) (*plan.Plan, error) { return in.PlanAddons(in.ctx, names) })
+	return onCluster(cmd, runsPlans, func(in *invocation) error { return in.execute(in.PlanAddons(in.ctx, in.args)) })
 }
 
 func newAddonExitCommand(verb, short, long string) *cobra.Command {
@@ -59,7 +57,7 @@ func newAddonExitCommand(verb, short, long string) *cobra.Command {
 		Use: verb + " NAME", Short: short, Long: long, Args: cobra.ExactArgs(1),
 		Example: "  drover addons " + verb + " web -i inventory --confirm " + verb + ":web",
 	}
-	return executes(cmd, func(in *invocation, args []string) (*plan.Plan, error) {
-		return in.PlanAddonExit(in.ctx, addons.Exit{Name: args[0], Handoff: verb == "handoff"})
+	return onCluster(cmd, runsPlans, func(in *invocation) error {
+		return in.execute(in.PlanAddonExit(in.ctx, addons.Exit{Name: in.args[0], Handoff: verb == "handoff"}))
 	})
 }

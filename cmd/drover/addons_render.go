@@ -56,7 +56,7 @@ func newAddonsRenderCommand() *cobra.Command {
 			}
 			all, stream = append(all, rendered{a.Name, a.File, append([]string{}, a.Needs...), a.Refs(), content.String()}), stream+content.String()
 		}
-		return output.writeEither(cmd.OutOrStdout(), all, asText(stream))
+		return output.print(all, stream)
 	}
 	return cmd
 }

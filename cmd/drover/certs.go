@@ -31,10 +31,8 @@ func newCertsCheckCommand() *cobra.Command {
 or if a host cannot be read.`,
 		Example: "  drover certs check -i inventory --warn-days 60",
 	}
-	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd)
-	cluster.limit, cluster.outage = addLimitFlag(cmd), true
 	warnDays := cmd.Flags().Uint16("warn-days", 30, "fail if a certificate has fewer than this many `days` left")
-	return cluster.handle(cmd, func(in *invocation, _ []string) error {
+	return onCluster(cmd, takesLimit|inOutage, func(in *invocation) error {
 		if err := in.Reach(in.ctx, in.Chosen()); err != nil {
 			return err
 		}
@@ -44,10 +42,7 @@ or if a host cannot be read.`,
 			masked[host] = in.Masker.Mask(failure.Error())
 		}
 		check := ui.NewCertificateCheck(spec.Hosts(in.Chosen()), found, masked, int(*warnDays))
-		if err := output.write(cmd.OutOrStdout(), check); err != nil || check.OK {
-			return err
-		}
-		return exit.Quiet(exit.Failed)
+		return in.flags.output.judge(check, check.OK)
 	})
 }
 
@@ -61,26 +56,23 @@ It also works once certificates have expired and the API is down. It leaves the 
 Services: ` + strings.Join(rke2.CertificateServiceNames(), ", "),
 		Example: "  drover certs rotate -i inventory\n  drover certs rotate -i inventory --service api-server --service etcd",
 	}
-	cluster := addClusterFlags(cmd)
-	cluster.addRunFlags(cmd)
-	cluster.limit, cluster.outage = addLimitFlag(cmd), true
 	services := cmd.Flags().StringSlice("service", nil, "rotate only this `service`'s certificates; may be repeated")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("service",
 		cobra.FixedCompletions(rke2.CertificateServiceNames(), cobra.ShellCompDirectiveNoFileComp)))
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if err := rke2.CheckCertificateServices(*services); err != nil {
 			return exit.Refusef("--service: %w", err)
 		}
-		return cluster.with(cmd, func(in *invocation) error {
-			plan, before, err := in.PlanCertificateRotation(in.ctx, *services)
-			if err != nil {
-				return err
-			}
-			return in.executeAndReport(plan, func(*engine.Report) ui.Result {
-				after, _ := in.Certificates(in.ctx, in.Chosen()) // the run has reported the hosts that fail
-				return ui.NewRenewals(spec.Hosts(in.Chosen()), *services, before, after)
-			})
-		})
+		return nil
 	}
-	return cmd
+	return onCluster(cmd, runsPlans|takesLimit|inOutage, func(in *invocation) error {
+		plan, before, err := in.PlanCertificateRotation(in.ctx, *services)
+		if err != nil {
+			return err
+		}
+		return in.executeAndReport(plan, func(*engine.Report) ui.Result {
+			after, _ := in.Certificates(in.ctx, in.Chosen()) // the run has reported the hosts that fail
+			return ui.NewRenewals(spec.Hosts(in.Chosen()), *services, before, after)
+		})
+	})
 }

@@ -21,14 +21,11 @@ It never removes a node and never changes the version. After an interruption, ru
 		Example: `  drover converge -i inventory/hosts.yml
   drover converge -i inventory/hosts.yml --limit agent3 --dry-run`,
 	}
-	cluster := addClusterFlags(cmd)
-	cluster.addRunFlags(cmd)
-	cluster.limit, cluster.tags = addLimitFlag(cmd), addTagFlags(cmd)
 	var saved pathFlag
 	cmd.Flags().Var(&saved, "plan", "run the plan that 'plan --out' saved in this `file`, or refuse if anything differs")
-	return cluster.handle(cmd, func(in *invocation, _ []string) error {
+	return onCluster(cmd, runsPlans|takesLimit|takesTags, func(in *invocation) error {
 		if saved != "" {
-			return convergeSaved(in, string(saved), cluster.tags)
+			return convergeSaved(in, string(saved))
 		}
 		return converge(in, in.PlanConverge)
 	})

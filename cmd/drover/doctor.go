@@ -22,8 +22,7 @@ one of them explains is listed under it. It exits with 1 on a finding.`,
   drover doctor -i inventory -o json | jq -r '.findings[].code'
   drover doctor -i inventory --bundle report.tar.gz`,
 	}
-	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd)
-	cluster.limit, cluster.outage = addLimitFlag(cmd), true
+	cluster := addClusterFlags(cmd, takesLimit|inOutage)
 	bundle := cmd.Flags().String("bundle", "", "also write the logs and the state, without secrets, to this `file` (a gzipped tar)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		depth := doctor.ForFindings
@@ -44,7 +43,7 @@ one of them explains is listed under it. It exits with 1 on a finding.`,
 				evidence.InventoryArgs = append(evidence.InventoryArgs, "-i", source)
 			}
 			report := doctor.Examine(evidence)
-			if err := output.write(cmd.OutOrStdout(), ui.Diagnosis{Report: report}); err != nil {
+			if err := cluster.output.write(ui.Diagnosis{Report: report}); err != nil {
 				return err
 			}
 			if depth == doctor.ForBundle {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -25,49 +26,68 @@ import (
 	"github.com/drover-rke2/drover/tasks/plan"
 )
 
+// traits are what sets a command that reaches hosts apart from the others.
+type traits int
+
+const (
+	// runsPlans takes the lease, and has the runFlags.
+	runsPlans traits = 1 << iota
+	takesLimit
+	takesTags
+	// inOutage must work whatever else the inventory gets wrong.
+	inOutage
+	// readOnly runs plans, and yet needs no lease.
+	readOnly
+)
+
+func (t traits) has(trait traits) bool { return t&trait != 0 }
+
 // clusterFlags are the flags of every command that reaches hosts.
 type clusterFlags struct {
+	traits
+	runFlags
 	inventory *inventoryFlags
 	ssh       *sshFlags
-	// limit and tags are nil for a command without them.
-	limit *limitFlag
-	tags  *tagFlags
-	// run is nil for a command that only reads.
-	run       *runFlags
+	output    *outputFlag
+	limit     limitFlag
+	tags      tagFlags
 	verbosity int
 	timings   bool
-	// outage marks a command that must work whatever else the inventory gets wrong.
-	outage bool
-	// readOnly marks a command that runs plans, and yet needs no lease.
-	readOnly bool
 }
 
-func addClusterFlags(cmd *cobra.Command) *clusterFlags {
-	f := &clusterFlags{inventory: addInventoryFlags(cmd), ssh: addSSHFlags(cmd)}
+func addClusterFlags(cmd *cobra.Command, of traits, formats ...string) *clusterFlags {
+	f := &clusterFlags{traits: of, inventory: addInventoryFlags(cmd), ssh: addSSHFlags(cmd), output: addOutputFlag(cmd, formats...)}
 	cmd.Flags().CountVarP(&f.verbosity, "verbose", "v", "say more, such as how each host is logged in to")
 	cmd.Flags().BoolVar(&f.timings, "timings", false, "at the end, list what the command waited for, and how long")
+	if of.has(runsPlans) {
+		f.runFlags.add(cmd)
+	}
+	if of.has(takesLimit) {
+		f.limit.add(cmd)
+	}
+	if of.has(takesTags) {
+		f.tags.add(cmd)
+	}
 	return f
 }
 
 // invocation is one run of a command against a cluster.
 type invocation struct {
 	*operate.Session
-	cmd *cobra.Command
-	// flags is nil for a command that runs no plan.
-	flags *runFlags
+	flags *clusterFlags
+	cmd   *cobra.Command
+	args  []string
 	began time.Time
 	// ctx ends at the first Ctrl-C, and hard at the second.
 	ctx, hard context.Context
 	// running says that tasks are under way, so the first Ctrl-C does not end the command at once.
 	running atomic.Bool
 	access  *sshAccess
-	// timed is --timings.
-	timed bool
 }
 
-// timings is nil without --timings.
-func (in *invocation) timings(console *ui.Console, masker *secret.Masker) ui.Timings {
-	if !in.timed {
+// waits is nil without --timings.
+func (in *invocation) waits(console *ui.Console, masker *secret.Masker) ui.Timings {
+	if !in.flags.timings {
 		return nil
 	}
 	return console.Timeline.Between(in.began, time.Now(), masker.Mask)
@@ -76,15 +96,14 @@ func (in *invocation) timings(console *ui.Console, masker *secret.Masker) ui.Tim
 // summarize tells how the tasks of a plan went.
 func (in *invocation) summarize(p *plan.Plan, report *engine.Report) ui.Summary {
 	summary := ui.NewSummary(p, report, time.Since(in.began), in.Masker)
-	summary.Timings = in.timings(in.Console, in.Masker)
+	summary.Timings = in.waits(in.Console, in.Masker)
 	return summary
 }
 
-// handle makes do the whole of a command.
-func (f *clusterFlags) handle(cmd *cobra.Command, do func(in *invocation, args []string) error) *cobra.Command {
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return f.with(cmd, func(in *invocation) error { return do(in, args) })
-	}
+// onCluster makes do the whole of a command that reaches hosts.
+func onCluster(cmd *cobra.Command, of traits, do func(*invocation) error, formats ...string) *cobra.Command {
+	flags := addClusterFlags(cmd, of, formats...)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return flags.with(cmd, do) }
 	return cmd
 }
 
@@ -92,7 +111,7 @@ func (f *clusterFlags) handle(cmd *cobra.Command, do func(in *invocation, args [
 func (f *clusterFlags) with(cmd *cobra.Command, do func(*invocation) error) error {
 	masker := &secret.Masker{}
 	console := ui.NewConsole(cmd.ErrOrStderr(), masker)
-	in := &invocation{cmd: cmd, flags: f.run, began: time.Now(), timed: f.timings}
+	in := &invocation{flags: f, cmd: cmd, args: cmd.Flags().Args(), began: time.Now()}
 	var release func()
 	leased, abort := context.WithCancelCause(cmd.Context())
 	defer abort(nil)
@@ -105,14 +124,14 @@ func (f *clusterFlags) with(cmd *cobra.Command, do func(*invocation) error) erro
 	cmd.SetContext(in.ctx)
 
 	err := f.open(in, operate.Request{
-		Changes: f.run != nil && !f.run.dryRun && !f.readOnly, Holder: lease.ThisRun(publicCommand(cmd), in.began), Abort: abort,
-		Outage: f.outage, Console: console, Masker: masker,
+		Changes: f.has(runsPlans) && !f.dryRun && !f.has(readOnly), Holder: lease.ThisRun(publicCommand(cmd), in.began), Abort: abort,
+		Outage: f.has(inOutage), Console: console, Masker: masker,
 	})
 	if err == nil {
 		err = do(in)
 	}
 	console.Status("")
-	_ = in.timings(console, masker).WriteText(cmd.ErrOrStderr()) // like all progress, they decide no exit code
+	fmt.Fprint(cmd.ErrOrStderr(), in.waits(console, masker).Text()) // like all progress, they decide no exit code
 	lost := in.ReleaseLease()
 	if in.access != nil {
 		in.access.fleet.Close()
@@ -136,22 +155,17 @@ func beyondInterruption(err error) []error {
 }
 
 func (f *clusterFlags) open(in *invocation, request operate.Request) (err error) {
-	if request.Inventory, err = f.inventory.load(in.cmd, contract.DerivedGroups(), contract.KnownGroups()); err != nil {
+	if request.Inventory, err = f.inventory.load(in.cmd, contract.DerivedGroups()); err != nil {
 		return err
 	}
 	for _, password := range f.inventory.passwords {
 		request.Masker.Add(password.Secret)
 	}
-	if f.limit != nil && f.limit.given {
-		hosts, err := f.limit.hosts(request.Inventory)
-		if err != nil {
-			return err
-		}
-		request.Limit = map[string]bool{}
-		for _, host := range hosts {
-			request.Limit[host] = true
-		}
+	limit, err := f.limit.hosts(request.Inventory)
+	if err != nil {
+		return err
 	}
+	request.Limit = setOf(limit)
 	request.Connect = func(ctx context.Context, nodes []*spec.Node) (map[string]*remote.Host, map[string]error, error) {
 		if in.access == nil {
 			var trace func(host, message string)
@@ -182,10 +196,22 @@ func (f *clusterFlags) open(in *invocation, request operate.Request) (err error)
 	}
 	if in.Session, err = operate.Open(request); err == nil && len(in.Chosen()) == 0 {
 		return exit.Refusef("--limit: no host that it matches is in kube_control_plane, etcd or kube_node")
-	} else if err == nil && f.tags != nil && !f.readOnly {
+	} else if err == nil && f.has(takesTags) && !f.has(readOnly) {
 		return f.tags.apply(in)
 	}
 	return err
+}
+
+// setOf is nil for nil, which as a limit stands for all hosts.
+func setOf(hosts []string) map[string]bool {
+	if hosts == nil {
+		return nil
+	}
+	set := map[string]bool{}
+	for _, host := range hosts {
+		set[host] = true
+	}
+	return set
 }
 
 // maskError keeps the exit code, and the causes apart.

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-rke2/drover/internal/ansiblecfg"
+	"github.com/drover-rke2/drover/internal/contract"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/remote"
@@ -51,7 +52,7 @@ func addInventoryFlags(cmd *cobra.Command) *inventoryFlags {
 }
 
 // load reads the inventory. Its errors are refusals. Showing its warnings is left to the caller: see printWarnings.
-func (f *inventoryFlags) load(cmd *cobra.Command, derived []inventory.DerivedGroup, known []string) (*inventory.Inventory, error) {
+func (f *inventoryFlags) load(cmd *cobra.Command, derived []inventory.DerivedGroup) (*inventory.Inventory, error) {
 	var err error
 	if f.config, err = ansiblecfg.Load(); err != nil {
 		return nil, exit.Refuse(err)
@@ -78,7 +79,7 @@ func (f *inventoryFlags) load(cmd *cobra.Command, derived []inventory.DerivedGro
 		ExtraVars:      f.extraVars,
 		VaultPasswords: f.passwords,
 		Derived:        derived,
-		KnownGroups:    known,
+		KnownGroups:    contract.KnownGroups(),
 	})
 	if err != nil {
 		return inv, exit.Refuse(blameRepository(sources, err))
@@ -190,15 +191,13 @@ func runPasswordScript(cmd *cobra.Command, path string, args ...string) (string,
 	return strings.Trim(string(output), "\r\n"), nil
 }
 
-// limitFlag is --limit.
 type limitFlag struct {
 	pattern string
 	// given tells an empty pattern, as from an unset shell variable, from none. It must not select every host.
 	given bool
 }
 
-func addLimitFlag(cmd *cobra.Command) *limitFlag {
-	f := &limitFlag{}
+func (f *limitFlag) add(cmd *cobra.Command) *limitFlag {
 	cmd.Flags().VarP(f, "limit", "l", "only the hosts that match, such as 'agent*:!agent3' or @file")
 	return f
 }

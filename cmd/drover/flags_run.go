@@ -20,7 +20,6 @@ import (
 
 // runFlags are the flags of every command that changes hosts.
 type runFlags struct {
-	output *outputFlag
 	dryRun bool
 	// approved says that the operator has seen the restarts coming, or need not.
 	approved    bool
@@ -29,16 +28,13 @@ type runFlags struct {
 	waitTimeout time.Duration
 }
 
-// addRunFlags makes the command a changing one.
-func (f *clusterFlags) addRunFlags(cmd *cobra.Command) *runFlags {
-	run, flags := &runFlags{output: addOutputFlag(cmd)}, cmd.Flags()
-	f.run = run
-	flags.BoolVar(&run.dryRun, "dry-run", false, "print the plan and change nothing")
-	flags.StringArrayVar(&run.phrases, "confirm", nil, "the `phrase` that a destructive step asks for; may be repeated")
-	flags.BoolVar(&run.approved, "auto-approve", false, "on a terminal, do not ask before nodes are restarted or drained; opens no gate")
-	addForksFlag(cmd, &run.forks)
-	flags.DurationVar(&run.waitTimeout, "wait-timeout", 10*time.Minute, "how long to wait for a node to come up, or for the cluster's health")
-	return run
+func (f *runFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.BoolVar(&f.dryRun, "dry-run", false, "print the plan and change nothing")
+	flags.StringArrayVar(&f.phrases, "confirm", nil, "the `phrase` that a destructive step asks for; may be repeated")
+	flags.BoolVar(&f.approved, "auto-approve", false, "on a terminal, do not ask before nodes are restarted or drained; opens no gate")
+	addForksFlag(cmd, &f.forks)
+	flags.DurationVar(&f.waitTimeout, "wait-timeout", 10*time.Minute, "how long to wait for a node to come up, or for the cluster's health")
 }
 
 func addForksFlag(cmd *cobra.Command, forks *uint) {
@@ -69,7 +65,7 @@ func (in *invocation) stages() *operate.Stages {
 		return report, err
 	}
 	if in.flags.dryRun {
-		stages.Show = func(p *plan.Plan) error { return showPlan(in, p, in.flags.output.format) }
+		stages.Show = in.showPlan
 	}
 	return stages
 }
@@ -78,7 +74,7 @@ func (in *invocation) stages() *operate.Stages {
 func (in *invocation) executeAndReport(p *plan.Plan, result func(*engine.Report) ui.Result) error {
 	f := in.flags
 	if f.dryRun {
-		return showPlan(in, p, f.output.format)
+		return in.showPlan(p)
 	}
 	report, runErr := f.run(in, p)
 	if report == nil {
@@ -88,7 +84,7 @@ func (in *invocation) executeAndReport(p *plan.Plan, result func(*engine.Report)
 	if result != nil {
 		summary.Result = result(report)
 	}
-	return errors.Join(runErr, f.output.write(in.cmd.OutOrStdout(), summary))
+	return errors.Join(runErr, f.output.write(summary))
 }
 
 // run returns a nil report if nothing was started.
@@ -147,34 +143,25 @@ func operatorTerminal() *remote.Terminal {
 }
 
 // showPlan fails as the run would, if the plan leaves hosts out.
-func showPlan(in *invocation, p *plan.Plan, format string) error {
+func (in *invocation) showPlan(p *plan.Plan) error {
 	shown := ui.NewPlan(p, in.Masker)
-	write := shown.WriteText
-	switch format {
-	case formatJSON:
-		write = asJSON(shown)
+	text := ui.Text(shown, in.cmd.OutOrStdout())
+	switch in.flags.output.format {
 	case formatMarkdown:
-		write = shown.WriteMarkdown
+		text = shown.Markdown()
 	case formatDot:
-		write = shown.WriteDot
+		text = shown.Dot()
 	}
-	if err := write(in.cmd.OutOrStdout()); err != nil {
+	if err := in.flags.output.print(shown, text); err != nil {
 		return err
 	}
 	return operate.HeldError(p)
 }
 
 // reportPlan is showPlan that, for --detailed-exitcode, also says by its exit code that changes are pending.
-func reportPlan(in *invocation, p *plan.Plan, format string, detailed bool) error {
-	if err := showPlan(in, p, format); err != nil || !detailed || !p.Changes() {
+func (in *invocation) reportPlan(p *plan.Plan, detailed bool) error {
+	if err := in.showPlan(p); err != nil || !detailed || !p.Changes() {
 		return err
 	}
 	return exit.Quiet(exit.Pending)
-}
-
-// executes makes a command of a planner that needs no flags of its own.
-func executes(cmd *cobra.Command, planner func(in *invocation, args []string) (*plan.Plan, error)) *cobra.Command {
-	cluster := addClusterFlags(cmd)
-	cluster.addRunFlags(cmd)
-	return cluster.handle(cmd, func(in *invocation, args []string) error { return in.execute(planner(in, args)) })
 }

@@ -25,15 +25,15 @@ func (f *pathFlag) Set(path string) error {
 	return nil
 }
 
-func scopeOf(in *invocation, tags *tagFlags) savedplan.Scope {
+func scopeOf(in *invocation) savedplan.Scope {
 	return savedplan.Scope{
-		Limit: slices.Sorted(maps.Keys(in.Limit)), Tags: slices.Sorted(slices.Values(tags.tags)),
-		SkipTags: slices.Sorted(slices.Values(tags.skipped)),
+		Limit: slices.Sorted(maps.Keys(in.Limit)), Tags: slices.Sorted(slices.Values(in.flags.tags.tags)),
+		SkipTags: slices.Sorted(slices.Values(in.flags.tags.skipped)),
 	}
 }
 
-func savePlan(in *invocation, path string, p *plan.Plan, tags *tagFlags) error {
-	if err := in.SavePlan(in.ctx, path, p, scopeOf(in, tags), droverVersion()); err != nil {
+func savePlan(in *invocation, path string, p *plan.Plan) error {
+	if err := in.SavePlan(in.ctx, path, p, scopeOf(in), droverVersion()); err != nil {
 		return err
 	}
 	in.Console.Printf("Saved. Run it with 'drover converge --plan %s'.", path)
@@ -41,21 +41,18 @@ func savePlan(in *invocation, path string, p *plan.Plan, tags *tagFlags) error {
 }
 
 // convergeSaved plans afresh with the saved limit and tags, under the lease, and runs that plan only if it is the saved one.
-func convergeSaved(in *invocation, path string, tags *tagFlags) error {
+func convergeSaved(in *invocation, path string) error {
 	saved, err := savedplan.Read(path)
 	if err != nil {
 		return exit.Refusef("--plan: %w", err)
 	}
-	given := scopeOf(in, tags)
+	given := scopeOf(in)
 	agrees := func(given, saved []string) bool { return given == nil || slices.Equal(given, saved) }
 	if !agrees(given.Limit, saved.Limit) || !agrees(given.Tags, saved.Tags) || !agrees(given.SkipTags, saved.SkipTags) {
 		return exit.Refusef("%s was made with another --limit, --tags or --skip-tags\nLeave them out: the plan brings its own.", path)
 	}
 	if saved.Limit != nil {
-		in.Limit = map[string]bool{}
-		for _, host := range saved.Limit {
-			in.Limit[host] = true
-		}
+		in.Limit = setOf(saved.Limit)
 	}
 	if err := (&tagFlags{tags: saved.Tags, skipped: saved.SkipTags}).apply(in); err != nil {
 		return err

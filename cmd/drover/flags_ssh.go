@@ -15,6 +15,7 @@ import (
 	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/internal/ansiblecfg"
 	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/shlex"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -71,8 +72,8 @@ func (f *sshFlags) open(
 		defaults:         remote.Target{User: cmp.Or(f.user, config.RemoteUser), KeyFile: cmp.Or(f.keyFile, config.PrivateKeyFile)},
 		skipHostKeyCheck: config.SkipHostKeyCheck,
 	}
-	if user, method := cmp.Or(f.becomeUser, config.BecomeUser, "root"), cmp.Or(f.becomeMethod, config.BecomeMethod,
-		"sudo"); user != "root" || method != "sudo" {
+	user, method := cmp.Or(f.becomeUser, config.BecomeUser, "root"), cmp.Or(f.becomeMethod, config.BecomeMethod, "sudo")
+	if user != "root" || method != "sudo" {
 		return nil, exit.Refusef("drover becomes root with sudo, and cannot become %s with %s\n"+
 			"Change become_user and become_method, in the flags or in ansible.cfg.", user, method)
 	}
@@ -95,9 +96,7 @@ func (f *sshFlags) open(
 	if access.defaults.Password, access.defaults.BecomePassword, err = f.passwords(cmd, prompter); err != nil {
 		return nil, err
 	}
-	access.secrets = slices.DeleteFunc([]string{access.defaults.Password, access.defaults.BecomePassword}, func(s string) bool {
-		return s == ""
-	})
+	access.secrets = pick.Where([]string{access.defaults.Password, access.defaults.BecomePassword}, func(s string) bool { return s != "" })
 	access.fleet = remote.NewFleet(remote.Options{
 		AcceptNewHostKeys: f.acceptNewHostKeys,
 		Timeout:           time.Duration(f.timeoutSeconds) * time.Second,

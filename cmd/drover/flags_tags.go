@@ -14,11 +14,9 @@ type tagFlags struct {
 	tags, skipped []string
 }
 
-func addTagFlags(cmd *cobra.Command) *tagFlags {
-	f := &tagFlags{}
+func (f *tagFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVarP(&f.tags, "tags", "t", nil, "run only the steps of these Kubespray `tags`")
 	cmd.Flags().StringSliceVar(&f.skipped, "skip-tags", nil, "leave out the steps of these Kubespray `tags`")
-	return f
 }
 
 // apply selects the session's steps, and says what each tag means here.

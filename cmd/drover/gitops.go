@@ -22,23 +22,19 @@ Application or Kustomization with prune and self-heal, and waits until that has 
 From then on converge keeps both up, as the add-ons argocd or flux and gitops-root. It is safe to run again.`,
 		Example: example,
 	}
-	cluster := addClusterFlags(bootstrap)
-	cluster.addRunFlags(bootstrap)
-	bootstrap.RunE = func(cmd *cobra.Command, _ []string) error {
-		return cluster.with(cmd, func(in *invocation) error {
-			plan, err := in.PlanGitOps(in.ctx)
-			if err != nil {
-				return err
-			}
-			return in.executeAndReport(plan, func(*engine.Report) ui.Result {
-				ctx, cancel := context.WithTimeout(in.hard, 30*time.Second)
-				defer cancel()
-				root, _ := addons.GitOpsRoot(in.Cluster) // the plan has it
-				live, err := in.API.Get(ctx, root)
-				return ui.NewSync(root, live, err, in.Masker)
-			})
+	onCluster(bootstrap, runsPlans, func(in *invocation) error {
+		plan, err := in.PlanGitOps(in.ctx)
+		if err != nil {
+			return err
+		}
+		return in.executeAndReport(plan, func(*engine.Report) ui.Result {
+			ctx, cancel := context.WithTimeout(in.hard, 30*time.Second)
+			defer cancel()
+			root, _ := addons.GitOpsRoot(in.Cluster) // the plan has it
+			live, err := in.API.Get(ctx, root)
+			return ui.NewSync(root, live, err, in.Masker)
 		})
-	}
+	})
 	cmd := &cobra.Command{Use: "gitops", GroupID: groupChanging, Short: "Hand the cluster over to Argo CD or Flux", Example: example}
 	cmd.AddCommand(bootstrap)
 	return cmd

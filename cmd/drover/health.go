@@ -4,7 +4,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
-	"github.com/drover-rke2/drover/internal/exit"
 )
 
 func newHealthCommand() *cobra.Command {
@@ -15,16 +14,11 @@ func newHealthCommand() *cobra.Command {
 		Long:    "Health works over SSH, so it also answers when the API is down. It exits with 1 if it finds a problem.",
 		Example: "  drover health -i inventory/hosts.yml\n  drover health -i inventory/hosts.yml -o json | jq .etcd",
 	}
-	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd)
-	cluster.limit, cluster.outage = addLimitFlag(cmd), true
-	return cluster.handle(cmd, func(in *invocation, _ []string) error {
+	return onCluster(cmd, takesLimit|inOutage, func(in *invocation) error {
 		health, err := in.Health(in.ctx)
 		if err != nil {
 			return err
 		}
-		if err := output.write(cmd.OutOrStdout(), ui.Health(health)); err != nil || health.Healthy {
-			return err
-		}
-		return exit.Quiet(exit.Failed)
+		return in.flags.output.judge(ui.Health(health), health.Healthy)
 	})
 }

@@ -12,13 +12,11 @@ func newIDCommand() *cobra.Command {
 		Long:    `The ID is the first eight digits of the hash of the servers' CA, or "blank" where no server has one.`,
 		Example: "  drover id -i inventory/hosts.yml",
 	}
-	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd)
-	cluster.outage = true
-	return cluster.handle(cmd, func(in *invocation, _ []string) error {
+	return onCluster(cmd, inOutage, func(in *invocation) error {
 		id, err := in.ID(in.ctx)
 		if err != nil {
 			return err
 		}
-		return output.writeEither(cmd.OutOrStdout(), map[string]string{"cluster_id": id}, asText(id+"\n"))
+		return in.flags.output.print(map[string]string{"cluster_id": id}, id+"\n")
 	})
 }

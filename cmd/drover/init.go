@@ -31,7 +31,7 @@ func newInitCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		err = output.writeEither(cmd.OutOrStdout(), map[string][]string{"files": written}, asText(strings.Join(written, "\n")+"\n"))
+		err = output.print(map[string][]string{"files": written}, strings.Join(written, "\n")+"\n")
 		if err != nil || output.format == formatJSON {
 			return err
 		}

@@ -2,8 +2,6 @@ package main
 
 import (
 	"github.com/spf13/cobra"
-
-	"github.com/drover-rke2/drover/internal/contract"
 )
 
 func newInventoryCommand() *cobra.Command {
@@ -25,10 +23,10 @@ func newInventoryListCommand() *cobra.Command {
 			"inline Vault values stay encrypted, and secrets and the values of encrypted files are masked.",
 		Example: "  drover inventory list -i inventory/hosts.yml",
 	}
-	flags, limit, showSecrets := addInventoryFlags(cmd), addLimitFlag(cmd), addShowSecretsFlag(cmd)
+	flags, limit, showSecrets := addInventoryFlags(cmd), new(limitFlag).add(cmd), addShowSecretsFlag(cmd)
 	addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		inv, err := flags.load(cmd, nil, contract.KnownGroups())
+		inv, err := flags.load(cmd, nil)
 		if err != nil {
 			return err
 		}

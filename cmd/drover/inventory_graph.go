@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover-rke2/drover/internal/contract"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/inventory"
 )
@@ -32,9 +31,9 @@ func newInventoryGraphCommand() *cobra.Command {
 		Example: "  drover inventory graph -i inventory/hosts.yml\n  drover inventory graph kube_node -i inventory/hosts.yml -o dot",
 		Args:    cobra.MaximumNArgs(1),
 	}
-	flags, limit, output := addInventoryFlags(cmd), addLimitFlag(cmd), addOutputFlag(cmd, formatDot)
+	flags, limit, output := addInventoryFlags(cmd), new(limitFlag).add(cmd), addOutputFlag(cmd, formatDot)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		inv, err := flags.load(cmd, nil, contract.KnownGroups())
+		inv, err := flags.load(cmd, nil)
 		if err != nil {
 			return err
 		}
@@ -58,7 +57,7 @@ func newInventoryGraphCommand() *cobra.Command {
 		case tree.lines > maxGraphLines:
 			return exit.Refusef("the tree has more than 1,000,000 lines, which is the limit\nName a smaller group, or use -o dot.")
 		case output.format == formatJSON:
-			return writeJSON(cmd.OutOrStdout(), tree)
+			return output.print(tree, "")
 		default:
 			tree.writeText(out, 0)
 		}

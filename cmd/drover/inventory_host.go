@@ -1,12 +1,11 @@
 package main
 
 import (
-	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
@@ -36,7 +35,7 @@ func newInventoryHostCommand() *cobra.Command {
 	flags, output, showSecrets := addInventoryFlags(cmd), addOutputFlag(cmd), addShowSecretsFlag(cmd)
 	picked := cmd.Flags().StringSlice("var", nil, "only the variable with this `name`; repeatable")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		inv, err := flags.load(cmd, contract.DerivedGroups(), contract.KnownGroups())
+		inv, err := flags.load(cmd, contract.DerivedGroups())
 		if err != nil {
 			return err
 		}
@@ -71,7 +70,7 @@ func newInventoryHostCommand() *cobra.Command {
 		if failures != nil {
 			return exit.Refuse(failures)
 		}
-		return output.writeEither(cmd.OutOrStdout(), valuesOf(variables), func(w io.Writer) error { return writeHostText(w, variables) })
+		return output.print(valuesOf(variables), hostText(variables))
 	}
 	return cmd
 }
@@ -99,8 +98,8 @@ func valuesOf(variables []hostVariable) map[string]json.RawMessage {
 	return values
 }
 
-func writeHostText(w io.Writer, variables []hostVariable) error {
-	out := bufio.NewWriter(w)
+func hostText(variables []hostVariable) string {
+	out := &strings.Builder{}
 	for _, variable := range variables {
 		if variable.value == nil {
 			variable.value = []byte("(cannot be rendered)")
@@ -113,5 +112,5 @@ func writeHostText(w io.Writer, variables []hostVariable) error {
 			fmt.Fprintf(out, "  overrides %s\n", origin)
 		}
 	}
-	return out.Flush()
+	return out.String()
 }

@@ -22,13 +22,13 @@ func newVaultCheckCommand() *cobra.Command {
 	}
 	flags, output := addInventoryFlags(cmd), addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		inv, err := flags.load(cmd, contract.DerivedGroups(), contract.KnownGroups())
+		inv, err := flags.load(cmd, contract.DerivedGroups())
 		if err != nil {
 			return err
 		}
 		report := inv.CheckVault()
 		printWarnings(cmd, append(inv.Warnings(), report.InTheClear...))
-		err = output.writeEither(cmd.OutOrStdout(), vaultCheckJSON(report), asText(vaultCheckText(report)))
+		err = output.print(vaultCheckJSON(report), vaultCheckText(report))
 		if len(report.Failed) > 0 {
 			return exit.Refuse(multierror.Append(nil, report.Failed...))
 		}

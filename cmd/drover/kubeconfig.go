@@ -21,12 +21,10 @@ func newKubeconfigCommand() *cobra.Command {
 a cluster administrator, so keep it as you would a root password.`,
 		Example: "  drover kubeconfig -i inventory/hosts.yml --out ~/.kube/production",
 	}
-	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd)
-	cluster.outage = true
 	path := cmd.Flags().String("out", "", "write it to this `file`, with mode 0600")
-	return cluster.handle(cmd, func(in *invocation, _ []string) error {
+	return onCluster(cmd, inOutage, func(in *invocation) error {
 		content, err := in.Kubeconfig(in.ctx)
-		if err == nil && output.format == formatJSON {
+		if err == nil && in.flags.output.format == formatJSON {
 			content, err = yaml.YAMLToJSON(content)
 			content = append(content, '\n')
 		}

@@ -44,11 +44,11 @@ Then the host joins as a new node.`,
 // joinCommand has a command join the hosts that its arguments name.
 func joinCommand(planner func(*operate.Session, context.Context) (*plan.Plan, error), cmd *cobra.Command) *cobra.Command {
 	cmd.Args = cobra.MinimumNArgs(1)
-	return executes(cmd, func(in *invocation, hosts []string) (*plan.Plan, error) {
-		if err := in.Choose(hosts); err != nil {
-			return nil, err
+	return onCluster(cmd, runsPlans, func(in *invocation) error {
+		if err := in.Choose(in.args); err != nil {
+			return err
 		}
-		return planner(in.Session, in.ctx)
+		return in.execute(planner(in.Session, in.ctx))
 	})
 }
 
@@ -65,12 +65,9 @@ inventory lacks.`,
   drover node remove server3 -i inventory/hosts.yml --dead --dry-run`,
 		Args: cobra.MinimumNArgs(1),
 	}
-	cluster := addClusterFlags(cmd)
-	cluster.outage = true
-	cluster.addRunFlags(cmd)
 	dead := cmd.Flags().Bool("dead", false, "allow a host that cannot be reached, or that the inventory lacks; it is not drained or wiped")
-	return cluster.handle(cmd, func(in *invocation, names []string) error {
-		return in.execute(in.PlanRemoval(in.ctx, node.Removal{Names: names, Dead: *dead}))
+	return onCluster(cmd, runsPlans|inOutage, func(in *invocation) error {
+		return in.execute(in.PlanRemoval(in.ctx, node.Removal{Names: in.args, Dead: *dead}))
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
+	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/localfile"
 )
 
@@ -23,13 +24,14 @@ const (
 
 // outputFlag is -o: one of the formats that a command offers.
 type outputFlag struct {
+	cmd     *cobra.Command
 	format  string
 	offered []string
 }
 
 // addOutputFlag offers text, JSON and any further formats.
 func addOutputFlag(cmd *cobra.Command, further ...string) *outputFlag {
-	flag := &outputFlag{format: formatText, offered: append([]string{formatText, formatJSON}, further...)}
+	flag := &outputFlag{cmd: cmd, format: formatText, offered: append([]string{formatText, formatJSON}, further...)}
 	cmd.Flags().VarP(flag, "output", "o", "output format: "+strings.Join(flag.offered, ", "))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(flag.offered, cobra.ShellCompDirectiveNoFileComp)))
 	return flag
@@ -48,16 +50,28 @@ func (f *outputFlag) Set(format string) error {
 }
 
 // write prints a result as text or as JSON.
-func (f *outputFlag) write(w io.Writer, result ui.Result) error {
-	return f.writeEither(w, result, result.WriteText)
+func (f *outputFlag) write(result ui.Result) error {
+	return f.print(result, ui.Text(result, f.cmd.OutOrStdout()))
 }
 
-// writeEither is write for a value that has no text form of its own.
-func (f *outputFlag) writeEither(w io.Writer, value any, text func(io.Writer) error) error {
-	if f.format == formatJSON {
-		return writeJSON(w, value)
+// judge is write for the result of a check, which fails the command unless it is ok.
+func (f *outputFlag) judge(result ui.Result, ok bool) error {
+	if err := f.write(result); err != nil || ok {
+		return err
 	}
-	return text(w)
+	return exit.Quiet(exit.Failed)
+}
+
+// print prints the value for -o json, and otherwise the text.
+func (f *outputFlag) print(value any, text string) error {
+	if f.format != formatJSON {
+		_, err := io.WriteString(f.cmd.OutOrStdout(), text)
+		return err
+	}
+	encoder := json.NewEncoder(f.cmd.OutOrStdout())
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
 }
 
 // leaveStdoutTo sends the report to stderr if the file that --out names is the standard output.
@@ -65,22 +79,4 @@ func leaveStdoutTo(cmd *cobra.Command, out string) {
 	if localfile.IsStdout(out) {
 		cmd.SetOut(cmd.ErrOrStderr())
 	}
-}
-
-func asText(text string) func(io.Writer) error {
-	return func(w io.Writer) error {
-		_, err := io.WriteString(w, text)
-		return err
-	}
-}
-
-func asJSON(value any) func(io.Writer) error {
-	return func(w io.Writer) error { return writeJSON(w, value) }
-}
-
-func writeJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
 }

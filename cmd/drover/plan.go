@@ -15,24 +15,19 @@ the files it writes, and the tasks it waits for. Secrets are masked.`,
   drover plan -i inventory/hosts.yml -o markdown --detailed-exitcode
   drover plan -i inventory/hosts.yml -o dot | dot -Tsvg >plan.svg`,
 	}
-	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd, formatMarkdown, formatDot)
-	cluster.limit, cluster.tags = addLimitFlag(cmd), addTagFlags(cmd)
 	detailed := cmd.Flags().Bool("detailed-exitcode", false, "exit with 2 if changes are pending")
 	addForksFlag(cmd, new(uint)) // so that plan takes converge's command line
 	var out pathFlag
 	cmd.Flags().Var(&out, "out", "also save the plan in this `file`, for 'converge --plan'")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		leaveStdoutTo(cmd, string(out))
-		return cluster.with(cmd, func(in *invocation) error {
-			plan, err := in.PlanConverge(in.ctx)
-			if err == nil && out != "" {
-				err = savePlan(in, string(out), plan, cluster.tags)
-			}
-			if err != nil {
-				return err
-			}
-			return reportPlan(in, plan, output.format, *detailed)
-		})
-	}
-	return cmd
+	cmd.PreRun = func(*cobra.Command, []string) { leaveStdoutTo(cmd, string(out)) }
+	return onCluster(cmd, takesLimit|takesTags, func(in *invocation) error {
+		plan, err := in.PlanConverge(in.ctx)
+		if err == nil && out != "" {
+			err = savePlan(in, string(out), plan)
+		}
+		if err != nil {
+			return err
+		}
+		return in.reportPlan(plan, *detailed)
+	}, formatMarkdown, formatDot)
 }

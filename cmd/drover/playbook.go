@@ -15,21 +15,19 @@ import (
 
 // playbook is one of Kubespray's, run by the planner that does its job.
 type playbook struct {
-	readOnly bool
-	// outage has the meaning of clusterFlags.outage.
-	outage bool
-	run    func(*invocation) error
+	traits
+	run func(*invocation) error
 }
 
 var playbooks = map[string]playbook{
 	"cluster.yml":               {run: func(in *invocation) error { return converge(in, in.PlanClusterPlaybook) }},
 	"scale.yml":                 {run: func(in *invocation) error { return in.execute(in.PlanScale(in.ctx)) }},
-	"remove-node.yml":           {outage: true, run: removeNodePlaybook},
+	"remove-node.yml":           {inOutage, removeNodePlaybook},
 	"upgrade-cluster.yml":       {run: upgradeCluster},
 	"reset.yml":                 {run: reset},
-	"recover-control-plane.yml": {outage: true, run: recoverPlaybook},
-	"facts.yml":                 {readOnly: true, outage: true, run: reportFacts},
-	"wait-for-cloud-init.yml":   {readOnly: true, outage: true, run: waitForCloudInit},
+	"recover-control-plane.yml": {inOutage, recoverPlaybook},
+	"facts.yml":                 {readOnly | inOutage, reportFacts},
+	"wait-for-cloud-init.yml":   {readOnly | inOutage, waitForCloudInit},
 }
 
 func newPlaybookCommand() *cobra.Command {
@@ -45,11 +43,9 @@ func newPlaybookCommand() *cobra.Command {
 		Args:      cobra.ExactArgs(1),
 		ValidArgs: names,
 	}
-	cluster := addClusterFlags(cmd)
-	run := cluster.addRunFlags(cmd)
-	cluster.limit, cluster.tags = addLimitFlag(cmd), addTagFlags(cmd)
+	cluster := addClusterFlags(cmd, runsPlans|takesLimit|takesTags)
 	addSaveSnapshotFlag(cmd)
-	cmd.Flags().BoolVarP(&run.dryRun, "check", "C", false, "the same as --dry-run")
+	cmd.Flags().BoolVarP(&cluster.dryRun, "check", "C", false, "the same as --dry-run")
 	cmd.Flags().BoolP("diff", "D", false, "accepted for Ansible's sake: a plan always has its diffs")
 	cmd.Flags().Bool("flush-cache", false, "accepted for Ansible's sake: drover caches no facts")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -61,7 +57,7 @@ func newPlaybookCommand() *cobra.Command {
 		if !offered {
 			return exit.Refusef("this drover cannot run %s; it runs %s", row.Name, strings.Join(names, ", "))
 		}
-		cluster.outage, cluster.readOnly = chosen.outage, chosen.readOnly
+		cluster.traits |= chosen.traits
 		return cluster.with(cmd, chosen.run)
 	}
 	return cmd
@@ -72,10 +68,7 @@ func reportFacts(in *invocation) error {
 		return err
 	}
 	facts := ui.NewFacts(in.Chosen(), in.State(), in.Masker)
-	if err := in.flags.output.write(in.cmd.OutOrStdout(), facts); err != nil || facts.Complete() {
-		return err
-	}
-	return exit.Quiet(exit.Failed)
+	return in.flags.output.judge(facts, facts.Complete())
 }
 
 func waitForCloudInit(in *invocation) error {

@@ -20,12 +20,10 @@ is warned of, never refused.
 It exits with 3 if a host would be refused, and otherwise with 1 if a host does not answer.`,
 		Example: "  drover preflight -i inventory/hosts.yml\n  drover preflight -i inventory/hosts.yml --limit agent3 -o json",
 	}
-	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd)
-	cluster.limit = addLimitFlag(cmd)
-	return cluster.handle(cmd, func(in *invocation, _ []string) error { return showPreflight(in, output) })
+	return onCluster(cmd, takesLimit, showPreflight)
 }
 
-func showPreflight(in *invocation, output *outputFlag) error {
+func showPreflight(in *invocation) error {
 	report, err := in.PreflightReport(in.ctx)
 	if err != nil {
 		return err
@@ -33,7 +31,7 @@ func showPreflight(in *invocation, output *outputFlag) error {
 	for i, result := range report.Results {
 		report.Results[i].Problem = in.Masker.Mask(result.Problem)
 	}
-	switch err := output.write(in.cmd.OutOrStdout(), ui.Preflight{Report: report}); {
+	switch err := in.flags.output.write(ui.Preflight{Report: report}); {
 	case err != nil:
 		return err
 	case len(report.At(preflight.Refused)) > 0:

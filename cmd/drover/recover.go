@@ -24,10 +24,8 @@ It asks for its phrase before anything can be lost. After an interruption, run i
 		Example: `  drover recover -i inventory --dry-run
   drover recover -i inventory --dead server2,server3 --confirm recover:1a2b3c4d`,
 	}
-	cluster, keys, dead := addClusterFlags(cmd), addSnapshotKeyFlags(cmd), addDeadFlag(cmd)
-	cluster.addRunFlags(cmd)
-	noUndo := addNoUndoFlag(cmd)
-	cluster.limit, cluster.outage = addLimitFlag(cmd), true
+	cluster := addClusterFlags(cmd, runsPlans|takesLimit|inOutage)
+	keys, dead, noUndo := addSnapshotKeyFlags(cmd), addDeadFlag(cmd), addNoUndoFlag(cmd)
 	survivor := cmd.Flags().String("survivor", "", "without a quorum, reset etcd from this `host` (default: the one with the newest data)")
 	source := cmd.Flags().String("snapshot", "",
 		"the file or `name` to restore if no server has etcd data (default: the newest on the servers or in S3)")
@@ -63,5 +61,5 @@ func recoverCluster(in *invocation, request operate.RecoveryRequest) error {
 	}
 	summary := in.summarize(&stages.Plan, &stages.Report)
 	summary.Result, summary.OK = result, err == nil
-	return errors.Join(err, in.flags.output.write(in.cmd.OutOrStdout(), summary))
+	return errors.Join(err, in.flags.output.write(summary))
 }

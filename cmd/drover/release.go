@@ -2,10 +2,8 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -13,6 +11,7 @@ import (
 	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/words"
 )
 
 func newReleaseCommand() *cobra.Command {
@@ -30,10 +29,10 @@ const whichRelease = `The release is the one that the inventory names, else the 
 for their architectures; with --arch, none is contacted.`
 
 // runWithArches gives a command --arch, and runs do with the architectures that it names.
-func runWithArches(cmd *cobra.Command, do func(in *invocation, arches []rke2.Arch, args []string) error) {
-	cluster := addClusterFlags(cmd)
+func runWithArches(cmd *cobra.Command, do func(in *invocation, arches []rke2.Arch) error) *cobra.Command {
+	cluster := addClusterFlags(cmd, 0)
 	names := cmd.Flags().StringSlice("arch", nil, "the hosts' `architectures`, amd64 or arm64, so that no host is contacted")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		var arches []rke2.Arch
 		for _, name := range *names {
 			arch, err := rke2.ParseArch(name)
@@ -43,8 +42,9 @@ func runWithArches(cmd *cobra.Command, do func(in *invocation, arches []rke2.Arc
 			arches = append(arches, arch)
 		}
 		slices.Sort(arches)
-		return cluster.with(cmd, func(in *invocation) error { return do(in, slices.Compact(arches), args) })
+		return cluster.with(cmd, func(in *invocation) error { return do(in, slices.Compact(arches)) })
 	}
+	return cmd
 }
 
 func newReleasePinCommand() *cobra.Command {
@@ -55,8 +55,7 @@ func newReleasePinCommand() *cobra.Command {
 		Example: `  drover release pin -i inventory/hosts.yml
   drover release pin -i inventory/hosts.yml -e rke2_version=v1.34.3+rke2r3 --arch amd64,arm64`,
 	}
-	output := addOutputFlag(cmd)
-	runWithArches(cmd, func(in *invocation, arches []rke2.Arch, _ []string) error {
+	return runWithArches(cmd, func(in *invocation, arches []rke2.Arch) error {
 		contents, err := in.PinRelease(in.ctx, arches)
 		if err != nil {
 			return err
@@ -72,9 +71,8 @@ func newReleasePinCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return output.writeEither(cmd.OutOrStdout(), pin, asText(string(text)))
+		return in.flags.output.print(pin, string(text))
 	})
-	return cmd
 }
 
 func newReleaseDownloadCommand() *cobra.Command {
@@ -89,30 +87,26 @@ DIR/RELEASE, verifies them, and lists the images that they do not cover. It skip
   drover release download /media/usb/rke2 -i inventory/hosts.yml --arch amd64`,
 		Args: cobra.ExactArgs(1),
 	}
-	output := addOutputFlag(cmd)
-	runWithArches(cmd, func(in *invocation, arches []rke2.Arch, args []string) error {
-		download, err := in.DownloadRelease(in.ctx, args[0], arches)
+	return runWithArches(cmd, func(in *invocation, arches []rke2.Arch) error {
+		download, err := in.DownloadRelease(in.ctx, in.args[0], arches)
 		if err != nil {
 			return err
 		}
 		for i, chart := range download.Uncovered.Charts {
 			download.Uncovered.Charts[i] = in.Masker.Mask(chart)
 		}
-		return output.writeEither(cmd.OutOrStdout(), download, func(w io.Writer) error { return writeDownload(w, download, args[0]) })
+		return in.flags.output.print(download, downloadText(download, in.args[0]))
 	})
-	return cmd
 }
 
-func writeDownload(w io.Writer, download operate.Download, dir string) error {
-	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+func downloadText(download operate.Download, dir string) string {
+	var rows []string
 	for _, file := range download.Files {
-		fmt.Fprintf(table, "%s\t%.1f MB\t%s\n",
-			file.Path, float64(file.Bytes)/1e6, map[bool]string{true: "downloaded", false: "already there"}[file.Fetched])
+		state := map[bool]string{true: "downloaded", false: "already there"}[file.Fetched]
+		rows = append(rows, fmt.Sprintf("%s\t%.1f MB\t%s", file.Path, float64(file.Bytes)/1e6, state))
 	}
-	if err := table.Flush(); err != nil {
-		return err
-	}
+	var out strings.Builder
+	out.WriteString(words.Table(rows))
 	fmt.Fprintf(&out, "\n%s is complete for %s. To install from it, set rke2_artifact_dir to that folder.\n", dir, download.Version)
 	uncovered := download.Uncovered
 	if len(uncovered.Images)+len(uncovered.Charts) == 0 {
@@ -126,6 +120,5 @@ func writeDownload(w io.Writer, download operate.Download, dir string) error {
 	for _, chart := range uncovered.Charts {
 		fmt.Fprintf(&out, "  the chart %s, and its images\n", ui.Printable(chart))
 	}
-	_, err := io.WriteString(w, out.String())
-	return err
+	return out.String()
 }

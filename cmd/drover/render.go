@@ -54,7 +54,7 @@ func newRenderCommand() *cobra.Command {
 				return err
 			}
 		}
-		return printFiles(cmd.OutOrStdout(), files, output, *out)
+		return printFiles(files, output, *out)
 	}
 	return cmd
 }
@@ -129,7 +129,7 @@ func checkEarlierPreview(dir string, files []rke2.File) error {
 }
 
 // printFiles prints the files or, where they were written below dir, their names.
-func printFiles(w io.Writer, files []rke2.File, output *outputFlag, dir string) error {
+func printFiles(files []rke2.File, output *outputFlag, dir string) error {
 	type entry struct {
 		Path    string `json:"path"`
 		Mode    string `json:"mode"`
@@ -145,5 +145,5 @@ func printFiles(w io.Writer, files []rke2.File, output *outputFlag, dir string) 
 			text = append(text, filepath.Join(dir, file.Path))
 		}
 	}
-	return output.writeEither(w, entries, asText(strings.TrimSuffix(strings.Join(text, "\n"), "\n")+"\n"))
+	return output.print(entries, strings.TrimSuffix(strings.Join(text, "\n"), "\n")+"\n")
 }

@@ -21,11 +21,8 @@ Its phrase holds the ID that 'drover id' prints. To take some nodes out of a clu
 		Example: `  drover reset -i inventory/hosts.yml
   drover reset -i inventory/hosts.yml --save-snapshot --confirm reset:1a2b3c4d`,
 	}
-	cluster := addClusterFlags(cmd)
-	cluster.addRunFlags(cmd)
-	cluster.limit = addLimitFlag(cmd)
 	addSaveSnapshotFlag(cmd)
-	return cluster.handle(cmd, func(in *invocation, _ []string) error { return reset(in) })
+	return onCluster(cmd, runsPlans|takesLimit, reset)
 }
 
 func addSaveSnapshotFlag(cmd *cobra.Command) {

@@ -28,11 +28,7 @@ It exits with 1 if a check fails.`,
 		Example: `  drover snapshot drill -i staging --confirm "drill:$(drover id -i staging)" --junit drill.xml
   drover snapshot drill -i scratch --from production.tar.gz --confirm drill:blank`,
 	}
-	cluster, keys := addClusterFlags(cmd), addSnapshotKeyFlags(cmd)
-	run := cluster.addRunFlags(cmd)
-	cluster.limit = addLimitFlag(cmd)
-	run.output.offered = append(run.output.offered, formatJUnit)
-	cmd.Flags().Lookup("output").Usage += ", " + formatJUnit
+	cluster, keys := addClusterFlags(cmd, runsPlans|takesLimit, formatJUnit), addSnapshotKeyFlags(cmd)
 	from := cmd.Flags().String("from", "", "restore this `bundle` as an inert copy on one blank server")
 	keep := cmd.Flags().Bool("keep", false, "with --from, leave the copy running")
 	junit := cmd.Flags().String("junit", "", "also write the report as JUnit XML to this `file`")
@@ -77,5 +73,5 @@ func reportDrill(in *invocation, report *ui.DrillReport, junit string) (err erro
 	if in.flags.output.format == formatJUnit {
 		return errors.Join(report.WriteJUnit(in.cmd.OutOrStdout()), err)
 	}
-	return errors.Join(in.flags.output.write(in.cmd.OutOrStdout(), report), err)
+	return errors.Join(in.flags.output.write(report), err)
 }

@@ -19,8 +19,7 @@ NAME is one that 'drover snapshot list' shows, HOST:NAME or S3:NAME for one copy
 			"  drover snapshot fetch -i inventory etcd-snapshot-server1-1767225600 --out backup.tar.gz",
 		Args: cobra.MaximumNArgs(1),
 	}
-	cluster, bundle, output := addClusterFlags(cmd), addBundleFlags(cmd, "snapshots/ in the artifacts folder"), addOutputFlag(cmd)
-	cluster.limit, cluster.outage = addLimitFlag(cmd), true
+	cluster, bundle := addClusterFlags(cmd, takesLimit|inOutage), addBundleFlags(cmd, "snapshots/ in the artifacts folder")
 	var tokenFile string
 	addTokenFileFlag(cmd, &tokenFile)
 	plain := cmd.Flags().Bool("plain", false, "write the snapshot alone, unzipped and without a token")
@@ -38,7 +37,7 @@ NAME is one that 'drover snapshot list' shows, HOST:NAME or S3:NAME for one copy
 			if err != nil {
 				return err
 			}
-			return output.write(cmd.OutOrStdout(), ui.KeptSnapshot(kept))
+			return cluster.output.write(ui.KeptSnapshot(kept))
 		})
 	}
 	return cmd

@@ -16,14 +16,12 @@ func newSnapshotListCommand() *cobra.Command {
 If a place cannot be read, it shows the others and exits with 1.`,
 		Example: "  drover snapshot list -i inventory",
 	}
-	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd)
-	cluster.limit, cluster.outage = addLimitFlag(cmd), true
-	return cluster.handle(cmd, func(in *invocation, _ []string) error {
+	return onCluster(cmd, takesLimit|inOutage, func(in *invocation) error {
 		catalog, err := in.ListSnapshots(in.ctx)
 		if err != nil {
 			return err
 		}
-		failures := multierror.Append(nil, output.write(cmd.OutOrStdout(), ui.NewSnapshotList(catalog, in.Masker)))
+		failures := multierror.Append(nil, in.flags.output.write(ui.NewSnapshotList(catalog, in.Masker)))
 		for _, unread := range catalog.Unread {
 			failures = multierror.Append(failures, unread.Err)
 		}

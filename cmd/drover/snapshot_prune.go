@@ -22,14 +22,12 @@ It lists what goes, and asks for the phrase prune:ID. Bundles on this machine ar
 			"  drover snapshot prune -i inventory on-demand-server1-1767225600",
 		Args: cobra.ArbitraryArgs,
 	}
-	cluster, flags := addClusterFlags(cmd), cmd.Flags()
-	cluster.addRunFlags(cmd)
-	cluster.outage = true
+	flags := cmd.Flags()
 	var pruning snapshots.Pruning
 	flags.StringVar(&pruning.Name, "name", rke2.OnDemandSnapshot, "prune those that were saved under this `word`")
 	flags.IntVar(&pruning.Keep, "keep", 0, "keep this `number` for each node (default: rke2_etcd_snapshot_retention, or 5)")
 	age := flags.Duration("older-than", 0, "also keep those that are younger than this, such as 720h")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
 		switch pruning.Exact = args; {
 		case len(args) > 0 && (flags.Changed("name") || flags.Changed("keep") || flags.Changed("older-than")):
 			return exit.Refusef("name the snapshots that go, or choose them with --name, --keep and --older-than, not both")
@@ -40,9 +38,7 @@ It lists what goes, and asks for the phrase prune:ID. Bundles on this machine ar
 		case *age > 0:
 			pruning.Before = time.Now().Add(-*age)
 		}
-		return cluster.with(cmd, func(in *invocation) error {
-			return in.execute(in.PlanSnapshotPruning(in.ctx, pruning))
-		})
+		return nil
 	}
-	return cmd
+	return onCluster(cmd, runsPlans|inOutage, func(in *invocation) error { return in.execute(in.PlanSnapshotPruning(in.ctx, pruning)) })
 }

@@ -25,10 +25,8 @@ After an interruption, run it again.`,
   drover snapshot restore latest -i inventory --dead server3 --confirm restore:1a2b3c4d`,
 		Args: cobra.ExactArgs(1),
 	}
-	cluster, keys, dead := addClusterFlags(cmd), addSnapshotKeyFlags(cmd), addDeadFlag(cmd)
-	cluster.addRunFlags(cmd)
-	noUndo := addNoUndoFlag(cmd)
-	cluster.limit, cluster.outage = addLimitFlag(cmd), true
+	cluster := addClusterFlags(cmd, runsPlans|takesLimit|inOutage)
+	keys, dead, noUndo := addSnapshotKeyFlags(cmd), addDeadFlag(cmd), addNoUndoFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if args[0] == "" {
 			return exit.Refusef("the snapshot's name is empty")

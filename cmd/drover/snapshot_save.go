@@ -22,10 +22,7 @@ checksum and the token. With --out it also writes a bundle on this machine.
 		Example: "  drover snapshot save -i inventory --name before-change\n" +
 			"  drover snapshot save -i inventory --out backups/ --recipients-file keys.txt",
 	}
-	cluster := addClusterFlags(cmd)
-	cluster.addRunFlags(cmd)
-	bundle := addBundleFlags(cmd, "no bundle")
-	cluster.limit, cluster.outage = addLimitFlag(cmd), true
+	cluster, bundle := addClusterFlags(cmd, runsPlans|takesLimit|inOutage), addBundleFlags(cmd, "no bundle")
 	name := cmd.Flags().String("name", rke2.OnDemandSnapshot, "the `word` that the file's name begins with; RKE2 adds the node and the time")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := snapshot.CheckName(*name); err != nil {

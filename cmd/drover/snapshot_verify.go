@@ -41,7 +41,7 @@ It checks etcd's own checksum and whether the token fits, and counts the objects
 		}
 		defer opened.Close()
 		verified := ui.NewVerifiedSnapshot(opened, tokens)
-		if err := output.write(cmd.OutOrStdout(), verified); err != nil || verified.TokenFits == nil || *verified.TokenFits {
+		if err := output.write(verified); err != nil || verified.TokenFits == nil || *verified.TokenFits {
 			return err
 		}
 		return fmt.Errorf("no token in %s fits\nA snapshot opens only with the server token of its time. "+

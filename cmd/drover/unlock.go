@@ -15,10 +15,5 @@ A run that has died needs no unlock: its lease ends at once, or within a minute 
 		Example: `  drover unlock -i inventory/hosts.yml --dry-run
   drover unlock -i inventory/hosts.yml --confirm unlock:1a2b3c4d`,
 	}
-	cluster := addClusterFlags(cmd)
-	cluster.outage = true
-	cluster.addRunFlags(cmd)
-	return cluster.handle(cmd, func(in *invocation, _ []string) error {
-		return in.execute(in.PlanUnlock(in.ctx))
-	})
+	return onCluster(cmd, runsPlans|inOutage, func(in *invocation) error { return in.execute(in.PlanUnlock(in.ctx)) })
 }

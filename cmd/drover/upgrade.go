@@ -20,10 +20,7 @@ minor version are refused. The first failure stops the roll-out; run it again to
   drover upgrade -i inventory/hosts.yml --limit kube_control_plane:etcd
   drover upgrade -i inventory/hosts.yml -e serial=3`,
 	}
-	cluster := addClusterFlags(cmd)
-	cluster.addRunFlags(cmd)
-	cluster.limit, cluster.tags = addLimitFlag(cmd), addTagFlags(cmd)
-	return cluster.handle(cmd, func(in *invocation, _ []string) error { return upgradeCluster(in) })
+	return onCluster(cmd, runsPlans|takesLimit|takesTags, upgradeCluster)
 }
 
 func upgradeCluster(in *invocation) error {

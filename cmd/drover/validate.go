@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -34,29 +33,27 @@ func newValidateCommand() *cobra.Command {
 			return err
 		}
 		report := validation{translation, translation.Refusal() == nil}
+		text := report.text(*verbose)
 		switch output.format {
-		case formatJSON:
-			err = report.writeJSON(cmd.OutOrStdout())
 		case formatMarkdown:
-			_, err = io.WriteString(cmd.OutOrStdout(), report.markdown())
-		default:
+			text = report.markdown()
+		case formatText:
 			for _, warning := range translation.Warnings() {
 				fmt.Fprintln(cmd.ErrOrStderr(), "warning:", strings.ReplaceAll(warning, "\n", "\n  "))
 			}
 			printError(cmd.ErrOrStderr(), translation.Refusal())
-			_, err = io.WriteString(cmd.OutOrStdout(), report.text(*verbose))
 		}
-		if err == nil && !report.valid {
-			return exit.Quiet(exit.Refused)
+		if err := output.print(report.json(), text); err != nil || report.valid {
+			return err
 		}
-		return err
+		return exit.Quiet(exit.Refused)
 	}
 	return cmd
 }
 
 // translateOffline reads the inventory without any host's facts. The inventory's own warnings join the findings.
 func translateOffline(cmd *cobra.Command, source *inventoryFlags) (*contract.Translation, error) {
-	inv, err := source.load(cmd, contract.DerivedGroups(), contract.KnownGroups())
+	inv, err := source.load(cmd, contract.DerivedGroups())
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +70,6 @@ func translateOffline(cmd *cobra.Command, source *inventoryFlags) (*contract.Tra
 	return translation, nil
 }
 
-// validation is the report of validate.
 type validation struct {
 	*contract.Translation
 	valid bool
@@ -175,23 +171,20 @@ func (v validation) markdown() string {
 	return out.String()
 }
 
-func (v validation) writeJSON(w io.Writer) error {
+func (v validation) json() any {
 	type node struct {
 		Host string `json:"host"`
 		Name string `json:"name"`
 		Role string `json:"role"`
 	}
 	nodes := pick.Map(v.Cluster.Nodes, func(n *spec.Node) node { return node{n.Host, n.Name, n.Role.String()} })
-	version := ""
-	if wanted := cmp.Or(v.Cluster.Release.Version, v.Cluster.Release.Kubernetes); !wanted.IsZero() {
-		version = wanted.String()
-	}
-	return writeJSON(w, struct {
+	version := cmp.Or(v.Cluster.Release.Version, v.Cluster.Release.Kubernetes).OrEmpty()
+	return struct {
 		Valid     bool               `json:"valid"`
 		Cluster   string             `json:"cluster"`
 		Version   string             `json:"version,omitempty"`
 		Nodes     []node             `json:"nodes"`
 		Findings  []contract.Finding `json:"findings"`
 		Variables []contract.Usage   `json:"variables"`
-	}{v.valid, v.Cluster.Name, version, nodes, v.Findings, append([]contract.Usage{}, v.Variables...)})
+	}{v.valid, v.Cluster.Name, version, nodes, v.Findings, append([]contract.Usage{}, v.Variables...)}
 }

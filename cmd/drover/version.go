@@ -46,8 +46,6 @@ func newVersionCommand() *cobra.Command {
 		GroupID: groupOffline,
 	}
 	output := addOutputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return output.writeEither(cmd.OutOrStdout(), thisBuild(), asText(fmt.Sprintln(thisBuild())))
-	}
+	cmd.RunE = func(*cobra.Command, []string) error { return output.print(thisBuild(), fmt.Sprintln(thisBuild())) }
 	return cmd
 }

@@ -42,7 +42,6 @@ func ParseVersion(text string) (Version, error) {
 	return Version{Major: parts[0], Minor: parts[1], Patch: parts[2], Candidate: parts[3], Revision: parts[4]}, nil
 }
 
-// IsZero reports whether no version is set.
 func (v Version) IsZero() bool { return v == Version{} }
 
 // Kubernetes drops the RKE2 revision.
@@ -60,6 +59,14 @@ func (v Version) String() string {
 		text += fmt.Sprintf("+rke2r%d", v.Revision)
 	}
 	return text
+}
+
+// OrEmpty is String, but empty for the zero Version.
+func (v Version) OrEmpty() string {
+	if v.IsZero() {
+		return ""
+	}
+	return v.String()
 }
 
 // Compare orders releases. Unlike semantic versioning, it counts the revision.

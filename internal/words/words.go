@@ -1,10 +1,11 @@
-// Package words spells lists and counts for messages.
+// Package words spells lists, tables and counts for messages.
 package words
 
 import (
 	"fmt"
 	"slices"
 	"strings"
+	"text/tabwriter"
 )
 
 const longestList = 8
@@ -26,6 +27,17 @@ func Cap(lines []string, most int) []string {
 		return lines
 	}
 	return append(slices.Clone(lines[:most]), fmt.Sprintf("and %d more", len(lines)-most))
+}
+
+// Table aligns the cells of rows, which tabs part, and gives each row a line.
+func Table(rows []string) string {
+	var out strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(table, row)
+	}
+	_ = table.Flush() // a Builder takes all
+	return out.String()
 }
 
 // Count gives "1 host" or "2 hosts".

@@ -31,7 +31,6 @@ type Scope struct {
 	SkipTags []string `json:"skip_tags,omitempty"`
 }
 
-// File is a saved plan.
 type File struct {
 	header
 	// Drover is the version that made the plan.

@@ -1,6 +1,7 @@
 package savedplan
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -14,6 +15,7 @@ import (
 	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
@@ -36,7 +38,6 @@ type Subject struct {
 	Host func(name string) Host
 }
 
-// New makes the file for a plan.
 func New(ctx context.Context, s Subject) (*File, error) {
 	servers := s.Cluster.Servers()
 	i := slices.IndexFunc(servers, func(n *spec.Node) bool { return s.State.Hosts[n.Host].Reached() })
@@ -151,14 +152,7 @@ func sameChanges(was, is ui.PlannedTask) bool {
 }
 
 func heldHosts(plan ui.Plan) string {
-	if len(plan.Held) == 0 {
-		return "no host"
-	}
-	var hosts []string
-	for _, hold := range plan.Held {
-		hosts = append(hosts, hold.Host)
-	}
-	return strings.Join(hosts, ", ")
+	return cmp.Or(strings.Join(pick.Map(plan.Held, func(hold ui.Hold) string { return hold.Host }), ", "), "no host")
 }
 
 // compare gives one sentence to all the parts that differ in the same way. detail may be nil.

@@ -7,19 +7,18 @@ import (
 
 	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/markdown"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
 // maskObjects also masks the notes, in which the API server may quote a value.
 func maskObjects(changes []addon.Change, masker *secret.Masker) []addon.Change {
-	var masked []addon.Change
-	for _, change := range changes {
+	return pick.Map(changes, func(change addon.Change) addon.Change {
 		change.Name, change.Namespace = masker.Mask(change.Name), masker.Mask(change.Namespace)
 		change.Note, change.Diff = masker.Mask(change.Note), masker.Mask(change.Diff)
-		masked = append(masked, change)
-	}
-	return masked
+		return change
+	})
 }
 
 func writeObjectsText(out io.Writer, style styles, changes []addon.Change) {
@@ -96,14 +95,12 @@ func NewSync(root addon.Ref, live addon.Object, err error, masker *secret.Masker
 	return sync
 }
 
-// WriteText prints one line.
-func (s Sync) WriteText(w io.Writer) error {
+func (s Sync) text(styles) string {
 	text := s.Root + " has synced to " + s.Revision
 	if !s.Synced {
 		text = s.Root + " has not synced: " + s.Problem
 	} else if s.Health != "" {
 		text += ", and is " + s.Health
 	}
-	_, err := fmt.Fprintln(w, Printable(text))
-	return err
+	return Printable(text) + "\n"
 }

@@ -2,14 +2,13 @@ package ui
 
 import (
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -76,21 +75,17 @@ func spellExpiry(c *observe.Certificate) string {
 	return fmt.Sprintf("%s (%s)", c.Expires.UTC().Format(time.DateOnly), words.Count(daysLeft(c), "day"))
 }
 
-// WriteText prints a row for each host, and what to do.
-func (c CertificateCheck) WriteText(w io.Writer) error {
-	var out strings.Builder
+// text has a row for each host, and what to do.
+func (c CertificateCheck) text(styles) string {
 	var advice []string
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "HOST\tSTATUS\tFIRST EXPIRY\tOF\tCA EXPIRY")
+	rows := []string{"HOST\tSTATUS\tFIRST EXPIRY\tOF\tCA EXPIRY"}
 	for _, host := range c.Hosts {
 		first, file := soonest(host.Certificates), "-"
 		if first != nil {
 			file = first.File
 		}
-		authorities := slices.DeleteFunc(slices.Clone(host.Certificates), func(c observe.Certificate) bool {
-			return c.Service != rke2.Authorities.Name
-		})
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", host.Host, host.Status, spellExpiry(first), file, spellExpiry(soonest(authorities)))
+		authorities := pick.Where(host.Certificates, func(c observe.Certificate) bool { return c.Service == rke2.Authorities.Name })
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%s", host.Host, host.Status, spellExpiry(first), file, spellExpiry(soonest(authorities))))
 		line := "Renew them with 'drover certs rotate'."
 		switch {
 		case host.Status == "ok":
@@ -106,11 +101,7 @@ func (c CertificateCheck) WriteText(w io.Writer) error {
 			advice = append(advice, line+"\n")
 		}
 	}
-	if err := table.Flush(); err != nil {
-		return err
-	}
-	_, err := io.WriteString(w, Printable(out.String()+strings.Join(advice, "")))
-	return err
+	return Printable(words.Table(rows) + strings.Join(advice, ""))
 }
 
 // Renewals compare, for each host, the first expiry among the rotated certificates.
@@ -139,12 +130,10 @@ func NewRenewals(hosts, services []string, before, after map[string][]observe.Ce
 	return renewals
 }
 
-// WriteText prints a row for each host.
-func (r Renewals) WriteText(w io.Writer) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "HOST\tFIRST EXPIRY BEFORE\tAFTER")
+func (r Renewals) text(styles) string {
+	rows := []string{"HOST\tFIRST EXPIRY BEFORE\tAFTER"}
 	for _, renewal := range r {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", Printable(renewal.Host), spellExpiry(renewal.Before), spellExpiry(renewal.After))
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s", Printable(renewal.Host), spellExpiry(renewal.Before), spellExpiry(renewal.After)))
 	}
-	return table.Flush()
+	return words.Table(rows)
 }

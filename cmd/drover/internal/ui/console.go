@@ -35,7 +35,6 @@ type Console struct {
 	held  string
 }
 
-// NewConsole writes to out.
 func NewConsole(out io.Writer, masker *secret.Masker) *Console {
 	c := &Console{out: out, masker: masker, styles: stylesFor(out)}
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {

@@ -2,7 +2,6 @@ package ui
 
 import (
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/doctor"
@@ -14,9 +13,8 @@ const mostSymptoms = 6
 // Diagnosis is the doctor's report as a result.
 type Diagnosis struct{ doctor.Report }
 
-// WriteText prints each finding with its evidence and its next command, then the notes.
-func (d Diagnosis) WriteText(w io.Writer) error {
-	style := stylesFor(w)
+// text has each finding with its evidence and its next command, then the notes.
+func (d Diagnosis) text(style styles) string {
 	var out strings.Builder
 	rows := func(label string, lines ...string) {
 		for _, line := range lines {
@@ -48,6 +46,5 @@ func (d Diagnosis) WriteText(w io.Writer) error {
 	default:
 		fmt.Fprintln(&out, style.bad.Render(words.Count(len(d.Findings), "finding")+". Causes come first, so begin at the top."))
 	}
-	_, err := io.WriteString(w, out.String())
-	return err
+	return out.String()
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -31,7 +32,6 @@ type DrillReport struct {
 	Checks          []DrillCheck `json:"checks"`
 }
 
-// DrillCheck is one thing that a drill has looked at.
 type DrillCheck struct {
 	Name  string `json:"name"`
 	OK    bool   `json:"ok"`
@@ -39,7 +39,6 @@ type DrillCheck struct {
 	Error string `json:"error,omitempty"`
 }
 
-// NewDrillReport begins a report.
 func NewDrillReport(kind string, began time.Time) *DrillReport {
 	return &DrillReport{Format: drillReportFormat, Kind: kind, Began: began.UTC().Truncate(time.Second), OK: true, Checks: []DrillCheck{}}
 }
@@ -56,18 +55,12 @@ func (r *DrillReport) Add(masker *secret.Masker, checks ...action.Check) bool {
 	return r.OK
 }
 
-func (r *DrillReport) failures() (count int) {
-	for _, check := range r.Checks {
-		if !check.OK {
-			count++
-		}
-	}
-	return count
+func (r *DrillReport) failures() int {
+	return len(pick.Where(r.Checks, func(check DrillCheck) bool { return !check.OK }))
 }
 
-// WriteText prints a line for each check, and the verdict.
-func (r *DrillReport) WriteText(w io.Writer) error {
-	style := stylesFor(w)
+// text has a line for each check, and the verdict.
+func (r *DrillReport) text(style styles) string {
 	var out strings.Builder
 	for _, check := range r.Checks {
 		sign, detail := style.good.Render("✓"), check.Found
@@ -84,8 +77,7 @@ func (r *DrillReport) WriteText(w io.Writer) error {
 		verdict += ". Time to recover: " + spellDuration(time.Duration(*r.RecoverySeconds*float64(time.Second)))
 	}
 	fmt.Fprintln(&out, style.strong.Render(fmt.Sprintf("%s: the drill %s.", nameCluster(r.ClusterID, r.Version), verdict)))
-	_, err := io.WriteString(w, out.String())
-	return err
+	return out.String()
 }
 
 type junitSuite struct {
@@ -131,8 +123,7 @@ func (r *DrillReport) WriteJUnit(w io.Writer) error {
 	for _, check := range r.Checks {
 		one := junitCase{Name: check.Name, Class: suite.Name, Output: check.Found}
 		if !check.OK {
-			message, _, _ := strings.Cut(check.Error, "\n")
-			one.Failure = &junitFailure{message, check.Error}
+			one.Failure = &junitFailure{firstLine(check.Error), check.Error}
 		}
 		suite.Cases = append(suite.Cases, one)
 	}

@@ -3,6 +3,7 @@ package ui
 import (
 	"encoding/xml"
 	"errors"
+	"io"
 	"strings"
 	"testing"
 	"time"
@@ -19,8 +20,9 @@ func TestAFailedDrillIsReportedWithoutItsSecrets(t *testing.T) {
 		action.Check{Name: "bad", Err: errors.New("<a> & \x1b the-secret-token\nmore")}) {
 		t.Error("it passes")
 	}
-	var text, junit strings.Builder
-	if err := errors.Join(report.WriteText(&text), report.WriteJUnit(&junit)); err != nil {
+	var junit strings.Builder
+	text := Text(report, io.Discard)
+	if err := report.WriteJUnit(&junit); err != nil {
 		t.Fatal(err)
 	}
 	var parsed struct {
@@ -33,7 +35,7 @@ func TestAFailedDrillIsReportedWithoutItsSecrets(t *testing.T) {
 		!strings.HasPrefix(suite.Cases[1].Failure.Message, "<a> &") {
 		t.Errorf("JUnit:\n%s", &junit)
 	}
-	if all := text.String() + junit.String(); strings.Contains(all, "the-secret-token") || strings.Contains(all, "\x1b") ||
+	if all := text + junit.String(); strings.Contains(all, "the-secret-token") || strings.Contains(all, "\x1b") ||
 		!strings.Contains(all, "FAILED 1 of 2 checks. Time to recover") {
 		t.Errorf("the reports:\n%s", all)
 	}

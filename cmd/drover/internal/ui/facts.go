@@ -2,14 +2,13 @@ package ui
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/internal/words"
 )
 
 // Facts says what each host is. It is also the JSON form.
@@ -40,14 +39,11 @@ func NewFacts(nodes []*spec.Node, state *observe.State, masker *secret.Masker) F
 		}
 		f := host.Facts
 		facts := HostFacts{Host: node.Host, OS: strings.TrimSpace(f.OSID + " " + f.OSVersion), Kernel: f.Kernel, Machine: f.Machine,
-			CPUs: f.CPUs, MemoryMB: f.MemoryMB}
+			CPUs: f.CPUs, MemoryMB: f.MemoryMB, RKE2: host.Install.Version.OrEmpty()}
 		for _, address := range []spec.Address{f.DefaultIPv6, f.DefaultIPv4} {
 			if address.Prefix.IsValid() {
 				facts.Address = address.Prefix.Addr().String()
 			}
-		}
-		if !host.Install.Version.IsZero() {
-			facts.RKE2 = host.Install.Version.String()
 		}
 		all = append(all, facts)
 	}
@@ -59,21 +55,16 @@ func (f Facts) Complete() bool {
 	return !slices.ContainsFunc(f, func(host HostFacts) bool { return host.Error != "" })
 }
 
-// WriteText prints a table, and below it the hosts that did not answer.
-func (f Facts) WriteText(w io.Writer) error {
-	var out, errs strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "HOST\tOS\tKERNEL\tMACHINE\tCPUS\tMEMORY\tADDRESS\tRKE2")
+// text has a table, and below it the hosts that did not answer.
+func (f Facts) text(styles) string {
+	var errs strings.Builder
+	rows := []string{"HOST\tOS\tKERNEL\tMACHINE\tCPUS\tMEMORY\tADDRESS\tRKE2"}
 	for _, h := range f {
 		if h.Error != "" {
 			fmt.Fprintln(&errs, "problem:", indent(h.Error, "  "))
 		} else {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d MB\t%s\t%s\n", h.Host, h.OS, h.Kernel, h.Machine, h.CPUs, h.MemoryMB, h.Address, h.RKE2)
+			rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%d\t%d MB\t%s\t%s", h.Host, h.OS, h.Kernel, h.Machine, h.CPUs, h.MemoryMB, h.Address, h.RKE2))
 		}
 	}
-	if err := table.Flush(); err != nil {
-		return err
-	}
-	_, err := io.WriteString(w, Printable(out.String()+errs.String()))
-	return err
+	return Printable(words.Table(rows) + errs.String())
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -30,10 +31,7 @@ type view struct {
 
 // frame gives each host a line while they fit, and otherwise one line to all hosts that do the same.
 func (b *board) frame(v view, title string) []string {
-	rows := make([]row, len(b.hosts))
-	for i, host := range b.hosts {
-		rows[i] = b.rowOf(host)
-	}
+	rows := pick.Map(b.hosts, b.rowOf)
 	room := max(v.height-1, 2)
 	if len(rows) > room {
 		rows = mergeAlike(rows)

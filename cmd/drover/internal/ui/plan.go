@@ -2,6 +2,7 @@ package ui
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks/plan"
@@ -29,7 +31,6 @@ type Plan struct {
 	Notes    []string      `json:"notes"`
 }
 
-// PlannedTask is one task of a Plan.
 type PlannedTask struct {
 	ID      string         `json:"id"`
 	Kind    string         `json:"kind"`
@@ -42,7 +43,6 @@ type PlannedTask struct {
 	Objects []addon.Change `json:"objects,omitempty"`
 }
 
-// FileDiff is the change of one file.
 type FileDiff struct {
 	Path   string `json:"path"`
 	Action string `json:"action"`
@@ -70,21 +70,14 @@ type Hold struct {
 
 // NewPlan masks a plan.
 func NewPlan(p *plan.Plan, masker *secret.Masker) Plan {
-	maskAll := func(texts []string) []string {
-		masked := make([]string, len(texts))
-		for i, text := range texts {
-			masked[i] = masker.Mask(text)
-		}
-		return masked
-	}
 	shown := Plan{
-		ClusterID: p.ClusterID, Version: versionOf(p), Changes: p.Changes(), Notes: maskAll(p.Notes),
+		ClusterID: p.ClusterID, Version: p.Version.OrEmpty(), Changes: p.Changes(), Notes: pick.Map(p.Notes, masker.Mask),
 		Tasks: []PlannedTask{}, Restarts: []Restart{}, Gates: []Gate{}, Held: holdsOf(p, masker),
 	}
 	for _, task := range p.Tasks {
 		planned := PlannedTask{
 			ID: task.ID(), Kind: string(task.Kind), Host: task.Host, Title: masker.Mask(task.Title),
-			Reasons: maskAll(task.Reasons), Needs: append([]string{}, task.Needs...),
+			Reasons: pick.Map(task.Reasons, masker.Mask), Needs: append([]string{}, task.Needs...),
 			Addon: task.Addon, Objects: maskObjects(task.Objects, masker),
 		}
 		for _, change := range task.Files {
@@ -104,11 +97,7 @@ func NewPlan(p *plan.Plan, masker *secret.Masker) Plan {
 }
 
 func holdsOf(p *plan.Plan, masker *secret.Masker) []Hold {
-	holds := []Hold{}
-	for _, hold := range p.Held {
-		holds = append(holds, Hold{hold.Host, masker.Mask(hold.Reason)})
-	}
-	return holds
+	return pick.Map(p.Held, func(hold plan.Hold) Hold { return Hold{hold.Host, masker.Mask(hold.Reason)} })
 }
 
 func diffOf(change action.FileChange, masker *secret.Masker) FileDiff {
@@ -134,14 +123,6 @@ func diffOf(change action.FileChange, masker *secret.Masker) FileDiff {
 	return diff
 }
 
-// versionOf is empty for a plan that needs no release.
-func versionOf(p *plan.Plan) string {
-	if p.Version.IsZero() {
-		return ""
-	}
-	return p.Version.String()
-}
-
 func nameCluster(id, version string) string {
 	name := "Cluster " + id
 	if id == identity.Blank {
@@ -159,12 +140,7 @@ func (p Plan) headline() string {
 	if len(p.Tasks) == 0 {
 		return cluster + ": nothing to do."
 	}
-	hosts := 0
-	for _, part := range p.byHost() {
-		if part.host != "" {
-			hosts++
-		}
-	}
+	hosts := len(pick.Where(p.byHost(), func(part hostTasks) bool { return part.host != "" }))
 	work := fmt.Sprintf("%s on %s, %s", words.Count(len(p.Tasks), "task"), words.Count(hosts, "host"), words.Count(len(p.Restarts), "restart"))
 	if tally := p.objectTally(); tally != "" && hosts == 0 {
 		work = tally
@@ -179,12 +155,7 @@ type hostTasks struct {
 	tasks []PlannedTask
 }
 
-func (h hostTasks) heading() string {
-	if h.host == "" {
-		return "Cluster and this machine"
-	}
-	return h.host
-}
+func (h hostTasks) heading() string { return cmp.Or(h.host, "Cluster and this machine") }
 
 // byHost keeps the hosts in the order of their first tasks, and puts the tasks without one last.
 func (p Plan) byHost() []hostTasks {

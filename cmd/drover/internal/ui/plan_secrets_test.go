@@ -2,7 +2,6 @@ package ui
 
 import (
 	"encoding/json"
-	"io"
 	"strings"
 	"testing"
 
@@ -39,11 +38,9 @@ func TestAPlanShowsNeitherOldNorNewSecrets(t *testing.T) {
 		{Kind: plan.KindConfigure, Host: "a", Title: "fetch from bob:MARK@mirror", Files: []action.FileChange{change}},
 	}}, &now)
 	var out strings.Builder
-	asJSON := func(w io.Writer) error { return json.NewEncoder(w).Encode(p) }
-	for _, write := range []func(io.Writer) error{p.WriteText, p.WriteMarkdown, p.WriteDot, asJSON} {
-		if err := write(&out); err != nil {
-			t.Fatal(err)
-		}
+	out.WriteString(Text(p, &out) + p.Markdown() + p.Dot())
+	if err := json.NewEncoder(&out).Encode(p); err != nil {
+		t.Fatal(err)
 	}
 	if strings.Contains(out.String(), "MARK") {
 		t.Errorf("a secret is shown:\n%s", &out)

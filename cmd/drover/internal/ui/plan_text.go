@@ -10,9 +10,8 @@ import (
 	"github.com/drover-rke2/drover/tasks/plan"
 )
 
-// WriteText prints the plan host by host, and ends with what matters most.
-func (p Plan) WriteText(w io.Writer) error {
-	style := stylesFor(w)
+// text has the plan host by host, and ends with what matters most.
+func (p Plan) text(style styles) string {
 	var out strings.Builder
 	shown := firstShown{}
 	for _, part := range p.byHost() {
@@ -45,8 +44,7 @@ func (p Plan) WriteText(w io.Writer) error {
 		fmt.Fprintf(&out, "%s %s\n", style.bad.Render("destructive:"), indent(Printable(gate.Loss+"\nIt needs --confirm "+gate.Phrase), "  "))
 	}
 	fmt.Fprintln(&out, style.strong.Render(p.headline()))
-	_, err := io.WriteString(w, out.String())
-	return err
+	return out.String()
 }
 
 func writeFileText(out io.Writer, style styles, file FileDiff, host string, shown firstShown) {

@@ -1,11 +1,10 @@
 package ui
 
 import (
+	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/charmbracelet/lipgloss"
 
@@ -19,23 +18,15 @@ const mostFindings = 4
 // Preflight is the report of preflight as a result.
 type Preflight struct{ preflight.Report }
 
-// WriteText prints one table, in which hosts with the same result share a row, and then each problem with its remedy.
-func (report Preflight) WriteText(w io.Writer) error {
-	style := stylesFor(w)
+// text has one table, in which hosts with the same result share a row, and then each problem with its remedy.
+func (report Preflight) text(style styles) string {
 	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "CHECK\tRESULT\tFOUND\tHOSTS")
+	rows := []string{"CHECK\tRESULT\tFOUND\tHOSTS"}
 	for _, row := range foldPassing(report.Results) {
-		hosts := words.List(row.Hosts)
-		if len(row.Hosts) == 0 {
-			hosts = "-"
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", row.Check, row.Level, Printable(row.Found), Printable(hosts))
+		hosts := cmp.Or(words.List(row.Hosts), "-")
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s", row.Check, row.Level, Printable(row.Found), Printable(hosts)))
 	}
-	if err := table.Flush(); err != nil {
-		return err
-	}
-	out.WriteString("\n")
+	fmt.Fprintln(&out, words.Table(rows))
 	for _, kind := range []struct {
 		level preflight.Level
 		style lipgloss.Style
@@ -47,11 +38,10 @@ func (report Preflight) WriteText(w io.Writer) error {
 	if problems := len(report.At(preflight.Refused)) + len(report.At(preflight.Unreachable)); problems > 0 {
 		fmt.Fprintln(&out, style.bad.Render("Preflight failed: "+words.Count(problems, "problem")+"."))
 	} else {
-		fmt.Fprintln(&out, style.good.Render("Preflight passed on "+words.Count(report.Hosts,
-			"host")+", with "+words.Count(len(report.At(preflight.Warning)), "warning")+"."))
+		warnings := words.Count(len(report.At(preflight.Warning)), "warning")
+		fmt.Fprintln(&out, style.good.Render("Preflight passed on "+words.Count(report.Hosts, "host")+", with "+warnings+"."))
 	}
-	_, err := io.WriteString(w, out.String())
-	return err
+	return out.String()
 }
 
 // foldPassing keeps the table short for many hosts, whose free disk, say, all differs.

@@ -37,7 +37,6 @@ func (c *Console) Follow(title string, tasks []engine.Task) *Progress {
 	return &Progress{console: c, title: title, board: newBoard(tasks), untold: map[string]bool{}, stop: make(chan struct{})}
 }
 
-// Event takes the engine's events.
 func (p *Progress) Event(event engine.Event) {
 	p.mu.Lock()
 	p.board.apply(event)
@@ -50,7 +49,8 @@ func (p *Progress) Event(event engine.Event) {
 	}
 	p.begin.Do(func() { p.drawing.Go(p.draw) })
 	if event.Kind == engine.TaskEnded && event.Result.Outcome == engine.Failed {
-		p.console.print(p.console.styles.bad.Render("✗") + " " + p.console.clean(subject(event.Task)+": "+firstLine(event.Result.Err.Error())))
+		failure := subject(event.Task.Host, event.Task.Title) + ": " + firstLine(event.Result.Err.Error())
+		p.console.print(p.console.styles.bad.Render("✗") + " " + p.console.clean(failure))
 	}
 }
 
@@ -95,7 +95,7 @@ func (p *Progress) printLine(event engine.Event) {
 	default:
 		state = "stop"
 	}
-	p.line(event.Time, state, subject(event.Task)+detail)
+	p.line(event.Time, state, subject(event.Task.Host, event.Task.Title)+detail)
 }
 
 // printWaits says, now and then, what the tasks that take long have last reported.
@@ -108,7 +108,7 @@ func (p *Progress) printWaits() {
 			p.mu.Lock()
 			for _, id := range slices.Sorted(maps.Keys(p.untold)) {
 				if task := p.board.tasks[id]; p.untold[id] && now.Sub(task.started) >= lineInterval/2 {
-					p.line(now, "wait", subject(task.Task)+": "+describeProgress(task.progress))
+					p.line(now, "wait", subject(task.Host, task.Title)+": "+describeProgress(task.progress))
 					delete(p.untold, id)
 				}
 			}
@@ -123,11 +123,11 @@ func (p *Progress) line(at time.Time, state, text string) {
 	p.console.Printf("%s %-5s %s", at.Format(time.TimeOnly), state, text)
 }
 
-func subject(task engine.Task) string {
-	if task.Host == "" {
-		return task.Title
+func subject(host, title string) string {
+	if host == "" {
+		return title
 	}
-	return task.Host + ": " + task.Title
+	return host + ": " + title
 }
 
 func describeProgress(progress engine.Progress) string {

@@ -2,7 +2,6 @@ package ui
 
 import (
 	"fmt"
-	"io"
 
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/tasks/restore"
@@ -20,7 +19,6 @@ type Recovery struct {
 	Verified bool   `json:"verified,omitempty"`
 }
 
-// RecoveryStep is one step that a recovery has taken.
 type RecoveryStep struct {
 	Fix     cluster.Fix `json:"way"`
 	Finding string      `json:"finding"`
@@ -28,14 +26,14 @@ type RecoveryStep struct {
 
 // Rebuilt adds a plan that has run.
 func (r *Recovery) Rebuilt(plan *restore.Rebuild, verified bool) {
-	r.Leader, r.Snapshot, r.Revision, r.OldData, r.Verified = plan.Mark.Leader, plan.Mark.Snapshot.Source,
-		plan.Mark.Snapshot.Revision, plan.OldData, verified
+	r.Leader, r.OldData, r.Verified = plan.Mark.Leader, plan.OldData, verified
+	r.Snapshot, r.Revision = plan.Mark.Snapshot.Source, plan.Mark.Snapshot.Revision
 }
 
-// WriteText prints nothing where etcd was not reset.
-func (r Recovery) WriteText(w io.Writer) error {
+// text is empty where etcd was not reset.
+func (r Recovery) text(styles) string {
 	if r.Leader == "" || !r.Verified {
-		return nil
+		return ""
 	}
 	data := "the data of " + r.Leader
 	if r.Snapshot != "" {
@@ -45,6 +43,5 @@ func (r Recovery) WriteText(w io.Writer) error {
 	if r.OldData != "" {
 		text += "\nWhat each had before is in its " + r.OldData + "."
 	}
-	_, err := fmt.Fprintln(w, Printable(text))
-	return err
+	return Printable(text) + "\n"
 }

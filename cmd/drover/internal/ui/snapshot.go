@@ -3,13 +3,11 @@ package ui
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
-	"strings"
-	"text/tabwriter"
 	"time"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -39,7 +37,7 @@ type VerifiedSnapshot struct {
 func NewVerifiedSnapshot(s *snapshot.Snapshot, tokens []string) VerifiedSnapshot {
 	v := VerifiedSnapshot{
 		Name: s.Name, Form: s.Form, Encrypted: s.Encrypted, Size: s.Size, SHA256: s.SHA256, Revision: s.Revision, EtcdVersion: s.EtcdVersion,
-		Nodes: append([]snapshot.Node{}, s.Nodes...), Objects: s.Objects,
+		Nodes: append([]snapshot.Node{}, s.Nodes...), Objects: s.Objects, Version: s.Release().OrEmpty(),
 	}
 	of := s.Identity
 	if name, standard := snapshot.ParseName(s.Name); standard {
@@ -51,19 +49,14 @@ func NewVerifiedSnapshot(s *snapshot.Snapshot, tokens []string) VerifiedSnapshot
 	if of.Known() {
 		v.ClusterID = of.ID()
 	}
-	if release := s.Release(); !release.IsZero() {
-		v.Version = release.String()
-	}
 	if len(tokens) > 0 {
 		v.TokenFits = new(slices.ContainsFunc(tokens, s.Fits))
 	}
 	return v
 }
 
-// WriteText prints the facts, and then a row for each resource.
-func (v VerifiedSnapshot) WriteText(w io.Writer) error {
-	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+// text has the facts, and then a row for each resource.
+func (v VerifiedSnapshot) text(styles) string {
 	form, taken, token := string(v.Form), "unknown", "not checked; name it with --token-file"
 	if v.Format > 0 {
 		form += fmt.Sprintf(", format %d", v.Format)
@@ -77,31 +70,22 @@ func (v VerifiedSnapshot) WriteText(w io.Writer) error {
 	if v.TokenFits != nil {
 		token = map[bool]string{true: "fits", false: "does not fit"}[*v.TokenFits]
 	}
-	var nodes []string
-	for _, node := range v.Nodes {
-		nodes = append(nodes, node.Name)
+	nodes := pick.Map(v.Nodes, func(node snapshot.Node) string { return node.Name })
+	rows := []string{
+		"Snapshot:\t" + v.Name + " (" + form + ")",
+		"Taken:\t" + taken,
+		"Cluster:\t" + cmp.Or(v.ClusterID, "unknown"),
+		"RKE2:\t" + cmp.Or(v.Version, "unknown"),
+		"Checksum:\tmatches (" + spellSize(v.Size) + ")",
+		"Revision:\t" + fmt.Sprint(v.Revision),
+		"Token:\t" + token,
+		"Nodes:\t" + cmp.Or(words.List(nodes), "none"),
+		"\nOBJECTS\tRESOURCE",
 	}
-	for _, row := range [][2]string{
-		{"Snapshot", fmt.Sprintf("%s (%s)", v.Name, form)},
-		{"Taken", taken},
-		{"Cluster", cmp.Or(v.ClusterID, "unknown")},
-		{"RKE2", cmp.Or(v.Version, "unknown")},
-		{"Checksum", fmt.Sprintf("matches (%s)", spellSize(v.Size))},
-		{"Revision", fmt.Sprint(v.Revision)},
-		{"Token", token},
-		{"Nodes", cmp.Or(words.List(nodes), "none")},
-	} {
-		fmt.Fprintf(table, "%s:\t%s\n", row[0], row[1])
-	}
-	fmt.Fprintln(table, "\nOBJECTS\tRESOURCE")
 	for _, resource := range slices.Sorted(maps.Keys(v.Objects)) {
-		fmt.Fprintf(table, "%d\t%s\n", v.Objects[resource], resource)
+		rows = append(rows, fmt.Sprintf("%d\t%s", v.Objects[resource], resource))
 	}
-	if err := table.Flush(); err != nil {
-		return err
-	}
-	_, err := io.WriteString(w, Printable(out.String()))
-	return err
+	return Printable(words.Table(rows))
 }
 
 func spellMoment(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" }

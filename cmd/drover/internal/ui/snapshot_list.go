@@ -2,11 +2,10 @@ package ui
 
 import (
 	"fmt"
-	"io"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/drover-rke2/drover/internal/backup"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -27,31 +26,27 @@ func NewSnapshotList(catalog backup.Catalog, masker *secret.Masker) SnapshotList
 	return list
 }
 
-// WriteText prints a row for each snapshot. Copies share it unless their sizes differ.
-func (l SnapshotList) WriteText(w io.Writer) error {
+// text has a row for each snapshot. Copies share it unless their sizes differ.
+func (l SnapshotList) text(styles) string {
 	if len(l.Snapshots) == 0 {
-		_, err := fmt.Fprintln(w, "No snapshots were found. 'drover snapshot save' takes one.")
-		return err
+		return "No snapshots were found. 'drover snapshot save' takes one.\n"
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprint(table, "NAME\tTAKEN\tSIZE\tWHERE")
+	rows := []string{"NAME\tTAKEN\tSIZE\tWHERE"}
 	for i, stored := range l.Snapshots {
 		if i > 0 && l.Snapshots[i-1].Name == stored.Name && l.Snapshots[i-1].Size == stored.Size {
-			fmt.Fprint(table, ", ", Printable(stored.Place()))
+			rows[len(rows)-1] += ", " + stored.Place()
 		} else {
-			fmt.Fprintf(table, "\n%s\t%s\t%s\t%s",
-				Printable(stored.Name), spellMoment(stored.Taken), spellSize(stored.Size), Printable(stored.Place()))
+			rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s", stored.Name, spellMoment(stored.Taken), spellSize(stored.Size), stored.Place()))
 		}
 	}
-	fmt.Fprintln(table)
-	return table.Flush()
+	return words.Table(pick.Map(rows, Printable))
 }
 
 // KeptSnapshot is the result of a save or a fetch.
 type KeptSnapshot backup.Saved
 
-// WriteText says what was verified, and what the file on this machine gives away.
-func (k KeptSnapshot) WriteText(w io.Writer) error {
+// text says what was verified, and what the file on this machine gives away.
+func (k KeptSnapshot) text(styles) string {
 	var out strings.Builder
 	where := k.Place()
 	if k.Uploaded {
@@ -69,6 +64,5 @@ func (k KeptSnapshot) WriteText(w io.Writer) error {
 		fmt.Fprintf(&out, "Wrote %s, not encrypted. It holds the token and so all of the cluster's keys and Secrets: keep it as safe as those.\n",
 			k.File)
 	}
-	_, err := io.WriteString(w, Printable(out.String()))
-	return err
+	return Printable(out.String())
 }

@@ -30,10 +30,12 @@ type Summary struct {
 
 // Result is what an operation has to report besides its tasks. It is also the JSON form.
 type Result interface {
-	WriteText(io.Writer) error
+	text(styles) string
 }
 
-// TaskResult is how one task went.
+// Text spells a result, in colour if that suits w.
+func Text(result Result, w io.Writer) string { return result.text(stylesFor(w)) }
+
 type TaskResult struct {
 	ID      string         `json:"id"`
 	Kind    plan.Kind      `json:"kind"`
@@ -49,7 +51,7 @@ type TaskResult struct {
 // NewSummary takes the report of a plan's run, which took that long.
 func NewSummary(p *plan.Plan, report *engine.Report, took time.Duration, masker *secret.Masker) Summary {
 	summary := Summary{
-		ClusterID: p.ClusterID, Version: versionOf(p), OK: report.Err() == nil && len(p.Held) == 0,
+		ClusterID: p.ClusterID, Version: p.Version.OrEmpty(), OK: report.Err() == nil && len(p.Held) == 0,
 		Seconds: seconds(took), Tasks: []TaskResult{}, Held: holdsOf(p, masker),
 	}
 	for i, result := range report.Results {
@@ -66,9 +68,8 @@ func NewSummary(p *plan.Plan, report *engine.Report, took time.Duration, masker 
 	return summary
 }
 
-// WriteText prints a line for each kind of thing that was done, and one for the whole.
-func (s Summary) WriteText(w io.Writer) error {
-	style := stylesFor(w)
+// text has a line for each kind of thing that was done, and one for the whole.
+func (s Summary) text(style styles) string {
 	var out strings.Builder
 	var titles []string
 	hosts := map[string][]string{}
@@ -93,9 +94,7 @@ func (s Summary) WriteText(w io.Writer) error {
 	}
 
 	if s.Result != nil {
-		if err := s.Result.WriteText(&out); err != nil {
-			return err
-		}
+		out.WriteString(s.Result.text(style))
 	}
 	var parts []string
 	for _, outcome := range []engine.Outcome{engine.Failed, engine.Skipped, engine.Interrupted} {
@@ -113,6 +112,5 @@ func (s Summary) WriteText(w io.Writer) error {
 	took := spellDuration(time.Duration(s.Seconds * float64(time.Second)))
 	fmt.Fprintln(&out, style.strong.Render(fmt.Sprintf("%s: %s (%s).",
 		nameCluster(s.ClusterID, s.Version), strings.Join(append([]string{done}, parts...), ", "), took)))
-	_, err := io.WriteString(w, out.String())
-	return err
+	return out.String()
 }

@@ -2,7 +2,6 @@ package ui
 
 import (
 	"fmt"
-	"io"
 	"strings"
 	"sync"
 	"time"
@@ -45,11 +44,7 @@ func (t *Timeline) AddRun(report *engine.Report) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, result := range report.CriticalPath() {
-		what := result.Title
-		if result.Host != "" {
-			what = result.Host + ": " + what
-		}
-		t.spans = append(t.spans, span{what, result.ID, result.Started, result.Ended})
+		t.spans = append(t.spans, span{subject(result.Host, result.Title), result.ID, result.Started, result.Ended})
 	}
 }
 
@@ -87,10 +82,10 @@ func (t *Timeline) Between(began, ended time.Time, mask func(string) string) Tim
 	return timings
 }
 
-// WriteText prints a line for each, with its share of the whole.
-func (t Timings) WriteText(w io.Writer) error {
+// Text has a line for each, with its share of the whole.
+func (t Timings) Text() string {
 	if len(t) == 0 {
-		return nil
+		return ""
 	}
 	last := t[len(t)-1]
 	whole := max(last.Start+last.Seconds, time.Millisecond.Seconds())
@@ -99,8 +94,7 @@ func (t Timings) WriteText(w io.Writer) error {
 	for _, timing := range t {
 		fmt.Fprintf(&out, "%8.2fs %8.2fs %4.0f%%  %s\n", timing.Start, timing.Seconds, 100*timing.Seconds/whole, Printable(timing.What))
 	}
-	_, err := io.WriteString(w, out.String())
-	return err
+	return out.String()
 }
 
 func seconds(d time.Duration) float64 { return d.Round(time.Millisecond).Seconds() }

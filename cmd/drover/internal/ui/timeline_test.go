@@ -21,17 +21,14 @@ func TestTimingsAccountForTheWholeCommand(t *testing.T) {
 		{ID: "healthy", Title: "wait", After: "found:s1", Started: at(7), Ended: at(10)},
 		{ID: "skipped"},
 	}})
-	var got strings.Builder
-	if err := timeline.Between(at(0), at(10), strings.NewReplacer("hunter2", "***").Replace).WriteText(&got); err != nil {
-		t.Fatal(err)
-	}
+	got := timeline.Between(at(0), at(10), strings.NewReplacer("hunter2", "***").Replace).Text()
 	want := `    START      TOOK SHARE  WAITED FOR
     0.00s     1.00s   10%  connecting with ***
     1.00s     1.00s   10%  drover's own work, or a prompt
     2.00s     5.00s   50%  s1: bootstrap the cluster
     7.00s     3.00s   30%  wait
 `
-	if diff := cmp.Diff(want, got.String()); diff != "" {
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -63,27 +63,24 @@ func TestEveryFormatMasksAndKeepsTextAsText(t *testing.T) {
 			Reasons: []string{"label \"x|<b>\"=hunter22\x1b[2J"}},
 	}}, &masker)
 	for name, c := range map[string]struct {
-		write func(io.Writer) error
-		want  []string
+		out  string
+		want []string
 	}{
 		"text": {
-			p.WriteText, []string{"+token: ********", "create /etc/x (0600), as on a", "restart: a: label", "3 tasks on 2 hosts, 1 restart."},
+			Text(p, io.Discard),
+			[]string{"+token: ********", "create /etc/x (0600), as on a", "restart: a: label", "3 tasks on 2 hosts, 1 restart."},
 		},
-		"markdown": {p.WriteMarkdown, []string{"````diff\n", `"x\|&lt;b&gt;"`}},
-		"dot":      {p.WriteDot, []string{`"configure:a" -> "restart:a";`, `label \"x|<b>\"`}},
+		"markdown": {p.Markdown(), []string{"````diff\n", `"x\|&lt;b&gt;"`}},
+		"dot":      {p.Dot(), []string{`"configure:a" -> "restart:a";`, `label \"x|<b>\"`}},
 	} {
-		var out strings.Builder
-		if err := c.write(&out); err != nil {
-			t.Fatal(err)
-		}
 		for _, want := range c.want {
-			if !strings.Contains(out.String(), want) {
-				t.Errorf("%s lacks %q:\n%s", name, want, &out)
+			if !strings.Contains(c.out, want) {
+				t.Errorf("%s lacks %q:\n%s", name, want, c.out)
 			}
 		}
 		for _, leak := range []string{"hunter22", "unknown-key", "\x1b"} {
-			if strings.Contains(out.String(), leak) {
-				t.Errorf("%s shows %q:\n%s", name, leak, &out)
+			if strings.Contains(c.out, leak) {
+				t.Errorf("%s shows %q:\n%s", name, leak, c.out)
 			}
 		}
 	}
