@@ -93,7 +93,6 @@ func (in *invocation) waits(console *ui.Console, masker *secret.Masker) ui.Timin
 	return console.Timeline.Between(in.began, time.Now(), masker.Mask)
 }
 
-// summarize tells how the tasks of a plan went.
 func (in *invocation) summarize(p *plan.Plan, report *engine.Report) ui.Summary {
 	summary := ui.NewSummary(p, report, time.Since(in.began), in.Masker)
 	summary.Timings = in.waits(in.Console, in.Masker)

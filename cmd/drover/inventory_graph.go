@@ -16,7 +16,6 @@ import (
 // maxGraphLines stops a tree that repeats its groups exponentially, since each is drawn under every parent.
 const maxGraphLines = 1_000_000
 
-// groupNode is a group with what is directly in it.
 type groupNode struct {
 	Name     string       `json:"name"`
 	Children []*groupNode `json:"children"`

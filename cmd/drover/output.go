@@ -14,7 +14,6 @@ import (
 	"github.com/drover-rke2/drover/internal/localfile"
 )
 
-// The values of -o.
 const (
 	formatText     = "text"
 	formatJSON     = "json"

@@ -26,7 +26,6 @@ a time. Until its restart, each other API server cannot read Secrets.
 After an interruption, run it again.`, (*operate.Session).PlanSecretsRotation)
 }
 
-// newRotationCommand makes NOUN rotate.
 func newRotationCommand(noun, short, long string, planner func(*operate.Session, context.Context) (*plan.Plan, error)) *cobra.Command {
 	example := "  drover " + noun + ` rotate -i inventory --confirm "rotate:$(drover id -i inventory)"`
 	rotate := &cobra.Command{Use: "rotate", Short: short, Long: long, Example: example}

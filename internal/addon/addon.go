@@ -75,7 +75,6 @@ func Managed(content []byte) bool { return bytes.HasPrefix(content, []byte(rke2.
 // Checksum is what RKE2 notes in its Addon once it has applied the file.
 func (a Addon) Checksum() string { return fmt.Sprintf("%x", sha256.Sum256(a.Content)) }
 
-// Refs names the add-on's objects.
 func (a Addon) Refs() []Ref { return pick.Map(a.Objects, Object.Ref) }
 
 // Defines reports whether the add-on holds the CRD of an object's kind, and returns it.
@@ -127,7 +126,6 @@ func Order(list []Addon) ([]Addon, error) {
 	return ordered, nil
 }
 
-// Find looks an add-on up by name.
 func Find(list []Addon, name string) (Addon, bool) {
 	if i := slices.IndexFunc(list, func(a Addon) bool { return a.Name == name }); i >= 0 {
 		return list[i], true
@@ -135,14 +133,7 @@ func Find(list []Addon, name string) (Addon, bool) {
 	return Addon{}, false
 }
 
-// Names lists the add-ons' names.
-func Names(list []Addon) []string {
-	var names []string
-	for _, a := range list {
-		names = append(names, a.Name)
-	}
-	return names
-}
+func Names(list []Addon) []string { return pick.Map(list, func(a Addon) string { return a.Name }) }
 
 // CheckNames refuses a name that is none of the inventory's add-ons.
 func CheckNames(list []Addon, names []string) error {

@@ -64,7 +64,6 @@ func (c Chart) Objects(release string) ([]Object, error) {
 		map[string]any{"apiVersion": rke2.HelmAPI, "kind": KindChart.Kind, "metadata": metadata, "spec": spec})...)
 }
 
-// ChartConfig returns the HelmChartConfig of a packaged chart.
 func ChartConfig(chart string, values map[string]any) ([]Object, error) {
 	spec := map[string]any{}
 	if err := setValues(spec, values); err != nil {
@@ -73,7 +72,6 @@ func ChartConfig(chart string, values map[string]any) ([]Object, error) {
 	return NewObjects(map[string]any{"apiVersion": rke2.HelmAPI, "kind": KindChartConfig.Kind, "metadata": inSystem(chart), "spec": spec})
 }
 
-// NewObjects is NewObject for several.
 func NewObjects(documents ...map[string]any) ([]Object, error) {
 	objects := make([]Object, len(documents))
 	for i, document := range documents {

@@ -56,10 +56,8 @@ type Live struct {
 	Holds []Ref
 }
 
-// Action is what happens to an object.
 type Action string
 
-// The actions.
 const (
 	Create Action = "create"
 	Update Action = "change"
@@ -238,9 +236,7 @@ const (
 func (c Comparer) tenants(self string, ref Ref) []string {
 	var names []string
 	for name, entry := range c.State.Ledger.Addons {
-		if name != self && ref.Is(KindNamespace) && slices.ContainsFunc(entry.Objects, func(other Ref) bool {
-			return other.Namespace == ref.Name
-		}) {
+		if name != self && ref.Is(KindNamespace) && slices.ContainsFunc(entry.Objects, func(r Ref) bool { return r.Namespace == ref.Name }) {
 			names = append(names, name)
 		}
 	}

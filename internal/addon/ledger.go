@@ -42,7 +42,6 @@ func ParseLedger(text string) (Ledger, error) {
 	return l, nil
 }
 
-// Marshal renders the ledger in the current format.
 func (l Ledger) Marshal() string {
 	l.Version = ledgerFormat
 	text, _ := json.Marshal(l) // the type holds nothing that JSON cannot

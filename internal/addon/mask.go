@@ -163,7 +163,6 @@ func (o Object) folded() string {
 // YAMLWithSecrets renders an object for people, and hides nothing.
 func (o Object) YAMLWithSecrets() string { return o.unfolded().folded() }
 
-// YAML renders an object for people.
 func (v Viewer) YAML(o Object) string {
 	return o.mapLeaves(func(l leaf) any { return l.hidden(v.find(l), secrecy.Hide) }).folded()
 }

@@ -35,7 +35,6 @@ var (
 	KindChartConfig = schema.GroupKind{Group: "helm.cattle.io", Kind: "HelmChartConfig"}
 )
 
-// Ref names an object.
 type Ref struct {
 	APIVersion string `json:"api_version"`
 	Kind       string `json:"kind"`
@@ -43,7 +42,6 @@ type Ref struct {
 	Name       string `json:"name"`
 }
 
-// GVK is the object's type.
 func (r Ref) GVK() schema.GroupVersionKind { return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind) }
 
 // Is reports whether the object has that kind, in any version.
@@ -59,7 +57,6 @@ func (r Ref) String() string { return r.Kind + " " + path.Join(r.Namespace, r.Na
 // Object is a Kubernetes object, holding only the types that JSON decodes to.
 type Object map[string]any
 
-// Ref names the object.
 func (o Object) Ref() Ref {
 	return Ref{o.Text("apiVersion"), o.Text("kind"), o.Text("metadata", "namespace"), o.Text("metadata", "name")}
 }
@@ -100,7 +97,6 @@ func (o Object) Items(path ...string) []Object {
 	return items
 }
 
-// Annotation returns an annotation's value, or nothing.
 func (o Object) Annotation(key string) string { return o.Text("metadata", "annotations", key) }
 
 // Condition returns the status condition of that type, or nil.

@@ -97,7 +97,6 @@ func (p IngressPolicy) AdmissionPolicy() ([]Object, error) {
 		policyObject(api, "ValidatingAdmissionPolicyBinding", map[string]any{"policyName": policyName, "validationActions": []string{"Deny"}}))
 }
 
-// KyvernoPolicy has Kyverno enforce the policy.
 func (p IngressPolicy) KyvernoPolicy() ([]Object, error) {
 	spec := p.spec()
 	spec["validationActions"] = []string{"Deny"}

@@ -10,7 +10,6 @@ import (
 	"github.com/drover-rke2/drover/inventory/secrecy"
 )
 
-// flagsOf reads one component's arguments.
 func flagsOf(config rke2.Config, key string) map[string]string {
 	flags := map[string]string{}
 	for _, item := range config.List(key) {

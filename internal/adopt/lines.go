@@ -27,7 +27,6 @@ const (
 	ofHost
 )
 
-// Lines are inventory variables with their values.
 type Lines struct {
 	nodes  []*spec.Node
 	origin func(host, variable string) string

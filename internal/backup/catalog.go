@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/bucket"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -42,13 +43,11 @@ func NewStored(host, location string, size int64, modified time.Time) Stored {
 	return stored
 }
 
-// Place is the host, or InS3.
 func (s Stored) Place() string { return cmp.Or(s.Host, InS3) }
 
 // Address names this copy and no other.
 func (s Stored) Address() string { return strings.TrimPrefix(s.Host+":"+s.Location, ":") }
 
-// Catalog holds the snapshots of the servers and the bucket.
 type Catalog struct {
 	// Snapshots are sorted, the oldest first.
 	Snapshots []Stored
@@ -60,7 +59,6 @@ type Catalog struct {
 	Bucket *bucket.Bucket
 }
 
-// UnreadPlace is a host, or InS3, with the reason.
 type UnreadPlace struct {
 	Place string
 	Err   error
@@ -88,11 +86,7 @@ func (c *Catalog) Find(text string) ([]Stored, error) {
 	if len(c.Snapshots) == 0 {
 		message = "no snapshot is found on the servers or in S3"
 	}
-	var unread []string
-	for _, place := range c.Unread {
-		unread = append(unread, place.Place)
-	}
-	if len(unread) > 0 {
+	if unread := pick.Map(c.Unread, func(u UnreadPlace) string { return u.Place }); len(unread) > 0 {
 		message += "\n" + words.List(unread) + " could not be read."
 	}
 	return nil, errors.New(message)

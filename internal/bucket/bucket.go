@@ -34,7 +34,6 @@ type Bucket struct {
 	Transport http.RoundTripper
 }
 
-// Object is a file in the folder.
 type Object struct {
 	Name     string    `xml:"Key"`
 	Size     int64     `xml:"Size"`
@@ -74,7 +73,6 @@ func (b *Bucket) List(ctx context.Context) ([]Object, error) {
 	}
 }
 
-// Download streams a file into w.
 func (b *Bucket) Download(ctx context.Context, name string, w io.Writer) error {
 	var written int64
 	err := b.do(ctx, http.MethodGet, path.Join(b.Folder, name), nil, func(answer *http.Response) error {

@@ -20,7 +20,6 @@ var ErrNoKeys = errors.New("no access key is configured for the bucket\nSet AWS_
 
 const amazon = "s3.amazonaws.com"
 
-// Settings say where a bucket is and how to reach it.
 type Settings struct {
 	Endpoint, Region, Name, Folder string
 	// Lookup is dns, path or anything else for RKE2's own choice.

@@ -15,7 +15,6 @@ import (
 // Outcome says what became of a variable that the inventory sets.
 type Outcome string
 
-// The outcomes.
 const (
 	// Inactive variables belong to something that is switched off.
 	Inactive Outcome = "inactive"

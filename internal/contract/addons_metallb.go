@@ -14,7 +14,6 @@ import (
 
 const metalLBAPI = "metallb.io/v1beta1"
 
-// metalLB gathers the objects that configure MetalLB.
 type metalLB struct {
 	namespace string
 	pools     []string
@@ -49,8 +48,8 @@ func (a *addonReader) readMetalLB(d *draft) {
 			case "tolerations":
 				d.setValues(tree{part: tree{key: placement.get(key, table.List)}})
 			default:
-				r.warn(e.variable, "%s: drover maps the key %q to no value of the chart",
-					part, key).instead("Give the chart values with an entry metallb in rke2_addons.")
+				r.warn(e.variable, "%s: drover maps the key %q to no value of the chart", part, key).
+					instead("Give the chart values with an entry metallb in rke2_addons.")
 			}
 		}
 	}
@@ -65,8 +64,8 @@ func (a *addonReader) readMetalLB(d *draft) {
 		m.readBGP(e.entry("layer3", "defaults", "communities", "metallb_peers"))
 	}
 	if e.has("layer2") && r.Text("kube_proxy_mode") == "ipvs" && !r.On("kube_proxy_strict_arp") {
-		r.assert("metallb_enabled",
-			"with kube_proxy_mode: ipvs every node answers ARP for MetalLB's addresses").instead("Set kube_proxy_strict_arp: true.")
+		r.assert("metallb_enabled", "with kube_proxy_mode: ipvs every node answers ARP for MetalLB's addresses").
+			instead("Set kube_proxy_strict_arp: true.")
 	}
 	if len(m.objects) > 0 {
 		objects, err := addon.NewObjects(m.objects...)
@@ -118,7 +117,6 @@ func (m *metalLB) readPool(name string, e entry) {
 	})
 }
 
-// poolsOf reads a list of the names of pools.
 func (m *metalLB) poolsOf(e entry, key string) []string {
 	for _, name := range e.words(key) {
 		if !slices.Contains(m.pools, name) {

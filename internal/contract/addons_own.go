@@ -43,7 +43,6 @@ type draft struct {
 	onRequest, noWait bool
 }
 
-// addonReader gathers the add-ons of one translation.
 type addonReader struct {
 	*translator
 	files  disk.Reader
@@ -187,8 +186,8 @@ func (a *addonReader) readSource(e entry, name string, sources []string) *draft 
 		d.configures = location
 		d.objects, err = addon.ChartConfig(location, a.layerValues(e, a.all[table.Sink(location)]))
 		if !slices.Contains(packagedCharts, location) {
-			e.refuse("RKE2 packages no chart %s",
-				location).instead(Suggest(location, packagedCharts, "They are "+strings.Join(packagedCharts, ", ")+"."))
+			e.refuse("RKE2 packages no chart %s", location).
+				instead(Suggest(location, packagedCharts, "They are "+strings.Join(packagedCharts, ", ")+"."))
 		} else if slices.Contains(a.cluster.UnmanagedCharts, location) {
 			e.refuse("rke2_unmanaged_charts says that the values of %s are not drover's to write", location).instead("Keep one of the two.")
 		}
@@ -248,8 +247,8 @@ func (a *addonReader) readRelease(e entry, chart *addon.Chart) {
 	if _, isNumber := e.fields["version"].(float64); isNumber {
 		e.refuse("version must be in quotes, since YAML reads 1.10 as 1.1")
 	}
-	chart.Version, chart.Namespace = cmp.Or(e.text("version", table.Text),
-		chart.Version), cmp.Or(e.text("namespace", table.Text), chart.Namespace)
+	chart.Version = cmp.Or(e.text("version", table.Text), chart.Version)
+	chart.Namespace = cmp.Or(e.text("namespace", table.Text), chart.Namespace)
 	if e.has("username") || e.has("password") {
 		e.require("username", "password")
 	}

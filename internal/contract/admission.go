@@ -38,8 +38,8 @@ func (t *translator) readAdmission() {
 		r.refuse(enabledPlugins, "Kubernetes has no PodSecurityPolicy any more").instead("Use PodSecurity.")
 	}
 	if slices.Contains(plugins, "EventRateLimit") && !r.given(eventRateLimits) && !r.given("kube_kubeadm_apiserver_extra_args") {
-		r.refuse(enabledPlugins, "the API server does not start with EventRateLimit and no limits").instead("Set " + admissionSwitch +
-			" and " + eventRateLimits + ".")
+		r.refuse(enabledPlugins, "the API server does not start with EventRateLimit and no limits").
+			instead("Set " + admissionSwitch + " and " + eventRateLimits + ".")
 	}
 	if !r.On(admissionSwitch) {
 		return

@@ -43,8 +43,8 @@ func (t *translator) readAuthentication() {
 		if data := strings.Join(strings.Fields(r.Text("kube_webhook_token_auth_ca_data")), ""); data != "" {
 			r.certificates("kube_webhook_token_auth_ca_data")
 			if cluster["certificate-authority-data"] = data; r.On("kube_webhook_token_auth_url_skip_tls_verify") {
-				r.refuse("kube_webhook_token_auth_ca_data",
-					"the API server does not start with both a CA and skipped verification").instead("Keep one of the two.")
+				r.refuse("kube_webhook_token_auth_ca_data", "the API server does not start with both a CA and skipped verification").
+					instead("Keep one of the two.")
 			}
 		}
 		t.addAPIFile("authentication-token-webhook-config-file", webhookKubeconfig(cluster))
@@ -118,8 +118,8 @@ func (t *translator) readAuthorization() {
 	if r.On(structured) {
 		t.needRelease(r, structured, "an authorization configuration", structuredAuthSince)
 		if r.On("kube_webhook_authorization") || r.given("authorization_modes") && len(r.Words("authorization_modes")) > 2 {
-			r.refuse(structured, "the file takes the place of authorization_modes and kube_webhook_authorization").instead(
-				"List every authorizer in " + authorizers + ".")
+			r.refuse(structured, "the file takes the place of authorization_modes and kube_webhook_authorization").
+				instead("List every authorizer in " + authorizers + ".")
 		}
 		list := r.list(authorizers)
 		if list == nil {

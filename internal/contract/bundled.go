@@ -43,8 +43,8 @@ func (t *translator) readIngress() {
 		return
 	}
 	if t.version.AtLeast(1, 37, 0) {
-		r.refuse(r.firstGiven(own, "ingress_nginx_enabled"),
-			"RKE2 has no ingress-nginx after v1.36").instead("Set rke2_ingress_controller: traefik.")
+		r.refuse(r.firstGiven(own, "ingress_nginx_enabled"), "RKE2 has no ingress-nginx after v1.36").
+			instead("Set rke2_ingress_controller: traefik.")
 	}
 	set := func(key string, data any) { t.all.setAny(table.IngressChart, "controller."+key, data) }
 	// Who turns it on by Kubespray's name gets Kubespray's defaults.

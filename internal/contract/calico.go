@@ -32,8 +32,8 @@ func (t *translator) readCalico() {
 	// Up to Kubespray 2.18 the backend was bird, so older inventories choose IP-in-IP without naming it.
 	backend := r.Text("calico_network_backend")
 	if needsBGP && backend == "vxlan" && r.given("calico_network_backend") {
-		r.refuse("calico_network_backend",
-			"without VXLAN, Calico needs BGP to spread its routes").instead("Choose bird, or set calico_vxlan_mode: Always.")
+		r.refuse("calico_network_backend", "without VXLAN, Calico needs BGP to spread its routes").
+			instead("Choose bird, or set calico_vxlan_mode: Always.")
 	}
 	set(network+"bgp", enabled(backend == "bird" || needsBGP && backend != "none"))
 
@@ -85,8 +85,8 @@ func (t *translator) calicoPool(f family) tree {
 	switch {
 	case f.v4 && ipip != "" && ipip != "Never":
 		if encapsulation = variant("IPIP", ipip); r.given(vxlanName) && vxlan != "Never" {
-			r.refuse("calico_ipip_mode", "a pool has either IP-in-IP or VXLAN, and %s is %s",
-				vxlanName, vxlan).instead("Set one of the two to Never.")
+			r.refuse("calico_ipip_mode", "a pool has either IP-in-IP or VXLAN, and %s is %s", vxlanName, vxlan).
+				instead("Set one of the two to Never.")
 		}
 	case vxlan != "" && vxlan != "Never":
 		encapsulation = variant("VXLAN", vxlan)

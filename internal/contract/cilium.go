@@ -27,8 +27,8 @@ func (t *translator) readCilium() {
 		set("k8sServiceHost", host)
 		set("k8sServicePort", port)
 	case word == "partial" || word == "probe":
-		r.warn(replacement, "Cilium no longer has the mode %s, so kube-proxy stays and Cilium does not replace it",
-			word).instead("Set it to true or false.")
+		r.warn(replacement, "Cilium no longer has the mode %s, so kube-proxy stays and Cilium does not replace it", word).
+			instead("Set it to true or false.")
 	case !isBool && word != "disabled" && word != "":
 		r.refuse(replacement, "must be true or false")
 	}
@@ -45,8 +45,8 @@ func (t *translator) readCilium() {
 		set("tunnelProtocol", mode)
 	}
 	if r.On("cilium_auto_direct_node_routes") && r.Text("cilium_tunnel_mode") != "disabled" {
-		r.refuse("cilium_auto_direct_node_routes",
-			"Cilium does not start with both direct routes and a tunnel").instead("Set cilium_tunnel_mode: disabled.")
+		r.refuse("cilium_auto_direct_node_routes", "Cilium does not start with both direct routes and a tunnel").
+			instead("Set cilium_tunnel_mode: disabled.")
 	}
 	for _, f := range t.families() {
 		if pool := "cilium_pool_cidr" + f.suffix; r.Text(pool) != "" {
@@ -122,8 +122,8 @@ func (t *translator) readCiliumObjects() {
 		}
 	}
 	if r.given("cilium_bgp_peering_policies") && !t.version.IsZero() && cilium119Since.Has(t.version) {
-		r.refuse("cilium_bgp_peering_policies", "%s has Cilium 1.19 or later, which has no CiliumBGPPeeringPolicy",
-			t.version).instead("Use cilium_bgp_cluster_configs.")
+		r.refuse("cilium_bgp_peering_policies", "%s has Cilium 1.19 or later, which has no CiliumBGPPeeringPolicy", t.version).
+			instead("Use cilium_bgp_cluster_configs.")
 	}
 	if objects != nil {
 		t.addManifest("cilium-objects", objects...)

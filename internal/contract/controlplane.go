@@ -102,8 +102,8 @@ func (t *translator) addControlPlane(r *reader, node *spec.Node, s settings) {
 		r.checkAuthorizers(r.firstGiven(name, "authorization_modes"), strings.Split(flagText(modes), ","))
 	}
 	if _, set := flags["admission-control-config-file"]; set && r.On("kube_apiserver_admission_control_config_file") {
-		r.refuse(name, "admission-control-config-file would replace the file that kube_apiserver_admission_control_config_file asks for").instead(
-			"Keep one of the two.")
+		r.refuse(name, "admission-control-config-file would replace the file that kube_apiserver_admission_control_config_file asks for").
+			instead("Keep one of the two.")
 	}
 }
 

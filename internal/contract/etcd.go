@@ -115,8 +115,8 @@ func (t *translator) readDatastore() {
 		}
 	}
 	if token := r.get("rke2_token"); token.data == nil && !token.bad {
-		r.refuse(name,
-			"needs rke2_token, since blank servers cannot tell whether the datastore already holds a cluster").instead("Set rke2_token, in a vault.")
+		r.refuse(name, "needs rke2_token, since blank servers cannot tell whether the datastore already holds a cluster").
+			instead("Set rke2_token, in a vault.")
 	}
 	for _, snapshots := range []string{
 		"rke2_etcd_s3", "rke2_etcd_snapshot_schedule_cron", "rke2_etcd_snapshot_retention", "rke2_etcd_snapshot_compress",

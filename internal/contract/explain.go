@@ -62,7 +62,6 @@ func Explain(name string) ([]Answer, error) {
 	return answers, nil
 }
 
-// ExplainAll answers for every variable, tag, playbook and role.
 func ExplainAll() []Answer {
 	answers := pick.Map(table.Variables(), variableAnswer)
 	for _, name := range tagNames() {

@@ -16,7 +16,6 @@ import (
 // Severity says whether a finding stops a run.
 type Severity string
 
-// The severities.
 const (
 	Refusal Severity = "refusal"
 	Warning Severity = "warning"
@@ -38,7 +37,6 @@ type Finding struct {
 	access bool
 }
 
-// Subject names the variable and the hosts.
 func (f Finding) Subject() string {
 	if f.Variable != "" && len(f.Hosts) > 0 {
 		return f.Variable + " on " + words.List(f.Hosts)
@@ -70,7 +68,6 @@ func (fs *findings) add(f Finding) *Finding {
 	return &f
 }
 
-// instead names the alternative.
 func (f *Finding) instead(text string) *Finding {
 	f.Instead = text
 	return f
@@ -101,7 +98,6 @@ func (t *Translation) refusal(counts func(Finding) bool) error {
 	return exit.Refuse(all.ErrorOrNil())
 }
 
-// Of returns the findings of one severity.
 func (t *Translation) Of(severity Severity) []Finding {
 	return slices.DeleteFunc(slices.Clone(t.Findings), func(f Finding) bool { return f.Severity != severity })
 }

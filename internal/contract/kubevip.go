@@ -56,8 +56,8 @@ func (t *translator) readKubeVIP(readers []*reader) {
 	address, _ := netip.ParseAddr(t.virtualAddress()) // a name leaves it zero
 	for _, node := range t.cluster.Nodes {
 		if slices.Contains(node.IPs, address) {
-			r.refuse(r.firstGiven("kube_vip_address", switchName), "the virtual address %s is also the address of %s",
-				address, node.Host).instead("Choose a free address.")
+			r.refuse(r.firstGiven("kube_vip_address", switchName), "the virtual address %s is also the address of %s", address, node.Host).
+				instead("Choose a free address.")
 		}
 	}
 

@@ -62,13 +62,13 @@ func (t *translator) readNetwork() {
 		if !r.needed(f.pods, f.services, f.nodePrefix) {
 			continue
 		}
-		if podsFit, servicesFit := r.checkFamily(f.pods, f, pods.Addr()), r.checkFamily(f.services, f,
-			services.Addr()); !podsFit || !servicesFit {
+		podsFit, servicesFit := r.checkFamily(f.pods, f, pods.Addr()), r.checkFamily(f.services, f, services.Addr())
+		if !podsFit || !servicesFit {
 			continue
 		}
 		if pods.Overlaps(services) {
-			r.refuse(r.firstGiven(f.pods, f.services), "the pod range %s and the service range %s overlap",
-				pods, services).instead("Choose ranges that lie apart.")
+			r.refuse(r.firstGiven(f.pods, f.services), "the pod range %s and the service range %s overlap", pods, services).
+				instead("Choose ranges that lie apart.")
 		}
 		network.PodCIDRs, network.ServiceCIDRs = append(network.PodCIDRs, pods), append(network.ServiceCIDRs, services)
 		t.checkNodePrefix(f, pods)
@@ -79,8 +79,8 @@ func (t *translator) readNetwork() {
 	if address := r.address("skydns_server"); address.IsValid() && len(network.ServiceCIDRs) == len(t.families()) &&
 		len(network.ServiceCIDRs) > 0 {
 		if services := network.ServiceCIDRs[0]; !services.Contains(address) || address.Compare(services.Addr().Next()) <= 0 {
-			r.refuse("skydns_server", "%s is not a free address of the service range %s",
-				address, services).instead("Remove the variable, and the third address is taken.")
+			r.refuse("skydns_server", "%s is not a free address of the service range %s", address, services).
+				instead("Remove the variable, and the third address is taken.")
 		}
 		network.ClusterDNS = []netip.Addr{address}
 		t.all.set(table.Config, "cluster-dns", address.String())
@@ -136,8 +136,8 @@ func (t *translator) readKubeProxy() {
 	switch r.Text("kube_proxy_mode") {
 	case "ipvs":
 		if t.version.AtLeast(1, 35, 0) {
-			r.warn("kube_proxy_mode",
-				"ipvs, Kubespray's default, is deprecated since Kubernetes 1.35").instead("For a new cluster, choose iptables or nftables.")
+			r.warn("kube_proxy_mode", "ipvs, Kubespray's default, is deprecated since Kubernetes 1.35").
+				instead("For a new cluster, choose iptables or nftables.")
 		}
 	case "nftables":
 		t.needRelease(r, "kube_proxy_mode", "nftables", nftablesSince)

@@ -173,8 +173,8 @@ func (r *reader) readTaints(taints []spec.Taint) []spec.Taint {
 		taint.Effect = effect
 		if !slices.Contains([]string{"NoSchedule", "PreferNoSchedule", "NoExecute"}, effect) ||
 			len(validation.IsQualifiedName(taint.Key))+len(validation.IsValidLabelValue(taint.Value)) > 0 {
-			r.refuse(name, "%q is not a taint",
-				text).instead("Write key=value:Effect or key:Effect, with NoSchedule, PreferNoSchedule or NoExecute.")
+			r.refuse(name, "%q is not a taint", text).
+				instead("Write key=value:Effect or key:Effect, with NoSchedule, PreferNoSchedule or NoExecute.")
 			continue
 		}
 		taints = append(slices.DeleteFunc(taints, func(t spec.Taint) bool { return t.Key == taint.Key && t.Effect == effect }), taint)

@@ -157,7 +157,6 @@ func (t *translator) nodesForNoProxy(serversOnly bool) []string {
 	return t.noProxyNodes[serversOnly]
 }
 
-// readHelmClient gives the control plane hosts the helm client.
 func (t *translator) readHelmClient() {
 	r := t.shared
 	if !r.On("helm_enabled") {

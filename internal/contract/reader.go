@@ -148,7 +148,6 @@ func (r *reader) firstGiven(names ...string) string {
 	return names[len(names)-1]
 }
 
-// On reads a switch.
 func (r *reader) On(name string) bool {
 	on, _ := parseBool(r.Text(name))
 	return on

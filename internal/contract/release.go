@@ -25,8 +25,8 @@ func (t *translator) readRelease() {
 	}
 	r.needed("rke2_channel", "rke2_channel_url", "rke2_artifact_url")
 	if release.Method == spec.InstallRPM && (release.PushFromOperator || release.ArtifactDir != "") {
-		r.refuse("rke2_install_method",
-			"RPMs come from a repository, so drover cannot push them").instead("Use tar, or remove rke2_artifact_dir and download_run_once.")
+		r.refuse("rke2_install_method", "RPMs come from a repository, so drover cannot push them").
+			instead("Use tar, or remove rke2_artifact_dir and download_run_once.")
 	}
 	for _, file := range r.entryOf("rke2_checksums").keys() {
 		sum := strings.TrimPrefix(strings.ToLower(release.Checksums[file]), "sha256:")
@@ -37,8 +37,8 @@ func (t *translator) readRelease() {
 
 	exact, kubernetes := r.version("rke2_version"), r.version("kube_version")
 	if !exact.IsZero() && !kubernetes.IsZero() && exact.Kubernetes() != kubernetes.Kubernetes() {
-		r.refuse("kube_version", "asks for %s, but rke2_version (%s) asks for %s",
-			kubernetes, r.get("rke2_version").origin, exact).instead("Keep one of the two.")
+		r.refuse("kube_version", "asks for %s, but rke2_version (%s) asks for %s", kubernetes, r.get("rke2_version").origin, exact).
+			instead("Keep one of the two.")
 	}
 	wanted := cmp.Or(exact, kubernetes)
 	if wanted.Revision > 0 {
@@ -58,7 +58,6 @@ func (t *translator) downloadURL(name string) string {
 	return strings.TrimRight(text, "/")
 }
 
-// version reads a release that the inventory names.
 func (r *reader) version(name string) rke2.Version {
 	if !r.given(name) {
 		return rke2.Version{}
@@ -68,8 +67,8 @@ func (r *reader) version(name string) rke2.Version {
 	case err != nil:
 		r.refuse(name, "%v", err).instead("To follow a minor version, set rke2_channel to one such as v1.34.")
 	case !version.AtLeast(oldest.Major, oldest.Minor, oldest.Patch):
-		r.refuse(name, "%s is older than %s, the oldest that drover supports",
-			version, oldest).instead("Choose a newer version, or remove the variable to follow the stable channel.")
+		r.refuse(name, "%s is older than %s, the oldest that drover supports", version, oldest).
+			instead("Choose a newer version, or remove the variable to follow the stable channel.")
 	default:
 		return version
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/drover-rke2/drover/internal/words"
 )
 
-// With returns the variables that had that outcome.
 func (t *Translation) With(outcome Outcome) []Usage {
 	return pick.Where(t.Variables, func(usage Usage) bool { return usage.Outcome == outcome })
 }

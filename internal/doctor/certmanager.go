@@ -9,7 +9,6 @@ import (
 	"github.com/drover-rke2/drover/internal/pick"
 )
 
-// Certificate is a Certificate of cert-manager.
 type Certificate struct {
 	Name `json:"metadata"`
 	Spec struct {
@@ -82,8 +81,8 @@ func (e *exam) checkCertificates() {
 				continue
 			}
 			f.Cause, f.Evidence = "cert-manager does not run", append(f.Evidence, e.certManagerProblem())
-			f.Remedy, f.Next = "Install cert-manager, or fix its Pods.", kubectl("", "get", "pods", "--all-namespaces", "-l",
-				"app.kubernetes.io/name=cert-manager")
+			f.Remedy = "Install cert-manager, or fix its Pods."
+			f.Next = kubectl("", "get", "pods", "--all-namespaces", "-l", "app.kubernetes.io/name=cert-manager")
 		}
 		e.missingSecrets[c.secret()] = e.add(f)
 	}
@@ -106,11 +105,11 @@ func (e *exam) blameIssuer(c *Certificate, f *Finding) bool {
 		for _, other := range pick.Where(e.Objects.Issuers, func(i *Issuer) bool { return i.Name.Name == ref.Name }) {
 			f.Evidence = append(f.Evidence, fmt.Sprintf("the name is that of the %s %s", scopedKind("Issuer", other.Name), other.Name))
 		}
-		f.Remedy, f.Next = "Correct the name or the kind in issuerRef, or in the Ingress's annotation.", kubectl("", "get",
-			"issuers,clusterissuers", "--all-namespaces")
+		f.Remedy = "Correct the name or the kind in issuerRef, or in the Ingress's annotation."
+		f.Next = kubectl("", "get", "issuers,clusterissuers", "--all-namespaces")
 	case issuer.Status.failing():
-		f.Cause, f.Evidence = fmt.Sprintf("its %s %s is not ready",
-			kind, name), append(f.Evidence, kind+": "+issuer.Status.condition("Ready").String())
+		f.Cause = fmt.Sprintf("its %s %s is not ready", kind, name)
+		f.Evidence = append(f.Evidence, kind+": "+issuer.Status.condition("Ready").String())
 		f.Remedy, f.Next = "Fix the issuer.", kubectl(name.Namespace, "describe", strings.ToLower(kind), name.Name)
 	default:
 		return false
@@ -126,8 +125,8 @@ func (e *exam) blameChallenge(c *Certificate, f *Finding) bool {
 	if challenge != nil {
 		f.Cause = fmt.Sprintf("the ACME %s challenge for %s does not pass", challenge.Spec.Type, challenge.Spec.DNSName)
 		f.Evidence = append(f.Evidence, "Challenge: "+challenge.Status.Reason)
-		f.Remedy, f.Next = "See that the name resolves as the challenge needs, from inside the cluster too.", kubectl(c.Namespace,
-			"describe", "challenge", challenge.Name.Name)
+		f.Remedy = "See that the name resolves as the challenge needs, from inside the cluster too."
+		f.Next = kubectl(c.Namespace, "describe", "challenge", challenge.Name.Name)
 	}
 	return challenge != nil
 }

@@ -29,7 +29,6 @@ type Report struct {
 	Notes []string `json:"notes"`
 }
 
-// Finding is one fault.
 type Finding struct {
 	Code     Code     `json:"code"`
 	Subject  string   `json:"subject"`

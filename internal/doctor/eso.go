@@ -68,23 +68,20 @@ func (e *exam) checkESOControllers() map[*Workload]*Finding {
 			continue
 		}
 		f := f
-		f.Evidence, f.Next = []string{
-			fmt.Sprintf("none of its %s is ready", words.Count(int(w.Wanted), "Pod")),
-		}, kubectl(w.Namespace, "describe", "deployment", w.Name.Name)
+		f.Evidence = []string{"none of its " + words.Count(int(w.Wanted), "Pod") + " is ready"}
+		f.Next = kubectl(w.Namespace, "describe", "deployment", w.Name.Name)
 		if e.describePods(&f, w.Pods); w.Wanted == 0 {
-			f.Evidence, f.Remedy, f.Next = []string{
-				"it is scaled to zero",
-			}, "Scale it up.", kubectl(w.Namespace, "scale", "deployment", w.Name.Name, "--replicas=1")
+			f.Evidence, f.Remedy = []string{"it is scaled to zero"}, "Scale it up."
+			f.Next = kubectl(w.Namespace, "scale", "deployment", w.Name.Name, "--replicas=1")
 		}
 		down[w] = e.add(f)
 	}
 	if len(e.Objects.controllers()) == 0 {
 		if down[nil] = e.brokenCharts["external-secrets"]; down[nil] == nil {
-			f.Evidence = []string{
-				"the cluster has " + words.Count(len(e.Objects.ExternalSecrets), "ExternalSecret") + ", and no Deployment of external-secrets",
-			}
-			f.Remedy, f.Next = "Install it, as an entry of rke2_addons.", kubectl("", "get", "deployments", "--all-namespaces", "-l",
-				"app.kubernetes.io/name=external-secrets")
+			count := words.Count(len(e.Objects.ExternalSecrets), "ExternalSecret")
+			f.Evidence = []string{"the cluster has " + count + ", and no Deployment of external-secrets"}
+			f.Remedy = "Install it, as an entry of rke2_addons."
+			f.Next = kubectl("", "get", "deployments", "--all-namespaces", "-l", "app.kubernetes.io/name=external-secrets")
 			down[nil] = e.add(f)
 		}
 	}

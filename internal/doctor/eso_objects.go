@@ -46,7 +46,6 @@ type SourceRef struct {
 	GeneratorRef *struct{}
 }
 
-// RemoteRef names a value at the provider.
 type RemoteRef struct{ Key, Property string }
 
 func (es *ExternalSecret) subject() string { return "ExternalSecret " + es.String() }
@@ -77,7 +76,6 @@ func (es *ExternalSecret) stores() (names []Name) {
 	return names
 }
 
-// asks spells what it asks of the provider.
 func (es *ExternalSecret) asks() (asked []string) {
 	spell := func(verb string, ref RemoteRef) {
 		asked = append(asked, strings.TrimSuffix(verb+" key "+ref.Key+", property "+ref.Property, ", property "))

@@ -71,9 +71,8 @@ func (e *exam) checkQuorum() {
 		}
 		f.Evidence = append(f.Evidence, n.Host+": "+state)
 	}
-	if startable >= e.view.Majority() && slices.ContainsFunc(e.etcdNodes(), func(n *spec.Node) bool {
-		return e.finding(UnitStopped, n.Host) != nil
-	}) {
+	stopped := func(n *spec.Node) bool { return e.finding(UnitStopped, n.Host) != nil }
+	if startable >= e.view.Majority() && slices.ContainsFunc(e.etcdNodes(), stopped) {
 		f.Remedy, f.Next = "Enough members still have their data. Start them together, which converge does.", e.drover("converge")
 	}
 	for _, n := range e.etcdNodes() {

@@ -20,7 +20,6 @@ const (
 	readsAtOnce = 8
 )
 
-// Depth says how much to gather.
 type Depth int
 
 // ForBundle reads longer logs, and every credential that they must be cleared of.

@@ -35,7 +35,6 @@ type IngressClass struct {
 	Default bool
 }
 
-// Service is a Service's ports.
 type Service struct {
 	Name `json:"metadata"`
 	Spec struct {
@@ -179,8 +178,8 @@ func (e *exam) checkTLSSecrets(ingress *Ingress) {
 		if ingress.Issuer != "" && !slices.ContainsFunc(e.Objects.Certificates, func(c *Certificate) bool { return c.secret() == secret }) {
 			f.Evidence = append(f.Evidence,
 				"an annotation names the issuer "+ingress.Issuer+", but cert-manager has made no Certificate for it", e.certManagerProblem())
-			f.Remedy, f.Next = "See that cert-manager runs, and what it says of the Ingress.", kubectl(ingress.Namespace, "describe",
-				"ingress", ingress.Name.Name)
+			f.Remedy = "See that cert-manager runs, and what it says of the Ingress."
+			f.Next = kubectl(ingress.Namespace, "describe", "ingress", ingress.Name.Name)
 		}
 	}
 	if len(f.Evidence) > 0 {

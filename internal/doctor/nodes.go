@@ -44,9 +44,8 @@ func (e *exam) checkVersions() {
 	cause := "the nodes are not all on one release, as after an upgrade that was not finished"
 	if len(servers) > 0 {
 		oldest, newest := slices.MinFunc(servers, rke2.Version.Compare).Minor, slices.MaxFunc(servers, rke2.Version.Compare).Minor
-		if newest-oldest > 1 || slices.ContainsFunc(all, func(v rke2.Version) bool {
-			return v.Minor > newest || v.Minor < newest-rke2.MostKubeletLag
-		}) {
+		outOfStep := func(v rke2.Version) bool { return v.Minor > newest || v.Minor < newest-rke2.MostKubeletLag }
+		if newest-oldest > 1 || slices.ContainsFunc(all, outOfStep) {
 			cause = "the nodes' releases are further apart than Kubernetes supports, or a kubelet is newer than the API servers"
 		}
 	}

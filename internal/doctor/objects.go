@@ -45,7 +45,6 @@ func (n Name) String() string {
 // sibling names another object of the same namespace.
 func (n Name) sibling(name string) Name { return Name{n.Namespace, name} }
 
-// Condition is an entry of an object's status.
 type Condition struct{ Type, Status, Reason, Message string }
 
 func (c Condition) String() string {
@@ -98,7 +97,6 @@ func (w *Workload) String() string { return w.Kind + " " + w.Name.String() }
 // Controller says which ExternalSecrets a controller works on. An empty Namespace is all of them.
 type Controller struct{ Class, Namespace string }
 
-// Pod says how a Pod is doing.
 type Pod struct {
 	Name
 	UID, Node string

@@ -49,8 +49,8 @@ func (e *exam) checkSnapshots() {
 	}
 	disabled := !slices.ContainsFunc(members, func(n *spec.Node) bool { return !e.State.Hosts[n.Host].Config.Bool("etcd-disable-snapshots") })
 	if disabled {
-		f.Cause, f.Evidence = "scheduled snapshots are turned off, and no recent one was taken otherwise", append(f.Evidence,
-			"etcd-disable-snapshots is set")
+		f.Cause = "scheduled snapshots are turned off, and no recent one was taken otherwise"
+		f.Evidence = append(f.Evidence, "etcd-disable-snapshots is set")
 	} else {
 		f.Evidence = append(f.Evidence, "the schedule is "+cmp.Or(config.Text("etcd-snapshot-schedule-cron"), defaultSchedule))
 	}

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
@@ -56,13 +57,7 @@ func Majority(voters int) int { return voters/2 + 1 }
 
 // Voters counts the members that are not learners.
 func Voters(members []Member) int {
-	count := 0
-	for _, member := range members {
-		if !member.Learner {
-			count++
-		}
-	}
-	return count
+	return len(pick.Where(members, func(m Member) bool { return !m.Learner }))
 }
 
 // Addresses are those that Status and Members dial on a host, in the usual case.

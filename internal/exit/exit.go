@@ -8,10 +8,8 @@ import (
 	"github.com/hashicorp/go-multierror"
 )
 
-// Code is a process exit code.
 type Code int
 
-// The exit codes.
 const (
 	Done        Code = 0
 	Failed      Code = 1
@@ -64,7 +62,6 @@ func Quiet(code Code) error { return &codedError{code: code} }
 // Refuse marks err as a refusal that came before any change. It returns nil for nil.
 func Refuse(err error) error { return With(Refused, err) }
 
-// Refusef makes a refusal from a format.
 func Refusef(format string, args ...any) error { return Refuse(fmt.Errorf(format, args...)) }
 
 // CodeOf returns the exit code that err asks for. An unmarked error is a failure.

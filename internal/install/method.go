@@ -23,7 +23,6 @@ type Need struct {
 	Images []rke2.ImageSet
 }
 
-// Tarball reports whether the host needs the release's tarball.
 func (n Need) Tarball() bool { return n.Program && n.Method == spec.InstallTar }
 
 // NeedOf compares a host that has answered with a release. Its error says why the release cannot be installed there.

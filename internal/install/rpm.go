@@ -13,7 +13,6 @@ import (
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
-// The names of the two repositories.
 const (
 	commonRepository  = "rancher-rke2-common"
 	releaseRepository = "rancher-rke2-release"

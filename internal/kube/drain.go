@@ -82,9 +82,8 @@ func (c *Client) Drain(ctx context.Context, d Drain, say func(string)) error {
 	case Outage(err):
 		return err
 	case err != nil:
-		e.failures = append([]string{
-			fmt.Sprintf("after %s the node still has %s", d.Timeout, words.List(pick.Map(e.left, podName))),
-		}, e.failures...)
+		still := fmt.Sprintf("after %s the node still has %s", d.Timeout, words.List(pick.Map(e.left, podName)))
+		e.failures = append([]string{still}, e.failures...)
 	case len(e.failures) == 0:
 		return nil
 	}
@@ -100,7 +99,6 @@ func (c *Client) Drain(ctx context.Context, d Drain, say func(string)) error {
 	return errors.New(strings.Join(e.failures, "; "))
 }
 
-// evacuation is a drain in progress.
 type evacuation struct {
 	Drain
 	client *Client
@@ -115,9 +113,8 @@ type evacuation struct {
 func (e *evacuation) advance(ctx context.Context) error {
 	asked := e.unasked
 	e.unasked = nil
-	answers := iter.Mapper[corev1.Pod, error]{MaxGoroutines: parallelEvictions}.Map(asked, func(pod *corev1.Pod) error {
-		return e.evict(ctx, pod)
-	})
+	evict := func(pod *corev1.Pod) error { return e.evict(ctx, pod) }
+	answers := iter.Mapper[corev1.Pod, error]{MaxGoroutines: parallelEvictions}.Map(asked, evict)
 	for i, err := range answers {
 		switch pod := asked[i]; {
 		case err == nil:

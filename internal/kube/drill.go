@@ -14,7 +14,6 @@ import (
 // markerLabel is on the ConfigMaps that drills write.
 const markerLabel = "drover-rke2.github.io/drill"
 
-// PutMarker writes a drill's ConfigMap.
 func (c *Client) PutMarker(ctx context.Context, name string) error {
 	marker := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{markerLabel: "marker"}}}
 	if _, err := c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Create(ctx, marker, metav1.CreateOptions{}); err != nil &&
@@ -24,7 +23,6 @@ func (c *Client) PutMarker(ctx context.Context, name string) error {
 	return nil
 }
 
-// HasMarker reports whether a drill's ConfigMap exists.
 func (c *Client) HasMarker(ctx context.Context, name string) (bool, error) {
 	_, err := c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {

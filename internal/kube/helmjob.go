@@ -41,7 +41,6 @@ func chartRef(namespace, name string) addon.Ref {
 	return addon.Ref{APIVersion: addon.KindChart.Group + "/v1", Kind: addon.KindChart.Kind, Namespace: namespace, Name: name}
 }
 
-// HelmJob reads how the job of a HelmChart is doing.
 func (c *Client) HelmJob(ctx context.Context, namespace, name string) (state HelmJob, err error) {
 	if state.Chart, err = c.Get(ctx, chartRef(namespace, name)); state.Chart == nil {
 		return state, err

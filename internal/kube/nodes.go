@@ -14,7 +14,6 @@ import (
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
-// Node is what drover needs to know of a Node object.
 type Node struct {
 	Name  string
 	Ready bool
@@ -35,7 +34,6 @@ type Node struct {
 	Args rke2.Config
 }
 
-// Nodes returns all Nodes by name.
 func (c *Client) Nodes(ctx context.Context) (map[string]Node, error) {
 	list, err := c.typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -48,7 +46,6 @@ func (c *Client) Nodes(ctx context.Context) (map[string]Node, error) {
 	return nodes, nil
 }
 
-// Node returns one Node.
 func (c *Client) Node(ctx context.Context, name string) (Node, error) {
 	object, err := c.typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {

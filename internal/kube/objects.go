@@ -30,8 +30,8 @@ import (
 var errUnserved = errors.New("the cluster does not serve its kind")
 
 func (c *Client) request(verb string, segments ...string) *rest.Request {
-	return c.typed.Discovery().RESTClient().Verb(verb).AbsPath(segments...).SetHeader("Accept", "application/json").SetHeader("Content-Type",
-		"application/json")
+	return c.typed.Discovery().RESTClient().Verb(verb).AbsPath(segments...).
+		SetHeader("Accept", "application/json").SetHeader("Content-Type", "application/json")
 }
 
 func send(ctx context.Context, request *rest.Request) (addon.Object, error) {

@@ -31,7 +31,6 @@ type Host interface {
 	DialPort(ctx context.Context, port int) (net.Conn, error)
 }
 
-// Runner runs a script on a server.
 type Runner interface {
 	Run(ctx context.Context, script string) ([]byte, error)
 }
@@ -52,7 +51,6 @@ func NewServer(name string, host Host, kubeconfig []byte) *Server {
 	return &Server{name: name, host: host, kubeconfig: kubeconfig}
 }
 
-// ReadKubeconfig fetches a server's admin kubeconfig.
 func ReadKubeconfig(ctx context.Context, host Runner) ([]byte, error) {
 	content, err := host.Run(ctx, "cat "+rke2.KubeconfigPath)
 	if _, missing := errors.AsType[*remote.ExitError](err); missing {
@@ -83,9 +81,8 @@ func (s *Server) connect(ctx context.Context) (*http.Transport, string, error) {
 	if err != nil {
 		return nil, "", fmt.Errorf("%s: %w", rke2.KubeconfigPath, err)
 	}
-	tlsConfig, err := rest.TLSConfigFor(&rest.Config{
-		TLSClientConfig: rest.TLSClientConfig{CAData: admin.ca, CertData: admin.cert, KeyData: admin.key},
-	})
+	keys := rest.TLSClientConfig{CAData: admin.ca, CertData: admin.cert, KeyData: admin.key}
+	tlsConfig, err := rest.TLSConfigFor(&rest.Config{TLSClientConfig: keys})
 	if err != nil {
 		return nil, "", fmt.Errorf("%s: %w", rke2.KubeconfigPath, err)
 	}

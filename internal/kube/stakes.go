@@ -82,9 +82,8 @@ func holdersOf(volume corev1.PersistentVolume, nodes map[string]Node) (holders [
 		return selected
 	}
 	for name, node := range nodes {
-		if slices.ContainsFunc(volume.Spec.NodeAffinity.Required.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
-			return selects(node, term)
-		}) {
+		selectsNode := func(term corev1.NodeSelectorTerm) bool { return selects(node, term) }
+		if slices.ContainsFunc(volume.Spec.NodeAffinity.Required.NodeSelectorTerms, selectsNode) {
 			holders = append(holders, name)
 		}
 	}

@@ -24,7 +24,6 @@ type Holder struct {
 	Started time.Time `json:"started"`
 }
 
-// ThisRun describes the calling process.
 func ThisRun(command string, started time.Time) Holder {
 	name := os.Getenv("USER")
 	if account, err := user.Current(); err == nil {

@@ -27,13 +27,11 @@ var scriptFiles embed.FS
 
 var script = shell.Embedded(scriptFiles)
 
-// Host is the way to a server.
 type Host interface {
 	Runner
 	Start(ctx context.Context, script string) (*remote.Process, error)
 }
 
-// Runner runs a script to its end.
 type Runner interface {
 	Run(ctx context.Context, script string) ([]byte, error)
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -111,12 +112,12 @@ func (l *Lease) Await(ctx context.Context) error {
 func (l *Lease) lacking(good func(*seat) bool) []string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	staying := seatsWhere(l.seats, func(s *seat) bool { return !l.excused[s.name] })
+	staying := pick.Where(l.seats, func(s *seat) bool { return !l.excused[s.name] })
 	needed := (l.servers-len(l.seats)+len(staying))/2 + 1
 	if l.outage {
 		needed = 1
 	}
-	bad := seatsWhere(staying, func(s *seat) bool { return !good(s) })
+	bad := pick.Where(staying, func(s *seat) bool { return !good(s) })
 	if len(staying)-len(bad) >= needed {
 		return nil
 	}

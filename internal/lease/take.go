@@ -10,6 +10,7 @@ import (
 
 	"github.com/sourcegraph/conc/iter"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -84,17 +85,17 @@ func (l *Lease) contend(me Holder) error {
 			(*s).renewed = time.Now()
 			(*s).answer, (*s).err = ask(l.life, (*s).host, l.me, l.timing.expiry, l.timing.answer)
 		})
-		contested := seatsWhere(wanted, (*seat).open)
-		if wanted = seatsWhere(l.seats, (*seat).open); len(contested) == 0 {
+		contested := pick.Where(wanted, (*seat).open)
+		if wanted = pick.Where(l.seats, (*seat).open); len(contested) == 0 {
 			continue
 		}
 		rival := contested[max(0, slices.IndexFunc(contested, func(s *seat) bool { return s.settled() }))]
 		if waited := time.Since(began); waited > l.timing.race || (rival.settled() && waited > l.timing.handover) {
-			held := seatsWhere(contested, func(s *seat) bool { return s.holder == rival.holder })
+			held := pick.Where(contested, func(s *seat) bool { return s.holder == rival.holder })
 			return &HeldError{Holder: rival.holder.Holder(), Servers: namesOf(held)}
 		}
 		if slices.ContainsFunc(contested, func(s *seat) bool { return s.settled() || !me.outranks(s.holder.Holder()) }) {
-			for _, s := range seatsWhere(l.seats, func(s *seat) bool { return s.keeper != nil }) {
+			for _, s := range pick.Where(l.seats, func(s *seat) bool { return s.keeper != nil }) {
 				s.keeper.stop()
 				s.keeper = nil
 			}
@@ -114,7 +115,7 @@ func (l *Lease) count(warn func(string)) error {
 			warn(fmt.Sprintf("%s: the lease could not be taken there: %s", s.name, strings.TrimPrefix(s.err.Error(), s.name+": ")))
 		}
 	}
-	l.seats = seatsWhere(l.seats, func(s *seat) bool { return s.present })
+	l.seats = pick.Where(l.seats, func(s *seat) bool { return s.present })
 	if !l.outage && len(l.seats) <= l.servers/2 {
 		return &MinorityError{Held: len(l.seats), Servers: l.servers}
 	}
@@ -124,14 +125,4 @@ func (l *Lease) count(warn func(string)) error {
 // open reports whether the server is still to be had: it is neither held nor out of order.
 func (s *seat) open() bool { return s.keeper == nil && s.err == nil }
 
-func seatsWhere(seats []*seat, keep func(*seat) bool) []*seat {
-	return slices.DeleteFunc(slices.Clone(seats), func(s *seat) bool { return !keep(s) })
-}
-
-func namesOf(seats []*seat) []string {
-	names := make([]string, len(seats))
-	for i, s := range seats {
-		names[i] = s.name
-	}
-	return names
-}
+func namesOf(seats []*seat) []string { return pick.Map(seats, func(s *seat) string { return s.name }) }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sourcegraph/conc"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/prepare"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -61,9 +62,7 @@ func (o *Observer) ReadHosts(ctx context.Context, cluster *spec.Cluster) {
 func queryFor(cluster *spec.Cluster, node *spec.Node) query {
 	q := query{data: rke2.DataDir(node.DataDir), settings: prepare.For(node).Settings, server: node.Role.Server()}
 	files, _ := cluster.Files(node, rke2.Tokens{}) // the planner reports what cannot be rendered
-	for _, file := range files {
-		q.files = append(q.files, file.Path)
-	}
+	q.files = pick.Map(files, func(file rke2.File) string { return file.Path })
 	return q
 }
 

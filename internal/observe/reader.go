@@ -14,7 +14,6 @@ var scriptFiles embed.FS
 
 var script = shell.Embedded(scriptFiles)
 
-// Runner runs shell text on a host.
 type Runner interface {
 	Run(ctx context.Context, script string) ([]byte, error)
 }

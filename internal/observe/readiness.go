@@ -11,6 +11,7 @@ import (
 
 	"github.com/sourcegraph/conc"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -60,7 +61,6 @@ type Listener struct {
 	Process string
 }
 
-// Target is a TCP port of a host name or address.
 type Target struct {
 	Host string
 	Port int
@@ -95,10 +95,8 @@ func (o *Observer) ReadReadiness(ctx context.Context, cluster *spec.Cluster, tar
 }
 
 func (read reader) readiness(ctx context.Context, data rke2.DataDir, targets []Target) *Readiness {
-	var files, args []string
-	for _, trace := range traces {
-		files = append(files, trace[1])
-	}
+	files := pick.Map(traces, func(trace [2]string) string { return trace[1] })
+	var args []string
 	for _, target := range targets {
 		args = append(args, target.Host, strconv.Itoa(target.Port))
 	}

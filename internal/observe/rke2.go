@@ -106,7 +106,6 @@ func readRKE2(host *Host, data rke2.DataDir) error {
 	return nil
 }
 
-// ServerIdentity reads a server's CA.
 func ServerIdentity(ctx context.Context, connection Runner, node *spec.Node) (identity.Cluster, error) {
 	ca, err := readOnly(connection).ask(ctx, "file", rke2.DataDir(node.DataDir).ServerCA())
 	return identity.OfCA(ca), err

@@ -15,7 +15,6 @@ import (
 	"github.com/drover-rke2/drover/internal/shell"
 )
 
-// SnapshotFile is a file in a folder of snapshots.
 type SnapshotFile struct {
 	// Location is a path on the host, or an s3:// address.
 	Location string

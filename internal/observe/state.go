@@ -51,7 +51,6 @@ type Charts struct {
 	Deployed, Configured []string
 }
 
-// Host is what one host showed.
 type Host struct {
 	// Err says why the host could not be read. Nothing else is then set.
 	Err   error
@@ -92,7 +91,6 @@ type Host struct {
 	Members []etcd.Member
 }
 
-// File is a file's content and permissions.
 type File struct {
 	Content []byte
 	Mode    fs.FileMode
@@ -117,7 +115,6 @@ type Install struct {
 	Staged []string
 }
 
-// Unit is the state of a systemd unit.
 type Unit struct {
 	// State is systemd's ActiveState, such as active, activating, inactive or failed; Sub refines it.
 	State, Sub string

@@ -188,9 +188,7 @@ func checkOtherKubernetes(s subject) Result {
 	if !s.target {
 		return Result{}
 	}
-	result := otherKubernetes(s)
-	result.firm = true
-	return result
+	return firm(otherKubernetes(s))
 }
 
 func otherKubernetes(s subject) Result {

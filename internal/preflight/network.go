@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
@@ -61,8 +62,8 @@ func neededPorts(node *spec.Node) map[int]binding {
 		ports[rke2.SupervisorPort] = wide
 	}
 	if node.Role.Etcd {
-		ports[rke2.EtcdClientPort], ports[rke2.EtcdPeerPort], ports[rke2.EtcdMetricsPort], ports[rke2.EtcdGatewayPort] = onOwnAddress,
-			onOwnAddress, onLoopback, onLoopback
+		ports[rke2.EtcdClientPort], ports[rke2.EtcdPeerPort] = onOwnAddress, onOwnAddress
+		ports[rke2.EtcdMetricsPort], ports[rke2.EtcdGatewayPort] = onLoopback, onLoopback
 	}
 	if node.Role.ControlPlane {
 		ports[rke2.APIPort], ports[10257], ports[10259] = wide, onLoopback, onLoopback
@@ -160,12 +161,8 @@ func pathsOf(cluster *spec.Cluster, state *observe.State, servers []*spec.Node, 
 func Targets(cluster *spec.Cluster, state *observe.State, nodes []*spec.Node) map[string][]observe.Target {
 	targets, servers := map[string][]observe.Target{}, cluster.Servers()
 	for _, node := range nodes {
-		if !state.Hosts[node.Host].Reached() {
-			continue
-		}
-		targets[node.Host] = nil
-		for _, path := range pathsOf(cluster, state, servers, node) {
-			targets[node.Host] = append(targets[node.Host], path.Target)
+		if state.Hosts[node.Host].Reached() {
+			targets[node.Host] = pick.Map(pathsOf(cluster, state, servers, node), func(p path) observe.Target { return p.Target })
 		}
 	}
 	return targets

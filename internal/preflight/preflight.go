@@ -34,7 +34,6 @@ type Input struct {
 // Level says what a result means for a run.
 type Level string
 
-// The levels.
 const (
 	OK Level = "ok"
 	// Note is advice that only 'drover preflight' shows.
@@ -62,7 +61,6 @@ type Result struct {
 	lasting bool
 }
 
-// String names the hosts, the cause and the remedy.
 func (r Result) String() string {
 	if len(r.Hosts) == 0 {
 		return r.Problem
@@ -77,7 +75,6 @@ type Report struct {
 	Results []Result `json:"results"`
 }
 
-// At returns the results of one level.
 func (r Report) At(level Level) []Result {
 	return slices.DeleteFunc(slices.Clone(r.Results), func(result Result) bool { return result.Level != level })
 }

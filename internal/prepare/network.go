@@ -2,10 +2,13 @@ package prepare
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
+	"github.com/drover-rke2/drover/internal/spec"
 )
 
 const (
@@ -25,7 +28,22 @@ func (n *Needs) networkManager() {
 	n.add(Setting{
 		Name:  "keep NetworkManager off the CNI's interfaces",
 		Check: fmt.Sprintf("[ ! -d %s ] || [ -f %s ]", networkManagerDir, networkManagerPath),
-		Apply: remote.WriteFileScript(networkManagerPath, 0o644,
-			[]byte(content)) + "if systemctl is-active --quiet NetworkManager; then systemctl reload NetworkManager; fi",
+		Apply: remote.WriteFileScript(networkManagerPath, 0o644, []byte(content)) +
+			"if systemctl is-active --quiet NetworkManager; then systemctl reload NetworkManager; fi",
 	})
+}
+
+// ExportProxy is shell text that points downloads at the node's proxy.
+func ExportProxy(proxy spec.Proxy) string {
+	var text strings.Builder
+	export := func(name, value string) {
+		if value != "" {
+			fmt.Fprintf(&text, "export %s=%s\n", name, shell.Quote(value))
+		}
+	}
+	export("http_proxy", proxy.HTTP)
+	export("https_proxy", proxy.HTTPS)
+	export("no_proxy", strings.Join(slices.Concat(proxy.NoProxy, proxy.NoProxyNodes), ","))
+	export("CURL_CA_BUNDLE", proxy.CAFile)
+	return text.String()
 }

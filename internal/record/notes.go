@@ -1,8 +1,12 @@
 package record
 
 import (
+	"crypto/sha256"
 	"embed"
+	"encoding/json"
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/shell"
@@ -26,3 +30,54 @@ const ReleasePath = Dir + "/release"
 
 // StampFormat has stat -L print what a write to a program changes, and a rename does not.
 var StampFormat = fmt.Sprint(formatVersion, " %i %s %.9Y")
+
+// ImagesPath holds the note of the image archives that drover has placed, which spares each run from hashing them.
+const ImagesPath = Dir + "/images.json"
+
+// Images is the content of the file at ImagesPath.
+type Images struct {
+	Version  int      `json:"version"`
+	Release  string   `json:"release"`
+	Archives []string `json:"archives"`
+}
+
+// ParseImages reads the note. One that cannot be read counts as none, and the archives are then hashed again.
+func ParseImages(content []byte) Images {
+	var images Images
+	if json.Unmarshal(content, &images) != nil || images.Version != formatVersion {
+		return Images{}
+	}
+	return images
+}
+
+func (i Images) Marshal() []byte {
+	i.Version = formatVersion
+	content, _ := json.Marshal(i) // the type holds nothing that JSON cannot
+	return append(content, '\n')
+}
+
+// The notes that a server keeps of its cluster. Each is lines of text, of which the first is the format.
+const (
+	// DatastorePath holds the hash of the CA, and the UID of the Namespace kube-system.
+	DatastorePath = Dir + "/datastore"
+	// RecipientsPath holds the public keys to which the inventory last had bundles encrypted.
+	RecipientsPath = Dir + "/recipients"
+)
+
+func Note(lines ...string) []byte {
+	return []byte(strings.Join(append([]string{strconv.Itoa(formatVersion)}, lines...), "\n") + "\n")
+}
+
+// ParseNote returns the lines of a note, or none if its format is unknown.
+func ParseNote(content []byte) []string {
+	lines := strings.Split(strings.TrimSpace(string(content)), "\n")
+	if lines[0] != strconv.Itoa(formatVersion) {
+		return nil
+	}
+	return lines[1:]
+}
+
+// TokenDigest is how a record names a token that has been retired.
+func TokenDigest(password string) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte("drover retired token "+password)))
+}

@@ -22,7 +22,6 @@ type Contents struct {
 	Files map[rke2.Arch][]install.Artifact
 }
 
-// All lists the files of all architectures.
 func (c Contents) All() []install.Artifact {
 	var files []install.Artifact
 	for _, arch := range slices.Sorted(maps.Keys(c.Files)) {

@@ -14,6 +14,7 @@ import (
 	"github.com/sourcegraph/conc/iter"
 
 	"github.com/drover-rke2/drover/internal/install"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 )
@@ -69,11 +70,7 @@ func (d Dir) Of(version rke2.Version) string {
 // namesIn gives nothing for a folder that cannot be read; opening a file then says why.
 func namesIn(dir string) []string {
 	entries, _ := os.ReadDir(dir)
-	var names []string
-	for _, entry := range entries {
-		names = append(names, entry.Name())
-	}
-	return names
+	return pick.Map(entries, fs.DirEntry.Name)
 }
 
 // Stock is the verified files that hosts need, by name.

@@ -19,7 +19,6 @@ type FromHost struct {
 	Proxy spec.Proxy
 }
 
-// Get implements Getter.
 func (g FromHost) Get(ctx context.Context, url string, followRedirects bool) (Response, error) {
 	flags := `--max-time 60 --retry 3 --retry-max-time 60 -w '\n%{http_code} %{redirect_url}'`
 	if followRedirects {

@@ -10,8 +10,11 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
+	"sync"
 	"time"
 
+	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/install"
 	"github.com/drover-rke2/drover/internal/localfile"
 	"github.com/drover-rke2/drover/internal/poll"
@@ -43,7 +46,6 @@ type FromHere struct {
 	Retry spec.Retry
 }
 
-// Get implements Getter.
 func (g FromHere) Get(ctx context.Context, address string, followRedirects bool) (answer Response, err error) {
 	err = g.request(ctx, address, followRedirects, func(response *http.Response, body io.Reader) (err error) {
 		answer = Response{Status: response.StatusCode, Location: response.Header.Get("Location")}
@@ -126,7 +128,6 @@ func requestOnce(ctx context.Context, address string, followRedirects bool, read
 	return read(response, Watch(response.Body, func(int) { stall.Reset(stallLimit) }))
 }
 
-// sumOfFile hashes a file of any size.
 func sumOfFile(ctx context.Context, path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -142,3 +143,46 @@ func sumWhileReading(r io.Reader) (string, error) {
 	_, err := io.Copy(hash, r)
 	return hex.EncodeToString(hash.Sum(nil)), err
 }
+
+// Cache downloads each file once into the user's cache folder, however many hosts wait for it. The zero value is ready.
+type Cache struct {
+	fetches sync.Map
+}
+
+// Path returns where the verified file lies. Only the first caller's progress is told.
+func (c *Cache) Path(ctx context.Context, source spec.Release, file install.Artifact, progress func(done, total int64)) (string, error) {
+	fetch, _ := c.fetches.LoadOrStore(file, sync.OnceValues(func() (string, error) {
+		dir, err := os.UserCacheDir()
+		if err != nil {
+			return "", fmt.Errorf("find a folder to download into: %w", err)
+		}
+		path := filepath.Join(dir, "drover", "releases", file.Version.String(), file.Name)
+		_, err = FromHere{source.Retry}.Fetch(ctx, source.ArtifactURL, file, path, progress)
+		return path, err
+	}))
+	return fetch.(func() (string, error))()
+}
+
+// Reporting passes a transfer's progress on a few times a second, however small its steps.
+func Reporting(report func(engine.Progress)) func(done, total int64) {
+	var last time.Time
+	return func(done, total int64) {
+		if time.Since(last) > 200*time.Millisecond {
+			last = time.Now()
+			report(engine.Progress{Done: done, Total: total})
+		}
+	}
+}
+
+// Watch tells saw how much each read gave.
+func Watch(r io.Reader, saw func(n int)) io.Reader {
+	return readerFunc(func(p []byte) (int, error) {
+		n, err := r.Read(p)
+		saw(n)
+		return n, err
+	})
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"strings"
 
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -17,7 +18,6 @@ const highestRevision = 6
 
 var errNotFound = errors.New("not found")
 
-// Response is the end of a request.
 type Response struct {
 	Status int
 	// Location is where a redirect that was not followed leads.
@@ -101,4 +101,17 @@ func checksumFile(ctx context.Context, getter Getter, root string, version rke2.
 		return nil, fmt.Errorf("fetch %s: %w", url, err)
 	}
 	return sums, nil
+}
+
+// Images returns the names of all of a release's container images.
+func Images(ctx context.Context, getter Getter, root string, version rke2.Version, arch rke2.Arch) ([]string, error) {
+	url := rke2.ArtifactURL(root, version, arch.ImageList())
+	response, err := getter.Get(ctx, url, true)
+	if err == nil && response.Status != http.StatusOK {
+		err = fmt.Errorf("HTTP %d", response.Status)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("fetch %s: %w", url, err)
+	}
+	return strings.Fields(string(response.Body)), nil
 }

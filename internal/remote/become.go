@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -82,9 +83,9 @@ func (h *Host) become(ctx context.Context, terminal bool) (*rootShell, error) {
 	defer cancel()
 	sh := &rootShell{tag: "drover-" + rand.Text(), mark: rand.Text()}
 	sh.unsent = script("prelude", shell.Vars{"drover_mark": sh.mark})
+	command := loginCommand(sh.tag, h.transport.isRoot(), h.sendsPassword(), terminal)
 	var err error
-	if sh.channel, err = h.transport.start(ctx,
-		loginCommand(sh.tag, h.transport.isRoot(), h.sendsPassword(), terminal), terminal); err != nil {
+	if sh.channel, err = h.transport.start(ctx, command, terminal); err != nil {
 		return nil, err
 	}
 	sh.output = bufio.NewReaderSize(sh.stdout, 64<<10)
@@ -145,12 +146,7 @@ func (h *Host) awaitReady(sh *rootShell) (string, error) {
 // explainRefusal reads the last words of sudo or sudo-rs, which LC_ALL=C has kept in English.
 func (h *Host) explainRefusal(said, stderr string, terminal bool) error {
 	says := func(phrases ...string) bool {
-		for _, phrase := range phrases {
-			if strings.Contains(said, phrase) {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(said, phrase) })
 	}
 	refusal := func(cause, remedy string) error { return failure(h.name, ErrBecome, "%s\n%s", cause, remedy) }
 	switch {

@@ -35,10 +35,6 @@ type credentials struct {
 	tried        map[string]bool
 }
 
-func newCredentials(e *endpoint) *credentials {
-	return &credentials{endpoint: e, lastOffer: "no credentials"}
-}
-
 func (c *credentials) begin(patience *patience) {
 	c.patience, c.asked, c.offers, c.passed, c.lastKey, c.tried = patience, false, 0, 0, nil, map[string]bool{}
 }

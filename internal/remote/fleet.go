@@ -6,15 +6,16 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"sync"
-	"text/tabwriter"
 	"time"
 
 	"github.com/sourcegraph/conc"
 	"github.com/sourcegraph/conc/iter"
+	"golang.org/x/crypto/ssh"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/remote/sshconfig"
+	"github.com/drover-rke2/drover/internal/words"
 )
 
 // parallelLogins keeps a very large inventory from using up its time limits while waiting for the processor.
@@ -38,7 +39,6 @@ type Fleet struct {
 	keepAliveInterval, reconnectWindow time.Duration
 }
 
-// NewFleet makes a fleet without connections.
 func NewFleet(options Options) *Fleet {
 	home, _ := os.UserHomeDir()
 	f := &Fleet{
@@ -50,11 +50,10 @@ func NewFleet(options Options) *Fleet {
 	}
 	f.life, f.end = context.WithCancel(context.Background())
 	f.keyring = &keyring{life: f.life, prompter: options.Prompter}
-	f.trust = newTrust(f)
+	f.trust = &trust{fleet: f, accepted: map[*endpoint]ssh.PublicKey{}, recorded: map[string]bool{}}
 	return f
 }
 
-// Close ends all connections.
 func (f *Fleet) Close() error {
 	f.end()
 	return nil
@@ -122,15 +121,11 @@ func (f *Fleet) connect(ctx context.Context, target Target) (*Host, error) {
 }
 
 func (f *Fleet) askAbout(ctx context.Context, unknown []*unknownKeyError) bool {
-	var question strings.Builder
-	question.WriteString("These hosts are not in known_hosts:\n")
-	table := tabwriter.NewWriter(&question, 0, 0, 2, ' ', 0)
-	for _, u := range unknown {
-		fmt.Fprintf(table, "  %s\t%s\t%s%s\n", u.endpoint.name, u.endpoint.settings.KnownAs(), describeKey(u.key), u.doubt)
-	}
-	_ = table.Flush()
-	question.WriteString("Trust these keys and record them?")
-	if yes, err := f.options.Prompter.Confirm(ctx, question.String()); err != nil || !yes {
+	rows := pick.Map(unknown, func(u *unknownKeyError) string {
+		return fmt.Sprintf("  %s\t%s\t%s%s", u.endpoint.name, u.endpoint.settings.KnownAs(), describeKey(u.key), u.doubt)
+	})
+	question := "These hosts are not in known_hosts:\n" + words.Table(rows) + "Trust these keys and record them?"
+	if yes, err := f.options.Prompter.Confirm(ctx, question); err != nil || !yes {
 		return false
 	}
 	for _, u := range unknown {

@@ -53,7 +53,6 @@ func newHost(fleet *Fleet, target Target, transport transport) *Host {
 	}
 }
 
-// Name is the target's name.
 func (h *Host) Name() string { return h.name }
 
 // Run runs a POSIX shell script as root and returns its standard output, also beside an *ExitError. The script

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -15,6 +16,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 const passphraseTries = 3
@@ -54,7 +57,7 @@ func (r *keyring) identities(e *endpoint) (keys []*identity, notes []string) {
 			certificateFiles = append(certificateFiles, strings.TrimSuffix(file, ".pub")+".pub")
 			inFiles = append(inFiles, r.certifiedBy(file, key, inAgent)...)
 		case err == nil:
-			inFiles = append(inFiles, orInAgent(key, inAgent))
+			inFiles = append(inFiles, cmp.Or(holderOf(key.public, inAgent), key)) // the agent's copy needs no passphrase
 			certificateFiles = append(certificateFiles, file+"-cert.pub")
 		case !settings.DefaultIdentities || !errors.Is(err, fs.ErrNotExist):
 			notes = append(notes, fmt.Sprintf("The key %s cannot be used: %v.", file, err))
@@ -99,21 +102,8 @@ func (r *keyring) certifiedBy(file string, certificate *identity, inAgent []*ide
 	return nil
 }
 
-// orInAgent prefers the agent's copy of a key, which needs no passphrase.
-func orInAgent(key *identity, inAgent []*identity) *identity {
-	if held := holderOf(key.public, inAgent); held != nil {
-		return held
-	}
-	return key
-}
-
 func holderOf(public ssh.PublicKey, keys []*identity) *identity {
-	for _, key := range keys {
-		if sameKey(key.public, public) {
-			return key
-		}
-	}
-	return nil
+	return pick.First(keys, func(key *identity) bool { return sameKey(key.public, public) })
 }
 
 func sameKey(a, b ssh.PublicKey) bool { return bytes.Equal(a.Marshal(), b.Marshal()) }
@@ -146,11 +136,9 @@ func (r *keyring) askAgent(socket string) ([]*identity, error) {
 	}
 	context.AfterFunc(r.life, func() { conn.Close() })
 	signers, err := agent.NewClient(conn).Signers()
-	var keys []*identity
-	for _, signer := range signers {
-		keys = append(keys, unlocked("the agent's key "+ssh.FingerprintSHA256(signer.PublicKey()), signer))
-	}
-	return keys, err
+	return pick.Map(signers, func(signer ssh.Signer) *identity {
+		return unlocked("the agent's key "+ssh.FingerprintSHA256(signer.PublicKey()), signer)
+	}), err
 }
 
 func unlocked(label string, signer ssh.Signer) *identity {

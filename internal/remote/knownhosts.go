@@ -13,6 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/remote/sshconfig"
 )
 
@@ -33,11 +34,11 @@ type knownKey struct {
 }
 
 // readKnownHosts passes over lines that it cannot read, as ssh does. The knownhosts package rejects the whole file.
-func readKnownHosts(file string) ([]knownKey, error) {
+func readKnownHosts(file string) ([]*knownKey, error) {
 	text, err := os.ReadFile(file)
-	var keys []knownKey
+	var keys []*knownKey
 	for i, line := range strings.Split(string(text), "\n") {
-		entry := knownKey{file: file, line: i + 1}
+		entry := &knownKey{file: file, line: i + 1}
 		fields := strings.Fields(line)
 		if len(fields) > 0 && strings.HasPrefix(fields[0], "@") {
 			entry.marker, fields = fields[0], fields[1:]
@@ -74,24 +75,16 @@ func (k knownKey) isFor(name string) bool {
 }
 
 // knownKeys are the lines that concern one host.
-type knownKeys []knownKey
+type knownKeys []*knownKey
 
 // find returns the line that has this marker and key, or nil.
 func (k knownKeys) find(marker string, key ssh.PublicKey) *knownKey {
-	for i := range k {
-		if k[i].marker == marker && sameKey(k[i].key, key) {
-			return &k[i]
-		}
-	}
-	return nil
+	return pick.First(k, func(line *knownKey) bool { return line.marker == marker && sameKey(line.key, key) })
 }
 
 // firstPlain returns the first line without a marker, or nil.
 func (k knownKeys) firstPlain() *knownKey {
-	if i := slices.IndexFunc(k, func(line knownKey) bool { return line.marker == "" }); i >= 0 {
-		return &k[i]
-	}
-	return nil
+	return pick.First(k, func(line *knownKey) bool { return line.marker == "" })
 }
 
 // algorithms asks the host first for a kind of key that can be checked.
@@ -104,10 +97,10 @@ func (k knownKeys) algorithms() []string {
 			keyType = ssh.KeyAlgoRSA
 		}
 		switch certifies := strings.Contains(algorithm, "-cert-"); {
-		case certifies && slices.ContainsFunc(k, func(line knownKey) bool { return line.marker == markAuthority }):
+		case certifies && slices.ContainsFunc(k, func(line *knownKey) bool { return line.marker == markAuthority }):
 			certified = append(certified, algorithm)
 		case certifies:
-		case slices.ContainsFunc(k, func(line knownKey) bool { return line.marker == "" && line.key.Type() == keyType }):
+		case slices.ContainsFunc(k, func(line *knownKey) bool { return line.marker == "" && line.key.Type() == keyType }):
 			known = append(known, algorithm)
 		default:
 			others = append(others, algorithm)

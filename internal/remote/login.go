@@ -56,7 +56,7 @@ func (e *endpoint) login(ctx context.Context) (*link, error) {
 		e.fleet.proxySlots <- struct{}{}
 		defer func() { <-e.fleet.proxySlots }()
 	}
-	credentials := newCredentials(e)
+	credentials := &credentials{endpoint: e, lastOffer: "no credentials"}
 	for brushOffs := 0; ; {
 		started := time.Now()
 		l, err := e.handshake(ctx, credentials)

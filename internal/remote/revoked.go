@@ -46,7 +46,6 @@ func (t *trust) checkRevocation(e *endpoint, known knownKeys, shown ssh.PublicKe
 	return nil
 }
 
-// listsAny searches a file of public keys.
 func listsAny(text []byte, keys []ssh.PublicKey) bool {
 	for {
 		listed, _, _, rest, err := ssh.ParseAuthorizedKey(text)

@@ -48,7 +48,6 @@ func (t *Terminal) Line(ctx context.Context, prompt string) (string, error) {
 	return strings.TrimSpace(answer), err
 }
 
-// Confirm asks for yes or no.
 func (t *Terminal) Confirm(ctx context.Context, question string) (bool, error) {
 	answer, err := t.Line(ctx, question+" (yes/no) ")
 	return strings.EqualFold(answer, "yes") || strings.EqualFold(answer, "y"), err

@@ -13,10 +13,9 @@ import (
 	"github.com/drover-rke2/drover/internal/shell"
 )
 
-// trust decides about host keys.
 type trust struct {
 	fleet *Fleet
-	files memo[[]knownKey]
+	files memo[[]*knownKey]
 	// revocations holds the text of each RevokedHostKeys file.
 	revocations memo[[]byte]
 
@@ -27,11 +26,6 @@ type trust struct {
 	recorded map[string]bool
 }
 
-func newTrust(fleet *Fleet) *trust {
-	return &trust{fleet: fleet, accepted: map[*endpoint]ssh.PublicKey{}, recorded: map[string]bool{}}
-}
-
-// hostKeys is what is known of one host.
 type hostKeys struct {
 	knownKeys
 	// portless are the lines for port 22. For another port they can vouch for a key, but not contradict one.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 // CertificateService is a name that RKE2's certificate command takes.
@@ -18,7 +20,6 @@ type CertificateService struct {
 // EtcdService is the service without whose certificates the members cannot talk.
 const EtcdService = "etcd"
 
-// CertificateServices lists them all.
 var CertificateServices = []CertificateService{
 	{Name: "admin", Files: []string{"server/tls/client-admin.crt"}},
 	{Name: "api-server", Files: []string{"server/tls/client-kube-apiserver.crt", "server/tls/serving-kube-apiserver.crt"}},
@@ -44,13 +45,8 @@ var Authorities = CertificateService{Name: "certificate-authority", Files: []str
 	"server/tls/etcd/peer-ca.crt",
 }}
 
-// CertificateServiceNames lists the names in order.
 func CertificateServiceNames() []string {
-	var names []string
-	for _, service := range CertificateServices {
-		names = append(names, service.Name)
-	}
-	return names
+	return pick.Map(CertificateServices, func(service CertificateService) string { return service.Name })
 }
 
 // CheckCertificateServices refuses a name that RKE2 would, which it does only once the unit has been stopped.

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 // Config holds keys of config.yaml. A value is a string, a bool, an int or a []string.
@@ -28,10 +30,7 @@ func (c Config) File() (File, error) {
 		case bool, int:
 			node = &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(value)}
 		case []string:
-			node = &yaml.Node{Kind: yaml.SequenceNode}
-			for _, item := range value {
-				node.Content = append(node.Content, quoted(item))
-			}
+			node = &yaml.Node{Kind: yaml.SequenceNode, Content: pick.Map(value, quoted)}
 		default:
 			return File{}, fmt.Errorf("config key %s cannot hold a %T", key, value)
 		}
@@ -73,11 +72,7 @@ func configValue(node *yaml.Node) any {
 		node = node.Alias
 	}
 	if node.Kind == yaml.SequenceNode {
-		items := make([]string, len(node.Content))
-		for i, item := range node.Content {
-			items[i] = item.Value
-		}
-		return items
+		return pick.Map(node.Content, func(item *yaml.Node) string { return item.Value })
 	}
 	if node.Style == 0 {
 		switch strings.ToLower(node.Value) {

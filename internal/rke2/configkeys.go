@@ -8,10 +8,8 @@ import (
 	"sync"
 )
 
-// KeyType is the type of a config key's value.
 type KeyType string
 
-// The types of config keys.
 const (
 	KeyString   KeyType = "string"
 	KeyBool     KeyType = "bool"
@@ -52,7 +50,6 @@ var configKeys = sync.OnceValue(func() map[string]ConfigKey {
 	return keys
 })
 
-// LookupConfigKey describes a key, if RKE2 has it.
 func LookupConfigKey(name string) (ConfigKey, bool) {
 	key, known := configKeys()[name]
 	return key, known

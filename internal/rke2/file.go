@@ -7,12 +7,13 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 // Header opens every file that drover renders.
 const Header = "# Managed by drover. Change the inventory, not this file.\n"
 
-// File is a rendered file.
 type File struct {
 	Path    string
 	Mode    fs.FileMode
@@ -48,9 +49,5 @@ func MarshalYAML(value any) ([]byte, error) {
 
 // JoinCommas spells addresses or ranges as RKE2's comma-separated flags take them.
 func JoinCommas[T fmt.Stringer](values []T) string {
-	texts := make([]string, len(values))
-	for i, value := range values {
-		texts[i] = value.String()
-	}
-	return strings.Join(texts, ",")
+	return strings.Join(pick.Map(values, T.String), ",")
 }

@@ -31,9 +31,8 @@ func ingressInCore(version Version) string {
 // ImageSets lists the archives that every node needs in a cluster whose servers have this config.
 func ImageSets(servers Config, version Version) []ImageSet {
 	names := slices.Concat([]string{servers.FixedValue("cni")}, servers.Words("cni"), servers.Ingress(version))
-	if provider := map[string]string{
-		"rancher-vsphere": "vsphere", "harvester": "harvester",
-	}[servers.Text("cloud-provider-name")]; provider != "" {
+	providers := map[string]string{"rancher-vsphere": "vsphere", "harvester": "harvester"}
+	if provider := providers[servers.Text("cloud-provider-name")]; provider != "" {
 		names = append(names, provider)
 	}
 	sets := []ImageSet{"core"}

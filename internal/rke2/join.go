@@ -9,11 +9,6 @@ import (
 // MostAgentJoins is the largest batch that RKE2 recommends.
 const MostAgentJoins = 50
 
-// joinURL is the value of the key server for a host name or address.
-func joinURL(host string) string {
-	return "https://" + net.JoinHostPort(host, strconv.Itoa(SupervisorPort))
-}
-
 // JoinHost returns the host name or address that a config's key server points at, or nothing.
 func (c Config) JoinHost() string {
 	target, err := url.Parse(c.Text("server"))
@@ -26,7 +21,7 @@ func (c Config) JoinHost() string {
 // JoinDropIn renders the drop-in that holds the key server. A running node does not use the key,
 // so a change needs no restart.
 func JoinDropIn(host string) File {
-	file, err := Config{"server": joinURL(host)}.File()
+	file, err := Config{"server": "https://" + net.JoinHostPort(host, strconv.Itoa(SupervisorPort))}.File()
 	if err != nil {
 		panic(err) // one string always encodes
 	}

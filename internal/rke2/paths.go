@@ -34,7 +34,6 @@ const (
 // DataDir is RKE2's data folder on a host.
 type DataDir string
 
-// Join returns a path below the folder.
 func (d DataDir) Join(elem ...string) string {
 	return path.Join(append([]string{string(d)}, elem...)...)
 }
@@ -48,7 +47,6 @@ func (d DataDir) KubeletDropIn() string { return d.Join("agent/etc/kubelet.conf.
 // ServerCA is the cluster's CA on a server.
 func (d DataDir) ServerCA() string { return d.Join("server/tls/server-ca.crt") }
 
-// ServerCAKey is the key of ServerCA.
 func (d DataDir) ServerCAKey() string { return d.Join("server/tls/server-ca.key") }
 
 // AgentCA is the copy of the cluster's CA that every node keeps.
@@ -66,7 +64,6 @@ func (d DataDir) Passwords() string { return d.Join("server/cred/passwd") }
 // encryptionConfigName is the file in server/cred that holds the keys that encrypt Secrets.
 const encryptionConfigName = "encryption-config.json"
 
-// EtcdTLS is the folder of etcd's certificates.
 func (d DataDir) EtcdTLS() string { return d.Join("server/tls/etcd") }
 
 // Etcd is the folder of the member's data. It may be a mount point.
@@ -75,7 +72,6 @@ func (d DataDir) Etcd() string { return d.Join("server/db/etcd") }
 // EtcdDatabase is the member's database, which has the form of a snapshot.
 func (d DataDir) EtcdDatabase() string { return d.Join("server/db/etcd/member/snap/db") }
 
-// EtcdName holds the node's etcd member name.
 func (d DataDir) EtcdName() string { return d.Join("server/db/etcd/name") }
 
 // Snapshots is the default folder of etcd snapshots.
@@ -93,8 +89,6 @@ func (d DataDir) Crictl() string { return d.Join("bin/crictl") }
 // CrictlConfig names the socket of RKE2's containerd.
 func (d DataDir) CrictlConfig() string { return d.Join("agent/etc/crictl.yaml") }
 
-// PodManifests is the folder of the static pods.
 func (d DataDir) PodManifests() string { return d.Join("agent/pod-manifests") }
 
-// DataDir is the folder that a node with this config uses.
 func (c Config) DataDir() DataDir { return DataDir(cmp.Or(c.Text("data-dir"), DefaultDataDir)) }

@@ -41,10 +41,8 @@ const (
 // OfficialArtifactURL is the download root of RKE2's own releases.
 const OfficialArtifactURL = "https://github.com/rancher/rke2/releases/download"
 
-// Binary is the rke2 program under a prefix.
 func Binary(prefix string) string { return path.Join(prefix, "bin/rke2") }
 
-// ArtifactURL locates one file of a release below a download root.
 func ArtifactURL(root string, version Version, file string) string {
 	return strings.TrimRight(root, "/") + "/" + url.QueryEscape(version.String()) + "/" + file
 }
@@ -54,7 +52,6 @@ func ChannelURL(root, channel string) string {
 	return strings.TrimRight(root, "/") + "/" + url.PathEscape(channel)
 }
 
-// VersionFromRedirect reads the release that a channel redirected to.
 func VersionFromRedirect(location string) (Version, error) {
 	target, err := url.Parse(location)
 	if err != nil {
@@ -74,7 +71,6 @@ func ParseChecksums(text []byte) map[string]string {
 	return sums
 }
 
-// ParseVersionOutput reads what rke2 --version prints.
 func ParseVersionOutput(output string) (Version, error) {
 	_, rest, _ := strings.Cut(output, "rke2 version ")
 	text, _, _ := strings.Cut(rest, " ")

@@ -10,7 +10,6 @@ type Role struct {
 	ExternalDatastore bool
 }
 
-// The two systemd units.
 const (
 	ServerUnit = "rke2-server"
 	AgentUnit  = "rke2-agent"
@@ -25,7 +24,6 @@ const (
 // Server reports whether the node runs rke2-server.
 func (r Role) Server() bool { return r.Etcd || r.ControlPlane }
 
-// Unit is the node's systemd unit.
 func (r Role) Unit() string {
 	if r.Server() {
 		return ServerUnit
@@ -56,7 +54,6 @@ func (r Role) Switches() Config {
 	return nil
 }
 
-// ServerRole reads a server's role from its config.
 func ServerRole(c Config) Role {
 	external := c.Text("datastore-endpoint") != ""
 	return Role{

@@ -22,7 +22,6 @@ import (
 
 const ageMagic = "age-encryption.org/"
 
-// Keys open encrypted files.
 type Keys struct {
 	Identities []age.Identity
 	// Passphrase is asked only for a file that was encrypted with one. It may be nil.

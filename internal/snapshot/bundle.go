@@ -33,7 +33,6 @@ const (
 // smallEntryLimit bounds the entries that are read into memory.
 const smallEntryLimit = 1 << 20
 
-// Manifest describes a bundle.
 type Manifest struct {
 	Format int `json:"format"`
 	// Identity names the cluster; its first eight digits are the ID.
@@ -90,10 +89,7 @@ func (s *Snapshot) save(path string, form Form, recipients []age.Recipient, fill
 func (s *Snapshot) writeBundle(ctx context.Context, w io.Writer, origin Origin) error {
 	manifest := Manifest{
 		Format: Format, Identity: cmp.Or(s.Identity, identity.OfToken(origin.Token)), Name: s.Name, From: origin.From, Taken: origin.Taken.UTC(),
-		Revision: s.Revision, Size: s.Size, SHA256: s.SHA256,
-	}
-	if version := cmp.Or(s.Version(), origin.Version); !version.IsZero() {
-		manifest.RKE2Version = version.String()
+		Revision: s.Revision, Size: s.Size, SHA256: s.SHA256, RKE2Version: cmp.Or(s.Version(), origin.Version).OrEmpty(),
 	}
 	text, err := json.MarshalIndent(manifest, "", "  ")
 	if err != nil {
@@ -112,9 +108,8 @@ func (s *Snapshot) writeBundle(ctx context.Context, w io.Writer, origin Origin) 
 		{tokenEntry, strings.NewReader(strings.TrimSpace(origin.Token) + "\n")},
 		{databaseEntry, s.Database()},
 	} {
-		if err := archive.WriteHeader(&tar.Header{
-			Name: entry.name, Mode: 0o600, Size: entry.content.Size(), ModTime: manifest.Taken,
-		}); err != nil {
+		header := &tar.Header{Name: entry.name, Mode: 0o600, Size: entry.content.Size(), ModTime: manifest.Taken}
+		if err := archive.WriteHeader(header); err != nil {
 			return err
 		}
 		if _, err := io.Copy(archive, cancellable{ctx, entry.content}); err != nil {

@@ -25,7 +25,6 @@ import (
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
-// Contents is what a snapshot holds.
 type Contents struct {
 	Revision int64
 	// EtcdVersion is the version that the members had agreed on, such as 3.6.0.
@@ -54,7 +53,6 @@ type Node struct {
 	Server         bool     `json:"server"`
 }
 
-// Member is an etcd member.
 type Member struct {
 	Name     string   `json:"name"`
 	PeerURLs []string `json:"peerURLs"`
@@ -113,7 +111,6 @@ func (s *Snapshot) Summary() string {
 	return fmt.Sprintf("%s, revision %d, %d objects", s.Name, s.Revision, s.Total())
 }
 
-// Total counts all objects.
 func (c *Contents) Total() (total int) {
 	for _, count := range c.Objects {
 		total += count

@@ -23,7 +23,6 @@ import (
 // Form is how a file wraps its database.
 type Form string
 
-// The forms that Open reads.
 const (
 	Plain   Form = "snapshot"
 	Zipped  Form = "zipped snapshot"

@@ -18,7 +18,6 @@ const (
 	StepPrometheusCRDs Step = addon.PrometheusCRDs
 )
 
-// AddonSteps lists them.
 var AddonSteps = []Step{
 	StepAddons, StepArgoCD, StepCertManager, StepGatewayAPI, StepLocalPath, StepMetalLB, StepNodeFeatures, StepPrometheusCRDs,
 }

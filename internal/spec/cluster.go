@@ -4,9 +4,10 @@ package spec
 
 import (
 	"net/netip"
-	"slices"
+	"path/filepath"
 
 	"github.com/drover-rke2/drover/internal/addon"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/protect"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
@@ -81,10 +82,8 @@ func (r Release) Differs(version rke2.Version) bool {
 	return (!r.Version.IsZero() && r.Version != version) || (!r.Kubernetes.IsZero() && r.Kubernetes != version.Kubernetes())
 }
 
-// InstallMethod is how RKE2's files get onto a host.
 type InstallMethod string
 
-// The install methods.
 const (
 	InstallTar InstallMethod = "tar"
 	InstallRPM InstallMethod = "rpm"
@@ -127,18 +126,27 @@ type Local struct {
 
 // Node returns the node with that inventory name, or nil.
 func (c *Cluster) Node(host string) *Node {
-	if i := slices.IndexFunc(c.Nodes, func(n *Node) bool { return n.Host == host }); i >= 0 {
-		return c.Nodes[i]
-	}
-	return nil
+	return pick.First(c.Nodes, func(n *Node) bool { return n.Host == host })
 }
 
 // Servers returns the nodes that run rke2-server, in inventory order.
 func (c *Cluster) Servers() []*Node {
-	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool { return !n.Role.Server() })
+	return pick.Where(c.Nodes, func(n *Node) bool { return n.Role.Server() })
 }
 
 // Agents returns the nodes that run rke2-agent, in inventory order.
 func (c *Cluster) Agents() []*Node {
-	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool { return n.Role.Server() })
+	return pick.Where(c.Nodes, func(n *Node) bool { return !n.Role.Server() })
 }
+
+// TokenPath holds a generated token. Format 1 is the token and a newline, like Kubespray's credentials.
+func (l Local) TokenPath() string { return filepath.Join(l.CredentialsDir, "rke2_token") }
+
+// OldTokensPath holds the tokens that were rotated away. Format 1 is one token a line, the oldest first.
+func (l Local) OldTokensPath() string { return filepath.Join(l.CredentialsDir, "rke2_old_tokens") }
+
+// KubeconfigPath is where converge exports the admin kubeconfig.
+func (l Local) KubeconfigPath() string { return filepath.Join(l.ArtifactsDir, "admin.conf") }
+
+// KubectlPath is where converge copies kubectl.
+func (l Local) KubectlPath() string { return filepath.Join(l.ArtifactsDir, "kubectl") }

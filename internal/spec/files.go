@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
@@ -59,12 +60,7 @@ func (n *Node) FullConfig(tokens rke2.Tokens) rke2.Config {
 		config["data-dir"] = n.DataDir
 	}
 	if len(n.Taints) > 0 {
-		taints := make([]string, len(n.Taints))
-		for i, taint := range n.Taints {
-			taints[i] = taint.String()
-		}
-		slices.Sort(taints)
-		config["node-taint"] = taints
+		config["node-taint"] = slices.Sorted(slices.Values(pick.Map(n.Taints, Taint.String)))
 	}
 	config["token"] = tokens.For(n.Role)
 	if n.Role.Server() && tokens.Agent != "" {

@@ -3,6 +3,7 @@ package spec
 import (
 	"net/netip"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
@@ -37,7 +38,6 @@ type Node struct {
 	Preparation Preparation
 }
 
-// Taint is a Kubernetes taint.
 type Taint struct {
 	Key, Value, Effect string
 }
@@ -91,7 +91,6 @@ type Preparation struct {
 	Helm *HelmClient
 }
 
-// TimeSync says how a host keeps its clock.
 type TimeSync struct {
 	// Package is ntp, ntpsec or chrony; empty leaves the choice to the distribution.
 	Package string
@@ -103,7 +102,6 @@ type TimeSync struct {
 	StepNow bool
 }
 
-// Sysctl is one kernel setting.
 type Sysctl struct {
 	Name, Value string
 	// AtLeast makes Value a minimum: a host whose value is higher keeps it.
@@ -129,10 +127,32 @@ type Access struct {
 }
 
 // Hosts returns the nodes' inventory names.
-func Hosts(nodes []*Node) []string {
-	hosts := make([]string, len(nodes))
-	for i, node := range nodes {
-		hosts[i] = node.Host
-	}
-	return hosts
+func Hosts(nodes []*Node) []string { return pick.Map(nodes, func(n *Node) string { return n.Host }) }
+
+// Facts are what only a host can tell about itself. Templates and unset addresses draw on them.
+type Facts struct {
+	// Hostname is the kernel's host name; FQDN falls back to it.
+	Hostname, FQDN string
+	// Machine is what uname -m prints.
+	Machine string
+	Kernel  string
+	// OSID, OSLike, OSVersion and OSCodename come from /etc/os-release.
+	OSID, OSLike, OSVersion, OSCodename string
+	CPUs                                int
+	MemoryMB                            int
+	// SELinuxEnforced says that the host has SELinux, and enforces it from boot.
+	SELinuxEnforced bool
+	// Home is the home folder of the user that commands run as.
+	Home string
+
+	// DefaultIPv4 and DefaultIPv6 are the source addresses of the default routes, where there are any.
+	DefaultIPv4, DefaultIPv6 Address
+	Addresses                []Address
+}
+
+type Address struct {
+	Interface string
+	Prefix    netip.Prefix
+	// Gateway is set on a default route's address only.
+	Gateway netip.Addr
 }

@@ -19,7 +19,6 @@ type Operations struct {
 	StopOnError bool
 }
 
-// Drain says how pods leave a node.
 type Drain struct {
 	// Enabled is false when an upgrade only cordons.
 	Enabled     bool
@@ -37,13 +36,11 @@ type DrainAttempt struct {
 	OwnPeriod, Patient bool `json:"-"`
 }
 
-// Retry says how often a step is tried again, and how long after.
 type Retry struct {
 	Times int
 	Delay time.Duration
 }
 
-// Upgrade steers a rolling upgrade.
 type Upgrade struct {
 	// InPlace lets cluster.yml change the version, without draining.
 	InPlace bool
@@ -79,7 +76,6 @@ type Pause struct {
 	Wait   time.Duration
 }
 
-// Removal steers the removal of nodes.
 type Removal struct {
 	// Pattern is an Ansible host pattern, or empty.
 	Pattern string
@@ -101,3 +97,32 @@ type Preflight struct {
 	AnyDistribution, PingAccessAddress bool
 	ServerMemoryMB, AgentMemoryMB      int
 }
+
+// Step is a kind of task. Kubespray's tags select tasks by their step.
+type Step string
+
+const (
+	// StepPrepare readies the operating system.
+	StepPrepare Step = "prepare"
+	// StepDownload stages a release without installing it.
+	StepDownload Step = "download"
+	// StepServerConfig installs, configures, starts and restarts etcd and control plane servers.
+	StepServerConfig Step = "server-config"
+	// StepNodeConfig installs, configures, joins and restarts agents.
+	StepNodeConfig Step = "node-config"
+	// StepManifests writes chart configs and manifests.
+	StepManifests Step = "manifests"
+	// StepLabels applies labels and taints through the API.
+	StepLabels Step = "labels"
+	// StepKubeconfig exports the kubeconfig and kubectl.
+	StepKubeconfig Step = "kubeconfig"
+
+	// StepDrain cordons and drains a node before its upgrade; StepUncordon follows the upgrade.
+	StepDrain    Step = "drain"
+	StepUncordon Step = "uncordon"
+	// StepRemovalDrain drains a node that is leaving; StepDeleteNode deletes its Node.
+	StepRemovalDrain Step = "removal-drain"
+	StepDeleteNode   Step = "delete-node"
+	// StepReset uninstalls RKE2.
+	StepReset Step = "reset"
+)

@@ -116,7 +116,6 @@ func (r Reader) Manifests(path string) ([]addon.Object, error) {
 // noBreakSpace finds what values copied from a web page may hold.
 var noBreakSpace = regexp.MustCompile(`(?m)^ *[\w.-]+:\x{a0}`)
 
-// Values reads a file of chart values.
 func (r Reader) Values(path string) (map[string]any, error) {
 	path = r.locate(path)
 	content, err := r.read(path)

@@ -6,7 +6,6 @@ import (
 	"strings"
 )
 
-// Playbook is the answer for one of Kubespray's playbooks.
 type Playbook struct {
 	// Name is the file's name, with dashes.
 	Name  string

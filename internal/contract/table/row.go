@@ -2,12 +2,15 @@
 // tags, playbooks and roles. Translation, validate, explain and the docs all read it.
 package table
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/drover-rke2/drover/internal/pick"
+)
 
 // Class says how well a Kubespray input carries over.
 type Class string
 
-// The classes.
 const (
 	// Supported inputs mean the same.
 	Supported Class = "supported"
@@ -22,7 +25,6 @@ const (
 // Handling says what becomes of a value.
 type Handling string
 
-// The handlings.
 const (
 	// Translate makes the value part of the cluster.
 	Translate Handling = "translated"
@@ -45,7 +47,6 @@ func (h Handling) Meaning() string {
 // Scope says whose value of a variable counts.
 type Scope string
 
-// The scopes.
 const (
 	// ClusterWide variables are read from the control plane hosts, which must agree.
 	ClusterWide Scope = "cluster"
@@ -68,7 +69,6 @@ func (s Scope) Meaning() string {
 // Type is the shape of a value. Text that spells the wanted type is accepted.
 type Type string
 
-// The types.
 const (
 	Bool     Type = "boolean"
 	Int      Type = "integer"
@@ -89,7 +89,6 @@ const (
 	Any      Type = "any"
 )
 
-// Row is one line of the table.
 type Row struct {
 	// Names are variables, or patterns with a * at one end.
 	Names    []string
@@ -197,21 +196,13 @@ func (r Row) as(class Class, effect string) Row { r.Class, r.Effect = class, eff
 
 // Condition says when the row's variables are active. It is empty for always.
 func (r *Row) Condition() string {
-	texts := make([]string, len(r.When))
-	for i, s := range r.When {
-		texts[i] = s.Text
-	}
-	return strings.Join(texts, ", and ")
+	return strings.Join(pick.Map(r.When, func(s Switch) string { return s.Text }), ", and ")
 }
 
 // Description says where a value goes, and what else drover does with it.
 func (r *Row) Description() string {
-	targets := make([]string, len(r.Targets))
-	for i, target := range r.Targets {
-		targets[i] = target.String()
-	}
-	if len(targets) == 0 {
+	if len(r.Targets) == 0 {
 		return r.Effect
 	}
-	return strings.TrimSuffix(strings.Join(targets, "; ")+". "+r.Effect, ". ")
+	return strings.TrimSuffix(strings.Join(pick.Map(r.Targets, Target.String), "; ")+". "+r.Effect, ". ")
 }

@@ -1,6 +1,5 @@
 package table
 
-// OwnTopic holds drover's own variables.
 const OwnTopic = "drover's own variables"
 
 func own(names string, kind Type, effect string) Row { return supported(names, kind, effect) }

@@ -30,7 +30,6 @@ const (
 	VSphereCSIChart    Sink = "rancher-vsphere-csi"
 )
 
-// ArgumentSinks are the components' argument lists.
 var ArgumentSinks = []Sink{APIServerArgs, ControllerManagerArgs, SchedulerArgs, KubeProxyArgs, KubeletArgs, EtcdArgs}
 
 // ChartSinks are the packaged charts that take values.

@@ -9,12 +9,12 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
-// Checking is a value of StrictHostKeyChecking.
 type Checking int
 
-// The ways to treat an unknown host key.
 const (
 	CheckAsk Checking = iota
 	CheckStrict
@@ -189,11 +189,7 @@ func (c *converter) agent() string {
 
 // everyPath is for the keywords that add up.
 func (c *converter) everyPath(keyword string) []string {
-	var words []string
-	for _, d := range c.values[keyword] {
-		words = append(words, d.words[0])
-	}
-	return c.paths(words)
+	return c.paths(pick.Map(c.values[keyword], func(d directive) string { return d.words[0] }))
 }
 
 func (c *converter) firstPaths(keyword string, unset ...string) []string {

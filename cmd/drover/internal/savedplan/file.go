@@ -82,7 +82,6 @@ func (f *File) CheckReplaces(path string) error {
 	})
 }
 
-// Write replaces the file at path.
 func (f *File) Write(path string) error {
 	var content bytes.Buffer
 	encoder := json.NewEncoder(&content)

@@ -21,7 +21,6 @@ type keyNote struct {
 	Check string `json:"check"`
 }
 
-// Host is the way to a server.
 type Host interface {
 	Run(ctx context.Context, script string) ([]byte, error)
 }

@@ -10,7 +10,6 @@ import (
 
 const mostSymptoms = 6
 
-// Diagnosis is the doctor's report as a result.
 type Diagnosis struct{ doctor.Report }
 
 // text has each finding with its evidence and its next command, then the notes.

@@ -10,7 +10,6 @@ import (
 	"github.com/drover-rke2/drover/internal/words"
 )
 
-// Health is the report of health as a result.
 type Health cluster.HealthReport
 
 // text has a row for each host, then etcd's quorum and the problems.

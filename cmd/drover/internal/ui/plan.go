@@ -56,7 +56,6 @@ type Restart struct {
 	Reasons []string `json:"reasons"`
 }
 
-// Gate is a phrase that the run needs.
 type Gate struct {
 	Phrase string `json:"phrase"`
 	Loss   string `json:"loss"`

@@ -15,7 +15,6 @@ import (
 // mostFindings bounds the rows of hosts that pass one check with differing values.
 const mostFindings = 4
 
-// Preflight is the report of preflight as a result.
 type Preflight struct{ preflight.Report }
 
 // text has one table, in which hosts with the same result share a row, and then each problem with its remedy.

@@ -32,7 +32,6 @@ type Progress struct {
 	drawing sync.WaitGroup
 }
 
-// Follow prepares to show a run of these tasks.
 func (c *Console) Follow(title string, tasks []engine.Task) *Progress {
 	return &Progress{console: c, title: title, board: newBoard(tasks), untold: map[string]bool{}, stop: make(chan struct{})}
 }
