@@ -8,7 +8,7 @@ import (
 
 func newAddonsCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "addons", GroupID: groupChanging, Short: "Render, plan, apply, delete and give up add-ons",
+		Use: "addons", Short: "Render, plan, apply, delete and give up add-ons",
 		Example: "  drover addons plan -i inventory\n  drover addons converge -i inventory",
 	}
 	cmd.AddCommand(newAddonsRenderCommand(), newAddonsPlanCommand(), newAddonsConvergeCommand(),

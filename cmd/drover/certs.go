@@ -15,7 +15,6 @@ import (
 func newCertsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "certs",
-		GroupID: groupChanging,
 		Short:   "Check or rotate the nodes' certificates",
 		Example: "  drover certs check -i inventory\n  drover certs rotate -i inventory",
 	}

@@ -11,9 +11,8 @@ import (
 
 func newConvergeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "converge",
-		GroupID: groupChanging,
-		Short:   "Build the cluster, or bring it to what the inventory says",
+		Use:   "converge",
+		Short: "Build the cluster, or bring it to what the inventory says",
 		Long: `Converge prepares the hosts, installs and configures RKE2, bootstraps the cluster if there is none, and joins
 the nodes that are not in it. It restarts only the nodes whose files change, servers one at a time.
 

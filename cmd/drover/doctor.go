@@ -12,9 +12,8 @@ import (
 
 func newDoctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "doctor",
-		GroupID: groupReadOnly,
-		Short:   "Find what is wrong, and print its cause, the evidence and the next command",
+		Use:   "doctor",
+		Short: "Find what is wrong, and print its cause, the evidence and the next command",
 		Long: `Doctor examines the hosts, etcd, the Nodes, add-ons, Ingresses, Certificates and ExternalSecrets, and changes nothing.
 It works over SSH, so it also answers when the API or the quorum is gone. Causes come first, and a symptom that
 one of them explains is listed under it. It exits with 1 on a finding.`,

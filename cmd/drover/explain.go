@@ -19,7 +19,6 @@ func newExplainCommand() *cobra.Command {
 		Use:     "explain NAME|--all",
 		Short:   "Say what drover does with a Kubespray variable, tag, playbook or role",
 		Example: "  drover explain kube_proxy_mode\n  drover explain kubernetes/kubeadm\n  drover explain --all -o json",
-		GroupID: groupOffline,
 	}
 	output := addOutputFlag(cmd)
 	all := cmd.Flags().Bool("all", false, "list every name")

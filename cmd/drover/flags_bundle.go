@@ -113,11 +113,7 @@ func (f *bundleFlags) readRecipients() ([]age.Recipient, error) {
 }
 
 func (f *bundleFlags) choosePassphrase(cmd *cobra.Command, to *backup.Destination) error {
-	choose := func() (string, error) { return readPassphrase(f.passphraseFile) }
-	if f.passphraseFile == "" {
-		choose = func() (string, error) { return askNewPassphrase(cmd) }
-	}
-	passphrase, err := choose()
+	passphrase, err := f.newPassphrase(cmd)
 	if err != nil {
 		return err
 	}
@@ -126,7 +122,10 @@ func (f *bundleFlags) choosePassphrase(cmd *cobra.Command, to *backup.Destinatio
 	return err
 }
 
-func askNewPassphrase(cmd *cobra.Command) (string, error) {
+func (f *bundleFlags) newPassphrase(cmd *cobra.Command) (string, error) {
+	if f.passphraseFile != "" {
+		return readPassphrase(f.passphraseFile)
+	}
 	terminal := operatorTerminal()
 	if terminal == nil {
 		return "", errors.New("--passphrase needs a terminal to ask on\nUse --passphrase-file.")

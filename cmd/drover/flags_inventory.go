@@ -39,11 +39,9 @@ type inventoryFlags struct {
 func addInventoryFlags(cmd *cobra.Command) *inventoryFlags {
 	f, flags := &inventoryFlags{}, cmd.Flags()
 	flags.StringArrayVarP(&f.sources, "inventory", "i", nil, "hosts file, folder or script at this `path`; repeatable")
-	flags.StringArrayVarP(&f.extraVars, "extra-vars", "e", nil,
-		"`variables` that override all others: name=value, @file or a JSON map; repeatable")
+	flags.StringArrayVarP(&f.extraVars, "extra-vars", "e", nil, "`variables` above all others: name=value, @file or a JSON map; repeatable")
 	flags.StringArrayVar(&f.passwordFiles, "vault-password-file", nil, "read a vault password from this `file` or script; repeatable")
-	flags.StringArrayVar(&f.vaultIDs, "vault-id", nil,
-		"a vault password as `id@source`, where source is a file, a script or 'prompt'; repeatable")
+	flags.StringArrayVar(&f.vaultIDs, "vault-id", nil, "a vault password as `id@source`, from a file, a script or 'prompt'; repeatable")
 	flags.BoolVarP(&f.askVaultPassword, "ask-vault-pass", "J", false, "ask for the vault password")
 	flags.Var(flags.Lookup("vault-password-file").Value, "vault-pass-file", "")
 	flags.BoolVar(&f.askVaultPassword, "ask-vault-password", false, "")
@@ -58,8 +56,7 @@ func (f *inventoryFlags) load(cmd *cobra.Command, derived []inventory.DerivedGro
 		return nil, exit.Refuse(err)
 	}
 	if f.config.Skipped != "" {
-		fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s: not read, because anyone can write to its folder; set ANSIBLE_CONFIG to use it\n",
-			f.config.Skipped)
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s: not read, since anyone can write there; set ANSIBLE_CONFIG to use it\n", f.config.Skipped)
 	}
 	sources := f.config.Inventory
 	if len(f.sources) > 0 {

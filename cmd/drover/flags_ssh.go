@@ -44,8 +44,7 @@ func addSSHFlags(cmd *cobra.Command) *sshFlags {
 	flags.StringVar(&f.becomeMethod, "become-method", "", "accepted for Ansible's sake, if the `method` is sudo")
 	flags.BoolVarP(&f.askPass, "ask-pass", "k", false, "ask for the SSH password")
 	flags.BoolVarP(&f.askBecome, "ask-become-pass", "K", false, "ask for the sudo password")
-	flags.StringVar(&f.becomePasswordFile, "become-password-file", "",
-		"read the sudo password from this `file` or script, or with - from standard input")
+	flags.StringVar(&f.becomePasswordFile, "become-password-file", "", "read the sudo password from this `file`, script or - (standard input)")
 	flags.StringVar(&f.commonArgs, "ssh-common-args", "", "`arguments` as for ssh, such as '-J bastion'")
 	flags.StringVar(&f.extraArgs, "ssh-extra-args", "", "further `arguments` as for ssh")
 	flags.UintVarP(&f.timeoutSeconds, "timeout", "T", 0, "`seconds` to wait for a host to answer a login (default 10)")

@@ -35,7 +35,7 @@ From then on converge keeps both up, as the add-ons argocd or flux and gitops-ro
 			return ui.NewSync(root, live, err, in.Masker)
 		})
 	})
-	cmd := &cobra.Command{Use: "gitops", GroupID: groupChanging, Short: "Hand the cluster over to Argo CD or Flux", Example: example}
+	cmd := &cobra.Command{Use: "gitops", Short: "Hand the cluster over to Argo CD or Flux", Example: example}
 	cmd.AddCommand(bootstrap)
 	return cmd
 }

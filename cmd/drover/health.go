@@ -9,7 +9,6 @@ import (
 func newHealthCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "health",
-		GroupID: groupReadOnly,
 		Short:   "Check the units, etcd's members and quorum, the API servers and the Nodes",
 		Long:    "Health works over SSH, so it also answers when the API is down. It exits with 1 if it finds a problem.",
 		Example: "  drover health -i inventory/hosts.yml\n  drover health -i inventory/hosts.yml -o json | jq .etcd",

@@ -1,13 +1,10 @@
 package main
 
-import (
-	"github.com/spf13/cobra"
-)
+import "github.com/spf13/cobra"
 
 func newIDCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "id",
-		GroupID: groupReadOnly,
 		Short:   "Print the cluster's ID, which confirmation phrases name",
 		Long:    `The ID is the first eight digits of the hash of the servers' CA, or "blank" where no server has one.`,
 		Example: "  drover id -i inventory/hosts.yml",

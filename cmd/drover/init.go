@@ -22,7 +22,6 @@ func newInitCommand() *cobra.Command {
 		Short:   "Start a repository for a cluster: an inventory, a Makefile and a .gitignore",
 		Long:    "init writes a commented inventory, a Makefile that pins this drover, and a .gitignore.\nIt overwrites nothing.",
 		Example: "  drover init my-cluster",
-		GroupID: groupOffline,
 		Args:    cobra.ExactArgs(1),
 	}
 	output := addOutputFlag(cmd)
@@ -62,8 +61,8 @@ func writeSample(dir string) ([]string, error) {
 			return err
 		}
 		content, err := sample.Files.ReadFile(name)
-		paths, contents[path] = append(paths, path), bytes.Replace(content, []byte("DROVER_VERSION :=\n"),
-			[]byte("DROVER_VERSION := "+droverVersion()+"\n"), 1)
+		paths = append(paths, path)
+		contents[path] = bytes.Replace(content, []byte("DROVER_VERSION :=\n"), []byte("DROVER_VERSION := "+droverVersion()+"\n"), 1)
 		return err
 	})
 	if err != nil {

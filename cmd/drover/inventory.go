@@ -1,15 +1,12 @@
 package main
 
-import (
-	"github.com/spf13/cobra"
-)
+import "github.com/spf13/cobra"
 
 func newInventoryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "inventory",
 		Short:   "Show the inventory's groups, hosts and variables",
 		Example: "  drover inventory graph -i inventory/hosts.yml",
-		GroupID: groupOffline,
 	}
 	cmd.AddCommand(newInventoryListCommand(), newInventoryGraphCommand(), newInventoryHostCommand(), newVaultCheckCommand())
 	return cmd

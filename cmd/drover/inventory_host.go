@@ -28,9 +28,8 @@ func newInventoryHostCommand() *cobra.Command {
 		Short: "Print a host's variables, rendered, with the places that set them",
 		Long: "Print a host's variables, rendered, each with the file:line that won and those that it overrode.\n" +
 			"A variable that cannot be rendered is a warning, or an error if --var names it.",
-		Example: "  drover inventory host server1 -i inventory/hosts.yml\n" +
-			"  drover inventory host server1 -i inventory/hosts.yml --var ip -o json",
-		Args: cobra.ExactArgs(1),
+		Example: "  drover inventory host server1 -i inventory\n  drover inventory host server1 -i inventory --var ip -o json",
+		Args:    cobra.ExactArgs(1),
 	}
 	flags, output, showSecrets := addInventoryFlags(cmd), addOutputFlag(cmd), addShowSecretsFlag(cmd)
 	picked := cmd.Flags().StringSlice("var", nil, "only the variable with this `name`; repeatable")

@@ -14,9 +14,8 @@ import (
 
 func newKubeconfigCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "kubeconfig",
-		GroupID: groupReadOnly,
-		Short:   "Print an admin kubeconfig",
+		Use:   "kubeconfig",
+		Short: "Print an admin kubeconfig",
 		Long: `The kubeconfig points at the shared endpoint, or else at the first control plane host. It holds the key of
 a cluster administrator, so keep it as you would a root password.`,
 		Example: "  drover kubeconfig -i inventory/hosts.yml --out ~/.kube/production",

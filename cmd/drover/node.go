@@ -14,7 +14,7 @@ import (
 
 func newNodeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "node", GroupID: groupChanging, Short: "Add, remove and replace nodes",
+		Use: "node", Short: "Add, remove and replace nodes",
 		Example: "  drover node add agent4 -i inventory\n  drover node remove agent2 -i inventory --dry-run",
 	}
 	cmd.AddCommand(newNodeAddCommand(), newNodeRemoveCommand(), newNodeReplaceCommand())

@@ -1,14 +1,11 @@
 package main
 
-import (
-	"github.com/spf13/cobra"
-)
+import "github.com/spf13/cobra"
 
 func newPlanCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "plan",
-		GroupID: groupReadOnly,
-		Short:   "Show what converge would do, and why",
+		Use:   "plan",
+		Short: "Show what converge would do, and why",
 		Long: `Plan reads the hosts and prints the very tasks that converge would run: each with its reasons, the diffs of
 the files it writes, and the tasks it waits for. Secrets are masked.`,
 		Example: `  drover plan -i inventory/hosts.yml

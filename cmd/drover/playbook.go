@@ -33,9 +33,8 @@ var playbooks = map[string]playbook{
 func newPlaybookCommand() *cobra.Command {
 	names := slices.Sorted(maps.Keys(playbooks))
 	cmd := &cobra.Command{
-		Use:     "playbook NAME",
-		GroupID: groupChanging,
-		Short:   "Run an operation under the name of its Kubespray playbook",
+		Use:   "playbook NAME",
+		Short: "Run an operation under the name of its Kubespray playbook",
 		Long: "Playbook takes ansible-playbook's usual flags and Kubespray's -e inputs, so a runbook changes by one word.\n" +
 			"Destructive playbooks need their --confirm phrase like any other command.\n\nPlaybooks:\n  " + strings.Join(names, "\n  "),
 		Example: "  drover playbook -i inventory/hosts.yml -b cluster.yml\n" +

@@ -10,9 +10,8 @@ import (
 
 func newPreflightCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "preflight",
-		GroupID: groupReadOnly,
-		Short:   "Check that the hosts are fit for RKE2",
+		Use:   "preflight",
+		Short: "Check that the hosts are fit for RKE2",
 		Long: `Preflight checks each host's system, clock, addresses, ports and way to the servers, and that the release can
 be had. Converge, upgrade, the node commands and the rotations make the same checks first. A member of the cluster
 is warned of, never refused.

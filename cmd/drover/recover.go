@@ -11,9 +11,8 @@ import (
 
 func newRecoverCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "recover",
-		GroupID: groupChanging,
-		Short:   "Find the least destructive way out of an outage, and take it",
+		Use:   "recover",
+		Short: "Find the least destructive way out of an outage, and take it",
 		Long: `Recover looks at the servers first, and then:
   starts what is merely stopped;
   with a quorum, takes out the dead members and joins the reinstalled ones;

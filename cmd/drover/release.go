@@ -17,7 +17,6 @@ import (
 func newReleaseCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "release",
-		GroupID: groupReadOnly,
 		Short:   "Pin the RKE2 release, or download it for an air gap",
 		Example: "  drover release pin -i inventory/hosts.yml\n  drover release download rke2-releases -i inventory/hosts.yml",
 	}

@@ -29,7 +29,6 @@ func newRenderCommand() *cobra.Command {
 		Long: "render connects to nothing. Values that draw on a host's facts are left out and named,\n" +
 			"and the join address is the one that a new cluster would use.",
 		Example: "  drover render server1 -i inventory\n  drover render agent1 -i inventory --out /tmp/agent1",
-		GroupID: groupOffline,
 		Args:    cobra.ExactArgs(1),
 	}
 	source, output, showSecrets := addInventoryFlags(cmd), addOutputFlag(cmd), addShowSecretsFlag(cmd)

@@ -11,9 +11,8 @@ const saveSnapshotFlag = "save-snapshot"
 
 func newResetCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "reset",
-		GroupID: groupChanging,
-		Short:   "Wipe RKE2 and its data from the inventory's hosts",
+		Use:   "reset",
+		Short: "Wipe RKE2 and its data from the inventory's hosts",
 		Long: `Reset uninstalls RKE2 and deletes its data, the servers' local snapshots and the token among it, and the files that
 drover added. On a terminal it first offers to save a snapshot and the token on this machine.
 

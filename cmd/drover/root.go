@@ -9,12 +9,7 @@ import (
 	"github.com/drover-rke2/drover/internal/exit"
 )
 
-// The help's command groups, by how far a command reaches.
-const (
-	groupOffline  = "offline"
-	groupReadOnly = "read-only"
-	groupChanging = "changing"
-)
+const offlineGroup = "Offline"
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -26,39 +21,13 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddGroup(
-		&cobra.Group{ID: groupOffline, Title: "Offline:"},
-		&cobra.Group{ID: groupReadOnly, Title: "Read the hosts:"},
-		&cobra.Group{ID: groupChanging, Title: "Change the hosts:"},
-	)
-	root.AddCommand(
-		newInventoryCommand(),
-		newValidateCommand(),
-		newExplainCommand(),
-		newRenderCommand(),
-		newInitCommand(),
-		newVersionCommand(),
-		newIDCommand(),
-		newPreflightCommand(),
-		newPlanCommand(),
-		newReleaseCommand(),
-		newHealthCommand(),
-		newDoctorCommand(),
-		newKubeconfigCommand(),
-		newConvergeCommand(),
-		newNodeCommand(),
-		newUpgradeCommand(),
-		newResetCommand(),
-		newSnapshotCommand(),
-		newRecoverCommand(),
-		newCertsCommand(),
-		newTokenCommand(),
-		newSecretsCommand(),
-		newAddonsCommand(),
-		newGitOpsCommand(),
-		newPlaybookCommand(),
-		newUnlockCommand(),
-	)
+	addGroup(root, offlineGroup, newInventoryCommand(), newValidateCommand(), newExplainCommand(), newRenderCommand(), newInitCommand(),
+		newVersionCommand())
+	addGroup(root, "Read the hosts", newIDCommand(), newPreflightCommand(), newPlanCommand(), newReleaseCommand(), newHealthCommand(),
+		newDoctorCommand(), newKubeconfigCommand())
+	addGroup(root, "Change the hosts", newConvergeCommand(), newNodeCommand(), newUpgradeCommand(), newResetCommand(), newSnapshotCommand(),
+		newRecoverCommand(), newCertsCommand(), newTokenCommand(), newSecretsCommand(), newAddonsCommand(), newGitOpsCommand(),
+		newPlaybookCommand(), newUnlockCommand())
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.Flags().Bool("version", false, "print drover's version") // cobra's own would take -v, which means verbose elsewhere
 	addHelpAndCompletion(root)
@@ -66,10 +35,19 @@ func newRootCommand() *cobra.Command {
 	return root
 }
 
+// addGroup adds commands under one heading of the help, which says how far they reach.
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
+}
+
 // addHelpAndCompletion adds cobra's own commands, with examples like all others.
 func addHelpAndCompletion(root *cobra.Command) {
-	root.SetHelpCommandGroupID(groupOffline)
-	root.SetCompletionCommandGroupID(groupOffline)
+	root.SetHelpCommandGroupID(offlineGroup)
+	root.SetCompletionCommandGroupID(offlineGroup)
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {

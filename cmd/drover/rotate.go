@@ -29,7 +29,7 @@ After an interruption, run it again.`, (*operate.Session).PlanSecretsRotation)
 func newRotationCommand(noun, short, long string, planner func(*operate.Session, context.Context) (*plan.Plan, error)) *cobra.Command {
 	example := "  drover " + noun + ` rotate -i inventory --confirm "rotate:$(drover id -i inventory)"`
 	rotate := &cobra.Command{Use: "rotate", Short: short, Long: long, Example: example}
-	cmd := &cobra.Command{Use: noun, GroupID: groupChanging, Short: short, Example: example}
+	cmd := &cobra.Command{Use: noun, Short: short, Example: example}
 	cmd.AddCommand(onCluster(rotate, runsPlans, func(in *invocation) error { return in.execute(planner(in.Session, in.ctx)) }))
 	return cmd
 }

@@ -52,8 +52,7 @@ After an interruption, run it again.`,
 }
 
 func addDeadFlag(cmd *cobra.Command) *[]string {
-	return cmd.Flags().StringSlice("dead", nil,
-		"go on without this `host`, which is powered off and stays so until it is wiped; may be repeated")
+	return cmd.Flags().StringSlice("dead", nil, "go on without this `host`, which is powered off until it is wiped; may be repeated")
 }
 
 func addNoUndoFlag(cmd *cobra.Command) *bool {

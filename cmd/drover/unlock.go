@@ -1,14 +1,11 @@
 package main
 
-import (
-	"github.com/spf13/cobra"
-)
+import "github.com/spf13/cobra"
 
 func newUnlockCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "unlock",
-		GroupID: groupChanging,
-		Short:   "Take the lease from another run, which then stops",
+		Use:   "unlock",
+		Short: "Take the lease from another run, which then stops",
 		Long: `Unlock breaks the lease of a run that still lives but should not go on. That run stops at its next heartbeat.
 
 A run that has died needs no unlock: its lease ends at once, or within a minute if its link was cut.`,

@@ -8,9 +8,8 @@ import (
 
 func newUpgradeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "upgrade",
-		GroupID: groupChanging,
-		Short:   "Roll the cluster to the inventory's version",
+		Use:   "upgrade",
+		Short: "Roll the cluster to the inventory's version",
 		Long: `Upgrade stages the release on every node and takes a snapshot. Then servers go one at a time, and agents through
 the window that serial sets: each is drained, restarted, seen Ready at the new version and uncordoned.
 

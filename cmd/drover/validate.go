@@ -23,7 +23,6 @@ func newValidateCommand() *cobra.Command {
 		Long: "validate reads the inventory as every other command does, and connects to nothing.\n" +
 			"It reports all refusals at once, and ends with exit code 3 if there is one.",
 		Example: "  drover validate -i inventory\n  drover validate -i inventory -o markdown > migration.md",
-		GroupID: groupOffline,
 	}
 	source, output := addInventoryFlags(cmd), addOutputFlag(cmd, formatMarkdown)
 	verbose := cmd.Flags().BoolP("verbose", "v", false, "also say what becomes of each variable")

@@ -43,7 +43,6 @@ func newVersionCommand() *cobra.Command {
 		Use:     "version",
 		Short:   "Print drover's version",
 		Example: "  drover version -o json",
-		GroupID: groupOffline,
 	}
 	output := addOutputFlag(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error { return output.print(thisBuild(), fmt.Sprintln(thisBuild())) }

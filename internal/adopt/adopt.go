@@ -96,9 +96,7 @@ func (c *comparer) fix(n Node, where scope, variable string, live, wanted any) {
 }
 
 func (c *comparer) change(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(c.Changes, text) {
-		c.Changes = append(c.Changes, text)
-	}
+	c.Changes = pick.Add(c.Changes, fmt.Sprintf(format, args...))
 }
 
 func (c *comparer) obstacle(n Node, format string, args ...any) {

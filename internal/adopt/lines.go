@@ -148,10 +148,10 @@ func (l *Lines) String() string {
 
 func (l *Lines) comment(host, variable string, value any) string {
 	for _, n := range l.nodes {
-		origin := l.origin(n.Host, variable)
-		if _, isMap := value.(map[string]any); origin != "" && (host == "" || host == n.Host) && isMap {
-			return "add this to the map at " + origin
-		} else if origin != "" && (host == "" || host == n.Host) {
+		if origin := l.origin(n.Host, variable); origin != "" && (host == "" || host == n.Host) {
+			if _, isMap := value.(map[string]any); isMap {
+				return "add this to the map at " + origin
+			}
 			return "this replaces the value at " + origin
 		}
 	}

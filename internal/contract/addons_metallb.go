@@ -139,8 +139,7 @@ func (m *metalLB) readBGP(e entry) {
 	defaults, peers := e.entry("defaults", "peer_port", "hold_time"), e.entry("metallb_peers")
 	for _, name := range peers.keys() {
 		peer := peers.entry(name, "peer_address", "peer_asn", "my_asn", "peer_port", "hold_time", "password", "router_id",
-			"multihop", "source_address",
-			"address_pool", "communities", "aggregation_length", "localpref")
+			"multihop", "source_address", "address_pool", "communities", "aggregation_length", "localpref")
 		if !peer.require("peer_address", "peer_asn", "my_asn") {
 			continue
 		}

@@ -69,8 +69,7 @@ func (a *addonReader) checkObject(d *draft, object addon.Object, owners map[stri
 	case packaged && ref.Is(addon.KindChart):
 		d.from.refuse("%s is RKE2's own", ref).instead("Give it values with chart_config.")
 	case packaged && ref.Is(addon.KindChartConfig) && d.configures == "" && len(a.all[table.Sink(ref.Name)]) > 0:
-		d.from.refuse("%s is also made from the inventory's variables", ref).
-			instead("Give it values with chart_config, which lays them over those.")
+		d.from.refuse("%s is also made from the inventory's variables", ref).instead("Give it values with chart_config, which go over those.")
 	case ref.Key() == (addon.Ref{APIVersion: "v1", Kind: "ConfigMap", Namespace: addon.SystemNamespace, Name: addon.LedgerName}).Key():
 		d.from.refuse("%s is drover's ledger", ref)
 	}

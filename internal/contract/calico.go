@@ -85,8 +85,7 @@ func (t *translator) calicoPool(f family) tree {
 	switch {
 	case f.v4 && ipip != "" && ipip != "Never":
 		if encapsulation = variant("IPIP", ipip); r.given(vxlanName) && vxlan != "Never" {
-			r.refuse("calico_ipip_mode", "a pool has either IP-in-IP or VXLAN, and %s is %s", vxlanName, vxlan).
-				instead("Set one of the two to Never.")
+			r.refuse("calico_ipip_mode", "a pool has either IP-in-IP or VXLAN, and %s is %s", vxlanName, vxlan).instead("Set either to Never.")
 		}
 	case vxlan != "" && vxlan != "Never":
 		encapsulation = variant("VXLAN", vxlan)

@@ -27,8 +27,7 @@ func (t *translator) readCilium() {
 		set("k8sServiceHost", host)
 		set("k8sServicePort", port)
 	case word == "partial" || word == "probe":
-		r.warn(replacement, "Cilium no longer has the mode %s, so kube-proxy stays and Cilium does not replace it", word).
-			instead("Set it to true or false.")
+		r.warn(replacement, "Cilium no longer has the mode %s, so it does not replace kube-proxy", word).instead("Set it to true or false.")
 	case !isBool && word != "disabled" && word != "":
 		r.refuse(replacement, "must be true or false")
 	}
@@ -45,8 +44,7 @@ func (t *translator) readCilium() {
 		set("tunnelProtocol", mode)
 	}
 	if r.On("cilium_auto_direct_node_routes") && r.Text("cilium_tunnel_mode") != "disabled" {
-		r.refuse("cilium_auto_direct_node_routes", "Cilium does not start with both direct routes and a tunnel").
-			instead("Set cilium_tunnel_mode: disabled.")
+		r.refuse("cilium_auto_direct_node_routes", "Cilium does not start with this and a tunnel").instead("Set cilium_tunnel_mode: disabled.")
 	}
 	for _, f := range t.families() {
 		if pool := "cilium_pool_cidr" + f.suffix; r.Text(pool) != "" {

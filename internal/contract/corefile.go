@@ -58,8 +58,6 @@ func chartCorefile() corefile {
 	}
 }
 
-func chartServer() tree { return chartCorefile().server() }
-
 func (r *reader) mainServer() tree {
 	c := chartCorefile()
 	if !r.On("enable_coredns_reverse_dns_lookups") {

@@ -52,7 +52,7 @@ func (t *translator) readDNS() {
 	}
 	// A Corefile without changes is left to the chart, which may improve it.
 	main, zones := r.mainServer(), t.zoneServers()
-	if zones != nil || !sameValue(main, chartServer()) {
+	if zones != nil || !sameValue(main, chartCorefile().server()) {
 		set("servers", append([]any{main}, zones...))
 	}
 	t.passZonesThroughCache()

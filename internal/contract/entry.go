@@ -37,11 +37,9 @@ func (e entry) child(label string, data any, keys []string) entry {
 		e.refuse("%v", err)
 	}
 	e.fields, _ = fields.(map[string]any)
-	if len(keys) > 0 {
-		for _, key := range e.keys() {
-			if !slices.Contains(keys, key) {
-				e.refuse("has the unknown key %q", key).instead("The keys are " + strings.Join(keys, ", ") + ".")
-			}
+	for _, key := range e.keys() {
+		if len(keys) > 0 && !slices.Contains(keys, key) {
+			e.refuse("has the unknown key %q", key).instead("The keys are " + strings.Join(keys, ", ") + ".")
 		}
 	}
 	return e

@@ -50,8 +50,7 @@ func (r *reader) failed(variable *table.Variable, err error) value {
 		return v
 	case errors.Is(err, inventory.ErrNeedsFacts):
 		// Going on without the value would rewrite this host's files for as long as the other host is away.
-		return r.reject(variable, v, "draws on the facts of a host that was not reached",
-			"Bring that host back, or take the value from its variables.")
+		return r.reject(variable, v, "draws on the facts of a host that was not reached", "Bring that host back, or use its variables instead.")
 	case !v.set && r.t.refusedAny():
 		v.bad = true // a default fails only through a variable that it draws on, which has been refused
 		return v

@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -97,9 +98,7 @@ func variableAnswer(v *table.Variable) Answer {
 func tagAnswer(name string, tag table.Tag) Answer {
 	answer := Answer{Name: name, Kind: "tag", Class: tag.Class, Effect: tag.Effect}
 	if tag.Class != table.Unsupported {
-		for _, step := range tag.Steps {
-			answer.Steps = append(answer.Steps, string(step))
-		}
+		answer.Steps = pick.Map(tag.Steps, func(step spec.Step) string { return string(step) })
 	}
 	if tag.Part {
 		answer.Instead = "It cannot be skipped alone. " + skipWhole(&tag)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -99,7 +100,7 @@ func (t *Translation) refusal(counts func(Finding) bool) error {
 }
 
 func (t *Translation) Of(severity Severity) []Finding {
-	return slices.DeleteFunc(slices.Clone(t.Findings), func(f Finding) bool { return f.Severity != severity })
+	return pick.Where(t.Findings, func(f Finding) bool { return f.Severity == severity })
 }
 
 // Warnings returns the warnings' texts. Variables that draw the very same warning share one.

@@ -85,9 +85,9 @@ func (t *translator) readGroups() []*reader {
 			instead("Put an odd number of hosts in the group etcd.")
 	}
 	if reflectors := t.source.Hosts(groupReflectors); len(reflectors) > 0 {
-		t.shared.refuse("", "the group calico_rr has %s, but drover sets up no route reflectors", words.List(reflectors)).
-			instead("Empty the group; " +
-				"make nodes reflectors with Calico's annotations and BGPPeer objects.").Origin = t.source.HostOrigin(reflectors[0]).String()
+		f := t.shared.refuse("", "the group calico_rr has %s, but drover sets up no route reflectors", words.List(reflectors))
+		f.Instead = "Empty the group; make nodes reflectors with Calico's annotations and BGPPeer objects."
+		f.Origin = t.source.HostOrigin(reflectors[0]).String()
 	}
 	readers := t.addNodes(controlPlane, etcd, t.source.Hosts(groupWorkers))
 	t.chooseBootstrap()

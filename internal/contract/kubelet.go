@@ -3,10 +3,10 @@ package contract
 import (
 	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 )
@@ -82,7 +82,7 @@ func (r *reader) turnsSwapOff() bool {
 func (r *reader) addEnforcement(s settings) {
 	const name = "kubelet_enforce_node_allocatable"
 	// Kubespray's default is two quote marks, which its template turns into an empty word.
-	levels := slices.DeleteFunc(slices.Clone(r.Words(name)), func(word string) bool { return word == `""` })
+	levels := pick.Where(r.Words(name), func(word string) bool { return word != `""` })
 	s.setAny(table.Kubelet, "enforceNodeAllocatable", levels)
 	for _, level := range levels {
 		owner, reserves := strings.CutSuffix(strings.TrimSuffix(level, "-compressible"), "-reserved")

@@ -167,10 +167,9 @@ const labelRule = "A key's name and a value hold up to 63 letters, digits, dashe
 func (r *reader) readTaints(taints []spec.Taint) []spec.Taint {
 	const name = "node_taints"
 	for _, text := range r.Words(name) {
-		var taint spec.Taint
 		pair, effect, _ := strings.Cut(text, ":")
-		taint.Key, taint.Value, _ = strings.Cut(pair, "=")
-		taint.Effect = effect
+		key, value, _ := strings.Cut(pair, "=")
+		taint := spec.Taint{Key: key, Value: value, Effect: effect}
 		if !slices.Contains([]string{"NoSchedule", "PreferNoSchedule", "NoExecute"}, effect) ||
 			len(validation.IsQualifiedName(taint.Key))+len(validation.IsValidLabelValue(taint.Value)) > 0 {
 			r.refuse(name, "%q is not a taint", text).

@@ -125,8 +125,8 @@ func (t *translator) readProxy(r *reader) spec.Proxy {
 	}
 	network := t.cluster.Network
 	proxy.NoProxy = appendNew(nil, slices.Concat(
-		[]string{"127.0.0.1", net.IPv6loopback.String(), "localhost"}, t.endpointNames, r.Words("additional_no_proxy"),
-		r.Words("additional_no_proxy_list"),
+		[]string{"127.0.0.1", net.IPv6loopback.String(), "localhost"}, t.endpointNames,
+		r.Words("additional_no_proxy"), r.Words("additional_no_proxy_list"),
 		texts(network.ServiceCIDRs), texts(network.PodCIDRs), []string{"svc", "svc." + network.Domain},
 	)...)
 	proxy.NoProxyNodes = t.nodesForNoProxy(r.On("no_proxy_exclude_workers"))

@@ -90,8 +90,7 @@ func (g *registries) addEndpoint(e entry, registry, endpoint string) string {
 	}
 	u, err := url.Parse(endpoint)
 	if err != nil || u.Hostname() == "" || u.User != nil || u.Scheme != "https" && u.Scheme != "http" {
-		e.refuse("an endpoint of %s is not an https or http URL without credentials", registry).
-			instead("Credentials go into containerd_registry_auth.")
+		e.refuse("an endpoint of %s is no HTTP(S) URL without credentials", registry).instead("Credentials go into containerd_registry_auth.")
 		return ""
 	}
 	endpoint = strings.TrimRight(endpoint, "/")
@@ -148,8 +147,8 @@ func (g *registries) readMirrors() {
 		if registryHost(registry) != registry {
 			e.refuse("prefix must be a registry's host, without a scheme or a path")
 		}
-		for _, mirror := range e.entries("mirrors", "host", "capabilities", "skip_verify", "override_path", "ca", "client",
-			"header", "dial_timeout") {
+		keys := []string{"host", "capabilities", "skip_verify", "override_path", "ca", "client", "header", "dial_timeout"}
+		for _, mirror := range e.entries("mirrors", keys...) {
 			if mirror.require("host") {
 				g.readMirror(mirror, registry)
 			}
@@ -163,8 +162,7 @@ func (g *registries) readMirrors() {
 
 func (g *registries) readMirror(e entry, registry string) {
 	if can := e.words("capabilities"); can != nil && (!slices.Contains(can, "pull") || !slices.Contains(can, "resolve")) {
-		e.refuse("RKE2 lets every mirror both pull and resolve tags, which these capabilities forbid").
-			instead("List pull and resolve, or remove the mirror.")
+		e.refuse("RKE2 lets every mirror both pull and resolve tags, which these forbid").instead("List pull and resolve, or remove the mirror.")
 	}
 	if e.has("dial_timeout") {
 		e.refuse("registries.yaml has no dial_timeout").instead("Remove the key.")

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/pick"
 )
 
 // settings holds what has been decided for each sink: config keys, flags by name, or a tree of values.
@@ -53,12 +54,7 @@ func (s settings) add(key string, items ...string) {
 }
 
 func appendNew(list []string, items ...string) []string {
-	for _, item := range items {
-		if item != "" && !slices.Contains(list, item) {
-			list = append(list, item)
-		}
-	}
-	return list
+	return pick.Add(list, pick.Where(items, func(item string) bool { return item != "" })...)
 }
 
 // merged lays one tree over another, as Helm does, and changes neither.

@@ -40,7 +40,7 @@ func SelectSteps(tags, skipTags []string) (Selection, error) {
 
 	everything := len(tags) == 0 || slices.Contains(tags, "all")
 	chosen, skipped := map[spec.Step]bool{}, map[spec.Step]bool{}
-	for _, name := range slices.DeleteFunc(slices.Clone(tags), func(name string) bool { return name == "all" }) {
+	for _, name := range pick.Where(tags, func(name string) bool { return name != "all" }) {
 		switch tag := lookup("--tags", name); {
 		case tag == nil:
 		case tag.Class == table.Unsupported:
@@ -72,8 +72,7 @@ func SelectSteps(tags, skipTags []string) (Selection, error) {
 	}
 	for _, name := range parts {
 		if tag := table.LookupTag(name); slices.ContainsFunc(tag.Steps, has) {
-			errs = multierror.Append(errs, fmt.Errorf("--skip-tags: %s is a part of a step that cannot be split: %s\n%s",
-				name, tag.Effect, skipWhole(tag)))
+			errs = multierror.Append(errs, fmt.Errorf("--skip-tags: %s is part of an indivisible step: %s\n%s", name, tag.Effect, skipWhole(tag)))
 		}
 	}
 	if !everything || len(skipped) > 0 {

@@ -120,11 +120,9 @@ func (c *esoCase) checkWatched() *Finding {
 	if len(c.controllers) > 0 || len(all) == 0 {
 		return nil
 	}
-	var evidence []string
-	for _, w := range all {
-		evidence = append(evidence, fmt.Sprintf("%s has the class %s and watches %s",
-			w, w.Controller.Class, cmp.Or(w.Controller.Namespace, "all namespaces")))
-	}
+	evidence := pick.Map(all, func(w *Workload) string {
+		return fmt.Sprintf("%s has the class %s and watches %s", w, w.Controller.Class, cmp.Or(w.Controller.Namespace, "all namespaces"))
+	})
 	for _, s := range pick.Where(c.stores, func(s *Store) bool { return s.Class != "" }) {
 		evidence = append(evidence, fmt.Sprintf("%s asks for the class %s", s, s.Class))
 	}
@@ -175,11 +173,9 @@ func (c *esoCase) checkTarget() *Finding {
 		return c.found(ESOCreationPolicy, "with creationPolicy Merge it only adds to a Secret that exists",
 			"Create the Secret, or set spec.target.creationPolicy to Owner.")
 	case strings.Contains(c.said, "owned by another ExternalSecret"):
-		return c.found(ESOTargetName, "another ExternalSecret has the same target, and owns it",
-			"Give spec.target.name another name, or merge the two.")
+		return c.found(ESOTargetName, "another ExternalSecret owns the same target", "Give spec.target.name another name, or merge the two.")
 	case strings.Contains(c.said, "is immutable"):
-		return c.found(ESOTargetName, "its target is immutable, so it cannot be filled again",
-			"Give spec.target.name a new name, or delete the Secret.")
+		return c.found(ESOTargetName, "its target is immutable, so it cannot be filled again", "Change spec.target.name, or delete the Secret.")
 	}
 	return nil
 }
@@ -243,8 +239,7 @@ func (c *esoCase) lastResort() *Finding {
 		f.Next = kubectl(c.es.Namespace, "annotate", "externalsecret", c.es.Name.Name, "--overwrite",
 			fmt.Sprintf("external-secrets.io/force-sync=%d", c.Now.Unix()))
 	default:
-		f = c.found(ESONotSynced, "the controller has not synced it, for a reason that drover does not know",
-			"Read its events, and the controller's log.")
+		f = c.found(ESONotSynced, "the controller has not synced it, for an unknown reason", "Read its events, and the controller's log.")
 		f.Next = kubectl(c.es.Namespace, "describe", "externalsecret", c.es.Name.Name)
 	}
 	return f

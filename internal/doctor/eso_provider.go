@@ -24,8 +24,8 @@ var (
 		`(?i)Access ?Denied|Permission ?Denied|not authorized|Unauthorized|Unauthenticated|Forbidden|(Code|StatusCode|RESPONSE)[:= ]+40[13]\b|` +
 			`UnrecognizedClient|InvalidClientTokenId|InvalidSignature|SignatureDoesNotMatch|ExpiredToken|InvalidIdentityToken`)
 	cannotWrite = regexp.MustCompile(`cannot (create|update|patch) resource "secrets"`)
-	noRoute     = regexp.MustCompile(`(?i)dial tcp|no such host|i/o timeout|no route to host|network is unreachable|connection ` +
-		`refused|deadline exceeded|TLS handshake timeout|proxyconnect`)
+	noRoute     = regexp.MustCompile(`(?i)dial tcp|no such host|i/o timeout|no route to host|network is unreachable|` +
+		`connection refused|deadline exceeded|TLS handshake timeout|proxyconnect`)
 	noName = regexp.MustCompile(`lookup \S+.*(:53|no such host|i/o timeout)`)
 	// quotedKey is the controller's mention of the remote key, whose name must not pass for the provider's answer.
 	quotedKey = regexp.MustCompile(`\(key[:=][^)]*\)`)
@@ -39,8 +39,7 @@ func (c *esoCase) checkRemoteRefs() *Finding {
 		return c.found(ESORemoteProperty, "the remote value has no such property, or is not JSON",
 			"Correct remoteRef.property; its case counts.", c.es.asks()...)
 	case noSuchKey.MatchString(answer):
-		return c.found(ESORemoteKey, "the provider has no such key",
-			"Correct the key, and check the store's region, project or path.", c.es.asks()...)
+		return c.found(ESORemoteKey, "the provider has no such key", "Correct the key, or the store's region, project or path.", c.es.asks()...)
 	case notJSON.MatchString(answer):
 		return c.found(ESOExtractNotJSON, "dataFrom.extract needs a JSON object, and the remote value is not one",
 			"Read it with an entry of spec.data, or store it as JSON.", c.es.asks()...)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -125,9 +126,7 @@ func parseDisks(text string) (disks []Disk) {
 			i, disks = len(disks), append(disks,
 				Disk{Mount: mount, Free: number(fields[0]), Size: number(fields[1]), FreeInodes: number(fields[2]), Inodes: number(fields[3])})
 		}
-		if !slices.Contains(disks[i].Holds, folder) {
-			disks[i].Holds = append(disks[i].Holds, folder)
-		}
+		disks[i].Holds = pick.Add(disks[i].Holds, folder)
 	}
 	return disks
 }

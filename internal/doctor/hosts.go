@@ -219,11 +219,9 @@ func (e *exam) checkMembership() {
 		case rejection != "" && !unit.Active():
 			f := Finding{
 				Code: NodePasswordRejected, Subject: n.Host, Evidence: []string{rke2.LogMessage(rejection), because},
-				Cause: fmt.Sprintf("the cluster knows the name %s with another password: the host was reinstalled, or two hosts have that name",
-					n.Name),
-				Remedy: "If no other host has that name, have the cluster forget the earlier password. " +
-					"Or put the old " + rke2.NodePasswordPath + " back.",
-				Next: kubectl(systemNamespace, "delete", "secret", n.Name+rke2.NodePasswordSuffix),
+				Cause:  fmt.Sprintf("the cluster knows the name %s with another password: the host was reinstalled, or two hosts share it", n.Name),
+				Remedy: "If no other host has that name, let the cluster forget the old password. Or put the old " + rke2.NodePasswordPath + " back.",
+				Next:   kubectl(systemNamespace, "delete", "secret", n.Name+rke2.NodePasswordSuffix),
 			}
 			// A reinstalled host has more to be forgotten than its password.
 			if because != "" || probed.Record == nil {

@@ -13,8 +13,6 @@ import (
 	"github.com/drover-rke2/drover/internal/words"
 )
 
-// rke2.MostKubeletLag is how many minor releases a kubelet may be behind the API servers.
-
 func (e *exam) checkVersions() {
 	hosts := map[rke2.Version][]string{}
 	var evidence []string

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -35,12 +36,7 @@ type Name struct {
 	Name      string `json:"name"`
 }
 
-func (n Name) String() string {
-	if n.Namespace == "" {
-		return n.Name
-	}
-	return n.Namespace + "/" + n.Name
-}
+func (n Name) String() string { return strings.TrimPrefix(n.Namespace+"/"+n.Name, "/") }
 
 // sibling names another object of the same namespace.
 func (n Name) sibling(name string) Name { return Name{n.Namespace, name} }

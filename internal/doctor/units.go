@@ -69,16 +69,13 @@ func complaints(log []string) (quoted []string) {
 	return quoted
 }
 
-func journalOf(n *spec.Node) Command {
-	return onHost(n.Host, "journalctl", "-u", n.Role.Unit(), "-n", "100", "--no-pager")
-}
-
 // unitFinding describes a unit that is not up, with the cause if its journal names one.
 func (e *exam) unitFinding(n *spec.Node, code Code, state string) (f Finding, diagnosed bool) {
 	host, unit := e.host(n.Host), e.unit(n)
 	journal := host.recentRuns()
 	f = Finding{
-		Code: code, Subject: n.Host, Cause: n.Role.Unit() + " " + state, Remedy: "Read its journal from the first error on.", Next: journalOf(n),
+		Code: code, Subject: n.Host, Cause: n.Role.Unit() + " " + state, Remedy: "Read its journal from the first error on.",
+		Next: onHost(n.Host, "journalctl", "-u", n.Role.Unit(), "-n", "100", "--no-pager"),
 		Evidence: []string{fmt.Sprintf("systemd: %s (%s), %s, last exit status %s",
 			unit.State, unit.Sub, words.Count(host.Restarts, "restart"), cmp.Or(host.ExitStatus, "unknown"))},
 	}

@@ -24,7 +24,7 @@ var errSilent = fmt.Errorf("etcd gave no answer within %s", requestTimeout)
 // Host is the way to a server's loopback ports.
 type Host interface {
 	Dial(ctx context.Context, network, address string) (net.Conn, error)
-	Run(ctx context.Context, script string) ([]byte, error)
+	shell.Runner
 }
 
 // onLoopback asks etcd at 127.0.0.1 and, if it is absent there, at ::1. RKE2 has it listen on only one of them,

@@ -16,8 +16,8 @@ const markerLabel = "drover-rke2.github.io/drill"
 
 func (c *Client) PutMarker(ctx context.Context, name string) error {
 	marker := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{markerLabel: "marker"}}}
-	if _, err := c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Create(ctx, marker, metav1.CreateOptions{}); err != nil &&
-		!apierrors.IsAlreadyExists(err) {
+	_, err := c.typed.CoreV1().ConfigMaps(metav1.NamespaceSystem).Create(ctx, marker, metav1.CreateOptions{})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("write the ConfigMap %s: %w", name, err)
 	}
 	return nil

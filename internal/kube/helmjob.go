@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/drover-rke2/drover/internal/addon"
+	"github.com/drover-rke2/drover/internal/rke2"
 )
 
 const (
@@ -37,12 +38,9 @@ type HelmJob struct {
 	pod *corev1.Pod
 }
 
-func chartRef(namespace, name string) addon.Ref {
-	return addon.Ref{APIVersion: addon.KindChart.Group + "/v1", Kind: addon.KindChart.Kind, Namespace: namespace, Name: name}
-}
-
 func (c *Client) HelmJob(ctx context.Context, namespace, name string) (state HelmJob, err error) {
-	if state.Chart, err = c.Get(ctx, chartRef(namespace, name)); state.Chart == nil {
+	ref := addon.Ref{APIVersion: rke2.HelmAPI, Kind: addon.KindChart.Kind, Namespace: namespace, Name: name}
+	if state.Chart, err = c.Get(ctx, ref); state.Chart == nil {
 		return state, err
 	}
 	namespace = state.Chart.Ref().Namespace

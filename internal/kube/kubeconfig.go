@@ -2,8 +2,8 @@ package kube
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/x509"
-	"encoding/pem"
 	"strings"
 	"time"
 
@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/drover-rke2/drover/internal/cluster/identity"
+	"github.com/drover-rke2/drover/internal/rke2"
 )
 
 // Export says how a server's admin kubeconfig is rewritten for use elsewhere.
@@ -51,15 +52,7 @@ func (e Export) Current(exported, serverKubeconfig []byte) bool {
 }
 
 func expiry(certificate []byte) time.Time {
-	block, _ := pem.Decode(certificate)
-	if block == nil {
-		return time.Time{}
-	}
-	parsed, err := x509.ParseCertificate(block.Bytes)
-	if err != nil {
-		return time.Time{}
-	}
-	return parsed.NotAfter
+	return cmp.Or(rke2.FirstCertificate(certificate), &x509.Certificate{}).NotAfter
 }
 
 // KubeconfigIdentity is the cluster that a kubeconfig's current context trusts.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 const (
@@ -26,13 +27,9 @@ const (
 
 // Host is the way to one control plane host.
 type Host interface {
-	Runner
+	shell.Runner
 	Dial(ctx context.Context, network, address string) (net.Conn, error)
 	DialPort(ctx context.Context, port int) (net.Conn, error)
-}
-
-type Runner interface {
-	Run(ctx context.Context, script string) ([]byte, error)
 }
 
 // Server is one API server, spoken to as its own admin.
@@ -51,7 +48,7 @@ func NewServer(name string, host Host, kubeconfig []byte) *Server {
 	return &Server{name: name, host: host, kubeconfig: kubeconfig}
 }
 
-func ReadKubeconfig(ctx context.Context, host Runner) ([]byte, error) {
+func ReadKubeconfig(ctx context.Context, host shell.Runner) ([]byte, error) {
 	content, err := host.Run(ctx, "cat "+rke2.KubeconfigPath)
 	if _, missing := errors.AsType[*remote.ExitError](err); missing {
 		return nil, errors.New("RKE2 has not written its kubeconfig yet")

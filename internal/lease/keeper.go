@@ -28,12 +28,8 @@ var scriptFiles embed.FS
 var script = shell.Embedded(scriptFiles)
 
 type Host interface {
-	Runner
+	shell.Runner
 	Start(ctx context.Context, script string) (*remote.Process, error)
-}
-
-type Runner interface {
-	Run(ctx context.Context, script string) ([]byte, error)
 }
 
 // keeper is the process that holds one server.
@@ -116,7 +112,7 @@ func Inspect(ctx context.Context, host Host) (Record, error) {
 
 // Break takes a server from the run with that record, and leaves alone any other that has come since. It waits
 // a few heartbeats for the run to hear of it.
-func Break(ctx context.Context, host Runner, holder Record, by Holder) error {
+func Break(ctx context.Context, host shell.Runner, holder Record, by Holder) error {
 	vars := shell.Vars{"dir": dir, "from": string(holder), "by": string(by.record()), "patience": usual.doubt.Seconds()}
 	_, err := host.Run(ctx, script("break", vars))
 	return err

@@ -2,8 +2,6 @@ package observe
 
 import (
 	"context"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,11 +39,7 @@ func ReadCertificates(ctx context.Context, connection Runner, data rke2.DataDir)
 	var found []Certificate
 	for _, service := range services {
 		for _, file := range service.Files {
-			block, _ := pem.Decode([]byte(contents[file]))
-			if block == nil {
-				continue
-			}
-			if parsed, err := x509.ParseCertificate(block.Bytes); err == nil {
+			if parsed := rke2.FirstCertificate([]byte(contents[file])); parsed != nil {
 				found = append(found, Certificate{service.Name, file, fmt.Sprintf("%x", parsed.SerialNumber), parsed.NotAfter})
 			}
 		}

@@ -1,4 +1,4 @@
-// Package pick selects from slices, and leaves them as they are.
+// Package pick selects from slices, and changes none of their items.
 package pick
 
 import "slices"
@@ -25,4 +25,14 @@ func Map[T, R any](items []T, convert func(T) R) []R {
 		results[i] = convert(item)
 	}
 	return results
+}
+
+// Add appends those of the items that the list lacks.
+func Add[T comparable](list []T, items ...T) []T {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
 }

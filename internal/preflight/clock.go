@@ -79,8 +79,7 @@ func checkClock(s subject) Result {
 	}
 	if skew := provenSkew(s.host.System.Clock.Ahead()); s.Host == s.timekeeper && skew.Abs() > largeSkew {
 		found := spellSkew(skew) + " this machine"
-		return Warning.because(found,
-			"its clock is %s, which may take a new certificate for not yet valid.\nSet whichever clock is wrong.", found)
+		return Warning.because(found, "its clock is %s, which may take a new certificate for not yet valid.\nSet the clock that is wrong.", found)
 	}
 	return ok("in step")
 }

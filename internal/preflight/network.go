@@ -226,8 +226,7 @@ func checkIPTables(s subject) Result {
 	case s.ready.HasIPTables:
 		return ok("installed")
 	}
-	return Note.because("missing",
-		"it has no iptables, which Canal, Calico and host ports use.\nInstall the package iptables; RKE2's RPMs bring it.")
+	return Note.because("missing", "it has no iptables, which Canal, Calico and host ports use.\nInstall it; RKE2's RPMs bring it along.")
 }
 
 // ignoresCloudSetup lists the releases whose units start while nm-cloud-setup is enabled.

@@ -132,8 +132,7 @@ func (h *Host) awaitReady(sh *rootShell) (string, error) {
 				"Correct ansible_become_password, or give the right one with -K or --become-password-file.")
 			return "", h.sudoRefusal
 		case strings.ContainsAny(h.becomePassword, "\r\n\x00"):
-			return "", failure(h.name, ErrBecome, "the sudo password holds a line break, which sudo cannot read\n"+
-				"Correct ansible_become_password.")
+			return "", failure(h.name, ErrBecome, "the sudo password holds a line break, which sudo cannot read\nCorrect ansible_become_password.")
 		}
 		answered, said = true, said[:0]
 		if _, err := io.WriteString(sh.input, h.becomePassword+"\n"); err != nil {

@@ -176,8 +176,7 @@ func (e *endpoint) forward(ctx context.Context, l *link, network, address string
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case refused && refusal.Reason == ssh.Prohibited:
-		return nil, failure(e.name, ErrForwardingDenied, "its sshd does not forward to %s\n"+
-			"Allow that with AllowTcpForwarding and PermitOpen.", address)
+		return nil, failure(e.name, ErrForwardingDenied, "its sshd does not forward to %s\nCheck its AllowTcpForwarding and PermitOpen.", address)
 	case refused:
 		return nil, fmt.Errorf("%s cannot connect to %s: %s", e.name, address, lastLines(refusal.Message))
 	case !l.answers(ctx):

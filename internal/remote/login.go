@@ -8,13 +8,13 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/poll"
 )
 
@@ -36,13 +36,7 @@ var keyExchanges = preferring(
 
 // preferring lists first and then the rest, each name once.
 func preferring(first, rest []string) []string {
-	var names []string
-	for _, name := range slices.Concat(first, rest) {
-		if !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-	}
-	return names
+	return pick.Add(pick.Add(nil, first...), rest...)
 }
 
 // login opens a new link. It takes several connections where there are more keys to offer than MaxAuthTries allows.

@@ -113,8 +113,7 @@ func (t *trust) verify(e *endpoint, known hostKeys, shown ssh.PublicKey) (change
 			"Someone may be intercepting the connection. If the host was reinstalled, run: ssh-keygen -f %s -R %s",
 			describeKey(key), recorded.file, recorded.line, describeKey(recorded.key), shell.Quote(recorded.file), shell.Quote(e.settings.KnownAs()))
 	case accepted != nil:
-		return false, failure(e.name, ErrHostKey, "its key changed during this run, to %s\nSomeone may be intercepting the connection.",
-			describeKey(key))
+		return false, failure(e.name, ErrHostKey, "its key changed mid-run, to %s\nSomeone may be intercepting the connection.", describeKey(key))
 	case checking == sshconfig.CheckOff:
 		t.fleet.warnOnce("host keys are not being checked, because your SSH settings have StrictHostKeyChecking off")
 	case checking != sshconfig.CheckAcceptNew && !t.fleet.options.AcceptNewHostKeys:

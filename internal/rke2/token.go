@@ -2,6 +2,7 @@ package rke2
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/x509"
@@ -79,12 +80,17 @@ func CAHash(certificates []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
+// FirstCertificate returns the one that a PEM text begins with, or nil.
+func FirstCertificate(certificates []byte) *x509.Certificate {
+	block, _ := pem.Decode(certificates)
+	if block == nil {
+		return nil
+	}
+	certificate, _ := x509.ParseCertificate(block.Bytes) // nil if it is damaged
+	return certificate
+}
+
 // NotBefore is when the first of some certificates began to be valid, or zero.
 func NotBefore(certificates []byte) time.Time {
-	if block, _ := pem.Decode(certificates); block != nil {
-		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
-			return certificate.NotBefore
-		}
-	}
-	return time.Time{}
+	return cmp.Or(FirstCertificate(certificates), &x509.Certificate{}).NotBefore
 }

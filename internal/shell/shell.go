@@ -2,6 +2,7 @@
 package shell
 
 import (
+	"context"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -62,4 +63,9 @@ func Args(words ...string) string {
 		line = append(append(line, ' '), Quote(word)...)
 	}
 	return string(line) + "\n"
+}
+
+// Runner runs a script as root on one host.
+type Runner interface {
+	Run(ctx context.Context, script string) ([]byte, error)
 }

@@ -34,8 +34,7 @@ var Roles = []Role{
 		"docker cri-dockerd cri-o crun youki gvisor kata-containers nerdctl skopeo validate-container-engine")+
 		" "+under("kubernetes-apps", "container_engine_accelerator container_runtimes"),
 		embeddedRuntime+" Install any further runtime or tool yourself."),
-	role(Conditional, "etcd etcd_defaults",
-		"RKE2's embedded etcd on the hosts of the group etcd. Premise: they may become servers, and so Nodes."),
+	role(Conditional, "etcd etcd_defaults", "RKE2's embedded etcd on the group etcd's hosts. Premise: they may be servers, and so Nodes."),
 	role(Unsupported, "etcdctl_etcdutl", "RKE2 ships no etcdctl; drover asks etcd's API itself."),
 	role(Adapter, "kubernetes kubernetes/kubeadm kubernetes/kubeadm_common",
 		"The RKE2 bootstrap and join: the first server bootstraps the cluster, and the other nodes join on port 9345 with its token."),
@@ -61,8 +60,7 @@ var Roles = []Role{
 	role(Adapter, "kubernetes-apps/helm", "Host preparation installs the helm client."),
 	role(Unsupported, "helm-apps "+under("kubernetes-apps", "external_provisioner cluster_roles registry "+
 		"scheduler_plugins kubelet-csr-approver persistent_volumes ingress_controller/alb_ingress_controller"), notInstalled),
-	role(Supported, "upgrade upgrade/pre-upgrade upgrade/post-upgrade",
-		"Cordons and drains a node before its upgrade, and uncordons it afterwards."),
+	role(Supported, "upgrade upgrade/pre-upgrade upgrade/post-upgrade", "Cordons and drains a node for its upgrade, then uncordons it."),
 	role(Unsupported, "upgrade/system-upgrade", "drover does not patch the operating system."),
 	role(Adapter, "remove-node remove_node", "Drains the node, removes its etcd member and deletes its Node."),
 	role(Adapter, "reset", "RKE2's uninstall script."),

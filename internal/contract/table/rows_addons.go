@@ -46,8 +46,7 @@ var addonSections = []section{
 	}},
 	{topic: "Bundled add-ons", when: all(on("metrics_server_enabled")), rows: []Row{
 		direct("metrics_server_replicas", Int, metrics("replicas")),
-		direct("metrics_server_host_network", Bool, metrics("hostNetwork.enabled")).as(Adapter,
-			"True also moves the port off the kubelet's 10250."),
+		direct("metrics_server_host_network", Bool, metrics("hostNetwork.enabled")).as(Adapter, "True also moves the port off 10250."),
 		direct("metrics_server_container_port", Int, metrics("containerPort")),
 		adapter("metrics_server_metric_resolution", Duration, "rke2-metrics-server: args"),
 		adapter("metrics_server_kubelet_preferred_address_types", Text, "rke2-metrics-server: args"),

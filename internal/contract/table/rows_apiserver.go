@@ -61,8 +61,7 @@ var apiServerSections = []section{
 		ignored("audit_*", "RKE2 mounts the files that arguments name, under their own paths.").when(audits),
 	}},
 	{topic: "Audit", when: all(on("kubernetes_audit")), rows: []Row{
-		adapter("audit_log_path", Text,
-			"kube-apiserver-arg: audit-log-path is this file's name in audit_log_hostpath; - is the standard output."),
+		adapter("audit_log_path", Text, "kube-apiserver-arg: audit-log-path is this file's name in audit_log_hostpath; - is standard output."),
 		adapter("audit_log_hostpath", Path, "The log's folder on the host."),
 		direct("audit_log_maxage", Int, api("audit-log-maxage")).always(),
 		direct("audit_log_maxbackups", Int, api("audit-log-maxbackup")).always(),
@@ -78,8 +77,7 @@ var apiServerSections = []section{
 	{topic: "Admission", rows: []Row{
 		supported("kube_apiserver_enable_admission_plugins", Words, "kube-apiserver-arg: enable-admission-plugins, with NodeRestriction kept."),
 		direct("kube_apiserver_disable_admission_plugins", Words, api("disable-admission-plugins")),
-		adapter("kube_apiserver_admission_control_config_file", Bool,
-			"One admission configuration with every plugin inline, in place of RKE2's own."),
+		adapter("kube_apiserver_admission_control_config_file", Bool, "One admission configuration with every plugin inline, replacing RKE2's."),
 	}},
 	{topic: "Admission", when: all(admissionFile), rows: []Row{
 		adapter("kube_apiserver_admission_event_rate_limits", Map, admissionEntry),
@@ -92,8 +90,7 @@ var apiServerSections = []section{
 			"PodSecurity's default level.").choices(securityLevels),
 		adapter("kube_pod_security_default_enforce_version kube_pod_security_default_audit_version kube_pod_security_default_warn_version",
 			Version, "The version of that level. Unset, it is latest."),
-		adapter("kube_pod_security_exemptions_namespaces", Words,
-			"PodSecurity's exemptions. The namespaces of RKE2's own components are always among them."),
+		adapter("kube_pod_security_exemptions_namespaces", Words, "PodSecurity's exemptions. RKE2's own namespaces are always among them."),
 		adapter("kube_pod_security_exemptions_usernames kube_pod_security_exemptions_runtime_class_names", Words, "PodSecurity's exemptions."),
 	}},
 	{topic: "Encryption and certificates", rows: []Row{

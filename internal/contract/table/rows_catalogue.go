@@ -76,8 +76,7 @@ var catalogueSections = []section{
 	{topic: catalogueTopic, when: all(on("metallb_enabled")), rows: []Row{
 		chartNamespace("metallb_namespace"),
 		chartVersion("metallb_version"),
-		adapter("metallb_config", Map,
-			"The add-on metallb-pools: IPAddressPool, L2Advertisement, BGPPeer, BGPAdvertisement and Community objects."),
+		adapter("metallb_config", Map, "The add-on metallb-pools: IPAddressPool, L2Advertisement, BGPPeer, BGPAdvertisement and Community."),
 		adapter("metallb_ip_range", Words, olderMetalLB),
 		adapter("metallb_protocol", Text, olderMetalLB).choices("layer2 bgp"),
 		adapter("metallb_pool_name", Text, olderMetalLB),
@@ -120,8 +119,7 @@ var catalogueSections = []section{
 	{topic: catalogueTopic, when: all(on("gateway_api_enabled")), rows: []Row{
 		supported("gateway_api_channel", Text, "Which set of CRDs is installed.").choices("standard experimental"),
 		supported("gateway_api_experimental_channel", Bool, "The older spelling of gateway_api_channel: experimental."),
-		warned("gateway_api_*", "The catalogue's chart holds the CRDs v1.5.1.",
-			"For others, list their file in rke2_addons.").choices("1.5.1 v1.5.1"),
+		warned("gateway_api_*", "The catalogue has the CRDs v1.5.1.", "For others, list their file in rke2_addons.").choices("1.5.1 v1.5.1"),
 	}},
 	{topic: catalogueTopic, when: all(on("node_feature_discovery_enabled")), rows: []Row{
 		chartNamespace("node_feature_discovery_namespace"),
@@ -146,5 +144,4 @@ var catalogueSections = []section{
 	}},
 }
 
-const olderMetalLB = "The spelling of metallb_config up to Kubespray 2.21; " +
-	"it counts when metallb_ip_range is set and metallb_config is not."
+const olderMetalLB = "The spelling of metallb_config up to Kubespray 2.21; it counts if metallb_ip_range is set and metallb_config is not."

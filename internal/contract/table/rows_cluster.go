@@ -25,8 +25,7 @@ var clusterSections = []section{
 		refused("kube_apiserver_port", "RKE2's API server listens on 6443.", "Publish another port on a balancer: loadbalancer_apiserver."),
 		refused("kube_apiserver_bind_address", "RKE2's own clients need the API server on loopback.",
 			"Restrict port 6443 with a firewall.").choices("0.0.0.0"),
-		direct("kube_apiserver_node_port_range", Text, config("service-node-port-range")).as(Supported,
-			"The range is also reserved on each host."),
+		direct("kube_apiserver_node_port_range", Text, config("service-node-port-range")).as(Supported, "It is also reserved on each host."),
 	}},
 	{topic: "API endpoint and kubeconfig", rows: []Row{
 		supported("supplementary_addresses_in_ssl_keys", Words, "config.yaml: tls-san").in(Inherited),
@@ -48,8 +47,7 @@ var clusterSections = []section{
 		adapter("kube_vip_enabled", Bool, "A kube-vip DaemonSet on the control plane nodes, where Kubespray has static pods."),
 	}},
 	{topic: "kube-vip", when: all(vipOn), rows: []Row{
-		direct("kube_vip_address", Host, vip("address")).as(Adapter,
-			"With kube_vip_controlplane_enabled it also goes into tls-san and the kubeconfig."),
+		direct("kube_vip_address", Host, vip("address")).as(Adapter, "With kube_vip_controlplane_enabled, also in tls-san and the kubeconfig."),
 		direct("kube_vip_controlplane_enabled", Bool, vip("cp_enable")),
 		direct("kube_vip_interface", Text, vip("vip_interface")),
 		direct("kube_vip_arp_enabled", Bool, vip("vip_arp")).always(),
@@ -73,8 +71,7 @@ var clusterSections = []section{
 		adapter("kube_vip_metrics_port", Int, "kube-vip environment: prometheus_server").when(on("kube_vip_metrics_enabled")),
 		adapter("kube_vip_version", Version, "The image's tag. The image is in no RKE2 archive."),
 		adapter("kube_vip_image_repo kube_vip_image_tag", Text, "The DaemonSet's image."),
-		direct("kube_vip_bgp_enabled", Bool, vip("bgp_enable")).as(Conditional,
-			"Premise: the BGP settings are equal on all control plane hosts."),
+		direct("kube_vip_bgp_enabled", Bool, vip("bgp_enable")).as(Conditional, "Premise: all control plane hosts have equal BGP settings."),
 	}},
 	{topic: "kube-vip", when: all(vipOn, vipBGP), rows: []Row{
 		direct("kube_vip_local_as", Int, vip("bgp_as")).always(),

@@ -75,7 +75,6 @@ func spellExpiry(c *observe.Certificate) string {
 	return fmt.Sprintf("%s (%s)", c.Expires.UTC().Format(time.DateOnly), words.Count(daysLeft(c), "day"))
 }
 
-// text has a row for each host, and what to do.
 func (c CertificateCheck) text(styles) string {
 	var advice []string
 	rows := []string{"HOST\tSTATUS\tFIRST EXPIRY\tOF\tCA EXPIRY"}
@@ -85,7 +84,7 @@ func (c CertificateCheck) text(styles) string {
 			file = first.File
 		}
 		authorities := pick.Where(host.Certificates, func(c observe.Certificate) bool { return c.Service == rke2.Authorities.Name })
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%s", host.Host, host.Status, spellExpiry(first), file, spellExpiry(soonest(authorities))))
+		rows = append(rows, strings.Join([]string{host.Host, host.Status, spellExpiry(first), file, spellExpiry(soonest(authorities))}, "\t"))
 		line := "Renew them with 'drover certs rotate'."
 		switch {
 		case host.Status == "ok":
@@ -97,9 +96,7 @@ func (c CertificateCheck) text(styles) string {
 		case first.Service == rke2.Authorities.Name:
 			line = "A CA is ending, and is rotated by hand; see docs/rotation.md."
 		}
-		if !slices.Contains(advice, line+"\n") {
-			advice = append(advice, line+"\n")
-		}
+		advice = pick.Add(advice, line+"\n")
 	}
 	return Printable(words.Table(rows) + strings.Join(advice, ""))
 }

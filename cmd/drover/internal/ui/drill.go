@@ -59,7 +59,6 @@ func (r *DrillReport) failures() int {
 	return len(pick.Where(r.Checks, func(check DrillCheck) bool { return !check.OK }))
 }
 
-// text has a line for each check, and the verdict.
 func (r *DrillReport) text(style styles) string {
 	var out strings.Builder
 	for _, check := range r.Checks {

@@ -55,7 +55,6 @@ func (f Facts) Complete() bool {
 	return !slices.ContainsFunc(f, func(host HostFacts) bool { return host.Error != "" })
 }
 
-// text has a table, and below it the hosts that did not answer.
 func (f Facts) text(styles) string {
 	var errs strings.Builder
 	rows := []string{"HOST\tOS\tKERNEL\tMACHINE\tCPUS\tMEMORY\tADDRESS\tRKE2"}
@@ -63,7 +62,8 @@ func (f Facts) text(styles) string {
 		if h.Error != "" {
 			fmt.Fprintln(&errs, "problem:", indent(h.Error, "  "))
 		} else {
-			rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%d\t%d MB\t%s\t%s", h.Host, h.OS, h.Kernel, h.Machine, h.CPUs, h.MemoryMB, h.Address, h.RKE2))
+			rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%d\t%d MB\t%s\t%s",
+				h.Host, h.OS, h.Kernel, h.Machine, h.CPUs, h.MemoryMB, h.Address, h.RKE2))
 		}
 	}
 	return Printable(words.Table(rows) + errs.String())

@@ -6,13 +6,13 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/doctor"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
 type Health cluster.HealthReport
 
-// text has a row for each host, then etcd's quorum and the problems.
 func (health Health) text(style styles) string {
 	var out strings.Builder
 	rows := []string{"HOST\tROLE\tUNIT\tETCD\tAPI\tNODE\tVERSION"}
@@ -34,6 +34,45 @@ func (health Health) text(style styles) string {
 		fmt.Fprintln(&out, style.good.Render("Cluster "+health.ClusterID+" is healthy."))
 	} else {
 		fmt.Fprintln(&out, style.bad.Render("Not healthy: "+words.Count(len(health.Problems), "problem")+"."))
+	}
+	return out.String()
+}
+
+const mostSymptoms = 6
+
+type Diagnosis struct{ doctor.Report }
+
+func (d Diagnosis) text(style styles) string {
+	var out strings.Builder
+	rows := func(label string, lines ...string) {
+		for _, line := range lines {
+			fmt.Fprintf(&out, "   %s %s\n", style.faint.Render(fmt.Sprintf("%-9s", label)), indent(Printable(line), strings.Repeat(" ", 13)))
+			label = ""
+		}
+	}
+	for i, f := range d.Findings {
+		fmt.Fprintf(&out, "%d. %s %s\n", i+1, style.strong.Render(Printable(f.Subject)), style.bad.Render("["+string(f.Code)+"]"))
+		rows("cause:", f.Cause)
+		rows("evidence:", f.Evidence...)
+		rows("explains:", words.Cap(f.Explains, mostSymptoms)...)
+		rows("remedy:", f.Remedy)
+		if f.Next.Host == "" {
+			rows("next:", f.Next.Line)
+		} else {
+			rows("next:", "as root on "+f.Next.Host+":", f.Next.Line)
+		}
+		out.WriteString("\n")
+	}
+	for _, note := range d.Notes {
+		fmt.Fprintln(&out, style.warning.Render("note:"), indent(Printable(note), "  "))
+	}
+	switch len(d.Findings) {
+	case 0:
+		fmt.Fprintln(&out, style.good.Render("No findings in cluster "+d.ClusterID+"."))
+	case 1:
+		fmt.Fprintln(&out, style.bad.Render("1 finding."))
+	default:
+		fmt.Fprintln(&out, style.bad.Render(words.Count(len(d.Findings), "finding")+". Causes come first, so begin at the top."))
 	}
 	return out.String()
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -79,17 +78,13 @@ func NewPlan(p *plan.Plan, masker *secret.Masker) Plan {
 			Reasons: pick.Map(task.Reasons, masker.Mask), Needs: append([]string{}, task.Needs...),
 			Addon: task.Addon, Objects: maskObjects(task.Objects, masker),
 		}
-		for _, change := range task.Files {
-			planned.Files = append(planned.Files, diffOf(change, masker))
-		}
+		planned.Files = pick.Map(task.Files, func(change action.FileChange) FileDiff { return diffOf(change, masker) })
 		shown.Tasks = append(shown.Tasks, planned)
 		if task.Kind.Restarts() {
 			shown.Restarts = append(shown.Restarts, Restart{task.Host, planned.Reasons})
 		}
 		for _, gate := range task.Gates {
-			if g := (Gate{gate.Phrase, masker.Mask(gate.Loss)}); !slices.Contains(shown.Gates, g) {
-				shown.Gates = append(shown.Gates, g)
-			}
+			shown.Gates = pick.Add(shown.Gates, Gate{gate.Phrase, masker.Mask(gate.Loss)})
 		}
 	}
 	return shown

@@ -55,7 +55,6 @@ func NewVerifiedSnapshot(s *snapshot.Snapshot, tokens []string) VerifiedSnapshot
 	return v
 }
 
-// text has the facts, and then a row for each resource.
 func (v VerifiedSnapshot) text(styles) string {
 	form, taken, token := string(v.Form), "unknown", "not checked; name it with --token-file"
 	if v.Format > 0 {

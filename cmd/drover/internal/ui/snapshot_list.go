@@ -61,8 +61,7 @@ func (k KeptSnapshot) text(styles) string {
 	case k.Encrypted:
 		fmt.Fprintf(&out, "Wrote %s, encrypted with age. It holds the token and so all of the cluster's keys and Secrets.\n", k.File)
 	default:
-		fmt.Fprintf(&out, "Wrote %s, not encrypted. It holds the token and so all of the cluster's keys and Secrets: keep it as safe as those.\n",
-			k.File)
+		fmt.Fprintf(&out, "Wrote %s, not encrypted. It holds the token and so all of the cluster's keys and Secrets: keep it safe.\n", k.File)
 	}
 	return Printable(out.String())
 }

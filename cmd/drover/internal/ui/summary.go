@@ -3,11 +3,11 @@ package ui
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks/plan"
@@ -79,9 +79,7 @@ func (s Summary) text(style styles) string {
 		if task.Outcome != engine.Succeeded || !task.Kind.Notable() {
 			continue
 		}
-		if !slices.Contains(titles, task.Title) {
-			titles = append(titles, task.Title)
-		}
+		titles = pick.Add(titles, task.Title)
 		if task.Host != "" {
 			hosts[task.Title] = append(hosts[task.Title], task.Host)
 		}
