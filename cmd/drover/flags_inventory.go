@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover-rke2/drover/internal/ansiblecfg"
+	"github.com/drover-rke2/drover/internal/contract"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/remote"
@@ -38,11 +39,9 @@ type inventoryFlags struct {
 func addInventoryFlags(cmd *cobra.Command) *inventoryFlags {
 	f, flags := &inventoryFlags{}, cmd.Flags()
 	flags.StringArrayVarP(&f.sources, "inventory", "i", nil, "hosts file, folder or script at this `path`; repeatable")
-	flags.StringArrayVarP(&f.extraVars, "extra-vars", "e", nil,
-		"`variables` that override all others: name=value, @file or a JSON map; repeatable")
+	flags.StringArrayVarP(&f.extraVars, "extra-vars", "e", nil, "`variables` above all others: name=value, @file or a JSON map; repeatable")
 	flags.StringArrayVar(&f.passwordFiles, "vault-password-file", nil, "read a vault password from this `file` or script; repeatable")
-	flags.StringArrayVar(&f.vaultIDs, "vault-id", nil,
-		"a vault password as `id@source`, where source is a file, a script or 'prompt'; repeatable")
+	flags.StringArrayVar(&f.vaultIDs, "vault-id", nil, "a vault password as `id@source`, from a file, a script or 'prompt'; repeatable")
 	flags.BoolVarP(&f.askVaultPassword, "ask-vault-pass", "J", false, "ask for the vault password")
 	flags.Var(flags.Lookup("vault-password-file").Value, "vault-pass-file", "")
 	flags.BoolVar(&f.askVaultPassword, "ask-vault-password", false, "")
@@ -51,14 +50,13 @@ func addInventoryFlags(cmd *cobra.Command) *inventoryFlags {
 }
 
 // load reads the inventory. Its errors are refusals. Showing its warnings is left to the caller: see printWarnings.
-func (f *inventoryFlags) load(cmd *cobra.Command, derived []inventory.DerivedGroup, known []string) (*inventory.Inventory, error) {
+func (f *inventoryFlags) load(cmd *cobra.Command, derived []inventory.DerivedGroup) (*inventory.Inventory, error) {
 	var err error
 	if f.config, err = ansiblecfg.Load(); err != nil {
 		return nil, exit.Refuse(err)
 	}
 	if f.config.Skipped != "" {
-		fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s: not read, because anyone can write to its folder; set ANSIBLE_CONFIG to use it\n",
-			f.config.Skipped)
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s: not read, since anyone can write there; set ANSIBLE_CONFIG to use it\n", f.config.Skipped)
 	}
 	sources := f.config.Inventory
 	if len(f.sources) > 0 {
@@ -78,7 +76,7 @@ func (f *inventoryFlags) load(cmd *cobra.Command, derived []inventory.DerivedGro
 		ExtraVars:      f.extraVars,
 		VaultPasswords: f.passwords,
 		Derived:        derived,
-		KnownGroups:    known,
+		KnownGroups:    contract.KnownGroups(),
 	})
 	if err != nil {
 		return inv, exit.Refuse(blameRepository(sources, err))
@@ -190,15 +188,13 @@ func runPasswordScript(cmd *cobra.Command, path string, args ...string) (string,
 	return strings.Trim(string(output), "\r\n"), nil
 }
 
-// limitFlag is --limit.
 type limitFlag struct {
 	pattern string
 	// given tells an empty pattern, as from an unset shell variable, from none. It must not select every host.
 	given bool
 }
 
-func addLimitFlag(cmd *cobra.Command) *limitFlag {
-	f := &limitFlag{}
+func (f *limitFlag) add(cmd *cobra.Command) *limitFlag {
 	cmd.Flags().VarP(f, "limit", "l", "only the hosts that match, such as 'agent*:!agent3' or @file")
 	return f
 }

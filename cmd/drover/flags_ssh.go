@@ -15,6 +15,7 @@ import (
 	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/internal/ansiblecfg"
 	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/shlex"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -43,8 +44,7 @@ func addSSHFlags(cmd *cobra.Command) *sshFlags {
 	flags.StringVar(&f.becomeMethod, "become-method", "", "accepted for Ansible's sake, if the `method` is sudo")
 	flags.BoolVarP(&f.askPass, "ask-pass", "k", false, "ask for the SSH password")
 	flags.BoolVarP(&f.askBecome, "ask-become-pass", "K", false, "ask for the sudo password")
-	flags.StringVar(&f.becomePasswordFile, "become-password-file", "",
-		"read the sudo password from this `file` or script, or with - from standard input")
+	flags.StringVar(&f.becomePasswordFile, "become-password-file", "", "read the sudo password from this `file`, script or - (standard input)")
 	flags.StringVar(&f.commonArgs, "ssh-common-args", "", "`arguments` as for ssh, such as '-J bastion'")
 	flags.StringVar(&f.extraArgs, "ssh-extra-args", "", "further `arguments` as for ssh")
 	flags.UintVarP(&f.timeoutSeconds, "timeout", "T", 0, "`seconds` to wait for a host to answer a login (default 10)")
@@ -71,8 +71,8 @@ func (f *sshFlags) open(
 		defaults:         remote.Target{User: cmp.Or(f.user, config.RemoteUser), KeyFile: cmp.Or(f.keyFile, config.PrivateKeyFile)},
 		skipHostKeyCheck: config.SkipHostKeyCheck,
 	}
-	if user, method := cmp.Or(f.becomeUser, config.BecomeUser, "root"), cmp.Or(f.becomeMethod, config.BecomeMethod,
-		"sudo"); user != "root" || method != "sudo" {
+	user, method := cmp.Or(f.becomeUser, config.BecomeUser, "root"), cmp.Or(f.becomeMethod, config.BecomeMethod, "sudo")
+	if user != "root" || method != "sudo" {
 		return nil, exit.Refusef("drover becomes root with sudo, and cannot become %s with %s\n"+
 			"Change become_user and become_method, in the flags or in ansible.cfg.", user, method)
 	}
@@ -95,9 +95,7 @@ func (f *sshFlags) open(
 	if access.defaults.Password, access.defaults.BecomePassword, err = f.passwords(cmd, prompter); err != nil {
 		return nil, err
 	}
-	access.secrets = slices.DeleteFunc([]string{access.defaults.Password, access.defaults.BecomePassword}, func(s string) bool {
-		return s == ""
-	})
+	access.secrets = pick.Where([]string{access.defaults.Password, access.defaults.BecomePassword}, func(s string) bool { return s != "" })
 	access.fleet = remote.NewFleet(remote.Options{
 		AcceptNewHostKeys: f.acceptNewHostKeys,
 		Timeout:           time.Duration(f.timeoutSeconds) * time.Second,

@@ -1,12 +1,11 @@
 package main
 
 import (
-	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
@@ -29,14 +28,13 @@ func newInventoryHostCommand() *cobra.Command {
 		Short: "Print a host's variables, rendered, with the places that set them",
 		Long: "Print a host's variables, rendered, each with the file:line that won and those that it overrode.\n" +
 			"A variable that cannot be rendered is a warning, or an error if --var names it.",
-		Example: "  drover inventory host server1 -i inventory/hosts.yml\n" +
-			"  drover inventory host server1 -i inventory/hosts.yml --var ip -o json",
-		Args: cobra.ExactArgs(1),
+		Example: "  drover inventory host server1 -i inventory\n  drover inventory host server1 -i inventory --var ip -o json",
+		Args:    cobra.ExactArgs(1),
 	}
 	flags, output, showSecrets := addInventoryFlags(cmd), addOutputFlag(cmd), addShowSecretsFlag(cmd)
 	picked := cmd.Flags().StringSlice("var", nil, "only the variable with this `name`; repeatable")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		inv, err := flags.load(cmd, contract.DerivedGroups(), contract.KnownGroups())
+		inv, err := flags.load(cmd, contract.DerivedGroups())
 		if err != nil {
 			return err
 		}
@@ -71,7 +69,7 @@ func newInventoryHostCommand() *cobra.Command {
 		if failures != nil {
 			return exit.Refuse(failures)
 		}
-		return output.writeEither(cmd.OutOrStdout(), valuesOf(variables), func(w io.Writer) error { return writeHostText(w, variables) })
+		return output.print(valuesOf(variables), hostText(variables))
 	}
 	return cmd
 }
@@ -99,8 +97,8 @@ func valuesOf(variables []hostVariable) map[string]json.RawMessage {
 	return values
 }
 
-func writeHostText(w io.Writer, variables []hostVariable) error {
-	out := bufio.NewWriter(w)
+func hostText(variables []hostVariable) string {
+	out := &strings.Builder{}
 	for _, variable := range variables {
 		if variable.value == nil {
 			variable.value = []byte("(cannot be rendered)")
@@ -113,5 +111,5 @@ func writeHostText(w io.Writer, variables []hostVariable) error {
 			fmt.Fprintf(out, "  overrides %s\n", origin)
 		}
 	}
-	return out.Flush()
+	return out.String()
 }

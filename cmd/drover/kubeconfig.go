@@ -14,19 +14,16 @@ import (
 
 func newKubeconfigCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "kubeconfig",
-		GroupID: groupReadOnly,
-		Short:   "Print an admin kubeconfig",
+		Use:   "kubeconfig",
+		Short: "Print an admin kubeconfig",
 		Long: `The kubeconfig points at the shared endpoint, or else at the first control plane host. It holds the key of
 a cluster administrator, so keep it as you would a root password.`,
 		Example: "  drover kubeconfig -i inventory/hosts.yml --out ~/.kube/production",
 	}
-	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd)
-	cluster.outage = true
 	path := cmd.Flags().String("out", "", "write it to this `file`, with mode 0600")
-	return cluster.handle(cmd, func(in *invocation, _ []string) error {
+	return onCluster(cmd, inOutage, func(in *invocation) error {
 		content, err := in.Kubeconfig(in.ctx)
-		if err == nil && output.format == formatJSON {
+		if err == nil && in.flags.output.format == formatJSON {
 			content, err = yaml.YAMLToJSON(content)
 			content = append(content, '\n')
 		}

@@ -10,9 +10,8 @@ import (
 
 func newPreflightCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "preflight",
-		GroupID: groupReadOnly,
-		Short:   "Check that the hosts are fit for RKE2",
+		Use:   "preflight",
+		Short: "Check that the hosts are fit for RKE2",
 		Long: `Preflight checks each host's system, clock, addresses, ports and way to the servers, and that the release can
 be had. Converge, upgrade, the node commands and the rotations make the same checks first. A member of the cluster
 is warned of, never refused.
@@ -20,12 +19,10 @@ is warned of, never refused.
 It exits with 3 if a host would be refused, and otherwise with 1 if a host does not answer.`,
 		Example: "  drover preflight -i inventory/hosts.yml\n  drover preflight -i inventory/hosts.yml --limit agent3 -o json",
 	}
-	cluster, output := addClusterFlags(cmd), addOutputFlag(cmd)
-	cluster.limit = addLimitFlag(cmd)
-	return cluster.handle(cmd, func(in *invocation, _ []string) error { return showPreflight(in, output) })
+	return onCluster(cmd, takesLimit, showPreflight)
 }
 
-func showPreflight(in *invocation, output *outputFlag) error {
+func showPreflight(in *invocation) error {
 	report, err := in.PreflightReport(in.ctx)
 	if err != nil {
 		return err
@@ -33,7 +30,7 @@ func showPreflight(in *invocation, output *outputFlag) error {
 	for i, result := range report.Results {
 		report.Results[i].Problem = in.Masker.Mask(result.Problem)
 	}
-	switch err := output.write(in.cmd.OutOrStdout(), ui.Preflight{Report: report}); {
+	switch err := in.flags.output.write(ui.Preflight{Report: report}); {
 	case err != nil:
 		return err
 	case len(report.At(preflight.Refused)) > 0:

@@ -29,7 +29,6 @@ func newRenderCommand() *cobra.Command {
 		Long: "render connects to nothing. Values that draw on a host's facts are left out and named,\n" +
 			"and the join address is the one that a new cluster would use.",
 		Example: "  drover render server1 -i inventory\n  drover render agent1 -i inventory --out /tmp/agent1",
-		GroupID: groupOffline,
 		Args:    cobra.ExactArgs(1),
 	}
 	source, output, showSecrets := addInventoryFlags(cmd), addOutputFlag(cmd), addShowSecretsFlag(cmd)
@@ -54,7 +53,7 @@ func newRenderCommand() *cobra.Command {
 				return err
 			}
 		}
-		return printFiles(cmd.OutOrStdout(), files, output, *out)
+		return printFiles(files, output, *out)
 	}
 	return cmd
 }
@@ -129,7 +128,7 @@ func checkEarlierPreview(dir string, files []rke2.File) error {
 }
 
 // printFiles prints the files or, where they were written below dir, their names.
-func printFiles(w io.Writer, files []rke2.File, output *outputFlag, dir string) error {
+func printFiles(files []rke2.File, output *outputFlag, dir string) error {
 	type entry struct {
 		Path    string `json:"path"`
 		Mode    string `json:"mode"`
@@ -145,5 +144,5 @@ func printFiles(w io.Writer, files []rke2.File, output *outputFlag, dir string) 
 			text = append(text, filepath.Join(dir, file.Path))
 		}
 	}
-	return output.writeEither(w, entries, asText(strings.TrimSuffix(strings.Join(text, "\n"), "\n")+"\n"))
+	return output.print(entries, strings.TrimSuffix(strings.Join(text, "\n"), "\n")+"\n")
 }

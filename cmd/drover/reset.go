@@ -11,9 +11,8 @@ const saveSnapshotFlag = "save-snapshot"
 
 func newResetCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "reset",
-		GroupID: groupChanging,
-		Short:   "Wipe RKE2 and its data from the inventory's hosts",
+		Use:   "reset",
+		Short: "Wipe RKE2 and its data from the inventory's hosts",
 		Long: `Reset uninstalls RKE2 and deletes its data, the servers' local snapshots and the token among it, and the files that
 drover added. On a terminal it first offers to save a snapshot and the token on this machine.
 
@@ -21,11 +20,8 @@ Its phrase holds the ID that 'drover id' prints. To take some nodes out of a clu
 		Example: `  drover reset -i inventory/hosts.yml
   drover reset -i inventory/hosts.yml --save-snapshot --confirm reset:1a2b3c4d`,
 	}
-	cluster := addClusterFlags(cmd)
-	cluster.addRunFlags(cmd)
-	cluster.limit = addLimitFlag(cmd)
 	addSaveSnapshotFlag(cmd)
-	return cluster.handle(cmd, func(in *invocation, _ []string) error { return reset(in) })
+	return onCluster(cmd, runsPlans|takesLimit, reset)
 }
 
 func addSaveSnapshotFlag(cmd *cobra.Command) {

@@ -1,24 +1,16 @@
 package main
 
-import (
-	"github.com/spf13/cobra"
-)
+import "github.com/spf13/cobra"
 
 func newUnlockCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "unlock",
-		GroupID: groupChanging,
-		Short:   "Take the lease from another run, which then stops",
+		Use:   "unlock",
+		Short: "Take the lease from another run, which then stops",
 		Long: `Unlock breaks the lease of a run that still lives but should not go on. That run stops at its next heartbeat.
 
 A run that has died needs no unlock: its lease ends at once, or within a minute if its link was cut.`,
 		Example: `  drover unlock -i inventory/hosts.yml --dry-run
   drover unlock -i inventory/hosts.yml --confirm unlock:1a2b3c4d`,
 	}
-	cluster := addClusterFlags(cmd)
-	cluster.outage = true
-	cluster.addRunFlags(cmd)
-	return cluster.handle(cmd, func(in *invocation, _ []string) error {
-		return in.execute(in.PlanUnlock(in.ctx))
-	})
+	return onCluster(cmd, runsPlans|inOutage, func(in *invocation) error { return in.execute(in.PlanUnlock(in.ctx)) })
 }

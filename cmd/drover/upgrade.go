@@ -8,9 +8,8 @@ import (
 
 func newUpgradeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "upgrade",
-		GroupID: groupChanging,
-		Short:   "Roll the cluster to the inventory's version",
+		Use:   "upgrade",
+		Short: "Roll the cluster to the inventory's version",
 		Long: `Upgrade stages the release on every node and takes a snapshot. Then servers go one at a time, and agents through
 the window that serial sets: each is drained, restarted, seen Ready at the new version and uncordoned.
 
@@ -20,10 +19,7 @@ minor version are refused. The first failure stops the roll-out; run it again to
   drover upgrade -i inventory/hosts.yml --limit kube_control_plane:etcd
   drover upgrade -i inventory/hosts.yml -e serial=3`,
 	}
-	cluster := addClusterFlags(cmd)
-	cluster.addRunFlags(cmd)
-	cluster.limit, cluster.tags = addLimitFlag(cmd), addTagFlags(cmd)
-	return cluster.handle(cmd, func(in *invocation, _ []string) error { return upgradeCluster(in) })
+	return onCluster(cmd, runsPlans|takesLimit|takesTags, upgradeCluster)
 }
 
 func upgradeCluster(in *invocation) error {

@@ -43,11 +43,8 @@ func newVersionCommand() *cobra.Command {
 		Use:     "version",
 		Short:   "Print drover's version",
 		Example: "  drover version -o json",
-		GroupID: groupOffline,
 	}
 	output := addOutputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return output.writeEither(cmd.OutOrStdout(), thisBuild(), asText(fmt.Sprintln(thisBuild())))
-	}
+	cmd.RunE = func(*cobra.Command, []string) error { return output.print(thisBuild(), fmt.Sprintln(thisBuild())) }
 	return cmd
 }

@@ -27,7 +27,6 @@ const (
 	ofHost
 )
 
-// Lines are inventory variables with their values.
 type Lines struct {
 	nodes  []*spec.Node
 	origin func(host, variable string) string
@@ -149,10 +148,10 @@ func (l *Lines) String() string {
 
 func (l *Lines) comment(host, variable string, value any) string {
 	for _, n := range l.nodes {
-		origin := l.origin(n.Host, variable)
-		if _, isMap := value.(map[string]any); origin != "" && (host == "" || host == n.Host) && isMap {
-			return "add this to the map at " + origin
-		} else if origin != "" && (host == "" || host == n.Host) {
+		if origin := l.origin(n.Host, variable); origin != "" && (host == "" || host == n.Host) {
+			if _, isMap := value.(map[string]any); isMap {
+				return "add this to the map at " + origin
+			}
 			return "this replaces the value at " + origin
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -62,7 +63,6 @@ func Explain(name string) ([]Answer, error) {
 	return answers, nil
 }
 
-// ExplainAll answers for every variable, tag, playbook and role.
 func ExplainAll() []Answer {
 	answers := pick.Map(table.Variables(), variableAnswer)
 	for _, name := range tagNames() {
@@ -98,9 +98,7 @@ func variableAnswer(v *table.Variable) Answer {
 func tagAnswer(name string, tag table.Tag) Answer {
 	answer := Answer{Name: name, Kind: "tag", Class: tag.Class, Effect: tag.Effect}
 	if tag.Class != table.Unsupported {
-		for _, step := range tag.Steps {
-			answer.Steps = append(answer.Steps, string(step))
-		}
+		answer.Steps = pick.Map(tag.Steps, func(step spec.Step) string { return string(step) })
 	}
 	if tag.Part {
 		answer.Instead = "It cannot be skipped alone. " + skipWhole(&tag)

@@ -125,8 +125,8 @@ func (t *translator) readProxy(r *reader) spec.Proxy {
 	}
 	network := t.cluster.Network
 	proxy.NoProxy = appendNew(nil, slices.Concat(
-		[]string{"127.0.0.1", net.IPv6loopback.String(), "localhost"}, t.endpointNames, r.Words("additional_no_proxy"),
-		r.Words("additional_no_proxy_list"),
+		[]string{"127.0.0.1", net.IPv6loopback.String(), "localhost"}, t.endpointNames,
+		r.Words("additional_no_proxy"), r.Words("additional_no_proxy_list"),
 		texts(network.ServiceCIDRs), texts(network.PodCIDRs), []string{"svc", "svc." + network.Domain},
 	)...)
 	proxy.NoProxyNodes = t.nodesForNoProxy(r.On("no_proxy_exclude_workers"))
@@ -157,7 +157,6 @@ func (t *translator) nodesForNoProxy(serversOnly bool) []string {
 	return t.noProxyNodes[serversOnly]
 }
 
-// readHelmClient gives the control plane hosts the helm client.
 func (t *translator) readHelmClient() {
 	r := t.shared
 	if !r.On("helm_enabled") {

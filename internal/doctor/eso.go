@@ -68,23 +68,20 @@ func (e *exam) checkESOControllers() map[*Workload]*Finding {
 			continue
 		}
 		f := f
-		f.Evidence, f.Next = []string{
-			fmt.Sprintf("none of its %s is ready", words.Count(int(w.Wanted), "Pod")),
-		}, kubectl(w.Namespace, "describe", "deployment", w.Name.Name)
+		f.Evidence = []string{"none of its " + words.Count(int(w.Wanted), "Pod") + " is ready"}
+		f.Next = kubectl(w.Namespace, "describe", "deployment", w.Name.Name)
 		if e.describePods(&f, w.Pods); w.Wanted == 0 {
-			f.Evidence, f.Remedy, f.Next = []string{
-				"it is scaled to zero",
-			}, "Scale it up.", kubectl(w.Namespace, "scale", "deployment", w.Name.Name, "--replicas=1")
+			f.Evidence, f.Remedy = []string{"it is scaled to zero"}, "Scale it up."
+			f.Next = kubectl(w.Namespace, "scale", "deployment", w.Name.Name, "--replicas=1")
 		}
 		down[w] = e.add(f)
 	}
 	if len(e.Objects.controllers()) == 0 {
 		if down[nil] = e.brokenCharts["external-secrets"]; down[nil] == nil {
-			f.Evidence = []string{
-				"the cluster has " + words.Count(len(e.Objects.ExternalSecrets), "ExternalSecret") + ", and no Deployment of external-secrets",
-			}
-			f.Remedy, f.Next = "Install it, as an entry of rke2_addons.", kubectl("", "get", "deployments", "--all-namespaces", "-l",
-				"app.kubernetes.io/name=external-secrets")
+			count := words.Count(len(e.Objects.ExternalSecrets), "ExternalSecret")
+			f.Evidence = []string{"the cluster has " + count + ", and no Deployment of external-secrets"}
+			f.Remedy = "Install it, as an entry of rke2_addons."
+			f.Next = kubectl("", "get", "deployments", "--all-namespaces", "-l", "app.kubernetes.io/name=external-secrets")
 			down[nil] = e.add(f)
 		}
 	}
@@ -123,11 +120,9 @@ func (c *esoCase) checkWatched() *Finding {
 	if len(c.controllers) > 0 || len(all) == 0 {
 		return nil
 	}
-	var evidence []string
-	for _, w := range all {
-		evidence = append(evidence, fmt.Sprintf("%s has the class %s and watches %s",
-			w, w.Controller.Class, cmp.Or(w.Controller.Namespace, "all namespaces")))
-	}
+	evidence := pick.Map(all, func(w *Workload) string {
+		return fmt.Sprintf("%s has the class %s and watches %s", w, w.Controller.Class, cmp.Or(w.Controller.Namespace, "all namespaces"))
+	})
 	for _, s := range pick.Where(c.stores, func(s *Store) bool { return s.Class != "" }) {
 		evidence = append(evidence, fmt.Sprintf("%s asks for the class %s", s, s.Class))
 	}
@@ -178,11 +173,9 @@ func (c *esoCase) checkTarget() *Finding {
 		return c.found(ESOCreationPolicy, "with creationPolicy Merge it only adds to a Secret that exists",
 			"Create the Secret, or set spec.target.creationPolicy to Owner.")
 	case strings.Contains(c.said, "owned by another ExternalSecret"):
-		return c.found(ESOTargetName, "another ExternalSecret has the same target, and owns it",
-			"Give spec.target.name another name, or merge the two.")
+		return c.found(ESOTargetName, "another ExternalSecret owns the same target", "Give spec.target.name another name, or merge the two.")
 	case strings.Contains(c.said, "is immutable"):
-		return c.found(ESOTargetName, "its target is immutable, so it cannot be filled again",
-			"Give spec.target.name a new name, or delete the Secret.")
+		return c.found(ESOTargetName, "its target is immutable, so it cannot be filled again", "Change spec.target.name, or delete the Secret.")
 	}
 	return nil
 }
@@ -246,8 +239,7 @@ func (c *esoCase) lastResort() *Finding {
 		f.Next = kubectl(c.es.Namespace, "annotate", "externalsecret", c.es.Name.Name, "--overwrite",
 			fmt.Sprintf("external-secrets.io/force-sync=%d", c.Now.Unix()))
 	default:
-		f = c.found(ESONotSynced, "the controller has not synced it, for a reason that drover does not know",
-			"Read its events, and the controller's log.")
+		f = c.found(ESONotSynced, "the controller has not synced it, for an unknown reason", "Read its events, and the controller's log.")
 		f.Next = kubectl(c.es.Namespace, "describe", "externalsecret", c.es.Name.Name)
 	}
 	return f

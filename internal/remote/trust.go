@@ -13,10 +13,9 @@ import (
 	"github.com/drover-rke2/drover/internal/shell"
 )
 
-// trust decides about host keys.
 type trust struct {
 	fleet *Fleet
-	files memo[[]knownKey]
+	files memo[[]*knownKey]
 	// revocations holds the text of each RevokedHostKeys file.
 	revocations memo[[]byte]
 
@@ -27,11 +26,6 @@ type trust struct {
 	recorded map[string]bool
 }
 
-func newTrust(fleet *Fleet) *trust {
-	return &trust{fleet: fleet, accepted: map[*endpoint]ssh.PublicKey{}, recorded: map[string]bool{}}
-}
-
-// hostKeys is what is known of one host.
 type hostKeys struct {
 	knownKeys
 	// portless are the lines for port 22. For another port they can vouch for a key, but not contradict one.
@@ -119,8 +113,7 @@ func (t *trust) verify(e *endpoint, known hostKeys, shown ssh.PublicKey) (change
 			"Someone may be intercepting the connection. If the host was reinstalled, run: ssh-keygen -f %s -R %s",
 			describeKey(key), recorded.file, recorded.line, describeKey(recorded.key), shell.Quote(recorded.file), shell.Quote(e.settings.KnownAs()))
 	case accepted != nil:
-		return false, failure(e.name, ErrHostKey, "its key changed during this run, to %s\nSomeone may be intercepting the connection.",
-			describeKey(key))
+		return false, failure(e.name, ErrHostKey, "its key changed mid-run, to %s\nSomeone may be intercepting the connection.", describeKey(key))
 	case checking == sshconfig.CheckOff:
 		t.fleet.warnOnce("host keys are not being checked, because your SSH settings have StrictHostKeyChecking off")
 	case checking != sshconfig.CheckAcceptNew && !t.fleet.options.AcceptNewHostKeys:

@@ -6,7 +6,6 @@ import (
 	"strings"
 )
 
-// Playbook is the answer for one of Kubespray's playbooks.
 type Playbook struct {
 	// Name is the file's name, with dashes.
 	Name  string
@@ -35,8 +34,7 @@ var Playbooks = []Playbook{
 		"Premise: embedded etcd and one surviving member, or a snapshot with the server token of its time."},
 	{"facts.yml", Adapter, "preflight", "Reports whether each host can be reached, and its facts. drover needs no fact cache."},
 	{"wait-for-cloud-init.yml", Supported, "", "Waits on every host until cloud-init is done."},
-	{"upgrade-only-k8s.yml", Unsupported, "",
-		"One RKE2 release carries Kubernetes, etcd, the network plugin and the runtime; use upgrade-cluster.yml."},
+	{"upgrade-only-k8s.yml", Unsupported, "", "One RKE2 release carries Kubernetes, etcd, the CNI and the runtime; use upgrade-cluster.yml."},
 	{"migrate-openstack-provider.yml", Unsupported, "", "RKE2 has no in-tree provider to migrate from."},
 	{"boilerplate.yml", Unsupported, "", notAnEntryPoint},
 	{"ansible-version.yml", Unsupported, "", notAnEntryPoint},

@@ -1,6 +1,5 @@
 package table
 
-// OwnTopic holds drover's own variables.
 const OwnTopic = "drover's own variables"
 
 func own(names string, kind Type, effect string) Row { return supported(names, kind, effect) }
@@ -32,8 +31,7 @@ var ownSections = []section{
 		direct("rke2_etcd_snapshot_retention", Int, config("etcd-snapshot-retention")),
 		direct("rke2_etcd_snapshot_compress", Bool, config("etcd-snapshot-compress")),
 		own("rke2_etcd_s3", Map, "Uploads snapshots. Its keys are RKE2's etcd-s3-* keys without that prefix, such as bucket and access_key."),
-		own("rke2_snapshot_recipients", Words,
-			"Public keys of age or SSH, to which every snapshot bundle on the operator's machine is encrypted."),
+		own("rke2_snapshot_recipients", Words, "Public keys of age or SSH, to which snapshot bundles on the operator's machine are encrypted."),
 		direct("rke2_profile", Text, config("profile")).choices("cis etcd").as(Supported,
 			"The hosts also get the etcd account and the kernel values that the profile needs."),
 		own("rke2_data_dir", Path, "RKE2's data folder.").in(Inherited).access(),
@@ -44,13 +42,11 @@ var ownSections = []section{
 		own("rke2_host_config", Map, "Keys of config.yaml for one host, laid over the other three.").in(PerHost),
 		own("rke2_unmanaged_charts", Words, "Packaged charts, such as rke2-calico, for which drover writes no HelmChartConfig. "+
 			"Variables that become their values then have no effect."),
-		own("rke2_cluster_dns_ipv6", Address,
-			"The DNS Service's second address, which a dual-stack cluster has when it was bootstrapped with RKE2's defaults."),
+		own("rke2_cluster_dns_ipv6", Address, "The DNS Service's second address, as in a dual-stack cluster bootstrapped with RKE2's defaults."),
 		own("rke2_telemetry", Bool, "True keeps rke2-security-responder, which sends facts about the cluster to RKE2's makers."),
 		own("rke2_disposable", Bool, "Recorded when the cluster is bootstrapped: drills may destroy it."),
 		own("rke2_addons", List, "Add-ons: each has a name, and one of manifests, kustomize, chart, chart_config and catalogue."),
-		own("rke2_ingress_policy", Map,
-			"What every Ingress must have: require_class and required_annotations. enforce is admission_policy or kyverno."),
+		own("rke2_ingress_policy", Map, "What each Ingress needs: require_class, required_annotations. enforce is admission_policy or kyverno."),
 		own("rke2_gitops", Map, "For 'drover gitops bootstrap': "+
 			"tool (argocd or flux), repository, revision, path, needs, and username and password or ssh_key and known_hosts."),
 	}},

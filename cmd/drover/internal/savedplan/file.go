@@ -31,7 +31,6 @@ type Scope struct {
 	SkipTags []string `json:"skip_tags,omitempty"`
 }
 
-// File is a saved plan.
 type File struct {
 	header
 	// Drover is the version that made the plan.
@@ -83,7 +82,6 @@ func (f *File) CheckReplaces(path string) error {
 	})
 }
 
-// Write replaces the file at path.
 func (f *File) Write(path string) error {
 	var content bytes.Buffer
 	encoder := json.NewEncoder(&content)
