@@ -54,8 +54,10 @@ func convergeSaved(in *invocation, path string) error {
 	if saved.Limit != nil {
 		in.Limit = setOf(saved.Limit)
 	}
-	if err := (&tagFlags{tags: saved.Tags, skipped: saved.SkipTags}).apply(in); err != nil {
-		return err
+	if len(given.Tags) < len(saved.Tags) || len(given.SkipTags) < len(saved.SkipTags) {
+		if err := (&tagFlags{tags: saved.Tags, skipped: saved.SkipTags}).apply(in); err != nil {
+			return err
+		}
 	}
 	plan, err := in.PlanConverge(in.ctx)
 	if err != nil {

@@ -34,7 +34,7 @@ type BringUp struct {
 }
 
 func (b BringUp) Run(ctx context.Context, env *Env, report reporter) error {
-	if b.Pin != nil && b.Restart {
+	if b.Pin != nil {
 		if err := b.Pin.Run(ctx, env, report); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package action
 
 import (
+	"os"
 	"testing"
 	"time"
 
@@ -38,6 +39,11 @@ func TestBringUpPinsUntilTheServerServes(t *testing.T) {
 		w.api.on("Ready", errBroken)
 		w.fails(b, "broken")
 		w.equal(h.Files("/etc")+h.Read(record.Path), rke2.PinDropInPath+string(b.OnceOrdered.Marshal()))
+		// A rerun that only waits finds the pin taken away with the configuration.
+		w.equal(os.Remove(h.Root+rke2.PinDropInPath), nil)
+		b.Restart = false
+		w.fails(b, "broken")
+		w.equal(h.Files("/etc"), rke2.PinDropInPath)
 		w.api.on("Ready", nil)
 		w.ok(b)
 		w.equal(h.Files("/etc")+h.Read(record.Path), string(b.OnceUp.Marshal()))

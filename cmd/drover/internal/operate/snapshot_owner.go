@@ -85,7 +85,7 @@ func (s store) checkOnlyCluster(ctx context.Context, catalog backup.Catalog, new
 			continue // it could not be restored either
 		}
 		_, fits := other.FittingToken(tokens...)
-		if seen[uid], err = true, other.Close(); fits && !other.Identity.Is(newest.Identity) || err != nil {
+		if seen[uid], err = true, other.Close(); fits && other.Identity != newest.Identity || err != nil {
 			return errors.Join(err,
 				exit.Refusef("the bucket has snapshots of cluster %s and of cluster %s, and nothing says which this inventory is for.\n"+
 					"Set rke2_cluster_id, or name the snapshot.", newest.Identity.ID(), other.Identity.ID()))
