@@ -82,7 +82,8 @@ func TestContractSettingsReachTheAPIServer(t *testing.T) {
 			"kubernetes_audit_webhook": true, "audit_webhook_server_url": "https://127.0.0.1:1/audit",
 			"kube_webhook_token_auth": true, "kube_webhook_token_auth_url": "https://127.0.0.1:1/who",
 		})
-		c.DroverExits(0, "converge")
+		// drover cannot tell that the file stands in for the OIDC flags.
+		c.DroverExits(0, confirmed(c, "weaken", "converge")...)
 		mustContain(t, c.Kubectl("get", "--raw", "/metrics"), `apiserver_authorization_config_controller_last_config_info`)
 		if status := anonymousStatus(c); status != "401" {
 			t.Errorf("an anonymous request got %s", status)

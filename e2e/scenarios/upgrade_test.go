@@ -170,6 +170,7 @@ func keepsToItsOwnCordons(t *testing.T, c *harness.Cluster) {
 		"drain_fallback_enabled": true,
 	})
 	run := startAtTerminal(t, c, "upgrade")
+	run.answer("Go ahead? (yes/no)", "yes")
 	run.answer("Ready to upgrade server1? (yes/no)", "yes")
 	run.answer("Ready to upgrade agent1? (yes/no)", "yes")
 	awaitExit(t, run.Process, 0)

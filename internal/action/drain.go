@@ -39,6 +39,9 @@ func (d DrainNode) Run(ctx context.Context, env *Env, report reporter) error {
 	if undoErr := (UncordonNode{d.NodeName, d.Operation}).Run(undo, env, report); undoErr != nil {
 		return fmt.Errorf("%w\nThe Node may still be cordoned: %w", err, undoErr)
 	}
+	if ctx.Err() != nil {
+		return err
+	}
 	remedy := "Make room for those pods or loosen their budgets"
 	if kube.Outage(err) {
 		remedy = "See 'drover health'"
