@@ -12,6 +12,7 @@ import (
 	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/poll"
 )
 
@@ -52,8 +53,11 @@ func (d DeliverAddon) Run(ctx context.Context, env *Env, report reporter) error 
 	if err := d.awaitApplied(ctx, env, report); err != nil {
 		return err
 	}
-	if err := d.heal(ctx, env, report); err != nil {
-		return err
+	// Drift is healed through the API, since RKE2 applies a file again only when it has changed.
+	for _, object := range d.Objects {
+		if err := d.apply(ctx, env, object, report); err != nil {
+			return err
+		}
 	}
 	// RKE2 deletes only what it made itself, which a healed object is not.
 	if err := env.deleteObjects(ctx, d.Doomed, report); err != nil {
@@ -142,16 +146,6 @@ func (d DeliverAddon) awaitApplied(ctx context.Context, env *Env, report reporte
 	})
 }
 
-// heal goes through the API, since RKE2 applies a file again only when it has changed.
-func (d DeliverAddon) heal(ctx context.Context, env *Env, report reporter) error {
-	for _, object := range d.Objects {
-		if err := d.apply(ctx, env, object, report); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (d DeliverAddon) apply(ctx context.Context, env *Env, wanted addon.Object, report reporter) error {
 	ref := wanted.Ref()
 	return env.await(ctx, report, func(ctx context.Context) error {
@@ -221,7 +215,7 @@ func (e *Env) putManifest(ctx context.Context, paths map[string]string, content 
 // deleteObjects deletes in two rounds, and waits until each round's objects are gone.
 func (e *Env) deleteObjects(ctx context.Context, refs []addon.Ref, report reporter) error {
 	for _, early := range []bool{true, false} {
-		round := slices.DeleteFunc(slices.Clone(refs), func(ref addon.Ref) bool { return kube.DeleteFirst(ref) != early })
+		round := pick.Where(refs, func(ref addon.Ref) bool { return kube.DeleteFirst(ref) == early })
 		for _, ref := range slices.Backward(round) {
 			if err := e.API.Delete(ctx, ref, ""); err != nil {
 				return err

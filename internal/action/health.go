@@ -161,11 +161,11 @@ func (a AwaitHealthy) nodesReady(ctx context.Context, env *Env) error {
 }
 
 func (h *ServerHealth) Include(host string, hasEtcd, hasAPI bool) {
-	if hasEtcd && !slices.Contains(h.Etcd, host) {
-		h.Etcd = append(h.Etcd, host)
+	if hasEtcd {
+		h.Etcd = pick.Add(h.Etcd, host)
 	}
-	if hasAPI && !slices.Contains(h.API, host) {
-		h.API = append(h.API, host)
+	if hasAPI {
+		h.API = pick.Add(h.API, host)
 	}
 }
 

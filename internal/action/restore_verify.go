@@ -54,15 +54,15 @@ func (s SweepNodes) Run(ctx context.Context, env *Env, report reporter) error {
 		// A Node is named as its host unless the inventory said otherwise, which costs only a wait.
 		err = errors.Join(err, retry(ctx, s.Tries, func() error { return DeleteNode{NodeName: name, Hostname: name}.delete(ctx, env) }))
 	}
+	if err != nil {
+		return err
+	}
 	for _, name := range stale {
-		if err != nil {
-			break
-		}
-		if err = env.await(ctx, report, func(ctx context.Context) error { return env.API.ForgetNode(ctx, name) }); err != nil {
-			err = fmt.Errorf("%s: %w", name, err)
+		if err := env.await(ctx, report, func(ctx context.Context) error { return env.API.ForgetNode(ctx, name) }); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	return err
+	return nil
 }
 
 type RebuiltMember struct {

@@ -49,17 +49,17 @@ type FetchNewest struct {
 	Destination backup.Destination
 }
 
-func (k FetchNewest) Run(ctx context.Context, env *Env, report reporter) error {
-	files, err := observe.ReadSnapshots(ctx, env.Hosts[k.Host], k.Dir, k.Data.Snapshots())
+func (f FetchNewest) Run(ctx context.Context, env *Env, report reporter) error {
+	files, err := observe.ReadSnapshots(ctx, env.Hosts[f.Host], f.Dir, f.Data.Snapshots())
 	if err != nil {
 		return err
 	}
 	var catalog backup.Catalog
-	catalog.AddFiles(k.Host, files)
-	err = fmt.Errorf("no snapshot is found in %s", k.Dir)
+	catalog.AddFiles(f.Host, files)
+	err = fmt.Errorf("no snapshot is found in %s", f.Dir)
 	for i, file := range slices.Backward(catalog.Snapshots) {
 		report.say("verifying " + file.Name)
-		if _, err = k.fetch(ctx, env, file, k.Destination); err == nil || i == 0 || ctx.Err() != nil {
+		if _, err = f.fetch(ctx, env, file, f.Destination); err == nil || i == 0 || ctx.Err() != nil {
 			break
 		}
 		env.Warn(fmt.Sprintf("%v\nTrying the one from %s.", err, catalog.Snapshots[i-1].Taken.Format(time.RFC3339)))

@@ -56,3 +56,13 @@ func TestBringUpSaysWhyAUnitIsNotUp(t *testing.T) {
 		w.equal(time.Since(began) >= pullPatience, true)
 	})
 }
+
+func TestBringUpRecordsAKubeletThatCannotRun(t *testing.T) {
+	inWorld(t, func(w *world) {
+		h, b := starting(w)
+		b.AwaitPods = true
+		h.on(asksStart, refusedKubelet)
+		w.failsAtOnce(b, "the kubelet refuses")
+		w.equal(h.Read(record.Path), string(b.OnceFailed.Marshal()))
+	})
+}

@@ -44,12 +44,12 @@ type Saved struct {
 	Encrypted bool   `json:"encrypted"`
 }
 
-func (k Destination) Title() string {
+func (d Destination) Title() string {
 	switch {
-	case k.Path != "":
-		return "keep it with the cluster's keys as " + k.Path
-	case k.Folder != "":
-		return "keep it with the cluster's keys in " + k.Folder
+	case d.Path != "":
+		return "keep it with the cluster's keys as " + d.Path
+	case d.Folder != "":
+		return "keep it with the cluster's keys in " + d.Folder
 	}
 	return "verify it"
 }
@@ -68,52 +68,52 @@ func StoredTokens(local spec.Local) ([]string, error) {
 }
 
 // Save writes a snapshot that came from there. version is recorded if the snapshot does not tell, and may be zero.
-func (k Destination) Save(ctx context.Context, opened *snapshot.Snapshot, from Stored, version rke2.Version) (kept Saved, err error) {
+func (d Destination) Save(ctx context.Context, opened *snapshot.Snapshot, from Stored, version rke2.Version) (kept Saved, err error) {
 	kept = Saved{Stored: from, Revision: opened.Revision, Objects: opened.Total()}
-	stored, unread := StoredTokens(k.Local)
-	token, fits := opened.FittingToken(slices.Concat(k.Tokens, stored)...)
-	if !fits && !k.Plain {
+	stored, unread := StoredTokens(d.Local)
+	token, fits := opened.FittingToken(slices.Concat(d.Tokens, stored)...)
+	if !fits && !d.Plain {
 		return kept, errors.Join(unread, fmt.Errorf("no known token fits %s: not the servers', the inventory's, nor any in %s\n"+
 			"Without the token of its time it cannot be restored. "+
 			"'drover snapshot fetch' takes one with --token-file, or does without with --plain.",
-			from.Name, k.Local.OldTokensPath()))
+			from.Name, d.Local.OldTokensPath()))
 	}
-	if k.Path == "" && k.Folder == "" {
+	if d.Path == "" && d.Folder == "" {
 		return kept, nil
 	}
-	if k.Recipients == nil {
-		if k.Recipients, err = snapshot.ParseRecipients(k.Local.SnapshotRecipients...); err != nil {
+	if d.Recipients == nil {
+		if d.Recipients, err = snapshot.ParseRecipients(d.Local.SnapshotRecipients...); err != nil {
 			return kept, fmt.Errorf("rke2_snapshot_recipients: %w", err)
 		}
 	}
-	kept.Bundle, kept.Encrypted, kept.File = !k.Plain, len(k.Recipients) > 0, k.Path
-	if k.Path == "" {
-		kept.File = filepath.Join(k.Folder, opened.Name+kept.suffix())
+	kept.Bundle, kept.Encrypted, kept.File = !d.Plain, len(d.Recipients) > 0, d.Path
+	if d.Path == "" {
+		kept.File = filepath.Join(d.Folder, opened.Name+kept.suffix())
 	}
-	if err := k.CheckPath(ctx, kept.File, opened.Identity); err != nil {
+	if err := d.CheckPath(ctx, kept.File, opened.Identity); err != nil {
 		return kept, err
 	}
-	if k.Plain {
-		return kept, opened.SavePlain(ctx, kept.File, k.Recipients)
+	if d.Plain {
+		return kept, opened.SavePlain(ctx, kept.File, d.Recipients)
 	}
 	return kept, opened.SaveBundle(ctx, kept.File,
-		snapshot.Origin{From: from.Place(), Taken: from.Taken, Token: token, Version: version}, k.Recipients)
+		snapshot.Origin{From: from.Place(), Taken: from.Taken, Token: token, Version: version}, d.Recipients)
 }
 
 // CheckPath refuses a file that is anything but an earlier one of the same form and cluster.
-func (k Destination) CheckPath(ctx context.Context, path string, of identity.Cluster) error {
+func (d Destination) CheckPath(ctx context.Context, path string, of identity.Cluster) error {
 	form := snapshot.Bundled
-	if k.Plain {
+	if d.Plain {
 		form = snapshot.Plain
 	}
-	return exit.Refuse(snapshot.CheckReplaceable(ctx, path, form, of, k.Keys))
+	return exit.Refuse(snapshot.CheckReplaceable(ctx, path, form, of, d.Keys))
 }
 
-func (k Saved) suffix() (suffix string) {
-	if k.Bundle {
+func (s Saved) suffix() (suffix string) {
+	if s.Bundle {
 		suffix = ".tar.gz"
 	}
-	if k.Encrypted {
+	if s.Encrypted {
 		suffix += ".age"
 	}
 	return suffix

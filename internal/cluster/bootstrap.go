@@ -8,7 +8,6 @@ import (
 
 	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/observe"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -16,14 +15,14 @@ import (
 // ChooseBootstrapServer returns the server to bootstrap a cluster on, if bootstrapping one cannot shadow an earlier cluster.
 // A start without etcd data and without a server to join makes a new cluster, so this is the only guard.
 func (s *View) ChooseBootstrapServer() (*Node, []error) {
-	if silent := pick.Where(s.Servers, func(n *Node) bool { return !n.Live.Reached() }); len(silent) == len(s.Servers) {
-		return nil, []error{fmt.Errorf("no server can be reached:\n%w", ErrorsOf(silent))}
+	if silent := s.Servers.Where(func(n *Node) bool { return !n.Reached() }); len(silent) == len(s.Servers) {
+		return nil, []error{fmt.Errorf("no server can be reached:\n%w", silent.Err())}
 	} else if len(silent) > 0 {
 		return nil, []error{fmt.Errorf("no cluster is bootstrapped while a server that might hold one does not answer; fix %s first:\n%w",
-			words.List(HostsOf(silent)), ErrorsOf(silent))}
+			silent.List(), silent.Err())}
 	}
 	// An interrupted first run is continued where it began.
-	first := pick.First(s.Servers,
+	first := s.Servers.First(
 		func(n *Node) bool { return n.Bootstrapping() && (n.Role.Etcd || n.Role.ExternalDatastore) },
 		func(n *Node) bool { return n.Host == s.Spec.BootstrapHost })
 	if first == nil {
@@ -35,10 +34,7 @@ func (s *View) ChooseBootstrapServer() (*Node, []error) {
 
 	var errs []error
 	var traces []string
-	for _, n := range s.Nodes {
-		if !n.Live.Reached() {
-			continue
-		}
+	for _, n := range s.Nodes.Reached() {
 		m := n.Live.Membership
 		if n == first && n.Bootstrapping() {
 			m.Identity, m.NodePassword = identity.Cluster{}, false
@@ -54,7 +50,7 @@ If a disk with etcd's data is not mounted, mount it.
 To get that cluster back, leave them as they are and run 'drover recover', or 'drover snapshot restore' with a bundle.
 Only to give it up and start afresh, run 'drover reset'; that deletes their snapshots too.`, strings.Join(words.Cap(traces, 10), "\n")))
 	}
-	if count := len(pick.Where(s.Servers, func(n *Node) bool { return n.Role.Etcd })); count%2 == 0 && !s.Spec.Operations.Preflight.WarnOnly {
+	if count := len(s.Servers.Etcd()); count%2 == 0 && !s.Spec.Operations.Preflight.WarnOnly {
 		errs = append(errs, fmt.Errorf("a cluster is not bootstrapped with %d etcd members: they survive no more failures than %d. "+
 			"Add or remove one", count, count-1))
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/kube"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/snapshot"
@@ -16,7 +15,7 @@ import (
 
 // NotedDatastore is the UID that a server has noted under that CA, or nothing.
 func (n *Node) NotedDatastore(of identity.Cluster) string {
-	if !n.Live.Reached() {
+	if !n.Reached() {
 		return ""
 	}
 	if lines := record.ParseNote(n.Live.Files[record.DatastorePath].Content); len(lines) == 2 && identity.OfHash(lines[0]).Is(of) {
@@ -27,9 +26,9 @@ func (n *Node) NotedDatastore(of identity.Cluster) string {
 
 // datastore is the UID of the data that the cluster should have, if a server has noted it.
 func (s *View) datastore() string {
-	hash := s.Identity()
+	ours := s.Identity()
 	for _, n := range s.Servers {
-		if uid := n.NotedDatastore(hash); uid != "" {
+		if uid := n.NotedDatastore(ours); uid != "" {
 			return uid
 		}
 	}
@@ -46,7 +45,7 @@ func (s *View) CheckDatastoreAge() error {
 		return s.emptiedError(live, noted)
 	}
 	// Without a note, the proof is a snapshot that was taken under this CA before this datastore was.
-	for _, n := range pick.Where(s.Servers, (*Node).HoldsCluster) {
+	for _, n := range s.Servers.Where((*Node).HoldsCluster) {
 		issued := rke2.NotBefore(n.Live.Files[n.DataDirInUse().ServerCA()].Content)
 		for _, file := range n.Live.Storage.Snapshots {
 			if name, _ := snapshot.ParseName(file); !issued.IsZero() && name.Taken.After(issued) && name.Taken.Before(live.Created) {
@@ -74,7 +73,7 @@ func (s *View) emptiedError(live kube.Datastore, noted string) error {
 
 // DatastoreMover returns a server whose external datastore is not the one that the inventory names, or nil.
 func (s *View) DatastoreMover() *Node {
-	return pick.First(s.Servers, func(n *Node) bool {
+	return s.Servers.First(func(n *Node) bool {
 		return n.Role.ExternalDatastore && n.HoldsCluster() && n.Live.Config.DatastorePlace() != "" &&
 			n.Live.Config.DatastorePlace() != n.Config.DatastorePlace()
 	})

@@ -43,17 +43,22 @@ func (s *View) HealthyVoter(m etcd.Member) bool {
 	return !m.Learner && holder != nil && holder.Live.Etcd.OK
 }
 
-func (l *Registration) Reached() bool { return l.Node != nil && l.Node.Live.Reached() }
+func (l *Registration) Reached() bool { return l.Node != nil && l.Node.Reached() }
 
 // Known reports whether the cluster has anything to forget.
 func (l *Registration) Known() bool { return l.Object != nil || l.Password || len(l.Members) > 0 }
 
+// IsServer goes by etcd's list, and by the inventory.
+func (l *Registration) IsServer() bool {
+	return len(l.Members) > 0 || l.Node != nil && l.Node.Role.Server()
+}
+
+// HasRKE2 reports whether there is anything to uninstall on a host that answered.
+func (l *Registration) HasRKE2() bool { return l.Reached() && l.Node.HasRKE2() }
+
 // Remains lists what the cluster has.
 func (l *Registration) Remains() []string {
-	var parts []string
-	for _, m := range l.Members {
-		parts = append(parts, "etcd's member "+m.String())
-	}
+	parts := pick.Map(l.Members, func(m etcd.Member) string { return "etcd's member " + m.String() })
 	if l.Object != nil {
 		parts = append(parts, "the Node "+l.NodeName)
 	}
@@ -69,30 +74,27 @@ type Departure struct {
 	// Leaving are in the order in which they must go.
 	Leaving []*Registration
 	// Voters and APIServers are the healthy ones among the servers that stay.
-	Voters, APIServers []*Node
+	Voters, APIServers Nodes
 }
 
 // NewDeparture refuses unless the cluster works without the leaving nodes, and after each one of them.
 func (s *View) NewDeparture(registrations []*Registration) (*Departure, error) {
 	d := &Departure{View: s, Leaving: slices.Clone(registrations)}
 	// Members that are down go first: each one that goes lowers the majority, and costs no healthy vote.
-	rank := func(l *Registration) int {
-		return len(slices.DeleteFunc(slices.Clone(l.Members), func(m etcd.Member) bool { return !s.HealthyVoter(m) }))
-	}
+	rank := func(l *Registration) int { return len(pick.Where(l.Members, s.HealthyVoter)) }
 	slices.SortStableFunc(d.Leaving, func(a, b *Registration) int { return cmp.Compare(rank(a), rank(b)) })
-	staying := pick.Where(s.Servers, func(n *Node) bool { return !d.Leaves(n) })
-	d.Voters = pick.Where(staying, func(n *Node) bool { return n.Voter != nil && n.Live.Etcd.OK })
-	d.APIServers = pick.Where(staying, func(n *Node) bool { return n.Status == Member && n.Live.API.OK })
+	staying := s.Servers.Where(func(n *Node) bool { return !d.Leaves(n) })
+	d.Voters = staying.Where(func(n *Node) bool { return n.Voter != nil && n.Live.Etcd.OK })
+	d.APIServers = staying.Where(func(n *Node) bool { return n.IsMember() && n.Live.API.OK })
 
 	const useReset = "To take the whole cluster down, use 'drover reset'."
-	switch could := func(has func(*Node) bool) bool {
-		return slices.ContainsFunc(staying, func(n *Node) bool {
-			return has(n) && n.Status != NotJoined && (n.Status != NeedsReplace || len(s.RegistrationOf(n).Members) > 0)
-		})
-	}; {
-	case !could(func(n *Node) bool { return n.Role.Etcd || n.Role.ExternalDatastore }):
+	counted := staying.Where(func(n *Node) bool {
+		return n.Status != NotJoined && (n.Status != NeedsReplace || len(s.RegistrationOf(n).Members) > 0)
+	})
+	switch {
+	case !counted.Any(func(n *Node) bool { return n.Role.Etcd || n.Role.ExternalDatastore }):
 		return nil, fmt.Errorf("the cluster cannot lose its last server: add another first.\n%s", useReset)
-	case !could(func(n *Node) bool { return n.Role.ControlPlane }):
+	case !counted.Any(func(n *Node) bool { return n.Role.ControlPlane }):
 		return nil, fmt.Errorf("the cluster cannot lose its last API server: add another control plane host first.\n%s", useReset)
 	}
 	if err := d.checkQuorum(); err != nil {
@@ -110,8 +112,7 @@ func (s *View) CheckAnswers() error {
 		return err
 	}
 	switch {
-	case !s.Spec.ExternalDatastore &&
-		(s.State.Members == nil || !slices.ContainsFunc(s.Servers, func(n *Node) bool { return n.Live.Reached() && n.Live.Etcd.OK })):
+	case !s.Spec.ExternalDatastore && (s.State.Members == nil || !s.HasQuorum()):
 		return errors.New("etcd has no quorum, or RKE2 runs on none of its members, so nothing can be taken out of the cluster.\n" +
 			"See 'drover health', and bring the cluster back first.")
 	case s.State.Nodes == nil:
@@ -130,10 +131,7 @@ func (d *Departure) checkQuorum() error {
 	for _, l := range d.Leaving {
 		before := len(left)
 		left = slices.DeleteFunc(left, etcd.Among(l.Members))
-		var down []string
-		for _, m := range slices.DeleteFunc(slices.Clone(left), d.HealthyVoter) {
-			down = append(down, m.String())
-		}
+		down := pick.Map(slices.DeleteFunc(slices.Clone(left), d.HealthyVoter), etcd.Member.String)
 		if healthy, needed := len(left)-len(down), etcd.Majority(len(left)); len(left) < before && healthy < needed {
 			return fmt.Errorf("without %s, etcd would have %d healthy of %s, and it needs %d for quorum. Not known to be healthy: %s.\n"+
 				"Bring that back first, or take it out with 'drover node remove --dead'.", l.Label, healthy, words.Count(len(left), "voter"),
@@ -182,7 +180,7 @@ func (s *View) IsWhole(l *Registration) bool {
 	if l.Node == nil || l.Node.Status == Unasked {
 		return ready
 	}
-	return l.Node.Status == Member && (ready && l.Node.Healthy() || l.Node.KeyRotation() != nil)
+	return l.Node.IsMember() && (ready && l.Node.Healthy() || l.Node.KeyRotation() != nil)
 }
 
 func (s *View) StrayRegistration(name string) *Registration {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/pick"
@@ -20,9 +21,9 @@ var FixedSettings = map[string]string{
 
 // CheckClusterFixed refuses changes that RKE2 would accept at a restart and not survive.
 func (s *View) CheckClusterFixed() []error {
-	witness := pick.First(s.Servers,
+	witness := s.Servers.First(
 		// A hand-built etcd-only server may have been told nothing of the network.
-		func(n *Node) bool { return n.Status == Member && n.Role.ControlPlane && n.RunningConfig() != nil },
+		func(n *Node) bool { return n.ControlPlaneMember() && n.RunningConfig() != nil },
 		func(n *Node) bool { return n.HoldsCluster() && n.RunningConfig() != nil })
 	if witness == nil {
 		return nil
@@ -46,14 +47,14 @@ func (n *Node) CheckNodeFixed() []error {
 	var errs []error
 	refuse := func(what, live, wanted string) {
 		if live != wanted {
-			errs = append(errs, fmt.Errorf("%s: its %s cannot change from %s to %s.\nSet it back, or %s.",
-				n.Host, what, live, wanted, rejoinAdvice(n)))
+			errs = append(errs, fmt.Errorf("%s: its %s cannot change from %s to %s.\n"+
+				"Set it back, or take the node out with 'drover node remove %[1]s' and converge to join it anew.", n.Host, what, live, wanted))
 		}
 	}
 	config := n.RunningConfig()
 	var role rke2.Role
 	switch m := n.Live.Membership; {
-	case !m.Server && n.Role.Server() && n.Status != Member && n.Live.Record != nil && n.Unit().State != "inactive":
+	case !m.Server && n.Role.Server() && !n.IsMember() && n.Live.Record != nil && n.Unit().State != "inactive":
 		role = n.Role // a joining server that has not been given the server's CA yet
 	case !m.Server:
 	case config != nil:
@@ -64,10 +65,8 @@ func (n *Node) CheckNodeFixed() []error {
 		role = rke2.Role{Etcd: m.EtcdData, ControlPlane: true}
 	}
 	if role.Server() && n.Role.Server() && role.ExternalDatastore != n.Role.ExternalDatastore {
-		return []error{
-			fmt.Errorf("%s: a cluster cannot move between embedded etcd and an external datastore.\n"+
-				"Set rke2_external_datastore back, or build a new cluster.", n.Host),
-		}
+		return []error{fmt.Errorf("%s: a cluster cannot move between embedded etcd and an external datastore.\n"+
+			"Set rke2_external_datastore back, or build a new cluster.", n.Host)}
 	}
 	refuse("role", role.String(), n.Role.String())
 	if config == nil {
@@ -85,10 +84,6 @@ func (n *Node) CheckNodeFixed() []error {
 	return errs
 }
 
-func rejoinAdvice(n *Node) string {
-	return fmt.Sprintf("take the node out with 'drover node remove %s' and converge to join it anew", n.Host)
-}
-
 // CheckDropIns refuses a foreign drop-in that would override what the inventory says.
 // It returns the configuration that the node will run with.
 func (n *Node) CheckDropIns(ours rke2.File) (rke2.Config, []error) {
@@ -104,18 +99,13 @@ func (n *Node) CheckDropIns(ours rke2.File) (rke2.Config, []error) {
 		if effective, err = rke2.ParseConfig(documents...); err != nil {
 			return wanted, []error{fmt.Errorf("%s: RKE2 cannot read %s: %w", n.Host, path, err)}
 		}
-		var overridden []string
-		for key := range effective {
+		overridden := pick.Where(slices.Sorted(maps.Keys(effective)), func(key string) bool {
 			_, set := wanted[key]
-			if kept := effective.List(key); key == "server" ||
-				(set && slices.ContainsFunc(before.List(key), func(item string) bool { return !slices.Contains(kept, item) })) {
-				if !slices.Equal(before.List(key), kept) {
-					overridden = append(overridden, key)
-				}
-			}
-		}
+			had, kept := before.List(key), effective.List(key)
+			dropped := func(item string) bool { return !slices.Contains(kept, item) }
+			return key == "server" && !slices.Equal(had, kept) || set && slices.ContainsFunc(had, dropped)
+		})
 		if len(overridden) > 0 {
-			slices.Sort(overridden)
 			errs = append(errs, fmt.Errorf("%s: %s overrides %s, which drover manages.\nTake that out of the drop-in, and put it in the inventory.",
 				n.Host, path, words.List(overridden)))
 		}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/observe"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -105,7 +104,7 @@ func (s *View) Health(local observe.Local, mask func(string) string) HealthRepor
 
 func (s *View) etcdHealth(problem func(string, ...any)) *EtcdHealth {
 	health := &EtcdHealth{Members: []EtcdMember{}, Voters: s.EtcdVoters()}
-	health.Healthy = len(pick.Where(s.etcdHosts(), func(n *Node) bool { return n.Status == Member && n.Live.Etcd.OK }))
+	health.Healthy = len(s.Servers.Etcd().Where(func(n *Node) bool { return n.IsMember() && n.Live.Etcd.OK }))
 	// One healthy member proves quorum, since its check is a read that a majority confirms.
 	health.Needed, health.Quorum = etcd.Majority(health.Voters), health.Healthy > 0
 	if !health.Quorum {

@@ -12,7 +12,6 @@ import (
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
-	"github.com/drover-rke2/drover/internal/words"
 )
 
 // ErrSplit is an inventory whose servers are not all of one cluster.
@@ -20,7 +19,7 @@ var ErrSplit = errors.New("the servers belong to different clusters")
 
 // Identity is the cluster that the host is in, if it has answered.
 func (n *Node) Identity() identity.Cluster {
-	if !n.Live.Reached() {
+	if !n.Reached() {
 		return identity.Cluster{}
 	}
 	return n.Live.Membership.Identity
@@ -35,12 +34,12 @@ func (s *View) Identity() identity.Cluster {
 }
 
 // serversByCluster groups the servers that are in one, in inventory order.
-func (s *View) serversByCluster() (groups [][]*Node) {
-	for _, n := range pick.Where(s.Servers, func(n *Node) bool { return n.Identity().Known() }) {
-		if i := slices.IndexFunc(groups, func(group []*Node) bool { return group[0].Identity().Is(n.Identity()) }); i >= 0 {
+func (s *View) serversByCluster() (groups []Nodes) {
+	for _, n := range s.Servers.Where(func(n *Node) bool { return n.Identity().Known() }) {
+		if i := slices.IndexFunc(groups, func(group Nodes) bool { return group[0].Identity().Is(n.Identity()) }); i >= 0 {
 			groups[i] = append(groups[i], n)
 		} else {
-			groups = append(groups, []*Node{n})
+			groups = append(groups, Nodes{n})
 		}
 	}
 	return groups
@@ -52,7 +51,7 @@ func (s *View) ServersHaveSeveralCAs() bool { return len(s.serversByCluster()) >
 // CommonIdentity is the cluster that most servers are in.
 func (s *View) CommonIdentity() identity.Cluster {
 	if groups := s.serversByCluster(); groups != nil {
-		return slices.MaxFunc(groups, func(a, b []*Node) int { return len(a) - len(b) })[0].Identity()
+		return slices.MaxFunc(groups, func(a, b Nodes) int { return len(a) - len(b) })[0].Identity()
 	}
 	return identity.Cluster{}
 }
@@ -73,10 +72,8 @@ func (s *View) ConfirmedID() (string, error) {
 	if err := s.CheckServersAgree(); err != nil {
 		return "", err
 	}
-	if !s.Identity().Known() {
-		if silent := s.silentServers(); len(silent) > 0 {
-			return "", fmt.Errorf("no server that answered has a cluster, but %s did not answer:\n%w", words.List(HostsOf(silent)), ErrorsOf(silent))
-		}
+	if silent := s.Servers.With(Unreachable); len(silent) > 0 && !s.Identity().Known() {
+		return "", fmt.Errorf("no server that answered has a cluster, but %s did not answer:\n%w", silent.List(), silent.Err())
 	}
 	return s.Identity().ID(), nil
 }
@@ -85,14 +82,14 @@ func (s *View) ConfirmedID() (string, error) {
 func (s *View) CheckServersAgree() error {
 	const advice = "keep one cluster's servers in this inventory; take the others out of it, or wipe them if their cluster is of no value."
 	if s.ServersHaveSeveralCAs() {
-		parts := pick.Map(s.serversByCluster(), func(group []*Node) string {
-			return words.List(HostsOf(group)) + " in cluster " + group[0].Identity().ID()
+		parts := pick.Map(s.serversByCluster(), func(group Nodes) string {
+			return group.List() + " in cluster " + group[0].Identity().ID()
 		})
 		// This is asked before etcd is read, so a rotation cannot be told from a split.
 		return fmt.Errorf("%w: %s.\nIf the CA is being rotated, wipe none: restart %s on those with the old one, one at a time.\nOtherwise, %s",
 			ErrSplit, strings.Join(parts, "; "), rke2.ServerUnit, advice)
 	}
-	listing := pick.Where(s.Servers, func(n *Node) bool { return n.Live.Reached() && n.Live.Members != nil })
+	listing := s.Servers.Where(func(n *Node) bool { return n.Reached() && n.Live.Members != nil })
 	for _, n := range listing {
 		if !n.sharesEtcd(listing[0]) {
 			return fmt.Errorf("%w: %s and %s share a CA, but are not members of one etcd.\nSo %s", ErrSplit, listing[0].Host, n.Host, advice)
@@ -112,8 +109,7 @@ func (n *Node) sharesEtcd(other *Node) bool {
 }
 
 // CheckAgentsAgree refuses an agent that belongs to another cluster.
-func (s *View) CheckAgentsAgree() []error {
-	var errs []error
+func (s *View) CheckAgentsAgree() (errs []error) {
 	ours := s.Identity()
 	for _, n := range s.Agents {
 		if n.Identity().Outside(ours) {
@@ -145,12 +141,11 @@ func (s *View) CheckOneCluster() error {
 }
 
 // RequireCluster refuses hosts that hold no cluster, or more than one.
-
 func (s *View) RequireCluster() error {
 	if err := s.CheckOneCluster(); err != nil || s.Exists() {
 		return err
 	}
-	return errors.Join(errors.New("no server that answered holds a cluster; 'drover converge' builds one"), ErrorsOf(s.silentServers()))
+	return errors.Join(errors.New("no server that answered holds a cluster; 'drover converge' builds one"), s.Servers.With(Unreachable).Err())
 }
 
 // OtherCA says what it means that a host's CA is not the servers', and what to do. ours is empty if no server has one.

@@ -15,8 +15,8 @@ import (
 	"github.com/drover-rke2/drover/internal/words"
 )
 
-// ExpectedID is the cluster that an inventory is for, by its pin or else by the kubeconfig beside it. It may be empty.
-func ExpectedID(cluster *spec.Cluster, local observe.Local) string {
+// expectedID is the cluster that an inventory is for, by its pin or else by the kubeconfig beside it. It may be empty.
+func expectedID(cluster *spec.Cluster, local observe.Local) string {
 	if of := kube.KubeconfigIdentity(local.Kubeconfig); cluster.ID == "" && of.Known() {
 		return of.ID()
 	}
@@ -25,13 +25,13 @@ func ExpectedID(cluster *spec.Cluster, local observe.Local) string {
 
 // checkInventoryIsOfCluster refuses servers of another cluster than the inventory's. Blank hosts are of none.
 func (s *View) checkInventoryIsOfCluster(local observe.Local) error {
-	id, expected := s.ID(), ExpectedID(s.Spec, local)
+	id, expected := s.ID(), expectedID(s.Spec, local)
 	mark := s.RestoreUnderWay()
 	if id == identity.Blank || mark != nil && (mark.Copy || expected == mark.Snapshot.Identity.ID()) {
 		return nil
 	}
 	// Of servers that are in several clusters, one is enough. Only a reset gets this far with them.
-	if s.CheckServersAgree() != nil && slices.ContainsFunc(s.Servers, func(n *Node) bool { return n.Identity().HasID(expected) }) {
+	if s.CheckServersAgree() != nil && s.Servers.Any(func(n *Node) bool { return n.Identity().HasID(expected) }) {
 		return nil
 	}
 	var evidence string
@@ -58,8 +58,8 @@ func (s *View) checkMajorityListed() error {
 		return nil
 	}
 	missing := pick.Where(s.State.Members, func(m etcd.Member) bool {
-		return !m.Learner && s.HolderOf(m) == nil && !slices.ContainsFunc(s.Servers, func(n *Node) bool {
-			return n.HasAddress(m.Address()) || !n.Live.Reached() && len(n.IPs) == 0 && n.answersTo(m)
+		return !m.Learner && s.HolderOf(m) == nil && !s.Servers.Any(func(n *Node) bool {
+			return n.HasAddress(m.Address()) || !n.Reached() && len(n.IPs) == 0 && n.answersTo(m)
 		})
 	})
 	if voters := etcd.Voters(s.State.Members); voters > 0 && voters-len(missing) < etcd.Majority(voters) {
@@ -70,11 +70,7 @@ func (s *View) checkMajorityListed() error {
 }
 
 func describeMembers(members []etcd.Member) string {
-	var names []string
-	for _, m := range members {
-		names = append(names, cmp.Or(m.NodeName(), "one")+" at "+m.Address())
-	}
-	return words.List(names)
+	return words.List(pick.Map(members, func(m etcd.Member) string { return cmp.Or(m.NodeName(), "one") + " at " + m.Address() }))
 }
 
 // RunsAs is the name under which a host that answered has registered, whatever the inventory calls it.
@@ -89,11 +85,11 @@ func (n *Node) RunsAs() string {
 func (s *View) checkAddresses() error {
 	var errs []error
 	for _, n := range s.Nodes {
-		if !n.Live.Reached() || n.RunsAs() == n.Name {
+		if !n.Reached() || n.RunsAs() == n.Name {
 			continue
 		}
 		_, registered := s.State.Nodes[n.RunsAs()]
-		if registered && n.Object != nil || slices.ContainsFunc(s.Nodes, func(other *Node) bool { return other.Name == n.RunsAs() }) {
+		if registered && n.Object != nil || s.Nodes.Any(func(other *Node) bool { return other.Name == n.RunsAs() }) {
 			errs = append(errs, fmt.Errorf("the host at %s's address runs as the node %s; check its address", n.Host, n.RunsAs()))
 		}
 	}
@@ -103,14 +99,14 @@ func (s *View) checkAddresses() error {
 // isAt reports whether a Node's address is this host's.
 func (n *Node) isAt(object kube.Node) bool {
 	return slices.ContainsFunc(object.Addresses, func(address string) bool {
-		return n.HasAddress(address) || n.Live.Reached() &&
+		return n.HasAddress(address) || n.Reached() &&
 			slices.ContainsFunc(n.Live.Facts.Addresses, func(own spec.Address) bool { return own.Prefix.Addr().String() == address })
 	})
 }
 
 // CheckNotElsewhere refuses to take a blank host for a node that runs at another address.
 func (n *Node) CheckNotElsewhere() error {
-	if !n.Live.Reached() || n.Live.Membership.Any() || n.Object == nil || !n.Object.Ready || n.Object.Addresses == nil || n.isAt(*n.Object) {
+	if !n.Reached() || n.Live.Membership.Any() || n.Object == nil || !n.Object.Ready || n.Object.Addresses == nil || n.isAt(*n.Object) {
 		return nil
 	}
 	return fmt.Errorf("the Node %s is Ready at %s, and the host that the inventory names has never been in the cluster.\n"+

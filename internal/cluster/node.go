@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"errors"
 	"net/netip"
 	"path"
 	"slices"
@@ -35,10 +34,17 @@ type Node struct {
 	Status Status
 	// ReplaceReason is set for NeedsReplace.
 	ReplaceReason string
-	// Object and voter are nil where there is none, or none could be seen.
+	// Object and Voter are nil where there is none, or none could be seen.
 	Object *kube.Node
 	Voter  *etcd.Member
 }
+
+func (n *Node) Reached() bool { return n.Live.Reached() }
+
+func (n *Node) IsMember() bool { return n.Status == Member }
+
+// ControlPlaneMember says nothing of whether its API server is up.
+func (n *Node) ControlPlaneMember() bool { return n.IsMember() && n.Role.ControlPlane }
 
 func (n *Node) Unit() observe.Unit { return n.Live.Units[n.Role.Unit()] }
 
@@ -59,7 +65,15 @@ func (n *Node) Healthy() bool {
 
 // etcdFull reports whether the host's member has its quorum, and refuses writes.
 func (n *Node) etcdFull() bool {
-	return n.Live.Reached() && n.Live.Etcd.OK && n.Live.Etcd.Problem != ""
+	return n.Reached() && n.Live.Etcd.OK && n.Live.Etcd.Problem != ""
+}
+
+// Unwell reports whether the host is a member, and not healthy.
+func (n *Node) Unwell() bool { return n.IsMember() && !n.Healthy() }
+
+// HasIdentity reports whether a host that answered has a place in a cluster, or is about to take one.
+func (n *Node) HasIdentity() bool {
+	return n.Live.Membership.Any() || n.Running() || n.Unit().Starting()
 }
 
 // HasRKE2 reports whether RKE2 is or was on a host that answered.
@@ -68,16 +82,16 @@ func (n *Node) HasRKE2() bool {
 	return configured || n.Live.Record != nil || !n.Live.Install.Version.IsZero() || n.Live.Membership.Any()
 }
 
-func (n *Node) ServesAPI() bool { return n.Status == Member && n.Live.API.OK && n.Unit().Active() }
+func (n *Node) ServesAPI() bool { return n.IsMember() && n.Live.API.OK && n.Unit().Active() }
 
 // CanSnapshot reports whether RKE2 runs on a healthy etcd member, since the snapshot command is only its client.
 func (n *Node) CanSnapshot() bool {
-	return n.Status == Member && n.Live.Etcd.OK && n.Unit().Active()
+	return n.IsMember() && n.Live.Etcd.OK && n.Unit().Active()
 }
 
 // Record is the host's record, or an empty one.
 func (n *Node) Record() record.Record {
-	if !n.Live.Reached() || n.Live.Record == nil {
+	if !n.Reached() || n.Live.Record == nil {
 		return record.Record{}
 	}
 	return *n.Live.Record
@@ -87,7 +101,7 @@ func (n *Node) Bootstrapping() bool { return n.Record().Bootstrapping }
 
 // HoldsCluster reports whether the cluster's state can be had through this host.
 func (n *Node) HoldsCluster() bool {
-	if !n.Live.Reached() {
+	if !n.Reached() {
 		return false
 	}
 	m := n.Live.Membership
@@ -126,7 +140,7 @@ func DataDirInUse(wanted *spec.Node, host *observe.Host) rke2.DataDir {
 
 // answersTo reports whether a member has this node's member name, node name or address.
 func (n *Node) answersTo(member etcd.Member) bool {
-	return (n.Live.Reached() && member.Name != "" && member.Name == n.Live.Membership.EtcdName) ||
+	return (n.Reached() && member.Name != "" && member.Name == n.Live.Membership.EtcdName) ||
 		member.NodeName() == n.Name || (len(n.IPs) > 0 && member.Address() == n.IPs[0].String())
 }
 
@@ -135,29 +149,13 @@ func (n *Node) HasAddress(text string) bool {
 	return err == nil && (address == n.AccessAddress || slices.Contains(n.IPs, address))
 }
 
-func HostsOf(nodes []*Node) []string {
-	var hosts []string
-	for _, n := range nodes {
-		hosts = append(hosts, n.Host)
-	}
-	return hosts
-}
-
-func ErrorsOf(nodes []*Node) error {
-	var errs []error
-	for _, n := range nodes {
-		errs = append(errs, n.Live.Err)
-	}
-	return errors.Join(errs...)
-}
-
 func (n *Node) ManifestPath(file string) string {
 	return path.Join(rke2.DataDir(n.DataDir).Manifests(), file)
 }
 
 // Manifest returns a file of the node's manifests folder, if it has it.
 func (n *Node) Manifest(file string) (observe.File, bool) {
-	if !n.Live.Reached() {
+	if !n.Reached() {
 		return observe.File{}, false
 	}
 	found, exists := n.Live.Files[n.ManifestPath(file)]
@@ -165,7 +163,7 @@ func (n *Node) Manifest(file string) (observe.File, bool) {
 }
 
 // HandBuilt reports whether the node is a member that someone else has configured.
-func (n *Node) HandBuilt() bool { return n.Status == Member && n.Live.ConfiguredByOthers() }
+func (n *Node) HandBuilt() bool { return n.IsMember() && n.Live.ConfiguredByOthers() }
 
 func (n *Node) KeyRotation() *record.KeyRotation { return n.Record().KeyRotation }
 

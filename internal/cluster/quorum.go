@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/hashicorp/go-multierror"
-
 	"github.com/drover-rke2/drover/internal/etcd"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -23,7 +20,7 @@ func (s *View) QuorumDoubt(starts func(*Node) bool) string {
 			return n.Host + "'s etcd member is lost"
 		case s.MayBeLost(n):
 			return n.Host + " may be an etcd member that was wiped"
-		case n.Status == Member && n.Role.Etcd && !n.Live.Etcd.OK && !n.Unit().Active() && !starts(n):
+		case n.IsMember() && n.Role.Etcd && !n.Live.Etcd.OK && !n.Unit().Active() && !starts(n):
 			return "etcd is down on " + n.Host + ", which this run leaves out"
 		}
 	}
@@ -36,20 +33,20 @@ func (s *View) QuorumDoubt(starts func(*Node) bool) string {
 // MayBeLost reports whether etcd cannot say if a blank host is a member that was wiped. A wipe takes the record with it.
 func (s *View) MayBeLost(n *Node) bool {
 	return n.Status == NotJoined && n.Role.Etcd && n.Live.Record == nil && s.State.Members == nil && s.Exists() &&
-		!slices.ContainsFunc(s.Servers, (*Node).Bootstrapping)
+		!s.Servers.Any((*Node).Bootstrapping)
 }
 
 // CheckQuorumCanReturn refuses a cluster whose remaining members run without a leader: no start or join can fix that.
 func (s *View) CheckQuorumCanReturn() error {
-	etcdHosts := pick.Where(s.Servers, func(n *Node) bool { return n.Role.Etcd })
-	lost := pick.Where(etcdHosts, func(n *Node) bool { return n.Live.Reached() && !n.HoldsCluster() })
-	if len(lost) == 0 || slices.ContainsFunc(etcdHosts, func(n *Node) bool {
-		return !n.Live.Reached() || (n.HoldsCluster() && (n.Live.Etcd.OK || !n.Live.Etcd.Running))
-	}) {
+	lost := s.Servers.Etcd().Where(func(n *Node) bool { return n.Reached() && !n.HoldsCluster() })
+	mayHelp := func(n *Node) bool {
+		return !n.Reached() || n.HoldsCluster() && (n.Live.Etcd.OK || !n.Live.Etcd.Running)
+	}
+	if len(lost) == 0 || s.Servers.Etcd().Any(mayHelp) {
 		return nil
 	}
 	return fmt.Errorf(`etcd has no quorum, and %s cannot help: a server without etcd data joins only a working cluster.
-Run 'drover recover', which resets etcd from a surviving server.`, words.List(HostsOf(lost)))
+Run 'drover recover', which resets etcd from a surviving server.`, lost.List())
 }
 
 // CheckAllServersCanTakePart guards a change that leaves any server behind unable to start, or to read Secrets.
@@ -60,7 +57,7 @@ func (s *View) CheckAllServersCanTakePart(begun bool) error {
 		switch {
 		case n.Status == Unreachable:
 			errs = append(errs, n.Live.Err)
-		case n.Status != Member:
+		case !n.IsMember():
 			errs = append(errs, fmt.Errorf("%s is not in the cluster", n.Host))
 		case n.Live.Record == nil:
 			errs = append(errs, fmt.Errorf("%s has not been taken over yet; 'drover converge' does that", n.Host))
@@ -80,7 +77,7 @@ func (s *View) CheckAllServersCanTakePart(begun bool) error {
 
 // HasLeft reports whether a server is gone, and the cluster counts on it no more.
 func (s *View) HasLeft(n *Node) bool {
-	if !n.Role.Server() || n.Status == Member || n.Status == Unasked {
+	if !n.Role.Server() || n.IsMember() || n.Status == Unasked {
 		return false
 	}
 	if n.Role.Etcd {
@@ -95,27 +92,29 @@ func (s *View) CheckExistsOrMayBegin() error {
 		return err
 	}
 	_, errs := s.ChooseBootstrapServer()
-	return multierror.Append(nil, errs...).ErrorOrNil()
+	return Refusal(errs...)
 }
 
 func (s *View) HasQuorum() bool {
-	return slices.ContainsFunc(s.Servers, func(n *Node) bool { return n.Live.Reached() && n.Live.Etcd.OK })
+	return s.Servers.Any(func(n *Node) bool { return n.Reached() && n.Live.Etcd.OK })
 }
 
 // EtcdVoters goes by etcd's own list where that can be had, else by the inventory.
-func (s *View) EtcdVoters() int { return cmp.Or(etcd.Voters(s.State.Members), len(s.etcdHosts())) }
+func (s *View) EtcdVoters() int { return cmp.Or(etcd.Voters(s.State.Members), len(s.Servers.Etcd())) }
 
 // Majority is the number of voters that a quorum needs.
 func (s *View) Majority() int { return etcd.Majority(s.EtcdVoters()) }
 
 // QuorumLost rests on one healthy member proving a quorum. Under an alarm none is healthy, so those that run are counted.
 func (s *View) QuorumLost() bool {
-	alarmed := pick.Where(s.etcdHosts(), func(n *Node) bool { return n.Live.Reached() && n.Live.Etcd.Alarm() != "" })
-	return s.Exists() && len(s.etcdHosts()) > 0 && !s.HasQuorum() && len(alarmed) < s.Majority()
+	alarmed := s.Servers.Etcd().Where(func(n *Node) bool { return n.Reached() && n.Live.Etcd.Alarm() != "" })
+	return s.Exists() && len(s.Servers.Etcd()) > 0 && !s.HasQuorum() && len(alarmed) < s.Majority()
 }
 
-func (s *View) etcdHosts() []*Node {
-	return pick.Where(s.Servers, func(n *Node) bool { return n.Role.Etcd })
+// SurvivesRestart reports whether etcd keeps its quorum while one of the members that are in the cluster is down.
+func (s *View) SurvivesRestart() bool {
+	voters := len(s.Servers.Members().Etcd())
+	return voters-1 >= etcd.Majority(voters)
 }
 
 // MemberHost names the host of one of etcd's members, or nothing if the inventory lacks it.

@@ -7,11 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/go-multierror"
-
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/observe"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -51,7 +48,7 @@ type outage struct {
 	*View
 	Recovery
 	// Silent servers do not answer. holders have etcd data that counts. Lost ones answer, and must join anew.
-	Silent, holders, Lost []*Node
+	Silent, holders, Lost Nodes
 	// Voters is nil if no member can tell.
 	Voters    []etcd.Member
 	quorum    bool
@@ -64,17 +61,17 @@ func (r Recovery) on(s *View) outage {
 	for _, n := range v.Servers {
 		position, measured := r.Positions[n.Host]
 		switch {
-		case !n.Live.Reached():
+		case !n.Reached():
 			v.Silent = append(v.Silent, n)
-		case n.Status != Member, n.Role.Etcd && !n.Live.Etcd.OK && (r.Dead.Has(n) || (measured && position.Index == 0)):
+		case !n.IsMember(), n.Role.Etcd && !n.Live.Etcd.OK && (r.Dead.Has(n) || (measured && position.Index == 0)):
 			v.Lost = append(v.Lost, n)
 		case n.Role.Etcd:
 			v.holders = append(v.holders, n)
 		}
 	}
 	if !v.quorum {
-		outdated := pick.Where(v.holders, v.missedAReset)
-		v.holders, v.Lost = pick.Where(v.holders, func(n *Node) bool { return !slices.Contains(outdated, n) }), append(v.Lost, outdated...)
+		outdated := v.holders.Where(v.missedAReset)
+		v.holders, v.Lost = v.holders.Where(func(n *Node) bool { return !slices.Contains(outdated, n) }), append(v.Lost, outdated...)
 	}
 	members := s.State.Members
 	if !v.quorum && len(v.holders) > 0 {
@@ -86,9 +83,9 @@ func (r Recovery) on(s *View) outage {
 	if members != nil {
 		v.Voters = slices.DeleteFunc(slices.Clone(members), func(m etcd.Member) bool { return m.Learner })
 		// A learner's data, or that of a member which has been removed, does not count.
-		v.holders = pick.Where(v.holders, func(n *Node) bool { return slices.ContainsFunc(v.Voters, n.answersTo) })
+		v.holders = v.holders.Where(func(n *Node) bool { return slices.ContainsFunc(v.Voters, n.answersTo) })
 		if !v.quorum && !slices.Contains(v.holders, v.ResetFrom) {
-			v.ResetFrom = pick.First(v.holders, func(*Node) bool { return true })
+			v.ResetFrom = v.holders.First(func(*Node) bool { return true })
 		}
 	}
 	return v
@@ -101,7 +98,7 @@ func (v outage) missedAReset(n *Node) bool {
 		members := v.Positions[a.Host].Members
 		return members == nil || slices.ContainsFunc(members, func(m etcd.Member) bool { return m.Name == b.Live.Membership.EtcdName })
 	}
-	return slices.ContainsFunc(v.holders, func(other *Node) bool {
+	return v.holders.Any(func(other *Node) bool {
 		return other.Record().Restored > n.Record().Restored && !lists(other, n) && !lists(n, other)
 	})
 }
@@ -113,19 +110,19 @@ func (r Recovery) ToMeasure(s *View) []string {
 	if v.quorum || v.RestoreUnderWay() != nil {
 		return nil
 	}
-	mixed := slices.ContainsFunc(v.holders, func(n *Node) bool { return n.Record().Restored != v.holders[0].Record().Restored })
-	return HostsOf(pick.Where(v.holders, func(n *Node) bool {
+	mixed := v.holders.Any(func(n *Node) bool { return n.Record().Restored != v.holders[0].Record().Restored })
+	return v.holders.Where(func(n *Node) bool {
 		_, measured := r.Positions[n.Host]
 		suspect := len(v.Lost) > 0 || n.Unit().State != "inactive" // more has happened than a stop
 		return !measured && (n.Live.Etcd.Running || suspect || r.Survivor != "" || mixed || !v.canReturn())
-	}))
+	}).Hosts()
 }
 
 func (v outage) size() int {
 	if v.Voters != nil {
 		return len(v.Voters)
 	}
-	return len(pick.Where(v.Servers, func(n *Node) bool { return n.Role.Etcd }))
+	return len(v.Servers.Etcd())
 }
 
 func (v outage) canReturn() bool { return v.quorum || len(v.holders) >= etcd.Majority(v.size()) }
@@ -144,8 +141,8 @@ func (v outage) unseen() (all, unnamed []string) {
 	}
 	for _, m := range v.Voters {
 		// A host that only has a member's name may be its replacement, while the member still runs at its own address.
-		if !slices.ContainsFunc(v.Servers, func(n *Node) bool {
-			return n.Role.Etcd && n.answersTo(m) && (!n.Live.Reached() || n.HoldsCluster() || n.HasAddress(m.Address()) || v.Dead.Has(n))
+		if !v.Servers.Any(func(n *Node) bool {
+			return n.Role.Etcd && n.answersTo(m) && (!n.Reached() || n.HoldsCluster() || n.HasAddress(m.Address()) || v.Dead.Has(n))
 		}) {
 			add(cmp.Or(m.NodeName(), m.Address()), v.Dead.HasMember(m))
 		}
@@ -171,7 +168,7 @@ func (r Recovery) Diagnose(s *View) (*Diagnosis, error) {
 		return v.diagnoseWithoutLeader(found)
 	case len(v.Silent) == len(v.Servers):
 		return nil, fmt.Errorf("no server can be reached:\n%w\n"+
-			"If they are gone for good, put new hosts into the inventory and run 'drover snapshot restore'.", ErrorsOf(v.Silent))
+			"If they are gone for good, put new hosts into the inventory and run 'drover snapshot restore'.", v.Silent.Err())
 	}
 	if err := cmp.Or(v.CheckServersAgree(), v.checkMajorityListed()); err != nil {
 		return nil, err
@@ -185,7 +182,7 @@ func (r Recovery) Diagnose(s *View) (*Diagnosis, error) {
 		}
 		return nil, errors.New("etcd has a quorum, so it is not reset; leave out --survivor")
 	case r.Survivor != "":
-		if v.ResetFrom = pick.First(v.holders, func(n *Node) bool { return n.Host == r.Survivor }); v.ResetFrom == nil {
+		if v.ResetFrom = v.holders.First(func(n *Node) bool { return n.Host == r.Survivor }); v.ResetFrom == nil {
 			return nil, fmt.Errorf("--survivor: %s has no data of a voting etcd member", r.Survivor)
 		}
 	case v.canReturn():
@@ -196,7 +193,7 @@ func (r Recovery) Diagnose(s *View) (*Diagnosis, error) {
 	if all, unnamed := v.unseen(); len(all) >= etcd.Majority(v.size()) && len(unnamed) > 0 {
 		return nil, errors.Join(fmt.Errorf("%s cannot be checked, and with %d of %d votes may still be a working cluster. "+
 			"A reset beside it would make two.",
-			words.List(all), len(all), v.size()), ErrorsOf(v.Silent), errors.New(NameAsDead(unnamed)))
+			words.List(all), len(all), v.size()), v.Silent.Err(), errors.New(NameAsDead(unnamed)))
 	}
 	return found(FixReset, "etcd has no quorum, with %d of %d members left: it is reset from the data of %s",
 		len(v.holders), v.size(), v.ResetFrom.Host)
@@ -207,12 +204,12 @@ type finder func(way Fix, format string, args ...any) (*Diagnosis, error)
 // diagnoseWithoutLeader serves an interrupted reset or restore whose leader is lost. The servers that have rejoined have the newest data.
 func (v *outage) diagnoseWithoutLeader(found finder) (*Diagnosis, error) {
 	mark := v.RestoreUnderWay()
-	if leader := v.Named(mark.Leader); leader != nil && !leader.Live.Reached() && !v.Dead.Has(leader) {
+	if leader := v.Named(mark.Leader); leader != nil && !leader.Reached() && !v.Dead.Has(leader) {
 		return nil, fmt.Errorf("%s was interrupted, and it cannot go on without %s:\n%w\n%s",
 			DescribeRestore(mark), mark.Leader, leader.Live.Err, NameAsDead([]string{mark.Leader}))
 	}
 	rejoined := func(n *Node) bool { return n.PastRestore(mark) && n.HoldsCluster() }
-	survivor := pick.First(v.Servers, rejoined, func(n *Node) bool { return mark.KeepsData && mark.Snapshot.Source == "" && n.HoldsCluster() })
+	survivor := v.Servers.First(rejoined, func(n *Node) bool { return mark.KeepsData && mark.Snapshot.Source == "" && n.HoldsCluster() })
 	if survivor == nil {
 		return found(FixRestore, "%s was interrupted, and %s has lost its data: a snapshot is restored", DescribeRestore(mark), mark.Leader)
 	}
@@ -225,33 +222,32 @@ func (v *outage) diagnoseWithoutLeader(found finder) (*Diagnosis, error) {
 func (v outage) diagnoseWithQuorum(found finder) (*Diagnosis, error) {
 	if down := v.ToStart(); len(down) > 0 {
 		return found(FixStart, "etcd's data is on a majority of its members, so nothing is lost: RKE2 is started on %s",
-			words.List(HostsOf(down)))
+			down.List())
 	}
 	dead, unnamed := v.ToRemove()
 	switch {
 	case len(unnamed) > 0 && len(dead) == 0:
 		return nil, errors.Join(fmt.Errorf("etcd has a quorum, and goes on without %s.", words.List(unnamed)),
-			ErrorsOf(pick.Where(v.Silent, func(n *Node) bool { return !v.Dead.Has(n) })),
-			errors.New(NameAsDead(unnamed)))
+			v.Silent.Where(func(n *Node) bool { return !v.Dead.Has(n) }).Err(), errors.New(NameAsDead(unnamed)))
 	case len(dead) > 0:
 		return found(FixRemove, "etcd has a quorum: %s is taken out of the cluster", words.List(dead))
 	case len(v.Lost) > 0:
-		return found(FixReplace, "etcd has a quorum: %s joins anew", words.List(HostsOf(v.Lost)))
+		return found(FixReplace, "etcd has a quorum: %s joins anew", v.Lost.List())
 	}
-	if n := pick.First(v.Servers, (*Node).etcdFull); n != nil {
+	if n := v.Servers.First((*Node).etcdFull); n != nil {
 		return nil, fmt.Errorf("%s: %s, which no restart cures.\n'drover doctor' says how to make room.", n.Host, n.Live.Etcd.Problem)
 	}
 	return found(FixNothing, "etcd has a quorum, and RKE2 runs on all of its members: there is nothing to recover")
 }
 
 // ToStart lists the nodes that are stopped, or run and serve nothing. Members that only lack their peers are left to run.
-func (v outage) ToStart() []*Node {
-	able := pick.Where(v.Nodes, func(n *Node) bool { return n.Status == Member && !slices.Contains(v.Lost, n) })
+func (v outage) ToStart() Nodes {
+	able := v.Nodes.Where(func(n *Node) bool { return n.IsMember() && !slices.Contains(v.Lost, n) })
 	stopped := func(n *Node) bool { return !n.Unit().Active() || (n.Role.Etcd && !n.Live.Etcd.Running) }
-	peersWillDo := !v.quorum && slices.ContainsFunc(v.holders, func(n *Node) bool { return !n.Live.Etcd.Running })
+	peersWillDo := !v.quorum && v.holders.Any(func(n *Node) bool { return !n.Live.Etcd.Running })
 	// While the API is served, a restart could cost the quorum until the lost members are out.
 	shaky := v.Serving() && len(v.Silent)+len(v.Lost) > 0
-	return pick.Where(able, func(n *Node) bool {
+	return able.Where(func(n *Node) bool {
 		rewritesSecrets := n.KeyRotation() != nil && n.KeyRotation().Leader == n.Host
 		return stopped(n) || !n.Healthy() && !peersWillDo && !n.etcdFull() && !rewritesSecrets && (!shaky || !n.Live.Etcd.OK)
 	})
@@ -259,7 +255,7 @@ func (v outage) ToStart() []*Node {
 
 // ToRemove names what the cluster counts on in vain.
 func (v outage) ToRemove() (dead, unnamed []string) {
-	for _, n := range pick.Where(v.Nodes, func(n *Node) bool { return n.Status == Unreachable && v.RegistrationOf(n).Known() }) {
+	for _, n := range v.Nodes.Where(func(n *Node) bool { return n.Status == Unreachable && v.RegistrationOf(n).Known() }) {
 		if v.Dead.Has(n) {
 			dead = append(dead, n.Host)
 		} else if n.Role.Server() {
@@ -283,14 +279,14 @@ func (v outage) ToRemove() (dead, unnamed []string) {
 
 // CheckDead refuses a name that is nowhere to be found, unless the cluster cannot say what it has.
 func CheckDead(names []string, hasHost func(string) bool, state *observe.State) error {
-	var errs *multierror.Error
+	var errs []error
 	for _, name := range names {
 		_, isNode := state.Nodes[name]
 		if name == "" || (state.Nodes != nil && !hasHost(name) && !isNode && !slices.ContainsFunc(state.Members, Dead{name}.HasMember)) {
-			errs = multierror.Append(errs, fmt.Errorf("--dead: neither the inventory nor the cluster has %q", name))
+			errs = append(errs, fmt.Errorf("--dead: neither the inventory nor the cluster has %q", name))
 		}
 	}
-	return errs.ErrorOrNil()
+	return Refusal(errs...)
 }
 
 // Dead names what the operator has given up: hosts, or Nodes and etcd members that the inventory lacks.

@@ -8,12 +8,11 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/etcd"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
 // CheckResetTargets refuses to wipe a part of a cluster, which would go on counting on it. A host counts as what it runs as.
-func (s *View) CheckResetTargets(covers func(host string) bool, targets []*Node) error {
+func (s *View) CheckResetTargets(covers func(host string) bool, targets Nodes) error {
 	own, foreign := s.splitByCluster(targets)
 	var errs []error
 	for _, n := range foreign {
@@ -24,18 +23,18 @@ func (s *View) CheckResetTargets(covers func(host string) bool, targets []*Node)
 				"Check its address, or take it out with 'drover node remove' and that cluster's inventory.", n.Host, n.Identity().ID()))
 		}
 	}
-	counted := pick.Where(own, s.countsOn)
+	counted := own.Where(s.countsOn)
 	if len(counted) == 0 {
 		return errors.Join(errs...)
 	}
 	// Where the servers are split, there is no telling which of them an agent is with.
 	others := s.Nodes
 	if s.CheckServersAgree() != nil {
-		others = pick.Where(s.Servers, (*Node).HoldsCluster)
+		others = s.Servers.Where((*Node).HoldsCluster)
 	}
-	if slices.ContainsFunc(others, func(n *Node) bool { return !covers(n.Host) && !s.IsForeign(n) }) {
+	if others.Any(func(n *Node) bool { return !covers(n.Host) && !s.IsForeign(n) }) {
 		return errors.Join(append(errs, fmt.Errorf("the cluster would go on counting on %s, since a reset only wipes hosts.\n"+
-			"Use 'drover node remove %s', or reset without --limit.", words.List(HostsOf(counted)), strings.Join(HostsOf(counted), " ")))...)
+			"Use 'drover node remove %s', or reset without --limit.", counted.List(), strings.Join(counted.Hosts(), " ")))...)
 	}
 	if rest := s.unlistedParts(); len(rest) > 0 {
 		errs = append(errs, fmt.Errorf("this inventory is not the whole of cluster %s, which also has %s.\n"+
@@ -46,7 +45,7 @@ func (s *View) CheckResetTargets(covers func(host string) bool, targets []*Node)
 }
 
 // splitByCluster leaves out the hosts that are in no cluster, and a drill's copy.
-func (s *View) splitByCluster(nodes []*Node) (own, foreign []*Node) {
+func (s *View) splitByCluster(nodes Nodes) (own, foreign Nodes) {
 	for _, n := range nodes {
 		switch mark := n.Record().Restore; {
 		case !n.Identity().Known(), mark != nil && mark.Copy:
@@ -70,30 +69,27 @@ func (s *View) IsForeign(n *Node) bool {
 
 // ForeignHosts names those whose own cluster a reset must ask whether it runs.
 func (s *View) ForeignHosts() []string {
-	hash := s.Identity()
-	return HostsOf(pick.Where(s.Nodes, func(n *Node) bool {
-		return n.Identity().Outside(hash)
-	}))
+	ours := s.Identity()
+	return s.Nodes.Where(func(n *Node) bool { return n.Identity().Outside(ours) }).Hosts()
 }
 
 func (s *View) countsOn(n *Node) bool {
 	_, registered := s.State.Nodes[n.RunsAs()]
 	isMember := slices.ContainsFunc(s.State.Members, func(m etcd.Member) bool { return s.HolderOf(m) == n })
-	return s.Exists() && (registered || isMember || s.State.Nodes == nil && n.Status == Member)
+	return s.Exists() && (registered || isMember || s.State.Nodes == nil && n.IsMember())
 }
 
 // unlistedParts names the cluster's etcd members and Ready Nodes that no host of the inventory is, or was.
 func (s *View) unlistedParts() (parts []string) {
 	for _, m := range s.Witness().Live.Members {
-		if s.HolderOf(m) == nil && !slices.ContainsFunc(s.Nodes, func(n *Node) bool {
-			return n.HasAddress(m.Address()) || !n.Live.Reached() && n.answersTo(m)
-		}) {
+		accountsFor := func(n *Node) bool { return n.HasAddress(m.Address()) || !n.Reached() && n.answersTo(m) }
+		if s.HolderOf(m) == nil && !s.Nodes.Any(accountsFor) {
 			parts = append(parts, "etcd's member "+describeMembers([]etcd.Member{m}))
 		}
 	}
 	listed := map[string]bool{}
 	for _, n := range s.Nodes {
-		if !n.Live.Reached() {
+		if !n.Reached() {
 			listed[n.Name] = true
 		} else if n.Live.Membership.Any() {
 			listed[n.RunsAs()] = true
@@ -102,7 +98,7 @@ func (s *View) unlistedParts() (parts []string) {
 	for _, name := range slices.Sorted(maps.Keys(s.State.Nodes)) {
 		// A Node outlives the wipe of its host by most of a minute.
 		if object := s.State.Nodes[name]; object.Ready && !listed[name] &&
-			!slices.ContainsFunc(s.Nodes, func(n *Node) bool { return n.isAt(object) }) {
+			!s.Nodes.Any(func(n *Node) bool { return n.isAt(object) }) {
 			parts = append(parts, "the Node "+name)
 		}
 	}

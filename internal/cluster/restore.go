@@ -4,11 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 	"time"
 
 	"github.com/drover-rke2/drover/internal/etcd"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/record"
 )
 
@@ -27,7 +25,7 @@ func (s *View) RestoreUnderWay() (mark *record.Restore) {
 			mark = own
 		}
 	}
-	if mark == nil || slices.ContainsFunc(s.Servers, func(n *Node) bool {
+	if mark == nil || s.Servers.Any(func(n *Node) bool {
 		return n.Record().Restored > mark.ID || (n.Host == mark.Leader && n.PastRestore(mark) && !n.carries(mark))
 	}) {
 		return nil
@@ -101,16 +99,16 @@ func HasRoom(n *Node, bytes int64) error {
 // UndoAwaits names the servers that may be able to take the undo snapshot in a moment, if none can now.
 // It names none in an outage that waiting cannot end.
 func (s *View) UndoAwaits() []string {
-	if s.RestoreUnderWay() != nil || pick.First(s.Servers, (*Node).CanSnapshot) != nil {
+	if s.RestoreUnderWay() != nil || s.Servers.First((*Node).CanSnapshot) != nil {
 		return nil
 	}
 	started := func(n *Node) bool { return n.Unit().Active() || n.Unit().Starting() }
 	// etcd outlives the unit, so a member may vote without it.
-	alive := pick.Where(s.Servers, func(n *Node) bool {
-		return n.Role.Etcd && n.Status == Member && (started(n) || n.Live.Etcd.Running)
+	alive := s.Servers.Where(func(n *Node) bool {
+		return n.Role.Etcd && n.IsMember() && (started(n) || n.Live.Etcd.Running)
 	})
 	if len(alive) < etcd.Majority(etcd.Voters(s.State.Members)) {
 		return nil
 	}
-	return HostsOf(pick.Where(alive, started))
+	return alive.Where(started).Hosts()
 }

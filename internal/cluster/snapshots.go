@@ -10,7 +10,6 @@ import (
 
 	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/observe"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -38,8 +37,8 @@ func (s *View) SnapshotOwner(local observe.Local) Owner {
 		}
 		return owner
 	}
-	owner := Owner{ID: ExpectedID(s.Spec, local)}
-	if n := pick.First(s.Agents, func(n *Node) bool { return n.Identity().Known() }); owner.ID == "" && n != nil {
+	owner := Owner{ID: expectedID(s.Spec, local)}
+	if n := s.Agents.First(func(n *Node) bool { return n.Identity().Known() }); owner.ID == "" && n != nil {
 		owner.ID = n.Identity().ID()
 	}
 	return owner
@@ -98,7 +97,7 @@ func (s *View) SnapshotRetention() (most int) {
 
 // LostRecipients compares the inventory's with those that a server has noted.
 func (n *Node) LostRecipients(local spec.Local) (losses []string) {
-	if !n.Live.Reached() {
+	if !n.Reached() {
 		return nil
 	}
 	for _, key := range record.ParseNote(n.Live.Files[record.RecipientsPath].Content) {

@@ -8,17 +8,14 @@ import (
 
 	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/observe"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
 // TokenRotation returns the rotation that a server's record says is under way, or nil.
 func (s *View) TokenRotation() *record.TokenRotation {
-	for _, n := range s.Servers {
-		if rotation := n.Record().TokenRotation; rotation != nil {
-			return rotation
-		}
+	if n := s.Servers.First(func(n *Node) bool { return n.Record().TokenRotation != nil }); n != nil {
+		return n.Record().TokenRotation
 	}
 	return nil
 }
@@ -27,9 +24,9 @@ func (s *View) TokenRotation() *record.TokenRotation {
 // Once none has, converge can give it to the agents.
 func (s *View) serversLackToken() bool {
 	rotation := s.TokenRotation()
-	return rotation != nil && slices.ContainsFunc(s.Servers, func(n *Node) bool {
-		return !n.Live.Reached() ||
-			(n.Status == Member && (n.Live.Membership.Tokens.Server != rotation.New || n.Live.Config.Text("token") != rotation.New))
+	return rotation != nil && s.Servers.Any(func(n *Node) bool {
+		return !n.Reached() ||
+			(n.IsMember() && (n.Live.Membership.Tokens.Server != rotation.New || n.Live.Config.Text("token") != rotation.New))
 	})
 }
 
@@ -37,7 +34,7 @@ func (s *View) serversLackToken() bool {
 func (s *View) hasHadToken(local observe.Local) bool {
 	_, saved := rke2.SplitToken(local.Token)
 	var known []string
-	for _, n := range pick.Where(s.Servers, func(n *Node) bool { return n.Live.Reached() }) {
+	for _, n := range s.Servers.Reached() {
 		_, configured := rke2.SplitToken(n.Live.Config.Text("token"))
 		known = append(known, n.Live.Membership.Tokens.Server, configured)
 	}
@@ -76,7 +73,7 @@ func (s *View) isRetired(local observe.Local, token string) bool {
 func (s *View) LiveTokens(local observe.Local) (rke2.Tokens, []error) {
 	witness := s.Witness()
 	if witness == nil || witness.Live.Membership.Tokens.Server == "" {
-		return s.ConfiguredTokens(pick.First(s.Servers, (*Node).HoldsCluster))
+		return s.ConfiguredTokens(s.Servers.First((*Node).HoldsCluster))
 	}
 	live := witness.Live.Membership.Tokens
 	var errs []error
@@ -91,7 +88,7 @@ func (s *View) LiveTokens(local observe.Local) (rke2.Tokens, []error) {
 	}
 	check("rke2_agent_token", s.Spec.AgentToken, cmp.Or(live.Agent, live.Server))
 	for _, n := range s.Servers {
-		if n.Status == Member && n.Live.Membership.Tokens.Server != "" && n.Live.Membership.Tokens.Server != live.Server {
+		if n.IsMember() && n.Live.Membership.Tokens.Server != "" && n.Live.Membership.Tokens.Server != live.Server {
 			errs = append(errs, fmt.Errorf("%s and %s hold different tokens, as in the middle of a token rotation. Finish it first",
 				witness.Host, n.Host))
 		}
@@ -107,9 +104,7 @@ func (s *View) ConfiguredTokens(holder *Node) (rke2.Tokens, []error) {
 	}
 	tokens := Passwords(cmp.Or(configured.Text("token"), s.Spec.Token), cmp.Or(configured.Text("agent-token"), s.Spec.AgentToken))
 	if tokens.Server == "" {
-		return tokens, []error{
-			errors.New("the cluster's token is on none of its servers; set rke2_token to the token that it was bootstrapped with"),
-		}
+		return tokens, []error{errors.New("the cluster's token is on none of its servers; set rke2_token to the token that it was bootstrapped with")}
 	}
 	return tokens, nil
 }

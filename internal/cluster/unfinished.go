@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/observe"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -64,7 +63,7 @@ func (s *View) Unfinished() *Unfinished {
 	waysOut := []Operation{OpRemoveBroken, OpSaveSnapshot}
 	repairs := append([]Operation{OpReplace, OpPrune, OpRenewExpired}, waysOut...)
 	noting := func(has func(record.Record) bool) []string {
-		return HostsOf(pick.Where(s.Nodes, func(n *Node) bool { return has(n.Record()) }))
+		return s.Nodes.Where(func(n *Node) bool { return has(n.Record()) }).Hosts()
 	}
 	if mark := s.RestoreUnderWay(); mark != nil {
 		return &Unfinished{

@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/hashicorp/go-multierror"
-
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -15,9 +14,8 @@ func (s *View) CheckVersions(live rke2.Version) []error {
 	const advice = "converge never changes the version: use 'drover upgrade'."
 	wanted := s.Spec.Release
 	if wanted.Differs(live) {
-		return []error{
-			fmt.Errorf("the cluster runs %s and the inventory asks for %s.\n%s", live, cmp.Or(wanted.Version, wanted.Kubernetes), advice),
-		}
+		asked := cmp.Or(wanted.Version, wanted.Kubernetes)
+		return []error{fmt.Errorf("the cluster runs %s and the inventory asks for %s.\n%s", live, asked, advice)}
 	}
 	if skew := s.versionSkew(); skew != "" {
 		return []error{fmt.Errorf("%s.\n%s", skew, advice)}
@@ -28,7 +26,7 @@ func (s *View) CheckVersions(live rke2.Version) []error {
 func (s *View) LiveVersion() rke2.Version {
 	var oldest rke2.Version
 	for _, n := range s.Servers {
-		if !s.Exists() || !n.Live.Reached() || (n.Status != Member && !n.HoldsCluster()) {
+		if !s.Exists() || !n.Reached() || (!n.IsMember() && !n.HoldsCluster()) {
 			continue
 		}
 		if version := n.Live.Install.Version; !version.IsZero() && (oldest.IsZero() || version.Compare(oldest) < 0) {
@@ -48,7 +46,7 @@ func (s *View) versionSkew() string {
 		case !installed.IsZero() && installed != live:
 			others = append(others, fmt.Sprintf("%s has %s", n.Host, installed))
 		case n.Object == nil || !n.Object.Ready || running.IsZero() || running.Kubernetes() == live.Kubernetes():
-		case n.Status == Unasked || n.Status == Member && n.Unit().Active():
+		case n.Status == Unasked || n.IsMember() && n.Unit().Active():
 			others = append(others, fmt.Sprintf("%s still runs %s", n.Host, running))
 		}
 	}
@@ -61,7 +59,7 @@ func (s *View) versionSkew() string {
 // Versions returns the release on a node's disk and that of its kubelet, as far as they are known. A kubelet's
 // revision is not relied on.
 func (n *Node) Versions() (installed, running rke2.Version) {
-	if n.Status == Member {
+	if n.IsMember() {
 		installed = n.Live.Install.Version
 	}
 	if n.Object != nil && n.Status != NeedsReplace {
@@ -92,16 +90,10 @@ func (s *View) CheckVersionSteps(target rke2.Version) error {
 			if err == nil {
 				continue
 			}
-			if hosts[err.Error()] == nil {
-				causes = append(causes, err.Error())
-			}
+			causes = pick.Add(causes, err.Error())
 			hosts[err.Error()] = append(hosts[err.Error()], n.Host)
 			break
 		}
 	}
-	var errs *multierror.Error
-	for _, cause := range causes {
-		errs = multierror.Append(errs, fmt.Errorf("%s: %s", words.List(hosts[cause]), cause))
-	}
-	return errs.ErrorOrNil()
+	return Refusal(pick.Map(causes, func(cause string) error { return fmt.Errorf("%s: %s", words.List(hosts[cause]), cause) })...)
 }

@@ -5,10 +5,13 @@ package cluster
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net"
 	"path"
 	"slices"
 	"strconv"
+
+	"github.com/hashicorp/go-multierror"
 
 	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/etcd"
@@ -24,7 +27,7 @@ type View struct {
 	Spec  *spec.Cluster
 	State *observe.State
 	// Nodes, Servers and Agents are in inventory order.
-	Nodes, Servers, Agents []*Node
+	Nodes, Servers, Agents Nodes
 }
 
 func NewView(cluster *spec.Cluster, state *observe.State) *View {
@@ -70,7 +73,7 @@ func (s *View) place(n *Node) {
 func (s *View) placeInEtcd(n *Node) {
 	m := n.Live.Membership
 	hasData := m.EtcdData && !m.EtcdRemoved
-	i := slices.IndexFunc(s.State.Members, func(other etcd.Member) bool { return n.answersTo(other) })
+	i := slices.IndexFunc(s.State.Members, n.answersTo)
 	if i < 0 {
 		switch {
 		case hasData && s.State.Members != nil:
@@ -90,8 +93,11 @@ func (s *View) placeInEtcd(n *Node) {
 	}
 }
 
+// Refusal makes one error of all the causes that are not nil, in which each stays apart.
+func Refusal(causes ...error) error { return multierror.Append(nil, causes...).ErrorOrNil() }
+
 // Exists reports whether there is a cluster to join, running or not.
-func (s *View) Exists() bool { return slices.ContainsFunc(s.Nodes, (*Node).HoldsCluster) }
+func (s *View) Exists() bool { return s.Nodes.Any((*Node).HoldsCluster) }
 
 // StrayMembers are etcd's members that no etcd host of the inventory accounts for.
 func (s *View) StrayMembers() []etcd.Member {
@@ -104,59 +110,44 @@ func (s *View) StrayNodes() []string {
 	for _, n := range s.Nodes {
 		listed[n.Name] = true
 	}
-	var names []string
-	for name := range s.State.Nodes {
-		if !listed[name] {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return names
+	return pick.Where(slices.Sorted(maps.Keys(s.State.Nodes)), func(name string) bool { return !listed[name] })
 }
 
 // Witness is the server whose word counts for the cluster's identity and token, or nil.
 func (s *View) Witness() *Node {
-	return pick.First(s.Servers,
+	return s.Servers.First(
 		func(n *Node) bool { return n.HoldsCluster() && n.Live.Membership.Server && n.Unit().Active() },
 		func(n *Node) bool { return n.HoldsCluster() && n.Live.Membership.Server },
-		func(n *Node) bool { return n.Live.Reached() && n.Live.Membership.Server })
+		func(n *Node) bool { return n.Reached() && n.Live.Membership.Server })
 }
 
 func (s *View) Named(host string) *Node {
-	return pick.First(s.Nodes, func(n *Node) bool { return n.Host == host })
+	return s.Nodes.First(func(n *Node) bool { return n.Host == host })
 }
 
-func (s *View) ControlPlane() []*Node {
-	return pick.Where(s.Servers, func(n *Node) bool { return n.Role.ControlPlane })
+func (s *View) ControlPlane() Nodes {
+	return s.Servers.Where(func(n *Node) bool { return n.Role.ControlPlane })
 }
 
 // HolderOf returns the host that has a member's data, or nil.
 func (s *View) HolderOf(m etcd.Member) *Node {
-	return pick.First(s.Nodes, func(n *Node) bool { return n.HoldsCluster() && m.Name != "" && n.Live.Membership.EtcdName == m.Name })
+	return s.Nodes.First(func(n *Node) bool { return n.HoldsCluster() && m.Name != "" && n.Live.Membership.EtcdName == m.Name })
 }
 
 func (s *View) hostOfMember(m etcd.Member) *Node {
-	return pick.First(s.Servers, func(n *Node) bool { return n.Role.Etcd && n.answersTo(m) })
+	return s.Servers.First(func(n *Node) bool { return n.Role.Etcd && n.answersTo(m) })
 }
 
 func (s *View) ClusterWithout(gone func(*Node) bool) *spec.Cluster {
 	rest := *s.Spec
-	rest.Nodes = nil
-	for _, n := range pick.Where(s.Nodes, func(n *Node) bool { return !gone(n) }) {
-		rest.Nodes = append(rest.Nodes, n.Node)
-	}
+	rest.Nodes = pick.Map(s.Nodes.Where(func(n *Node) bool { return !gone(n) }), func(n *Node) *spec.Node { return n.Node })
 	return &rest
-}
-
-// silentServers were asked, and did not answer.
-func (s *View) silentServers() []*Node {
-	return pick.Where(s.Servers, func(n *Node) bool { return n.Status == Unreachable })
 }
 
 // DeliveredAddons gives, by add-on, the first copy of its file that a member has.
 func (s *View) DeliveredAddons() map[string]observe.File {
 	delivered := map[string]observe.File{}
-	for _, n := range slices.Backward(pick.Where(s.ControlPlane(), func(n *Node) bool { return n.Status == Member })) {
+	for _, n := range slices.Backward(s.ControlPlane().Members()) {
 		for file, content := range n.Live.Files {
 			if name, is := addon.NameOf(path.Base(file)); is && file == n.ManifestPath(path.Base(file)) && addon.Managed(content.Content) {
 				delivered[name] = content
@@ -166,11 +157,19 @@ func (s *View) DeliveredAddons() map[string]observe.File {
 	return delivered
 }
 
+// AddonNames lists, sorted, the add-ons that the members have a file of or the ledger has an entry for.
+func (s *View) AddonNames() []string {
+	names := slices.Collect(maps.Keys(s.DeliveredAddons()))
+	if s.State.Addons != nil {
+		names = slices.AppendSeq(names, maps.Keys(s.State.Addons.Ledger.Addons))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 func (s *View) KubeconfigExport() kube.Export {
-	return s.ExportThrough(pick.First(s.Servers,
-		func(n *Node) bool { return n.Role.ControlPlane && n.Status == Member },
-		func(n *Node) bool { return n.Role.ControlPlane && n.Status == NotJoined },
-		func(n *Node) bool { return n.Role.ControlPlane }))
+	fresh := func(n *Node) bool { return n.Status == NotJoined }
+	return s.ExportThrough(s.ControlPlane().First((*Node).IsMember, fresh, func(*Node) bool { return true }))
 }
 
 // ExportThrough points at that server, unless there is a shared endpoint.
@@ -189,5 +188,5 @@ func (s *View) ExportThrough(n *Node) kube.Export {
 
 // Serving reports whether any API server is ready.
 func (s *View) Serving() bool {
-	return slices.ContainsFunc(s.Servers, func(n *Node) bool { return n.Live.Reached() && n.Live.API.OK })
+	return s.Servers.Any(func(n *Node) bool { return n.Reached() && n.Live.API.OK })
 }

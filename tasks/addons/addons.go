@@ -5,11 +5,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-
-	"github.com/hashicorp/go-multierror"
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/action"
@@ -54,66 +51,68 @@ type Selection struct {
 }
 
 // Deliveries lists the add-ons that the plan will concern, for the cluster to be asked about them.
-func (p Selection) Deliveries(in plan.Input) []addon.Delivery {
+func (chosen Selection) Deliveries(in plan.Input) []addon.Delivery {
 	if len(in.Cluster.Addons) == 0 {
 		return nil
 	}
 	s := in.View()
-	if slices.ContainsFunc(s.ControlPlane(), func(n *cluster.Node) bool { return !in.Covers(n.Host) }) {
+	if s.ControlPlane().Any(func(n *cluster.Node) bool { return !in.Covers(n.Host) }) {
 		return nil
 	}
-	chosen := addon.Select(in.Cluster.Addons, p.Names)
-	if len(p.Names) == 0 {
+	wanted := addon.Select(in.Cluster.Addons, chosen.Names)
+	if len(chosen.Names) == 0 {
 		delivered := s.DeliveredAddons()
-		chosen = slices.DeleteFunc(slices.Clone(in.Cluster.Addons), func(a addon.Addon) bool {
+		wanted = slices.DeleteFunc(slices.Clone(in.Cluster.Addons), func(a addon.Addon) bool {
 			_, installed := delivered[a.Name]
 			return a.OnRequest && !installed || !in.Selects(spec.AddonStep(a))
 		})
 	}
-	var deliveries []addon.Delivery
-	for _, a := range chosen {
-		deliveries = append(deliveries, delivery(s, a))
-	}
-	return deliveries
+	return pick.Map(wanted, func(a addon.Addon) addon.Delivery { return delivery(s, a) })
 }
 
 // Plan plans the add-ons alone.
-func (p Selection) Plan(in plan.Input) (*plan.Plan, error) {
-	if err := addon.CheckNames(in.Cluster.Addons, p.Names); err != nil {
+func (chosen Selection) Plan(in plan.Input) (*plan.Plan, error) {
+	if err := addon.CheckNames(in.Cluster.Addons, chosen.Names); err != nil {
 		return nil, err
 	}
-	s, planned, servers, err := beginAddonPlan(in)
+	p, err := newPlanner(in)
 	if err != nil {
 		return nil, err
 	}
-	if err := addTasks(s, planned, p.Deliveries(in), servers, nil); err != nil {
+	if err := p.addTasks(chosen.Deliveries(in), nil); err != nil {
 		return nil, err
 	}
-	noteDeparted(s, planned)
-	return planned, nil
+	p.noteDeparted()
+	return p.plan, nil
 }
 
-// beginAddonPlan refuses unless there is an API and every control plane server answers. It returns those that are members.
-func beginAddonPlan(in plan.Input) (*cluster.View, *plan.Plan, []*cluster.Node, error) {
+type planner struct {
+	*cluster.View
+	plan *plan.Plan
+	// holders are the control plane servers that get the add-ons' files.
+	holders cluster.Nodes
+}
+
+// newPlanner refuses unless there is an API and every control plane server answers.
+func newPlanner(in plan.Input) (*planner, error) {
 	s := in.View()
 	if err := s.Allow(in.Local, cluster.OpOther); err != nil {
-		return nil, nil, nil, err
+		return nil, err
 	}
-	if away := pick.First(s.ControlPlane(), func(n *cluster.Node) bool { return !n.Live.Reached() }); away != nil {
-		return nil, nil, nil, fmt.Errorf("%s does not answer, and would keep its old files: differing copies overwrite each other\n"+
+	if away := s.ControlPlane().First(func(n *cluster.Node) bool { return !n.Reached() }); away != nil {
+		return nil, fmt.Errorf("%s does not answer, and would keep its old files: differing copies overwrite each other\n"+
 			"Bring it back, or take it out with 'drover node remove --dead %[1]s'.", away.Host)
 	}
 	if in.State.Addons == nil {
-		return nil, nil, nil, errors.New("no API server is ready; 'drover health' says why")
+		return nil, errors.New("no API server is ready; 'drover health' says why")
 	}
-	p := plan.New(s.ID(), in.Version)
-	return s, p, pick.Where(s.ControlPlane(), func(n *cluster.Node) bool { return n.Status == cluster.Member }), nil
+	return &planner{s, plan.New(s.ID(), in.Version), s.ControlPlane().Members()}, nil
 }
 
 // addTasks plans a task for each add-on that has anything to do. after holds the IDs of the tasks that come before them all.
-func addTasks(s *cluster.View, p *plan.Plan, deliveries []addon.Delivery, servers []*cluster.Node, after []string) error {
-	var errs *multierror.Error
-	viewer := addon.NewViewer(s.Spec.Secrets)
+func (p *planner) addTasks(deliveries []addon.Delivery, after []string) error {
+	var errs []error
+	viewer := addon.NewViewer(p.Spec.Secrets)
 	// A packaged chart that the same run turns on or configures can bring kinds too.
 	clusterChanges := len(after) > 0
 	// last holds, for each add-on, the tasks after which it is in place.
@@ -123,35 +122,32 @@ func addTasks(s *cluster.View, p *plan.Plan, deliveries []addon.Delivery, server
 		for _, need := range d.Needs {
 			needs = append(needs, last[need]...)
 		}
-		comparer := addon.Comparer{State: s.State.Addons, Viewer: viewer, KindsMayCome: clusterChanges || len(needs) > 0}
+		comparer := addon.Comparer{State: p.State.Addons, Viewer: viewer, KindsMayCome: clusterChanges || len(needs) > 0}
 		changes, refusals := comparer.Compare(d)
-		errs = multierror.Append(errs, slices.Concat(refusals, checkAddonFiles(d.Addon, servers))...)
-		reasons := addonReasons(s, d, servers, changes)
+		errs = slices.Concat(errs, refusals, p.checkFiles(d.Addon))
+		reasons := p.reasons(d, changes)
 		if last[d.Name] = needs; len(reasons) == 0 {
 			continue
 		}
-		deliver := action.DeliverAddon{
-			Delivery: d, Paths: manifestPaths(servers, d.File), Viewer: viewer, Doomed: action.RefsOf(changes, addon.Delete),
-		}
-		last[d.Name] = []string{p.Add(plan.Task{
-			Kind: plan.KindAddon, Addon: d.Name, Title: "apply the add-on " + d.Name, Reasons: reasons, Objects: changes,
-			Gates: append(deletionGate(d.Name, "RKE2 will delete", changes), plan.Weakening(s, d.Downgrades(s.State.Addons)...)...), Action: deliver,
+		deliver := action.DeliverAddon{Delivery: d, Paths: p.paths(d.File), Viewer: viewer, Doomed: action.RefsOf(changes, addon.Delete)}
+		gates := append(deletionGate(d.Name, "RKE2 will delete", changes), plan.Weakening(p.View, d.Downgrades(p.State.Addons)...)...)
+		last[d.Name] = []string{p.plan.Add(plan.Task{
+			Kind: plan.KindAddon, Addon: d.Name, Title: "apply the add-on " + d.Name, Reasons: reasons, Objects: changes, Gates: gates, Action: deliver,
 		}, slices.Concat(after, needs)...)}
 	}
-	return errs.ErrorOrNil()
+	return cluster.Refusal(errs...)
 }
 
-func manifestPaths(servers []*cluster.Node, file string) map[string]string {
+func (p *planner) paths(file string) map[string]string {
 	paths := map[string]string{}
-	for _, n := range servers {
+	for _, n := range p.holders {
 		paths[n.Host] = n.ManifestPath(file)
 	}
 	return paths
 }
 
-func checkAddonFiles(a addon.Addon, servers []*cluster.Node) []error {
-	var errs []error
-	for _, n := range servers {
+func (p *planner) checkFiles(a addon.Addon) (errs []error) {
+	for _, n := range p.holders {
 		if file, exists := n.Manifest(a.File); exists && !addon.Managed(file.Content) {
 			errs = append(errs, fmt.Errorf("add-on %s: %s on %s is not drover's\nMove it away, which deletes no object, and run again.",
 				a.Name, n.ManifestPath(a.File), n.Host))
@@ -164,10 +160,10 @@ func checkAddonFiles(a addon.Addon, servers []*cluster.Node) []error {
 	return errs
 }
 
-// addonReasons is empty for an add-on that is as it should be.
-func addonReasons(s *cluster.View, d addon.Delivery, servers []*cluster.Node, changes []addon.Change) []string {
+// reasons is empty for an add-on that is as it should be.
+func (p *planner) reasons(d addon.Delivery, changes []addon.Change) []string {
 	var reasons, lacking, behind []string
-	for _, n := range servers {
+	for _, n := range p.holders {
 		if file, exists := n.Manifest(d.File); !exists {
 			lacking = append(lacking, n.Host)
 		} else if !bytes.Equal(file.Content, d.Content) || file.Mode != action.AddonFileMode {
@@ -183,7 +179,7 @@ func addonReasons(s *cluster.View, d addon.Delivery, servers []*cluster.Node, ch
 	if drifted := action.RefsOf(changes, addon.Heal); len(drifted) > 0 {
 		reasons = append(reasons, "drift in "+words.Count(len(drifted), "object"))
 	}
-	switch state := s.State.Addons; {
+	switch state := p.State.Addons; {
 	case state == nil:
 		reasons = append(reasons, "there is no API to ask yet, so its objects are checked just before it is applied")
 	case reasons != nil:
@@ -198,10 +194,7 @@ func addonReasons(s *cluster.View, d addon.Delivery, servers []*cluster.Node, ch
 // deletionGate calls out, one a line, the objects that take others with them.
 func deletionGate(name, who string, changes []addon.Change) []engine.Gate {
 	var names, callOuts []string
-	for _, change := range changes {
-		if change.Action != addon.Delete {
-			continue
-		}
+	for _, change := range pick.Where(changes, func(c addon.Change) bool { return c.Action == addon.Delete }) {
 		if names = append(names, change.String()); change.Note != "" {
 			callOuts = append(callOuts, "\n"+change.String()+": "+change.Note+".")
 		}
@@ -213,26 +206,21 @@ func deletionGate(name, who string, changes []addon.Change) []engine.Gate {
 }
 
 // noteDeparted reports the add-ons that the cluster has and the inventory lacks.
-func noteDeparted(s *cluster.View, p *plan.Plan) {
-	present := slices.Collect(maps.Keys(s.DeliveredAddons()))
-	if s.State.Addons != nil {
-		present = slices.AppendSeq(present, maps.Keys(s.State.Addons.Ledger.Addons))
-	}
-	slices.Sort(present)
-	for _, name := range slices.Compact(present) {
-		if _, wanted := addon.Find(s.Spec.Addons, name); !wanted {
-			p.Note(
-				"the add-on %s has left the inventory, and its objects stay; "+
-					"'drover addons prune %[1]s' deletes them, and 'drover addons handoff %[1]s' gives them up", name)
+func (p *planner) noteDeparted() {
+	for _, name := range p.AddonNames() {
+		if _, wanted := addon.Find(p.Spec.Addons, name); !wanted {
+			p.plan.Note("the add-on %s has left the inventory, and its objects stay; "+
+				"'drover addons prune %[1]s' deletes them, and 'drover addons handoff %[1]s' gives them up", name)
 		}
 	}
 }
 
 // AfterNodes ends a converge with the add-ons, once the nodes are up.
 func AfterNodes(c *provision.Set) {
-	noteDeparted(c.View, c.Plan)
+	p := &planner{c.View, c.Plan, c.ControlPlane().Where(c.EndsAsMember)}
+	p.noteDeparted()
 	deliveries := Selection{}.Deliveries(c.In)
-	away := pick.First(c.ControlPlane(), func(n *cluster.Node) bool { return n.Status == cluster.Unreachable || !c.In.Covers(n.Host) })
+	away := c.ControlPlane().First(func(n *cluster.Node) bool { return n.Status == cluster.Unreachable || !c.In.Covers(n.Host) })
 	if server, _ := c.APIServer(); server == nil || len(c.Spec.Addons) == 0 {
 		return
 	} else if away != nil {
@@ -245,6 +233,5 @@ func AfterNodes(c *provision.Set) {
 			after = append(after, task.ID())
 		}
 	}
-	servers := pick.Where(c.ControlPlane(), func(n *cluster.Node) bool { return n.Status == cluster.Member || c.Roll.Up[n] != "" })
-	c.Plan.Refuse(addTasks(c.View, c.Plan, deliveries, servers, after))
+	c.Plan.Refuse(p.addTasks(deliveries, after))
 }

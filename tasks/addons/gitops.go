@@ -5,6 +5,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/addon"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks/plan"
 )
@@ -31,14 +32,10 @@ func BootstrapGitOps(in plan.Input) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	var before []string
-	for _, task := range p.Tasks {
-		before = append(before, task.ID())
-	}
 	p.Add(plan.Task{
 		Kind: plan.KindSync, Title: "wait until " + root.String() + " has synced",
 		Reasons: []string{"only a sync shows that the repository can be read"},
 		Action:  action.AwaitSync{Root: root},
-	}, before...)
+	}, pick.Map(p.Tasks, plan.Task.ID)...)
 	return p, nil
 }

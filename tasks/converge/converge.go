@@ -2,8 +2,6 @@
 package converge
 
 import (
-	"slices"
-
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/words"
@@ -31,7 +29,7 @@ func Plan(in plan.Input) (*plan.Plan, error) {
 }
 
 func (c convergence) operation() cluster.Operation {
-	if slices.ContainsFunc(c.Nodes, func(n *cluster.Node) bool { return n.Status == cluster.Member && !n.Healthy() }) {
+	if c.Nodes.Any((*cluster.Node).Unwell) {
 		return cluster.OpConvergeBroken
 	}
 	return cluster.OpConverge

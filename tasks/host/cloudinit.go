@@ -10,11 +10,9 @@ import (
 func WaitForCloudInit(s *cluster.View) *plan.Plan {
 	p := plan.New(s.ID(), s.LiveVersion())
 	p.HoldUnreachable(s.Nodes...)
-	for _, n := range s.Nodes {
-		if n.Live.Reached() {
-			p.Add(plan.Task{Kind: plan.KindAwait, Host: n.Host, Title: "wait for cloud-init", Reasons: []string{"it may still be changing the host"},
-				Action: action.AwaitCloudInit(n.Host)})
-		}
+	for _, n := range s.Nodes.Reached() {
+		p.Add(plan.Task{Kind: plan.KindAwait, Host: n.Host, Title: "wait for cloud-init", Reasons: []string{"it may still be changing the host"},
+			Action: action.AwaitCloudInit(n.Host)})
 	}
 	return p
 }

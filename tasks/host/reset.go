@@ -12,7 +12,6 @@ import (
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/cluster/identity"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks/plan"
@@ -30,7 +29,7 @@ type resetter struct {
 	*cluster.View
 	in      plan.Input
 	plan    *plan.Plan
-	targets []*cluster.Node
+	targets cluster.Nodes
 }
 
 // Plan plans the reset. Agents go before servers, so that until the end a rerun finds the same cluster ID.
@@ -48,10 +47,11 @@ func (r *resetter) checkCluster() {
 }
 
 func (r *resetter) chooseTargets() {
-	chosen := pick.Where(slices.Concat(r.Agents, r.Servers), func(n *cluster.Node) bool {
-		return r.in.Covers(n.Host) && r.in.Selects(spec.StepReset)
-	})
-	r.targets = pick.Where(chosen, func(n *cluster.Node) bool { return n.Live.Reached() })
+	if !r.in.Selects(spec.StepReset) {
+		return
+	}
+	chosen := r.in.Covered(slices.Concat(r.Agents, r.Servers))
+	r.targets = chosen.Reached()
 	r.plan.HoldUnreachable(chosen...)
 	r.plan.Refuse(r.CheckResetTargets(r.in.Covers, r.targets))
 }
@@ -63,21 +63,21 @@ func (r *resetter) saveSnapshot() {
 		r.plan.Add(task)
 	case r.Spec.ExternalDatastore:
 		r.plan.Refusef("drover cannot snapshot an external datastore; back it up yourself, with the token, and reset without --save-snapshot")
-	case slices.ContainsFunc(r.targets, (*cluster.Node).HoldsCluster):
+	case r.targets.Any((*cluster.Node).HoldsCluster):
 		r.plan.Refusef("there is no snapshot to save: RKE2 runs on no healthy etcd member, and no server has an earlier one.\n" +
 			"Bring the cluster back first, or reset it without --save-snapshot.")
 	}
 }
 
-func (r *resetter) wipe(nodes []*cluster.Node) func() {
+func (r *resetter) wipe(nodes cluster.Nodes) func() {
 	return func() {
 		r.plan.Barrier()
 		_, canSave := snapshots.BeforeReset(r.View, r.in)
 		gates := map[string]engine.Gate{}
-		for _, n := range pick.Where(nodes, func(n *cluster.Node) bool { return n.Live.Reached() && r.in.Covers(n.Host) && len(r.targets) > 0 }) {
+		for _, n := range nodes.Where(func(n *cluster.Node) bool { return slices.Contains(r.targets, n) }) {
 			id := r.idOf(n)
 			if _, worded := gates[id]; !worded {
-				gates[id] = r.gate(id, pick.Where(r.targets, func(other *cluster.Node) bool { return r.idOf(other) == id }), canSave)
+				gates[id] = r.gate(id, r.targets.Where(func(other *cluster.Node) bool { return r.idOf(other) == id }), canSave)
 			}
 			r.plan.Add(UninstallTask(n, gates[id], "the host is reset"))
 		}
@@ -101,7 +101,7 @@ func SaveOffer(in plan.Input) string {
 	return ""
 }
 
-func (r *resetter) gate(id string, nodes []*cluster.Node, canSave bool) engine.Gate {
+func (r *resetter) gate(id string, nodes cluster.Nodes, canSave bool) engine.Gate {
 	var hosts []string
 	for _, n := range nodes {
 		if own := n.Identity().ID(); own != id && own != identity.Blank {
@@ -111,7 +111,7 @@ func (r *resetter) gate(id string, nodes []*cluster.Node, canSave bool) engine.G
 		}
 	}
 	loss := fmt.Sprintf("RKE2, its data and drover's files are wiped from %s: %s.", words.Count(len(hosts), "host"), strings.Join(hosts, ", "))
-	if slices.ContainsFunc(nodes, func(n *cluster.Node) bool { return n.Role.Server() }) {
+	if nodes.Any(func(n *cluster.Node) bool { return n.Role.Server() }) {
 		loss += "\nThe servers' local snapshots and the token go too."
 		if canSave && r.Save {
 			loss += " A snapshot and the token are saved on this machine first."
@@ -131,7 +131,6 @@ func UninstallTask(n *cluster.Node, gate engine.Gate, reason string) plan.Task {
 	}
 	return plan.Task{
 		Kind: plan.KindUninstall, Host: n.Host, Title: "uninstall RKE2 and delete its data", Reasons: []string{reason},
-		Gates:  []engine.Gate{gate},
-		Action: wipe,
+		Gates: []engine.Gate{gate}, Action: wipe,
 	}
 }

@@ -22,7 +22,7 @@ func Unlock(in plan.Input, held map[string]lease.Record, by lease.Holder) (*plan
 	for _, server := range s.Servers {
 		record := held[server.Host]
 		switch {
-		case !server.Live.Reached():
+		case !server.Reached():
 			p.Note("%s did not answer; a lease there ends by itself within a minute of its holder", server.Host)
 		case record != "":
 			p.Add(plan.Task{

@@ -3,8 +3,6 @@ package node
 
 import (
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/pick"
-	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks/plan"
 	"github.com/drover-rke2/drover/tasks/provision"
 	"github.com/drover-rke2/drover/tasks/roll"
@@ -39,22 +37,20 @@ func Scale(in plan.Input) (*plan.Plan, error) {
 	}
 	in.Limit = limit
 	p, err := Add(in)
-	if fresh := pick.Where(s.Servers, func(n *cluster.Node) bool { return n.Status == cluster.NotJoined }); err == nil && len(fresh) > 0 {
-		p.Note("scale.yml adds only agents; use cluster.yml or 'drover node add' for %s", words.List(cluster.HostsOf(fresh)))
+	if fresh := s.Servers.With(cluster.NotJoined); err == nil && len(fresh) > 0 {
+		p.Note("scale.yml adds only agents; use cluster.yml or 'drover node add' for %s", fresh.List())
 	}
 	return p, err
 }
 
 // spareMembers leaves a member only what an interrupted run can have left pending: the wait, and its labels.
 func (a addition) spareMembers() {
-	members := pick.Where(a.Nodes, func(n *cluster.Node) bool {
-		return a.Work[n] != nil && n.Status == cluster.Member && n.Object != nil && !needsNewPassword(a.View, n)
-	})
-	for _, n := range pick.Where(members, func(n *cluster.Node) bool { return !n.Unit().Starting() }) {
+	members := a.Working().Members().Where(func(n *cluster.Node) bool { return n.Object != nil && !needsNewPassword(a.View, n) })
+	for _, n := range members.Where(func(n *cluster.Node) bool { return !n.Unit().Starting() }) {
 		a.Include(n).DropPin()
 	}
 	if len(members) > 0 {
-		a.Plan.Note("already in the cluster: %s", words.List(cluster.HostsOf(members)))
+		a.Plan.Note("already in the cluster: %s", members.List())
 	}
 }
 

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/hashicorp/go-multierror"
-
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/tasks/plan"
 )
@@ -46,11 +44,11 @@ func (request Removal) findNodes(in plan.Input) (*cluster.Departure, error) {
 		return nil, err
 	}
 	var registrations []*cluster.Registration
-	var errs *multierror.Error
+	var errs []error
 	for _, name := range request.Names {
 		l, err := request.find(s, name)
 		named := func(other *cluster.Registration) bool { return other.NodeName == l.NodeName }
-		if errs = multierror.Append(errs, err); err == nil && !slices.ContainsFunc(registrations, named) {
+		if errs = append(errs, err); err == nil && !slices.ContainsFunc(registrations, named) {
 			registrations = append(registrations, l)
 		}
 	}
@@ -58,7 +56,7 @@ func (request Removal) findNodes(in plan.Input) (*cluster.Departure, error) {
 	if slices.ContainsFunc(registrations, s.IsWhole) || s.Unfinished() != nil && s.Unfinished().Operation == cluster.OpRemove {
 		operation = cluster.OpRemove
 	}
-	if err := cmp.Or(errs.ErrorOrNil(), s.Allow(in.Local, operation)); err != nil {
+	if err := cmp.Or(cluster.Refusal(errs...), s.Allow(in.Local, operation)); err != nil {
 		return nil, err
 	}
 	return s.NewDeparture(registrations)

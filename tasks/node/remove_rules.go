@@ -8,12 +8,11 @@ import (
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/etcd"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
 func (request Removal) find(s *cluster.View, name string) (*cluster.Registration, error) {
-	n := pick.First(s.Nodes, func(n *cluster.Node) bool { return n.Host == name }, func(n *cluster.Node) bool { return n.Name == name })
+	n := s.Nodes.First(func(n *cluster.Node) bool { return n.Host == name }, func(n *cluster.Node) bool { return n.Name == name })
 	if n == nil {
 		l := s.StrayRegistration(name)
 		switch {
@@ -28,7 +27,7 @@ func (request Removal) find(s *cluster.View, name string) (*cluster.Registration
 	switch {
 	case n.Status == cluster.Unreachable && !request.Dead:
 		return nil, fmt.Errorf("%w\nIf %s is gone for good, add --dead (for a playbook, -e reset_nodes=false).", n.Live.Err, n.Host)
-	case !n.Live.Reached():
+	case !n.Reached():
 	case n.Identity().Outside(s.Identity()):
 		return nil, fmt.Errorf("%s belongs to cluster %s, and these servers are cluster %s; check its address",
 			n.Host, n.Identity().ID(), s.Identity().ID())
@@ -58,9 +57,9 @@ func (r remover) gate(l *cluster.Registration) engine.Gate {
 		loss = append(loss, fmt.Sprintf("Cluster %s loses %s.", r.plan.ClusterID, words.List(l.Remains())))
 	}
 	switch {
-	case l.Reached() && l.Node.HasRKE2() && l.Node.Role.Etcd:
+	case l.HasRKE2() && l.Node.Role.Etcd:
 		loss = append(loss, "RKE2 is uninstalled from "+l.Label+", with its local snapshots and its pods' local data.")
-	case l.Reached() && l.Node.HasRKE2():
+	case l.HasRKE2():
 		loss = append(loss, "RKE2 is uninstalled from "+l.Label+", with its pods' local data.")
 	case !l.Reached():
 		loss = append(loss, l.Label+" itself is not touched, and keeps the cluster's token. "+
@@ -70,7 +69,7 @@ func (r remover) gate(l *cluster.Registration) engine.Gate {
 		loss = append(loss, "It is not drained: its pods are deleted with the Node, whatever their disruption budgets say.")
 	}
 	loss = append(loss, r.Stakes(l.NodeName, "and are lost to the cluster")...)
-	if endpoint := r.Spec.Endpoint; endpoint.ExternalBalancer && (len(l.Members) > 0 || (l.Node != nil && l.Node.Role.Server())) {
+	if endpoint := r.Spec.Endpoint; endpoint.ExternalBalancer && l.IsServer() {
 		loss = append(loss, fmt.Sprintf("Take %s out of the balancer at %s first.", l.Label, cmp.Or(endpoint.API, endpoint.Registration)))
 	}
 	return engine.Gate{Phrase: "remove:" + l.Label, Loss: strings.Join(loss, "\n")}

@@ -8,9 +8,7 @@ import (
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/etcd"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
-	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks/host"
 	"github.com/drover-rke2/drover/tasks/plan"
 	"github.com/drover-rke2/drover/tasks/provision"
@@ -40,14 +38,13 @@ func (r remover) saveSnapshot() {
 
 // snapshotFirst stands before the first voter's removal, and takes the snapshot on a server that stays.
 func (r remover) snapshotFirst(name string) {
-	switch source := pick.First(r.Voters, (*cluster.Node).CanSnapshot); {
+	switch source := r.Voters.First((*cluster.Node).CanSnapshot); {
 	case !slices.ContainsFunc(r.Leaving, func(l *cluster.Registration) bool { return etcd.Voters(l.Members) > 0 }):
 	case source == nil:
 		r.plan.Refusef("RKE2 runs on none of the etcd members that would stay, so no snapshot can be taken first; " +
 			"start it with 'drover converge'")
 	default:
-		r.plan.Add(snapshots.Task(r.View, source, name, "etcd is about to lose a member"))
-		r.plan.Barrier()
+		r.plan.AddBarrier(snapshots.Task(r.View, source, name, "etcd is about to lose a member"))
 	}
 }
 
@@ -60,14 +57,14 @@ func (r remover) pointOthersAway() {
 	in.Cluster = r.ClusterWithout(r.Leaves)
 	rest := provision.NewSet(in)
 	rest.Plan = r.plan
-	for _, n := range pick.Where(rest.Nodes, func(n *cluster.Node) bool { return n.Status == cluster.Member }) {
+	for _, n := range rest.Nodes.Members() {
 		if target := rest.JoinHost(n); target != n.Live.Config.JoinHost() {
 			r.plan.Add(provision.PointTask(n, target, "the server that it names is leaving, or is not up"))
 		}
 	}
-	if silent := pick.Where(rest.Nodes, func(n *cluster.Node) bool { return n.Status == cluster.Unreachable }); len(silent) > 0 {
+	if silent := rest.Nodes.With(cluster.Unreachable); len(silent) > 0 {
 		r.plan.Note("%s did not answer, and may go on naming a server that has left; run 'drover converge' once it is back",
-			words.List(cluster.HostsOf(silent)))
+			silent.List())
 	}
 	if r.plan.Barrier(); in.Local.Kubeconfig != nil {
 		rest.AddExports()
@@ -80,9 +77,9 @@ func (r remover) eachNode(steps ...leaveStep) func() {
 		lastServer := ""
 		for _, l := range r.Leaving {
 			switch {
-			case !l.Known() && (!l.Reached() || !l.Node.HasRKE2()):
+			case !l.Known() && !l.HasRKE2():
 				r.plan.Note("%s is not in the cluster", l.Label)
-			case len(l.Members) > 0 || (l.Node != nil && l.Node.Role.Server()):
+			case l.IsServer():
 				lastServer = cmp.Or(r.takeOut(l, r.gate(l), []string{lastServer}, steps), lastServer)
 			default:
 				r.takeOut(l, r.gate(l), nil, steps)
@@ -129,14 +126,13 @@ func (r remover) leaveEtcd(l leaving) {
 		return
 	}
 	leave := action.LeaveEtcd{
-		NodeName: l.NodeName, Members: l.Members, API: cluster.HostsOf(r.APIServers), Retries: r.Spec.Operations.Removal.EtcdRetries,
+		NodeName: l.NodeName, Members: l.Members, API: r.APIServers.Hosts(), Retries: r.Spec.Operations.Removal.EtcdRetries,
 	}
 	// The voters that leave later still count for this one.
+	gone := r.Leaving[:slices.Index(r.Leaving, l.Registration)+1]
 	for _, m := range r.State.Members {
-		gone := slices.ContainsFunc(r.Leaving[:slices.Index(r.Leaving, l.Registration)+1], func(other *cluster.Registration) bool {
-			return etcd.Among(other.Members)(m)
-		})
-		if holder := r.HolderOf(m); r.HealthyVoter(m) && !gone {
+		has := func(other *cluster.Registration) bool { return etcd.Among(other.Members)(m) }
+		if holder := r.HolderOf(m); r.HealthyVoter(m) && !slices.ContainsFunc(gone, has) {
 			leave.Peers = append(leave.Peers,
 				action.Peer{Host: holder.Host, Data: holder.DataDirInUse(), ID: m.ID, Serves: !r.Leaves(holder) && holder.Unit().Active()})
 		}
@@ -150,7 +146,7 @@ func (r remover) leaveEtcd(l leaving) {
 }
 
 func (r remover) uninstall(l leaving) {
-	if l.Reached() && l.Node.HasRKE2() && r.in.Selects(spec.StepReset) {
+	if l.HasRKE2() && r.in.Selects(spec.StepReset) {
 		l.Then(host.UninstallTask(l.Node, l.gates[0], "it is leaving"))
 	}
 }
@@ -160,8 +156,8 @@ func (r remover) deleteNode(l leaving) {
 	if !r.in.Selects(spec.StepDeleteNode) || !l.Known() && (!l.Reached() || !l.Node.Live.Membership.Any()) {
 		return
 	}
-	forget := action.DeleteNode{NodeName: l.NodeName, API: cluster.HostsOf(r.APIServers), Tries: r.Spec.Operations.Removal.DeleteNode}
-	forget.LeavesPassword = slices.ContainsFunc(r.Servers, func(n *cluster.Node) bool { return n.KeyRotation() != nil })
+	forget := action.DeleteNode{NodeName: l.NodeName, API: r.APIServers.Hosts(), Tries: r.Spec.Operations.Removal.DeleteNode}
+	forget.LeavesPassword = r.Servers.Any(func(n *cluster.Node) bool { return n.KeyRotation() != nil })
 	if forget.LeavesPassword {
 		r.plan.Note("Secrets may be unreadable, so the node password of %s may stay; remove it again after 'drover secrets rotate'", l.Label)
 	}
@@ -169,7 +165,7 @@ func (r remover) deleteNode(l leaving) {
 		forget.Hostname = l.Node.Live.Facts.Hostname
 	}
 	if l.Node == nil || l.Node.Role.Etcd || len(l.Members) > 0 {
-		forget.Etcd = cluster.HostsOf(r.Voters)
+		forget.Etcd = r.Voters.Hosts()
 	}
 	l.Then(plan.Task{
 		Kind: plan.KindDeleteNode, Title: "delete the Node and its password", Gates: l.gates,

@@ -5,12 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/hashicorp/go-multierror"
-
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks/plan"
 	"github.com/drover-rke2/drover/tasks/provision"
@@ -53,19 +50,18 @@ func findEarlierSelves(in plan.Input) (*cluster.Departure, error) {
 	if err := cmp.Or(s.Allow(in.Local, cluster.OpReplace), s.CheckAnswers()); err != nil {
 		return nil, err
 	}
-	errs := multierror.Append(nil, s.CheckAgentsAgree()...)
+	errs := s.CheckAgentsAgree()
 	var registrations []*cluster.Registration
-	for _, n := range pick.Where(s.Nodes, func(n *cluster.Node) bool { return in.Covers(n.Host) }) {
+	for _, n := range in.Covered(s.Nodes) {
 		switch l := s.RegistrationOf(n); {
-		case !n.Live.Reached():
-			errs = multierror.Append(errs,
-				fmt.Errorf("%w\nReinstall %s first. To do without it, use 'drover node remove --dead %[2]s'.", n.Live.Err, n.Host))
+		case !n.Reached():
+			errs = append(errs, fmt.Errorf("%w\nReinstall %s first. To do without it, use 'drover node remove --dead %[2]s'.", n.Live.Err, n.Host))
 		// RKE2 started by hand on a reinstalled host makes a new password, which the cluster rejects for ever.
 		case n.Status == cluster.NeedsReplace, l.Known() && n.Live.Record == nil && !n.Running():
-			registrations, errs = append(registrations, l), multierror.Append(errs, n.CheckNotElsewhere())
+			registrations, errs = append(registrations, l), append(errs, n.CheckNotElsewhere())
 		}
 	}
-	if err := errs.ErrorOrNil(); err != nil || len(registrations) == 0 {
+	if err := cluster.Refusal(errs...); err != nil || len(registrations) == 0 {
 		return &cluster.Departure{View: s}, err
 	}
 	return s.NewDeparture(registrations)
@@ -93,19 +89,15 @@ func (r replacement) gate(l *cluster.Registration) engine.Gate {
 		loss = append(loss, fmt.Sprintf("Cluster %s loses %s; the Node's pods, and labels that the inventory lacks, go with it.",
 			r.Plan.ClusterID, words.List(l.Remains())))
 	}
-	if loss = append(loss, r.old.Stakes(l.NodeName, "and are empty if its disk was wiped")...); hasIdentity(l.Node) {
+	if loss = append(loss, r.old.Stakes(l.NodeName, "and are empty if its disk was wiped")...); l.Node.HasIdentity() {
 		loss = append(loss,
 			"All that RKE2 runs on the host is ended, and its certificates are deleted. Its etcd data is moved aside; its snapshots stay.")
 	}
 	return engine.Gate{Phrase: "replace:" + l.Label, Loss: strings.Join(loss, "\n")}
 }
 
-func hasIdentity(n *cluster.Node) bool {
-	return n.Live.Membership.Any() || n.Running() || n.Unit().Starting()
-}
-
 func (r replacement) clearIdentity(l leaving) {
-	if n := l.Node; hasIdentity(n) {
+	if n := l.Node; n.HasIdentity() {
 		l.Then(plan.Task{
 			Kind: plan.KindClear, Title: "clear its old identity",
 			Reasons: []string{"it cannot join with what it keeps of its old place in the cluster"},
@@ -116,11 +108,11 @@ func (r replacement) clearIdentity(l leaving) {
 
 // needsNewPassword is true of a member whose node password alone has changed. Its Node and its etcd member are still its own.
 func needsNewPassword(s *cluster.View, n *cluster.Node) bool {
-	return n.Status == cluster.Member && n.Live.PasswordRejected && s.State.NodePasswords[n.Name]
+	return n.IsMember() && n.Live.PasswordRejected && s.State.NodePasswords[n.Name]
 }
 
 func (r replacement) enrolRejected() {
-	for _, n := range pick.Where(r.Nodes, func(n *cluster.Node) bool { return r.In.Covers(n.Host) && needsNewPassword(r.View, n) }) {
+	for _, n := range r.Nodes.Where(func(n *cluster.Node) bool { return r.In.Covers(n.Host) && needsNewPassword(r.View, n) }) {
 		r.Enrol(n, "it registers its password at a start")
 	}
 }

@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/hashicorp/go-multierror"
-
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/cluster/identity"
@@ -25,7 +23,7 @@ func (p *Plan) Build(steps ...func()) (*Plan, error) {
 		if step(); len(p.refusals) == 1 {
 			return nil, p.refusals[0]
 		} else if len(p.refusals) > 1 {
-			return nil, multierror.Append(nil, p.refusals...)
+			return nil, cluster.Refusal(p.refusals...)
 		}
 	}
 	return p, nil
@@ -68,6 +66,12 @@ func (p *Plan) Barrier() {
 	p.floor, p.fenced = slices.Collect(maps.Keys(ends)), len(p.Tasks)
 }
 
+// AddBarrier adds a task, and a barrier after it.
+func (p *Plan) AddBarrier(task Task, needs ...string) {
+	p.Add(task, needs...)
+	p.Barrier()
+}
+
 // LastOn returns the ID of a host's last task, or nothing.
 func (p *Plan) LastOn(host string) string {
 	for _, task := range slices.Backward(p.Tasks) {
@@ -98,7 +102,7 @@ func (c *Chain) Then(task Task) string {
 	return c.ThenOnCluster(task)
 }
 
-// ThenOnCluster is then for a task that concerns no one host.
+// ThenOnCluster is Then for a task that concerns no one host.
 func (c *Chain) ThenOnCluster(task Task) string {
 	c.Last = c.plan.Add(task, c.needs...)
 	c.needs = []string{c.Last}

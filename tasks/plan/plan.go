@@ -14,7 +14,6 @@ import (
 	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/observe"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 )
@@ -107,6 +106,11 @@ func (p *Plan) Changes() bool {
 	return slices.ContainsFunc(p.Tasks, func(t Task) bool { return !t.Kind.OnlyWaits() })
 }
 
+// HoldsUnreachable reports whether a host is left out because it did not answer.
+func (p *Plan) HoldsUnreachable() bool {
+	return slices.ContainsFunc(p.Held, func(hold Hold) bool { return hold.Unreachable })
+}
+
 // Graph binds the plan to the hosts that it will run on.
 func (p *Plan) Graph(env *action.Env) (*engine.Graph, error) {
 	tasks := make([]engine.Task, len(p.Tasks))
@@ -134,9 +138,14 @@ func (in Input) Selects(step spec.Step) bool { return in.Steps == nil || in.Step
 
 func (in Input) Covers(host string) bool { return in.Limit == nil || in.Limit[host] }
 
+// Covered returns those of the nodes that are within the limit.
+func (in Input) Covered(nodes cluster.Nodes) cluster.Nodes {
+	return nodes.Where(func(n *cluster.Node) bool { return in.Covers(n.Host) })
+}
+
 // HoldUnreachable reports those of the nodes that were asked and did not answer.
 func (p *Plan) HoldUnreachable(nodes ...*cluster.Node) {
-	for _, n := range pick.Where(nodes, func(n *cluster.Node) bool { return n.Status == cluster.Unreachable }) {
+	for _, n := range cluster.Nodes(nodes).With(cluster.Unreachable) {
 		p.Held = append(p.Held, Hold{Host: n.Host, Reason: strings.TrimPrefix(n.Live.Err.Error(), n.Host+": "), Unreachable: true})
 	}
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
-	"github.com/drover-rke2/drover/internal/words"
 )
 
 // backupSuffix is one that RKE2 reads in none of its folders.
@@ -23,16 +22,14 @@ const backupSuffix = ".before-drover"
 
 // checkAdoption refuses to take a cluster over while that would change what the inventory does not speak of.
 func (c *Set) checkAdoption() []error {
-	nodes := pick.Where(c.Nodes, (*cluster.Node).HandBuilt)
+	nodes := c.Nodes.Where((*cluster.Node).HandBuilt)
 	if len(nodes) == 0 {
 		return nil
 	}
 	if c.State.Charts == nil {
-		return []error{
-			fmt.Errorf("drover did not configure %s, and adopts a node only after comparing the inventory with what runs, "+
-				"but no API server answers.\nStart the cluster as it is, with systemctl, and run again; 'drover health' shows what is down.",
-				words.List(cluster.HostsOf(nodes))),
-		}
+		return []error{fmt.Errorf("drover did not configure %s, and adopts a node only after comparing the inventory with what runs, "+
+			"but no API server answers.\nStart the cluster as it is, with systemctl, and run again; 'drover health' shows what is down.",
+			nodes.List())}
 	}
 	in := adopt.Input{Cluster: c.Spec, Version: c.In.Version, Charts: *c.State.Charts, OwnConfigs: c.ownChartConfigs(), Origin: c.In.Origin}
 	var errs []error
@@ -54,9 +51,7 @@ func (c *Set) checkAdoption() []error {
 		return errs
 	}
 	comparison := adopt.Compare(in)
-	for _, obstacle := range comparison.Obstacles {
-		errs = append(errs, errors.New(obstacle))
-	}
+	errs = pick.Map(comparison.Obstacles, errors.New)
 	if !comparison.Lines.Empty() {
 		errs = append(errs,
 			fmt.Errorf(`drover did not build this cluster, and adopting it would change settings that the inventory does not ask to change.
@@ -64,7 +59,7 @@ Nothing was changed. Add these lines to keep what runs; once it is adopted, chan
 
 %s`, &comparison.Lines))
 	}
-	c.Plan.Note("this adopts %s: each file that drover replaces is kept beside it as *%s", words.List(cluster.HostsOf(nodes)), backupSuffix)
+	c.Plan.Note("this adopts %s: each file that drover replaces is kept beside it as *%s", nodes.List(), backupSuffix)
 	for _, change := range slices.Concat(comparison.Changes, newTaints(nodes)) {
 		c.Plan.Note("adoption: %s", change)
 	}
@@ -84,7 +79,7 @@ func (c *Set) ownChartConfigs() []string {
 	return charts
 }
 
-func newTaints(nodes []*cluster.Node) []string {
+func newTaints(nodes cluster.Nodes) []string {
 	var notes []string
 	for _, n := range nodes {
 		for _, taint := range n.Taints {

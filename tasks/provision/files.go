@@ -12,6 +12,7 @@ import (
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -56,11 +57,7 @@ func sameToRunningNode(file string, before, after []byte) bool {
 }
 
 func reasonsOf(changes []action.FileChange) []string {
-	var reasons []string
-	for _, change := range changes {
-		reasons = append(reasons, change.Reason())
-	}
-	return reasons
+	return pick.Map(changes, action.FileChange.Reason)
 }
 
 // FileSet is one part of a node's files: those it should have, and those it has from earlier runs and should not.

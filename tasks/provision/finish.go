@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -24,18 +25,19 @@ func (c *Set) Finish() {
 
 // InCluster reports whether a node of this run will be running in the cluster at its end.
 func (c *Set) InCluster(n *cluster.Node) bool {
-	return c.Roll.Up[n] != "" || (c.Work[n] != nil && n.Status == cluster.Member && n.Unit().Active())
+	return c.Roll.Up[n] != "" || (c.Work[n] != nil && n.IsMember() && n.Unit().Active())
 }
 
-// apiAtEnd is apiServer that also counts on a running server whose API is away for the moment. The run ends by waiting
+// EndsAsMember also counts the members that this run leaves alone.
+func (c *Set) EndsAsMember(n *cluster.Node) bool { return n.IsMember() || c.Roll.Up[n] != "" }
+
+// apiAtEnd is APIServer that also counts on a running server whose API is away for the moment. The run ends by waiting
 // for that API, so it must not end without what needs it.
 func (c *Set) apiAtEnd() (*cluster.Node, string) {
 	if server, up := c.APIServer(); server != nil || len(c.Plan.Held) > 0 {
 		return server, up
 	}
-	return pick.First(c.Servers, func(n *cluster.Node) bool {
-		return n.Role.ControlPlane && n.Status == cluster.Member && n.Unit().Active()
-	}), ""
+	return c.Servers.First(func(n *cluster.Node) bool { return n.ControlPlaneMember() && n.Unit().Active() }), ""
 }
 
 func (c *Set) AddLabels() {
@@ -43,13 +45,9 @@ func (c *Set) AddLabels() {
 	if server == nil || !c.In.Selects(spec.StepLabels) {
 		return
 	}
-	for _, n := range pick.Where(c.Nodes, c.InCluster) {
+	for _, n := range c.Nodes.Where(c.InCluster) {
 		marks := kube.Marks{Labels: n.Labels, Taints: n.Taints}
-		var object kube.Node
-		if n.Object != nil {
-			object = *n.Object
-		}
-		if changes := marks.Changes(object); len(changes) > 0 {
+		if changes := marks.Changes(*cmp.Or(n.Object, &kube.Node{})); len(changes) > 0 {
 			c.Plan.Add(plan.Task{Kind: plan.KindLabel, Host: n.Host, Title: "apply labels and taints", Reasons: changes,
 				Action: action.ApplyMarks{NodeName: n.Name, Marks: marks}}, apiUp, c.Roll.Up[n])
 		}
@@ -63,10 +61,8 @@ func (c *Set) AddExports() {
 	}
 	local := c.Spec.Local
 	// It stays with its server while that is a member, so one that joins ahead of it in the inventory leaves nothing to do.
-	if !slices.ContainsFunc(c.Servers, func(n *cluster.Node) bool {
-		return n.Role.ControlPlane && n.Status == cluster.Member &&
-			c.ExportThrough(n).Current(c.In.Local.Kubeconfig, server.Live.Files[rke2.KubeconfigPath].Content)
-	}) {
+	source := server.Live.Files[rke2.KubeconfigPath].Content
+	if !c.ControlPlane().Members().Any(func(n *cluster.Node) bool { return c.ExportThrough(n).Current(c.In.Local.Kubeconfig, source) }) {
 		reason := "it is out of date"
 		if c.In.Local.Kubeconfig == nil {
 			reason = "it does not exist"
@@ -99,7 +95,7 @@ func (c *Set) AddHealthy() {
 func (c *Set) HealthyTask() (task plan.Task, needed bool) {
 	wait := action.AwaitHealthy{NoCNI: c.Spec.Network.LacksCNI(), CheckData: c.DatastoreCheck()}
 	var unwell []string
-	for _, n := range pick.Where(c.Nodes, c.InCluster) {
+	for _, n := range c.Nodes.Where(c.InCluster) {
 		wait.Include(n.Host, n.Role.Etcd, n.Role.ControlPlane)
 		wait.Nodes = append(wait.Nodes, n.Name)
 		if n.Role.Server() || c.Roll.Up[n] != "" {
@@ -114,17 +110,14 @@ func (c *Set) HealthyTask() (task plan.Task, needed bool) {
 		reason = "not healthy: " + words.List(unwell)
 	}
 	// Without a control plane no Node can appear, as when only the etcd hosts of a new cluster are started.
-	noAPI := !slices.ContainsFunc(c.Servers, func(n *cluster.Node) bool {
-		return n.Role.ControlPlane && (n.Status == cluster.Member || c.Roll.Up[n] != "")
-	})
-	needed = !noAPI && (len(c.Roll.Up) > 0 || len(unwell) > 0 && len(c.Plan.Held) == 0)
+	needed = c.ControlPlane().Any(c.EndsAsMember) && (len(c.Roll.Up) > 0 || len(unwell) > 0 && len(c.Plan.Held) == 0)
 	return plan.Task{Kind: plan.KindHealthy, Title: "wait until the cluster is healthy", Reasons: []string{reason}, Action: wait}, needed
 }
 
 // addAddonFiles gives a control plane server the add-on files that the others have, whatever the inventory now says of them.
 func (c *Set) addAddonFiles() {
 	delivered := c.DeliveredAddons()
-	for _, n := range pick.Where(c.ControlPlane(), c.InCluster) {
+	for _, n := range c.ControlPlane().Where(c.InCluster) {
 		var changes []action.FileChange
 		for _, name := range slices.Sorted(maps.Keys(delivered)) {
 			if _, exists := n.Manifest(addon.FileOf(name)); !exists {
@@ -143,18 +136,15 @@ func (c *Set) addAddonFiles() {
 // AddDatastoreNote has the servers note the datastore, once there is an API.
 func (c *Set) AddDatastoreNote() {
 	server, apiUp := c.apiAtEnd()
-	hash := c.Identity()
-	lacking := pick.Where(c.Servers, func(n *cluster.Node) bool { return c.InCluster(n) && n.NotedDatastore(hash) == "" })
+	ours := c.Identity()
+	lacking := c.Servers.Where(func(n *cluster.Node) bool { return c.InCluster(n) && n.NotedDatastore(ours) == "" })
 	if server == nil || len(lacking) == 0 || !c.In.Selects(spec.StepServerConfig) {
 		return
 	}
-	note := action.NoteDatastore{Hosts: cluster.HostsOf(lacking), Source: server.Node, Check: c.DatastoreCheck()}
-	needs := []string{apiUp}
-	for _, n := range lacking {
-		needs = append(needs, c.Roll.Up[n])
-	}
+	note := action.NoteDatastore{Hosts: lacking.Hosts(), Source: server.Node, Check: c.DatastoreCheck()}
+	needs := pick.Map(lacking, func(n *cluster.Node) string { return c.Roll.Up[n] })
 	c.Plan.Add(plan.Task{
 		Kind: plan.KindDatastore, Title: "note on " + words.List(note.Hosts) + " which data the cluster has",
 		Reasons: []string{"so that an empty datastore is never taken for the cluster"}, Action: note,
-	}, append(needs, c.Roll.Up[server])...)
+	}, append(needs, apiUp, c.Roll.Up[server])...)
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks/plan"
 )
@@ -22,13 +21,13 @@ func (c *Set) HoldBack() {
 		}
 	}
 	if doubt := c.QuorumDoubt(c.Moves); doubt != "" {
-		for _, n := range pick.Where(c.Servers, c.Roll.NeedsQuorum) {
+		for _, n := range c.Servers.Where(c.Roll.NeedsQuorum) {
 			c.Hold(n, "it needs to %s, which could cost quorum while %s", c.Work[n].Kind, doubt)
 		}
 	}
 	c.holdManifests()
 	if server, _ := c.APIServer(); server == nil {
-		for _, n := range pick.Where(c.Agents, c.Moves) {
+		for _, n := range c.Agents.Where(c.Moves) {
 			c.Hold(n, "it needs an API server, and none is ready or about to start; 'drover health' says why")
 		}
 	}
@@ -37,11 +36,9 @@ func (c *Set) HoldBack() {
 // holdManifests changes manifests on all control plane servers or on none: each applies its own copies,
 // and differing copies overwrite each other for ever.
 func (c *Set) holdManifests() {
-	changing := pick.Where(c.Servers, func(n *cluster.Node) bool {
-		return n.Status == cluster.Member && c.Work[n] != nil && len(c.Work[n].Manifests.Changes) > 0
-	})
-	left := pick.First(c.ControlPlane(), func(n *cluster.Node) bool {
-		return c.Work[n] == nil && (n.Status == cluster.Unreachable && len(changing) > 0 || n.Status == cluster.Member && c.manifestsDiffer(n))
+	changing := c.Servers.Members().Where(func(n *cluster.Node) bool { return c.Work[n] != nil && len(c.Work[n].Manifests.Changes) > 0 })
+	left := c.ControlPlane().First(func(n *cluster.Node) bool {
+		return c.Work[n] == nil && (n.Status == cluster.Unreachable && len(changing) > 0 || n.IsMember() && c.manifestsDiffer(n))
 	})
 	if left == nil || !c.In.Selects(spec.StepManifests) {
 		return
@@ -51,7 +48,7 @@ func (c *Set) holdManifests() {
 		c.Plan.Held = append(c.Plan.Held,
 			plan.Hold{Host: n.Host, Reason: "its manifests are left as they are, since " + left.Host + " would keep the old ones"})
 	}
-	for _, n := range pick.Where(c.ControlPlane(), func(n *cluster.Node) bool { return n.Status == cluster.NotJoined && c.Work[n] != nil }) {
+	for _, n := range c.ControlPlane().Where(func(n *cluster.Node) bool { return n.Status == cluster.NotJoined && c.Work[n] != nil }) {
 		c.Hold(n, "it would bring manifests that differ from those on %s; converge that server too", left.Host)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/cluster/identity"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/tasks/plan"
 	"github.com/drover-rke2/drover/tasks/roll"
@@ -25,9 +24,9 @@ func (c *Set) JoinHost(n *cluster.Node) string {
 	}
 	// A node that runs does not use the key, so it stays while its target is a member. One that starts needs it up.
 	current := n.Live.Config.JoinHost()
-	target := pick.First(c.Servers, func(other *cluster.Node) bool { return other != n && other.HasAddress(current) })
-	if target != nil && (target == anchor || (target.Status == cluster.Member && target.Unit().Active()) ||
-		(n.Unit().Active() && (target.Status == cluster.Member || (target.Status == cluster.Unreachable && (n.Role.Etcd || !n.Role.Server()))))) {
+	target := c.Servers.First(func(other *cluster.Node) bool { return other != n && other.HasAddress(current) })
+	if target != nil && (target == anchor || (target.IsMember() && target.Unit().Active()) ||
+		(n.Unit().Active() && (target.IsMember() || (target.Status == cluster.Unreachable && (n.Role.Etcd || !n.Role.Server()))))) {
 		return current
 	}
 	return anchor.JoinAddress()
@@ -35,8 +34,8 @@ func (c *Set) JoinHost(n *cluster.Node) string {
 
 // anchor is the server, other than except, that nodes join through: one that is up if there is any.
 func (c *Set) anchor(except *cluster.Node) *cluster.Node {
-	holds := func(n *cluster.Node) bool { return n != except && n.Status == cluster.Member && n.HoldsCluster() }
-	return pick.First(c.Servers,
+	holds := func(n *cluster.Node) bool { return n != except && n.IsMember() && n.HoldsCluster() }
+	return c.Servers.First(
 		func(n *cluster.Node) bool { return n != except && n == c.bootstrap },
 		func(n *cluster.Node) bool { return holds(n) && n.Unit().Active() && (n.Live.Etcd.OK || !n.Role.Etcd) },
 		holds,
@@ -64,10 +63,10 @@ func (c *Set) addPointers() { c.pointAtSecond(func(n *cluster.Node) bool { retur
 // PointOutsiders does so for a member that the run otherwise leaves alone.
 func (c *Set) PointOutsiders() {
 	lacks := func(n *cluster.Node) bool {
-		return c.Work[n] == nil && n.Role.Etcd && n.Status == cluster.Member && n.Live.Config.JoinHost() == ""
+		return c.Work[n] == nil && n.Role.Etcd && n.IsMember() && n.Live.Config.JoinHost() == ""
 	}
 	c.pointAtSecond(lacks)
-	for _, n := range pick.Where(c.Servers, lacks) {
+	for _, n := range c.Servers.Where(lacks) {
 		if target := c.JoinHost(n); target != "" {
 			c.Plan.Add(PointTask(n, target, pointReason))
 		}
@@ -75,9 +74,9 @@ func (c *Set) PointOutsiders() {
 }
 
 func (c *Set) pointAtSecond(chosen func(*cluster.Node) bool) {
-	second := pick.First(c.Roll.ServerOrder(), func(n *cluster.Node) bool { return n.Role.Etcd && c.Roll.PhaseOf(n) == roll.PhaseJoin })
+	second := c.Roll.ServerOrder().First(func(n *cluster.Node) bool { return n.Role.Etcd && c.Roll.PhaseOf(n) == roll.PhaseJoin })
 	alone := func(n *cluster.Node) bool { return second != nil && n.Role.Etcd && chosen(n) && c.JoinHost(n) == "" }
-	for _, n := range pick.Where(c.Servers, alone) {
+	for _, n := range c.Servers.Where(alone) {
 		// Its own steps take away the drop-in that it has now, even if that names the same server.
 		bare, host := *n, *n.Live
 		bare.Live, host.Files = &host, nil
@@ -95,7 +94,7 @@ func (c *Set) pin(w *Work) *action.PinCA {
 	}
 	// The start follows the anchor's, so by then the anchor has the CA, even if this run bootstraps or restores the cluster.
 	source := c.anchor(n)
-	if !source.Live.Reached() {
+	if !source.Reached() {
 		source = c.Witness()
 	}
 	if source == nil {
@@ -111,12 +110,10 @@ func (w *Work) DropPin() {
 
 // AddUnpinning is DropPin for a plan that has no other work.
 func (c *Set) AddUnpinning() {
-	for _, n := range pick.Where(c.Nodes, func(n *cluster.Node) bool { return n.Status == cluster.Member && c.In.Covers(n.Host) }) {
+	for _, n := range c.In.Covered(c.Nodes).Members() {
 		w := c.Include(n)
 		w.DropPin()
-		if task, planned := w.ConfigTask(w.Next); planned {
-			c.Plan.Add(task)
-		}
+		c.AddConfig(w)
 	}
 }
 

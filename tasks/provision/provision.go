@@ -9,7 +9,6 @@ import (
 
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/secret"
 	"github.com/drover-rke2/drover/tasks/plan"
@@ -53,9 +52,7 @@ func (c *Set) Measure() {
 	c.Plan.Secrets = []string{c.Tokens.Server, c.Tokens.Agent}
 	var masker secret.Masker
 	masker.Add(slices.Concat(c.Spec.Secrets, c.Plan.Secrets)...)
-	nodes := pick.Where(c.Nodes, func(n *cluster.Node) bool {
-		return c.In.Covers(n.Host) && (n.Status == cluster.Member || n.Status == cluster.NotJoined)
-	})
+	nodes := c.In.Covered(c.Nodes).Where(func(n *cluster.Node) bool { return n.IsMember() || n.Status == cluster.NotJoined })
 	// Rendering each node's files is most of a large plan's cost, and no node's depends on another's.
 	works, faults := make([]*Work, len(nodes)), make([][]error, len(nodes))
 	iter.ForEachIdx(nodes, func(i int, n **cluster.Node) {
@@ -73,7 +70,7 @@ func (c *Set) Measure() {
 		c.Plan.Refuse(append(faults[i], w.keepSelected(c.In))...)
 		c.Work[w.Node] = w
 	}
-	if c.bootstrap != nil && !c.Moves(c.bootstrap) && slices.ContainsFunc(c.Agents, c.Moves) {
+	if c.bootstrap != nil && !c.Moves(c.bootstrap) && c.Agents.Any(c.Moves) {
 		c.Plan.Refusef("there is no cluster for the agents to join, and the tags leave out the servers")
 	}
 }
@@ -84,7 +81,7 @@ func (c *Set) Include(n *cluster.Node) *Work {
 	return c.Work[n]
 }
 
-// Enrol is include for a node that moves if it has changes or a reason, is down, or has a restart pending.
+// Enrol is Include for a node that moves if it has changes or a reason, is down, or has a restart pending.
 func (c *Set) Enrol(n *cluster.Node, reason string, changes ...action.FileChange) *Work {
 	w := c.Include(n)
 	if w.ConfigFiles.Changes = changes; n.Status != cluster.NotJoined {
@@ -98,6 +95,11 @@ func (c *Set) Enrol(n *cluster.Node, reason string, changes ...action.FileChange
 		w.Why = append([]string{reason}, w.Why...)
 	}
 	return w
+}
+
+// Working returns the nodes that have a place in the roll.
+func (c *Set) Working() cluster.Nodes {
+	return c.Nodes.Where(func(n *cluster.Node) bool { return c.Work[n] != nil })
 }
 
 func (c *Set) Moves(n *cluster.Node) bool { return c.Roll.Moves(n) }
@@ -115,9 +117,9 @@ func (c *Set) RollNodes(steps ...roll.Step) func() {
 // APIServer returns a control plane node that serves the API, and the ID of the task after which it does, if any.
 // The node is nil if the run will have no API.
 func (c *Set) APIServer() (*cluster.Node, string) {
-	if n := pick.First(c.Servers, func(n *cluster.Node) bool { return n.Status == cluster.Member && n.Live.API.OK }); n != nil {
+	if n := c.Servers.First(func(n *cluster.Node) bool { return n.IsMember() && n.Live.API.OK }); n != nil {
 		return n, ""
 	}
-	n := pick.First(c.Roll.ServerOrder(), func(n *cluster.Node) bool { return n.Role.ControlPlane && c.Moves(n) })
+	n := c.Roll.ServerOrder().First(func(n *cluster.Node) bool { return n.Role.ControlPlane && c.Moves(n) })
 	return n, c.Roll.Up[n]
 }

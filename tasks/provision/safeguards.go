@@ -36,7 +36,7 @@ func (c *Set) measureSafeguards(w *Work) {
 
 // scheduleName is the one that the servers have, or else one that only this cluster's first server leads to.
 func scheduleName(s *cluster.View) string {
-	reached := pick.Where(s.Servers, func(n *cluster.Node) bool { return n.Live.Reached() })
+	reached := s.Servers.Reached()
 	for _, n := range reached {
 		if config, err := rke2.ParseConfig(n.Live.Files[rke2.ScheduleDropInPath].Content); err == nil && len(config) > 0 {
 			return config.Text("etcd-snapshot-name")
@@ -66,7 +66,7 @@ func (c *Set) GuardProtections() {
 }
 
 func peerConfig(s *cluster.View, role rke2.Role) *observe.File {
-	peer := pick.First(s.Servers, func(n *cluster.Node) bool { return n.Role == role && n.Status == cluster.Member && !n.HandBuilt() })
+	peer := s.Servers.First(func(n *cluster.Node) bool { return n.Role == role && n.IsMember() && !n.HandBuilt() })
 	if peer != nil {
 		return new(peer.Live.Files[rke2.ConfigPath])
 	}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/prepare"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/tasks/plan"
 	"github.com/drover-rke2/drover/tasks/roll"
@@ -24,10 +26,7 @@ func (c *Set) prepare(v *roll.Visit) {
 	if len(w.osFiles) == 0 && len(w.settings) == 0 {
 		return
 	}
-	reasons := reasonsOf(w.osFiles)
-	for _, setting := range w.settings {
-		reasons = append(reasons, setting.Name)
-	}
+	reasons := append(reasonsOf(w.osFiles), pick.Map(w.settings, func(setting prepare.Setting) string { return setting.Name })...)
 	v.Ahead(plan.Task{Kind: plan.KindPrepare, Title: "prepare the host", Reasons: reasons, Files: w.osFiles,
 		Action: action.PrepareHost{Host: w.Host, Changes: w.osFiles, Settings: w.settings}})
 }
@@ -65,7 +64,7 @@ func (c *Set) Configure(v *roll.Visit) {
 	if w.AmendRecord != nil {
 		w.AmendRecord(&next)
 	}
-	switch task, planned := w.ConfigTask(next); {
+	switch task, planned := w.configTask(next); {
 	case !planned:
 	case w.Kind == "" || w.Status == cluster.NotJoined:
 		w.configured = v.Ahead(task, append([]string{w.manifestsWritten}, c.beforeBootstrap...)...)
@@ -74,7 +73,14 @@ func (c *Set) Configure(v *roll.Visit) {
 	}
 }
 
-func (w *Work) ConfigTask(next record.Record) (task plan.Task, planned bool) {
+// AddConfig writes a node's files outside the roll, if any change.
+func (c *Set) AddConfig(w *Work) {
+	if task, planned := w.configTask(w.Next); planned {
+		c.Plan.Add(task)
+	}
+}
+
+func (w *Work) configTask(next record.Record) (task plan.Task, planned bool) {
 	if w.Kind != "" {
 		next.RestartPending = w.Pending
 	}
@@ -88,7 +94,7 @@ func (c *Set) disposable() bool {
 	if c.bootstrap != nil {
 		return c.Spec.Disposable
 	}
-	return slices.ContainsFunc(c.Servers, func(n *cluster.Node) bool { return n.HoldsCluster() && n.Record().Disposable })
+	return c.Servers.Any(func(n *cluster.Node) bool { return n.HoldsCluster() && n.Record().Disposable })
 }
 
 // fillWrite gives a task a set's changes, and reports whether there is anything to write. The record lists a file before
@@ -109,9 +115,8 @@ func (w *Work) fillWrite(task *plan.Task, set FileSet, next record.Record) bool 
 		return false
 	}
 	pending := len(after.RestartPending) > 0 && !slices.Equal(after.RestartPending, w.Next.RestartPending)
-	w.Next, task.Files, task.Action = after, set.Changes, action.WriteRecorded{
-		Host: w.Host, During: during, After: after, Changes: set.Changes,
-	}
+	w.Next, task.Files = after, set.Changes
+	task.Action = action.WriteRecorded{Host: w.Host, During: during, After: after, Changes: set.Changes}
 	if task.Reasons = reasonsOf(set.Changes); len(task.Reasons) == 0 && pending {
 		task.Reasons = []string{"drover's record on the host notes the restart as pending, should this run be cut short"}
 	} else if len(task.Reasons) == 0 {
@@ -142,7 +147,7 @@ func (c *Set) Start(v *roll.Visit) {
 	}
 	up := action.BringUp{
 		Host: w.Host, NodeName: w.Name, Role: w.Role, Data: w.DataDirInUse(), Restart: w.Kind != plan.KindAwait, Rotate: w.Rotate, Pin: c.pin(w),
-		AwaitPods:    w.Status == cluster.Member,
+		AwaitPods:    w.IsMember(),
 		AwaitKubelet: w.Kind == plan.KindRestart && w.Object != nil && w.Object.Ready && w.Live.Etcd.Problem == "",
 	}
 	if len(w.Next.RestartPending) > 0 && up.Restart {
@@ -182,6 +187,11 @@ func (w *Work) NoteTask(kind plan.Kind, title, reason string) plan.Task {
 // BeginTask notes on a host that an operation is under way.
 func (w *Work) BeginTask(what string) plan.Task {
 	return w.NoteTask(plan.KindBegin, "note that a "+what+" is under way", "so that it can be finished after an interruption")
+}
+
+// TokensTask keeps the tokens that a change of the cluster's token must not lose.
+func TokensTask(title string, keep action.Action) plan.Task {
+	return plan.Task{Kind: plan.KindSaveToken, Title: title, Reasons: []string{"a snapshot opens only with the token of its time"}, Action: keep}
 }
 
 // DrainTask also notes the budgets that stand in the way, so that the operator hears of them before any cordon.

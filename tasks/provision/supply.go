@@ -10,7 +10,6 @@ import (
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/install"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
@@ -71,7 +70,7 @@ func (w *Work) measureInstall(in plan.Input) []error {
 
 // DownloadAll is the step for an operation that must have every release staged before its first change.
 func (c *Set) DownloadAll() {
-	for _, n := range pick.Where(slices.Concat(c.Roll.ServerOrder(), c.Agents), func(n *cluster.Node) bool { return c.Work[n] != nil }) {
+	for _, n := range slices.Concat(c.Roll.ServerOrder(), c.Agents).Where(func(n *cluster.Node) bool { return c.Work[n] != nil }) {
 		c.download(&roll.Visit{Node: n, Chain: c.Plan.ChainOn(n.Host, "")})
 	}
 }
@@ -138,8 +137,8 @@ func (w *Work) InstallTask() plan.Task {
 	}
 	task := plan.Task{Kind: plan.KindInstall, Title: "put the images of RKE2 " + s.version.String() + " in place"}
 	if s.Program {
-		task.Title, task.Reasons, act.Tarball = fmt.Sprintf("install RKE2 %s in %s",
-			s.version, have.Prefix), []string{"RKE2 is not installed"}, s.tarball
+		task.Title = fmt.Sprintf("install RKE2 %s in %s", s.version, have.Prefix)
+		task.Reasons, act.Tarball = []string{"RKE2 is not installed"}, s.tarball
 		if s.RPMs != nil {
 			task.Title = fmt.Sprintf("install RKE2 %s from RPMs", s.version)
 		}

@@ -71,11 +71,11 @@ func newWork(in plan.Input, n *cluster.Node, tokens rke2.Tokens, joinHost string
 	} else if len(n.Live.ForeignDropIns) > 0 {
 		effective, dropInErrs = n.CheckDropIns(files[0])
 	}
-	if n.Status == cluster.Member {
+	if n.IsMember() {
 		w.copyForeignFiles()
 	}
 	w.measureUnit(in)
-	if running := n.RunningConfig(); n.Status == cluster.Member && n.Role.ControlPlane && running != nil && len(w.Pending) > 0 {
+	if running := n.RunningConfig(); n.ControlPlaneMember() && running != nil && len(w.Pending) > 0 {
 		for _, chart := range rke2.ChartsLost(running, effective, in.Version) {
 			w.lostCharts = append(w.lostCharts,
 				engine.Gate{Phrase: "prune:" + chart, Loss: "RKE2 will uninstall the chart " + chart + " and delete its objects."})

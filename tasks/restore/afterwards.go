@@ -8,10 +8,8 @@ import (
 
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/observe"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
-	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks/provision"
 )
 
@@ -22,7 +20,7 @@ func (b *rebuilder) gone(n *cluster.Node) bool {
 
 // hasOldState reports whether a host has yet to give up its earlier state.
 func (b *rebuilder) hasOldState(n *cluster.Node) bool {
-	return n.Live.Reached() && !b.Named(n.Host).PastRestore(b.mark)
+	return n.Reached() && !b.Named(n.Host).PastRestore(b.mark)
 }
 
 func (b *rebuilder) planForAfterwards() *provision.Set {
@@ -41,7 +39,7 @@ func (b *rebuilder) stateAfterwards() *observe.State {
 	if b.leader.PastRestore(b.mark) {
 		after.Members = b.leader.Live.Members
 	}
-	for _, n := range pick.Where(b.Nodes, func(n *cluster.Node) bool { return n.Live.Reached() }) {
+	for _, n := range b.Nodes.Reached() {
 		host := *n.Live
 		after.Hosts[n.Host], host.Record, host.Files = &host, new(n.Record()), maps.Clone(host.Files)
 		if n.Role.Server() {
@@ -56,7 +54,7 @@ func (b *rebuilder) stateAfterwards() *observe.State {
 		host.Record.Bootstrapping, host.Record.TokenRotation, host.Record.KeyRotation, host.Record.CertificateRotation = false, nil, nil, nil
 		// Another cluster's data was never declared disposable.
 		host.Record.Disposable = n.Role.Server() && b.sameCluster() &&
-			slices.ContainsFunc(b.Servers, func(n *cluster.Node) bool { return n.Record().Disposable })
+			b.Servers.Any(func(n *cluster.Node) bool { return n.Record().Disposable })
 		host.Etcd, host.API, host.Members = observe.Health{}, observe.Health{}, nil
 		host.Units = map[string]observe.Unit{n.Role.Unit(): {State: "inactive"}}
 		delete(host.Files, rke2.KubeconfigPath)
@@ -83,7 +81,7 @@ func (b *rebuilder) measure() {
 		b.plan.Refusef("no control plane host is left; put one into the group kube_control_plane")
 	}
 	c.HoldBack()
-	b.plan.HoldUnreachable(pick.Where(b.Servers, func(n *cluster.Node) bool { return !b.Dead.Has(n) })...)
+	b.plan.HoldUnreachable(b.Servers.Where(func(n *cluster.Node) bool { return !b.Dead.Has(n) })...)
 	for n, w := range c.Work {
 		// An agent joins too: its servers, and the CA, may be new to it.
 		mark := w.Next.Restore
@@ -99,7 +97,7 @@ func (b *rebuilder) measure() {
 }
 
 func (b *rebuilder) measureAgent(w *provision.Work) {
-	if w.Next.Restored = b.mark.ID; w.Status != cluster.Member {
+	if w.Next.Restored = b.mark.ID; !w.IsMember() {
 		return
 	}
 	if installed := w.Live.Install.Version; !installed.IsZero() && installed != b.in.Version && !b.changesRelease(w.Node) {
@@ -113,8 +111,8 @@ func (b *rebuilder) measureAgent(w *provision.Work) {
 func (b *rebuilder) measureKeepingFiles() {
 	c := b.afterwards
 	b.plan.Secrets = []string{c.Tokens.Server, c.Tokens.Agent}
-	var bare []*cluster.Node
-	for _, n := range pick.Where(c.Nodes, func(n *cluster.Node) bool { return c.In.Covers(n.Host) && n.Live.Reached() }) {
+	var bare cluster.Nodes
+	for _, n := range c.In.Covered(c.Nodes).Reached() {
 		config, err := rke2.ParseConfig(n.Live.Files[rke2.ConfigPath].Content)
 		if err != nil || n.Live.Install.Version.IsZero() || b.changesRelease(n) ||
 			(len(n.Live.Config) == 0 && !b.Named(n.Host).Live.Membership.Any()) {
@@ -133,9 +131,13 @@ func (b *rebuilder) measureKeepingFiles() {
 		c.Enrol(n, "", slices.Concat(provision.ChangesTo(n.Live, file), provision.PointTask(n, c.JoinHost(n), "").Files)...)
 	}
 	if len(bare) > 0 {
-		b.plan.Refuse(fmt.Errorf("%s must be set up from the inventory, so fix that first", words.List(cluster.HostsOf(bare))), b.InventoryErr)
+		b.plan.Refuse(needInventory(bare), b.InventoryErr)
 	}
 	b.plan.Note("the nodes keep the files that they have, since 'drover plan' refuses the inventory")
+}
+
+func needInventory(nodes cluster.Nodes) error {
+	return fmt.Errorf("%s must be set up from the inventory, so fix that first", nodes.List())
 }
 
 // checkJoinDropIns refuses someone else's drop-in that would name a server, which stops a reset, or another token.

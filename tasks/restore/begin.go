@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/words"
@@ -28,8 +27,8 @@ func newRebuilder(in plan.Input, outage Options) *rebuilder {
 func (b *rebuilder) resume() {
 	b.mark, b.leader, b.source = new(*b.begun), b.Named(b.begun.Leader), nil
 	b.mark.Dead, b.resumed = b.Dead, true
-	lost := pick.Where(b.Servers, func(n *cluster.Node) bool {
-		if !n.Live.Reached() {
+	lost := b.Servers.Where(func(n *cluster.Node) bool {
+		if !n.Reached() {
 			return n.Role.Etcd && !cluster.Dead(b.begun.Dead).Has(n)
 		}
 		dropped := n.Live.Membership.EtcdRemoved || (n.Live.Membership.EtcdData && n.Status == cluster.NeedsReplace)
@@ -39,7 +38,7 @@ func (b *rebuilder) resume() {
 	if b.leader.PastRestore(b.mark) && len(lost) > 0 {
 		b.mark.ID, b.mark.KeepsData = b.NextRestoreID(b.Now), true
 		b.notes = append(b.notes, fmt.Sprintf("%s may have been lost after joining, so etcd is reset again from %s's data",
-			words.List(cluster.HostsOf(lost)), b.leader.Host))
+			lost.List(), b.leader.Host))
 	}
 }
 
@@ -54,7 +53,7 @@ func (b *rebuilder) begin(leader *cluster.Node, tokens rke2.Tokens) {
 
 func (b *rebuilder) beginRestore() []error {
 	errs := slices.Concat(checkRestorable(b.source.Release, b.in.Version), b.checkInventoryToken(), b.checkSnapshotFixed())
-	able := pick.Where(b.Servers, func(n *cluster.Node) bool { return n.Role.Etcd && n.Live.Reached() })
+	able := b.Servers.Etcd().Reached()
 	if len(able) == 0 {
 		return append(errs, errors.New("no host of the group etcd answers, so there is none to restore on"))
 	}
@@ -62,8 +61,8 @@ func (b *rebuilder) beginRestore() []error {
 	roomy := func(n *cluster.Node) bool {
 		return cluster.HasRoom(n, 2*b.source.Size) == nil && !n.Live.Storage.IsMount
 	}
-	leader := pick.First(able,
-		func(n *cluster.Node) bool { return roomy(n) && n.Role.ControlPlane && !b.Dead.Has(n) }, roomy, func(*cluster.Node) bool { return true })
+	preferred := func(n *cluster.Node) bool { return roomy(n) && n.Role.ControlPlane && !b.Dead.Has(n) }
+	leader := cmp.Or(able.First(preferred, roomy), able[0])
 	errs = append(errs, leader.CheckCanRestore())
 	for _, n := range able {
 		need := b.source.Size
@@ -97,7 +96,7 @@ func (b *rebuilder) checkInventoryToken() []error {
 	if given == "" || given == b.source.Token {
 		return nil
 	}
-	if !slices.ContainsFunc(b.Servers, func(n *cluster.Node) bool { return n.Live.Reached() && n.Live.Membership.Tokens.Server == given }) {
+	if !b.Servers.Any(func(n *cluster.Node) bool { return n.Reached() && n.Live.Membership.Tokens.Server == given }) {
 		return []error{errors.New("rke2_token does not fit the snapshot, and is not the live token either.\n" +
 			"Set it to the token of the snapshot's time, or add -e rke2_token= to use the one that was found.")}
 	}
@@ -106,10 +105,10 @@ func (b *rebuilder) checkInventoryToken() []error {
 }
 
 func (b *rebuilder) checkSnapshotFixed() (errs []error) {
+	if b.source.Args == nil || b.InventoryErr != nil {
+		return nil
+	}
 	for _, key := range rke2.FixedKeys {
-		if b.source.Args == nil || b.InventoryErr != nil {
-			break
-		}
 		if had, wanted := b.source.Args.FixedValue(key), b.Servers[0].Config.FixedValue(key); had != wanted {
 			errs = append(errs, fmt.Errorf("%s is %s in the snapshot and %s in the inventory, and it is fixed for a cluster's life.\n"+
 				"Set it to %[2]s.", cluster.FixedSettings[key], had, wanted))
@@ -120,8 +119,8 @@ func (b *rebuilder) checkSnapshotFixed() (errs []error) {
 
 // checkSilentAreDead refuses while a server that cannot be stopped might go on with the old data.
 func (b *rebuilder) checkSilentAreDead() []error {
-	silent := pick.Where(b.Servers, func(n *cluster.Node) bool { return !n.Live.Reached() && !b.Dead.Has(n) })
-	names, causes := cluster.HostsOf(silent), []error{cluster.ErrorsOf(silent)}
+	silent := b.Servers.Where(func(n *cluster.Node) bool { return !n.Reached() && !b.Dead.Has(n) })
+	names, causes := silent.Hosts(), []error{silent.Err()}
 	for _, m := range b.StrayMembers() {
 		if b.begun == nil && !b.Dead.HasMember(m) {
 			names = append(names, cmp.Or(m.NodeName(), m.Address()))
@@ -137,8 +136,8 @@ func (b *rebuilder) checkSilentAreDead() []error {
 
 // checkHosts refuses hosts that the operator cannot have meant.
 func (b *rebuilder) checkHosts() (errs []error) {
-	if left := pick.Where(b.Servers, func(n *cluster.Node) bool { return !b.in.Covers(n.Host) && n.Live.Reached() }); len(left) > 0 {
-		errs = append(errs, fmt.Errorf("--limit leaves out %s, and every server must take part", words.List(cluster.HostsOf(left))))
+	if left := b.Servers.Where(func(n *cluster.Node) bool { return !b.in.Covers(n.Host) && n.Reached() }); len(left) > 0 {
+		errs = append(errs, fmt.Errorf("--limit leaves out %s, and every server must take part", left.List()))
 	}
 	if b.begun != nil || b.mark == nil {
 		return errs
@@ -146,7 +145,7 @@ func (b *rebuilder) checkHosts() (errs []error) {
 	if b.ServersHaveSeveralCAs() {
 		return append(errs, b.CheckServersAgree())
 	}
-	for _, n := range pick.Where(b.Nodes, func(n *cluster.Node) bool { return n.Live.Reached() }) {
+	for _, n := range b.Nodes.Reached() {
 		errs = append(errs, n.CheckNodeFixed()...)
 		if own := n.Identity(); own.Outside(b.Identity()) && own.Outside(b.mark.Snapshot.Identity) {
 			errs = append(errs, fmt.Errorf("%s belongs to cluster %s, which is neither these servers' nor the snapshot's.\n"+

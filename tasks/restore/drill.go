@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/snapshot"
-	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks/plan"
 	"github.com/drover-rke2/drover/tasks/snapshots"
 )
@@ -26,7 +24,6 @@ const DrillVerb = "drill"
 type Drill struct {
 	before, after string
 	source        action.SnapshotSource
-	servers       []string
 	nodes         []string
 	noCNI         bool
 	// file is the snapshot's path on its host, once the first plan has run.
@@ -45,10 +42,10 @@ func CheckDisposable(in plan.Input) error {
 		}
 	}
 	const instead = "To try its snapshots without touching it, use 'drover snapshot drill --from BUNDLE' on a blank host."
-	switch others := pick.Where(s.Servers, func(n *cluster.Node) bool { return n.Live.Reached() && !n.Record().Disposable }); {
+	switch others := s.Servers.Where(func(n *cluster.Node) bool { return n.Reached() && !n.Record().Disposable }); {
 	case len(others) > 0:
-		return fmt.Errorf("cluster %s was not bootstrapped with rke2_disposable: "+
-			"true, by the record on %s, and setting it later is not enough.\n%s", s.ID(), words.List(cluster.HostsOf(others)), instead)
+		return fmt.Errorf("cluster %s was not bootstrapped with rke2_disposable: true, by the record on %s, "+
+			"and setting it later is not enough.\n%s", s.ID(), others.List(), instead)
 	case !in.Cluster.Disposable:
 		return fmt.Errorf("the inventory no longer says rke2_disposable: true of cluster %s.\n%s", s.ID(), instead)
 	}
@@ -65,9 +62,10 @@ func PlanDrill(in plan.Input, now time.Time) (*Drill, *plan.Plan, error) {
 		return nil, nil, err
 	}
 	d := &Drill{noCNI: in.Cluster.Network.LacksCNI()}
-	if unwell := pick.Where(s.Nodes, func(n *cluster.Node) bool {
-		return n.Status != cluster.Member || !n.Healthy() || n.Object == nil || (!n.Object.Ready && !d.noCNI)
-	}); len(unwell) > 0 || len(s.StrayMembers()) > 0 {
+	unfit := func(n *cluster.Node) bool {
+		return !n.IsMember() || !n.Healthy() || n.Object == nil || !n.Object.Ready && !d.noCNI
+	}
+	if unwell := s.Nodes.Where(unfit); len(unwell) > 0 || len(s.StrayMembers()) > 0 {
 		lines := []string{"a drill begins with a healthy cluster that matches its inventory; 'drover health' says what is wrong"}
 		for _, n := range unwell {
 			_, problems := s.HostHealth(n)
@@ -78,21 +76,17 @@ func PlanDrill(in plan.Input, now time.Time) (*Drill, *plan.Plan, error) {
 	if errs := s.CheckVersions(in.Version); len(errs) > 0 {
 		return nil, nil, errs[0]
 	}
-	if !slices.ContainsFunc(s.Servers, func(n *cluster.Node) bool { return n.Role.Etcd && n.CheckCanRestore() == nil }) {
-		return nil, nil, pick.First(s.Servers, (*cluster.Node).CanSnapshot).CheckCanRestore()
+	if !s.Servers.Any(func(n *cluster.Node) bool { return n.Role.Etcd && n.CheckCanRestore() == nil }) {
+		return nil, nil, s.Servers.First((*cluster.Node).CanSnapshot).CheckCanRestore()
 	}
 	stem := fmt.Sprintf("drover-drill-%d-", now.Unix())
-	d.before, d.after, d.source = stem+"before", stem+"after", snapshots.Source(pick.First(s.Servers, (*cluster.Node).CanSnapshot))
-	for _, n := range s.Nodes {
-		if d.nodes = append(d.nodes, n.Name); n.Role.Etcd {
-			d.servers = append(d.servers, n.Host)
-		}
-	}
+	d.before, d.after, d.source = stem+"before", stem+"after", snapshots.Source(s.Servers.First((*cluster.Node).CanSnapshot))
+	d.nodes = pick.Map(s.Nodes, func(n *cluster.Node) string { return n.Name })
 	p := plan.New(s.ID(), in.Version)
 	gate := engine.Gate{
 		Phrase: DrillVerb + ":" + p.ClusterID,
 		Loss: fmt.Sprintf("After the snapshot, etcd's data is DELETED on %s, and the snapshot is restored. Every node restarts.",
-			words.List(d.servers)),
+			s.Servers.Etcd().List()),
 	}
 	mark := func(kind plan.Kind, title, name, reason string, needs ...string) string {
 		return p.Add(plan.Task{

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hashicorp/go-multierror"
-
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
@@ -60,11 +58,11 @@ func PlanWipe(in plan.Input, name string) *plan.Plan {
 // Plan refuses unless the host is blank.
 func (c Copy) Plan(in plan.Input) (*Rebuild, error) {
 	n := in.View().Named(c.Host)
-	if !n.Live.Reached() {
+	if !n.Reached() {
 		return nil, n.Live.Err
 	}
 	errs := checkRestorable(c.Source.Release, in.Version)
-	if m := n.Live.Membership; m.Any() || n.Running() || n.Unit().Starting() {
+	if n.HasIdentity() {
 		errs = append(errs, fmt.Errorf("%s is not blank, and the drill would wipe it: RKE2 has run there.\n"+
 			"Choose another host, or 'drover reset' it first.", n.Host))
 	}
@@ -74,7 +72,7 @@ func (c Copy) Plan(in plan.Input) (*Rebuild, error) {
 				"choose another host", n.Host, other.Name))
 		}
 	}
-	if err := multierror.Append(nil, append(errs, cluster.HasRoom(n, 2*c.Source.Size), n.CheckCanRestore())...).ErrorOrNil(); err != nil {
+	if err := cluster.Refusal(append(errs, cluster.HasRoom(n, 2*c.Source.Size), n.CheckCanRestore())...); err != nil {
 		return nil, err
 	}
 	in.Cluster, in.Limit = c.inert(in.Cluster, n.Node), nil
@@ -95,6 +93,11 @@ var InertSwitches = []string{
 	"disable-scheduler", "disable-controller-manager", "disable-cloud-controller", "disable-kube-proxy", "etcd-disable-snapshots",
 }
 
+// outwardKeys begin the settings that a copy does without.
+var outwardKeys = []string{
+	"etcd-s3", "etcd-snapshot", "cloud-", "enable-servicelb", "embedded-registry", "tls-san", "audit-policy", "kube-apiserver-",
+}
+
 // inert is the cluster of the one host. Of the inventory it keeps what concerns the host: its preparation, registries and proxy.
 func (c Copy) inert(cluster *spec.Cluster, host *spec.Node) *spec.Cluster {
 	n := *host
@@ -103,8 +106,7 @@ func (c Copy) inert(cluster *spec.Cluster, host *spec.Node) *spec.Cluster {
 	n.Proxy.NoProxy = slices.Concat(n.Proxy.NoProxy, c.Surroundings) // a proxy would lead around the fence
 	n.Config = rke2.Config{}
 	for key, value := range host.Config {
-		if !hasAnyPrefix(key, "etcd-s3", "etcd-snapshot", "cloud-", "enable-servicelb", "embedded-registry", "tls-san",
-			"audit-policy", "kube-apiserver-") {
+		if !slices.ContainsFunc(outwardKeys, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
 			n.Config[key] = value
 		}
 	}
@@ -136,8 +138,4 @@ func (c Copy) Checks(data rke2.DataDir, objects map[string]int) action.CopyCheck
 	return action.CopyChecks{
 		Host: c.Host, NodeName: c.nodeName(), Data: data, Snapshot: c.Source.Snapshot, Objects: objects, Fence: c.Surroundings,
 	}
-}
-
-func hasAnyPrefix(text string, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }

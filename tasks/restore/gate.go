@@ -11,6 +11,7 @@ import (
 	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -48,28 +49,27 @@ func (b *rebuilder) gate() engine.Gate {
 	} else if len(sources) > 0 {
 		say("The present state is first saved as the snapshot %s. If that fails, nothing is stopped.", action.BeforeRestore)
 	}
-	others := pick.Where(b.Nodes, func(n *cluster.Node) bool { return n.Live.Reached() && b.in.Covers(n.Host) && b.changesRelease(n) })
+	others := b.Nodes.Where(func(n *cluster.Node) bool { return n.Reached() && b.in.Covers(n.Host) && b.changesRelease(n) })
 	if len(others) > 0 {
-		say("RKE2 %s is installed on %s, whose pods are ended for it.", b.in.Version, words.List(cluster.HostsOf(others)))
+		say("RKE2 %s is installed on %s, whose pods are ended for it.", b.in.Version, others.List())
 	}
 	unused := func(n *cluster.Node) bool {
 		return n != b.leader && b.Dead.Has(n) && n.HoldsCluster() && b.hasOldState(n)
 	}
-	if spurned := pick.Where(b.Servers, unused); len(spurned) > 0 {
-		say("The etcd data on %s is not used, since --dead or a broken_* group names it.", words.List(cluster.HostsOf(spurned)))
+	if spurned := b.Servers.Where(unused); len(spurned) > 0 {
+		say("The etcd data on %s is not used, since --dead or a broken_* group names it.", spurned.List())
 	}
 	if stale := b.staleNodes(); len(stale) > 0 {
 		say("These Nodes are deleted, with their pods: %s.", words.List(stale))
 	}
-	if away := pick.Where(b.Servers, b.gone); len(away) > 0 {
-		say("%s may hold newer data, and must be wiped before it starts again.", words.List(cluster.HostsOf(away)))
+	if away := b.Servers.Where(b.gone); len(away) > 0 {
+		say("%s may hold newer data, and must be wiped before it starts again.", away.List())
 	}
 	if id != identity.Blank && len(mark.Manifests) > 0 {
 		say("Files in the servers' manifests folder that the snapshot had not applied are moved aside too.")
 	}
-	if n := pick.First(b.ControlPlane(), func(*cluster.Node) bool { return true }); b.source != nil && b.source.Args != nil &&
-		b.InventoryErr == nil && n != nil {
-		if charts := rke2.ChartsLost(b.source.Args, n.Config, b.in.Version); len(charts) > 0 {
+	if apis := b.ControlPlane(); len(apis) > 0 && b.source != nil && b.source.Args != nil && b.InventoryErr == nil {
+		if charts := rke2.ChartsLost(b.source.Args, apis[0].Config, b.in.Version); len(charts) > 0 {
 			say("The inventory turns off %s, so RKE2 deletes what the snapshot has of it.", words.List(charts))
 		}
 	}
@@ -78,15 +78,9 @@ func (b *rebuilder) gate() engine.Gate {
 
 // staleNodes names the Nodes that are known to go.
 func (b *rebuilder) staleNodes() []string {
-	var names []string
-	if b.source == nil {
-		for _, n := range b.Nodes {
-			names = append(names, n.Name)
-		}
-	} else {
-		for _, n := range b.source.Nodes {
-			names = append(names, n.Name)
-		}
+	names := pick.Map(b.Nodes, func(n *cluster.Node) string { return n.Name })
+	if b.source != nil {
+		names = pick.Map(b.source.Nodes, func(n snapshot.Node) string { return n.Name })
 	}
 	return slices.DeleteFunc(names, b.sweep().Spares)
 }
@@ -94,8 +88,8 @@ func (b *rebuilder) staleNodes() []string {
 const NoUndo = "no snapshot of the present state is taken first, so this cannot be undone by restoring one: "
 
 // undo returns the servers that can take the undo snapshot or, without any, what the operator must be told of that.
-func (b *rebuilder) undo() (sources []*cluster.Node, lack string) {
-	switch sources = pick.Where(b.Servers, (*cluster.Node).CanSnapshot); {
+func (b *rebuilder) undo() (sources cluster.Nodes, lack string) {
+	switch sources = b.Servers.Where((*cluster.Node).CanSnapshot); {
 	// A drill has its own snapshot, blank hosts have no state, and a restore that is being finished has had its chance.
 	case b.destroys, b.mark.ClusterID == identity.Blank, b.resumed:
 		return nil, ""

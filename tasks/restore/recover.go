@@ -3,12 +3,9 @@ package restore
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/hashicorp/go-multierror"
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/action"
@@ -30,10 +27,8 @@ type fixer struct {
 func Recover(in plan.Input, d *cluster.Diagnosis, options Options, source *Source) (*Rebuild, error) {
 	options.Dead = d.Dead
 	v := fixer{d, options}
-	if d.Fix != cluster.FixRestore {
-		if err := v.Allow(in.Local, cluster.OpRecover); err != nil {
-			return nil, err
-		}
+	if err := v.Allow(in.Local, cluster.OpRecover); err != nil && d.Fix != cluster.FixRestore {
+		return nil, err
 	}
 	var p *plan.Plan
 	var err error
@@ -73,11 +68,11 @@ func (v fixer) gateAsOne(way cluster.Fix, p *plan.Plan) {
 	var next []string
 	if dead, _ := v.ToRemove(); way == cluster.FixStart && len(dead) > 0 {
 		next = append(next, "Then "+words.List(dead)+" is taken out of the cluster.")
-	} else if named := pick.Where(v.Silent, v.Dead.Has); way == cluster.FixStart && v.State.Members == nil && len(named) > 0 {
-		next = append(next, "Then "+words.List(cluster.HostsOf(named))+" is taken out of the cluster.")
+	} else if named := v.Silent.Where(v.Dead.Has); way == cluster.FixStart && v.State.Members == nil && len(named) > 0 {
+		next = append(next, "Then "+named.List()+" is taken out of the cluster.")
 	}
 	if len(v.Lost) > 0 && way != cluster.FixReplace {
-		next = append(next, "Then the cluster forgets what it knew of "+words.List(cluster.HostsOf(v.Lost))+", which joins anew. "+
+		next = append(next, "Then the cluster forgets what it knew of "+v.Lost.List()+", which joins anew. "+
 			"Any etcd data there is moved aside.")
 	}
 	for _, loss := range next {
@@ -89,15 +84,14 @@ func (v fixer) gateAsOne(way cluster.Fix, p *plan.Plan) {
 
 func (v fixer) planReplace(in plan.Input) (*plan.Plan, error) {
 	if v.options.InventoryErr != nil {
-		return nil, multierror.Append(fmt.Errorf("%s must be set up from the inventory, so fix that first",
-			words.List(cluster.HostsOf(v.Lost))), v.options.InventoryErr)
+		return nil, cluster.Refusal(needInventory(v.Lost), v.options.InventoryErr)
 	}
 	// ToRemove has found that the cluster knows none of the silent servers.
 	in.Cluster = v.ClusterWithout(func(n *cluster.Node) bool { return slices.Contains(v.Silent, n) })
 	state, limit := *in.State, map[string]bool{}
 	state.Hosts = maps.Clone(state.Hosts)
 	for _, n := range v.Lost {
-		if limit[n.Host] = in.Covers(n.Host); n.Status == cluster.Member {
+		if limit[n.Host] = in.Covers(n.Host); n.IsMember() {
 			damaged := *n.Live
 			damaged.Membership.EtcdRemoved, state.Hosts[n.Host] = true, &damaged
 		}
@@ -111,8 +105,8 @@ func (v fixer) planReplace(in plan.Input) (*plan.Plan, error) {
 func (v fixer) planReset(in plan.Input) (*Rebuild, error) {
 	b := newRebuilder(in, v.options)
 	for _, m := range v.Voters {
-		if v.Dead.HasMember(m) && !slices.Contains(b.Dead, m.NodeName()) {
-			b.Dead = append(b.Dead, m.NodeName())
+		if v.Dead.HasMember(m) {
+			b.Dead = pick.Add(b.Dead, m.NodeName())
 		}
 	}
 	leader := b.Named(v.ResetFrom.Host)
@@ -134,7 +128,7 @@ func (v fixer) planReset(in plan.Input) (*Rebuild, error) {
 		errs = append(errs, b.CheckClusterFixed()...)
 	}
 	errs = append(errs, cluster.HasRoom(leader, v.Positions[leader.Host].Size))
-	if err := multierror.Append(nil, append(errs, b.checkHosts()...)...).ErrorOrNil(); err != nil {
+	if err := cluster.Refusal(append(errs, b.checkHosts()...)...); err != nil {
 		return nil, err
 	}
 	return b.rebuild()
@@ -145,14 +139,17 @@ func (v fixer) planReset(in plan.Input) (*Rebuild, error) {
 func (v fixer) planStart(in plan.Input) (*plan.Plan, error) {
 	in.Cluster = v.ClusterWithout(func(n *cluster.Node) bool { return n.Status == cluster.Unreachable || slices.Contains(v.Lost, n) })
 	c := provision.NewSet(in)
-	return c.Plan.Build(c.CheckAgents, func() {
-		v.enrolStopped(c)
-	}, c.RollNodes(roll.CheckOtherServers, c.Configure, c.Start, adviseOnDamage(c.Plan)), c.AddHealthy)
+	return c.Plan.Build(
+		c.CheckAgents,
+		func() { v.enrolStopped(c) },
+		c.RollNodes(roll.CheckOtherServers, c.Configure, c.Start, adviseOnDamage(c.Plan)),
+		c.AddHealthy,
+	)
 }
 
 func (v fixer) enrolStopped(c *provision.Set) {
 	// The servers that are left to run are waited for too.
-	for _, n := range pick.Where(c.Servers, func(n *cluster.Node) bool { return n.Status == cluster.Member }) {
+	for _, n := range c.Servers.Members() {
 		c.Include(n)
 	}
 	for _, down := range v.ToStart() {

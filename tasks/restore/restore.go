@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hashicorp/go-multierror"
-
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/cluster/identity"
@@ -72,7 +70,7 @@ func (r Request) Plan(in plan.Input) (*Rebuild, error) {
 	default:
 		errs = b.beginRestore()
 	}
-	if err := multierror.Append(nil, slices.Concat(b.checkSilentAreDead(), b.checkHosts(), errs)...).ErrorOrNil(); err != nil {
+	if err := cluster.Refusal(slices.Concat(b.checkSilentAreDead(), b.checkHosts(), errs)...); err != nil {
 		return nil, err
 	}
 	return b.rebuild()

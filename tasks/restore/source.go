@@ -62,10 +62,8 @@ func checkRestorable(taken, target rke2.Version) []error {
 		return []error{err}
 	case taken.IsZero():
 	case taken.Kubernetes().Compare(target.Kubernetes()) > 0:
-		return []error{
-			fmt.Errorf("the snapshot was taken on %s, which is newer than %s, and an older release cannot be trusted to read it.\n"+advice,
-				taken, target),
-		}
+		return []error{fmt.Errorf("the snapshot was taken on %s, which is newer than %s, "+
+			"and an older release cannot be trusted to read it.\n"+advice, taken, target)}
 	case target.Major != taken.Major || target.Minor > taken.Minor+1:
 		return []error{fmt.Errorf("the snapshot was taken on %s, and restoring it on %s would skip a minor version.\n"+advice, taken, target)}
 	}

@@ -37,16 +37,11 @@ func (b *rebuilder) saveUndoSnapshot() {
 	if len(sources) == 0 {
 		return
 	}
-	take := action.TakeUndo{Destination: snapshots.Destination(b.View)}
-	for _, n := range sources {
-		take.Sources = append(take.Sources, snapshots.Source(n))
-	}
+	take := action.TakeUndo{Sources: pick.Map(sources, snapshots.Source), Destination: snapshots.Destination(b.View)}
 	task := snapshots.Task(b.View, sources[0], action.BeforeRestore, "the restore can then be undone")
-	task.Action = action.WithAdvice{
-		Action: take, Advice: "The cluster is as it was. Fix that and run again, or add --no-undo-snapshot to do without.",
-	}
-	b.plan.Add(task)
-	b.plan.Barrier()
+	const advice = "The cluster is as it was. Fix that and run again, or add --no-undo-snapshot to do without."
+	task.Action = action.WithAdvice{Action: take, Advice: advice}
+	b.plan.AddBarrier(task)
 }
 
 // keepTokens makes the credentials folder follow the cluster's token, and loses none that it had.
@@ -72,20 +67,18 @@ func (b *rebuilder) keepTokens() {
 	}
 	title := "add the present token to " + folders.OldTokensPath()
 	if given != b.mark.Token && (!local.TokenStored || local.Token != b.mark.Token) {
-		title, steps = "save the snapshot's token as "+folders.TokenPath(), append(steps,
-			action.SaveToken{Path: folders.TokenPath(), Token: b.mark.Token})
+		title = "save the snapshot's token as " + folders.TokenPath()
+		steps = append(steps, action.SaveToken{Path: folders.TokenPath(), Token: b.mark.Token})
 	}
 	if len(steps) > 0 {
 		b.plan.Secrets = append(b.plan.Secrets, olds...)
-		b.plan.Add(plan.Task{
-			Kind: plan.KindSaveToken, Title: title, Reasons: []string{"a snapshot opens only with the token of its time"}, Action: steps,
-		})
+		b.plan.Add(provision.TokensTask(title, steps))
 	}
 }
 
 // toHalt lists the nodes that have yet to give up their earlier state.
-func (b *rebuilder) toHalt() []*cluster.Node {
-	return pick.Where(b.Nodes, func(n *cluster.Node) bool { return b.in.Covers(n.Host) && b.hasOldState(n) })
+func (b *rebuilder) toHalt() cluster.Nodes {
+	return b.in.Covered(b.Nodes).Where(b.hasOldState)
 }
 
 // noteBegin begins with the leader, whose note is also the last to go.
@@ -100,7 +93,7 @@ func (b *rebuilder) noteBegin() {
 		return w.BeginTask("restore")
 	}
 	first := b.plan.Add(note(b.leader))
-	for _, n := range pick.Where(nodes, func(n *cluster.Node) bool { return n.Role.Server() && n != b.leader }) {
+	for _, n := range nodes.Where(func(n *cluster.Node) bool { return n.Role.Server() && n != b.leader }) {
 		b.plan.Add(note(n), first)
 	}
 	b.plan.Barrier()
@@ -108,7 +101,7 @@ func (b *rebuilder) noteBegin() {
 
 func (b *rebuilder) haltNodes() {
 	nodes := b.toHalt()
-	for _, n := range pick.Where(nodes, func(n *cluster.Node) bool { return b.whyHalt(n) != "" }) {
+	for _, n := range nodes.Where(func(n *cluster.Node) bool { return b.whyHalt(n) != "" }) {
 		steps := b.plan.ChainOn(n.Host, "")
 		steps.Then(plan.Task{
 			Kind: plan.KindHalt, Title: "disable RKE2 and end all that it runs", Reasons: []string{b.whyHalt(n)},
@@ -120,10 +113,10 @@ func (b *rebuilder) haltNodes() {
 		}
 	}
 	if b.plan.Barrier(); len(nodes) > 0 {
-		servers := cluster.HostsOf(pick.Where(nodes, func(n *cluster.Node) bool { return n.Role.Server() }))
-		b.plan.Add(plan.Task{Kind: plan.KindCheck, Title: "check that the old etcd has ended", Reasons: []string{"it outlives RKE2's unit"},
+		servers := nodes.Where(func(n *cluster.Node) bool { return n.Role.Server() }).Hosts()
+		b.plan.AddBarrier(plan.Task{Kind: plan.KindCheck, Title: "check that the old etcd has ended", Reasons: []string{"it outlives RKE2's unit"},
 			Action: action.CheckHalted{Hosts: servers}})
-		b.plan.Barrier()
+
 	}
 }
 
@@ -143,11 +136,8 @@ func (b *rebuilder) whyHalt(n *cluster.Node) string {
 // setAside notes that a server gives up its earlier state, and says how.
 func (b *rebuilder) setAside(w *provision.Work) action.SetDataAside {
 	w.Next.Restored = b.mark.ID
-	aside := action.SetDataAside{Host: w.Host, Data: rke2.DataDir(w.DataDir), Record: w.Next}
-	for _, file := range w.Manifests.Wanted {
-		aside.Manifests = append(aside.Manifests, file.Path)
-	}
-	return aside
+	manifests := pick.Map(w.Manifests.Wanted, func(file rke2.File) string { return file.Path })
+	return action.SetDataAside{Host: w.Host, Data: rke2.DataDir(w.DataDir), Manifests: manifests, Record: w.Next}
 }
 
 func (b *rebuilder) resetLeader(v *roll.Visit) {
@@ -155,18 +145,16 @@ func (b *rebuilder) resetLeader(v *roll.Visit) {
 	if w.Host != b.leader.Host || !b.hasOldState(v.Node) || w.Kind == "" {
 		return
 	}
-	reset, title := action.ResetEtcd{
-		SetDataAside: b.setAside(w), Prefix: w.Live.Install.Prefix, Fence: b.fence,
-	}, "restore the snapshot into a new etcd cluster"
+	reset := action.ResetEtcd{SetDataAside: b.setAside(w), Prefix: w.Live.Install.Prefix, Fence: b.fence}
+	title := "restore the snapshot into a new etcd cluster"
 	if w.Supply != nil && w.Supply.RPMs != nil {
 		reset.Prefix = rke2.RPMPrefix
 	}
 	if b.mark.KeepsData {
 		title = "make its etcd the only member"
 	}
-	v.Then(plan.Task{Kind: plan.KindReset, Title: title, Reasons: []string{
-		"its present data is kept in " + action.OldDataDir(reset.Data, b.mark),
-	}, Action: reset})
+	reason := "its present data is kept in " + action.OldDataDir(reset.Data, b.mark)
+	v.Then(plan.Task{Kind: plan.KindReset, Title: title, Reasons: []string{reason}, Action: reset})
 }
 
 func (b *rebuilder) moveDataAside(v *roll.Visit) {
@@ -203,8 +191,7 @@ func (b *rebuilder) admission(server *cluster.Node) (task plan.Task, needed bool
 func (b *rebuilder) admitIfAPIIsUp() {
 	if server, _ := b.afterwards.APIServer(); server != nil && !b.afterwards.Moves(server) {
 		if task, needed := b.admission(server); needed {
-			b.plan.Add(task)
-			b.plan.Barrier()
+			b.plan.AddBarrier(task)
 		}
 	}
 }
@@ -236,31 +223,28 @@ func (b *rebuilder) applyLabels() {
 
 func (b *rebuilder) verify() {
 	proof := action.VerifyRebuild{Snapshot: b.mark.Snapshot, Seen: map[string]time.Time{}}
-	for _, n := range pick.Where(b.afterwards.Nodes, b.afterwards.InCluster) {
+	for _, n := range b.afterwards.Nodes.Where(b.afterwards.InCluster) {
 		if proof.Seen[n.Name] = n.Live.System.Clock.Read; n.Role.Etcd {
 			proof.Members = append(proof.Members, action.RebuiltMember{Host: n.Host, NodeName: n.Name, Data: rke2.DataDir(n.DataDir)})
 		}
 	}
 	b.plan.Barrier()
-	b.plan.Add(plan.Task{
+	b.plan.AddBarrier(plan.Task{
 		Kind: plan.KindVerify, Title: "verify that all are one cluster with the restored data",
 		Reasons: []string{"neither RKE2's exit code nor a restored Node's Ready proves it"}, Action: proof,
 	})
-	b.plan.Barrier()
 }
 
 // noteEnd first waits for the cluster's health, and ends the restore even if that does not come.
 func (b *rebuilder) noteEnd() {
 	c := b.afterwards
 	leader := c.Named(b.leader.Host)
-	servers := append(pick.Where(c.Servers, func(n *cluster.Node) bool { return n != leader && n.Live.Reached() }), leader)
+	servers := append(c.Servers.Where(func(n *cluster.Node) bool { return n != leader && n.Reached() }), leader)
 	var ends action.Sequence
 	for _, n := range servers {
-		end := action.EndRestore{
-			Host: n.Host, Data: rke2.DataDir(n.DataDir), Record: cmp.Or(c.Work[n], &provision.Work{Next: b.Named(n.Host).Record()}).Next,
-		}
-		end.Record.Restore = nil
-		ends = append(ends, end)
+		last := cmp.Or(c.Work[n], &provision.Work{Next: b.Named(n.Host).Record()}).Next
+		last.Restore = nil
+		ends = append(ends, action.EndRestore{Host: n.Host, Data: rke2.DataDir(n.DataDir), Record: last})
 	}
 	if wait, needed := c.HealthyTask(); needed {
 		wait.Action = action.EndAnyway{Wait: wait.Action, End: ends}
@@ -281,7 +265,7 @@ func (b *rebuilder) noteEnd() {
 // addGate puts whatever is left to do under the gate.
 func (b *rebuilder) addGate() {
 	b.plan.Tasks[0].Gates = append(b.plan.Tasks[0].Gates, b.gate())
-	if slices.ContainsFunc(b.plan.Held, func(hold plan.Hold) bool { return hold.Unreachable }) {
+	if b.plan.HoldsUnreachable() {
 		b.plan.Note("do not run this again for a host that is left out; docs/outage.md says how it comes back")
 	}
 }

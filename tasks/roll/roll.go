@@ -5,8 +5,14 @@
 package roll
 
 import (
+	"fmt"
+	"slices"
+
+	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks/plan"
 )
@@ -35,7 +41,7 @@ type Visit struct {
 	// InLine says that the node is in service, and the roll waits for it before it goes on to others.
 	InLine bool
 	// MayHandOver lets a joining server name, in HandOver, the task after which the next may begin. That counts only if no
-	// step follows started, the task after which it is up.
+	// step follows Started, the task after which it is up.
 	MayHandOver       bool
 	HandOver, Started string
 	// others is nil for a node that needs no check of the other servers.
@@ -85,5 +91,46 @@ func CheckOtherServers(v *Visit) {
 	}
 	if reasons != nil {
 		v.Then(plan.Task{Kind: plan.KindCheck, Title: "check the other servers", Reasons: reasons, Action: *v.others})
+	}
+}
+
+// The groups that limit agents.
+const (
+	agentJoins    = "agent-joins"
+	agentRestarts = "agent-restarts"
+)
+
+// RollAgents takes each agent through the steps, after the servers and after needs. Those that run go in the batches
+// of serial, whose last size is a sliding window over all that remain.
+func (r *Roll) RollAgents(needs []string, steps ...Step) {
+	before := slices.Concat(needs, r.serversDone)
+	r.plan.Groups[agentJoins] = engine.Group{Limit: rke2.MostAgentJoins}
+	var waiting cluster.Nodes
+	for _, n := range r.view.Agents {
+		switch m := r.moveOf(n); {
+		case m == nil:
+		case m.Kind != "" && m.Urgent:
+			waiting = slices.Insert(waiting, 0, n)
+		case m.Kind != "" && (n.Unit().Active() || m.Gradual):
+			waiting = append(waiting, n)
+		default:
+			r.take(&Visit{Node: n, Chain: r.plan.ChainOn(n.Host, agentJoins, before...)}, steps)
+		}
+	}
+	serial := r.view.Spec.Operations.Upgrade.Serial
+	if len(serial) == 0 {
+		serial = []spec.Batch{{Size: 20, Percent: true}}
+	}
+	for i, size := range serial {
+		group, places, batch := agentRestarts, size.Of(len(r.view.Agents)), waiting
+		if i < len(serial)-1 {
+			group, batch = fmt.Sprintf("%s-%d", agentRestarts, i+1), waiting[:min(places, len(waiting))]
+		}
+		r.plan.Groups[group] = engine.Group{Limit: places, StopOnFailure: true}
+		var ends []string
+		for _, n := range batch {
+			ends = append(ends, r.take(&Visit{Node: n, Chain: r.plan.ChainOn(n.Host, group, before...), InLine: true}, steps))
+		}
+		waiting, before = waiting[len(batch):], ends
 	}
 }

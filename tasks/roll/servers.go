@@ -6,7 +6,6 @@ import (
 
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks/plan"
@@ -47,15 +46,15 @@ func (r *Roll) NeedsQuorum(n *cluster.Node) bool { return r.PhaseOf(n) >= phaseR
 
 // ServerOrder lists the servers that take part. Within a phase, one that is already unwell or under way goes first,
 // then etcd members before the control plane.
-func (r *Roll) ServerOrder() []*cluster.Node {
-	order := pick.Where(r.view.Servers, func(n *cluster.Node) bool { return r.moveOf(n) != nil })
+func (r *Roll) ServerOrder() cluster.Nodes {
+	order := r.view.Servers.Where(func(n *cluster.Node) bool { return r.moveOf(n) != nil })
 	rank := func(n *cluster.Node) int {
 		switch {
-		case n.Status == cluster.Member && !n.Healthy():
+		case n.Unwell():
 			return -1
 		case r.moveOf(n).Urgent, n.Status == cluster.NotJoined && n.Role.Etcd && n.Unit().Starting():
 			return 0
-		case n.Status == cluster.Member && !n.Role.ControlPlane:
+		case n.IsMember() && !n.Role.ControlPlane:
 			return 1
 		case n.Role.Etcd:
 			return 2
@@ -72,7 +71,7 @@ func (r *Roll) ServerOrder() []*cluster.Node {
 func (r *Roll) RollServers(steps ...Step) {
 	// healthy holds the servers that will be, by the time that the next one goes.
 	var healthy action.ServerHealth
-	for _, n := range pick.Where(r.view.Servers, func(n *cluster.Node) bool { return n.Status == cluster.Member }) {
+	for _, n := range r.view.Servers.Members() {
 		healthy.Include(n.Host, n.Role.Etcd, n.Live.API.OK)
 	}
 	var before []string
@@ -113,7 +112,7 @@ func othersOf(n *cluster.Node, healthy action.ServerHealth, now phase) *action.C
 	if !check.Joining {
 		check.API = without(healthy.API)
 	}
-	if n.Role.Etcd && (n.Status == cluster.Member || n.Unit().Starting()) {
+	if n.Role.Etcd && (n.IsMember() || n.Unit().Starting()) {
 		check.Restarting = n.Name
 	}
 	return check
@@ -121,16 +120,11 @@ func othersOf(n *cluster.Node, healthy action.ServerHealth, now phase) *action.C
 
 // announceOutage says when a restart cannot be hidden from the cluster's users.
 func (r *Roll) announceOutage() {
-	restarts := func(has func(*cluster.Node) bool) (count int, restarted bool) {
-		members := pick.Where(r.view.Servers, func(n *cluster.Node) bool { return n.Status == cluster.Member && has(n) })
-		return len(members), slices.ContainsFunc(members, func(n *cluster.Node) bool {
-			return r.PhaseOf(n) == phaseRestart && r.moveOf(n).Kind != plan.KindAwait
-		})
-	}
-	if voters, restarted := restarts(func(n *cluster.Node) bool { return n.Role.Etcd }); restarted && voters-1 < etcd.Majority(voters) {
+	restarts := func(n *cluster.Node) bool { return r.PhaseOf(n) == phaseRestart && r.moveOf(n).Kind != plan.KindAwait }
+	if voters := r.view.Servers.Members().Etcd(); voters.Any(restarts) && !r.view.SurvivesRestart() {
 		r.plan.Note("etcd has %s, so it can lose quorum during a server's restart, and the API with it; workloads keep running",
-			words.Count(voters, "member"))
-	} else if count, restarted := restarts(func(n *cluster.Node) bool { return n.Role.ControlPlane }); restarted && count == 1 {
+			words.Count(len(voters), "member"))
+	} else if apis := r.view.ControlPlane().Members(); len(apis) == 1 && restarts(apis[0]) {
 		r.plan.Note("the only API server restarts, so the API is down meanwhile; workloads keep running")
 	}
 }

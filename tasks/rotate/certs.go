@@ -38,14 +38,14 @@ func Certificates(in plan.Input, request CertificateRotation) (*plan.Plan, error
 }
 
 func (r *certificateRotator) operation() cluster.Operation {
-	if slices.ContainsFunc(r.Nodes, func(n *cluster.Node) bool { return r.anyExpired(n.Host) }) {
+	if r.Nodes.Any(func(n *cluster.Node) bool { return r.anyExpired(n.Host) }) {
 		return cluster.OpRenewExpired
 	}
 	return cluster.OpRotateCerts
 }
 
 func (r *certificateRotator) chooseNodes() {
-	if n := pick.First(r.Servers, func(n *cluster.Node) bool { return r.expired(n.Host, rke2.Authorities.Name) }); n != nil {
+	if n := r.Servers.First(func(n *cluster.Node) bool { return r.expired(n.Host, rke2.Authorities.Name) }); n != nil {
 		r.Plan.Refusef("a CA on %s has expired, so new certificates would be of no use; see docs/rotation.md", n.Host)
 	}
 	pending := func(n *cluster.Node) bool { return n.Record().CertificateRotation != nil }
@@ -54,19 +54,16 @@ func (r *certificateRotator) chooseNodes() {
 		r.Services = resumed.Record().CertificateRotation.Services
 		r.Plan.Note("this finishes the rotation that was interrupted, with the services that it was given")
 	}
-	stale := pick.Where(r.Servers, func(n *cluster.Node) bool {
-		return n.Role.Etcd && n.Status == cluster.Member && r.expired(n.Host, rke2.EtcdService)
-	})
+	stale := r.Servers.Members().Etcd().Where(func(n *cluster.Node) bool { return r.expired(n.Host, rke2.EtcdService) })
 	var together []string
 	for _, n := range r.Nodes {
 		services := rke2.CertificateServicesOf(n.Role, r.Services)
-		if n.Status != cluster.Member || !r.In.Covers(n.Host) || len(services) == 0 || resumed != nil && !pending(n) && !r.anyExpired(n.Host) {
+		if !n.IsMember() || !r.In.Covers(n.Host) || len(services) == 0 || resumed != nil && !pending(n) && !r.anyExpired(n.Host) {
 			continue
 		}
 		w := r.Enrol(n, "its certificates are rotated")
-		w.Rotate, w.Changed = &action.RotateCertificates{
-			Prefix: n.Live.Install.Prefix, Data: n.DataDirInUse(), Services: services, All: len(r.Services) == 0,
-		}, true
+		w.Rotate = &action.RotateCertificates{Prefix: n.Live.Install.Prefix, Data: n.DataDirInUse(), Services: services, All: len(r.Services) == 0}
+		w.Changed = true
 		// A member whose certificate has expired keeps the connections it has, but accepts no new one from a restarted peer.
 		w.Urgent = slices.Contains(stale, n)
 		if w.Together = n.Role.Etcd && (!r.HasQuorum() || w.Urgent && len(stale) > 1); w.Together {
@@ -106,12 +103,12 @@ func (r *certificateRotator) noteDone(v *roll.Visit) {
 }
 
 func (r *certificateRotator) exportKubeconfig() {
-	if n := pick.First(r.Roll.ServerOrder(), func(n *cluster.Node) bool { return n.Role.ControlPlane && r.Moves(n) }); n != nil {
+	if n := r.Roll.ServerOrder().First(func(n *cluster.Node) bool { return n.Role.ControlPlane && r.Moves(n) }); n != nil {
 		r.Plan.Add(r.ExportTask(n, "earlier copies last only until their own expiry"), r.Roll.Up[n])
 	}
 }
 
-// CertificateRotation is what RotateCertificates needs besides the state.
+// CertificateRotation is what Certificates needs besides the state.
 type CertificateRotation struct {
 	// Services is empty for all of them.
 	Services []string

@@ -3,8 +3,8 @@
 package rotate
 
 import (
+	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/tasks/plan"
 	"github.com/drover-rke2/drover/tasks/provision"
 	"github.com/drover-rke2/drover/tasks/snapshots"
@@ -18,10 +18,14 @@ func newRotation(in plan.Input) *provision.Set {
 	return provision.NewSet(in)
 }
 
+// gate guards the step of a rotation after which there is no way back.
+func gate(p *plan.Plan, loss string) []engine.Gate {
+	return []engine.Gate{{Phrase: "rotate:" + p.ClusterID, Loss: loss}}
+}
+
 // saveBefore takes the snapshot that a rotation begins with.
 func saveBefore(c *provision.Set, name, reason string) {
-	if source := pick.First(c.Servers, (*cluster.Node).CanSnapshot); source != nil {
-		c.Plan.Add(snapshots.Task(c.View, source, name, reason))
-		c.Plan.Barrier()
+	if source := c.Servers.First((*cluster.Node).CanSnapshot); source != nil {
+		c.Plan.AddBarrier(snapshots.Task(c.View, source, name, reason))
 	}
 }

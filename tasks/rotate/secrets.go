@@ -1,10 +1,8 @@
 package rotate
 
 import (
-	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/tasks/plan"
@@ -38,10 +36,10 @@ func Secrets(in plan.Input, status rke2.Encryption) (*plan.Plan, error) {
 }
 
 func (r *keyRotator) checkServers() {
-	if marked := pick.First(r.Servers, func(n *cluster.Node) bool { return n.KeyRotation() != nil }); marked != nil {
+	if marked := r.Servers.First(func(n *cluster.Node) bool { return n.KeyRotation() != nil }); marked != nil {
 		r.rotation, r.resumed = marked.KeyRotation(), true
 	}
-	r.asked = pick.First(r.Servers, (*cluster.Node).ServesAPI)
+	r.asked = r.Servers.First((*cluster.Node).ServesAPI)
 	switch err := r.CheckAllServersCanTakePart(r.resumed); {
 	case err != nil:
 		r.Plan.Refuse(err)
@@ -63,10 +61,10 @@ func (r *keyRotator) checkServers() {
 
 // chooseServers relies on the leader's note being the first to be written and the first to go.
 func (r *keyRotator) chooseServers() {
-	r.leader = pick.First(r.Servers, func(n *cluster.Node) bool {
+	r.leader = r.Servers.First(func(n *cluster.Node) bool {
 		return n.Host == r.rotation.Leader && (!r.resumed || n.KeyRotation() != nil)
 	})
-	for _, n := range pick.Where(r.Servers, func(n *cluster.Node) bool { return r.leader != nil || n.KeyRotation() != nil }) {
+	for _, n := range r.Servers.Where(func(n *cluster.Node) bool { return r.leader != nil || n.KeyRotation() != nil }) {
 		r.Enrol(n, "it reads the encryption keys only at a start").Urgent = n == r.leader
 	}
 }
@@ -82,20 +80,18 @@ func (r *keyRotator) encryptAgain() {
 		return
 	}
 	last := ""
-	for _, n := range append([]*cluster.Node{r.leader}, r.Servers...) {
+	for _, n := range append(cluster.Nodes{r.leader}, r.Servers...) {
 		if w := r.Work[n]; w.Next.KeyRotation == nil {
 			w.Next.KeyRotation = r.rotation
 			last = r.Plan.Add(w.BeginTask("rotation"), last)
 		}
 	}
 	const loss = "Every Secret is rewritten and the old key is dropped. Until its restart, each other API server cannot read Secrets."
-	r.Plan.Add(plan.Task{
-		Kind: plan.KindRotate, Host: r.leader.Host, Title: "encrypt all Secrets with a new key",
+	r.Plan.AddBarrier(plan.Task{
+		Kind: plan.KindRotate, Host: r.leader.Host, Title: "encrypt all Secrets with a new key", Gates: gate(r.Plan, loss),
 		Reasons: []string{"the key in use is " + r.rotation.OldKey},
-		Gates:   []engine.Gate{{Phrase: "rotate:" + r.Plan.ClusterID, Loss: loss}},
 		Action:  action.Reencrypt{Keys: encryptionKeys(r.leader), OldKey: r.rotation.OldKey},
 	}, last)
-	r.Plan.Barrier()
 }
 
 func (r *keyRotator) awaitDecryption(v *roll.Visit) {
@@ -123,9 +119,8 @@ func (r *keyRotator) verify() {
 		r.Plan.Note("%s began the rotation, and is gone. The others take the keys that it left in the datastore. %s",
 			gone, cluster.RestoreKeyAdvice)
 		task.Title, task.Reasons = "check that every Secret can be read", []string{"a key may have gone with " + gone}
-		task.Action = action.WithAdvice{
-			Action: action.ReadSecrets{Keys: encryptionKeys(r.asked), OldKey: r.rotation.OldKey}, Advice: cluster.RestoreKeyAdvice,
-		}
+		read := action.ReadSecrets{Keys: encryptionKeys(r.asked), OldKey: r.rotation.OldKey}
+		task.Action = action.WithAdvice{Action: read, Advice: cluster.RestoreKeyAdvice}
 	}
 	r.Plan.Barrier()
 	r.Plan.Add(task)
@@ -137,7 +132,7 @@ func encryptionKeys(n *cluster.Node) action.EncryptionKeys {
 
 // EncryptionWitness returns the server whose status Secrets needs, or nil if no API server is ready.
 func EncryptionWitness(in plan.Input) *action.EncryptionKeys {
-	if n := pick.First(in.View().Servers, (*cluster.Node).ServesAPI); n != nil {
+	if n := in.View().Servers.First((*cluster.Node).ServesAPI); n != nil {
 		return new(encryptionKeys(n))
 	}
 	return nil

@@ -2,15 +2,11 @@ package rotate
 
 import (
 	"cmp"
-	"slices"
 
-	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
-	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks/plan"
 	"github.com/drover-rke2/drover/tasks/provision"
 	"github.com/drover-rke2/drover/tasks/roll"
@@ -57,7 +53,7 @@ func (r *tokenRotator) checkServers() { r.Plan.Refuse(r.CheckAllServersCanTakePa
 func (r *tokenRotator) chooseLateAgents() {
 	live := r.Witness().Live.Membership.Tokens.Server
 	r.rotation = &record.TokenRotation{Old: live, New: live}
-	if r.enrolWithToken(r.Agents); !slices.ContainsFunc(r.Agents, r.Moves) {
+	if r.enrolWithToken(r.Agents); !r.Agents.Any(r.Moves) {
 		r.Plan.Refusef("rke2_token is the live token, so there is nothing to rotate to.\n" +
 			"Put the new token into the inventory, and run this again.")
 	}
@@ -76,12 +72,12 @@ func (r *tokenRotator) chooseTokens(fresh string) {
 	live := r.leader.Live.Membership.Tokens.Server
 	r.rotation = &record.TokenRotation{Leader: r.leader.Host, Old: live, New: cmp.Or(wanted, fresh)}
 	r.Plan.Refuse(r.CheckTokenNotRetired(r.In.Local))
-	switch others := pick.Where(r.Servers, func(n *cluster.Node) bool { return n.Live.Membership.Tokens.Server != live }); {
+	switch others := r.Servers.Where(func(n *cluster.Node) bool { return n.Live.Membership.Tokens.Server != live }); {
 	case live == "":
 		r.Plan.Refusef("%s has no token file; restart it to have one written", r.leader.Host)
 	case len(others) > 0:
 		r.Plan.Refusef("%s and %s hold different tokens, as in a rotation that was begun by hand; finish that first",
-			r.leader.Host, words.List(cluster.HostsOf(others)))
+			r.leader.Host, others.List())
 	case wanted != "" && !rke2.PlainPassword(wanted):
 		r.Plan.Refusef("RKE2 would take the new rke2_token for another kind of token; choose one such as 'openssl rand -hex 32' prints")
 	case !r.leader.Live.Install.HasCurl:
@@ -99,10 +95,10 @@ func (r *tokenRotator) chooseNodes() {
 }
 
 // enrolWithToken changes only the token in the file that each member has. An agent that has a token of its own is left alone.
-func (r *tokenRotator) enrolWithToken(nodes []*cluster.Node) {
+func (r *tokenRotator) enrolWithToken(nodes cluster.Nodes) {
 	r.Plan.Secrets = []string{r.rotation.Old, r.rotation.New}
 	r.Plan.HoldUnreachable(nodes...)
-	for _, n := range pick.Where(nodes, func(n *cluster.Node) bool { return n.Status == cluster.Member }) {
+	for _, n := range nodes.Members() {
 		_, have := rke2.SplitToken(n.Live.Config.Text("token"))
 		// Without an agent token, drover gives an agent the server's. Any other is from before a rotation that it has missed.
 		missed := r.Witness().Live.Membership.Tokens.Agent == "" && !n.Live.ConfiguredByOthers()
@@ -134,15 +130,12 @@ func (r *tokenRotator) saveSnapshotAndTokens() {
 		keep.SaveToken = action.SaveToken{Path: r.Spec.Local.TokenPath(), Token: r.rotation.New}
 		title += ", and save the new one as " + keep.Path
 	}
-	r.Plan.Add(plan.Task{
-		Kind: plan.KindSaveToken, Title: title, Reasons: []string{"a snapshot opens only with the token of its time"}, Action: keep,
-	})
-	r.Plan.Barrier()
+	r.Plan.AddBarrier(provision.TokensTask(title, keep))
 }
 
 func (r *tokenRotator) changeInDatastore() {
 	// A server gets its new file only after the datastore has changed.
-	if slices.ContainsFunc(r.Servers, func(n *cluster.Node) bool { return len(r.Work[n].ConfigFiles.Changes) == 0 }) {
+	if r.Servers.Any(func(n *cluster.Node) bool { return len(r.Work[n].ConfigFiles.Changes) == 0 }) {
 		return
 	}
 	change := action.ChangeToken{Host: r.leader.Host, Data: r.leader.DataDirInUse(), Old: r.rotation.Old, New: r.rotation.New}
@@ -157,22 +150,17 @@ func (r *tokenRotator) changeInDatastore() {
 	}
 	r.Plan.Barrier()
 	const loss = "The old token will no longer join nodes, and every node that has it restarts. Snapshots from before now will still need it."
-	r.Plan.Add(plan.Task{
+	r.Plan.AddBarrier(plan.Task{
 		Kind: plan.KindRotate, Host: r.leader.Host, Title: "give the datastore the new token",
-		Reasons: []string{"the token encrypts the cluster's keys there"},
-		Gates:   []engine.Gate{{Phrase: "rotate:" + r.Plan.ClusterID, Loss: loss}}, Action: change,
+		Reasons: []string{"the token encrypts the cluster's keys there"}, Gates: gate(r.Plan, loss), Action: change,
 	})
-	r.Plan.Barrier()
 }
 
 // configureServers gives each the new token at once, since none can start with the old one any more.
 func (r *tokenRotator) configureServers() {
 	for _, n := range r.Servers {
-		w := r.Work[n]
-		if task, planned := w.ConfigTask(w.Next); planned {
-			r.Plan.Add(task)
-		}
-		w.ConfigFiles = provision.FileSet{}
+		r.AddConfig(r.Work[n])
+		r.Work[n].ConfigFiles = provision.FileSet{}
 	}
 	r.Plan.Barrier()
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/drover-rke2/drover/internal/backup"
 	"github.com/drover-rke2/drover/internal/bucket"
 	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks/plan"
@@ -47,7 +48,7 @@ func Prune(in plan.Input, catalog backup.Catalog, pruning Pruning) (*plan.Plan, 
 		doomed = slices.DeleteFunc(doomed, func(s backup.Stored) bool { return s.Host == "" })
 	}
 	gate := engine.Gate{Phrase: "prune:" + p.ClusterID, Loss: pruneLoss(doomed, len(catalog.Snapshots))}
-	for _, host := range append(cluster.HostsOf(s.Servers), "") {
+	for _, host := range append(s.Servers.Hosts(), "") {
 		if copies := copiesOn(doomed, host); len(copies) > 0 {
 			task := deletionTask(copies, catalog.Bucket)
 			task.Gates = []engine.Gate{gate}
@@ -58,7 +59,7 @@ func Prune(in plan.Input, catalog backup.Catalog, pruning Pruning) (*plan.Plan, 
 }
 
 func copiesOn(copies []backup.Stored, host string) []backup.Stored {
-	return slices.DeleteFunc(slices.Clone(copies), func(s backup.Stored) bool { return s.Host != host })
+	return pick.Where(copies, func(s backup.Stored) bool { return s.Host == host })
 }
 
 func doomedSnapshots(s *cluster.View, p *plan.Plan, catalog backup.Catalog, pruning Pruning) ([]backup.Stored, error) {
@@ -81,7 +82,7 @@ func doomedSnapshots(s *cluster.View, p *plan.Plan, catalog backup.Catalog, prun
 		}
 		named = append(named, own...)
 	}
-	return slices.DeleteFunc(slices.Clone(catalog.Snapshots), func(s backup.Stored) bool { return !slices.Contains(named, s) }), nil
+	return pick.Where(catalog.Snapshots, func(s backup.Stored) bool { return slices.Contains(named, s) }), nil
 }
 
 func surplusSnapshots(s *cluster.View, p *plan.Plan, catalog backup.Catalog, pruning Pruning) []backup.Stored {

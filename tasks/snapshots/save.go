@@ -11,7 +11,6 @@ import (
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/backup"
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/tasks/plan"
 )
@@ -22,8 +21,8 @@ func Save(in plan.Input, name string, to backup.Destination, outcome *backup.Sav
 	if err := errors.Join(cluster.NoSnapshots(in.Cluster), s.Allow(in.Local, cluster.OpSaveSnapshot)); err != nil {
 		return nil, err
 	}
-	members := pick.Where(s.Servers, func(n *cluster.Node) bool { return n.Role.Etcd && in.Covers(n.Host) })
-	source := pick.First(members, (*cluster.Node).CanSnapshot)
+	members := s.Servers.Where(func(n *cluster.Node) bool { return n.Role.Etcd && in.Covers(n.Host) })
+	source := members.First((*cluster.Node).CanSnapshot)
 	if source == nil && !s.Exists() {
 		return nil, s.RequireCluster()
 	}
@@ -36,15 +35,14 @@ func Save(in plan.Input, name string, to backup.Destination, outcome *backup.Sav
 		gates = plan.Weakening(s, s.LostRecipients()...)
 	}
 	p.Add(plan.Task{
-		Gates: gates,
-		Kind:  plan.KindSnapshot, Host: source.Host, Title: "take the snapshot " + name + ", and " + to.Title(),
-		Reasons: []string{"it is a healthy etcd member"},
-		Action:  action.TakeSnapshot{SnapshotSource: Source(source), Name: name, Destination: to, Outcome: outcome},
+		Kind: plan.KindSnapshot, Host: source.Host, Title: "take the snapshot " + name + ", and " + to.Title(),
+		Reasons: []string{"it is a healthy etcd member"}, Gates: gates,
+		Action: action.TakeSnapshot{SnapshotSource: Source(source), Name: name, Destination: to, Outcome: outcome},
 	})
 	return p, nil
 }
 
-func whyNoSnapshot(members []*cluster.Node) error {
+func whyNoSnapshot(members cluster.Nodes) error {
 	if len(members) == 0 {
 		return errors.New("--limit matches no etcd host, and only those take snapshots")
 	}
@@ -53,7 +51,7 @@ func whyNoSnapshot(members []*cluster.Node) error {
 		switch {
 		case n.Status == cluster.Unreachable:
 			fmt.Fprintln(&causes, n.Live.Err)
-		case n.Status != cluster.Member:
+		case !n.IsMember():
 			fmt.Fprintf(&causes, "%s is no etcd member\n", n.Host)
 		case !n.Unit().Active():
 			fmt.Fprintf(&causes, "%s: RKE2 is %s\n", n.Host, n.Unit().State)
@@ -67,12 +65,12 @@ func whyNoSnapshot(members []*cluster.Node) error {
 
 // BeforeReset saves a new snapshot or, of a cluster that is down, the newest that a server has.
 func BeforeReset(s *cluster.View, in plan.Input) (task plan.Task, possible bool) {
-	servers := pick.Where(s.Servers, func(n *cluster.Node) bool { return in.Covers(n.Host) && n.Live.Reached() })
+	servers := s.Servers.Where(func(n *cluster.Node) bool { return in.Covers(n.Host) && n.Reached() })
 	const reason = "the reset deletes the servers' snapshots and the token"
-	if source := pick.First(servers, (*cluster.Node).CanSnapshot); source != nil {
+	if source := servers.First((*cluster.Node).CanSnapshot); source != nil {
 		return Task(s, source, "before-reset", reason), true
 	}
-	source := pick.First(servers, func(n *cluster.Node) bool {
+	source := servers.First(func(n *cluster.Node) bool {
 		return n.Live.Membership.Snapshots && n.Live.Membership.Tokens.Server != ""
 	})
 	if source == nil {

@@ -9,7 +9,6 @@ import (
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
-	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks/plan"
 	"github.com/drover-rke2/drover/tasks/provision"
 	"github.com/drover-rke2/drover/tasks/roll"
@@ -28,9 +27,9 @@ func (u upgrader) checkVersionsAndTags() {
 }
 
 func (u upgrader) chooseNodes() {
-	var outsiders []*cluster.Node
-	for _, n := range pick.Where(u.Nodes, func(n *cluster.Node) bool { return u.Work[n] != nil }) {
-		if n.Status == cluster.Member {
+	var outsiders cluster.Nodes
+	for _, n := range u.Working() {
+		if n.IsMember() {
 			u.choose(u.Work[n])
 		} else if !u.request.InPlace {
 			outsiders = append(outsiders, n)
@@ -38,11 +37,11 @@ func (u upgrader) chooseNodes() {
 		}
 	}
 	if len(outsiders) > 0 {
-		u.Plan.Note("not in the cluster, and so left as they are: %s", words.List(cluster.HostsOf(outsiders)))
+		u.Plan.Note("not in the cluster, and so left as they are: %s", outsiders.List())
 	}
-	if left := pick.Where(u.Nodes, func(n *cluster.Node) bool { return !u.In.Covers(n.Host) && u.behind(n) }); len(left) > 0 {
+	if left := u.Nodes.Where(func(n *cluster.Node) bool { return !u.In.Covers(n.Host) && u.behind(n) }); len(left) > 0 {
 		u.Plan.Note("the limit leaves %s on the old version, and converge refuses to run until all are upgraded",
-			words.List(cluster.HostsOf(left)))
+			left.List())
 	}
 }
 
@@ -80,18 +79,16 @@ func cordoned(n *cluster.Node) bool {
 }
 
 func (u upgrader) serversBegun() bool {
-	return slices.ContainsFunc(u.Servers, func(n *cluster.Node) bool {
-		return n.Status == cluster.Member && n.Live.Install.Version == u.In.Version
-	})
+	return u.Servers.Members().Any(func(n *cluster.Node) bool { return n.Live.Install.Version == u.In.Version })
 }
 
 // checkServersAndSaveSnapshot stands between the last download and the first change.
 func (u upgrader) checkServersAndSaveSnapshot() {
-	if !slices.ContainsFunc(u.Nodes, func(n *cluster.Node) bool { return u.Moves(n) && u.behind(n) }) {
+	if !u.Nodes.Any(func(n *cluster.Node) bool { return u.Moves(n) && u.behind(n) }) {
 		return
 	}
 	var sound action.ServerHealth
-	for _, n := range pick.Where(u.Servers, func(n *cluster.Node) bool { return n.Status == cluster.Member && n.Healthy() }) {
+	for _, n := range u.Servers.Members().Where((*cluster.Node).Healthy) {
 		sound.Include(n.Host, n.Role.Etcd, n.Role.ControlPlane)
 	}
 	u.Plan.Barrier()
@@ -105,8 +102,8 @@ func (u upgrader) checkServersAndSaveSnapshot() {
 	if u.serversBegun() {
 		name = "during-upgrade"
 	}
-	if source := pick.First(u.Servers, (*cluster.Node).CanSnapshot); source != nil &&
-		slices.ContainsFunc(u.Servers, func(n *cluster.Node) bool { return u.Moves(n) && u.Work[n].Upgrades }) {
+	if source := u.Servers.First((*cluster.Node).CanSnapshot); source != nil &&
+		u.Servers.Any(func(n *cluster.Node) bool { return u.Moves(n) && u.Work[n].Upgrades }) {
 		u.Plan.Add(snapshots.Task(u.View, source, name, "there is no other way back from an upgrade"), checked)
 	}
 	if u.Plan.Barrier(); u.Spec.ExternalDatastore && u.In.Selects(spec.StepServerConfig) {
@@ -201,9 +198,8 @@ func (u upgrader) pause(v *roll.Visit, kind plan.Kind, pause spec.Pause, verb st
 
 // addPulls stages the images on the nodes that get no archives of them.
 func (u upgrader) addPulls() {
-	for _, n := range u.Nodes {
-		w := u.Work[n]
-		if w == nil || w.Supply == nil || !w.Supply.Program || len(w.Supply.Archives) > 0 || n.Status != cluster.Member || !n.Unit().Active() {
+	for _, n := range u.Working().Members() {
+		if s := u.Work[n].Supply; s == nil || !s.Program || len(s.Archives) > 0 || !n.Unit().Active() {
 			continue
 		}
 		if arch, _ := rke2.ParseArch(n.Live.Facts.Machine); len(u.request.Images[arch]) > 0 && u.In.Selects(spec.StepDownload) {

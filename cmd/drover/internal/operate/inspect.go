@@ -11,7 +11,6 @@ import (
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/doctor"
 	"github.com/drover-rke2/drover/internal/exit"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
@@ -55,9 +54,7 @@ func (s *Session) Kubeconfig(ctx context.Context) ([]byte, error) {
 	if err := s.surveyAsFarAsPossible(ctx); err != nil {
 		return nil, err
 	}
-	n := pick.First(s.View().ControlPlane(), func(n *cluster.Node) bool {
-		return n.Live.Reached() && len(n.Live.Files[rke2.KubeconfigPath].Content) > 0
-	})
+	n := s.View().ControlPlane().Reached().First(func(n *cluster.Node) bool { return len(n.Live.Files[rke2.KubeconfigPath].Content) > 0 })
 	if n == nil {
 		return nil, fmt.Errorf("no control plane host that answered has %s; 'drover converge' builds the cluster", rke2.KubeconfigPath)
 	}

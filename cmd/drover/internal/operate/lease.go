@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hashicorp/go-multierror"
 	"github.com/sourcegraph/conc/iter"
 
 	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/lease"
 	"github.com/drover-rke2/drover/internal/localfile"
@@ -43,7 +43,7 @@ func (s *Session) takeLease(ctx context.Context) error {
 		claim.Servers++
 		if host := s.Hosts[server.Host]; host != nil {
 			claim.Hosts[server.Host] = host
-		} else if state := s.State().Hosts[server.Host]; state != nil {
+		} else if state := s.shown(server); state != nil {
 			failures = append(failures, state.Err)
 		}
 	}
@@ -61,7 +61,7 @@ func (s *Session) takeLease(ctx context.Context) error {
 	if unusable := s.refuseUnusable(); unusable != nil {
 		return unusable
 	}
-	return exit.Refuse(multierror.Append(nil, append(failures, err)...))
+	return exit.Refuse(cluster.Refusal(append(failures, err)...))
 }
 
 func (s *Session) holder() lease.Holder {

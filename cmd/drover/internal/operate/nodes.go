@@ -6,6 +6,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks/host"
@@ -44,13 +45,17 @@ func (s *Session) surveyForJoin(ctx context.Context) (plan.Input, error) {
 	return s.surveyAt(ctx, s.View().LiveVersion())
 }
 
-// PlanAddition plans to join the hosts within the limit.
-func (s *Session) PlanAddition(ctx context.Context) (*plan.Plan, error) {
+func (s *Session) planJoin(ctx context.Context, planner planFunc) (*plan.Plan, error) {
 	in, err := s.surveyForJoin(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return s.plan(node.Add, in)
+	return s.plan(planner, in)
+}
+
+// PlanAddition plans to join the hosts within the limit.
+func (s *Session) PlanAddition(ctx context.Context) (*plan.Plan, error) {
+	return s.planJoin(ctx, node.Add)
 }
 
 // PlanReplacement plans to bring the hosts within the limit back under their names.
@@ -60,7 +65,7 @@ func (s *Session) PlanReplacement(ctx context.Context) (*plan.Plan, error) {
 		return nil, err
 	}
 	for _, n := range s.Chosen() {
-		if host, unit := s.State().Hosts[n.Host], n.Role.Unit(); host.Reached() && host.Membership.NodePassword && !host.Units[unit].Active() {
+		if host, unit := s.shown(n), n.Role.Unit(); host.Reached() && host.Membership.NodePassword && !host.Units[unit].Active() {
 			if host.PasswordRejected, err = observe.ReadRejection(ctx, s.Hosts[n.Host], unit); err != nil {
 				return nil, exit.Refusef("%s: read the journal: %w", n.Host, err)
 			}
@@ -77,11 +82,7 @@ func (s *Session) PlanScale(ctx context.Context) (*plan.Plan, error) {
 		agents[n.Host] = !n.Role.Server()
 	}
 	s.Limit = agents
-	in, err := s.surveyForJoin(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return s.plan(node.Scale, in)
+	return s.planJoin(ctx, node.Scale)
 }
 
 // PlanRemoval plans to take nodes out of the cluster. With reset_nodes false their hosts are not contacted.
@@ -93,8 +94,7 @@ func (s *Session) PlanRemoval(ctx context.Context, removal node.Removal) (*plan.
 		return slices.Contains(removal.Names, n.Host) || slices.Contains(removal.Names, n.Name)
 	}
 	// Every node may name a server as the one to join, whereas an agent's going concerns no other agent.
-	namedAgents := slices.DeleteFunc(s.Cluster.Agents(), func(n *spec.Node) bool { return !named(n) })
-	onlyAgents := len(namedAgents) == len(removal.Names)
+	onlyAgents := len(pick.Where(s.Cluster.Agents(), named)) == len(removal.Names)
 	contact := s.Cluster.Operations.Removal.ResetHosts
 	nodes := slices.DeleteFunc(slices.Clone(s.Cluster.Nodes), func(n *spec.Node) bool {
 		if named(n) {

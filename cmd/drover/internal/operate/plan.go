@@ -12,7 +12,7 @@ import (
 	"github.com/drover-rke2/drover/tasks/restore"
 )
 
-// planFunc is one of package tasks' planners.
+// planFunc is one of the planners under tasks.
 type planFunc func(plan.Input) (*plan.Plan, error)
 
 // plan makes a planner's error a refusal.

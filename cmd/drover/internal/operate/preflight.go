@@ -3,11 +3,11 @@ package operate
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/hashicorp/go-multierror"
 
 	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/preflight"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -22,10 +22,7 @@ func (s *Session) Preflight(ctx context.Context, version rke2.Version, targets [
 }
 
 func (s *Session) preflight(ctx context.Context, in preflight.Input) error {
-	joining := slices.DeleteFunc(slices.Clone(in.Targets), func(n *spec.Node) bool {
-		host := s.State().Hosts[n.Host]
-		return !host.Reached() || host.Membership.Admitted()
-	})
+	joining := pick.Where(in.Targets, func(n *spec.Node) bool { return s.reached(n) && !s.shown(n).Membership.Admitted() })
 	report := s.judgeHosts(ctx, in, joining)
 	if ctx.Err() != nil {
 		return ctx.Err()

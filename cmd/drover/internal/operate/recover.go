@@ -121,8 +121,7 @@ func (r *recovery) recoveryInput(ctx context.Context, found *cluster.Diagnosis, 
 	case cluster.FixReplace:
 		r.readStakes(ctx, "", "")
 		return r.installInput(ctx, r.View().LiveVersion(), nil)
-	}
-	if found.Fix == cluster.FixRemove {
+	case cluster.FixRemove:
 		r.readStakes(ctx, "", "")
 	}
 	return r.liveInput(), nil
@@ -158,7 +157,5 @@ func (r *recovery) position(ctx context.Context, name string) (etcd.Position, er
 			return position, nil
 		}
 	}
-	return snapshot.ReceivePosition(func(w io.Writer) error {
-		return r.Hosts[name].Download(ctx, data.EtcdDatabase(), w)
-	})
+	return snapshot.ReceivePosition(func(w io.Writer) error { return r.Hosts[name].Download(ctx, data.EtcdDatabase(), w) })
 }

@@ -3,10 +3,10 @@ package operate
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/install"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/release"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -26,7 +26,7 @@ func (s releases) resolve(ctx context.Context) (rke2.Version, error) {
 	}
 	defer s.busy("looking up the release")()
 	asker := s.firstReached()
-	arch, err := rke2.ParseArch(s.State().Hosts[asker.Host].Facts.Machine)
+	arch, err := rke2.ParseArch(s.shown(asker).Facts.Machine)
 	if err != nil {
 		return rke2.Version{}, exit.Refusef("%s: %w", asker.Host, err)
 	}
@@ -39,19 +39,13 @@ func (s releases) stock(ctx context.Context, version rke2.Version) (release.Stoc
 	var asker *spec.Node
 	var needs []install.Need
 	var arches []rke2.Arch
-	for _, node := range s.Chosen() {
-		host := s.State().Hosts[node.Host]
-		if !host.Reached() {
-			continue
-		}
+	for _, node := range pick.Where(s.Chosen(), s.reached) {
 		// The planner refuses a host that can take no release, with the other causes.
-		need, err := install.NeedOf(s.Cluster, node, host, version)
+		need, err := install.NeedOf(s.Cluster, node, s.shown(node), version)
 		if err != nil || (!need.Tarball() && need.Images == nil) {
 			continue
 		}
-		if needs = append(needs, need); !slices.Contains(arches, need.Arch) {
-			arches = append(arches, need.Arch)
-		}
+		needs, arches = append(needs, need), pick.Add(arches, need.Arch)
 		if asker == nil || (!s.downloads(asker) && s.downloads(node)) {
 			asker = node
 		}
@@ -73,7 +67,7 @@ func (s releases) stock(ctx context.Context, version rke2.Version) (release.Stoc
 
 // downloads reports whether a node that has answered fetches its own releases.
 func (s releases) downloads(node *spec.Node) bool {
-	return node != nil && s.State().Hosts[node.Host].Install.HasCurl && !s.Cluster.Release.PushFromOperator
+	return node != nil && s.shown(node).Install.HasCurl && !s.Cluster.Release.PushFromOperator
 }
 
 // getter makes requests from where the node's release will be downloaded. A nil node stands for this machine.

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/install"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/release"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -134,13 +134,13 @@ func (s releases) architectures(ctx context.Context, given []rke2.Arch) ([]rke2.
 	var arches []rke2.Arch
 	var errs []error
 	for _, node := range s.Cluster.Nodes {
-		host := s.State().Hosts[node.Host]
+		host := s.shown(node)
 		if !host.Reached() {
 			errs = append(errs, host.Err)
 		} else if arch, err := rke2.ParseArch(host.Facts.Machine); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", node.Host, err))
-		} else if !slices.Contains(arches, arch) {
-			arches = append(arches, arch)
+		} else {
+			arches = pick.Add(arches, arch)
 		}
 	}
 	if len(errs) > 0 {

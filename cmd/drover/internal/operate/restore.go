@@ -84,7 +84,7 @@ func (s *Session) awaitUndo(ctx context.Context) error {
 func (s *Session) completed(options restore.Options, verb string) restore.Options {
 	options.Verb, options.Now, options.InventoryErr = verb, time.Now(), s.translation.Refusal()
 	// Without an API there is no comparing the inventory with what ran, so it must not replace the nodes' files.
-	if options.InventoryErr == nil && slices.ContainsFunc(s.View().Nodes, func(n *cluster.Node) bool { return n.Live.ConfiguredByOthers() }) {
+	if options.InventoryErr == nil && s.View().Nodes.Any(func(n *cluster.Node) bool { return n.Live.ConfiguredByOthers() }) {
 		options.InventoryErr = errors.New("drover has not adopted this cluster, so the inventory may differ from what it ran with; " +
 			"see docs/coming-from-kubespray.md")
 	}

@@ -18,9 +18,7 @@ import (
 )
 
 // Certificates reads those of the nodes, which were all asked. A host that fails has an error in their place.
-func (s *Session) Certificates(
-	ctx context.Context, nodes []*spec.Node,
-) (found map[string][]observe.Certificate, failures map[string]error) {
+func (s *Session) Certificates(ctx context.Context, nodes []*spec.Node) (map[string][]observe.Certificate, map[string]error) {
 	type answer struct {
 		certificates []observe.Certificate
 		err          error
@@ -36,7 +34,7 @@ func (s *Session) Certificates(
 		}
 		return answer{certificates, err}
 	})
-	found, failures = map[string][]observe.Certificate{}, map[string]error{}
+	found, failures := map[string][]observe.Certificate{}, map[string]error{}
 	for i, node := range nodes {
 		if found[node.Host] = answers[i].certificates; answers[i].err != nil {
 			failures[node.Host] = answers[i].err
@@ -51,8 +49,7 @@ func (s *Session) PlanCertificateRotation(ctx context.Context, services []string
 	if err != nil {
 		return nil, nil, err
 	}
-	have, failures := s.Certificates(ctx,
-		pick.Where(s.covered(), s.reached))
+	have, failures := s.Certificates(ctx, pick.Where(s.covered(), s.reached))
 	for host, failure := range failures {
 		s.State().Hosts[host] = &observe.Host{Err: failure}
 	}

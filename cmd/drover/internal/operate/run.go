@@ -111,10 +111,7 @@ func explainGates(err error, skipper string) error {
 	if !shut {
 		return err
 	}
-	var flags []string
-	for _, gate := range gates.Shut {
-		flags = append(flags, "--confirm "+gate.Phrase)
-	}
+	flags := pick.Map(gates.Shut, func(gate engine.Gate) string { return "--confirm " + gate.Phrase })
 	if skipper != "" {
 		err = fmt.Errorf("%w\n%s opens no gate here", err, skipper)
 	}
@@ -137,19 +134,15 @@ func outcome(p *plan.Plan, report *engine.Report, interrupted bool, ailments []e
 
 // HeldError reports the hosts that a plan leaves out. That is a refusal when it is all that happens, and otherwise a failure.
 func HeldError(p *plan.Plan) error {
-	err := multierror.Append(nil, heldErrors(p)...).ErrorOrNil()
-	if p.Changes() || slices.ContainsFunc(p.Held, func(hold plan.Hold) bool { return hold.Unreachable }) {
+	err := cluster.Refusal(heldErrors(p)...)
+	if p.Changes() || p.HoldsUnreachable() {
 		return exit.With(exit.Failed, err)
 	}
 	return exit.Refuse(err)
 }
 
 func heldErrors(p *plan.Plan) []error {
-	var errs []error
-	for _, hold := range p.Held {
-		errs = append(errs, fmt.Errorf("%s was left out: %s", hold.Host, hold.Reason))
-	}
-	return errs
+	return pick.Map(p.Held, func(hold plan.Hold) error { return fmt.Errorf("%s was left out: %s", hold.Host, hold.Reason) })
 }
 
 // ailments looks at the hosts after a task has failed. That task often sees only what follows from another host's
@@ -174,4 +167,39 @@ func (s *Session) ailments(ctx context.Context, p *plan.Plan, report *engine.Rep
 		return nil
 	})
 	return slices.DeleteFunc(found, func(err error) bool { return err == nil })
+}
+
+// Stages runs the plans of an operation that must look at the hosts between them.
+type Stages struct {
+	// Run returns a nil report if nothing was started. Show is set for a dry run, which ends with its first plan.
+	Run  func(*plan.Plan) (*engine.Report, error)
+	Show func(*plan.Plan) error
+
+	// Plan and Report hold the tasks of all plans so far. Begun says that one of them was started.
+	Plan   plan.Plan
+	Report engine.Report
+	Begun  bool
+}
+
+func (s *Stages) run(p *plan.Plan) (*engine.Report, error) {
+	report, err := s.Run(p)
+	if report != nil {
+		s.Begun, s.Plan.ClusterID, s.Plan.Version = true, p.ClusterID, p.Version
+		s.Plan.Tasks, s.Plan.Held = append(s.Plan.Tasks, p.Tasks...), append(s.Plan.Held, p.Held...)
+		s.Report.Results = append(s.Report.Results, report.Results...)
+	}
+	return report, err
+}
+
+// outcome keeps a later plan's refusal from claiming that nothing was changed.
+func (s *Stages) outcome(ctx context.Context, err error) error {
+	switch {
+	case !s.Begun || err == nil:
+		return err
+	case ctx.Err() != nil:
+		return exit.With(exit.Interrupted, err)
+	case exit.CodeOf(err) == exit.Refused:
+		return exit.With(exit.Failed, err)
+	}
+	return err
 }

@@ -10,9 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hashicorp/go-multierror"
-
 	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
+	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/contract"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/kube"
@@ -96,20 +95,18 @@ func (s *Session) translate(observed contract.Observed) error {
 
 // covered returns the servers, which every operation must know, and the agents within the limit.
 func (s *Session) covered() []*spec.Node {
-	return slices.DeleteFunc(slices.Clone(s.Cluster.Nodes), func(n *spec.Node) bool {
-		return !n.Role.Server() && s.Limit != nil && !s.Limit[n.Host]
-	})
+	return pick.Where(s.Cluster.Nodes, func(n *spec.Node) bool { return n.Role.Server() || s.withinLimit(n) })
 }
 
 // Chosen returns the nodes within the limit.
-func (s *Session) Chosen() []*spec.Node {
-	return slices.DeleteFunc(slices.Clone(s.Cluster.Nodes), func(n *spec.Node) bool { return s.Limit != nil && !s.Limit[n.Host] })
-}
+func (s *Session) Chosen() []*spec.Node { return pick.Where(s.Cluster.Nodes, s.withinLimit) }
+
+func (s *Session) withinLimit(n *spec.Node) bool { return s.Limit == nil || s.Limit[n.Host] }
 
 // Reach connects to those of the nodes that were not tried yet, and probes them.
 // A host that fails is in the state with its error.
 func (s *Session) Reach(ctx context.Context, nodes []*spec.Node) error {
-	nodes = slices.DeleteFunc(s.withLeaseServers(nodes), func(n *spec.Node) bool { return s.State().Hosts[n.Host] != nil })
+	nodes = slices.DeleteFunc(s.withLeaseServers(nodes), func(n *spec.Node) bool { return s.shown(n) != nil })
 	if len(nodes) == 0 {
 		return nil
 	}
@@ -142,7 +139,10 @@ func (s *Session) readHosts(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (s *Session) reached(n *spec.Node) bool { return s.State().Hosts[n.Host].Reached() }
+// shown is nil for a host that was not asked.
+func (s *Session) shown(n *spec.Node) *observe.Host { return s.State().Hosts[n.Host] }
+
+func (s *Session) reached(n *spec.Node) bool { return s.shown(n).Reached() }
 
 func (s *Session) firstReached() *spec.Node { return pick.First(s.Cluster.Nodes, s.reached) }
 
@@ -168,13 +168,13 @@ func (s *Session) busyFor(ctx context.Context, timeout time.Duration, doing stri
 // refuseUnusable refuses the hosts that answer but cannot be used, as with a changed key or a refused sudo.
 // A host that is merely down is for the planner to weigh.
 func (s *Session) refuseUnusable() error {
-	var errs *multierror.Error
+	var errs []error
 	for _, node := range s.Cluster.Nodes {
-		if host := s.State().Hosts[node.Host]; host != nil && host.Err != nil && !errors.Is(host.Err, remote.ErrUnreachable) {
-			errs = multierror.Append(errs, host.Err)
+		if host := s.shown(node); host != nil && host.Err != nil && !errors.Is(host.Err, remote.ErrUnreachable) {
+			errs = append(errs, host.Err)
 		}
 	}
-	return exit.Refuse(errs.ErrorOrNil())
+	return exit.Refuse(cluster.Refusal(errs...))
 }
 
 // survey translates the inventory again, now with the hosts' facts and that release, and then reads the cluster.

@@ -25,7 +25,7 @@ func (s *Session) store() store { return store{s} }
 // list lists those of the servers that Reach has asked, and the bucket's. RKE2 need not run, or be installed.
 func (s store) list(ctx context.Context) (catalog backup.Catalog) {
 	defer s.busy("listing the snapshots")()
-	servers := slices.DeleteFunc(s.Cluster.Servers(), func(n *spec.Node) bool { return s.State().Hosts[n.Host] == nil })
+	servers := slices.DeleteFunc(s.Cluster.Servers(), func(n *spec.Node) bool { return s.shown(n) == nil })
 	type listing struct {
 		host  string
 		files []observe.SnapshotFile
@@ -53,7 +53,7 @@ func (s store) list(ctx context.Context) (catalog backup.Catalog) {
 }
 
 func (s store) listServer(ctx context.Context, server *spec.Node) ([]observe.SnapshotFile, error) {
-	host := s.State().Hosts[server.Host]
+	host := s.shown(server)
 	if host.Err != nil {
 		return nil, host.Err
 	}
@@ -64,23 +64,14 @@ func (s store) listServer(ctx context.Context, server *spec.Node) ([]observe.Sna
 	return files, nil
 }
 
-// firstServer returns the first server that answered and passes the test, or nil.
-func (s store) firstServer(test func(*spec.Node, *observe.Host) bool) (*spec.Node, *observe.Host) {
-	for _, server := range s.Cluster.Servers() {
-		if host := s.State().Hosts[server.Host]; host.Reached() && test(server, host) {
-			return server, host
-		}
-	}
-	return nil, nil
-}
-
 // findBucket returns nil without S3. The inventory's settings come first, so that new keys or a blank host do not stand in the way.
 func (s store) findBucket(ctx context.Context) (*bucket.Bucket, error) {
 	var config rke2.Config
-	if i := slices.IndexFunc(s.Cluster.Nodes, func(n *spec.Node) bool { return namesBucket(n.Config) }); i >= 0 {
-		config = s.Cluster.Nodes[i].Config
-	} else if _, host := s.firstServer(func(_ *spec.Node, h *observe.Host) bool { return namesBucket(h.Config) }); host != nil {
-		config = host.Config
+	view := s.View()
+	if n := view.Nodes.First(func(n *cluster.Node) bool { return namesBucket(n.Config) }); n != nil {
+		config = n.Config
+	} else if n := view.Servers.Reached().First(func(n *cluster.Node) bool { return namesBucket(n.Live.Config) }); n != nil {
+		config = n.Live.Config
 	} else {
 		return nil, nil
 	}
@@ -93,7 +84,7 @@ func (s store) findBucket(ctx context.Context) (*bucket.Bucket, error) {
 	}
 	settings := bucket.ReadSettings(config)
 	s.Masker.Add(settings.Keys.SecretAccessKey, settings.Keys.SessionToken)
-	if server, _ := s.firstServer(func(n *spec.Node, h *observe.Host) bool { return n.Role.Etcd && h.Install.HasCurl }); server != nil {
+	if server := view.Servers.Etcd().Reached().First(func(n *cluster.Node) bool { return n.Live.Install.HasCurl }); server != nil {
 		return settings.Through(s.Hosts[server.Host], server.Proxy), nil
 	}
 	return settings.Direct()
@@ -105,9 +96,9 @@ func namesBucket(config rke2.Config) bool {
 
 func (s store) readBucketSecret(ctx context.Context, name string) (config rke2.Config, err error) {
 	err = errors.New("no control plane host answers")
-	for _, server := range s.Cluster.Servers() {
-		if host := s.State().Hosts[server.Host]; err != nil && host.Reached() && server.Role.ControlPlane {
-			config, err = observe.ReadBucketSecret(ctx, s.Hosts[server.Host], cluster.DataDirInUse(server, host), name)
+	for _, n := range s.View().ControlPlane().Reached() {
+		if err != nil {
+			config, err = observe.ReadBucketSecret(ctx, s.Hosts[n.Host], n.DataDirInUse(), name)
 		}
 	}
 	return config, err
@@ -116,9 +107,8 @@ func (s store) readBucketSecret(ctx context.Context, name string) (config rke2.C
 func (s store) listBucket(ctx context.Context, from *bucket.Bucket) ([]observe.SnapshotFile, error) {
 	objects, err := from.List(ctx)
 	if errors.Is(err, bucket.ErrNoKeys) {
-		running := func(n *spec.Node, h *observe.Host) bool { return n.Role.Etcd && h.Units[rke2.ServerUnit].Active() }
-		if server, host := s.firstServer(running); server != nil {
-			files, failure := observe.AskForBucketSnapshots(ctx, s.Hosts[server.Host], host.Install.Prefix)
+		if server := s.View().Servers.Etcd().Reached().First(func(n *cluster.Node) bool { return n.Unit().Active() }); server != nil {
+			files, failure := observe.AskForBucketSnapshots(ctx, s.Hosts[server.Host], server.Live.Install.Prefix)
 			if failure != nil {
 				return nil, errors.Join(err, fmt.Errorf("RKE2 on %s cannot list it either: %w", server.Host, failure))
 			}

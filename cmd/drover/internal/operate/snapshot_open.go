@@ -21,7 +21,7 @@ import (
 
 // SnapshotChoice is how the operator names a snapshot.
 type SnapshotChoice struct {
-	// Source is a file on this machine or, failing that, what tasks.Catalog.Find takes.
+	// Source is a file on this machine or, failing that, what backup.Catalog.Find takes.
 	Source string
 	Keys   snapshot.Keys
 	// Tokens, if any are given, are the only ones that are tried.
@@ -157,12 +157,10 @@ func (s store) receive(ctx context.Context, catalog backup.Catalog, stored backu
 // tokens returns every server token that is known: the servers', the inventory's, and those in the credentials folder.
 func (s store) tokens() []string {
 	var tokens []string
-	for _, server := range s.Cluster.Servers() {
-		if host := s.State().Hosts[server.Host]; host.Reached() {
-			tokens = append(tokens, host.Membership.Tokens.Server, host.Config.Text("token"))
-			if host.Record != nil && host.Record.TokenRotation != nil {
-				tokens = append(tokens, host.Record.TokenRotation.New, host.Record.TokenRotation.Old)
-			}
+	for _, n := range s.View().Servers.Reached() {
+		tokens = append(tokens, n.Live.Membership.Tokens.Server, n.Live.Config.Text("token"))
+		if rotation := n.Record().TokenRotation; rotation != nil {
+			tokens = append(tokens, rotation.New, rotation.Old)
 		}
 	}
 	stored, err := backup.StoredTokens(s.Cluster.Local)

@@ -14,6 +14,7 @@ import (
 	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/snapshot"
 	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks/snapshots"
@@ -24,10 +25,7 @@ import (
 func (s store) openNewest(ctx context.Context, toRestore bool, accept func(*snapshot.Snapshot, string) error) (backup.Stored, error) {
 	const mostFailures = 5
 	catalog, owner := s.list(ctx), s.View().SnapshotOwner(s.local)
-	var problems []error
-	for _, unread := range catalog.Unread {
-		problems = append(problems, unread.Err)
-	}
+	problems := pick.Map(catalog.Unread, func(unread backup.UnreadPlace) error { return unread.Err })
 	failures, others := 0, map[string]bool{}
 	for _, stored := range slices.Backward(catalog.Snapshots) {
 		if _, standard := snapshot.ParseName(stored.Name); !standard || stored.Size == 0 ||
@@ -65,11 +63,9 @@ func (s store) openNewest(ctx context.Context, toRestore bool, accept func(*snap
 	if len(others) > 0 {
 		problems = append(problems, fmt.Errorf("those of %s are passed over", words.Count(len(others), "other cluster")))
 	}
+	none := errors.New("no snapshot of this cluster that can be restored is found on the servers or in S3")
 	return backup.Stored{}, exit.Refusef("%w\nName a snapshot or a bundle instead. drover keeps those that it takes in %s/snapshots.",
-		errors.Join(append([]error{
-			errors.New("no snapshot of this cluster that can be restored is found on the servers or in S3"),
-		}, problems...)...),
-		s.Cluster.Local.ArtifactsDir)
+		errors.Join(slices.Insert(problems, 0, none)...), s.Cluster.Local.ArtifactsDir)
 }
 
 // checkOnlyCluster is for blank hosts and an inventory that names no cluster: there must be only one to choose.

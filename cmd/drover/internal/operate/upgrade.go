@@ -2,9 +2,9 @@ package operate
 
 import (
 	"context"
-	"slices"
 
 	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/release"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -29,10 +29,7 @@ func (s *Session) PlanUpgrade(ctx context.Context, request upgrade.Request) (*pl
 	}
 	s.warnOfInventory()
 	// Only cluster.yml also joins the hosts that are new.
-	targets := slices.DeleteFunc(s.Chosen(), func(n *spec.Node) bool {
-		host := s.State().Hosts[n.Host]
-		return !request.InPlace && (!host.Reached() || !host.Membership.Any())
-	})
+	targets := pick.Where(s.Chosen(), func(n *spec.Node) bool { return request.InPlace || s.reached(n) && s.shown(n).Membership.Any() })
 	if err := s.Preflight(ctx, target, targets); err != nil {
 		return nil, err
 	}
@@ -52,7 +49,7 @@ func (s *Session) PlanUpgrade(ctx context.Context, request upgrade.Request) (*pl
 func (s releases) images(ctx context.Context, version rke2.Version) map[rke2.Arch][]string {
 	images := map[rke2.Arch][]string{}
 	for _, node := range s.Chosen() {
-		host := s.State().Hosts[node.Host]
+		host := s.shown(node)
 		if s.Cluster.Release.ArtifactDir != "" || !host.Reached() || host.Install.Version == version {
 			continue
 		}
