@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/localfile"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/poll"
@@ -49,12 +48,7 @@ type ChangeToken struct {
 	Data     rke2.DataDir
 	Old, New string
 	// Members can tell which token the datastore has. An external one has none.
-	Members []TokenWitness
-}
-
-type TokenWitness struct {
-	Host string
-	Data rke2.DataDir
+	Members []Peer
 }
 
 // passwordsBackup is there from before RKE2 is asked until the datastore is known to have the new token.
@@ -137,7 +131,7 @@ func (c ChangeToken) done(ctx context.Context, env *Env) (bool, error) {
 	}
 	var errs []error
 	for _, member := range c.Members {
-		has, err := etcd.Gateway{Host: env.Hosts[member.Host], Data: member.Data}.Has(ctx, rke2.BootstrapKey(c.New))
+		has, err := member.gateway(env).Has(ctx, rke2.BootstrapKey(c.New))
 		if err == nil {
 			return has, nil
 		}

@@ -26,7 +26,7 @@ func rotating(w *world) (*fakeHost, ChangeToken) {
 	h.Write(record.Path, "")
 	h.Fake("systemctl", "echo active")
 	h.Fake("curl", `cat - "$ROOT`+data.Passwords()+`" >request; env >env; printf after >"$ROOT`+data.Passwords()+`"; [ ! -e refuse ]`)
-	return h, ChangeToken{"s1", data, "old-secret", "new-secret", []TokenWitness{{"s1", data}}}
+	return h, ChangeToken{"s1", data, "old-secret", "new-secret", []Peer{{Host: "s1", Data: data}}}
 }
 
 func TestChangeTokenKeepsSecretsOffTheCommandLine(t *testing.T) {

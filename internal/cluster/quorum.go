@@ -38,11 +38,10 @@ func (s *View) MayBeLost(n *Node) bool {
 
 // CheckQuorumCanReturn refuses a cluster whose remaining members run without a leader: no start or join can fix that.
 func (s *View) CheckQuorumCanReturn() error {
-	lost := s.Servers.Etcd().Where(func(n *Node) bool { return n.Reached() && !n.HoldsCluster() })
-	mayHelp := func(n *Node) bool {
-		return !n.Reached() || n.HoldsCluster() && (n.Live.Etcd.OK || !n.Live.Etcd.Running)
-	}
-	if len(lost) == 0 || s.Servers.Etcd().Any(mayHelp) {
+	hosts := s.Servers.Etcd()
+	lost := hosts.Reached().Where(func(n *Node) bool { return !n.HoldsCluster() })
+	mayLead := func(n *Node) bool { return n.HoldsCluster() && (n.Live.Etcd.OK || !n.Live.Etcd.Running) }
+	if len(lost) == 0 || len(hosts.Reached()) < len(hosts) || hosts.Any(mayLead) {
 		return nil
 	}
 	return fmt.Errorf(`etcd has no quorum, and %s cannot help: a server without etcd data joins only a working cluster.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -270,8 +271,8 @@ func (v outage) ToRemove() (dead, unnamed []string) {
 		}
 	}
 	for _, name := range v.StrayNodes() {
-		if slices.Contains(v.Dead, name) && !slices.Contains(dead, name) {
-			dead = append(dead, name)
+		if slices.Contains(v.Dead, name) {
+			dead = pick.Add(dead, name)
 		}
 	}
 	return dead, unnamed

@@ -95,6 +95,11 @@ func (s *View) SnapshotRetention() (most int) {
 	return most
 }
 
+// HasSnapshotsAndToken reports whether a bundle can be made from a host that answered, though RKE2 is down.
+func (n *Node) HasSnapshotsAndToken() bool {
+	return n.Live.Membership.Snapshots && n.Live.Membership.Tokens.Server != ""
+}
+
 // LostRecipients compares the inventory's with those that a server has noted.
 func (n *Node) LostRecipients(local spec.Local) (losses []string) {
 	if !n.Reached() {

@@ -104,7 +104,8 @@ func (s *View) ConfiguredTokens(holder *Node) (rke2.Tokens, []error) {
 	}
 	tokens := Passwords(cmp.Or(configured.Text("token"), s.Spec.Token), cmp.Or(configured.Text("agent-token"), s.Spec.AgentToken))
 	if tokens.Server == "" {
-		return tokens, []error{errors.New("the cluster's token is on none of its servers; set rke2_token to the token that it was bootstrapped with")}
+		err := errors.New("the cluster's token is on none of its servers; set rke2_token to the token that it was bootstrapped with")
+		return tokens, []error{err}
 	}
 	return tokens, nil
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/drover-rke2/drover/internal/addon"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
@@ -145,9 +146,5 @@ func (c *Client) helmNames(ctx context.Context, resource string) ([]string, erro
 	} else if err != nil {
 		return nil, fmt.Errorf("list the %s: %w", resource, err)
 	}
-	var names []string
-	for _, object := range list.Items {
-		names = append(names, object.Name)
-	}
-	return names, nil
+	return pick.Map(list.Items, func(object metav1.PartialObjectMetadata) string { return object.Name }), nil
 }

@@ -132,7 +132,8 @@ func (p *planner) addTasks(deliveries []addon.Delivery, after []string) error {
 		deliver := action.DeliverAddon{Delivery: d, Paths: p.paths(d.File), Viewer: viewer, Doomed: action.RefsOf(changes, addon.Delete)}
 		gates := append(deletionGate(d.Name, "RKE2 will delete", changes), plan.Weakening(p.View, d.Downgrades(p.State.Addons)...)...)
 		last[d.Name] = []string{p.plan.Add(plan.Task{
-			Kind: plan.KindAddon, Addon: d.Name, Title: "apply the add-on " + d.Name, Reasons: reasons, Objects: changes, Gates: gates, Action: deliver,
+			Kind: plan.KindAddon, Addon: d.Name, Title: "apply the add-on " + d.Name, Reasons: reasons,
+			Objects: changes, Gates: gates, Action: deliver,
 		}, slices.Concat(after, needs)...)}
 	}
 	return cluster.Refusal(errs...)

@@ -32,10 +32,7 @@ func BootstrapGitOps(in plan.Input) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.Add(plan.Task{
-		Kind: plan.KindSync, Title: "wait until " + root.String() + " has synced",
-		Reasons: []string{"only a sync shows that the repository can be read"},
-		Action:  action.AwaitSync{Root: root},
-	}, pick.Map(p.Tasks, plan.Task.ID)...)
+	p.Add(plan.NewTask(plan.KindSync, "wait until "+root.String()+" has synced", action.AwaitSync{Root: root}).
+		Because("only a sync shows that the repository can be read"), pick.Map(p.Tasks, plan.Task.ID)...)
 	return p, nil
 }

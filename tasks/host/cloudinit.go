@@ -11,8 +11,8 @@ func WaitForCloudInit(s *cluster.View) *plan.Plan {
 	p := plan.New(s.ID(), s.LiveVersion())
 	p.HoldUnreachable(s.Nodes...)
 	for _, n := range s.Nodes.Reached() {
-		p.Add(plan.Task{Kind: plan.KindAwait, Host: n.Host, Title: "wait for cloud-init", Reasons: []string{"it may still be changing the host"},
-			Action: action.AwaitCloudInit(n.Host)})
+		p.Add(plan.NewTask(plan.KindAwait, "wait for cloud-init", action.AwaitCloudInit(n.Host)).On(n.Host).
+			Because("it may still be changing the host"))
 	}
 	return p
 }

@@ -129,8 +129,5 @@ func UninstallTask(n *cluster.Node, gate engine.Gate, reason string) plan.Task {
 	if n.HasRKE2() {
 		wipe.Data = n.DataDirInUse()
 	}
-	return plan.Task{
-		Kind: plan.KindUninstall, Host: n.Host, Title: "uninstall RKE2 and delete its data", Reasons: []string{reason},
-		Gates: []engine.Gate{gate}, Action: wipe,
-	}
+	return plan.NewTask(plan.KindUninstall, "uninstall RKE2 and delete its data", wipe).On(n.Host).Because(reason).Behind(gate)
 }

@@ -25,11 +25,9 @@ func Unlock(in plan.Input, held map[string]lease.Record, by lease.Holder) (*plan
 		case !server.Reached():
 			p.Note("%s did not answer; a lease there ends by itself within a minute of its holder", server.Host)
 		case record != "":
-			p.Add(plan.Task{
-				Kind: plan.KindUnlock, Host: server.Host, Title: "break the lease", Reasons: []string{"it is held by " + record.Holder().String()},
-				Gates:  []engine.Gate{{Phrase: "unlock:" + id, Loss: fmt.Sprintf("The run of %s, will stop wherever it is.", record.Holder())}},
-				Action: action.BreakLease{Host: server.Host, Holder: record, By: by},
-			})
+			p.Add(plan.NewTask(plan.KindUnlock, "break the lease", action.BreakLease{Host: server.Host, Holder: record, By: by}).On(server.Host).
+				Because("it is held by " + record.Holder().String()).
+				Behind(engine.Gate{Phrase: "unlock:" + id, Loss: fmt.Sprintf("The run of %s, will stop wherever it is.", record.Holder())}))
 		}
 	}
 	return p, nil

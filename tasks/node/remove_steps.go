@@ -114,10 +114,8 @@ func (l leaving) lacksKubelet() bool { return !l.Object.Ready || l.Reached() && 
 
 func (r remover) awaitVolumes(l leaving) {
 	if r.drains(l.Registration) && r.in.Selects(spec.StepRemovalDrain) && !r.Spec.Operations.Removal.Ungraceful && !l.lacksKubelet() {
-		l.Then(plan.Task{
-			Kind: plan.KindVolumes, Title: "wait for its volumes to detach", Reasons: []string{"their pods cannot start elsewhere until then"},
-			Action: action.AwaitVolumes{NodeName: l.NodeName},
-		})
+		l.Then(plan.NewTask(plan.KindVolumes, "wait for its volumes to detach", action.AwaitVolumes{NodeName: l.NodeName}).
+			Because("their pods cannot start elsewhere until then"))
 	}
 }
 
@@ -140,9 +138,7 @@ func (r remover) leaveEtcd(l leaving) {
 	if l.Reached() {
 		leave.Self = &action.Peer{Host: l.Node.Host, Data: l.Node.DataDirInUse(), Serves: l.Node.Unit().Active()}
 	}
-	l.Then(plan.Task{
-		Kind: plan.KindLeave, Title: "remove its etcd member", Reasons: l.Remains()[:len(l.Members)], Gates: l.gates, Action: leave,
-	})
+	l.Then(plan.NewTask(plan.KindLeave, "remove its etcd member", leave).Because(l.Remains()[:len(l.Members)]...).Behind(l.gates...))
 }
 
 func (r remover) uninstall(l leaving) {
@@ -167,8 +163,6 @@ func (r remover) deleteNode(l leaving) {
 	if l.Node == nil || l.Node.Role.Etcd || len(l.Members) > 0 {
 		forget.Etcd = r.Voters.Hosts()
 	}
-	l.Then(plan.Task{
-		Kind: plan.KindDeleteNode, Title: "delete the Node and its password", Gates: l.gates,
-		Reasons: []string{"the name is free only when etcd's list, the Nodes and the password Secrets all lack it"}, Action: forget,
-	})
+	l.Then(plan.NewTask(plan.KindDeleteNode, "delete the Node and its password", forget).
+		Because("the name is free only when etcd's list, the Nodes and the password Secrets all lack it").Behind(l.gates...))
 }

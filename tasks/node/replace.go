@@ -98,11 +98,9 @@ func (r replacement) gate(l *cluster.Registration) engine.Gate {
 
 func (r replacement) clearIdentity(l leaving) {
 	if n := l.Node; n.HasIdentity() {
-		l.Then(plan.Task{
-			Kind: plan.KindClear, Title: "clear its old identity",
-			Reasons: []string{"it cannot join with what it keeps of its old place in the cluster"},
-			Gates:   l.gates, Action: action.ClearIdentity{Host: n.Host, Prefix: n.Live.Install.Prefix, Data: n.DataDirInUse()},
-		})
+		l.Then(plan.NewTask(plan.KindClear, "clear its old identity",
+			action.ClearIdentity{Host: n.Host, Prefix: n.Live.Install.Prefix, Data: n.DataDirInUse()}).
+			Because("it cannot join with what it keeps of its old place in the cluster").Behind(l.gates...))
 	}
 }
 
@@ -121,10 +119,7 @@ func (r replacement) deletePassword(v *roll.Visit) {
 	if n := v.Node; needsNewPassword(r.View, n) {
 		loss := fmt.Sprintf("Cluster %s forgets the node password of %s, and takes this host's. Any other host with that name is locked out.",
 			r.Plan.ClusterID, n.Name)
-		v.Then(plan.Task{
-			Kind: plan.KindAdmit, Title: "delete the cluster's node password for it",
-			Reasons: []string{"the cluster rejects the one that the host has"},
-			Gates:   []engine.Gate{{Phrase: "replace:" + n.Host, Loss: loss}}, Action: action.AdmitNodes{Names: []string{n.Name}},
-		})
+		v.Then(plan.NewTask(plan.KindAdmit, "delete the cluster's node password for it", action.AdmitNodes{Names: []string{n.Name}}).
+			Because("the cluster rejects the one that the host has").Behind(engine.Gate{Phrase: "replace:" + n.Host, Loss: loss}))
 	}
 }

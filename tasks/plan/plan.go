@@ -92,6 +92,26 @@ type Task struct {
 	repeat int
 }
 
+// NewTask is a task on the operator's machine or on the cluster, until On or a Chain gives it a host.
+func NewTask(kind Kind, title string, do action.Action) Task {
+	return Task{Kind: kind, Title: title, Action: do}
+}
+
+func (t Task) On(host string) Task {
+	t.Host = host
+	return t
+}
+
+func (t Task) Because(reasons ...string) Task {
+	t.Reasons = reasons
+	return t
+}
+
+func (t Task) Behind(gates ...engine.Gate) Task {
+	t.Gates = gates
+	return t
+}
+
 // ID is unique in a plan.
 func (t Task) ID() string {
 	id := strings.TrimSuffix(string(t.Kind)+":"+cmp.Or(t.Host, t.Addon), ":")

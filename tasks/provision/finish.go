@@ -48,8 +48,8 @@ func (c *Set) AddLabels() {
 	for _, n := range c.Nodes.Where(c.InCluster) {
 		marks := kube.Marks{Labels: n.Labels, Taints: n.Taints}
 		if changes := marks.Changes(*cmp.Or(n.Object, &kube.Node{})); len(changes) > 0 {
-			c.Plan.Add(plan.Task{Kind: plan.KindLabel, Host: n.Host, Title: "apply labels and taints", Reasons: changes,
-				Action: action.ApplyMarks{NodeName: n.Name, Marks: marks}}, apiUp, c.Roll.Up[n])
+			c.Plan.Add(plan.NewTask(plan.KindLabel, "apply labels and taints", action.ApplyMarks{NodeName: n.Name, Marks: marks}).On(n.Host).
+				Because(changes...), apiUp, c.Roll.Up[n])
 		}
 	}
 }
@@ -70,19 +70,16 @@ func (c *Set) AddExports() {
 		c.Plan.Add(c.ExportTask(server, reason), c.Roll.Up[server])
 	}
 	if path := local.KubectlPath(); local.FetchKubectl && !c.In.Local.HasKubectl {
-		c.Plan.Add(plan.Task{
-			Kind: plan.KindKubectl, Title: "copy kubectl to " + path, Reasons: []string{"kubectl_localhost is set"},
-			Action: action.FetchFile{Host: server.Host, From: rke2.DataDir(server.DataDir).Kubectl(), To: path, Mode: 0o755},
-		}, c.Roll.Up[server])
+		c.Plan.Add(plan.NewTask(plan.KindKubectl, "copy kubectl to "+path,
+			action.FetchFile{Host: server.Host, From: rke2.DataDir(server.DataDir).Kubectl(), To: path, Mode: 0o755}).
+			Because("kubectl_localhost is set"), c.Roll.Up[server])
 	}
 }
 
 func (c *Set) ExportTask(from *cluster.Node, reason string) plan.Task {
 	path := c.Spec.Local.KubeconfigPath()
-	return plan.Task{
-		Kind: plan.KindKubeconfig, Title: "export the kubeconfig to " + path, Reasons: []string{reason},
-		Action: action.ExportKubeconfig{Host: from.Host, Path: path, Export: c.KubeconfigExport()},
-	}
+	return plan.NewTask(plan.KindKubeconfig, "export the kubeconfig to "+path,
+		action.ExportKubeconfig{Host: from.Host, Path: path, Export: c.KubeconfigExport()}).Because(reason)
 }
 
 // AddHealthy also serves a run that changes nothing in a cluster that is not well yet: the run before it may have been cut short.
@@ -111,7 +108,7 @@ func (c *Set) HealthyTask() (task plan.Task, needed bool) {
 	}
 	// Without a control plane no Node can appear, as when only the etcd hosts of a new cluster are started.
 	needed = c.ControlPlane().Any(c.EndsAsMember) && (len(c.Roll.Up) > 0 || len(unwell) > 0 && len(c.Plan.Held) == 0)
-	return plan.Task{Kind: plan.KindHealthy, Title: "wait until the cluster is healthy", Reasons: []string{reason}, Action: wait}, needed
+	return plan.NewTask(plan.KindHealthy, "wait until the cluster is healthy", wait).Because(reason), needed
 }
 
 // addAddonFiles gives a control plane server the add-on files that the others have, whatever the inventory now says of them.
@@ -125,10 +122,8 @@ func (c *Set) addAddonFiles() {
 			}
 		}
 		if changes != nil && c.In.Selects(spec.StepServerConfig) {
-			c.Plan.Add(plan.Task{
-				Kind: plan.KindAddonFiles, Host: n.Host, Title: "copy the other servers' add-on files", Reasons: reasonsOf(changes),
-				Action: action.WriteFiles{Host: n.Host, Changes: changes},
-			}, c.Roll.Up[n])
+			c.Plan.Add(plan.NewTask(plan.KindAddonFiles, "copy the other servers' add-on files", action.WriteFiles{Host: n.Host, Changes: changes}).
+				On(n.Host).Because(reasonsOf(changes)...), c.Roll.Up[n])
 		}
 	}
 }
@@ -143,8 +138,6 @@ func (c *Set) AddDatastoreNote() {
 	}
 	note := action.NoteDatastore{Hosts: lacking.Hosts(), Source: server.Node, Check: c.DatastoreCheck()}
 	needs := pick.Map(lacking, func(n *cluster.Node) string { return c.Roll.Up[n] })
-	c.Plan.Add(plan.Task{
-		Kind: plan.KindDatastore, Title: "note on " + words.List(note.Hosts) + " which data the cluster has",
-		Reasons: []string{"so that an empty datastore is never taken for the cluster"}, Action: note,
-	}, append(needs, apiUp, c.Roll.Up[server])...)
+	c.Plan.Add(plan.NewTask(plan.KindDatastore, "note on "+words.List(note.Hosts)+" which data the cluster has", note).
+		Because("so that an empty datastore is never taken for the cluster"), append(needs, apiUp, c.Roll.Up[server])...)
 }

@@ -61,17 +61,14 @@ func (c *Set) identifyNew() {
 		return
 	}
 	if path := c.Spec.Local.KubeconfigPath(); kube.KubeconfigIdentity(c.In.Local.Kubeconfig).Known() {
-		c.beforeBootstrap = append(c.beforeBootstrap, c.Plan.Add(plan.Task{
-			Kind: plan.KindSetAside, Title: "set " + path + " aside", Reasons: []string{"it is an earlier cluster's"},
-			Action: action.SetKubeconfigAside{Path: path},
-		}))
+		aside := plan.NewTask(plan.KindSetAside, "set "+path+" aside", action.SetKubeconfigAside{Path: path}).
+			Because("it is an earlier cluster's")
+		c.beforeBootstrap = append(c.beforeBootstrap, c.Plan.Add(aside))
 	}
 	if path := c.Spec.Local.TokenPath(); save {
-		c.beforeBootstrap = append(c.beforeBootstrap, c.Plan.Add(plan.Task{
-			Kind: plan.KindSaveToken, Title: "save the new cluster's token as " + path,
-			Reasons: []string{"rke2_token is unset, and a snapshot cannot be restored without the token"},
-			Action:  action.SaveToken{Path: path, Token: c.Tokens.Server},
-		}))
+		task := plan.NewTask(plan.KindSaveToken, "save the new cluster's token as "+path, action.SaveToken{Path: path, Token: c.Tokens.Server}).
+			Because("rke2_token is unset, and a snapshot cannot be restored without the token")
+		c.beforeBootstrap = append(c.beforeBootstrap, c.Plan.Add(task))
 	}
 }
 

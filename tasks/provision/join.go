@@ -58,25 +58,22 @@ func PointTask(n *cluster.Node, target, reason string) plan.Task {
 const pointReason = "so that it joins, and does not bootstrap a second cluster, should it lose its etcd data"
 
 // addPointers gives the only etcd member a server to join, once a second one is in.
-func (c *Set) addPointers() { c.pointAtSecond(func(n *cluster.Node) bool { return c.Work[n] != nil }) }
+func (c *Set) addPointers() { c.pointAtSecond(c.Working().Etcd()) }
 
 // PointOutsiders does so for a member that the run otherwise leaves alone.
 func (c *Set) PointOutsiders() {
-	lacks := func(n *cluster.Node) bool {
-		return c.Work[n] == nil && n.Role.Etcd && n.IsMember() && n.Live.Config.JoinHost() == ""
-	}
-	c.pointAtSecond(lacks)
-	for _, n := range c.Servers.Where(lacks) {
+	outsiders := c.Servers.Members().Etcd().Where(func(n *cluster.Node) bool { return c.Work[n] == nil && n.Live.Config.JoinHost() == "" })
+	c.pointAtSecond(outsiders)
+	for _, n := range outsiders {
 		if target := c.JoinHost(n); target != "" {
 			c.Plan.Add(PointTask(n, target, pointReason))
 		}
 	}
 }
 
-func (c *Set) pointAtSecond(chosen func(*cluster.Node) bool) {
+func (c *Set) pointAtSecond(members cluster.Nodes) {
 	second := c.Roll.ServerOrder().First(func(n *cluster.Node) bool { return n.Role.Etcd && c.Roll.PhaseOf(n) == roll.PhaseJoin })
-	alone := func(n *cluster.Node) bool { return second != nil && n.Role.Etcd && chosen(n) && c.JoinHost(n) == "" }
-	for _, n := range c.Servers.Where(alone) {
+	for _, n := range members.Where(func(n *cluster.Node) bool { return second != nil && c.JoinHost(n) == "" }) {
 		// Its own steps take away the drop-in that it has now, even if that names the same server.
 		bare, host := *n, *n.Live
 		bare.Live, host.Files = &host, nil

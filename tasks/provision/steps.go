@@ -137,10 +137,8 @@ func (c *Set) Start(v *roll.Visit) {
 	w := c.Work[v.Node]
 	unit := w.Role.Unit()
 	if (w.Kind == "" || w.Kind == plan.KindAwait) && !w.Unit().Enabled && c.In.Selects(w.ConfigStep()) {
-		c.Plan.Add(plan.Task{
-			Kind: plan.KindEnable, Host: w.Host, Title: "enable " + unit, Reasons: []string{"it would not start at boot"},
-			Action: action.EnableUnit{Host: w.Host, Unit: unit},
-		}, w.configured, w.installed)
+		c.Plan.Add(plan.NewTask(plan.KindEnable, "enable "+unit, action.EnableUnit{Host: w.Host, Unit: unit}).On(w.Host).
+			Because("it would not start at boot"), w.configured, w.installed)
 	}
 	if w.Kind == "" {
 		return
@@ -162,7 +160,7 @@ func (c *Set) Start(v *roll.Visit) {
 	title := cmp.Or(map[plan.Kind]string{
 		plan.KindBootstrap: "bootstrap the cluster", plan.KindJoin: "join the cluster as " + w.Role.String(), plan.KindAwait: "wait for " + unit,
 	}[w.Kind], string(w.Kind)+" "+unit)
-	task := plan.Task{Kind: w.Kind, Title: title, Reasons: w.Why, Action: up}
+	task := plan.NewTask(w.Kind, title, up).Because(w.Why...)
 	if up.Pin != nil {
 		task.Reasons = append(slices.Clone(w.Why), "it accepts only the CA that "+up.Pin.Source.Host+" has")
 	}
@@ -171,17 +169,14 @@ func (c *Set) Start(v *roll.Visit) {
 		first.UntilVoter, up.Restart = true, false
 		task.Action = first
 		v.HandOver = v.Then(task)
-		task = plan.Task{Kind: plan.KindAwait, Title: "wait for " + unit,
-			Reasons: []string{"its etcd member votes, so the next server joins meanwhile"}, Action: up}
+		task = plan.NewTask(plan.KindAwait, "wait for "+unit, up).Because("its etcd member votes, so the next server joins meanwhile")
 	}
 	v.Started = v.Then(task)
 }
 
 // NoteTask writes a node's record as it now stands.
 func (w *Work) NoteTask(kind plan.Kind, title, reason string) plan.Task {
-	return plan.Task{
-		Kind: kind, Host: w.Host, Title: title, Reasons: []string{reason}, Action: action.WriteRecord{Host: w.Host, Record: w.Next},
-	}
+	return plan.NewTask(kind, title, action.WriteRecord{Host: w.Host, Record: w.Next}).On(w.Host).Because(reason)
 }
 
 // BeginTask notes on a host that an operation is under way.
@@ -191,12 +186,12 @@ func (w *Work) BeginTask(what string) plan.Task {
 
 // TokensTask keeps the tokens that a change of the cluster's token must not lose.
 func TokensTask(title string, keep action.Action) plan.Task {
-	return plan.Task{Kind: plan.KindSaveToken, Title: title, Reasons: []string{"a snapshot opens only with the token of its time"}, Action: keep}
+	return plan.NewTask(plan.KindSaveToken, title, keep).Because("a snapshot opens only with the token of its time")
 }
 
 // DrainTask also notes the budgets that stand in the way, so that the operator hears of them before any cordon.
 func DrainTask(s *cluster.View, p *plan.Plan, host string, d action.DrainNode, reason string) plan.Task {
-	task := plan.Task{Kind: plan.KindDrain, Title: "cordon the Node", Reasons: []string{reason}, Action: d}
+	task := plan.NewTask(plan.KindDrain, "cordon the Node", d).Because(reason)
 	if d.Settings.Enabled {
 		task.Title = "cordon and drain the Node"
 		for _, block := range s.State.Blocks[d.NodeName] {

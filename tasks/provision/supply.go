@@ -86,10 +86,8 @@ func (c *Set) download(v *roll.Visit) {
 		c.Plan.Groups[pushes] = engine.Group{Limit: mostPushes}
 	case c.In.Selects(spec.StepDownload) && slices.Contains(w.Live.Install.Staged, version):
 		// A rerun leaves one if it downloads while a killed run's install still goes on, and is cut short itself.
-		w.downloaded = c.Plan.Add(plan.Task{
-			Kind: plan.KindSweep, Host: w.Host, Title: "remove the download of RKE2 " + version, Reasons: []string{"that release is installed"},
-			Action: action.RemoveDownload{Host: w.Host, Version: version},
-		})
+		w.downloaded = c.Plan.Add(plan.NewTask(plan.KindSweep, "remove the download of RKE2 "+version,
+			action.RemoveDownload{Host: w.Host, Version: version}).On(w.Host).Because("that release is installed"))
 	}
 }
 

@@ -89,13 +89,11 @@ func PlanDrill(in plan.Input, now time.Time) (*Drill, *plan.Plan, error) {
 			s.Servers.Etcd().List()),
 	}
 	mark := func(kind plan.Kind, title, name, reason string, needs ...string) string {
-		return p.Add(plan.Task{
-			Kind: kind, Title: title, Reasons: []string{reason}, Gates: []engine.Gate{gate}, Action: action.PutMarker{Name: name},
-		}, needs...)
+		return p.Add(plan.NewTask(kind, title, action.PutMarker{Name: name}).Because(reason).Behind(gate), needs...)
 	}
 	last := mark(plan.KindMarkBefore, "write the first marker", d.before, "it must come back")
-	last = p.Add(plan.Task{Kind: plan.KindSnapshot, Host: d.source.Host, Title: "take a snapshot", Reasons: []string{"the drill restores it"},
-		Action: action.SaveOnHost{Source: d.source, Name: DrillVerb, File: &d.file}}, last)
+	last = p.Add(plan.NewTask(plan.KindSnapshot, "take a snapshot", action.SaveOnHost{Source: d.source, Name: DrillVerb, File: &d.file}).
+		On(d.source.Host).Because("the drill restores it"), last)
 	mark(plan.KindMarkAfter, "write the second marker", d.after, "it must be gone afterwards", last)
 	return d, p, nil
 }
@@ -121,9 +119,7 @@ func (d *Drill) Checks() action.DrillChecks {
 // PlanCleaning takes away the markers and the snapshot, which nightly drills would pile up.
 func (d *Drill) PlanCleaning(id string) *plan.Plan {
 	p := plan.New(id, rke2.Version{})
-	p.Add(plan.Task{
-		Kind: plan.KindClear, Host: d.source.Host, Title: "delete the drill's markers and snapshot", Reasons: []string{"the drill has passed"},
-		Action: action.CleanDrill{Source: d.source, File: d.file},
-	})
+	p.Add(plan.NewTask(plan.KindClear, "delete the drill's markers and snapshot", action.CleanDrill{Source: d.source, File: d.file}).
+		On(d.source.Host).Because("the drill has passed"))
 	return p
 }

@@ -27,8 +27,10 @@ type fixer struct {
 func Recover(in plan.Input, d *cluster.Diagnosis, options Options, source *Source) (*Rebuild, error) {
 	options.Dead = d.Dead
 	v := fixer{d, options}
-	if err := v.Allow(in.Local, cluster.OpRecover); err != nil && d.Fix != cluster.FixRestore {
-		return nil, err
+	if d.Fix != cluster.FixRestore {
+		if err := v.Allow(in.Local, cluster.OpRecover); err != nil {
+			return nil, err
+		}
 	}
 	var p *plan.Plan
 	var err error

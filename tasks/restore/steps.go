@@ -19,12 +19,9 @@ import (
 
 func (b *rebuilder) uploadSnapshot() {
 	if b.source != nil {
-		b.plan.Add(plan.Task{
-			Kind: plan.KindUpload, Host: b.leader.Host, Title: "upload the snapshot", Reasons: []string{"SHA-256 " + b.source.SHA256},
-			Action: action.UploadSnapshot{
-				Host: b.leader.Host, Data: rke2.DataDir(b.leader.DataDir), Snapshot: b.source.Snapshot, Database: b.source.Database,
-			},
-		})
+		b.plan.Add(plan.NewTask(plan.KindUpload, "upload the snapshot", action.UploadSnapshot{
+			Host: b.leader.Host, Data: rke2.DataDir(b.leader.DataDir), Snapshot: b.source.Snapshot, Database: b.source.Database,
+		}).On(b.leader.Host).Because("SHA-256 " + b.source.SHA256))
 	}
 	b.plan.Barrier()
 }
@@ -103,19 +100,17 @@ func (b *rebuilder) haltNodes() {
 	nodes := b.toHalt()
 	for _, n := range nodes.Where(func(n *cluster.Node) bool { return b.whyHalt(n) != "" }) {
 		steps := b.plan.ChainOn(n.Host, "")
-		steps.Then(plan.Task{
-			Kind: plan.KindHalt, Title: "disable RKE2 and end all that it runs", Reasons: []string{b.whyHalt(n)},
-			Action: action.HaltNode{Host: n.Host, Prefix: n.Live.Install.Prefix, Data: n.DataDirInUse()},
-		})
+		steps.Then(plan.NewTask(plan.KindHalt, "disable RKE2 and end all that it runs",
+			action.HaltNode{Host: n.Host, Prefix: n.Live.Install.Prefix, Data: n.DataDirInUse()}).Because(b.whyHalt(n)))
 		if n.Role.Etcd && b.destroys {
-			steps.Then(plan.Task{Kind: plan.KindDestroy, Title: "delete etcd's data", Reasons: []string{"this is a drill"},
-				Action: action.DestroyEtcd{Host: n.Host, Data: n.DataDirInUse()}})
+			steps.Then(plan.NewTask(plan.KindDestroy, "delete etcd's data", action.DestroyEtcd{Host: n.Host, Data: n.DataDirInUse()}).
+				Because("this is a drill"))
 		}
 	}
 	if b.plan.Barrier(); len(nodes) > 0 {
 		servers := nodes.Where(func(n *cluster.Node) bool { return n.Role.Server() }).Hosts()
-		b.plan.AddBarrier(plan.Task{Kind: plan.KindCheck, Title: "check that the old etcd has ended", Reasons: []string{"it outlives RKE2's unit"},
-			Action: action.CheckHalted{Hosts: servers}})
+		b.plan.AddBarrier(plan.NewTask(plan.KindCheck, "check that the old etcd has ended", action.CheckHalted{Hosts: servers}).
+			Because("it outlives RKE2's unit"))
 
 	}
 }
@@ -153,17 +148,14 @@ func (b *rebuilder) resetLeader(v *roll.Visit) {
 	if b.mark.KeepsData {
 		title = "make its etcd the only member"
 	}
-	reason := "its present data is kept in " + action.OldDataDir(reset.Data, b.mark)
-	v.Then(plan.Task{Kind: plan.KindReset, Title: title, Reasons: []string{reason}, Action: reset})
+	v.Then(plan.NewTask(plan.KindReset, title, reset).Because("its present data is kept in " + action.OldDataDir(reset.Data, b.mark)))
 }
 
 func (b *rebuilder) moveDataAside(v *roll.Visit) {
 	if w := b.afterwards.Work[v.Node]; w.Role.Server() && w.Host != b.leader.Host && b.hasOldState(v.Node) && w.Kind != "" {
 		aside := b.setAside(w)
-		v.Then(plan.Task{
-			Kind: plan.KindClear, Title: "move its old data aside",
-			Reasons: []string{"to " + action.OldDataDir(aside.Data, b.mark) + "; its snapshots stay where they are"}, Action: aside,
-		})
+		v.Then(plan.NewTask(plan.KindClear, "move its old data aside", aside).
+			Because("to " + action.OldDataDir(aside.Data, b.mark) + "; its snapshots stay where they are"))
 	}
 }
 
@@ -184,8 +176,8 @@ func (b *rebuilder) admission(server *cluster.Node) (task plan.Task, needed bool
 			}
 		}
 	}
-	return plan.Task{Kind: plan.KindAdmit, Title: "let the nodes register their passwords anew",
-		Reasons: []string{"a host may have been reinstalled"}, Action: admit}, admit.Names != nil
+	return plan.NewTask(plan.KindAdmit, "let the nodes register their passwords anew", admit).
+		Because("a host may have been reinstalled"), admit.Names != nil
 }
 
 func (b *rebuilder) admitIfAPIIsUp() {
@@ -209,10 +201,8 @@ func (b *rebuilder) admitOnceAPIIsUp(v *roll.Visit) {
 
 func (b *rebuilder) deleteStaleNodes() {
 	server, apiUp := b.afterwards.APIServer()
-	b.plan.Add(plan.Task{
-		Kind: plan.KindDeleteNode, Title: "delete the Nodes that no longer exist",
-		Reasons: []string{"their pods cannot start elsewhere until then"}, Action: b.sweep(),
-	}, apiUp, b.afterwards.Roll.Up[server])
+	b.plan.Add(plan.NewTask(plan.KindDeleteNode, "delete the Nodes that no longer exist", b.sweep()).
+		Because("their pods cannot start elsewhere until then"), apiUp, b.afterwards.Roll.Up[server])
 }
 
 func (b *rebuilder) applyLabels() {
@@ -229,10 +219,8 @@ func (b *rebuilder) verify() {
 		}
 	}
 	b.plan.Barrier()
-	b.plan.AddBarrier(plan.Task{
-		Kind: plan.KindVerify, Title: "verify that all are one cluster with the restored data",
-		Reasons: []string{"neither RKE2's exit code nor a restored Node's Ready proves it"}, Action: proof,
-	})
+	b.plan.AddBarrier(plan.NewTask(plan.KindVerify, "verify that all are one cluster with the restored data", proof).
+		Because("neither RKE2's exit code nor a restored Node's Ready proves it"))
 }
 
 // noteEnd first waits for the cluster's health, and ends the restore even if that does not come.
@@ -254,8 +242,7 @@ func (b *rebuilder) noteEnd() {
 		if i == 0 || n == leader {
 			b.plan.Barrier()
 		}
-		b.plan.Add(plan.Task{Kind: plan.KindFinish, Host: n.Host, Title: "note that the restore is over",
-			Reasons: []string{"converge may run again"}, Action: ends[i]})
+		b.plan.Add(plan.NewTask(plan.KindFinish, "note that the restore is over", ends[i]).On(n.Host).Because("converge may run again"))
 	}
 	if id := b.mark.Snapshot.Identity.ID(); b.Spec.ID != "" && id != identity.Blank && id != b.Spec.ID {
 		b.plan.Note("the servers become cluster %s; set rke2_cluster_id to that afterwards", id)

@@ -90,7 +90,7 @@ func CheckOtherServers(v *Visit) {
 		reasons = append(reasons, "the API must be ready on "+words.List(v.others.API))
 	}
 	if reasons != nil {
-		v.Then(plan.Task{Kind: plan.KindCheck, Title: "check the other servers", Reasons: reasons, Action: *v.others})
+		v.Then(plan.NewTask(plan.KindCheck, "check the other servers", *v.others).Because(reasons...))
 	}
 }
 

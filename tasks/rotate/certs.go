@@ -62,7 +62,9 @@ func (r *certificateRotator) chooseNodes() {
 			continue
 		}
 		w := r.Enrol(n, "its certificates are rotated")
-		w.Rotate = &action.RotateCertificates{Prefix: n.Live.Install.Prefix, Data: n.DataDirInUse(), Services: services, All: len(r.Services) == 0}
+		w.Rotate = &action.RotateCertificates{
+			Prefix: n.Live.Install.Prefix, Data: n.DataDirInUse(), Services: services, All: len(r.Services) == 0,
+		}
 		w.Changed = true
 		// A member whose certificate has expired keeps the connections it has, but accepts no new one from a restarted peer.
 		w.Urgent = slices.Contains(stale, n)
@@ -91,10 +93,8 @@ func (r *certificateRotator) noteBegin() {
 func (r *certificateRotator) verifySerials(v *roll.Visit) {
 	w := r.Work[v.Node]
 	old := pick.Where(r.Have[w.Host], func(c observe.Certificate) bool { return slices.Contains(w.Rotate.Services, c.Service) })
-	v.Then(plan.Task{
-		Kind: plan.KindVerify, Title: "check the new certificates", Reasons: []string{"each must have a new serial number"},
-		Action: action.AwaitCertificates{Host: w.Host, Data: w.DataDirInUse(), Old: old},
-	})
+	v.Then(plan.NewTask(plan.KindVerify, "check the new certificates",
+		action.AwaitCertificates{Host: w.Host, Data: w.DataDirInUse(), Old: old}).Because("each must have a new serial number"))
 }
 
 func (r *certificateRotator) noteDone(v *roll.Visit) {

@@ -19,8 +19,8 @@ func newRotation(in plan.Input) *provision.Set {
 }
 
 // gate guards the step of a rotation after which there is no way back.
-func gate(p *plan.Plan, loss string) []engine.Gate {
-	return []engine.Gate{{Phrase: "rotate:" + p.ClusterID, Loss: loss}}
+func gate(p *plan.Plan, loss string) engine.Gate {
+	return engine.Gate{Phrase: "rotate:" + p.ClusterID, Loss: loss}
 }
 
 // saveBefore takes the snapshot that a rotation begins with.

@@ -61,9 +61,9 @@ func (r *keyRotator) checkServers() {
 
 // chooseServers relies on the leader's note being the first to be written and the first to go.
 func (r *keyRotator) chooseServers() {
-	r.leader = r.Servers.First(func(n *cluster.Node) bool {
-		return n.Host == r.rotation.Leader && (!r.resumed || n.KeyRotation() != nil)
-	})
+	if n := r.Named(r.rotation.Leader); n != nil && n.Role.Server() && (!r.resumed || n.KeyRotation() != nil) {
+		r.leader = n
+	}
 	for _, n := range r.Servers.Where(func(n *cluster.Node) bool { return r.leader != nil || n.KeyRotation() != nil }) {
 		r.Enrol(n, "it reads the encryption keys only at a start").Urgent = n == r.leader
 	}
@@ -87,20 +87,15 @@ func (r *keyRotator) encryptAgain() {
 		}
 	}
 	const loss = "Every Secret is rewritten and the old key is dropped. Until its restart, each other API server cannot read Secrets."
-	r.Plan.AddBarrier(plan.Task{
-		Kind: plan.KindRotate, Host: r.leader.Host, Title: "encrypt all Secrets with a new key", Gates: gate(r.Plan, loss),
-		Reasons: []string{"the key in use is " + r.rotation.OldKey},
-		Action:  action.Reencrypt{Keys: encryptionKeys(r.leader), OldKey: r.rotation.OldKey},
-	}, last)
+	r.Plan.AddBarrier(plan.NewTask(plan.KindRotate, "encrypt all Secrets with a new key",
+		action.Reencrypt{Keys: encryptionKeys(r.leader), OldKey: r.rotation.OldKey}).On(r.leader.Host).
+		Because("the key in use is "+r.rotation.OldKey).Behind(gate(r.Plan, loss)), last)
 }
 
 func (r *keyRotator) awaitDecryption(v *roll.Visit) {
 	if n := v.Node; n.Role.ControlPlane {
-		v.Then(plan.Task{
-			Kind: plan.KindSettle, Title: "wait until its API server reads Secrets",
-			Reasons: []string{"its pod may outlive the restart, and then takes up to a minute to load the key"},
-			Action:  action.AwaitDecryption{Host: n.Host, NodeName: n.Name},
-		})
+		v.Then(plan.NewTask(plan.KindSettle, "wait until its API server reads Secrets", action.AwaitDecryption{Host: n.Host, NodeName: n.Name}).
+			Because("its pod may outlive the restart, and then takes up to a minute to load the key"))
 	}
 }
 
@@ -110,11 +105,9 @@ func (r *keyRotator) noteDone(v *roll.Visit) {
 }
 
 func (r *keyRotator) verify() {
-	task := plan.Task{
-		Kind: plan.KindVerify, Host: r.asked.Host, Title: "check that all servers have the new key",
-		Reasons: []string{"a server without it cannot read Secrets"},
-		Action:  action.AwaitNewKey{Keys: encryptionKeys(r.asked), OldKey: r.rotation.OldKey, Everywhere: true},
-	}
+	task := plan.NewTask(plan.KindVerify, "check that all servers have the new key",
+		action.AwaitNewKey{Keys: encryptionKeys(r.asked), OldKey: r.rotation.OldKey, Everywhere: true}).On(r.asked.Host).
+		Because("a server without it cannot read Secrets")
 	if gone := r.rotation.Leader; r.Named(gone) == nil {
 		r.Plan.Note("%s began the rotation, and is gone. The others take the keys that it left in the datastore. %s",
 			gone, cluster.RestoreKeyAdvice)

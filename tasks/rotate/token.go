@@ -145,15 +145,13 @@ func (r *tokenRotator) changeInDatastore() {
 			r.Plan.Add(w.BeginTask("rotation"))
 		}
 		if n.Role.Etcd {
-			change.Members = append(change.Members, action.TokenWitness{Host: n.Host, Data: n.DataDirInUse()})
+			change.Members = append(change.Members, action.Peer{Host: n.Host, Data: n.DataDirInUse()})
 		}
 	}
 	r.Plan.Barrier()
 	const loss = "The old token will no longer join nodes, and every node that has it restarts. Snapshots from before now will still need it."
-	r.Plan.AddBarrier(plan.Task{
-		Kind: plan.KindRotate, Host: r.leader.Host, Title: "give the datastore the new token",
-		Reasons: []string{"the token encrypts the cluster's keys there"}, Gates: gate(r.Plan, loss), Action: change,
-	})
+	r.Plan.AddBarrier(plan.NewTask(plan.KindRotate, "give the datastore the new token", change).On(r.leader.Host).
+		Because("the token encrypts the cluster's keys there").Behind(gate(r.Plan, loss)))
 }
 
 // configureServers gives each the new token at once, since none can start with the old one any more.

@@ -34,11 +34,9 @@ func Save(in plan.Input, name string, to backup.Destination, outcome *backup.Sav
 	if to.Recipients == nil && to.Path+to.Folder != "" {
 		gates = plan.Weakening(s, s.LostRecipients()...)
 	}
-	p.Add(plan.Task{
-		Kind: plan.KindSnapshot, Host: source.Host, Title: "take the snapshot " + name + ", and " + to.Title(),
-		Reasons: []string{"it is a healthy etcd member"}, Gates: gates,
-		Action: action.TakeSnapshot{SnapshotSource: Source(source), Name: name, Destination: to, Outcome: outcome},
-	})
+	take := action.TakeSnapshot{SnapshotSource: Source(source), Name: name, Destination: to, Outcome: outcome}
+	p.Add(plan.NewTask(plan.KindSnapshot, "take the snapshot "+name+", and "+to.Title(), take).On(source.Host).
+		Because("it is a healthy etcd member").Behind(gates...))
 	return p, nil
 }
 
@@ -70,18 +68,13 @@ func BeforeReset(s *cluster.View, in plan.Input) (task plan.Task, possible bool)
 	if source := servers.First((*cluster.Node).CanSnapshot); source != nil {
 		return Task(s, source, "before-reset", reason), true
 	}
-	source := servers.First(func(n *cluster.Node) bool {
-		return n.Live.Membership.Snapshots && n.Live.Membership.Tokens.Server != ""
-	})
+	source := servers.First((*cluster.Node).HasSnapshotsAndToken)
 	if source == nil {
 		return plan.Task{}, false
 	}
-	return plan.Task{
-		Kind: plan.KindSnapshot, Host: source.Host, Title: "find its newest snapshot, and " + Destination(s).Title(),
-		Reasons: []string{reason, "the cluster is down, so no new one can be taken"},
-		Action:  action.FetchNewest{SnapshotSource: Source(source), Destination: Destination(s)},
-		Gates:   plan.Weakening(s, s.LostRecipients()...),
-	}, true
+	return plan.NewTask(plan.KindSnapshot, "find its newest snapshot, and "+Destination(s).Title(),
+		action.FetchNewest{SnapshotSource: Source(source), Destination: Destination(s)}).On(source.Host).
+		Because(reason, "the cluster is down, so no new one can be taken").Behind(plan.Weakening(s, s.LostRecipients()...)...), true
 }
 
 func Destination(s *cluster.View) backup.Destination {
@@ -93,11 +86,9 @@ func Folder(s *cluster.View) string { return backup.Folder(s.Spec.Local, s.Ident
 
 // Task takes a snapshot on source, and keeps it on the operator's machine too. name begins the file's name.
 func Task(s *cluster.View, source *cluster.Node, name, reason string) plan.Task {
-	return plan.Task{
-		Kind: plan.KindSnapshot, Host: source.Host, Title: "take a snapshot, and " + Destination(s).Title(), Reasons: []string{reason},
-		Gates:  plan.Weakening(s, s.LostRecipients()...),
-		Action: action.TakeSnapshot{SnapshotSource: Source(source), Name: name, Destination: Destination(s)},
-	}
+	return plan.NewTask(plan.KindSnapshot, "take a snapshot, and "+Destination(s).Title(),
+		action.TakeSnapshot{SnapshotSource: Source(source), Name: name, Destination: Destination(s)}).On(source.Host).Because(reason).
+		Behind(plan.Weakening(s, s.LostRecipients()...)...)
 }
 
 func Source(n *cluster.Node) action.SnapshotSource {

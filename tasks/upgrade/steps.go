@@ -92,11 +92,8 @@ func (u upgrader) checkServersAndSaveSnapshot() {
 		sound.Include(n.Host, n.Role.Etcd, n.Role.ControlPlane)
 	}
 	u.Plan.Barrier()
-	checked := u.Plan.Add(plan.Task{
-		Kind: plan.KindCheck, Title: "check the servers",
-		Reasons: []string{"nothing changes until every node has the release, and the servers are healthy"},
-		Action:  action.AwaitServers{ServerHealth: sound},
-	})
+	checked := u.Plan.Add(plan.NewTask(plan.KindCheck, "check the servers", action.AwaitServers{ServerHealth: sound}).
+		Because("nothing changes until every node has the release, and the servers are healthy"))
 	// Only a snapshot from before the first server's restart is a way back to the old version.
 	name := "before-upgrade"
 	if u.serversBegun() {
@@ -163,10 +160,8 @@ func (u upgrader) awaitReady(v *roll.Visit) {
 	if u.Spec.Network.CNI == "cilium" {
 		wait.Cilium = u.Spec.Operations.Upgrade.CiliumTimeout
 	}
-	v.Then(plan.Task{
-		Kind: plan.KindSettle, Title: "wait until it is Ready at " + u.In.Version.String(),
-		Reasons: []string{"a Node's Ready outlives the kubelet that reported it"}, Action: wait,
-	})
+	v.Then(plan.NewTask(plan.KindSettle, "wait until it is Ready at "+u.In.Version.String(), wait).
+		Because("a Node's Ready outlives the kubelet that reported it"))
 }
 
 func (u upgrader) pauseAfter(v *roll.Visit) {
@@ -178,8 +173,8 @@ func (u upgrader) pauseAfter(v *roll.Visit) {
 // uncordon also runs where there is no API to show a cordon: undoing one that is not there does nothing.
 func (u upgrader) uncordon(v *roll.Visit) {
 	if n := v.Node; u.rolling[n] && (u.drains(n) || cordoned(n) || u.State.Nodes == nil) && u.In.Selects(spec.StepUncordon) {
-		v.Then(plan.Task{Kind: plan.KindUncordon, Title: "uncordon the Node", Reasons: []string{"drover cordons it for the upgrade"},
-			Action: action.UncordonNode{NodeName: n.Name, Operation: cluster.ForUpgrade}})
+		v.Then(plan.NewTask(plan.KindUncordon, "uncordon the Node", action.UncordonNode{NodeName: n.Name, Operation: cluster.ForUpgrade}).
+			Because("drover cordons it for the upgrade"))
 	}
 }
 
@@ -189,10 +184,10 @@ func (u upgrader) pause(v *roll.Visit, kind plan.Kind, pause spec.Pause, verb st
 	case u.request.InPlace:
 	case pause.Prompt:
 		u.Plan.Prompts = true
-		v.Then(plan.Task{Kind: kind, Title: "ask whether to " + verb + " it", Reasons: reasons,
-			Action: action.AskOperator{Question: fmt.Sprintf("Ready to %s %s?", verb, v.Node.Host)}})
+		v.Then(plan.NewTask(kind, "ask whether to "+verb+" it",
+			action.AskOperator{Question: fmt.Sprintf("Ready to %s %s?", verb, v.Node.Host)}).Because(reasons...))
 	case pause.Wait > 0:
-		v.Then(plan.Task{Kind: kind, Title: "pause for " + pause.Wait.String(), Reasons: reasons, Action: action.PauseFor(pause.Wait)})
+		v.Then(plan.NewTask(kind, "pause for "+pause.Wait.String(), action.PauseFor(pause.Wait)).Because(reasons...))
 	}
 }
 
@@ -203,11 +198,9 @@ func (u upgrader) addPulls() {
 			continue
 		}
 		if arch, _ := rke2.ParseArch(n.Live.Facts.Machine); len(u.request.Images[arch]) > 0 && u.In.Selects(spec.StepDownload) {
-			u.Plan.Add(plan.Task{
-				Kind: plan.KindPull, Host: n.Host, Title: "pull the images of RKE2 " + u.In.Version.String(),
-				Reasons: []string{"so that its restart does not wait for a registry"},
-				Action:  action.PullImages{Host: n.Host, Data: n.DataDirInUse(), Release: u.request.Images[arch]},
-			})
+			u.Plan.Add(plan.NewTask(plan.KindPull, "pull the images of RKE2 "+u.In.Version.String(),
+				action.PullImages{Host: n.Host, Data: n.DataDirInUse(), Release: u.request.Images[arch]}).On(n.Host).
+				Because("so that its restart does not wait for a registry"))
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks/addons"
 	"github.com/drover-rke2/drover/tasks/plan"
 )
@@ -55,11 +56,7 @@ func (s *Session) planAddons(ctx context.Context, planner planFunc, query addonQ
 		return nil, err
 	}
 	version := s.View().LiveVersion()
-	if err := s.survey(ctx, version); err != nil {
-		return nil, err
-	}
-	s.warnOfInventory()
-	if err := s.Preflight(ctx, version, nil); err != nil {
+	if err := s.surveyAndCheck(ctx, version, func(*spec.Node) bool { return false }); err != nil {
 		return nil, err
 	}
 	in := plan.Input{Cluster: s.Cluster, State: s.State(), Version: version, Local: s.local}

@@ -4,7 +4,9 @@ import (
 	"context"
 
 	"github.com/drover-rke2/drover/internal/exit"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/inventory"
 	"github.com/drover-rke2/drover/tasks/converge"
 	"github.com/drover-rke2/drover/tasks/plan"
@@ -28,14 +30,24 @@ func (s *Session) PlanConverge(ctx context.Context) (*plan.Plan, error) {
 
 // surveyAt surveys and checks the hosts that were reached, for a plan that brings those within the limit to that release.
 func (s *Session) surveyAt(ctx context.Context, version rke2.Version) (plan.Input, error) {
-	if err := s.survey(ctx, version); err != nil {
-		return plan.Input{}, err
-	}
-	s.warnOfInventory()
-	if err := s.Preflight(ctx, version, s.Chosen()); err != nil {
+	if err := s.surveyAndCheck(ctx, version, s.withinLimit); err != nil {
 		return plan.Input{}, err
 	}
 	return s.input(ctx, version)
+}
+
+// surveyAndCheck is survey, the inventory's warnings, and Preflight for the nodes that are targets after the survey.
+func (s *Session) surveyAndCheck(ctx context.Context, version rke2.Version, isTarget func(*spec.Node) bool) error {
+	if err := s.survey(ctx, version); err != nil {
+		return err
+	}
+	for _, warning := range s.Inventory.Warnings() {
+		s.Console.Warn(warning.String())
+	}
+	for _, warning := range s.translation.Warnings() {
+		s.Console.Warn(warning)
+	}
+	return s.Preflight(ctx, version, pick.Where(s.Cluster.Nodes, isTarget))
 }
 
 // admit reaches the hosts, and returns the release of the live cluster or of the one that may be bootstrapped.

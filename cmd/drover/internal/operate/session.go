@@ -214,13 +214,3 @@ func (s *Session) surveyAsFarAsPossible(ctx context.Context) error {
 	}
 	return err
 }
-
-// warnOfInventory prints what the inventory and the contract warn of.
-func (s *Session) warnOfInventory() {
-	for _, warning := range s.Inventory.Warnings() {
-		s.Console.Warn(warning.String())
-	}
-	for _, warning := range s.translation.Warnings() {
-		s.Console.Warn(warning)
-	}
-}

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/drover-rke2/drover/internal/exit"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/release"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -24,13 +23,11 @@ func (s *Session) PlanUpgrade(ctx context.Context, request upgrade.Request) (*pl
 	if err := s.View().CheckVersionSteps(target); err != nil {
 		return nil, exit.Refuse(err)
 	}
-	if err := s.survey(ctx, target); err != nil {
-		return nil, err
-	}
-	s.warnOfInventory()
 	// Only cluster.yml also joins the hosts that are new.
-	targets := pick.Where(s.Chosen(), func(n *spec.Node) bool { return request.InPlace || s.reached(n) && s.shown(n).Membership.Any() })
-	if err := s.Preflight(ctx, target, targets); err != nil {
+	isTarget := func(n *spec.Node) bool {
+		return s.withinLimit(n) && (request.InPlace || s.reached(n) && s.shown(n).Membership.Any())
+	}
+	if err := s.surveyAndCheck(ctx, target, isTarget); err != nil {
 		return nil, err
 	}
 	if err := s.readBlocks(ctx, s.Cluster.Operations.Drain.PodSelector); err != nil {
