@@ -14,7 +14,6 @@ import (
 	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/observe"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 )
@@ -93,6 +92,26 @@ type Task struct {
 	repeat int
 }
 
+// NewTask is a task on the operator's machine or on the cluster, until On or a Chain gives it a host.
+func NewTask(kind Kind, title string, do action.Action) Task {
+	return Task{Kind: kind, Title: title, Action: do}
+}
+
+func (t Task) On(host string) Task {
+	t.Host = host
+	return t
+}
+
+func (t Task) Because(reasons ...string) Task {
+	t.Reasons = reasons
+	return t
+}
+
+func (t Task) Behind(gates ...engine.Gate) Task {
+	t.Gates = gates
+	return t
+}
+
 // ID is unique in a plan.
 func (t Task) ID() string {
 	id := strings.TrimSuffix(string(t.Kind)+":"+cmp.Or(t.Host, t.Addon), ":")
@@ -105,6 +124,11 @@ func (t Task) ID() string {
 // Changes reports whether running the plan would change anything.
 func (p *Plan) Changes() bool {
 	return slices.ContainsFunc(p.Tasks, func(t Task) bool { return !t.Kind.OnlyWaits() })
+}
+
+// HoldsUnreachable reports whether a host is left out because it did not answer.
+func (p *Plan) HoldsUnreachable() bool {
+	return slices.ContainsFunc(p.Held, func(hold Hold) bool { return hold.Unreachable })
 }
 
 // Graph binds the plan to the hosts that it will run on.
@@ -134,9 +158,14 @@ func (in Input) Selects(step spec.Step) bool { return in.Steps == nil || in.Step
 
 func (in Input) Covers(host string) bool { return in.Limit == nil || in.Limit[host] }
 
+// Covered returns those of the nodes that are within the limit.
+func (in Input) Covered(nodes cluster.Nodes) cluster.Nodes {
+	return nodes.Where(func(n *cluster.Node) bool { return in.Covers(n.Host) })
+}
+
 // HoldUnreachable reports those of the nodes that were asked and did not answer.
 func (p *Plan) HoldUnreachable(nodes ...*cluster.Node) {
-	for _, n := range pick.Where(nodes, func(n *cluster.Node) bool { return n.Status == cluster.Unreachable }) {
+	for _, n := range cluster.Nodes(nodes).With(cluster.Unreachable) {
 		p.Held = append(p.Held, Hold{Host: n.Host, Reason: strings.TrimPrefix(n.Live.Err.Error(), n.Host+": "), Unreachable: true})
 	}
 }

@@ -2,6 +2,7 @@ package provision
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/action"
@@ -60,18 +61,45 @@ func (c *Set) identifyNew() {
 		return
 	}
 	if path := c.Spec.Local.KubeconfigPath(); kube.KubeconfigIdentity(c.In.Local.Kubeconfig).Known() {
-		c.beforeBootstrap = append(c.beforeBootstrap, c.Plan.Add(plan.Task{
-			Kind: plan.KindSetAside, Title: "set " + path + " aside", Reasons: []string{"it is an earlier cluster's"},
-			Action: action.SetKubeconfigAside{Path: path},
-		}))
+		aside := plan.NewTask(plan.KindSetAside, "set "+path+" aside", action.SetKubeconfigAside{Path: path}).
+			Because("it is an earlier cluster's")
+		c.beforeBootstrap = append(c.beforeBootstrap, c.Plan.Add(aside))
 	}
 	if path := c.Spec.Local.TokenPath(); save {
-		c.beforeBootstrap = append(c.beforeBootstrap, c.Plan.Add(plan.Task{
-			Kind: plan.KindSaveToken, Title: "save the new cluster's token as " + path,
-			Reasons: []string{"rke2_token is unset, and a snapshot cannot be restored without the token"},
-			Action:  action.SaveToken{Path: path, Token: c.Tokens.Server},
-		}))
+		task := plan.NewTask(plan.KindSaveToken, "save the new cluster's token as "+path, action.SaveToken{Path: path, Token: c.Tokens.Server}).
+			Because("rke2_token is unset, and a snapshot cannot be restored without the token")
+		c.beforeBootstrap = append(c.beforeBootstrap, c.Plan.Add(task))
 	}
 }
 
 func (c *Set) CheckAgents() { c.Plan.Refuse(c.CheckAgentsAgree()...) }
+
+// checkDataplane compares the chart values that drover last wrote with the inventory's. RKE2 would apply any change at once.
+func (c *Set) checkDataplane() []error {
+	witness := c.Servers.First(func(n *cluster.Node) bool { return n.ControlPlaneMember() && n.Live.Record != nil })
+	if witness == nil {
+		return nil
+	}
+	onHost := func(file string) []byte { return witness.Live.Files[witness.ManifestPath(file)].Content }
+	live := rke2.ReadDataplane(onHost)
+	wanted := rke2.ReadDataplane(func(file string) []byte {
+		if i := slices.IndexFunc(c.Spec.Manifests, func(manifest rke2.File) bool { return manifest.Path == file }); i >= 0 {
+			return c.Spec.Manifests[i].Content
+		}
+		return nil
+	})
+	if live.NodeLocalDNS && !wanted.NodeLocalDNS {
+		c.Plan.Note("node-local DNS is turned off: " +
+			"its rules stay on each node, and running pods keep its address, so DNS fails on a node until it is rebooted")
+	}
+	const advice = "pods on different nodes would lose each other.\nSet it back, or build a new cluster and move the workloads."
+	switch cni := witness.RunningConfig().FixedValue("cni"); {
+	case cni != c.Spec.Network.CNI: // refused by itself
+	case cni == "calico" && live.Calico != "" && live.Calico != wanted.Calico:
+		return []error{fmt.Errorf("Calico's pool (calico_vxlan_mode, calico_ipip_mode, calico_pool_*) cannot change from %s to %s: %s",
+			live.Calico, wanted.Calico, advice)}
+	case cni == "cilium" && live.Cilium != wanted.Cilium && onHost("rke2-cilium"+rke2.ChartConfigSuffix) != nil:
+		return []error{fmt.Errorf("Cilium's backend (cilium_tunnel_mode) cannot change from %s to %s: %s", live.Cilium, wanted.Cilium, advice)}
+	}
+	return nil
+}

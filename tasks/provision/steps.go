@@ -7,6 +7,8 @@ import (
 
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/prepare"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/tasks/plan"
 	"github.com/drover-rke2/drover/tasks/roll"
@@ -24,10 +26,7 @@ func (c *Set) prepare(v *roll.Visit) {
 	if len(w.osFiles) == 0 && len(w.settings) == 0 {
 		return
 	}
-	reasons := reasonsOf(w.osFiles)
-	for _, setting := range w.settings {
-		reasons = append(reasons, setting.Name)
-	}
+	reasons := append(reasonsOf(w.osFiles), pick.Map(w.settings, func(setting prepare.Setting) string { return setting.Name })...)
 	v.Ahead(plan.Task{Kind: plan.KindPrepare, Title: "prepare the host", Reasons: reasons, Files: w.osFiles,
 		Action: action.PrepareHost{Host: w.Host, Changes: w.osFiles, Settings: w.settings}})
 }
@@ -65,7 +64,7 @@ func (c *Set) Configure(v *roll.Visit) {
 	if w.AmendRecord != nil {
 		w.AmendRecord(&next)
 	}
-	switch task, planned := w.ConfigTask(next); {
+	switch task, planned := w.configTask(next); {
 	case !planned:
 	case w.Kind == "" || w.Status == cluster.NotJoined:
 		w.configured = v.Ahead(task, append([]string{w.manifestsWritten}, c.beforeBootstrap...)...)
@@ -74,7 +73,14 @@ func (c *Set) Configure(v *roll.Visit) {
 	}
 }
 
-func (w *Work) ConfigTask(next record.Record) (task plan.Task, planned bool) {
+// AddConfig writes a node's files outside the roll, if any change.
+func (c *Set) AddConfig(w *Work) {
+	if task, planned := w.configTask(w.Next); planned {
+		c.Plan.Add(task)
+	}
+}
+
+func (w *Work) configTask(next record.Record) (task plan.Task, planned bool) {
 	if w.Kind != "" {
 		next.RestartPending = w.Pending
 	}
@@ -88,7 +94,7 @@ func (c *Set) disposable() bool {
 	if c.bootstrap != nil {
 		return c.Spec.Disposable
 	}
-	return slices.ContainsFunc(c.Servers, func(n *cluster.Node) bool { return n.HoldsCluster() && n.Record().Disposable })
+	return c.Servers.Any(func(n *cluster.Node) bool { return n.HoldsCluster() && n.Record().Disposable })
 }
 
 // fillWrite gives a task a set's changes, and reports whether there is anything to write. The record lists a file before
@@ -109,9 +115,8 @@ func (w *Work) fillWrite(task *plan.Task, set FileSet, next record.Record) bool 
 		return false
 	}
 	pending := len(after.RestartPending) > 0 && !slices.Equal(after.RestartPending, w.Next.RestartPending)
-	w.Next, task.Files, task.Action = after, set.Changes, action.WriteRecorded{
-		Host: w.Host, During: during, After: after, Changes: set.Changes,
-	}
+	w.Next, task.Files = after, set.Changes
+	task.Action = action.WriteRecorded{Host: w.Host, During: during, After: after, Changes: set.Changes}
 	if task.Reasons = reasonsOf(set.Changes); len(task.Reasons) == 0 && pending {
 		task.Reasons = []string{"drover's record on the host notes the restart as pending, should this run be cut short"}
 	} else if len(task.Reasons) == 0 {
@@ -132,17 +137,15 @@ func (c *Set) Start(v *roll.Visit) {
 	w := c.Work[v.Node]
 	unit := w.Role.Unit()
 	if (w.Kind == "" || w.Kind == plan.KindAwait) && !w.Unit().Enabled && c.In.Selects(w.ConfigStep()) {
-		c.Plan.Add(plan.Task{
-			Kind: plan.KindEnable, Host: w.Host, Title: "enable " + unit, Reasons: []string{"it would not start at boot"},
-			Action: action.EnableUnit{Host: w.Host, Unit: unit},
-		}, w.configured, w.installed)
+		c.Plan.Add(plan.NewTask(plan.KindEnable, "enable "+unit, action.EnableUnit{Host: w.Host, Unit: unit}).On(w.Host).
+			Because("it would not start at boot"), w.configured, w.installed)
 	}
 	if w.Kind == "" {
 		return
 	}
 	up := action.BringUp{
 		Host: w.Host, NodeName: w.Name, Role: w.Role, Data: w.DataDirInUse(), Restart: w.Kind != plan.KindAwait, Rotate: w.Rotate, Pin: c.pin(w),
-		AwaitPods:    w.Status == cluster.Member,
+		AwaitPods:    w.IsMember(),
 		AwaitKubelet: w.Kind == plan.KindRestart && w.Object != nil && w.Object.Ready && w.Live.Etcd.Problem == "",
 	}
 	if len(w.Next.RestartPending) > 0 && up.Restart {
@@ -157,7 +160,7 @@ func (c *Set) Start(v *roll.Visit) {
 	title := cmp.Or(map[plan.Kind]string{
 		plan.KindBootstrap: "bootstrap the cluster", plan.KindJoin: "join the cluster as " + w.Role.String(), plan.KindAwait: "wait for " + unit,
 	}[w.Kind], string(w.Kind)+" "+unit)
-	task := plan.Task{Kind: w.Kind, Title: title, Reasons: w.Why, Action: up}
+	task := plan.NewTask(w.Kind, title, up).Because(w.Why...)
 	if up.Pin != nil {
 		task.Reasons = append(slices.Clone(w.Why), "it accepts only the CA that "+up.Pin.Source.Host+" has")
 	}
@@ -166,17 +169,14 @@ func (c *Set) Start(v *roll.Visit) {
 		first.UntilVoter, up.Restart = true, false
 		task.Action = first
 		v.HandOver = v.Then(task)
-		task = plan.Task{Kind: plan.KindAwait, Title: "wait for " + unit,
-			Reasons: []string{"its etcd member votes, so the next server joins meanwhile"}, Action: up}
+		task = plan.NewTask(plan.KindAwait, "wait for "+unit, up).Because("its etcd member votes, so the next server joins meanwhile")
 	}
 	v.Started = v.Then(task)
 }
 
 // NoteTask writes a node's record as it now stands.
 func (w *Work) NoteTask(kind plan.Kind, title, reason string) plan.Task {
-	return plan.Task{
-		Kind: kind, Host: w.Host, Title: title, Reasons: []string{reason}, Action: action.WriteRecord{Host: w.Host, Record: w.Next},
-	}
+	return plan.NewTask(kind, title, action.WriteRecord{Host: w.Host, Record: w.Next}).On(w.Host).Because(reason)
 }
 
 // BeginTask notes on a host that an operation is under way.
@@ -184,9 +184,14 @@ func (w *Work) BeginTask(what string) plan.Task {
 	return w.NoteTask(plan.KindBegin, "note that a "+what+" is under way", "so that it can be finished after an interruption")
 }
 
+// TokensTask keeps the tokens that a change of the cluster's token must not lose.
+func TokensTask(title string, keep action.Action) plan.Task {
+	return plan.NewTask(plan.KindSaveToken, title, keep).Because("a snapshot opens only with the token of its time")
+}
+
 // DrainTask also notes the budgets that stand in the way, so that the operator hears of them before any cordon.
 func DrainTask(s *cluster.View, p *plan.Plan, host string, d action.DrainNode, reason string) plan.Task {
-	task := plan.Task{Kind: plan.KindDrain, Title: "cordon the Node", Reasons: []string{reason}, Action: d}
+	task := plan.NewTask(plan.KindDrain, "cordon the Node", d).Because(reason)
 	if d.Settings.Enabled {
 		task.Title = "cordon and drain the Node"
 		for _, block := range s.State.Blocks[d.NodeName] {

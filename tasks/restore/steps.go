@@ -19,12 +19,9 @@ import (
 
 func (b *rebuilder) uploadSnapshot() {
 	if b.source != nil {
-		b.plan.Add(plan.Task{
-			Kind: plan.KindUpload, Host: b.leader.Host, Title: "upload the snapshot", Reasons: []string{"SHA-256 " + b.source.SHA256},
-			Action: action.UploadSnapshot{
-				Host: b.leader.Host, Data: rke2.DataDir(b.leader.DataDir), Snapshot: b.source.Snapshot, Database: b.source.Database,
-			},
-		})
+		b.plan.Add(plan.NewTask(plan.KindUpload, "upload the snapshot", action.UploadSnapshot{
+			Host: b.leader.Host, Data: rke2.DataDir(b.leader.DataDir), Snapshot: b.source.Snapshot, Database: b.source.Database,
+		}).On(b.leader.Host).Because("SHA-256 " + b.source.SHA256))
 	}
 	b.plan.Barrier()
 }
@@ -37,16 +34,11 @@ func (b *rebuilder) saveUndoSnapshot() {
 	if len(sources) == 0 {
 		return
 	}
-	take := action.TakeUndo{Destination: snapshots.Destination(b.View)}
-	for _, n := range sources {
-		take.Sources = append(take.Sources, snapshots.Source(n))
-	}
+	take := action.TakeUndo{Sources: pick.Map(sources, snapshots.Source), Destination: snapshots.Destination(b.View)}
 	task := snapshots.Task(b.View, sources[0], action.BeforeRestore, "the restore can then be undone")
-	task.Action = action.WithAdvice{
-		Action: take, Advice: "The cluster is as it was. Fix that and run again, or add --no-undo-snapshot to do without.",
-	}
-	b.plan.Add(task)
-	b.plan.Barrier()
+	const advice = "The cluster is as it was. Fix that and run again, or add --no-undo-snapshot to do without."
+	task.Action = action.WithAdvice{Action: take, Advice: advice}
+	b.plan.AddBarrier(task)
 }
 
 // keepTokens makes the credentials folder follow the cluster's token, and loses none that it had.
@@ -72,20 +64,18 @@ func (b *rebuilder) keepTokens() {
 	}
 	title := "add the present token to " + folders.OldTokensPath()
 	if given != b.mark.Token && (!local.TokenStored || local.Token != b.mark.Token) {
-		title, steps = "save the snapshot's token as "+folders.TokenPath(), append(steps,
-			action.SaveToken{Path: folders.TokenPath(), Token: b.mark.Token})
+		title = "save the snapshot's token as " + folders.TokenPath()
+		steps = append(steps, action.SaveToken{Path: folders.TokenPath(), Token: b.mark.Token})
 	}
 	if len(steps) > 0 {
 		b.plan.Secrets = append(b.plan.Secrets, olds...)
-		b.plan.Add(plan.Task{
-			Kind: plan.KindSaveToken, Title: title, Reasons: []string{"a snapshot opens only with the token of its time"}, Action: steps,
-		})
+		b.plan.Add(provision.TokensTask(title, steps))
 	}
 }
 
 // toHalt lists the nodes that have yet to give up their earlier state.
-func (b *rebuilder) toHalt() []*cluster.Node {
-	return pick.Where(b.Nodes, func(n *cluster.Node) bool { return b.in.Covers(n.Host) && b.hasOldState(n) })
+func (b *rebuilder) toHalt() cluster.Nodes {
+	return b.in.Covered(b.Nodes).Where(b.hasOldState)
 }
 
 // noteBegin begins with the leader, whose note is also the last to go.
@@ -100,7 +90,7 @@ func (b *rebuilder) noteBegin() {
 		return w.BeginTask("restore")
 	}
 	first := b.plan.Add(note(b.leader))
-	for _, n := range pick.Where(nodes, func(n *cluster.Node) bool { return n.Role.Server() && n != b.leader }) {
+	for _, n := range nodes.Where(func(n *cluster.Node) bool { return n.Role.Server() && n != b.leader }) {
 		b.plan.Add(note(n), first)
 	}
 	b.plan.Barrier()
@@ -108,22 +98,20 @@ func (b *rebuilder) noteBegin() {
 
 func (b *rebuilder) haltNodes() {
 	nodes := b.toHalt()
-	for _, n := range pick.Where(nodes, func(n *cluster.Node) bool { return b.whyHalt(n) != "" }) {
+	for _, n := range nodes.Where(func(n *cluster.Node) bool { return b.whyHalt(n) != "" }) {
 		steps := b.plan.ChainOn(n.Host, "")
-		steps.Then(plan.Task{
-			Kind: plan.KindHalt, Title: "disable RKE2 and end all that it runs", Reasons: []string{b.whyHalt(n)},
-			Action: action.HaltNode{Host: n.Host, Prefix: n.Live.Install.Prefix, Data: n.DataDirInUse()},
-		})
+		steps.Then(plan.NewTask(plan.KindHalt, "disable RKE2 and end all that it runs",
+			action.HaltNode{Host: n.Host, Prefix: n.Live.Install.Prefix, Data: n.DataDirInUse()}).Because(b.whyHalt(n)))
 		if n.Role.Etcd && b.destroys {
-			steps.Then(plan.Task{Kind: plan.KindDestroy, Title: "delete etcd's data", Reasons: []string{"this is a drill"},
-				Action: action.DestroyEtcd{Host: n.Host, Data: n.DataDirInUse()}})
+			steps.Then(plan.NewTask(plan.KindDestroy, "delete etcd's data", action.DestroyEtcd{Host: n.Host, Data: n.DataDirInUse()}).
+				Because("this is a drill"))
 		}
 	}
 	if b.plan.Barrier(); len(nodes) > 0 {
-		servers := cluster.HostsOf(pick.Where(nodes, func(n *cluster.Node) bool { return n.Role.Server() }))
-		b.plan.Add(plan.Task{Kind: plan.KindCheck, Title: "check that the old etcd has ended", Reasons: []string{"it outlives RKE2's unit"},
-			Action: action.CheckHalted{Hosts: servers}})
-		b.plan.Barrier()
+		servers := nodes.Where(func(n *cluster.Node) bool { return n.Role.Server() }).Hosts()
+		b.plan.AddBarrier(plan.NewTask(plan.KindCheck, "check that the old etcd has ended", action.CheckHalted{Hosts: servers}).
+			Because("it outlives RKE2's unit"))
+
 	}
 }
 
@@ -143,11 +131,8 @@ func (b *rebuilder) whyHalt(n *cluster.Node) string {
 // setAside notes that a server gives up its earlier state, and says how.
 func (b *rebuilder) setAside(w *provision.Work) action.SetDataAside {
 	w.Next.Restored = b.mark.ID
-	aside := action.SetDataAside{Host: w.Host, Data: rke2.DataDir(w.DataDir), Record: w.Next}
-	for _, file := range w.Manifests.Wanted {
-		aside.Manifests = append(aside.Manifests, file.Path)
-	}
-	return aside
+	manifests := pick.Map(w.Manifests.Wanted, func(file rke2.File) string { return file.Path })
+	return action.SetDataAside{Host: w.Host, Data: rke2.DataDir(w.DataDir), Manifests: manifests, Record: w.Next}
 }
 
 func (b *rebuilder) resetLeader(v *roll.Visit) {
@@ -155,27 +140,22 @@ func (b *rebuilder) resetLeader(v *roll.Visit) {
 	if w.Host != b.leader.Host || !b.hasOldState(v.Node) || w.Kind == "" {
 		return
 	}
-	reset, title := action.ResetEtcd{
-		SetDataAside: b.setAside(w), Prefix: w.Live.Install.Prefix, Fence: b.fence,
-	}, "restore the snapshot into a new etcd cluster"
+	reset := action.ResetEtcd{SetDataAside: b.setAside(w), Prefix: w.Live.Install.Prefix, Fence: b.fence}
+	title := "restore the snapshot into a new etcd cluster"
 	if w.Supply != nil && w.Supply.RPMs != nil {
 		reset.Prefix = rke2.RPMPrefix
 	}
 	if b.mark.KeepsData {
 		title = "make its etcd the only member"
 	}
-	v.Then(plan.Task{Kind: plan.KindReset, Title: title, Reasons: []string{
-		"its present data is kept in " + action.OldDataDir(reset.Data, b.mark),
-	}, Action: reset})
+	v.Then(plan.NewTask(plan.KindReset, title, reset).Because("its present data is kept in " + action.OldDataDir(reset.Data, b.mark)))
 }
 
 func (b *rebuilder) moveDataAside(v *roll.Visit) {
 	if w := b.afterwards.Work[v.Node]; w.Role.Server() && w.Host != b.leader.Host && b.hasOldState(v.Node) && w.Kind != "" {
 		aside := b.setAside(w)
-		v.Then(plan.Task{
-			Kind: plan.KindClear, Title: "move its old data aside",
-			Reasons: []string{"to " + action.OldDataDir(aside.Data, b.mark) + "; its snapshots stay where they are"}, Action: aside,
-		})
+		v.Then(plan.NewTask(plan.KindClear, "move its old data aside", aside).
+			Because("to " + action.OldDataDir(aside.Data, b.mark) + "; its snapshots stay where they are"))
 	}
 }
 
@@ -196,15 +176,14 @@ func (b *rebuilder) admission(server *cluster.Node) (task plan.Task, needed bool
 			}
 		}
 	}
-	return plan.Task{Kind: plan.KindAdmit, Title: "let the nodes register their passwords anew",
-		Reasons: []string{"a host may have been reinstalled"}, Action: admit}, admit.Names != nil
+	return plan.NewTask(plan.KindAdmit, "let the nodes register their passwords anew", admit).
+		Because("a host may have been reinstalled"), admit.Names != nil
 }
 
 func (b *rebuilder) admitIfAPIIsUp() {
 	if server, _ := b.afterwards.APIServer(); server != nil && !b.afterwards.Moves(server) {
 		if task, needed := b.admission(server); needed {
-			b.plan.Add(task)
-			b.plan.Barrier()
+			b.plan.AddBarrier(task)
 		}
 	}
 }
@@ -222,10 +201,8 @@ func (b *rebuilder) admitOnceAPIIsUp(v *roll.Visit) {
 
 func (b *rebuilder) deleteStaleNodes() {
 	server, apiUp := b.afterwards.APIServer()
-	b.plan.Add(plan.Task{
-		Kind: plan.KindDeleteNode, Title: "delete the Nodes that no longer exist",
-		Reasons: []string{"their pods cannot start elsewhere until then"}, Action: b.sweep(),
-	}, apiUp, b.afterwards.Roll.Up[server])
+	b.plan.Add(plan.NewTask(plan.KindDeleteNode, "delete the Nodes that no longer exist", b.sweep()).
+		Because("their pods cannot start elsewhere until then"), apiUp, b.afterwards.Roll.Up[server])
 }
 
 func (b *rebuilder) applyLabels() {
@@ -236,31 +213,26 @@ func (b *rebuilder) applyLabels() {
 
 func (b *rebuilder) verify() {
 	proof := action.VerifyRebuild{Snapshot: b.mark.Snapshot, Seen: map[string]time.Time{}}
-	for _, n := range pick.Where(b.afterwards.Nodes, b.afterwards.InCluster) {
+	for _, n := range b.afterwards.Nodes.Where(b.afterwards.InCluster) {
 		if proof.Seen[n.Name] = n.Live.System.Clock.Read; n.Role.Etcd {
 			proof.Members = append(proof.Members, action.RebuiltMember{Host: n.Host, NodeName: n.Name, Data: rke2.DataDir(n.DataDir)})
 		}
 	}
 	b.plan.Barrier()
-	b.plan.Add(plan.Task{
-		Kind: plan.KindVerify, Title: "verify that all are one cluster with the restored data",
-		Reasons: []string{"neither RKE2's exit code nor a restored Node's Ready proves it"}, Action: proof,
-	})
-	b.plan.Barrier()
+	b.plan.AddBarrier(plan.NewTask(plan.KindVerify, "verify that all are one cluster with the restored data", proof).
+		Because("neither RKE2's exit code nor a restored Node's Ready proves it"))
 }
 
 // noteEnd first waits for the cluster's health, and ends the restore even if that does not come.
 func (b *rebuilder) noteEnd() {
 	c := b.afterwards
 	leader := c.Named(b.leader.Host)
-	servers := append(pick.Where(c.Servers, func(n *cluster.Node) bool { return n != leader && n.Live.Reached() }), leader)
+	servers := append(c.Servers.Where(func(n *cluster.Node) bool { return n != leader && n.Reached() }), leader)
 	var ends action.Sequence
 	for _, n := range servers {
-		end := action.EndRestore{
-			Host: n.Host, Data: rke2.DataDir(n.DataDir), Record: cmp.Or(c.Work[n], &provision.Work{Next: b.Named(n.Host).Record()}).Next,
-		}
-		end.Record.Restore = nil
-		ends = append(ends, end)
+		last := cmp.Or(c.Work[n], &provision.Work{Next: b.Named(n.Host).Record()}).Next
+		last.Restore = nil
+		ends = append(ends, action.EndRestore{Host: n.Host, Data: rke2.DataDir(n.DataDir), Record: last})
 	}
 	if wait, needed := c.HealthyTask(); needed {
 		wait.Action = action.EndAnyway{Wait: wait.Action, End: ends}
@@ -270,8 +242,7 @@ func (b *rebuilder) noteEnd() {
 		if i == 0 || n == leader {
 			b.plan.Barrier()
 		}
-		b.plan.Add(plan.Task{Kind: plan.KindFinish, Host: n.Host, Title: "note that the restore is over",
-			Reasons: []string{"converge may run again"}, Action: ends[i]})
+		b.plan.Add(plan.NewTask(plan.KindFinish, "note that the restore is over", ends[i]).On(n.Host).Because("converge may run again"))
 	}
 	if id := b.mark.Snapshot.Identity.ID(); b.Spec.ID != "" && id != identity.Blank && id != b.Spec.ID {
 		b.plan.Note("the servers become cluster %s; set rke2_cluster_id to that afterwards", id)
@@ -281,7 +252,7 @@ func (b *rebuilder) noteEnd() {
 // addGate puts whatever is left to do under the gate.
 func (b *rebuilder) addGate() {
 	b.plan.Tasks[0].Gates = append(b.plan.Tasks[0].Gates, b.gate())
-	if slices.ContainsFunc(b.plan.Held, func(hold plan.Hold) bool { return hold.Unreachable }) {
+	if b.plan.HoldsUnreachable() {
 		b.plan.Note("do not run this again for a host that is left out; docs/outage.md says how it comes back")
 	}
 }

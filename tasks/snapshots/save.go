@@ -11,7 +11,6 @@ import (
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/backup"
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/tasks/plan"
 )
@@ -22,8 +21,8 @@ func Save(in plan.Input, name string, to backup.Destination, outcome *backup.Sav
 	if err := errors.Join(cluster.NoSnapshots(in.Cluster), s.Allow(in.Local, cluster.OpSaveSnapshot)); err != nil {
 		return nil, err
 	}
-	members := pick.Where(s.Servers, func(n *cluster.Node) bool { return n.Role.Etcd && in.Covers(n.Host) })
-	source := pick.First(members, (*cluster.Node).CanSnapshot)
+	members := s.Servers.Where(func(n *cluster.Node) bool { return n.Role.Etcd && in.Covers(n.Host) })
+	source := members.First((*cluster.Node).CanSnapshot)
 	if source == nil && !s.Exists() {
 		return nil, s.RequireCluster()
 	}
@@ -35,16 +34,13 @@ func Save(in plan.Input, name string, to backup.Destination, outcome *backup.Sav
 	if to.Recipients == nil && to.Path+to.Folder != "" {
 		gates = plan.Weakening(s, s.LostRecipients()...)
 	}
-	p.Add(plan.Task{
-		Gates: gates,
-		Kind:  plan.KindSnapshot, Host: source.Host, Title: "take the snapshot " + name + ", and " + to.Title(),
-		Reasons: []string{"it is a healthy etcd member"},
-		Action:  action.TakeSnapshot{SnapshotSource: Source(source), Name: name, Destination: to, Outcome: outcome},
-	})
+	take := action.TakeSnapshot{SnapshotSource: Source(source), Name: name, Destination: to, Outcome: outcome}
+	p.Add(plan.NewTask(plan.KindSnapshot, "take the snapshot "+name+", and "+to.Title(), take).On(source.Host).
+		Because("it is a healthy etcd member").Behind(gates...))
 	return p, nil
 }
 
-func whyNoSnapshot(members []*cluster.Node) error {
+func whyNoSnapshot(members cluster.Nodes) error {
 	if len(members) == 0 {
 		return errors.New("--limit matches no etcd host, and only those take snapshots")
 	}
@@ -53,7 +49,7 @@ func whyNoSnapshot(members []*cluster.Node) error {
 		switch {
 		case n.Status == cluster.Unreachable:
 			fmt.Fprintln(&causes, n.Live.Err)
-		case n.Status != cluster.Member:
+		case !n.IsMember():
 			fmt.Fprintf(&causes, "%s is no etcd member\n", n.Host)
 		case !n.Unit().Active():
 			fmt.Fprintf(&causes, "%s: RKE2 is %s\n", n.Host, n.Unit().State)
@@ -67,23 +63,18 @@ func whyNoSnapshot(members []*cluster.Node) error {
 
 // BeforeReset saves a new snapshot or, of a cluster that is down, the newest that a server has.
 func BeforeReset(s *cluster.View, in plan.Input) (task plan.Task, possible bool) {
-	servers := pick.Where(s.Servers, func(n *cluster.Node) bool { return in.Covers(n.Host) && n.Live.Reached() })
+	servers := s.Servers.Where(func(n *cluster.Node) bool { return in.Covers(n.Host) && n.Reached() })
 	const reason = "the reset deletes the servers' snapshots and the token"
-	if source := pick.First(servers, (*cluster.Node).CanSnapshot); source != nil {
+	if source := servers.First((*cluster.Node).CanSnapshot); source != nil {
 		return Task(s, source, "before-reset", reason), true
 	}
-	source := pick.First(servers, func(n *cluster.Node) bool {
-		return n.Live.Membership.Snapshots && n.Live.Membership.Tokens.Server != ""
-	})
+	source := servers.First((*cluster.Node).HasSnapshotsAndToken)
 	if source == nil {
 		return plan.Task{}, false
 	}
-	return plan.Task{
-		Kind: plan.KindSnapshot, Host: source.Host, Title: "find its newest snapshot, and " + Destination(s).Title(),
-		Reasons: []string{reason, "the cluster is down, so no new one can be taken"},
-		Action:  action.FetchNewest{SnapshotSource: Source(source), Destination: Destination(s)},
-		Gates:   plan.Weakening(s, s.LostRecipients()...),
-	}, true
+	return plan.NewTask(plan.KindSnapshot, "find its newest snapshot, and "+Destination(s).Title(),
+		action.FetchNewest{SnapshotSource: Source(source), Destination: Destination(s)}).On(source.Host).
+		Because(reason, "the cluster is down, so no new one can be taken").Behind(plan.Weakening(s, s.LostRecipients()...)...), true
 }
 
 func Destination(s *cluster.View) backup.Destination {
@@ -95,11 +86,9 @@ func Folder(s *cluster.View) string { return backup.Folder(s.Spec.Local, s.Ident
 
 // Task takes a snapshot on source, and keeps it on the operator's machine too. name begins the file's name.
 func Task(s *cluster.View, source *cluster.Node, name, reason string) plan.Task {
-	return plan.Task{
-		Kind: plan.KindSnapshot, Host: source.Host, Title: "take a snapshot, and " + Destination(s).Title(), Reasons: []string{reason},
-		Gates:  plan.Weakening(s, s.LostRecipients()...),
-		Action: action.TakeSnapshot{SnapshotSource: Source(source), Name: name, Destination: Destination(s)},
-	}
+	return plan.NewTask(plan.KindSnapshot, "take a snapshot, and "+Destination(s).Title(),
+		action.TakeSnapshot{SnapshotSource: Source(source), Name: name, Destination: Destination(s)}).On(source.Host).Because(reason).
+		Behind(plan.Weakening(s, s.LostRecipients()...)...)
 }
 
 func Source(n *cluster.Node) action.SnapshotSource {

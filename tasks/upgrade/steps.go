@@ -9,7 +9,6 @@ import (
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
-	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks/plan"
 	"github.com/drover-rke2/drover/tasks/provision"
 	"github.com/drover-rke2/drover/tasks/roll"
@@ -28,9 +27,9 @@ func (u upgrader) checkVersionsAndTags() {
 }
 
 func (u upgrader) chooseNodes() {
-	var outsiders []*cluster.Node
-	for _, n := range pick.Where(u.Nodes, func(n *cluster.Node) bool { return u.Work[n] != nil }) {
-		if n.Status == cluster.Member {
+	var outsiders cluster.Nodes
+	for _, n := range u.Working() {
+		if n.IsMember() {
 			u.choose(u.Work[n])
 		} else if !u.request.InPlace {
 			outsiders = append(outsiders, n)
@@ -38,11 +37,11 @@ func (u upgrader) chooseNodes() {
 		}
 	}
 	if len(outsiders) > 0 {
-		u.Plan.Note("not in the cluster, and so left as they are: %s", words.List(cluster.HostsOf(outsiders)))
+		u.Plan.Note("not in the cluster, and so left as they are: %s", outsiders.List())
 	}
-	if left := pick.Where(u.Nodes, func(n *cluster.Node) bool { return !u.In.Covers(n.Host) && u.behind(n) }); len(left) > 0 {
+	if left := u.Nodes.Where(func(n *cluster.Node) bool { return !u.In.Covers(n.Host) && u.behind(n) }); len(left) > 0 {
 		u.Plan.Note("the limit leaves %s on the old version, and converge refuses to run until all are upgraded",
-			words.List(cluster.HostsOf(left)))
+			left.List())
 	}
 }
 
@@ -80,33 +79,28 @@ func cordoned(n *cluster.Node) bool {
 }
 
 func (u upgrader) serversBegun() bool {
-	return slices.ContainsFunc(u.Servers, func(n *cluster.Node) bool {
-		return n.Status == cluster.Member && n.Live.Install.Version == u.In.Version
-	})
+	return u.Servers.Members().Any(func(n *cluster.Node) bool { return n.Live.Install.Version == u.In.Version })
 }
 
 // checkServersAndSaveSnapshot stands between the last download and the first change.
 func (u upgrader) checkServersAndSaveSnapshot() {
-	if !slices.ContainsFunc(u.Nodes, func(n *cluster.Node) bool { return u.Moves(n) && u.behind(n) }) {
+	if !u.Nodes.Any(func(n *cluster.Node) bool { return u.Moves(n) && u.behind(n) }) {
 		return
 	}
 	var sound action.ServerHealth
-	for _, n := range pick.Where(u.Servers, func(n *cluster.Node) bool { return n.Status == cluster.Member && n.Healthy() }) {
+	for _, n := range u.Servers.Members().Where((*cluster.Node).Healthy) {
 		sound.Include(n.Host, n.Role.Etcd, n.Role.ControlPlane)
 	}
 	u.Plan.Barrier()
-	checked := u.Plan.Add(plan.Task{
-		Kind: plan.KindCheck, Title: "check the servers",
-		Reasons: []string{"nothing changes until every node has the release, and the servers are healthy"},
-		Action:  action.AwaitServers{ServerHealth: sound},
-	})
+	checked := u.Plan.Add(plan.NewTask(plan.KindCheck, "check the servers", action.AwaitServers{ServerHealth: sound}).
+		Because("nothing changes until every node has the release, and the servers are healthy"))
 	// Only a snapshot from before the first server's restart is a way back to the old version.
 	name := "before-upgrade"
 	if u.serversBegun() {
 		name = "during-upgrade"
 	}
-	if source := pick.First(u.Servers, (*cluster.Node).CanSnapshot); source != nil &&
-		slices.ContainsFunc(u.Servers, func(n *cluster.Node) bool { return u.Moves(n) && u.Work[n].Upgrades }) {
+	if source := u.Servers.First((*cluster.Node).CanSnapshot); source != nil &&
+		u.Servers.Any(func(n *cluster.Node) bool { return u.Moves(n) && u.Work[n].Upgrades }) {
 		u.Plan.Add(snapshots.Task(u.View, source, name, "there is no other way back from an upgrade"), checked)
 	}
 	if u.Plan.Barrier(); u.Spec.ExternalDatastore && u.In.Selects(spec.StepServerConfig) {
@@ -166,10 +160,8 @@ func (u upgrader) awaitReady(v *roll.Visit) {
 	if u.Spec.Network.CNI == "cilium" {
 		wait.Cilium = u.Spec.Operations.Upgrade.CiliumTimeout
 	}
-	v.Then(plan.Task{
-		Kind: plan.KindSettle, Title: "wait until it is Ready at " + u.In.Version.String(),
-		Reasons: []string{"a Node's Ready outlives the kubelet that reported it"}, Action: wait,
-	})
+	v.Then(plan.NewTask(plan.KindSettle, "wait until it is Ready at "+u.In.Version.String(), wait).
+		Because("a Node's Ready outlives the kubelet that reported it"))
 }
 
 func (u upgrader) pauseAfter(v *roll.Visit) {
@@ -181,8 +173,8 @@ func (u upgrader) pauseAfter(v *roll.Visit) {
 // uncordon also runs where there is no API to show a cordon: undoing one that is not there does nothing.
 func (u upgrader) uncordon(v *roll.Visit) {
 	if n := v.Node; u.rolling[n] && (u.drains(n) || cordoned(n) || u.State.Nodes == nil) && u.In.Selects(spec.StepUncordon) {
-		v.Then(plan.Task{Kind: plan.KindUncordon, Title: "uncordon the Node", Reasons: []string{"drover cordons it for the upgrade"},
-			Action: action.UncordonNode{NodeName: n.Name, Operation: cluster.ForUpgrade}})
+		v.Then(plan.NewTask(plan.KindUncordon, "uncordon the Node", action.UncordonNode{NodeName: n.Name, Operation: cluster.ForUpgrade}).
+			Because("drover cordons it for the upgrade"))
 	}
 }
 
@@ -192,26 +184,23 @@ func (u upgrader) pause(v *roll.Visit, kind plan.Kind, pause spec.Pause, verb st
 	case u.request.InPlace:
 	case pause.Prompt:
 		u.Plan.Prompts = true
-		v.Then(plan.Task{Kind: kind, Title: "ask whether to " + verb + " it", Reasons: reasons,
-			Action: action.AskOperator{Question: fmt.Sprintf("Ready to %s %s?", verb, v.Node.Host)}})
+		v.Then(plan.NewTask(kind, "ask whether to "+verb+" it",
+			action.AskOperator{Question: fmt.Sprintf("Ready to %s %s?", verb, v.Node.Host)}).Because(reasons...))
 	case pause.Wait > 0:
-		v.Then(plan.Task{Kind: kind, Title: "pause for " + pause.Wait.String(), Reasons: reasons, Action: action.PauseFor(pause.Wait)})
+		v.Then(plan.NewTask(kind, "pause for "+pause.Wait.String(), action.PauseFor(pause.Wait)).Because(reasons...))
 	}
 }
 
 // addPulls stages the images on the nodes that get no archives of them.
 func (u upgrader) addPulls() {
-	for _, n := range u.Nodes {
-		w := u.Work[n]
-		if w == nil || w.Supply == nil || !w.Supply.Program || len(w.Supply.Archives) > 0 || n.Status != cluster.Member || !n.Unit().Active() {
+	for _, n := range u.Working().Members() {
+		if s := u.Work[n].Supply; s == nil || !s.Program || len(s.Archives) > 0 || !n.Unit().Active() {
 			continue
 		}
 		if arch, _ := rke2.ParseArch(n.Live.Facts.Machine); len(u.request.Images[arch]) > 0 && u.In.Selects(spec.StepDownload) {
-			u.Plan.Add(plan.Task{
-				Kind: plan.KindPull, Host: n.Host, Title: "pull the images of RKE2 " + u.In.Version.String(),
-				Reasons: []string{"so that its restart does not wait for a registry"},
-				Action:  action.PullImages{Host: n.Host, Data: n.DataDirInUse(), Release: u.request.Images[arch]},
-			})
+			u.Plan.Add(plan.NewTask(plan.KindPull, "pull the images of RKE2 "+u.In.Version.String(),
+				action.PullImages{Host: n.Host, Data: n.DataDirInUse(), Release: u.request.Images[arch]}).On(n.Host).
+				Because("so that its restart does not wait for a registry"))
 		}
 	}
 }

@@ -2,7 +2,6 @@ package operate
 
 import (
 	"context"
-	"slices"
 
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/release"
@@ -24,16 +23,11 @@ func (s *Session) PlanUpgrade(ctx context.Context, request upgrade.Request) (*pl
 	if err := s.View().CheckVersionSteps(target); err != nil {
 		return nil, exit.Refuse(err)
 	}
-	if err := s.survey(ctx, target); err != nil {
-		return nil, err
-	}
-	s.warnOfInventory()
 	// Only cluster.yml also joins the hosts that are new.
-	targets := slices.DeleteFunc(s.Chosen(), func(n *spec.Node) bool {
-		host := s.State().Hosts[n.Host]
-		return !request.InPlace && (!host.Reached() || !host.Membership.Any())
-	})
-	if err := s.Preflight(ctx, target, targets); err != nil {
+	isTarget := func(n *spec.Node) bool {
+		return s.withinLimit(n) && (request.InPlace || s.reached(n) && s.shown(n).Membership.Any())
+	}
+	if err := s.surveyAndCheck(ctx, target, isTarget); err != nil {
 		return nil, err
 	}
 	if err := s.readBlocks(ctx, s.Cluster.Operations.Drain.PodSelector); err != nil {
@@ -52,7 +46,7 @@ func (s *Session) PlanUpgrade(ctx context.Context, request upgrade.Request) (*pl
 func (s releases) images(ctx context.Context, version rke2.Version) map[rke2.Arch][]string {
 	images := map[rke2.Arch][]string{}
 	for _, node := range s.Chosen() {
-		host := s.State().Hosts[node.Host]
+		host := s.shown(node)
 		if s.Cluster.Release.ArtifactDir != "" || !host.Reached() || host.Install.Version == version {
 			continue
 		}
