@@ -16,31 +16,21 @@ import (
 )
 
 // fetch downloads and verifies one of the server's snapshots. The server's token is read now, since the plan may have changed it.
-func (s SnapshotSource) fetch(ctx context.Context, env *Env, file backup.Stored, keeping backup.Destination) (backup.Saved, error) {
+func (s SnapshotSource) fetch(ctx context.Context, env *Env, file backup.Stored, to backup.Destination) (backup.Saved, error) {
 	ctx, cancel := context.WithTimeout(ctx, slowScriptTimeout)
 	defer cancel()
 	token, err := env.run(ctx, s.Host, scriptTimeout, "cat "+shell.Quote(s.Data.Token())+" || :")
 	if err != nil {
 		return backup.Saved{}, err
 	}
-	keeping.Tokens = append([]string{token}, keeping.Tokens...)
-	counter := &countingWriter{}
-	opened, err := snapshot.Receive(ctx, file.Name, func(w io.Writer) error {
-		return env.Hosts[s.Host].Download(ctx, file.Location, io.MultiWriter(w, counter))
-	})
+	to.Tokens = append([]string{token}, to.Tokens...)
+	opened, err := snapshot.Receive(ctx, file.Name, func(w io.Writer) error { return env.Hosts[s.Host].Download(ctx, file.Location, w) })
 	if err != nil {
 		return backup.Saved{}, err
 	}
 	defer opened.Close()
-	file.Size = counter.bytes
-	return keeping.Save(ctx, opened, file, s.Version)
-}
-
-type countingWriter struct{ bytes int64 }
-
-func (c *countingWriter) Write(p []byte) (int, error) {
-	c.bytes += int64(len(p))
-	return len(p), nil
+	file.Size = opened.FileSize
+	return to.Save(ctx, opened, file, s.Version)
 }
 
 // FetchNewest keeps the newest of a server's snapshots that is sound and has its token.

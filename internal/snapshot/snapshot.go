@@ -41,6 +41,8 @@ type Snapshot struct {
 	// Size and SHA256 are of what Database yields.
 	Size   int64
 	SHA256 string
+	// FileSize is that of the file as it came.
+	FileSize int64
 	Contents
 
 	file *os.File
@@ -107,6 +109,7 @@ func (s *Snapshot) unwrap(ctx context.Context, keys Keys) error {
 	if info.IsDir() {
 		return errors.New("this is a folder, not a snapshot")
 	}
+	s.FileSize = info.Size()
 	source := bufio.NewReaderSize(cancellable{ctx, s.file}, 1<<16)
 	if s.Encrypted = isEncrypted(source); s.Encrypted {
 		plain, err := keys.decrypt(source)

@@ -222,7 +222,7 @@ func giveToEtcdUser(paths []string) (*corev1.PodSecurityContext, error) {
 	return &corev1.PodSecurityContext{RunAsUser: new(int64(uid)), RunAsGroup: new(int64(gid))}, err
 }
 
-// testEtcd also does what every start owes the member: it defragments, and clears a NOSPACE alarm.
+// testEtcd is also what every start does for the member: it defragments, and clears a NOSPACE alarm.
 func (s *server) testEtcd(ctx context.Context) error {
 	// Only the wait for the API server looks at which pods run, so without one the old etcd will do.
 	if err := s.Pods.Current(pods.Etcd); err != nil && (!s.Bool("disable-apiserver") || s.Bool("cluster-reset")) {

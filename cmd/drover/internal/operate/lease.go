@@ -7,14 +7,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sourcegraph/conc/iter"
-
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/lease"
 	"github.com/drover-rke2/drover/internal/localfile"
 	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks/host"
 	"github.com/drover-rke2/drover/tasks/plan"
@@ -110,21 +109,11 @@ func (s *Session) PlanUnlock(ctx context.Context) (*plan.Plan, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
-	servers := pick.Where(s.Cluster.Servers(), s.reached)
-	records, err := iter.Mapper[*spec.Node, lease.Record]{MaxGoroutines: len(servers)}.MapErr(servers,
-		func(n **spec.Node) (lease.Record, error) {
-			record, err := lease.Inspect(ctx, s.Hosts[(*n).Host])
-			if err != nil {
-				err = fmt.Errorf("%s: read the lease: %w", (*n).Host, err)
-			}
-			return record, err
-		})
-	if err != nil {
-		return nil, err
-	}
-	held := map[string]lease.Record{}
-	for i, server := range servers {
-		held[server.Host] = records[i]
+	held, failures := askEach(s, pick.Where(s.Cluster.Servers(), s.reached), func(_ *cluster.Node, host *remote.Host) (lease.Record, error) {
+		return lease.Inspect(ctx, host)
+	})
+	if len(failures) > 0 {
+		return nil, fmt.Errorf("read the lease: %w", errors.Join(inHostOrder(failures)...))
 	}
 	p, err := host.Unlock(s.liveInput(), held, s.holder())
 	return p, exit.Refuse(err)

@@ -2,15 +2,13 @@ package operate
 
 import (
 	"context"
-	"fmt"
 	"time"
-
-	"github.com/sourcegraph/conc/iter"
 
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks/plan"
@@ -19,28 +17,9 @@ import (
 
 // Certificates reads those of the nodes, which were all asked. A host that fails has an error in their place.
 func (s *Session) Certificates(ctx context.Context, nodes []*spec.Node) (map[string][]observe.Certificate, map[string]error) {
-	type answer struct {
-		certificates []observe.Certificate
-		err          error
-	}
-	answers := iter.Mapper[*spec.Node, answer]{MaxGoroutines: len(nodes)}.Map(nodes, func(node **spec.Node) answer {
-		host := s.State().Hosts[(*node).Host]
-		if host.Err != nil {
-			return answer{err: host.Err}
-		}
-		certificates, err := observe.ReadCertificates(ctx, s.Hosts[(*node).Host], cluster.DataDirInUse(*node, host))
-		if err != nil {
-			err = fmt.Errorf("%s: %w", (*node).Host, err)
-		}
-		return answer{certificates, err}
+	return askEach(s, nodes, func(n *cluster.Node, host *remote.Host) ([]observe.Certificate, error) {
+		return observe.ReadCertificates(ctx, host, n.DataDirInUse())
 	})
-	found, failures := map[string][]observe.Certificate{}, map[string]error{}
-	for i, node := range nodes {
-		if found[node.Host] = answers[i].certificates; answers[i].err != nil {
-			failures[node.Host] = answers[i].err
-		}
-	}
-	return found, failures
 }
 
 // PlanCertificateRotation also returns the certificates that the hosts have now.

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/hashicorp/go-multierror"
-	"github.com/sourcegraph/conc/iter"
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/action"
@@ -159,14 +159,17 @@ func (s *Session) ailments(ctx context.Context, p *plan.Plan, report *engine.Rep
 	}
 	nodes := pick.Where(s.Cluster.Nodes, func(n *spec.Node) bool { return s.reached(n) && !explained[n.Host] })
 	defer s.busy("looking for the cause")()
-	found := iter.Mapper[*spec.Node, error]{MaxGoroutines: len(nodes)}.Map(nodes, func(node **spec.Node) error {
-		name := (*node).Host
-		if err := observe.Ailment(ctx, s.Hosts[name], cluster.DataDirInUse(*node, s.State().Hosts[name])); err != nil && ctx.Err() == nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		return nil
+	_, found := askEach(s, nodes, func(n *cluster.Node, host *remote.Host) (any, error) {
+		return nil, observe.Ailment(ctx, host, n.DataDirInUse())
 	})
-	return slices.DeleteFunc(found, func(err error) bool { return err == nil })
+	if ctx.Err() != nil {
+		return nil
+	}
+	return inHostOrder(found)
+}
+
+func inHostOrder(failures map[string]error) []error {
+	return pick.Map(slices.Sorted(maps.Keys(failures)), func(host string) error { return failures[host] })
 }
 
 // Stages runs the plans of an operation that must look at the hosts between them.

@@ -6,9 +6,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
+
+	"github.com/sourcegraph/conc"
 
 	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/internal/cluster"
@@ -213,4 +217,31 @@ func (s *Session) surveyAsFarAsPossible(ctx context.Context) error {
 		return nil
 	}
 	return err
+}
+
+// askEach asks all at once those of the nodes that were tried. Each has an answer or a failure that names it.
+func askEach[T any](s *Session, nodes []*spec.Node, ask func(*cluster.Node, *remote.Host) (T, error)) (map[string]T, map[string]error) {
+	answers, failures := map[string]T{}, map[string]error{}
+	var mu sync.Mutex
+	var all conc.WaitGroup
+	for _, n := range cluster.NewView(&spec.Cluster{Nodes: nodes}, s.State()).Nodes {
+		all.Go(func() {
+			var answer T
+			var err error
+			if n.Status == cluster.Unreachable {
+				err = n.Live.Err
+			} else if n.Status == cluster.Unasked {
+				return
+			} else if answer, err = ask(n, s.Hosts[n.Host]); err != nil {
+				err = fmt.Errorf("%s: %w", n.Host, err)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			if answers[n.Host] = answer; err != nil {
+				failures[n.Host] = err
+			}
+		})
+	}
+	all.Wait()
+	return answers, failures
 }

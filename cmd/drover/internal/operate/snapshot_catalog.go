@@ -1,6 +1,7 @@
 package operate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,8 +14,8 @@ import (
 	"github.com/drover-rke2/drover/internal/bucket"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
-	"github.com/drover-rke2/drover/internal/spec"
 )
 
 // store finds and opens the snapshots on the servers and in the bucket.
@@ -25,43 +26,25 @@ func (s *Session) store() store { return store{s} }
 // list lists those of the servers that Reach has asked, and the bucket's. RKE2 need not run, or be installed.
 func (s store) list(ctx context.Context) (catalog backup.Catalog) {
 	defer s.busy("listing the snapshots")()
-	servers := slices.DeleteFunc(s.Cluster.Servers(), func(n *spec.Node) bool { return s.shown(n) == nil })
-	type listing struct {
-		host  string
-		files []observe.SnapshotFile
-		err   error
-	}
-	listings := make([]listing, len(servers)+1)
-	var all conc.WaitGroup
-	for i, server := range servers {
-		all.Go(func() {
-			listings[i].host = server.Host
-			listings[i].files, listings[i].err = s.listServer(ctx, server)
-		})
-	}
-	inBucket := &listings[len(servers)]
-	if catalog.Bucket, inBucket.err = s.findBucket(ctx); catalog.Bucket != nil {
-		inBucket.files, inBucket.err = s.listBucket(ctx, catalog.Bucket)
-	}
-	all.Wait()
-	for _, listed := range listings {
-		if catalog.AddFiles(listed.host, listed.files); listed.err != nil {
-			catalog.Unread = append(catalog.Unread, backup.UnreadPlace{Place: backup.Stored{Host: listed.host}.Place(), Err: listed.err})
+	var inBucket []observe.SnapshotFile
+	var bucketErr error
+	var listing conc.WaitGroup
+	listing.Go(func() {
+		if catalog.Bucket, bucketErr = s.findBucket(ctx); catalog.Bucket != nil {
+			inBucket, bucketErr = s.listBucket(ctx, catalog.Bucket)
+		}
+	})
+	files, failures := askEach(s.Session, s.Cluster.Servers(), func(n *cluster.Node, host *remote.Host) ([]observe.SnapshotFile, error) {
+		return observe.ReadSnapshots(ctx, host, cluster.SnapshotFolders(n.Node, n.Live)...)
+	})
+	listing.Wait()
+	files[""], failures[""] = inBucket, bucketErr
+	for _, host := range append(s.View().Servers.Hosts(), "") {
+		if catalog.AddFiles(host, files[host]); failures[host] != nil {
+			catalog.Unread = append(catalog.Unread, backup.UnreadPlace{Place: cmp.Or(host, backup.InS3), Err: failures[host]})
 		}
 	}
 	return catalog
-}
-
-func (s store) listServer(ctx context.Context, server *spec.Node) ([]observe.SnapshotFile, error) {
-	host := s.shown(server)
-	if host.Err != nil {
-		return nil, host.Err
-	}
-	files, err := observe.ReadSnapshots(ctx, s.Hosts[server.Host], cluster.SnapshotFolders(server, host)...)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", server.Host, err)
-	}
-	return files, nil
 }
 
 // findBucket returns nil without S3. The inventory's settings come first, so that new keys or a blank host do not stand in the way.
