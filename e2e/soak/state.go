@@ -34,6 +34,7 @@ find /var/lib/rancher /run -xdev -path /run/drover-lease -prune -o \
 	\( -name '.*drover*' -o -name 'drover-*' \) -printf 'leftover %p\t%M\n' 2>/dev/null
 find $owned -type f ! \( $packaged \) ! -path '/etc/rancher/rke2/config.yaml*' ! -name record.json ! -path /var/lib/drover/release \
 	! -path '*/kubelet.conf.d/*' \
+	! -path /var/lib/drover/datastore \
 	! -name 'runc-process*' ! -path '/root/.kube/*' ! -path /etc/machine-id ! -path /etc/rancher/node/password \
 	! -path /etc/rancher/rke2/rke2.yaml -exec cksum {} + 2>/dev/null |
 	sed -E 's/^([0-9]+ [0-9]+) (.*)/sum \2\t\1/'
@@ -49,6 +50,7 @@ pgrep -lx 'rke2|etcd|kube-apiserver|kubelet' | while read -r pid name; do \
 	printf 'process %s\t%s\n' "$name" "$(readlink /proc/$pid/exe)"; done
 for file in /run/drover-lease/* /run/drover/*.lock; do [ ! -f "$file" ] || flock -n "$file" true || printf 'lock %s\theld\n' "$file"; done
 for file in $data/server/token $data/server/agent-token; do [ ! -e $file ] || printf 'token %s\t%s\n' $file "$(sed 's/.*://' $file)"; done
+[ ! -f /var/lib/drover/datastore ] || printf 'noted datastore\t%s\n' "$(tail -n 1 /var/lib/drover/datastore)"
 printf 'CA\t'; cksum <$data/agent/server-ca.crt`
 
 // observe reads the state. Its error says that the hosts are not one working cluster.
@@ -123,6 +125,13 @@ func (s *site) readNodes(found state) error {
 	if err := server.request(http.MethodGet, "/api/v1/nodes", &nodes); err != nil {
 		return err
 	}
+	var system corev1.Namespace
+	if err := server.request(http.MethodGet, "/api/v1/namespaces/kube-system", &system); err != nil {
+		return err
+	}
+	for name, value := range found {
+		found[name] = strings.ReplaceAll(value, string(system.UID), "the cluster's")
+	}
 	var ready []string
 	for _, node := range nodes.Items {
 		name := node.Name
@@ -191,8 +200,10 @@ func (s *site) readLocal(found state) error {
 }
 
 var (
-	joinURL      = regexp.MustCompile(`https://([0-9.]+):9345`)
-	joinArgument = regexp.MustCompile(`,"--server","[^"]*"`)
+	joinURL = regexp.MustCompile(`https://([0-9.]+):9345`)
+	// retiredTokens gains a digest with each rotation.
+	retiredTokens = regexp.MustCompile(`,~ *"retired_tokens": \[[^]]*\]`)
+	joinArgument  = regexp.MustCompile(`,"--server","[^"]*"`)
 )
 
 // normalise takes out of a state what may differ between two good runs.
@@ -208,7 +219,7 @@ func (t *trial) normalise(found state) {
 		for text, mark := range varies {
 			value = strings.ReplaceAll(value, text, mark)
 		}
-		value = lastRestore.ReplaceAllString(value, "")
+		value = retiredTokens.ReplaceAllString(lastRestore.ReplaceAllString(value, ""), "")
 		// A running node may have been started with any server to join, or none.
 		value = joinArgument.ReplaceAllString(value, "")
 		// Its file may name any other server of the cluster.
