@@ -60,7 +60,7 @@ func addClusterFlags(cmd *cobra.Command, of traits, formats ...string) *clusterF
 	cmd.Flags().CountVarP(&f.verbosity, "verbose", "v", "say more, such as how each host is logged in to")
 	cmd.Flags().BoolVar(&f.timings, "timings", false, "at the end, list what the command waited for, and how long")
 	if of.has(runsPlans) {
-		f.runFlags.add(cmd)
+		f.addRunFlags(cmd)
 	}
 	if of.has(takesLimit) {
 		f.limit.add(cmd)

@@ -28,7 +28,7 @@ type runFlags struct {
 	waitTimeout time.Duration
 }
 
-func (f *runFlags) add(cmd *cobra.Command) {
+func (f *runFlags) addRunFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the plan and change nothing")
 	flags.StringArrayVar(&f.phrases, "confirm", nil, "the `phrase` that a destructive step asks for; may be repeated")
