@@ -59,3 +59,7 @@ func ChartConfig(chart string, values map[string]any) (File, error) {
 		"spec":       map[string]any{"valuesContent": string(text)},
 	})
 }
+
+// HelmRetrySince lists the releases whose Helm controller knows forceConflicts and the failure policy retry.
+// The API of the others rejects an object with that policy.
+const HelmRetrySince Since = "v1.33.13+rke2r2 v1.34.10 v1.35.7 v1.36.3"
