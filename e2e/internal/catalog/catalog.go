@@ -34,13 +34,15 @@ type Release struct {
 	ClearsRemoveRequest bool
 	// HelmControllerArg is set where the flag of that name exists.
 	HelmControllerArg bool
+	// HelmRetries is set where the Helm controller knows forceConflicts and the failure policy retry.
+	HelmRetries bool
 }
 
 // All lists the releases, oldest first.
 var All = []Release{
 	{Version: "v1.33.4+rke2r1", Kubernetes: "1.33.4", CloudSetupCheck: true},
 	{Version: "v1.33.13+rke2r2", Kubernetes: "1.33.4", ExecCondition: true, WrapsShutdown: true,
-		ClearsRemoveRequest: true, HelmControllerArg: true},
+		ClearsRemoveRequest: true, HelmControllerArg: true, HelmRetries: true},
 	{Version: "v1.34.3+rke2r3", Kubernetes: "1.34.3", WrapsShutdown: true},
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"k8s.io/client-go/rest"
 
+	"github.com/drover-rke2/drover/e2e/internal/catalog"
 	"github.com/drover-rke2/drover/e2e/internal/wake"
 )
 
@@ -28,7 +29,11 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
-	for err := api.defineKinds(ctx); err != nil; err = api.defineKinds(ctx) {
+	release, err := catalog.Running()
+	if err != nil {
+		return err
+	}
+	for err := api.defineKinds(ctx, release); err != nil; err = api.defineKinds(ctx, release) {
 		logrus.Infof("Waiting to create CRDs: %v", err)
 		if !wake.Sleep(ctx, time.Second) {
 			return nil

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/drover-rke2/drover/e2e/internal/catalog"
 )
 
 func TestFilesThatCount(t *testing.T) {
@@ -38,7 +40,7 @@ func TestStageRewritesUsersChartsUnlessTheyOptOut(t *testing.T) {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if err := stage(filepath.Dir(path), "v1", map[string]string{"global.clusterDomain": "lab"}); err != nil {
+		if err := stage(filepath.Dir(path), catalog.Stable(), map[string]string{"global.clusterDomain": "lab"}); err != nil {
 			t.Fatal(err)
 		}
 		after, _ := os.ReadFile(path)
@@ -50,7 +52,7 @@ func TestStageRewritesUsersChartsUnlessTheyOptOut(t *testing.T) {
 
 func TestPackagedChartsRender(t *testing.T) {
 	for _, chart := range packaged {
-		manifest, err := chart.manifest("v1")
+		manifest, err := chart.manifest(catalog.Stable())
 		if err != nil {
 			t.Fatal(err)
 		}

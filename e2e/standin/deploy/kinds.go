@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/drover-rke2/drover/e2e/internal/catalog"
 )
 
 // specFields are the names in a spec, by type. The API server refuses another type and drops another name.
@@ -31,10 +33,20 @@ func (s specFields) schema() fields {
 	return fields{"type": "object", "properties": properties}
 }
 
-// defineKinds creates the three CRDs, and waits until they are served.
-func (a *api) defineKinds(ctx context.Context) error {
+// withPolicy adds the failure policies of a release. The default holds for a config too, whose policy then beats its chart's.
+func withPolicy(spec fields, release catalog.Release) fields {
+	properties, policies := spec["properties"].(fields), []any{"abort", "reinstall"}
+	if release.HelmRetries {
+		policies, properties["forceConflicts"] = append(policies, "retry"), fields{"type": "boolean"}
+	}
+	properties["failurePolicy"] = fields{"type": "string", "enum": policies, "default": "reinstall"}
+	return spec
+}
+
+// defineKinds creates or updates the three CRDs, and waits until they are served.
+func (a *api) defineKinds(ctx context.Context, release catalog.Release) error {
 	chart := specFields{
-		strings:  "chart repo version chartContent targetNamespace valuesContent repoCA timeout failurePolicy jobImage helmVersion",
+		strings:  "chart repo version chartContent targetNamespace valuesContent repoCA timeout jobImage helmVersion",
 		booleans: "createNamespace authPassCredentials insecureSkipTLSVerify plainHTTP bootstrap takeOwnership",
 		integers: "backOffLimit",
 		free:     "values valuesSecrets authSecret dockerRegistrySecret repoCAConfigMap podSecurityContext securityContext",
@@ -46,12 +58,12 @@ func (a *api) defineKinds(ctx context.Context) error {
 		spec     fields
 	}{
 		{addons, "Addon", specFields{strings: "source checksum"}.schema()},
-		{helmCharts, "HelmChart", chart},
-		{chartConfigs, "HelmChartConfig", specFields{strings: "valuesContent failurePolicy", free: "values valuesSecrets"}.schema()},
+		{helmCharts, "HelmChart", withPolicy(chart, release)},
+		{chartConfigs, "HelmChartConfig", withPolicy(specFields{strings: "valuesContent", free: "values valuesSecrets"}.schema(), release)},
 	}
 	for _, k := range kinds {
 		status := fields{"type": "object", "x-kubernetes-preserve-unknown-fields": true}
-		err := a.create(ctx, definitions, "CustomResourceDefinition", fields{
+		definition := fields{
 			"metadata": fields{"name": k.resource.GroupResource().String()},
 			"spec": fields{
 				"group": k.resource.Group, "scope": "Namespaced", "names": fields{"kind": k.kind, "plural": k.resource.Resource},
@@ -60,8 +72,11 @@ func (a *api) defineKinds(ctx context.Context) error {
 					"schema": fields{"openAPIV3Schema": fields{"type": "object", "properties": fields{"spec": k.spec, "status": status}}},
 				}},
 			},
-		})
-		if err != nil {
+		}
+		if err := a.create(ctx, definitions, "CustomResourceDefinition", definition); err != nil {
+			return err
+		}
+		if err := a.patch(ctx, definitions, &object{Object: definition}, definition); err != nil {
 			return err
 		}
 	}

@@ -81,15 +81,15 @@ func Stage(dir string, values map[string]string) error {
 	if err != nil {
 		return err
 	}
-	return stage(dir, release.Tag(), values)
+	return stage(dir, release, values)
 }
 
-func stage(dir, version string, values map[string]string) error {
+func stage(dir string, release catalog.Release, values map[string]string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
 	for _, chart := range packaged {
-		manifest, err := chart.manifest(version)
+		manifest, err := chart.manifest(release)
 		if err != nil {
 			return err
 		}
@@ -111,7 +111,7 @@ func stage(dir, version string, values map[string]string) error {
 	return nil
 }
 
-func (c packagedChart) manifest(version string) ([]byte, error) {
+func (c packagedChart) manifest(release catalog.Release) ([]byte, error) {
 	var workload strings.Builder
 	if c.template != "" {
 		if err := chartTemplates.ExecuteTemplate(&workload, c.template+".yaml", c); err != nil {
@@ -119,16 +119,20 @@ func (c packagedChart) manifest(version string) ([]byte, error) {
 		}
 	}
 	content, err := packChart(c.name, map[string]string{
-		"Chart.yaml":              fmt.Sprintf("apiVersion: v2\nname: %s\nversion: %s\nappVersion: %[2]s\n", c.name, version),
+		"Chart.yaml":              fmt.Sprintf("apiVersion: v2\nname: %s\nversion: %s\nappVersion: %[2]s\n", c.name, release.Tag()),
 		"templates/workload.yaml": workload.String(),
 	})
 	if err != nil {
 		return nil, err
 	}
+	spec := fields{"bootstrap": c.bootstrap, "chartContent": content}
+	if release.HelmRetries {
+		spec["failurePolicy"], spec["forceConflicts"] = "retry", true
+	}
+	annotations := fields{injectKey: "true", "helm.cattle.io/chart-url": "https://charts.invalid/" + c.name + ".tgz"}
 	return yaml.Marshal(fields{
 		"apiVersion": helmCharts.GroupVersion().String(), "kind": "HelmChart",
-		"metadata": fields{"name": c.name, "namespace": "kube-system", "annotations": fields{injectKey: "true"}},
-		"spec":     fields{"bootstrap": c.bootstrap, "chartContent": content},
+		"metadata": fields{"name": c.name, "namespace": "kube-system", "annotations": annotations}, "spec": spec,
 	})
 }
 

@@ -5,6 +5,9 @@ kind: Deployment
         - {key: CriticalAddonsOnly, operator: Exists}
         - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
         - {key: node-role.kubernetes.io/etcd, operator: Exists, effect: NoExecute}
+{{- with .Values.replicaCount}}
+  replicas: {{.}}
+{{- end}}
 {{- with .Values.nodelocal}}{{if .enabled}}
 ---
 apiVersion: apps/v1
