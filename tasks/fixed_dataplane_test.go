@@ -8,7 +8,7 @@ import (
 )
 
 func (w *world) chartValues(chart string, values map[string]any) {
-	file, err := rke2.ChartConfig(chart, values)
+	file, err := rke2.ChartConfig(chart, values, w.Version)
 	if err != nil {
 		w.t.Fatalf("%v", err)
 	}
@@ -50,4 +50,14 @@ func TestTheEndOfNodeLocalDNSIsAnnounced(t *testing.T) {
 		manifests:s1
 		note: node-local DNS is turned off: its rules stay on each node, and running pods keep its address, so DNS fails on a node until \
 			it is rebooted`)
+}
+
+func TestAChartIsGuardedBeforeItsConfigGoes(t *testing.T) {
+	w := blankWorld(t, "s1")
+	w.chartValues("rke2-coredns", map[string]any{"replicaCount": 3})
+	w.settle()
+	w.Cluster.Manifests = nil
+	w.expect(converge.Plan, `
+		keep-charts
+		manifests:s1 <- keep-charts !prune:rke2-coredns`)
 }

@@ -45,7 +45,8 @@ func TestUpgradeStagesEverywhereThenGoesInTurn(t *testing.T) {
 		download:a1
 		check <- download:a1 download:c1 download:e1
 		snapshot:e1 <- check
-		drain:e1 <- snapshot:e1
+		keep-charts <- snapshot:e1
+		drain:e1 <- keep-charts
 		check:e1 <- drain:e1
 		configure:e1 <- check:e1
 		install:e1 <- configure:e1
@@ -79,7 +80,8 @@ func TestAOneNodeClusterIsNotDrained(t *testing.T) {
 		download:s1
 		check <- download:s1
 		snapshot:s1 <- check
-		pause:s1 <- snapshot:s1
+		keep-charts <- snapshot:s1
+		pause:s1 <- keep-charts
 		configure:s1 <- pause:s1
 		install:s1 <- configure:s1
 		restart:s1 <- install:s1
@@ -162,7 +164,8 @@ func TestAgentsWaitForAServerThatDiedInTheMiddle(t *testing.T) {
 		download:a1
 		check <- download:a1 download:s3
 		snapshot:s1 <- check
-		configure:s3 <- snapshot:s1
+		keep-charts <- snapshot:s1
+		configure:s3 <- keep-charts
 		install:s3 <- configure:s3
 		start:s3 <- install:s3
 		settle:s3 <- start:s3
@@ -240,7 +243,8 @@ func TestRPMsAreInstalledOnlyOnceTheNodeIsDrainedAndItsRestartIsNoted(t *testing
 		download:a1
 		check <- download:a1 download:s1
 		snapshot:s1 <- check
-		drain:s1 <- snapshot:s1
+		keep-charts <- snapshot:s1
+		drain:s1 <- keep-charts
 		configure:s1 <- drain:s1
 		install:s1 <- configure:s1
 		restart:s1 <- install:s1

@@ -35,6 +35,7 @@ type serverAPI interface {
 	Datastore(ctx context.Context) (kube.Datastore, error)
 	Decrypts(ctx context.Context, host, node string) error
 	ReadAllSecrets(ctx context.Context) error
+	KeepCharts(ctx context.Context) (replaced map[string]string, err error)
 }
 
 type nodeAPI interface {

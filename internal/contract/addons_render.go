@@ -31,6 +31,7 @@ func (a *addonReader) render(secrets []string) []addon.Addon {
 		}
 		for _, object := range d.objects {
 			a.checkObject(d, object, owners)
+			a.keepChart(object)
 		}
 		made, renderErr := addon.New(d.name, d.objects, secrets)
 		if err = errors.Join(err, renderErr); err != nil {

@@ -214,7 +214,7 @@ func (t *translator) renderCharts() {
 		if len(t.all[chart]) == 0 {
 			continue
 		}
-		file, err := rke2.ChartConfig(string(chart), t.all[chart])
+		file, err := rke2.ChartConfig(string(chart), t.all[chart], t.version)
 		if err != nil {
 			t.shared.refuse("", "%v", err)
 			continue

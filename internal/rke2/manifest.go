@@ -45,9 +45,28 @@ const HelmAPI = "helm.cattle.io/v1"
 // InjectionAnnotation keeps RKE2 before v1.36 from rewriting a HelmChart's file, when set to false.
 const InjectionAnnotation = "rke2.cattle.io/inject-cluster-config"
 
-// ChartConfig renders the HelmChartConfig that gives a packaged chart, such as rke2-calico, its values.
+// FailurePolicy says what a Helm job does with a release that has failed.
+type FailurePolicy string
+
+const (
+	// Reinstall uninstalls it first. It is the default, also of a HelmChartConfig, whose policy beats its chart's.
+	Reinstall FailurePolicy = "reinstall"
+	// Abort leaves it as it is, whatever the values become.
+	Abort FailurePolicy = "abort"
+	Retry FailurePolicy = "retry"
+)
+
+// KeepPolicy is the best policy of a release that uninstalls nothing. An unknown release gets the one that all know.
+func KeepPolicy(v Version) FailurePolicy {
+	if v.Revision > 0 && HelmRetrySince.Has(v) {
+		return Retry
+	}
+	return Abort
+}
+
+// ChartConfig renders the HelmChartConfig that gives a packaged chart, such as rke2-calico, its values in that release.
 // The file's Path is its bare name.
-func ChartConfig(chart string, values map[string]any) (File, error) {
+func ChartConfig(chart string, values map[string]any, v Version) (File, error) {
 	text, err := MarshalYAML(values)
 	if err != nil {
 		return File{}, fmt.Errorf("render the values of %s: %w", chart, err)
@@ -56,7 +75,7 @@ func ChartConfig(chart string, values map[string]any) (File, error) {
 		"apiVersion": HelmAPI,
 		"kind":       "HelmChartConfig",
 		"metadata":   map[string]any{"name": chart, "namespace": "kube-system"},
-		"spec":       map[string]any{"valuesContent": string(text)},
+		"spec":       map[string]any{"valuesContent": string(text), "failurePolicy": string(KeepPolicy(v))},
 	})
 }
 

@@ -21,6 +21,7 @@ func Plan(in plan.Input) (*plan.Plan, error) {
 		c.Measure,
 		c.endTokenRotation,
 		c.HoldBack,
+		c.KeepCharts,
 		c.RollNodes(c.Stage, roll.CheckOtherServers, c.Configure, c.Start),
 		c.Finish,
 		c.deliverAddons,

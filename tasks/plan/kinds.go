@@ -33,6 +33,7 @@ const (
 	KindKubectl    Kind = "kubectl"
 
 	KindSnapshot   Kind = "snapshot"
+	KindKeepCharts Kind = "keep-charts"
 	KindPull       Kind = "pull"
 	KindPause      Kind = "pause"
 	KindDrain      Kind = "drain"

@@ -38,6 +38,7 @@ func (request Request) Plan(in plan.Input) (*plan.Plan, error) {
 		u.DownloadAll,
 		u.addPulls,
 		u.checkServersAndSaveSnapshot,
+		u.KeepCharts,
 		u.RollNodes(
 			u.Stage, u.pauseBefore, u.drain, roll.CheckOtherServers, u.Configure, u.install, u.Start, u.awaitReady, u.pauseAfter, u.uncordon,
 		),
