@@ -16,14 +16,14 @@ help: ## List the targets
 build: ## Build bin/drover
 	go build -ldflags='-s -w' -o bin/drover ./cmd/drover
 
-include e2e/lab.mk e2e/real.mk e2e/bench.mk e2e/soak.mk e2e/vagrant.mk packaging/dist.mk
+include e2e/lab.mk e2e/real.mk e2e/bench.mk e2e/charts.mk e2e/soak.mk e2e/vagrant.mk packaging/dist.mk
 
-test: test-unit test-lab test-soak ## Run the unit tests, the lab scenarios and a slice of the soak
+test: test-unit test-charts test-lab test-soak ## Run the unit tests, the lab scenarios, the charts' tests and a slice of the soak
 
 # make lint runs vet, which on a cold cache would cost the tests minutes.
 test-unit: ## Run the tests that need no lab
 	go test -vet=off ./...
-	go test -C e2e -vet=off $$(go list -C e2e ./... | grep -v -e '/scenarios$$' -e '/soak$$' -e '/bench$$')
+	go test -C e2e -vet=off $$(go list -C e2e ./... | grep -v -e '/scenarios$$' -e '/soak$$' -e '/bench$$' -e '/charts$$')
 
 # The scenarios run bin/drover, which Go's test cache does not watch.
 test-lab: build lab-build ## Run the lab scenarios; RUN=REGEXP picks some

@@ -1,0 +1,4 @@
+image: tiny
+retired: false
+resources:
+  limits: {memory: 128Mi}

@@ -1,0 +1,3 @@
+apiVersion: v2
+name: rke2-coredns
+version: 1.0.0
