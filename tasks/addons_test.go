@@ -171,6 +171,45 @@ func TestAddonPlans(t *testing.T) {
 			w.Steps = func(step spec.Step) bool { return step == spec.StepMetalLB }
 			w.expect(converge.Plan, "addon:metallb")
 		},
+		"a bootstrap that failed holds up nothing else, and an update that failed is resumed": func(_ *testing.T, w *world) {
+			w.Cluster.Addons[1].OnRequest = true
+			w.State.Addons.Found["web"].Live[configMapA] = addon.Live{Unserved: true}
+			entry := w.State.Addons.Ledger.Addons["web"]
+			entry.Checksum = ""
+			w.State.Addons.Ledger.Addons["web"] = entry
+			const note = "note: the add-on web is left as it is, since its bootstrap did not finish; " +
+				"'drover gitops bootstrap' tries again, and 'drover addons prune web' deletes it"
+			w.expect(converge.Plan, note)
+			w.expect(all, note)
+			w.expectRefusal(addons.Selection{Names: []string{"web"}}.Plan, "the cluster has no kind")
+			delete(w.State.Addons.Found["web"].Live, configMapA)
+			entry.Updating = true
+			w.State.Addons.Ledger.Addons["web"] = entry
+			w.expect(converge.Plan, "addon:web")
+		},
+		"a cluster that has the fallback is converged": func(_ *testing.T, w *world) {
+			found, newer := w.State.Addons.Found["base"], w.addon("base", nil, "Namespace /shop", "HelmChart kube-system/newer")
+			found.FellBack, newer.Fallback = true, new(w.Cluster.Addons[0])
+			w.State.Addons.Found["base"], w.Cluster.Addons[0] = found, newer
+			w.expect(converge.Plan, "")
+		},
+		"a namespace that is only labelled may have another owner, and is never deleted": func(t *testing.T, w *world) {
+			shared := addon.SharedNamespace("shop")
+			labels, _ := addon.New("labels", []addon.Object{shared}, nil)
+			w.Cluster.Addons = append(w.Cluster.Addons, labels)
+			w.expect(all, "addon:labels")
+			w.State.Addons.Found["base"].Live[shared.Ref().Key()] = addon.Live{Object: shared}
+			w.Cluster.Addons = []addon.Addon{w.addon("base", nil, "HelmChart kube-system/base"), w.Cluster.Addons[1]}
+			expectObjects(t, w.expect(all, "addon:base"), "keep Namespace shop")
+		},
+		"RKE2's Traefik cannot take the Gateway API's CRDs": func(_ *testing.T, w *world) {
+			chart, _ := addon.Catalogue(addon.GatewayAPI)
+			objects, _ := chart.Objects(addon.GatewayAPI, false)
+			gateway, _ := addon.New(addon.GatewayAPI, objects, nil)
+			w.host("s1").Files[manifestOf(gateway.File)] = observe.File{Content: gateway.Content, Mode: action.AddonFileMode}
+			w.Cluster.Node("s1").Config["ingress-controller"] = []string{"traefik"}
+			w.expectRefusal(converge.Plan, "while the add-on gateway-api has them")
+		},
 		"a joining server gets the live files, not the inventory's": func(t *testing.T, w *world) {
 			w.Cluster.Addons[1] = w.addon("web", nil, "ConfigMap shop/unreviewed")
 			w.add("c1")

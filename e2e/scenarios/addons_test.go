@@ -223,6 +223,22 @@ func TestAddons(t *testing.T) {
 		}
 	})
 
+	c.Step("a corrected chart installs and upgrades, and nothing is uninstalled", correctedChart)
+
+	c.Step("a bootstrap that fails blocks no plan", func(t *testing.T, c *harness.Cluster) {
+		// This chart lacks Flux's CRDs, so RKE2 cannot apply the root.
+		repo.list(harness.Vars{"name": "flux", "chart": filepath.Join(c.Home, "flaky"), "values": harness.Vars{"port": 80}})
+		c.SetGroupVars("all", harness.Vars{"rke2_gitops": harness.Vars{"tool": "flux", "repository": "https://git.invalid/cluster.git"}})
+		bootstrap := c.StartDrover(harness.Options{}, "gitops", "bootstrap")
+		c.Eventually("the root's file is written", func() error {
+			_, err := c.TryKubectl("", "-n", "kube-system", "get", "addon/drover-gitops-root")
+			return err
+		})
+		bootstrap.Signal(os.Interrupt)
+		bootstrap.Wait()
+		says(t, c.DroverExits(0, "plan"), "its bootstrap did not finish")
+	})
+
 	c.Step("a failing Helm job is still pending after an interruption, and its log is shown", func(t *testing.T, c *harness.Cluster) {
 		repo.list(harness.Vars{"name": "lost", "chart": "lost", "repo": "https://charts.invalid", "version": "1.0.0"})
 		first := c.StartDrover(harness.Options{}, "addons", "converge", "lost")

@@ -33,7 +33,11 @@ func (d DeliverAddon) Run(ctx context.Context, env *Env, report reporter) error 
 	if err != nil {
 		return err
 	}
-	if err := env.API.Enter(ctx, d.Name, &addon.Entry{File: d.File, Objects: slices.Concat(d.Refs(), d.Dropped(state.Ledger))}); err != nil {
+	d.Delivery = d.Accepted(state)
+	pending := addon.Entry{
+		File: d.File, Updating: state.Ledger.Addons[d.Name].Installed(), Objects: slices.Concat(d.Refs(), d.Dropped(state.Ledger)),
+	}
+	if err := env.API.Enter(ctx, d.Name, &pending); err != nil {
 		return err
 	}
 	if made, err := d.layGround(ctx, env, state.Found[d.Name], report); err != nil {
@@ -63,8 +67,13 @@ func (d DeliverAddon) Run(ctx context.Context, env *Env, report reporter) error 
 	if err := env.deleteObjects(ctx, d.Doomed, report); err != nil {
 		return err
 	}
-	for _, ref := range d.Refs() {
-		if err := d.awaitObject(ctx, env, ref, stale[ref.Key()], report); err != nil {
+	for _, object := range d.Objects {
+		if ref := object.Ref(); ref.RunsHelm() {
+			err = d.awaitHelm(ctx, env, object, stale[ref.Key()], report)
+		} else {
+			err = d.awaitObject(ctx, env, ref, report)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -83,7 +92,7 @@ func (d DeliverAddon) check(ctx context.Context, env *Env) (*addon.State, error)
 	if err != nil {
 		return nil, err
 	}
-	changes, refusals := addon.Comparer{State: state, Viewer: d.Viewer, KindsMayCome: true}.Compare(d.Delivery)
+	changes, refusals := addon.Comparer{State: state, Viewer: d.Viewer, KindsMayCome: true}.Compare(d.Accepted(state))
 	for _, ref := range RefsOf(changes, addon.Delete) {
 		if !slices.ContainsFunc(d.Doomed, func(doomed addon.Ref) bool { return doomed.Key() == ref.Key() }) {
 			refusals = append(refusals, fmt.Errorf("%s would be deleted, which the plan could not see; run again to review it", ref))
@@ -102,35 +111,13 @@ func (d DeliverAddon) layGround(ctx context.Context, env *Env, found addon.Found
 			if err := d.apply(ctx, env, object, report); err != nil {
 				return made, err
 			}
-			if err := d.awaitObject(ctx, env, ref, "", report); err != nil {
+			if err := d.awaitObject(ctx, env, ref, report); err != nil {
 				return made, err
 			}
 			made = true
 		}
 	}
 	return made, nil
-}
-
-// staleJobs gives the UID of each Helm job that the delivery will replace, so that its old outcome is not taken for the new one.
-func (d DeliverAddon) staleJobs(ctx context.Context, env *Env, found addon.Found) (map[string]string, error) {
-	stale := map[string]string{}
-	for _, wanted := range d.Objects {
-		ref := wanted.Ref()
-		// A field that the add-on has never set is left as it is.
-		changes := func(field string) bool {
-			want := wanted.Text("spec", field)
-			return want != found.Live[ref.Key()].Object.Text("spec", field) && want+d.Previous[ref.Key()].Text("spec", field) != ""
-		}
-		if !ref.RunsHelm() || !slices.ContainsFunc([]string{"chart", "repo", "version", "chartContent", "valuesContent"}, changes) {
-			continue
-		}
-		job, err := env.API.HelmJob(ctx, ref.Namespace, ref.Name)
-		if err != nil {
-			return nil, err
-		}
-		stale[ref.Key()] = job.UID
-	}
-	return stale, nil
 }
 
 // awaitApplied ends early when RKE2 fails on what the API server will never take.
@@ -166,37 +153,15 @@ func (d DeliverAddon) apply(ctx context.Context, env *Env, wanted addon.Object, 
 	})
 }
 
-// awaitObject waits for a CRD, a rollout, or a chart's job and then its rollouts.
-func (d DeliverAddon) awaitObject(ctx context.Context, env *Env, ref addon.Ref, staleJob string, report reporter) error {
-	if !ref.RunsHelm() && !ref.Is(addon.KindDefinition) && (d.NoWait || !slices.Contains(addon.WorkloadKinds, ref.Kind)) {
+// awaitObject waits for a CRD or a rollout.
+func (d DeliverAddon) awaitObject(ctx context.Context, env *Env, ref addon.Ref, report reporter) error {
+	if !ref.Is(addon.KindDefinition) && (d.NoWait || !slices.Contains(addon.WorkloadKinds, ref.Kind)) {
 		return nil
 	}
-	var job kube.HelmJob
-	err := env.await(ctx, report, func(ctx context.Context) error {
-		if !ref.RunsHelm() {
-			live, err := env.API.Get(ctx, ref)
-			return cmp.Or(err, live.Pending())
-		}
-		now, err := env.API.HelmJob(ctx, ref.Namespace, ref.Name)
-		switch {
-		case err != nil || now.Chart == nil: // values for a chart that is turned off wait for nothing
-			return err
-		case staleJob != "" && (now.UID == staleJob || now.UID == ""):
-			return errors.New("the Helm controller has not begun on " + ref.String())
-		}
-		if job = now; job.Failing {
-			return poll.Permanent(job.Problem)
-		}
-		if job.Problem != nil || d.NoWait {
-			return job.Problem
-		}
-		workloads, err := env.API.ReleaseWorkloads(ctx, job.Chart)
-		for _, workload := range workloads {
-			err = cmp.Or(err, workload.Pending())
-		}
-		return err
+	return env.await(ctx, report, func(ctx context.Context) error {
+		live, err := env.API.Get(ctx, ref)
+		return cmp.Or(err, live.Pending())
 	})
-	return env.API.WithLog(ctx, job, err)
 }
 
 // putManifest writes a file on all those hosts at once or, for no content, removes it.

@@ -1,6 +1,9 @@
 package action
 
 import (
+	"errors"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/drover-rke2/drover/internal/addon"
@@ -69,5 +72,75 @@ func TestDeliverAddonWaitsForTheNewHelmJob(t *testing.T) {
 		w.api.on("HelmJob", old, old, kube.HelmJob{Chart: chart("2"), UID: "new"})
 		w.ok(d)
 		w.has(w.log(), "ReleaseWorkloads", "Enter web done")
+	})
+}
+
+func TestDeliverAddonGivesAFailedReleaseAnotherTry(t *testing.T) {
+	with := func(version string, policy addon.FailurePolicy) addon.Object {
+		o := chart(version)
+		o.Map("spec")["failurePolicy"] = string(policy)
+		return o
+	}
+	job := func(uid string, problem error) kube.HelmJob {
+		return kube.HelmJob{Chart: chart("1"), UID: uid, Problem: problem, Failing: problem != nil}
+	}
+	failed := func(revision int) kube.Release {
+		return kube.Release{Revision: revision, Failed: true, Problem: errBroken}
+	}
+	deployed, crashing := kube.Release{Revision: 9}, errors.New("crashing")
+	const deletion, reopening = "Delete Job helm-install-web", "ReopenRelease"
+	for name, c := range map[string]struct {
+		version        string
+		policy         addon.FailurePolicy
+		leaves, fails  bool
+		jobs, releases []any
+		does           []string
+	}{
+		"corrected": {version: "2", policy: addon.Abort, does: []string{reopening},
+			jobs: []any{job("old", crashing), job("old", crashing), job("new", nil)}, releases: []any{failed(1), deployed}},
+		"corrected, and failing again": {version: "2", policy: addon.Abort, does: []string{reopening}, fails: true,
+			jobs: []any{job("old", crashing), job("new", nil)}, releases: []any{failed(1)}},
+		"the cause was elsewhere": {version: "1", policy: addon.Abort, does: []string{deletion, reopening},
+			jobs: []any{job("old", crashing), job("old", crashing), job("new", nil)}, releases: []any{failed(1), deployed}},
+		"the repository is back": {version: "1", policy: addon.Retry, does: []string{deletion},
+			jobs: []any{job("old", crashing), job("new", nil)}, releases: []any{kube.Release{}, deployed}},
+		"the user chose abort": {version: "2", policy: addon.Abort, leaves: true, fails: true,
+			jobs: []any{job("old", crashing), job("new", nil)}, releases: []any{failed(1)}},
+		"the controller retries": {version: "2", policy: addon.Retry,
+			jobs: []any{job("old", nil), job("new", nil)}, releases: []any{failed(5), failed(6), failed(7), deployed}},
+		"its jobs complete though Helm fails": {version: "2", policy: addon.Retry, fails: true,
+			jobs: []any{job("old", nil), job("new", nil)}, releases: []any{failed(5), failed(6), failed(7), failed(8), deployed}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				w.host("s1")
+				d := delivery(with(c.version, c.policy))
+				d.Retries = !c.leaves
+				w.api.on("ReadAddons", stateOf(chart("1").Ref(), addon.Live{Object: with("1", c.policy)}))
+				w.api.on("HelmJob", c.jobs...)
+				w.api.on("ReadRelease", c.releases...)
+				if c.fails {
+					w.fails(d, "broken")
+				} else {
+					w.ok(d)
+				}
+				log := w.log()
+				for _, call := range []string{deletion, reopening} {
+					if got := strings.Count(log, call); got > 1 || got == 1 != slices.Contains(c.does, call) {
+						t.Errorf("%s is called %d times in %s", call, got, log)
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestDeliverAddonWritesTheFallbackThatTheClusterTakes(t *testing.T) {
+	inWorld(t, func(w *world) {
+		h, d := w.host("s1"), delivery(chart("2"))
+		d.Fallback = &addon.Addon{Name: d.Name, File: d.File, Content: []byte("older"), Objects: d.Objects}
+		w.api.on("ReadAddons", &addon.State{Found: map[string]addon.Found{"web": {FellBack: true}}})
+		w.ok(d)
+		w.equal(h.Read(manifest), "older")
 	})
 }

@@ -71,6 +71,8 @@ type addonAPI interface {
 	Abandon(ctx context.Context, chart addon.Object) error
 	HelmJob(ctx context.Context, namespace, name string) (kube.HelmJob, error)
 	WithLog(ctx context.Context, job kube.HelmJob, problem error) error
+	Release(ctx context.Context, chart addon.Object) (kube.Release, error)
+	ReopenRelease(ctx context.Context, chart addon.Object) error
 	ReleaseWorkloads(ctx context.Context, chart addon.Object) ([]addon.Object, error)
 }
 

@@ -160,6 +160,14 @@ func (f fakeAPI) WithLog(_ context.Context, _ kube.HelmJob, problem error) error
 	return problem
 }
 
+func (f fakeAPI) Release(_ context.Context, chart addon.Object) (kube.Release, error) {
+	return ask[kube.Release](f, "ReadRelease", chart.Ref())
+}
+
+func (f fakeAPI) ReopenRelease(_ context.Context, chart addon.Object) error {
+	return f.do("ReopenRelease", chart.Ref())
+}
+
 func (f fakeAPI) ReleaseWorkloads(_ context.Context, chart addon.Object) ([]addon.Object, error) {
 	return ask[[]addon.Object](f, "ReleaseWorkloads", chart.Ref())
 }

@@ -19,6 +19,8 @@ const (
 
 	// releaseKey marks a HelmChart that drover made, as against one in the user's manifests.
 	releaseKey = "drover.io/release"
+	// keepLabel set to false keeps RKE2 from deleting an object that leaves its file.
+	keepLabel = TrackingPrefix + "prune"
 )
 
 // FilePatterns match, in a manifests folder, the files of add-ons and those that would hide them from RKE2.
@@ -37,6 +39,10 @@ type Addon struct {
 	OnRequest bool
 	// NoWait says that its workloads need not be rolled out for it to be done.
 	NoWait bool
+	// Retries says that a delivery gives its failed Helm release another try, even where the Helm job would not.
+	Retries bool
+	// Fallback is the same add-on for a Helm controller that cannot retry, if that differs.
+	Fallback *Addon `json:"-"`
 }
 
 // New renders an add-on. The fields that hold one of the secrets are noted in each object.

@@ -45,7 +45,7 @@ func TestADiffHidesSecretsEvenOnceTheInventoryHasForgottenThem(t *testing.T) {
 	release := func(secret string) Object {
 		objects, err := Chart{
 			Name: "db", Namespace: "db", Values: map[string]any{"dsn": []any{"host=db word=" + secret}, "size": secret[:1] + "Gi"},
-		}.Objects("db")
+		}.Objects("db", false)
 		if err == nil {
 			_, err = New("db", objects, []string{secret})
 		}

@@ -8,12 +8,25 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/drover-rke2/drover/internal/rke2"
+)
+
+// FailurePolicy says what a Helm job does with a release that has failed.
+type FailurePolicy string
+
+const (
+	// Retry upgrades it. Where the Helm controller cannot, the HelmChart says Abort, and drover reopens the release.
+	Retry FailurePolicy = "retry"
+	// Abort leaves it.
+	Abort FailurePolicy = "abort"
+	// Reinstall uninstalls it first.
+	Reinstall FailurePolicy = "reinstall"
 )
 
 // Chart is a Helm release for RKE2's Helm controller to install.
@@ -26,17 +39,23 @@ type Chart struct {
 	Username, Password  string
 	// Bootstrap runs the Helm job on a server before there is a Pod network.
 	Bootstrap bool
-	// Reinstall lets the controller uninstall a release that has failed.
-	Reinstall bool
+	// OnFailure is Retry if empty.
+	OnFailure FailurePolicy
+	// Privileged says that its Pods need more than Pod Security's baseline allows.
+	Privileged bool
 }
 
 // Objects returns the HelmChart of a release, after the Secret with its credentials if it has any.
-func (c Chart) Objects(release string) ([]Object, error) {
+// canRetry says that the Helm controller knows Retry and forceConflicts, which came together.
+func (c Chart) Objects(release string, canRetry bool) ([]Object, error) {
 	spec := map[string]any{"chart": c.Name, "repo": c.Repo, "version": c.Version, "chartContent": base64.StdEncoding.EncodeToString(c.Archive)}
 	maps.DeleteFunc(spec, func(_ string, text any) bool { return text == "" })
-	maps.Copy(spec, map[string]any{"targetNamespace": c.Namespace, "createNamespace": true, "failurePolicy": "abort"})
-	if c.Reinstall {
-		spec["failurePolicy"] = "reinstall"
+	maps.Copy(spec, map[string]any{"targetNamespace": c.Namespace, "createNamespace": true, "failurePolicy": cmp.Or(c.OnFailure, Retry)})
+	if canRetry {
+		// Helm 4 applies on the server, where one edit by hand would fail every later upgrade.
+		spec["forceConflicts"] = true
+	} else if spec["failurePolicy"] == Retry {
+		spec["failurePolicy"] = Abort
 	}
 	if c.Bootstrap {
 		spec["bootstrap"] = true
@@ -105,6 +124,22 @@ func (o Object) IsRelease() bool { return o.Ref().Is(KindChart) && o.Annotation(
 // RunsHelm reports whether an object sets off the job of the HelmChart with its name.
 func (r Ref) RunsHelm() bool { return r.Is(KindChart) || r.Is(KindChartConfig) }
 
+// Accepted is the delivery in the form that the cluster takes: its Fallback, if the HelmChart's schema is older than the release implies.
+func (d Delivery) Accepted(state *State) Delivery {
+	if d.Fallback != nil && state != nil && state.Found[d.Name].FellBack {
+		d.Addon = *d.Fallback
+	}
+	return d
+}
+
+// MustFallBack reports whether the API server refuses a field that the delivery's Fallback does without.
+func (d Delivery) MustFallBack(found Found) bool {
+	return d.Fallback != nil && slices.ContainsFunc(d.Objects, func(o Object) bool {
+		refusal := found.Live[o.Ref().Key()].Refusal
+		return strings.Contains(refusal, "spec.failurePolicy") || strings.Contains(refusal, "spec.forceConflicts")
+	})
+}
+
 // Downgrades gives a sentence for each chart that a delivery takes to an older version than the cluster or a server's file has.
 func (d Delivery) Downgrades(state *State) (losses []string) {
 	for _, wanted := range d.Objects {
@@ -115,6 +150,9 @@ func (d Delivery) Downgrades(state *State) (losses []string) {
 		have := d.Previous[ref.Key()]
 		if state != nil && state.Found[d.Name].Live[ref.Key()].Object != nil {
 			have = state.Found[d.Name].Live[ref.Key()].Object
+		}
+		if was, is := have.Text("spec", "chart"), wanted.Text("spec", "chart"); is == GatewayChart && was == formerGatewayChart {
+			continue
 		}
 		if from, to := have.chartVersion(), wanted.chartVersion(); from != nil && to != nil && to.LessThan(from) {
 			losses = append(losses, fmt.Sprintf("Chart versions: %s goes back from %s to %s.", ref.Name, from, to))

@@ -40,6 +40,8 @@ type Found struct {
 	Checksum, Source string
 	// Live holds the wanted and the dropped objects, by key.
 	Live map[string]Live
+	// FellBack says that Live is of the add-on's Fallback.
+	FellBack bool
 }
 
 // Live is one object in the cluster, and what a server-side dry run made of the wanted one.
@@ -104,10 +106,11 @@ func (c Comparer) Compare(d Delivery) (changes []Change, refusals []error) {
 		live, previous, owner := found.Live[ref.Key()], d.Previous[ref.Key()], owners[ref.Key()]
 		definition, ownKind := d.Defines(ref)
 		kindChanges := ownKind && !reflect.DeepEqual(definition, d.Previous[definition.Ref().Key()])
+		exclusive := !wanted.isShared() && !live.Object.isShared()
 		switch other := d.otherOwner(live); {
-		case owner != "" && owner != d.Name:
+		case exclusive && owner != "" && owner != d.Name:
 			refuse("%s belongs to the add-on %s\nAn object has one owner: 'drover addons handoff %[2]s' frees it and leaves it running.", ref, owner)
-		case owner == "" && previous == nil && other != "":
+		case exclusive && owner == "" && previous == nil && other != "":
 			way := "take it out of one of the two"
 			if file := live.Object.Manifest(); file != "" {
 				way = "remove that file from every server and delete the Addon " + SystemNamespace + "/" + file + ", which deletes no object"
@@ -136,8 +139,8 @@ func (c Comparer) Compare(d Delivery) (changes []Change, refusals []error) {
 		change := Change{Ref: ref, Action: Delete, Note: loss(ref, live.Holds)}
 		if other := d.otherOwner(live); other != "" && live.Object.Manifest() != rke2.AddonName(d.File) {
 			change.Action, change.Note = Keep, "it now belongs to "+other
-		} else if live.Object.Text("metadata", "labels", TrackingPrefix+"prune") == "false" {
-			change.Action, change.Note = Keep, "its label "+TrackingPrefix+"prune is false"
+		} else if live.Object.Text("metadata", "labels", keepLabel) == "false" {
+			change.Action, change.Note = Keep, "its label "+keepLabel+" is false"
 		} else if tenants := c.tenants(d.Name, ref); len(tenants) > 0 {
 			refuse("deleting %s would delete objects of the add-on %s", ref, words.List(tenants))
 		}

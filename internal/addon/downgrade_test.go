@@ -26,10 +26,11 @@ func TestAChartThatGoesBackIsNamed(t *testing.T) {
 	}{
 		{Chart{Version: "1.10.0"}, Chart{Version: "v1.9.3"}, true}, {Chart{Version: "1.9.3"}, Chart{Version: "1.10.0"}, false},
 		{Chart{Version: "2.0.0"}, Chart{Version: "2.0.0-rc.1"}, true}, {Chart{Version: "1.2"}, Chart{}, false},
+		{Chart{Name: formerGatewayChart, Version: "1.18.0"}, catalogue[GatewayAPI], false},
 		{packed("0.2.0"), packed("0.1.0"), true}, {packed("0.2.0"), packed("0.2.0"), false},
 	} {
-		had, hadErr := c.from.Objects("web")
-		wanted, err := c.to.Objects("web")
+		had, hadErr := c.from.Objects("web", false)
+		wanted, err := c.to.Objects("web", false)
 		if err := errors.Join(hadErr, err); err != nil {
 			t.Fatal(err)
 		}

@@ -25,8 +25,13 @@ type Entry struct {
 	File string `json:"file"`
 	// Checksum is that of the file whose rollout was seen through. It is empty while one is under way, or has failed.
 	Checksum string `json:"checksum,omitempty"`
-	Objects  []Ref  `json:"objects"`
+	// Updating says that an earlier rollout than the one under way was seen through.
+	Updating bool  `json:"updating,omitempty"`
+	Objects  []Ref `json:"objects"`
 }
+
+// Installed reports whether any rollout was seen through.
+func (e Entry) Installed() bool { return e.Checksum != "" || e.Updating }
 
 // ParseLedger reads a ledger, and refuses one from a later drover.
 func ParseLedger(text string) (Ledger, error) {

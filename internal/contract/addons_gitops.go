@@ -50,7 +50,7 @@ func (a *addonReader) readGitOps() {
 	}
 	tool := a.find(g.Tool)
 	if tool == nil {
-		tool = a.add(fromCatalogue(e, g.Tool, g.Tool))
+		tool = a.add(a.fromCatalogue(e, g.Tool, g.Tool))
 		tool.onRequest = true
 	}
 	listed, _ := addon.Catalogue(g.Tool)

@@ -4,8 +4,12 @@ import (
 	"cmp"
 	"maps"
 	"net/netip"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/contract/table"
@@ -14,7 +18,10 @@ import (
 
 const metalLBAPI = "metallb.io/v1beta1"
 
+var bgpCommunity = regexp.MustCompile(`^(large:\d+:)?\d+:\d+$`)
+
 type metalLB struct {
+	from      entry
 	namespace string
 	pools     []string
 	objects   []map[string]any
@@ -25,6 +32,13 @@ func (m *metalLB) add(apiVersion, kind, name string, spec tree) {
 		list, isWords := value.([]string)
 		return value == nil || isWords && len(list) == 0
 	})
+	// Nothing refers to these by their object's name, so Kubespray's NO_ADVERTISE can stay what peers call it.
+	if kind != "IPAddressPool" {
+		name = strings.ReplaceAll(strings.ToLower(name), "_", "-")
+	}
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		m.from.refuse("%q cannot be the name of MetalLB's %s", name, kind).instead("Use lower-case letters, digits and dashes.")
+	}
 	m.objects = append(m.objects, object(apiVersion, kind, m.namespace, name, tree{"spec": spec}))
 }
 
@@ -37,6 +51,7 @@ func (a *addonReader) readMetalLB(d *draft) {
 	if e.fields == nil && r.given("metallb_ip_range") {
 		e = olderMetalLBConfig(r)
 	}
+	m.from = e
 	for _, part := range []string{"speaker", "controller"} {
 		placement := e.entry(part)
 		for _, key := range pick.Where(placement.keys(), placement.has) {
@@ -130,12 +145,19 @@ func (m *metalLB) readBGP(e entry) {
 	community := func(name string, value any) tree { return tree{"name": name, "value": value} }
 	communities := e.entry("communities")
 	for _, name := range communities.keys() {
-		m.add(metalLBAPI, "Community", name, tree{"communities": []any{community(name, communities.text(name, table.Text))}})
+		value := communities.text(name, table.Text)
+		if !bgpCommunity.MatchString(value) {
+			communities.refuse("%s: %q is no BGP community", name, value).instead(`Write it as "65535:65282", with the quotes.`)
+		}
+		m.add(metalLBAPI, "Community", name, tree{"communities": []any{community(name, value)}})
 	}
-	m.add(metalLBAPI, "Community", "well-known", tree{"communities": []any{
-		community("no-export", "65535:65281"), community("no-advertise", "65535:65282"), community("local-as", "65535:65283"),
-		community("nopeer", "65535:65284"),
-	}})
+	var wellKnown []any
+	for i, name := range []string{"no-export", "no-advertise", "local-as", "nopeer"} {
+		if !communities.has(name) { // MetalLB refuses a name that is defined twice
+			wellKnown = append(wellKnown, community(name, "65535:"+strconv.Itoa(65281+i)))
+		}
+	}
+	m.add(metalLBAPI, "Community", "well-known", tree{"communities": wellKnown})
 	defaults, peers := e.entry("defaults", "peer_port", "hold_time"), e.entry("metallb_peers")
 	for _, name := range peers.keys() {
 		peer := peers.entry(name, "peer_address", "peer_asn", "my_asn", "peer_port", "hold_time", "password", "router_id",

@@ -63,6 +63,8 @@ func (t *translator) readOwnAddons() {
 	a.readEntries()
 	a.readGitOps()
 	a.readIngressPolicy()
+	a.leaveGatewayAPIToTraefik()
+	a.admitPrivileged()
 	list := a.render(slices.Sorted(maps.Keys(t.noted)))
 	if t.refusedAny() || len(t.unknownAddons()) > 0 {
 		t.cluster.Addons = list
@@ -121,8 +123,12 @@ func (a *addonReader) addObjects(from entry, name string, objects []addon.Object
 	return a.add(&draft{name: name, from: from, objects: objects, needs: needs})
 }
 
-func fromCatalogue(from entry, name, listed string) *draft {
+func (a *addonReader) fromCatalogue(from entry, name, listed string) *draft {
 	chart, _ := addon.Catalogue(listed)
+	// Flux's controllers call each other by their full names. No other chart of the catalogue does.
+	if domain := a.cluster.Network.Domain; listed == addon.Flux && domain != "cluster.local" {
+		chart.Values = merged(chart.Values, tree{"clusterDomain": domain})
+	}
 	return &draft{name: name, from: from, chart: &chart}
 }
 
@@ -184,6 +190,7 @@ func (a *addonReader) readSource(e entry, name string, sources []string) *draft 
 		d.objects, err = a.files.Kustomize(location)
 	case "chart_config":
 		d.configures = location
+		a.checkDefaultClass(e, location)
 		d.objects, err = addon.ChartConfig(location, a.layerValues(e, a.all[table.Sink(location)]))
 		if !slices.Contains(packagedCharts, location) {
 			e.refuse("RKE2 packages no chart %s", location).
@@ -197,7 +204,7 @@ func (a *addonReader) readSource(e entry, name string, sources []string) *draft 
 			e.refuse("the catalogue has no %s", location).instead(Suggest(location, names, "It has "+strings.Join(names, ", ")+"."))
 			return nil
 		}
-		d = fromCatalogue(e, name, location)
+		d = a.fromCatalogue(e, name, location)
 		a.readRelease(e, d.chart)
 	case "chart":
 		d.chart = &addon.Chart{Name: location, Namespace: name}
@@ -253,9 +260,9 @@ func (a *addonReader) readRelease(e entry, chart *addon.Chart) {
 		e.require("username", "password")
 	}
 	chart.Username, chart.Password, chart.Bootstrap = e.text("username", table.Text), e.secret("password"), e.on("bootstrap")
-	policy := e.text("failure_policy", table.Text)
-	if chart.Reinstall = policy == "reinstall"; !chart.Reinstall && policy != "" && policy != "abort" {
-		e.refuse("failure_policy must be abort or reinstall")
+	chart.OnFailure = addon.FailurePolicy(e.text("failure_policy", table.Text))
+	if !slices.Contains([]addon.FailurePolicy{"", addon.Retry, addon.Abort, addon.Reinstall}, chart.OnFailure) {
+		e.refuse("failure_policy must be retry, abort or reinstall")
 	}
 	chart.Values = a.layerValues(e, chart.Values)
 }

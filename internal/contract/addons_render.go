@@ -6,6 +6,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/contract/table"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
@@ -23,23 +24,19 @@ func (a *addonReader) render(secrets []string) []addon.Addon {
 	}
 	var list []addon.Addon
 	for _, d := range a.drafts {
-		var err error
-		if d.chart != nil {
-			if d.objects, err = d.chart.Objects(d.name); !namespaceName.MatchString(d.chart.Namespace) {
-				err = errors.New("the namespace must be at most 63 lower-case letters, digits and dashes")
-			}
-		}
-		for _, object := range d.objects {
+		canRetry := string(rke2.KeepPolicy(a.version)) == string(addon.Retry)
+		made, err := a.renderDraft(d, canRetry, secrets)
+		for _, object := range made.Objects {
 			a.checkObject(d, object, owners)
-			a.keepChart(object)
 		}
-		made, renderErr := addon.New(d.name, d.objects, secrets)
-		if err = errors.Join(err, renderErr); err != nil {
+		if err != nil {
 			d.from.refuse("%v", err)
 			continue
 		}
-		made.Needs = slices.DeleteFunc(d.needs, func(need string) bool { return slices.Contains(a.off, need) && a.find(need) == nil })
-		made.OnRequest, made.NoWait = d.onRequest, d.noWait
+		if d.chart != nil && canRetry {
+			fallback, _ := a.renderDraft(d, false, secrets) // it only has fewer fields
+			made.Fallback = &fallback
+		}
 		if d.configures != "" {
 			// The file also goes with the other chart configs, since a CNI needs its values before the first start.
 			made.File = addon.ConfigFileOf(d.configures)
@@ -57,6 +54,28 @@ func (a *addonReader) render(secrets []string) []addon.Addon {
 		}
 	}
 	return list
+}
+
+func (a *addonReader) renderDraft(d *draft, canRetry bool, secrets []string) (addon.Addon, error) {
+	objects := d.objects
+	for _, object := range objects {
+		a.keepChart(object)
+	}
+	if d.chart != nil {
+		if !namespaceName.MatchString(d.chart.Namespace) {
+			return addon.Addon{}, errors.New("the namespace must be at most 63 lower-case letters, digits and dashes")
+		}
+		release, err := d.chart.Objects(d.name, canRetry)
+		if err != nil {
+			return addon.Addon{}, err
+		}
+		objects = slices.Concat(objects, release)
+	}
+	made, err := addon.New(d.name, objects, secrets)
+	made.Needs = pick.Where(d.needs, func(need string) bool { return !slices.Contains(a.off, need) || a.find(need) != nil })
+	made.OnRequest, made.NoWait = d.onRequest, d.noWait
+	made.Retries = d.configures != "" || d.chart != nil && d.chart.OnFailure != addon.Abort
+	return made, err
 }
 
 func (a *addonReader) checkObject(d *draft, object addon.Object, owners map[string]string) {

@@ -32,7 +32,10 @@ func (a *addonReader) readSwitches() {
 	}
 	if d := a.switched("gateway_api", addon.GatewayAPI, ""); d != nil &&
 		(a.shared.Text("gateway_api_channel") == "experimental" || a.shared.On("gateway_api_experimental_channel")) {
-		d.setValues(tree{"gatewayAPI": false, "gatewayAPIExperimental": true})
+		d.setValues(tree{"experimental": tree{"enabled": true}})
+		a.shared.warn(a.shared.firstGiven("gateway_api_channel", "gateway_api_experimental_channel"),
+			"adds the experimental kinds, such as TCPRoute, and no experimental field of the standard kinds").
+			instead("For those, turn gateway_api_enabled off, and list the Gateway API's experimental-install.yaml in rke2_addons.")
 	}
 	a.switched("node_feature_discovery", addon.NodeFeatures, "")
 	a.switched("prometheus_operator_crds", addon.PrometheusCRDs, "")
@@ -50,7 +53,7 @@ func (a *addonReader) switched(family, name, versionPrefix string) *draft {
 		}
 		return ""
 	}
-	d := a.add(fromCatalogue(entry{r: r, variable: family + "_enabled"}, name, name))
+	d := a.add(a.fromCatalogue(entry{r: r, variable: family + "_enabled"}, name, name))
 	d.chart.Namespace = cmp.Or(given("_namespace"), d.chart.Namespace)
 	if version := given("_version"); version != "" {
 		d.chart.Version = versionPrefix + strings.TrimPrefix(version, "v")

@@ -109,7 +109,21 @@ func (c *Client) ReadAddons(ctx context.Context, ledger addon.Ledger, deliveries
 			read(ref, func(ctx context.Context) (addon.Live, error) { return c.readDropped(ctx, ref) })
 		}
 	}
-	return state, reads.Wait()
+	if err := reads.Wait(); err != nil {
+		return state, err
+	}
+	for _, d := range deliveries {
+		if d.MustFallBack(state.Found[d.Name]) {
+			again, err := c.ReadAddons(ctx, ledger, addon.Delivery{Addon: *d.Fallback, Previous: d.Previous})
+			if err != nil {
+				return state, err
+			}
+			found := again.Found[d.Name]
+			found.FellBack = true
+			state.Found[d.Name] = found
+		}
+	}
+	return state, nil
 }
 
 func (c *Client) readWanted(ctx context.Context, d addon.Delivery, wanted addon.Object) (addon.Live, error) {

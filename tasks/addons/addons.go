@@ -79,7 +79,11 @@ func (chosen Selection) Plan(in plan.Input) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := p.addTasks(chosen.Deliveries(in), nil); err != nil {
+	deliveries := chosen.Deliveries(in)
+	if len(chosen.Names) == 0 {
+		deliveries = p.withoutFailedBootstrap(deliveries)
+	}
+	if err := p.addTasks(deliveries, nil); err != nil {
 		return nil, err
 	}
 	p.noteDeparted()
@@ -118,6 +122,7 @@ func (p *planner) addTasks(deliveries []addon.Delivery, after []string) error {
 	// last holds, for each add-on, the tasks after which it is in place.
 	last := map[string][]string{}
 	for _, d := range deliveries {
+		d = d.Accepted(p.State.Addons)
 		var needs []string
 		for _, need := range d.Needs {
 			needs = append(needs, last[need]...)
@@ -216,10 +221,25 @@ func (p *planner) noteDeparted() {
 	}
 }
 
+// checkGatewayAPI refuses to turn RKE2's Traefik on over the Gateway API's add-on. Helm would not take the CRDs from that release.
+func (p *planner) checkGatewayAPI() error {
+	if !p.ControlPlane().Any(func(n *cluster.Node) bool { return slices.Contains(n.Config.Words("ingress-controller"), "traefik") }) {
+		return nil
+	}
+	for name, file := range p.DeliveredAddons() {
+		if bytes.Contains(file.Content, []byte("\n  chart: "+addon.GatewayChart+"\n")) {
+			return fmt.Errorf("RKE2's Traefik brings the Gateway API's CRDs, and cannot be installed while the add-on %s has them\n"+
+				"List traefik in rke2_addons instead, or run 'drover addons prune %[1]s', which deletes every Gateway and route.", name)
+		}
+	}
+	return nil
+}
+
 // AfterNodes ends a converge with the add-ons, once the nodes are up.
 func AfterNodes(c *provision.Set) {
 	p := &planner{c.View, c.Plan, c.ControlPlane().Where(c.EndsAsMember)}
 	p.noteDeparted()
+	c.Plan.Refuse(p.checkGatewayAPI())
 	deliveries := Selection{}.Deliveries(c.In)
 	away := c.ControlPlane().First(func(n *cluster.Node) bool { return n.Status == cluster.Unreachable || !c.In.Covers(n.Host) })
 	if server, _ := c.APIServer(); server == nil || len(c.Spec.Addons) == 0 {
@@ -234,5 +254,5 @@ func AfterNodes(c *provision.Set) {
 			after = append(after, task.ID())
 		}
 	}
-	c.Plan.Refuse(p.addTasks(deliveries, after))
+	c.Plan.Refuse(p.addTasks(p.withoutFailedBootstrap(deliveries), after))
 }

@@ -2,6 +2,7 @@ package addons
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/addon"
@@ -35,4 +36,20 @@ func BootstrapGitOps(in plan.Input) (*plan.Plan, error) {
 	p.Add(plan.NewTask(plan.KindSync, "wait until "+root.String()+" has synced", action.AwaitSync{Root: root}).
 		Because("only a sync shows that the repository can be read"), pick.Map(p.Tasks, plan.Task.ID)...)
 	return p, nil
+}
+
+// withoutFailedBootstrap leaves out what a bootstrap began and did not finish. Only a bootstrap installs it, so it holds up nothing else.
+func (p *planner) withoutFailedBootstrap(deliveries []addon.Delivery) []addon.Delivery {
+	if p.State.Addons == nil {
+		return deliveries
+	}
+	return slices.DeleteFunc(deliveries, func(d addon.Delivery) bool {
+		entry, entered := p.State.Addons.Ledger.Addons[d.Name]
+		unfinished := d.OnRequest && entered && !entry.Installed()
+		if unfinished {
+			p.plan.Note("the add-on %s is left as it is, since its bootstrap did not finish; "+
+				"'drover gitops bootstrap' tries again, and 'drover addons prune %[1]s' deletes it", d.Name)
+		}
+		return unfinished
+	})
 }

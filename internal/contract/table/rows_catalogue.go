@@ -51,8 +51,8 @@ var catalogueSections = []section{
 		installs("local_path_provisioner_enabled", addon.LocalPath),
 		installs("node_feature_discovery_enabled", addon.NodeFeatures),
 		installs("prometheus_operator_crds_enabled", addon.PrometheusCRDs),
-		conditional("gateway_api_enabled", Bool,
-			"The add-on gateway-api: the CRDs v1.5.1, and no controller. Premise: nothing else owns them, as rke2-traefik-crd does."),
+		adapter("gateway_api_enabled", Bool,
+			"The add-on gateway-api: the CRDs v1.5.1, and no controller. With RKE2's Traefik there is none, since that brings the CRDs."),
 		adapter("helm_enabled", Bool, "The helm client on the control plane hosts. RKE2's Helm controller does not need it."),
 	}},
 	{topic: catalogueTopic, when: all(on("cert_manager_enabled")), rows: []Row{
@@ -117,8 +117,8 @@ var catalogueSections = []section{
 		noChartValue("local_path_provisioner_*", addon.LocalPath),
 	}},
 	{topic: catalogueTopic, when: all(on("gateway_api_enabled")), rows: []Row{
-		supported("gateway_api_channel", Text, "Which set of CRDs is installed.").choices("standard experimental"),
-		supported("gateway_api_experimental_channel", Bool, "The older spelling of gateway_api_channel: experimental."),
+		adapter("gateway_api_channel", Text, "experimental adds that channel's kinds, not its fields.").choices("standard experimental"),
+		adapter("gateway_api_experimental_channel", Bool, "The older spelling of gateway_api_channel: experimental."),
 		warned("gateway_api_*", "The catalogue has the CRDs v1.5.1.", "For others, list their file in rke2_addons.").choices("1.5.1 v1.5.1"),
 	}},
 	{topic: catalogueTopic, when: all(on("node_feature_discovery_enabled")), rows: []Row{

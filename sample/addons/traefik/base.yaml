@@ -1,5 +1,3 @@
 # Values of RKE2's Traefik chart for every environment. dev.yaml and prod.yaml are laid over them.
-ingressClass:
-  isDefaultClass: false # every Ingress names its class
 resources:
   requests: {cpu: 100m, memory: 128Mi}
