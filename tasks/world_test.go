@@ -142,7 +142,7 @@ func (w *world) settleFiles(n *spec.Node) {
 	if i := slices.IndexFunc(w.Cluster.Nodes, func(other *spec.Node) bool { return other != n && other.Role.Etcd }); i >= 0 {
 		files = append(files, rke2.JoinDropIn(w.Cluster.Nodes[i].AccessAddress.String()))
 	}
-	for _, file := range slices.Concat(files, prepare.For(n).Files) {
+	for _, file := range slices.Concat(files, prepare.For(n).Files, []rke2.File{n.Role.RoleGuard()}) {
 		host.Files[file.Path] = *provision.FileOf(file)
 	}
 	host.Config, _ = rke2.ParseConfig(host.Files[rke2.ConfigPath].Content, host.Files[rke2.JoinDropInPath].Content)

@@ -14,7 +14,7 @@ import (
 
 const (
 	userID       = "1000"
-	basePackages = "systemd,systemd-sysv,dbus,openssh-server,sudo,curl,ca-certificates,iproute2,procps,kmod"
+	basePackages = "systemd,systemd-sysv,dbus,openssh-server,sudo,curl,ca-certificates,iproute2,procps,kmod,iptables"
 
 	// customizeBase runs inside the new tree. It keeps the originals of the programs that the node layer wraps.
 	customizeBase = `useradd --create-home --uid ` + userID + ` --shell /bin/bash --password "*" ` + User + ` &&
@@ -31,9 +31,6 @@ func baseTree(shape Shape, progress io.Writer) (string, error) {
 	suite, packages := string(codename), basePackages
 	if shape.Python {
 		packages += ",python3,python3-apt"
-	}
-	if shape.RKE2 != "" {
-		packages += ",iptables"
 	}
 	return cache.Dir("base", suite+"-"+cache.Key(runtime.GOARCH, packages, customizeBase), func(dir string) error {
 		fmt.Fprintf(progress, "lab: building the nodes' %s tree with mmdebstrap (once, about a minute)\n", suite)

@@ -21,7 +21,7 @@ type WriteFiles struct {
 
 func (w WriteFiles) Run(ctx context.Context, env *Env, _ reporter) error {
 	text := "set -e\n" + writeScript(w.Changes)
-	if slices.ContainsFunc(w.Changes, func(change FileChange) bool { return change.Path == rke2.MountsDropInPath }) {
+	if slices.ContainsFunc(w.Changes, func(change FileChange) bool { return strings.HasPrefix(change.Path, "/etc/systemd/") }) {
 		text += "systemctl daemon-reload\n"
 	}
 	return env.do(ctx, w.Host, scriptTimeout, text)

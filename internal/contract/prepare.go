@@ -35,6 +35,7 @@ func (t *translator) addPreparation(r *reader, node *spec.Node) {
 	}
 	p.Sysctls, p.IgnoreUnknownSysctls = t.readSysctls(r, node), r.On("sysctl_ignore_unknown_keys")
 	p.Time = r.readTimeSync()
+	t.addNetworkNeeds(r, node)
 	if r.given("preinstall_selinux_state") {
 		p.SELinux = r.Text("preinstall_selinux_state")
 	}

@@ -41,7 +41,8 @@ const KeptPrefix = "kept: "
 
 // UninstallScript removes RKE2 and those further files.
 func UninstallScript(prefix string, data rke2.DataDir, files []string) string {
-	return shell.Args(append([]string{rke2.NodePasswordPath, rke2.MountsDropInPath}, files...)...) + script("uninstall", shell.Vars{
+	own := []string{rke2.NodePasswordPath, rke2.MountsDropInPath, rke2.RoleGuardPath(rke2.ServerUnit), rke2.RoleGuardPath(rke2.AgentUnit)}
+	return shell.Args(append(own, files...)...) + script("uninstall", shell.Vars{
 		"root": "", "prefix": prefix, "data": data, "default_data": rke2.DefaultDataDir, "rpm_prefix": rke2.RPMPrefix,
 		"config_dir": rke2.ConfigDir, "drover_dir": record.Dir, "unpack_dir": unpackDir, "next_binary": nextBinary,
 	})

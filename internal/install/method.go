@@ -65,7 +65,6 @@ func ImageSets(cluster *spec.Cluster, version rke2.Version) []rke2.ImageSet {
 // unless the inventory names a source of tarballs.
 func Method(release spec.Release, host *observe.Host) spec.InstallMethod {
 	have, facts := host.Install, host.Facts
-	ownSource := release.ArtifactDir != "" || release.PushFromOperator || release.ArtifactURL != rke2.OfficialArtifactURL
 	switch {
 	case have.Prefix == rke2.RPMPrefix:
 		return spec.InstallRPM
@@ -73,7 +72,7 @@ func Method(release spec.Release, host *observe.Host) spec.InstallMethod {
 		return spec.InstallTar
 	case release.Method != "":
 		return release.Method
-	case ownSource || have.Transactional || repositoryOS(facts) == "":
+	case release.OwnSource() || have.Transactional || repositoryOS(facts) == "":
 		return spec.InstallTar
 	case have.Manager == "yum", have.Manager == "zypper" && facts.OSID == "sles" && strings.HasPrefix(facts.OSVersion, "16"):
 		return spec.InstallRPM

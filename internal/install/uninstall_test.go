@@ -59,6 +59,7 @@ func TestUninstallDeletesOnlyWhatIsRKE2s(t *testing.T) {
 		"/srv/d/own", "/srv/d/server/own", "/srv/d/server/token", "/srv/d/server/tls/ca", "/srv/d/agent/a.crt", "/srv/d/data/v1-rke2r1/bin",
 		"/srv/d/server/db/etcd/member/wal", "/srv/d/server/db/snapshots/one", "/var/lib/kubelet/volume/file", "/var/lib/kubelet/state",
 		rke2.ConfigPath, rke2.NodePasswordPath, rke2.MountsDropInPath, "/etc/noted\nfile", "/etc/noted",
+		rke2.RoleGuardPath(rke2.ServerUnit), rke2.RoleGuardPath(rke2.AgentUnit),
 		"/usr/local/bin/rke2", "/usr/local/bin/own",
 	}, "/srv/d/server/db/etcd", "/srv/d/server/db/snapshots", "/var/lib/kubelet/volume")
 	h.Write("/usr/local/bin/rke2-uninstall.sh", "#!/bin/sh\nrm -rf \"${ROOT:?}/var/lib/kubelet\" \"${RKE2_DATA_DIR:?}\"")

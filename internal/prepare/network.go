@@ -2,6 +2,7 @@ package prepare
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -20,6 +21,14 @@ const (
 var cniInterfaces = []string{
 	"cali*", "tunl*", "vxlan.calico", "vxlan-v6.calico", "wireguard.cali", "wg-v6.cali",
 	"flannel*", "cni0", "cilium_*", "lxc*", "kube-ipvs0", "nodelocaldns",
+}
+
+// IsCNIInterface reports whether an interface is one that the cluster itself makes.
+func IsCNIInterface(name string) bool {
+	return slices.ContainsFunc(append([]string{"bpfin.cali", "bpfout.cali"}, cniInterfaces...), func(pattern string) bool {
+		matches, _ := path.Match(pattern, name) // the patterns are sound
+		return matches
+	})
 }
 
 // networkManager adds to the host's own list of unmanaged devices. NetworkManager would otherwise drop the CNI's routes.

@@ -32,6 +32,8 @@ type Setting struct {
 	Apply string
 	// Follows names a file whose change calls for Apply even though the setting holds.
 	Follows string
+	// BeforeJoin leaves members out, so that a repository that is out of reach holds up no run on a live cluster.
+	BeforeJoin bool
 }
 
 // Needs is a node's whole preparation.
@@ -48,9 +50,12 @@ func For(node *spec.Node) Needs {
 	var needs Needs
 	p := node.Preparation
 	needs.swap(p)
+	needs.kernelModules(node.Proxy)
 	needs.modules(p)
 	needs.sysctls(p)
 	needs.system(node)
+	needs.roleGuard(node.Role)
+	needs.networkPackages(node)
 	needs.networkManager()
 	needs.time(p.Time, node.Proxy)
 	needs.renewal(node)

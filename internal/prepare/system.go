@@ -58,6 +58,20 @@ func (n *Needs) system(node *spec.Node) {
 	}
 }
 
+// roleGuard is for a host that joins. A member gets the same file among its safeguards.
+func (n *Needs) roleGuard(role rke2.Role) {
+	guard, own := role.RoleGuard(), rke2.RoleGuardPath(role.Unit())
+	n.add(Setting{
+		Name: "keep " + role.OtherUnit() + " from being started", BeforeJoin: true,
+		Reads: []string{guard.Path, own},
+		Holds: func(files map[string]string) bool {
+			return files[guard.Path] == string(guard.Content) && files[own] == ""
+		},
+		Apply: remote.WriteFileScript(guard.Path, guard.Mode, guard.Content) +
+			script("role-guard", shell.Vars{"own": role.Unit(), "other": role.OtherUnit(), "own_guard": own}),
+	})
+}
+
 // link is a convenience, so it gives way where the folder is read-only.
 func link(name, target string) Setting {
 	quoted, dir := shell.Quote(name), shell.Quote(path.Dir(name))

@@ -21,8 +21,7 @@ func (n *Needs) time(sync *spec.TimeSync, proxy spec.Proxy) {
 			step = "yes"
 		}
 	}
-	install := ExportProxy(proxy) + script("package", shell.Vars{"package": pkg})
-	n.add(Setting{Name: "install " + pkg, Check: "command -v " + daemon, Apply: install})
+	n.add(installing(proxy, "command -v "+daemon, pkg))
 
 	service := script("time-service", shell.Vars{"time_units": units, "time_configs": configs})
 	start := func(servers string) string {

@@ -82,6 +82,11 @@ func (r Release) Differs(version rke2.Version) bool {
 	return (!r.Version.IsZero() && r.Version != version) || (!r.Kubernetes.IsZero() && r.Kubernetes != version.Kubernetes())
 }
 
+// OwnSource reports whether hosts get their releases from somewhere else than RKE2's own site.
+func (r Release) OwnSource() bool {
+	return r.ArtifactDir != "" || r.PushFromOperator || r.ArtifactURL != rke2.OfficialArtifactURL
+}
+
 type InstallMethod string
 
 const (

@@ -36,7 +36,27 @@ type Node struct {
 	ExtraFiles []rke2.File
 
 	Preparation Preparation
+	// Interfaces are those that the node's pods are told to use. The manifests say the same, so a saved plan needs no digest of them.
+	Interfaces []Interface `json:"-"`
 }
+
+// Interface is a network interface that a host must have.
+type Interface struct {
+	// Setting quotes the variables that ask for it.
+	Setting string
+	// Patterns are regular expressions, of which one must match its name or, with ByAddress, one of its addresses.
+	Patterns  []string
+	ByAddress bool
+}
+
+// PackageSource says where a package that no distribution has may come from.
+type PackageSource string
+
+const (
+	FromRepositories PackageSource = "repositories"
+	// FromMakers tries the host's repositories first.
+	FromMakers PackageSource = "makers"
+)
 
 type Taint struct {
 	Key, Value, Effect string
@@ -89,6 +109,9 @@ type Preparation struct {
 	RootKubeconfig bool
 	// Helm is nil where the host needs no helm client.
 	Helm *HelmClient
+	// IPTables and CalicoPolicy follow from the CNI, so a saved plan needs no digest of them. The policy is for SELinux.
+	IPTables     bool          `json:"-"`
+	CalicoPolicy PackageSource `json:"-"`
 }
 
 type TimeSync struct {

@@ -14,11 +14,25 @@ import (
 	"github.com/drover-rke2/drover/tasks/plan"
 )
 
-// measureSafeguards finds what a server lacks of the files that guard its data. None of them calls for a restart.
+// measureSafeguards finds what a node lacks of the files that guard it against mistakes. None of them calls for a restart.
 func (c *Set) measureSafeguards(w *Work) {
-	if !w.Role.Server() {
-		return
+	var files []rke2.File
+	if w.hasRun() { // any other host gets it with its preparation
+		files = []rke2.File{w.Role.RoleGuard(), {Path: rke2.RoleGuardPath(w.Role.Unit())}}
 	}
+	if w.Role.Server() {
+		files = append(files, c.dataSafeguards(w)...)
+	}
+	w.safeguards = ChangesTo(w.Live, files...)
+}
+
+// hasRun reports whether RKE2 has been a node here. Membership alone cannot say: a restore plans with the one that it will bring about.
+func (w *Work) hasRun() bool {
+	_, hasCA := w.Live.Files[rke2.DataDir(w.DataDir).AgentCA()]
+	return !w.Live.Install.Version.IsZero() && (hasCA || w.Live.Membership.Admitted())
+}
+
+func (c *Set) dataSafeguards(w *Work) []rke2.File {
 	schedule, recipients := rke2.File{Path: rke2.ScheduleDropInPath}, rke2.File{Path: record.RecipientsPath}
 	if w.Role.Etcd && w.Config.Bool("etcd-s3") && w.Config.Text("etcd-snapshot-name") == "" {
 		schedule = rke2.ScheduleDropIn(scheduleName(c.View))
@@ -31,7 +45,7 @@ func (c *Set) measureSafeguards(w *Work) {
 	if mount := w.Live.Storage.Mount; mount != "" && mount != "/" {
 		files = append(files, rke2.MountsDropIn(rke2.DataDir(w.DataDir).Etcd(), mount))
 	}
-	w.safeguards = ChangesTo(w.Live, files...)
+	return files
 }
 
 // scheduleName is the one that the servers have, or else one that only this cluster's first server leads to.

@@ -34,7 +34,7 @@ func (c *Set) prepare(v *roll.Visit) {
 func (c *Set) safeguard(v *roll.Visit) {
 	if w := c.Work[v.Node]; len(w.safeguards) > 0 {
 		v.Ahead(plan.Task{
-			Kind: plan.KindSafeguard, Title: "write the files that guard its data and snapshots", Reasons: reasonsOf(w.safeguards),
+			Kind: plan.KindSafeguard, Title: "write the files that guard it against mistakes", Reasons: reasonsOf(w.safeguards),
 			Files: w.safeguards, Gates: plan.Weakening(c.View, w.LostRecipients(c.Spec.Local)...),
 			Action: action.WriteFiles{Host: w.Host, Changes: w.safeguards},
 		})

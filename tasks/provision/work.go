@@ -96,6 +96,7 @@ func (w *Work) measureSystem() []error {
 	var errs []error
 	for _, setting := range needs.Settings {
 		switch unmet := w.Live.Unmet[setting.Name]; {
+		case setting.BeforeJoin && w.hasRun():
 		case unmet && setting.Apply == "":
 			errs = append(errs, fmt.Errorf("%s: %s", w.Host, setting.Name))
 		case unmet || slices.ContainsFunc(w.osFiles, func(change action.FileChange) bool { return change.Path == setting.Follows }):

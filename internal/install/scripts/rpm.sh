@@ -3,7 +3,7 @@
 if [ "$manager" = zypper ]; then
 	# The scripts of RKE2's SELinux package expect that folder.
 	mkdir -p "$root/var/lib/rpm-state"
-	zypper --quiet --non-interactive --gpg-auto-import-keys --plus-content "$common" --plus-content "$release" \
+	ZYPP_LOCK_TIMEOUT=300 zypper --quiet --non-interactive --gpg-auto-import-keys --plus-content "$common" --plus-content "$release" \
 		install --oldpackage ${only_download:+--download-only} "$@" >&2
 else
 	# The metadata that is cached may be that of another minor.

@@ -47,5 +47,5 @@ elif [ -e "$prefix/bin/rke2" ]; then
 fi
 rm -rf "$config_dir"
 rm -f -- "$@"
-rmdir "$data" "$root/etc/systemd/system/rke2-server.service.d" "$root/var/lib/rancher" "$root/etc/rancher/node" "$root/etc/rancher" \
+rmdir "$data" "$root"/etc/systemd/system/rke2-*.service.d "$root/var/lib/rancher" "$root/etc/rancher/node" "$root/etc/rancher" \
 	2>/dev/null || :
