@@ -25,10 +25,11 @@ end
 unless settings["subnet"].match?(/\A\d+\.\d+\.\d+\z/) && settings["subnet"].split(".").all? { |part| part.to_i < 256 }
   abort("DROVER_SUBNET must be the first three numbers of an address, such as 192.168.56.")
 end
-cpus = number.call("cpus", 1..256)
+cpus = number.call("cpus", 2..256)
 
 machines = { "server" => "servers", "agent" => "agents", "etcd" => "etcd", "spare" => "spares" }.each_with_index.flat_map do |(kind, count), block|
-  memory = number.call(kind == "agent" ? "agent_memory" : "server_memory", 1024..1_048_576)
+  # Preflight refuses smaller machines.
+  memory = kind == "agent" ? number.call("agent_memory", 1280..1_048_576) : number.call("server_memory", 3584..1_048_576)
   (1..number.call(count, 0..49)).map do |i|
     { name: "#{kind}#{i}", kind: kind, address: "#{settings['subnet']}.#{10 + 50 * block + i}", memory: memory }
   end

@@ -86,7 +86,8 @@ jobs:
       RUN: ${{ inputs.scenarios }}
       VAGRANT_DEFAULT_PROVIDER: libvirt
       # A runner has at most 16 GB for all machines of a scenario.
-      DROVER_SERVER_MEMORY: "3072"
+      # A server needs 3,044 MiB beyond what its kernel keeps.
+      DROVER_SERVER_MEMORY: "3584"
       DROVER_AGENT_MEMORY: "1536"
     steps:
       - uses: actions/checkout@v7

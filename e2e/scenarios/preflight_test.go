@@ -53,6 +53,14 @@ func TestPreflight(t *testing.T) {
 			want: []string{"cgroup_enable=memory"}},
 		{name: "a small disk", stage: "mount -t tmpfs -o size=64m small /mnt", fix: "umount /mnt",
 			vars: harness.Vars{"rke2_data_dir": "/mnt/a/rke2"}, want: []string{"0.1 GiB is free for /mnt/a/rke2"}},
+		{name: "a noexec data folder", stage: "mount -t tmpfs -o noexec,size=8g tmpfs /mnt", fix: "umount /mnt",
+			vars: harness.Vars{"rke2_data_dir": "/mnt/rke2"}, want: []string{"/mnt is mounted noexec"}},
+		{name: "a network among the pods", stage: "ip address add 10.233.70.5/24 dev eth0", fix: "ip address del 10.233.70.5/24 dev eth0",
+			warns: true, want: []string{"its network 10.233.70.0/24 on eth0 overlaps 10.233.64.0/18"}},
+		{name: "a route among the Services", stage: "ip route add 10.233.8.0/24 dev eth0", fix: "ip route del 10.233.8.0/24",
+			warns: true, want: []string{"its route to 10.233.8.0/24 overlaps 10.233.0.0/18"}},
+		{name: "reservations beyond its size", vars: harness.Vars{"system_memory_reserved": "1000Gi"},
+			want: []string{"only with 1024484 MiB and 0.85 CPUs"}},
 		{name: "a wrong clock", stage: "date -s '-2 hours'", fix: "rm /var/lib/lab-clock-offset",
 			want: []string{"agent1: its clock is", "behind server1"}},
 		{name: "a clone", stage: clone, fix: unclone, want: []string{"server1 and agent1 have the same /etc/machine-id"}},
@@ -105,6 +113,10 @@ func TestPreflight(t *testing.T) {
 		c.SetHostVars("server1", harness.Vars{"access_ip": vacant})
 		refused(t, c, []string{"converge"}, "agent1: it cannot reach server1: "+vacant+":9345")
 		c.SetHostVars("server1", harness.Vars{"access_ip": nil})
+	})
+	c.Step("an interface that the hosts lack is refused", func(t *testing.T, c *harness.Cluster) {
+		refused(t, c, []string{"converge", "-e", "kube_network_plugin=flannel flannel_interface=ens99"}, "flannel_interface: ens99, only", "eth0")
+		c.DroverExits(0, "preflight", "-e", "kube_network_plugin=flannel flannel_interface=eth0")
 	})
 	c.Step("little memory is refused, unless assertions only warn", func(t *testing.T, c *harness.Cluster) {
 		const more = "minimal_node_memory_mb=100000000"

@@ -39,13 +39,13 @@ func readFacts(host *Host) error {
 	facts.OSVersion, facts.OSCodename = release["VERSION_ID"], release["VERSION_CODENAME"]
 	kilobytes, _ := strconv.Atoi(wordAfter(strings.Fields(host.text(meminfoPath)), "MemTotal:")) // 0 stands for unknown
 	facts.MemoryMB = kilobytes / 1024
-	facts.CPUs = countCPUs(wordAfter(strings.Fields(host.text(statusPath)), "Cpus_allowed_list:"), host.value(onlinePath))
+	facts.CPUs = CountCPUs(wordAfter(strings.Fields(host.text(statusPath)), "Cpus_allowed_list:"), host.value(onlinePath))
 	return nil
 }
 
-// countCPUs counts as nproc does, from lists such as "0-3,8". A process is also allowed the CPUs that may be plugged in later.
+// CountCPUs counts as nproc does, from lists such as "0-3,8". A process is also allowed the CPUs that may be plugged in later.
 // 0 stands for unknown.
-func countCPUs(allowed, online string) (count int) {
+func CountCPUs(allowed, online string) (count int) {
 	bounds := func(span string) (first, last int) {
 		from, to, _ := strings.Cut(span, "-")
 		first, _ = strconv.Atoi(from)

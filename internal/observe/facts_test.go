@@ -75,7 +75,7 @@ func TestCountCPUs(t *testing.T) {
 	}{
 		{"0", "0", 1}, {"0-127", "0-3", 4}, {"2-5,8,10-11", "0-3,5-10", 5}, {"0-3", "", 4}, {"", "0-1", 2}, {"", "", 0}, {"x", "0-3", 0},
 	} {
-		if got := countCPUs(c.allowed, c.online); got != c.want {
+		if got := CountCPUs(c.allowed, c.online); got != c.want {
 			t.Errorf("%q of %q: got %d, want %d", c.allowed, c.online, got, c.want)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -59,4 +60,63 @@ func defaultAddress(fields []string, addresses []spec.Address, inFamily func(net
 		}
 	}
 	return spec.Address{}
+}
+
+// Route leads to a network that is not the default one.
+type Route struct {
+	To netip.Prefix
+	// Gateway is invalid for a network that is reached directly, and Interface is empty for a black hole.
+	Gateway             netip.Addr
+	Interface, Protocol string
+}
+
+// parseRoutes reads the lines of "ip -o route", and passes over those for the host's own and for broadcast addresses.
+func parseRoutes(lines []string) (routes []Route) {
+	for _, line := range lines {
+		fields := strings.Fields(line)
+		if len(fields) > 0 && slices.Contains([]string{"blackhole", "unreachable", "prohibit"}, fields[0]) {
+			fields = fields[1:]
+		}
+		if len(fields) == 0 {
+			continue
+		}
+		to, err := netip.ParsePrefix(fields[0])
+		if alone, bare := netip.ParseAddr(fields[0]); bare == nil {
+			to, err = alone.Prefix(alone.BitLen())
+		}
+		if err == nil {
+			gateway, _ := netip.ParseAddr(wordAfter(fields, "via")) // invalid for a route without one
+			routes = append(routes, Route{to, gateway, wordAfter(fields, "dev"), wordAfter(fields, "proto")})
+		}
+	}
+	return routes
+}
+
+// Sources holds, by a peer's address, the address from which a host's connections to it come.
+type Sources map[netip.Addr]netip.Addr
+
+// SourcesScript prints, for ParseSources, how an etcd host reaches the others. It is empty for any other host.
+func SourcesScript(cluster *spec.Cluster, node *spec.Node) string {
+	if !node.Role.Etcd {
+		return ""
+	}
+	var peers []string
+	for _, peer := range cluster.Nodes {
+		if peer.Role.Etcd && peer != node && len(peer.IPs) > 0 {
+			peers = append(peers, peer.IPs[0].String())
+		}
+	}
+	return script("sources", shell.Vars{"peers": peers})
+}
+
+func ParseSources(text string) Sources {
+	sources := Sources{}
+	for _, line := range valuesOf(text, "source") {
+		to, route, _ := strings.Cut(line, " ")
+		peer, _ := netip.ParseAddr(to) // it is drover's own text
+		if source, err := netip.ParseAddr(wordAfter(strings.Fields(route), "src")); err == nil {
+			sources[peer] = source
+		}
+	}
+	return sources
 }

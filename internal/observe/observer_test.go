@@ -158,7 +158,7 @@ func TestMembersAreTakenFromAServerWithQuorum(t *testing.T) {
 func TestReadinessNamesWhatIsInTheWay(t *testing.T) {
 	m := newMachine(t, map[string]string{"/srv/d/server/own": "", "/srv/d/server/manifests/a": "", "/var/lib/k0s/kubelet.conf": ""})
 	m.Fake("bash", `[ "$4 $5" = "a b 1" ] && echo 'path=0 Connection refused'`)
-	r := readOnly(m).readiness(t.Context(), "/srv/d", []Target{{"a b", 1}})
+	r := readOnly(m).readiness(t.Context(), &spec.Cluster{}, &spec.Node{DataDir: "/srv/d"}, []Target{{"a b", 1}})
 	shelltest.Equal(t, fmt.Sprint(r.Err, r.Occupants, r.Traces, r.Paths),
 		"<nil> [server/own] map[k0s:/var/lib/k0s/kubelet.conf] map[a b:1:connection refused]")
 }

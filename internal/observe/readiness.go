@@ -12,7 +12,6 @@ import (
 	"github.com/sourcegraph/conc"
 
 	"github.com/drover-rke2/drover/internal/pick"
-	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/shell"
 	"github.com/drover-rke2/drover/internal/spec"
 )
@@ -28,8 +27,11 @@ type Readiness struct {
 	// Paths holds how each connection that was tried ended.
 	Paths map[Target]Path
 	// Traces names the other kinds of Kubernetes whose files are on the host, each with the file that shows it.
-	Traces      map[string]string
-	HasIPTables bool
+	Traces map[string]string
+	// NoExec lists the mount points that would hold programs of RKE2's or the CNI's, and let none run.
+	NoExec  []string
+	Routes  []Route
+	Sources Sources
 	// Occupants are the files in the data folder that RKE2 or its uninstall would delete, and that are not RKE2's.
 	Occupants []string
 }
@@ -88,21 +90,21 @@ func (o *Observer) ReadReadiness(ctx context.Context, cluster *spec.Cluster, tar
 	var probes conc.WaitGroup
 	for name, own := range targets {
 		probes.Go(func() {
-			o.State.Hosts[name].Readiness = o.view(name).read.readiness(ctx, rke2.DataDir(cluster.Node(name).DataDir), own)
+			o.State.Hosts[name].Readiness = o.view(name).read.readiness(ctx, cluster, cluster.Node(name), own)
 		})
 	}
 	probes.Wait()
 }
 
-func (read reader) readiness(ctx context.Context, data rke2.DataDir, targets []Target) *Readiness {
+func (read reader) readiness(ctx context.Context, cluster *spec.Cluster, node *spec.Node, targets []Target) *Readiness {
 	files := pick.Map(traces, func(trace [2]string) string { return trace[1] })
 	var args []string
 	for _, target := range targets {
 		args = append(args, target.Host, strconv.Itoa(target.Port))
 	}
 	answer, err := read(ctx, "readiness", shell.Vars{
-		"root": "", "data": data, "unit_properties": UnitProperties, "services": strings.Join(services, ".service ") + ".service",
-		"traces": files, "connect": script("connect", nil), "connect_seconds": connectSeconds,
+		"root": "", "data": node.DataDir, "unit_properties": UnitProperties, "services": strings.Join(services, ".service ") + ".service",
+		"traces": files, "connect": script("connect", nil), "connect_seconds": connectSeconds, "sources": SourcesScript(cluster, node),
 	}, args...)
 	if err != nil {
 		return &Readiness{Err: err}
@@ -116,8 +118,9 @@ var listenLine = regexp.MustCompile(`(?m)^LISTEN +\d+ +\d+ +(\S+):(\d+) +\S+(?: 
 func parseReadiness(answer string, targets []Target) *Readiness {
 	units, rest, _ := strings.Cut(answer, "\x1e")
 	has := func(what string) bool { return slices.Contains(valuesOf(rest, "has"), what) }
-	r := &Readiness{Services: map[string]Unit{}, Paths: map[Target]Path{}, Traces: map[string]string{}, HasIPTables: has("iptables")}
-	r.Occupants = valuesOf(rest, "occupant")
+	r := &Readiness{Services: map[string]Unit{}, Paths: map[Target]Path{}, Traces: map[string]string{}}
+	r.Occupants, r.NoExec = valuesOf(rest, "occupant"), slices.Compact(valuesOf(rest, "noexec"))
+	r.Routes, r.Sources = parseRoutes(valuesOf(rest, "route")), ParseSources(rest)
 	for i, text := range strings.SplitN(units, "\n\n", len(services)) {
 		r.Services[services[i]] = ParseUnit(text)
 	}

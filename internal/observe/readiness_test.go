@@ -49,3 +49,21 @@ func TestConnectShellTellsOpenFromRefused(t *testing.T) {
 		t.Errorf("got %v, %v from %q", paths, err, output)
 	}
 }
+
+func TestReadinessHasRoutesSourcesAndMounts(t *testing.T) {
+	r := parseReadiness("\x1e"+`noexec=/var
+noexec=/var
+route=default via 10.0.0.1 dev e0
+route=10.233.0.0/24 via 10.0.0.9 dev e0 proto static
+route=blackhole 10.233.64.0/26 proto 80
+route=fd00::9 dev cali1 metric 1024 pref medium
+route=local 10.0.0.2 dev e0 table local proto kernel scope host src 10.0.0.2
+source=10.0.0.3 10.0.0.3 dev e0 src 10.0.0.2 uid 0 \    cache
+source=10.9.0.3
+`, nil)
+	const want = "[/var] [{10.233.0.0/24 10.0.0.9 e0 static} {10.233.64.0/26 invalid IP  80} {fd00::9/128 invalid IP cali1 }] " +
+		"map[10.0.0.3:10.0.0.2]"
+	if got := fmt.Sprint(r.NoExec, r.Routes, r.Sources); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}

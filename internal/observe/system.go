@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -16,6 +17,10 @@ type System struct {
 	// CgroupVersion is 1 or 2, or 0 where there are no cgroups.
 	CgroupVersion int
 	MemoryCgroup  bool
+	// CPUs counts all that are online, as the kubelet does, though a login may be kept to fewer. 0 stands for unknown.
+	CPUs int
+	// Interfaces names all network interfaces, with an address or without.
+	Interfaces []string
 	// DiskFree is the bytes left for RKE2's data folder, or -1 if that is unknown.
 	DiskFree int64
 	Clock    Clock
@@ -42,9 +47,10 @@ const (
 	selinuxLivePath   = "/sys/fs/selinux/enforce"
 	selinuxConfigPath = "/etc/selinux/config"
 	appArmorPath      = "/sys/module/apparmor/parameters/enabled"
+	interfacesPath    = "/proc/net/dev"
 )
 
-var systemPaths = []string{machineIDPath, controllersPath, selinuxLivePath, selinuxConfigPath, appArmorPath}
+var systemPaths = []string{machineIDPath, controllersPath, selinuxLivePath, selinuxConfigPath, appArmorPath, interfacesPath}
 
 func parseSystemState(host *Host, _ query, text string) error {
 	values, system := keyValues(text), &host.System
@@ -74,4 +80,10 @@ func readSystem(host *Host) {
 	// The state at boot counts, so that a passing "setenforce 0" changes no configuration.
 	host.Facts.SELinuxEnforced = system.SELinux != "" && keyValues(host.text(selinuxConfigPath))["SELINUX"] == "enforcing"
 	system.AppArmor = host.value(appArmorPath) == "Y"
+	system.CPUs = cmp.Or(CountCPUs("", host.value(onlinePath)), host.Facts.CPUs)
+	for line := range strings.Lines(host.text(interfacesPath)) {
+		if name, _, found := strings.Cut(line, ":"); found {
+			system.Interfaces = append(system.Interfaces, strings.TrimSpace(name))
+		}
+	}
 }

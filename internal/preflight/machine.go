@@ -20,8 +20,6 @@ const (
 	gibibyte = 1 << 30
 	// A node cannot unpack RKE2 in less than leastDisk, and its own images soon fill roomyDisk.
 	leastDisk, roomyDisk = 2 * gibibyte, 6 * gibibyte
-	// documentedMemoryMB is RKE2's 4 GB, less what the kernel keeps out of MemTotal.
-	documentedMemoryMB = 3600
 )
 
 // families are the values of ID and ID_LIKE that drover knows.
@@ -95,22 +93,6 @@ func checkCgroups(s subject) Result {
 	return ok(found)
 }
 
-func checkMemory(s subject) Result {
-	facts, limits := s.host.Facts, s.Cluster.Operations.Preflight
-	least, variable := limits.AgentMemoryMB, "minimal_node_memory_mb"
-	if s.Role.Server() {
-		least, variable = limits.ServerMemoryMB, "minimal_master_memory_mb"
-	}
-	found := fmt.Sprintf("%.1f GiB, %s", float64(facts.MemoryMB)/1024, words.Count(facts.CPUs, "CPU"))
-	switch {
-	case facts.MemoryMB < least:
-		return Refused.because(found, "it has %d MB of memory, and its role needs %d.\nAdd memory, or lower %s.", facts.MemoryMB, least, variable)
-	case facts.MemoryMB < documentedMemoryMB || facts.CPUs == 1:
-		return Note.because(found, "RKE2 asks for 4 GB of memory and 2 CPUs.")
-	}
-	return ok(found)
-}
-
 func checkDisk(s subject) Result {
 	free := s.host.System.DiskFree
 	found := fmt.Sprintf("%d GiB free", free/gibibyte)
@@ -135,6 +117,9 @@ func checkDataFolder(s subject) Result {
 		return firm(Refused.because("in use",
 			"%s holds %s, which RKE2 would take over or delete.\nGive it a folder of its own, as in rke2_data_dir: %s.",
 			data, words.List(s.ready.Occupants), data.Join("rke2")))
+	case s.ready != nil && len(s.ready.NoExec) > 0:
+		return firm(Refused.because("noexec", "%[1]s is mounted noexec, and programs of RKE2's or the CNI's must run from there.\n"+
+			"Run: mount -o remount,exec %[1]s, and take noexec out of /etc/fstab.", s.ready.NoExec[0]))
 	case s.host.Storage.IsMount:
 		return Warning.because("etcd's folder is a mount point", "%s is a mount point, so RKE2 cannot restore a snapshot there.\n"+
 			"Mount that disk at %s, with its content in a folder etcd.", data.Etcd(), data.Join("server/db"))
@@ -167,8 +152,6 @@ Install the RPMs rke2-selinux and container-selinux first; or set rke2_install_m
 	case s.DataDir != rke2.DefaultDataDir && !s.host.Membership.Admitted():
 		return Warning.because(found, "RKE2's SELinux policy labels only %s.\nUnless you have, run: semanage fcontext -a -e %[1]s %s",
 			rke2.DefaultDataDir, s.DataDir)
-	case s.Cluster.Network.CNI == "calico":
-		return Note.because(found, "Calico needs an SELinux policy of its own, calico-selinux, which drover does not install.")
 	}
 	return ok(found)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/prepare"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
@@ -219,14 +220,17 @@ func checkFirewall(s subject) Result {
 	return ok("no firewalld or ufw")
 }
 
-func checkIPTables(s subject) Result {
-	switch {
-	case s.ready == nil:
-		return Result{}
-	case s.ready.HasIPTables:
+func checkPackages(s subject) Result {
+	missing := pick.Where([]string{prepare.InstallIPTables, prepare.InstallCalicoPolicy}, func(name string) bool { return s.host.Unmet[name] })
+	switch todo := words.List(missing); {
+	case len(missing) == 0:
 		return ok("installed")
+	case s.host.Membership.Admitted():
+		return Warning.because("missing",
+			"it lacks packages that host ports or the CNI need, which drover installs only before a host joins.\nOn the host, %s.", todo)
+	default:
+		return ok("converge will " + todo)
 	}
-	return Note.because("missing", "it has no iptables, which Canal, Calico and host ports use.\nInstall it; RKE2's RPMs bring it along.")
 }
 
 // ignoresCloudSetup lists the releases whose units start while nm-cloud-setup is enabled.

@@ -108,16 +108,19 @@ var checks = []struct {
 	{"architecture", checkArchitecture},
 	{"systemd", checkSystemd},
 	{"cgroups", checkCgroups},
-	{"memory", checkMemory},
+	{"memory", checkSize},
 	{"disk", checkDisk},
 	{"data", checkDataFolder},
 	{"clock", checkClock},
 	{"machine-id", checkMachineID},
 	{"ip", checkAddresses},
+	{"interfaces", checkInterfaces},
+	{"ranges", checkRanges},
+	{"source", checkSources},
 	{"ports", checkPorts},
 	{"servers", checkPaths},
 	{"firewall", checkFirewall},
-	{"iptables", checkIPTables},
+	{"iptables", checkPackages},
 	{"networkmanager", checkNetworkManager},
 	{"selinux", checkSELinux},
 	{"apparmor", checkAppArmor},
@@ -201,19 +204,34 @@ type survey struct {
 	byMachineID map[string][]string
 	// timekeeper is the host by whose clock the others are judged.
 	timekeeper string
+	// nodeAddresses holds those of the inventory's nodes, and of the cluster's.
+	nodeAddresses map[string]bool
+	noKubeProxy   bool
 }
 
 func newSurvey(in Input) *survey {
-	v := &survey{Input: in, targets: map[string]bool{}, byMachineID: map[string][]string{}}
+	v := &survey{Input: in, targets: map[string]bool{}, byMachineID: map[string][]string{}, nodeAddresses: map[string]bool{}}
+	for _, node := range in.State.Nodes {
+		for _, address := range node.Addresses {
+			v.nodeAddresses[address] = true
+		}
+	}
 	for _, node := range in.Targets {
 		v.targets[node.Host] = true
 	}
 	v.common = cluster.NewView(in.Cluster, in.State).CommonIdentity()
 	var clocks, serverClocks []string
 	for _, node := range in.Cluster.Nodes {
+		v.noKubeProxy = v.noKubeProxy || node.Config.Bool("disable-kube-proxy")
+		for _, ip := range node.IPs {
+			v.nodeAddresses[ip.String()] = true
+		}
 		host := in.State.Hosts[node.Host]
 		if !host.Reached() {
 			continue
+		}
+		for _, address := range host.Facts.Addresses {
+			v.nodeAddresses[address.Prefix.Addr().String()] = true
 		}
 		v.byMachineID[host.System.MachineID] = append(v.byMachineID[host.System.MachineID], node.Host)
 		if !host.System.Clock.Read.IsZero() {

@@ -23,6 +23,9 @@ type bench struct{ Input }
 func newBench(hosts ...string) bench {
 	b := bench{Input{
 		Cluster: &spec.Cluster{
+			Network: spec.Network{
+				PodCIDRs: []netip.Prefix{netip.MustParsePrefix("10.233.64.0/18")}, ServiceCIDRs: []netip.Prefix{netip.MustParsePrefix("10.233.0.0/18")},
+			},
 			Release:    spec.Release{ArtifactURL: rke2.OfficialArtifactURL},
 			Operations: spec.Operations{Preflight: spec.Preflight{PingAccessAddress: true, ServerMemoryMB: 1500, AgentMemoryMB: 1024}},
 		},
@@ -40,12 +43,12 @@ func newBench(hosts ...string) bench {
 			Facts: spec.Facts{OSID: "debian", OSVersion: "12", Machine: "x86_64", Kernel: "6.1.0", CPUs: 4, MemoryMB: 8000,
 				Addresses: []spec.Address{address}, DefaultIPv4: address},
 			System: observe.System{
-				MachineID: name, CgroupVersion: 2, MemoryCgroup: true, DiskFree: 50 * gibibyte,
+				MachineID: name, CPUs: 4, Interfaces: []string{"lo", "eth0"}, CgroupVersion: 2, MemoryCgroup: true, DiskFree: 50 * gibibyte,
 				Clock: observe.Clock{Asked: now, Read: now, Answered: now.Add(100 * time.Millisecond)},
 			},
 			Install: observe.Install{Prefix: rke2.TarPrefix, HasCurl: true}, Units: map[string]observe.Unit{},
 			Readiness: &observe.Readiness{
-				Listeners: []observe.Listener{}, Services: map[string]observe.Unit{}, Paths: map[observe.Target]observe.Path{}, HasIPTables: true,
+				Listeners: []observe.Listener{}, Services: map[string]observe.Unit{}, Paths: map[observe.Target]observe.Path{},
 			},
 		}
 	}

@@ -1,4 +1,5 @@
 # Prints the $unit_properties of $services, then what is in RKE2's way in $data, the listeners, and which $traces exist.
+# It adds the routes, what the script $sources prints, and the mounts that would keep RKE2's programs from running.
 # bash runs $connect, the text of connect.sh, on "$@" for up to $connect_seconds.
 : "${root?}" "${unit_properties:?}" "${services:?}" "${data?}" "${traces:?}" "${connect:?}" "${connect_seconds:?}"
 exec 2>/dev/null
@@ -11,7 +12,13 @@ printf '\036'
 	case $entry in agent/images | agent/containerd | */lost+found | *.before-reset-* | */before-restore-*) continue ;; esac
 	[ -e "$entry" ] && { [ "$entry" != bin ] || [ ! -L bin ]; } && printf 'occupant=%s\n' "$entry"
 done)
-command -v iptables >/dev/null && echo has=iptables
+for folder in "$data/data" "$root/opt/cni/bin"; do
+	until [ -d "$folder/" ]; do folder=${folder%/*}; done
+	# Of mounts on top of each other, the last one counts.
+	findmnt -n -o VFS-OPTIONS,TARGET -T "$folder/" | sed -n '$s/^[^ ]*noexec[^ ]* */noexec=/p'
+done
+ip -o route show table all | sed 's/^/route=/'
+eval "${sources?}"
 grep -qs '^ENABLED=yes' "$root/etc/ufw/ufw.conf" && echo has=ufw
 ss -Hltnp && echo has=ss
 i=0; for trace in $traces; do [ -e "$trace" ] && echo "trace=$i"; i=$((i + 1)); done

@@ -3,6 +3,7 @@ package operate
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/hashicorp/go-multierror"
 
@@ -16,13 +17,17 @@ import (
 
 // Preflight follows survey in every command that changes hosts. targets are the nodes that the command may install
 // that release on, or join. It refuses those of them that are unfit and not members yet, and warns of any other host.
-// Only those are asked anything more, so a cluster of members costs no round trip.
+// A cluster of members is asked nothing more, and so costs no round trip.
 func (s *Session) Preflight(ctx context.Context, version rke2.Version, targets []*spec.Node) error {
 	return s.preflight(ctx, preflight.Input{Cluster: s.Cluster, State: s.State(), Version: version, Targets: targets})
 }
 
 func (s *Session) preflight(ctx context.Context, in preflight.Input) error {
 	joining := pick.Where(in.Targets, func(n *spec.Node) bool { return s.reached(n) && !s.shown(n).Membership.Admitted() })
+	if slices.ContainsFunc(joining, func(n *spec.Node) bool { return n.Role.Etcd }) {
+		// etcd's members connect to the one that joins, so their routes count too.
+		joining = pick.Add(joining, pick.Where(s.Cluster.Nodes, func(n *spec.Node) bool { return n.Role.Etcd && s.reached(n) })...)
+	}
 	report := s.judgeHosts(ctx, in, joining)
 	if ctx.Err() != nil {
 		return ctx.Err()
