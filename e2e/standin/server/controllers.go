@@ -31,6 +31,12 @@ func (s *server) startControllers(ctx context.Context) error {
 	}
 	s.reachedAPI.Store(true)
 	s.checkAdmitted(ctx)
+	s.tasks.Go(func() error {
+		for poll.Sleep(ctx, 5*time.Second) {
+			s.checkAdmitted(ctx)
+		}
+		return nil
+	})
 	s.tasks.Go(func() error { return s.Annotate(ctx, s.apiPort(), func() {}) })
 	s.tasks.Go(func() error {
 		if err := poll.Until(ctx, "Unable to set node role labels", s.describeNode); err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/drover-rke2/drover/e2e/standin/disk"
@@ -28,7 +29,14 @@ func (s *server) admitNode(ctx context.Context, name, password string) error {
 	own, _ := disk.Text(disk.NodePassword)
 	switch {
 	case s.reachedAPI.Load():
-		return s.ensurePassword(ctx, name, password)
+		err := s.ensurePassword(ctx, name, password)
+		if !errors.Is(err, errNotRecorded) {
+			return err
+		}
+		// The node may be the one that a webhook's Pods are waiting for.
+		logrus.Warnf("Failed to ensure node-password secret for node %s: %v", name, err)
+		s.admitted.Store(name, password)
+		return nil
 	case name == s.Name && password != own:
 		return refusal{http.StatusForbidden, errors.New("unable to verify local node password")}
 	case name == s.Name || s.Bool("disable-apiserver"):
@@ -38,6 +46,8 @@ func (s *server) admitNode(ctx context.Context, name, password string) error {
 	return errNoAPI
 }
 
+var errNotRecorded = errors.New("the API server refuses the Secret")
+
 // ensurePassword records the first password seen under a name, and refuses any other.
 func (s *server) ensurePassword(ctx context.Context, name, password string) error {
 	// RKE2 uses scrypt, which costs the lab too much.
@@ -46,10 +56,10 @@ func (s *server) ensurePassword(ctx context.Context, name, password string) erro
 		ObjectMeta: metav1.ObjectMeta{Name: passwordSecret(name)},
 		Type:       "rke2.cattle.io/node-password", Immutable: new(true), Data: map[string][]byte{"hash": []byte(hash)},
 	}
-	if err := s.api.Create(ctx, kube.Secrets, secret); err != nil {
-		return err
-	}
-	if err := s.api.Get(ctx, kube.Secrets+"/"+secret.Name, &secret); err != nil {
+	refused := s.api.Create(ctx, kube.Secrets, secret)
+	if err := s.api.Get(ctx, kube.Secrets+"/"+secret.Name, &secret); refused != nil && apierrors.IsNotFound(err) {
+		return fmt.Errorf("%w: %w", errNotRecorded, refused)
+	} else if err != nil {
 		return err
 	}
 	if string(secret.Data["hash"]) != hash {
@@ -58,11 +68,15 @@ func (s *server) ensurePassword(ctx context.Context, name, password string) erro
 	return nil
 }
 
-// checkAdmitted catches up on the nodes let in without an API server. It is too late to refuse one.
+// checkAdmitted catches up on the nodes let in without their Secret. It is too late to refuse one.
 func (s *server) checkAdmitted(ctx context.Context) {
 	for name, password := range s.admitted.Range {
-		if err := s.ensurePassword(ctx, name.(string), password.(string)); err != nil {
+		err := s.ensurePassword(ctx, name.(string), password.(string))
+		if err != nil {
 			logrus.Warnf("Deferred node password secret validation failed: %v", err)
+		}
+		if !errors.Is(err, errNotRecorded) {
+			s.admitted.Delete(name)
 		}
 	}
 }
