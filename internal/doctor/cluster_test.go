@@ -130,7 +130,7 @@ func TestEtcd(t *testing.T) {
 			w.loseQuorum("s1")
 			w.unit("s1", "activating", "start", 3)
 			w.unit("a1", "activating", "start", 0)
-		}, "host-unreachable s2; host-unreachable s3; etcd-quorum-lost etcd",
+		}, "etcd-quorum-lost etcd; host-unreachable s2; host-unreachable s3",
 			says("drover recover --dry-run", "s1: its API server", "a1: rke2-agent cannot", "were not examined")},
 		{"stopped servers need no recovery", func(w *world) {
 			w.loseQuorum("s1")
@@ -138,11 +138,11 @@ func TestEtcd(t *testing.T) {
 				w.unit(host, "inactive", "dead", 0)
 				w.State.Hosts[host].Etcd = observe.Health{Problem: "no answer"}
 			}
-		}, "unit-stopped s2; unit-stopped s3; etcd-quorum-lost etcd", says("Start them together")},
+		}, "etcd-quorum-lost etcd; unit-stopped s2; unit-stopped s3", says("Start them together")},
 		{"nor do expired members", func(w *world) {
 			w.loseQuorum("s1", "s2", "s3")
 			w.Certificates["s1"] = []observe.Certificate{{Expires: now.Add(-time.Second)}}
-		}, "host-certificate-expired s1; etcd-quorum-lost etcd", says("begin with those")},
+		}, "etcd-quorum-lost etcd; host-certificate-expired s1", says("begin with those")},
 		{"a restore accounts for all that it has stopped", func(w *world) {
 			w.loseQuorum("s1", "s2", "s3")
 			w.State.Hosts["s1"].Record = &record.Record{Restore: &record.Restore{}}

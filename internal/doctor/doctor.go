@@ -23,7 +23,7 @@ const (
 // Report is the outcome. It is also the JSON form.
 type Report struct {
 	ClusterID string `json:"cluster_id"`
-	// Findings has causes before their consequences.
+	// Findings has a lost quorum first, since little else can be mended without one, and then causes before their consequences.
 	Findings []*Finding `json:"findings"`
 	// Notes say what is under way, or could not be examined. They are not faults.
 	Notes []string `json:"notes"`
@@ -70,12 +70,12 @@ func Examine(evidence *Evidence) Report {
 	e.report = Report{ClusterID: e.view.ID(), Findings: []*Finding{}, Notes: []string{}}
 	rules := []func(){
 		e.checkReach, e.checkOperations, e.checkIdentity, e.checkDatastore, e.checkDisks, e.checkClocks, e.checkHostCertificates,
-		e.checkMembership, e.checkUnits,
+		e.checkAddresses, e.checkSources, e.checkMembership, e.checkUnits,
 		e.checkComponents, e.checkAlarms, e.checkQuorum, e.checkStartingUnits, e.checkServers, e.checkMembers, e.checkVersions,
 		e.checkManifestCopies, e.checkSnapshots,
 	}
 	if e.Objects != nil {
-		rules = append(rules,
+		rules = append(rules, e.checkWebhooks,
 			e.checkAddons, e.checkFailedCharts, e.checkCNI, e.checkNodes, e.checkCordons, e.checkDNS, e.checkWaitingCharts, e.checkAddonWorkloads,
 			e.checkExternalSecrets, e.checkCertificates, e.checkIngresses)
 	} else if e.view.Exists() {
@@ -83,6 +83,9 @@ func Examine(evidence *Evidence) Report {
 	}
 	for _, rule := range append(rules, e.checkGaps) {
 		rule()
+	}
+	if i := slices.Index(e.report.Findings, e.noQuorum); i > 0 {
+		e.report.Findings = slices.Insert(slices.Delete(e.report.Findings, i, i+1), 0, e.noQuorum)
 	}
 	return e.report
 }

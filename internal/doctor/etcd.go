@@ -78,6 +78,8 @@ func (e *exam) checkQuorum() {
 	for _, n := range e.etcdNodes() {
 		if cause := e.ailing[n.Host]; cause != nil && cause.Code == HostCertificateExpired {
 			f.Remedy, f.Next = "Members with expired certificates cannot talk, so begin with those.", cause.Next
+		} else if lost := e.finding(HostAddressLost, n.Host); lost != nil {
+			f.Remedy, f.Next = n.Host+" has lost its address. "+lost.Remedy, lost.Next
 		}
 	}
 	e.noQuorum = e.add(f)

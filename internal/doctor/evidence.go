@@ -52,6 +52,7 @@ type Host struct {
 	DatabaseSize int64
 	// Manifests is keyed by the path below the manifests folder.
 	Manifests map[string]Manifest
+	Sources   observe.Sources
 
 	Journal []string `json:"-"`
 	// Logs holds the ends of the components' logs, by name.

@@ -64,7 +64,9 @@ func (e *Evidence) Gather(ctx context.Context, shells map[string]Shell, api API,
 			for _, file := range probed.Files {
 				e.Scrubber.LearnFile(string(file.Content))
 			}
-			g.try(ctx, func(ctx context.Context) error { return g.readHost(ctx, node.Host, hostScript(node, probed, depth)) })
+			g.try(ctx, func(ctx context.Context) error {
+				return g.readHost(ctx, node.Host, hostScript(e.Cluster, node, probed, depth))
+			})
 		})
 	}
 	if api != nil {

@@ -66,6 +66,7 @@ func (g *gatherer) readObjects(ctx context.Context) {
 	o, listed := &Objects{}, false
 	var all conc.WaitGroup
 	all.Go(func() { listed = g.listCore(ctx, o) })
+	all.Go(func() { g.listWebhooks(ctx, o) })
 	all.Go(func() { g.listCertManager(ctx, o) })
 	all.Go(func() { g.listExternalSecrets(ctx, o) })
 	if g.depth == ForBundle {

@@ -49,7 +49,7 @@ func vitalFolders(data rke2.DataDir) []string {
 
 // hostScript reads the units, disks, manifests and logs in one round trip. For a bundle it also reads
 // the credentials that the probe does not, so that they can be looked for in the logs.
-func hostScript(node *spec.Node, host *observe.Host, depth Depth) string {
+func hostScript(c *spec.Cluster, node *spec.Node, host *observe.Host, depth Depth) string {
 	data := cluster.DataDirInUse(node, host)
 	folders := append(vitalFolders(data), "/", "/var/log")
 	if node.Role.Etcd {
@@ -57,7 +57,7 @@ func hostScript(node *spec.Node, host *observe.Host, depth Depth) string {
 	}
 	vars := shell.Vars{
 		"root": "", "unit": node.Role.Unit(), "lines": depth.logLines(), "data": data, "components": "", "bundle": "",
-		"node_password": rke2.NodePasswordPath, "registries": rke2.RegistriesPath,
+		"node_password": rke2.NodePasswordPath, "registries": rke2.RegistriesPath, "sources": observe.SourcesScript(c, node),
 	}
 	if node.Role.Server() {
 		vars["components"] = components
@@ -81,6 +81,7 @@ func parseHost(answer []byte, scrubber *Scrubber) (*Host, error) {
 		Journal: splitLines(parts["journal"]), Disks: parseDisks(parts["disks"]), Logs: map[string][]string{}, Manifests: map[string]Manifest{},
 	}
 	host.parseUnit(parts["unit"])
+	host.Sources = observe.ParseSources(parts["sources"])
 	for name, text := range parts {
 		if name, isLog := strings.CutPrefix(name, logPart); isLog && text != "" {
 			host.Logs[name] = rke2.ContainerLines(text)

@@ -18,7 +18,7 @@ func TestHostScriptReadsCredentialsOnlyForABundle(t *testing.T) {
 	h.Write("/var/log/containers/etcd-0_shop_etcd-1.log", "a user's\n")
 	h.Write(rke2.NodePasswordPath, "hunter2")
 	for _, depth := range []Depth{ForFindings, ForBundle} {
-		answer := h.Must(hostScript(node, &observe.Host{}, depth))
+		answer := h.Must(hostScript(&spec.Cluster{}, node, &observe.Host{}, depth))
 		for _, want := range []string{
 			"\x00log kubelet\x00kubelet\n", "\x00log etcd\x00static\n\x00", "  ./a.yaml\n", "\t/srv/d\n", "\x00end\x00",
 		} {

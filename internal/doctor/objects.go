@@ -16,6 +16,7 @@ type Objects struct {
 	Ingresses       []*Ingress
 	IngressClasses  []*IngressClass
 	Services        []*Service
+	Webhooks        []*Webhook
 	Certificates    []*Certificate
 	Issuers         []*Issuer
 	Challenges      []*Challenge

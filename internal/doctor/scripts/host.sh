@@ -1,5 +1,6 @@
 # Prints the state of $unit, the disks of the folders "$@", and the last $lines of each log of the node with the data folder $data.
 # With $components, a server's static pods, it adds their logs and the manifests; with $bundle set, the credentials.
+# $sources is the script that prints its routes to etcd's other members.
 # Each part opens with a NUL, its name and another NUL. tr keeps NULs out of the logs.
 : "${root?}" "${unit:?}" "${lines:?}" "${data?}" "${components?}" "${bundle?}" "${node_password:?}" "${registries:?}"
 exec 2>/dev/null
@@ -14,6 +15,8 @@ for folder do
 	[ -d "$folder" ] && timeout 5 df -B1 --output=avail,size,iavail,itotal,target "$folder" |
 		{ read -r _; read -r row && printf '%s\t%s\n' "$row" "$folder"; }
 done
+part sources
+eval "${sources?}"
 part journal
 journalctl -q --no-pager -o short-iso -n "$lines" -u "$unit" | tr -d '\0' | cut -c -4000
 ending 'log kubelet' "$data/agent/logs/kubelet.log"
