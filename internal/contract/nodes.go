@@ -42,7 +42,7 @@ func (t *translator) readNodes(readers []*reader) {
 		}
 		node.DataDir = r.readDataDir()
 		node.Name = t.readNodeName(r)
-		node.Labels = r.readLabels()
+		node.Labels, node.NullLabels = r.readLabels()
 		node.Taints = r.readTaints(node.Taints)
 
 		// Two names for one machine would let the removal of one wipe the other.
@@ -140,7 +140,7 @@ func (t *translator) readNodeAddress(r *reader, f family) netip.Addr {
 	return address
 }
 
-func (r *reader) readLabels() map[string]string {
+func (r *reader) readLabels() (labels map[string]string, null []string) {
 	const name = "node_labels"
 	data := spelled(r.get(name).data)
 	if text, isText := data.(string); isText {
@@ -151,13 +151,18 @@ func (r *reader) readLabels() map[string]string {
 		}
 		data = pairs
 	}
-	labels := entry{r: r, variable: name}.child("", data, nil).texts()
+	given := entry{r: r, variable: name}.child("", data, nil)
+	labels = given.texts()
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		if problems := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(labels[key])...); len(problems) > 0 {
 			r.refuse(name, "%q is not a label", key+"="+labels[key]).instead(labelRule)
 		}
+		if given.fields[key] == nil {
+			null = append(null, key)
+			delete(labels, key)
+		}
 	}
-	return labels
+	return labels, null
 }
 
 const labelRule = "A key's name and a value hold up to 63 letters, digits, dashes, underscores and dots, " +

@@ -114,6 +114,11 @@ func (t *translator) addRawConfig(r *reader, node *spec.Node) {
 			}
 		}
 	}
+	for _, label := range raw.Words("node-label") {
+		if key, _ := rke2.SplitFlag(label); slices.Contains(node.NullLabels, key) {
+			r.refuse("node_labels", "%s is null, and node-label would bring it back at each start", key).instead("Take it out of one of them.")
+		}
+	}
 	for key, data := range raw {
 		if list, isList := data.([]string); isList {
 			data = joinLists(key, node.Config.List(key), list)

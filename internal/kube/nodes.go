@@ -30,6 +30,8 @@ type Node struct {
 	Taints      []spec.Taint
 	// OwnTaints are the key:effect pairs that drover applied, and so may remove.
 	OwnTaints []string
+	// OwnLabels are the keys that drover has noted as its own. WrittenLabels are those whose value it wrote, by the API server's account.
+	OwnLabels, WrittenLabels []string
 	// Args is the configuration that RKE2 last started with, or nil.
 	Args rke2.Config
 }
@@ -74,7 +76,8 @@ func summarize(object *corev1.Node) Node {
 		Name: object.Name, Reason: "its kubelet has not reported yet", Cordoned: object.Spec.Unschedulable, Labels: object.Labels,
 		CordonedFor: cordonedFor(object), Deleted: object.DeletionTimestamp != nil,
 		OwnTaints: strings.Fields(object.Annotations[ownTaintsAnnotation]),
-		Args:      rke2.ParseNodeArgs(object.Annotations[rke2.NodeArgsAnnotation]),
+		OwnLabels: strings.Fields(object.Annotations[ownLabelsAnnotation]), WrittenLabels: writtenLabels(object),
+		Args: rke2.ParseNodeArgs(object.Annotations[rke2.NodeArgsAnnotation]),
 	}
 	node.Version, _ = rke2.ParseVersion(object.Status.NodeInfo.KubeletVersion) // zero until the kubelet reports
 	for _, address := range object.Status.Addresses {

@@ -22,6 +22,8 @@ type Node struct {
 	// Labels and Taints are applied through the API. Taints include those that follow from the role.
 	Labels map[string]string
 	Taints []Taint
+	// NullLabels are the keys that node_labels sets to null.
+	NullLabels []string
 
 	// DataDir is RKE2's data folder.
 	DataDir string

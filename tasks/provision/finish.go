@@ -46,7 +46,7 @@ func (c *Set) AddLabels() {
 		return
 	}
 	for _, n := range c.Nodes.Where(c.InCluster) {
-		marks := kube.Marks{Labels: n.Labels, Taints: n.Taints}
+		marks := c.marks(n)
 		if changes := marks.Changes(*cmp.Or(n.Object, &kube.Node{})); len(changes) > 0 {
 			c.Plan.Add(plan.NewTask(plan.KindLabel, "apply labels and taints", action.ApplyMarks{NodeName: n.Name, Marks: marks}).On(n.Host).
 				Because(changes...), apiUp, c.Roll.Up[n])

@@ -28,7 +28,7 @@ var hostSections = []section{
 		refused("main_ip main_ips main_access_ip main_access_ips", "It is computed, for templates.", "Set ip, ip6, access_ip or access_ip6."),
 		supported("kube_override_hostname", Text, "config.yaml: node-name. Empty means the host's own name."),
 		met("etcd_member_name", "RKE2 names each member after its node."),
-		supported("node_labels", Any, "Applied through the API on every run; labels are overwritten, never removed."),
+		supported("node_labels", Any, "Applied through the API on every run; a label that drover set goes when it leaves the map or is null."),
 		supported("node_taints", Words, "config.yaml: node-taint at registration, and through the API afterwards."),
 	}},
 	{topic: "Host preparation", scope: Inherited, rows: []Row{
