@@ -15,8 +15,8 @@ func newRecoverCommand() *cobra.Command {
 		Short: "Find the least destructive way out of an outage, and take it",
 		Long: `Recover looks at the servers first, and then:
   starts what is merely stopped;
-  with a quorum, takes out the dead members and joins the reinstalled ones;
-  without one, resets etcd from the survivor with the newest data;
+  with a quorum, moves servers to their new addresses, takes out the dead members and joins the reinstalled ones;
+  without one, resets etcd from the survivor with the newest data, at the addresses that the inventory has now;
   without a survivor, restores a snapshot.
 
 It asks for its phrase before anything can be lost. After an interruption, run it again.`,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -134,4 +135,25 @@ func (l LeaveEtcd) remove(ctx context.Context, env *Env, through Peer, report re
 		}
 	}
 	return nil
+}
+
+// MoveMember gives one of etcd's members another address, through the first of its peers that can.
+type MoveMember struct {
+	ID      uint64
+	Address netip.Addr
+	Through []Peer
+}
+
+func (m MoveMember) Run(ctx context.Context, env *Env, report reporter) error {
+	return env.awaitBriefly(ctx, report, func(ctx context.Context) error {
+		problems := []error{errors.New("no other member has taken the change")}
+		for _, peer := range m.Through {
+			err := peer.gateway(env).MoveMember(ctx, m.ID, m.Address)
+			if err == nil {
+				return nil
+			}
+			problems = append(problems, fmt.Errorf("%s: %w", peer.Host, err))
+		}
+		return errors.Join(problems...)
+	})
 }

@@ -1,6 +1,7 @@
 package action
 
 import (
+	"net/netip"
 	"testing"
 
 	"github.com/drover-rke2/drover/internal/etcd"
@@ -52,5 +53,18 @@ func TestLeaveEtcdStartsTheUnitAgainUnlessARemovalIsPending(t *testing.T) {
 		s3.Fake("systemctl", `[ "$1" != stop ]`)
 		w.fails(l, "exit status 1")
 		w.lacks(w.log(), removesMember)
+	})
+}
+
+func TestMoveMemberTriesEachPeer(t *testing.T) {
+	inWorld(t, func(w *world) {
+		l, s1, s2, _ := leaving(w)
+		move := MoveMember{ID: 3, Address: netip.MustParseAddr("2001:db8::3"), Through: l.Peers}
+		s1.on("member/update", errBroken)
+		s2.on("member/update", errBroken)
+		w.fails(move, "s1: broken", "s2: broken")
+		s2.on("member/update", "{}")
+		w.ok(move)
+		w.has(s2.lastScript, `{"ID":"3","peerURLs":["https://[2001:db8::3]:2380"]}`)
 	})
 }

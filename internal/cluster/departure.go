@@ -87,7 +87,10 @@ func (s *View) NewDeparture(registrations []*Registration) (*Departure, error) {
 	d.Voters = staying.Where(func(n *Node) bool { return n.Voter != nil && n.Live.Etcd.OK })
 	d.APIServers = staying.Where(func(n *Node) bool { return n.IsMember() && n.Live.API.OK })
 
-	const useReset = "To take the whole cluster down, use 'drover reset'."
+	useReset := "To take the whole cluster down, use 'drover reset'."
+	if s.Servers.Any(func(n *Node) bool { return d.Leaves(n) && n.Renumbered() }) {
+		useReset = "To move it to its new address, use 'drover recover'."
+	}
 	counted := staying.Where(func(n *Node) bool {
 		return n.Status != NotJoined && (n.Status != NeedsReplace || len(s.RegistrationOf(n).Members) > 0)
 	})
@@ -111,13 +114,15 @@ func (s *View) CheckAnswers() error {
 	if err := s.RequireCluster(); err != nil {
 		return err
 	}
+	useRecover := "See 'drover health', and bring the cluster back first."
+	if !s.Spec.ExternalDatastore {
+		useRecover += " 'drover recover' does that, also for servers with new addresses."
+	}
 	switch {
 	case !s.Spec.ExternalDatastore && (s.State.Members == nil || !s.HasQuorum()):
-		return errors.New("etcd has no quorum, or RKE2 runs on none of its members, so nothing can be taken out of the cluster.\n" +
-			"See 'drover health', and bring the cluster back first.")
+		return errors.New("etcd has no quorum, or RKE2 runs on none of its members, so nothing can be taken out of the cluster.\n" + useRecover)
 	case s.State.Nodes == nil:
-		return errors.New("no API server is ready, so nothing can be taken out of the cluster.\n" +
-			"See 'drover health', and bring the cluster back first.")
+		return errors.New("no API server is ready, so nothing can be taken out of the cluster.\n" + useRecover)
 	}
 	return nil
 }

@@ -74,13 +74,6 @@ func (n *Node) CheckNodeFixed() []error {
 	}
 	refuse("node name", config.NodeName(n.Live.Facts.Hostname), n.Name)
 	refuse("data folder", string(config.DataDir()), n.DataDir)
-	if addresses := config.Words("node-ip"); n.Live.Membership.EtcdData && len(n.IPs) > 0 {
-		if n.Voter != nil {
-			refuse("etcd address (ip)", n.Voter.Address(), n.IPs[0].String())
-		} else if len(addresses) > 0 {
-			refuse("etcd address (ip)", addresses[0], n.IPs[0].String())
-		}
-	}
 	return errs
 }
 

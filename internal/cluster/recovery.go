@@ -16,15 +16,16 @@ import (
 // Fix is a step out of an outage.
 type Fix string
 
-// The ways, from the least destructive on. After start or remove another may follow.
+// The ways, from the least destructive on. After start, renumber, remove or replace another may follow.
 const (
-	FixNothing Fix = "nothing"
-	FixFinish  Fix = "finish"
-	FixStart   Fix = "start"
-	FixRemove  Fix = "remove"
-	FixReplace Fix = "replace"
-	FixReset   Fix = "reset"
-	FixRestore Fix = "restore"
+	FixNothing  Fix = "nothing"
+	FixFinish   Fix = "finish"
+	FixStart    Fix = "start"
+	FixRenumber Fix = "renumber"
+	FixRemove   Fix = "remove"
+	FixReplace  Fix = "replace"
+	FixReset    Fix = "reset"
+	FixRestore  Fix = "restore"
 )
 
 // Recovery is what the operator and the members' data add to the state, to find the least destructive way out of an outage.
@@ -51,20 +52,27 @@ type outage struct {
 	// Silent servers do not answer. holders have etcd data that counts. Lost ones answer, and must join anew.
 	Silent, holders, Lost Nodes
 	// Voters is nil if no member can tell.
-	Voters    []etcd.Member
-	quorum    bool
-	ResetFrom *Node
+	Voters             []etcd.Member
+	quorum, movesAlone bool
+	ResetFrom          *Node
 }
 
 func (r Recovery) on(s *View) outage {
 	v := outage{View: s, Recovery: r}
 	v.quorum = v.HasQuorum()
+	if v.State.Members == nil {
+		v.placeByPositions()
+	}
+	// Only a reset moves the only member: it has no peer to hold the quorum meanwhile.
+	if v.movesAlone = v.EtcdVoters() == 1 && v.Servers.Any(func(n *Node) bool { return n.Renumbered() && n.changesEtcdAddress() }); v.movesAlone {
+		v.quorum = false
+	}
 	for _, n := range v.Servers {
 		position, measured := r.Positions[n.Host]
 		switch {
 		case !n.Reached():
 			v.Silent = append(v.Silent, n)
-		case !n.IsMember(), n.Role.Etcd && !n.Live.Etcd.OK && (r.Dead.Has(n) || (measured && position.Index == 0)):
+		case !n.IsMember(), n.Role.Etcd && !n.Live.Etcd.OK && (r.Dead.Has(n) || (measured && position.Index == 0) || v.quorum && v.takesAnothers(n)):
 			v.Lost = append(v.Lost, n)
 		case n.Role.Etcd:
 			v.holders = append(v.holders, n)
@@ -92,6 +100,33 @@ func (r Recovery) on(s *View) outage {
 	return v
 }
 
+// placeByPositions gives each member its address by its own data, where etcd cannot be asked.
+func (v outage) placeByPositions() {
+	for _, n := range v.Servers.Members() {
+		for _, m := range v.Positions[n.Host].Members {
+			if m.Name != "" && m.Name == n.Live.Membership.EtcdName && !m.Learner {
+				n.Voter = &m
+			}
+		}
+	}
+}
+
+// takesAnothers reports whether a server's new address is still another member's. etcd would refuse the change.
+func (v outage) takesAnothers(n *Node) bool {
+	return n.Renumbered() && n.changesEtcdAddress() &&
+		slices.ContainsFunc(v.State.Members, func(m etcd.Member) bool { return m.Address() == n.IPs[0].String() })
+}
+
+// ToRenumber lists the servers that keep their data, and get a new address.
+func (v outage) ToRenumber() Nodes {
+	return v.Servers.Where(func(n *Node) bool { return n.Renumbered() && !slices.Contains(v.Lost, n) })
+}
+
+// able lists the holders that can vote once they run.
+func (v outage) able() Nodes {
+	return v.holders.Where(func(n *Node) bool { return !n.Adrift() && !v.movesAlone })
+}
+
 // missedAReset reports whether a host has returned with data from before a reset or a restore. Its index may be the
 // greatest, but counts in another history. A reset renames every member, so neither history lists the other's.
 func (v outage) missedAReset(n *Node) bool {
@@ -114,7 +149,7 @@ func (r Recovery) ToMeasure(s *View) []string {
 	mixed := v.holders.Any(func(n *Node) bool { return n.Record().Restored != v.holders[0].Record().Restored })
 	return v.holders.Where(func(n *Node) bool {
 		_, measured := r.Positions[n.Host]
-		suspect := len(v.Lost) > 0 || n.Unit().State != "inactive" // more has happened than a stop
+		suspect := len(v.Lost)+len(v.ToRenumber()) > 0 || n.Unit().State != "inactive" // more has happened than a stop
 		return !measured && (n.Live.Etcd.Running || suspect || r.Survivor != "" || mixed || !v.canReturn())
 	}).Hosts()
 }
@@ -126,7 +161,7 @@ func (v outage) size() int {
 	return len(v.Servers.Etcd())
 }
 
-func (v outage) canReturn() bool { return v.quorum || len(v.holders) >= etcd.Majority(v.size()) }
+func (v outage) canReturn() bool { return v.quorum || len(v.able()) >= etcd.Majority(v.size()) }
 
 // unseen names the voters that no host which answers accounts for.
 func (v outage) unseen() (all, unnamed []string) {
@@ -196,6 +231,13 @@ func (r Recovery) Diagnose(s *View) (*Diagnosis, error) {
 			"A reset beside it would make two.",
 			words.List(all), len(all), v.size()), v.Silent.Err(), errors.New(NameAsDead(unnamed)))
 	}
+	if err := checkAddressesKnown(v.holders); err != nil {
+		return nil, err
+	}
+	if moved := v.ToRenumber(); len(moved) > 0 {
+		return found(FixReset, "the address of %s has changed, and too few other members are left for a quorum: "+
+			"etcd is reset from the data of %s", moved.List(), v.ResetFrom.Host)
+	}
 	return found(FixReset, "etcd has no quorum, with %d of %d members left: it is reset from the data of %s",
 		len(v.holders), v.size(), v.ResetFrom.Host)
 }
@@ -226,7 +268,10 @@ func (v outage) diagnoseWithQuorum(found finder) (*Diagnosis, error) {
 			down.List())
 	}
 	dead, unnamed := v.ToRemove()
-	switch {
+	// A member that is adrift gives a vote back. One that still votes moves last, when the others can spare it.
+	switch moved := v.ToRenumber(); {
+	case moved.Any((*Node).Adrift), len(moved) > 0 && len(dead)+len(unnamed)+len(v.Lost) == 0:
+		return found(FixRenumber, "etcd has a quorum, so nothing is lost: the cluster is told the new address of %s", v.NextToRenumber().List())
 	case len(unnamed) > 0 && len(dead) == 0:
 		return nil, errors.Join(fmt.Errorf("etcd has a quorum, and goes on without %s.", words.List(unnamed)),
 			v.Silent.Where(func(n *Node) bool { return !v.Dead.Has(n) }).Err(), errors.New(NameAsDead(unnamed)))
@@ -235,19 +280,33 @@ func (v outage) diagnoseWithQuorum(found finder) (*Diagnosis, error) {
 	case len(v.Lost) > 0:
 		return found(FixReplace, "etcd has a quorum: %s joins anew", v.Lost.List())
 	}
+	if err := checkAddressesKnown(v.Servers); err != nil {
+		return nil, err
+	}
 	if n := v.Servers.First((*Node).etcdFull); n != nil {
 		return nil, fmt.Errorf("%s: %s, which no restart cures.\n'drover doctor' says how to make room.", n.Host, n.Live.Etcd.Problem)
 	}
 	return found(FixNothing, "etcd has a quorum, and RKE2 runs on all of its members: there is nothing to recover")
 }
 
+// NextToRenumber is those of ToRenumber that are adrift, if any is.
+func (v outage) NextToRenumber() Nodes {
+	if adrift := v.ToRenumber().Where((*Node).Adrift); len(adrift) > 0 {
+		return adrift
+	}
+	return v.ToRenumber()
+}
+
 // ToStart lists the nodes that are stopped, or run and serve nothing. Members that only lack their peers are left to run.
 func (v outage) ToStart() Nodes {
-	able := v.Nodes.Where(func(n *Node) bool { return n.IsMember() && !slices.Contains(v.Lost, n) })
+	able := v.Nodes.Where(func(n *Node) bool { return n.IsMember() && !n.Adrift() && !slices.Contains(v.Lost, n) })
+	if !v.Serving() && !able.Any((*Node).ControlPlaneMember) && v.ToRenumber().Any((*Node).ControlPlaneMember) {
+		able = able.Where(func(n *Node) bool { return n.Role.Server() }) // an agent needs an API server
+	}
 	stopped := func(n *Node) bool { return !n.Unit().Active() || (n.Role.Etcd && !n.Live.Etcd.Running) }
-	peersWillDo := !v.quorum && v.holders.Any(func(n *Node) bool { return !n.Live.Etcd.Running })
+	peersWillDo := !v.quorum && v.able().Any(func(n *Node) bool { return !n.Live.Etcd.Running })
 	// While the API is served, a restart could cost the quorum until the lost members are out.
-	shaky := v.Serving() && len(v.Silent)+len(v.Lost) > 0
+	shaky := v.Serving() && (len(v.Silent)+len(v.Lost) > 0 || v.Servers.Any((*Node).Adrift))
 	return able.Where(func(n *Node) bool {
 		rewritesSecrets := n.KeyRotation() != nil && n.KeyRotation().Leader == n.Host
 		return stopped(n) || !n.Healthy() && !peersWillDo && !n.etcdFull() && !rewritesSecrets && (!shaky || !n.Live.Etcd.OK)

@@ -73,9 +73,14 @@ func (s *View) place(n *Node) {
 func (s *View) placeInEtcd(n *Node) {
 	m := n.Live.Membership
 	hasData := m.EtcdData && !m.EtcdRemoved
-	i := slices.IndexFunc(s.State.Members, n.answersTo)
+	// Its own name goes first: the host may have been given the address that another member had.
+	i := slices.IndexFunc(s.State.Members, func(listed etcd.Member) bool { return listed.Name != "" && listed.Name == m.EtcdName })
+	if i < 0 {
+		i = slices.IndexFunc(s.State.Members, n.answersTo)
+	}
 	if i < 0 {
 		switch {
+		case hasData && s.droppedWhileJoining(n):
 		case hasData && s.State.Members != nil:
 			n.Status, n.ReplaceReason = NeedsReplace, "it has etcd data, but etcd has removed its member"
 		case hasData:
@@ -91,6 +96,16 @@ func (s *View) placeInEtcd(n *Node) {
 	default:
 		n.Status, n.ReplaceReason = NeedsReplace, fmt.Sprintf("etcd still lists the member %s, and this host has lost its data", listed)
 	}
+}
+
+// droppedWhileJoining tells a learner that etcd has given up from a voter that was removed: its join never took the pin away,
+// and it has no Node.
+func (s *View) droppedWhileJoining(n *Node) bool {
+	_, pinned := n.Live.Files[rke2.PinDropInPath]
+	return pinned && n.Object == nil && !n.Live.Etcd.OK && slices.ContainsFunc(s.Spec.Nodes, func(other *spec.Node) bool {
+		host := s.State.Hosts[other.Host]
+		return host.Reached() && host.Etcd.OK && host.Members != nil
+	})
 }
 
 // Refusal makes one error of all the causes that are not nil, in which each stays apart.

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -34,6 +35,12 @@ type Gateway struct {
 // RemoveMember takes a member out of the cluster. etcd refuses if too few of the others are connected.
 func (g Gateway) RemoveMember(ctx context.Context, id uint64) error {
 	return g.post(ctx, "cluster/member/remove", fmt.Sprintf(`{"ID":"%d"}`, id), &struct{}{})
+}
+
+// MoveMember changes the address at which its peers look for a member.
+func (g Gateway) MoveMember(ctx context.Context, id uint64, address netip.Addr) error {
+	request := fmt.Sprintf(`{"ID":"%d","peerURLs":["https://%s"]}`, id, netip.AddrPortFrom(address, rke2.EtcdPeerPort))
+	return g.post(ctx, "cluster/member/update", request, &struct{}{})
 }
 
 // StepDown hands the leadership to successor if this member has it, which spares the cluster an election.

@@ -40,7 +40,7 @@ var fatalLines = []FatalLine{
 		Cause: "a rotation of the encryption keys broke off, and only this host has the new key; " +
 			"do not delete the file, whatever RKE2 says, and see docs/rotation.md"},
 	{text: "newer than datastore", Cause: "a certificate or credential on this host differs from the cluster's; move the named file away"},
-	{text: "not a member of the etcd cluster", Cause: "the node's address differs from the one its etcd member has; restore its ip"},
+	{text: "not a member of the etcd cluster", Cause: "its address differs from its etcd member's; set its ip back, or run 'drover recover'"},
 	{text: "invalid kernel parameter value", Cause: "a kernel setting differs from what RKE2's profile requires; check additional_sysctl"},
 	// A faulty manifest is logged in these words too, and in the last row's, but only a fatal line ends the process.
 	{text: "missing required", also: "level=fatal", Cause: "the host lacks something that RKE2's profile requires"},

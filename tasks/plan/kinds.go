@@ -61,6 +61,7 @@ const (
 	KindHalt       Kind = "halt"
 	KindDestroy    Kind = "destroy"
 	KindReset      Kind = "reset"
+	KindRenumber   Kind = "renumber"
 	KindAdmit      Kind = "admit"
 	KindMarkBefore Kind = "mark-before"
 	KindMarkAfter  Kind = "mark-after"

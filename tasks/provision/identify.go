@@ -21,14 +21,14 @@ func (c *Set) Identify(op cluster.Operation, more ...func(rke2.Version) []error)
 		case err != nil:
 			c.Plan.Refuse(err)
 		case c.Exists():
-			c.identifyLive(more)
+			c.identifyLive(op, more)
 		default:
 			c.identifyNew()
 		}
 	}
 }
 
-func (c *Set) identifyLive(more []func(rke2.Version) []error) {
+func (c *Set) identifyLive(op cluster.Operation, more []func(rke2.Version) []error) {
 	var errs []error
 	c.Tokens, errs = c.LiveTokens(c.In.Local)
 	refusals := c.checkAdoption()
@@ -41,6 +41,10 @@ func (c *Set) identifyLive(more []func(rke2.Version) []error) {
 	}
 	for _, n := range c.Nodes {
 		c.Plan.Refuse(n.CheckNodeFixed()...)
+		// A recovery moves the member, and may have to replace another first.
+		if !n.Renumbered() || op != cluster.OpRecover && (op != cluster.OpReplace || c.In.Covers(n.Host)) {
+			c.Plan.Refuse(n.CheckEtcdAddress())
+		}
 	}
 }
 

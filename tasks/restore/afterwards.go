@@ -126,6 +126,10 @@ func (b *rebuilder) measureKeepingFiles() {
 		if _, had := rke2.SplitToken(n.Live.Config.Text("agent-token")); n.Role.Server() && c.Tokens.Agent != "" && had != c.Tokens.Agent {
 			config["agent-token"] = c.Tokens.Agent
 		}
+		if b.Named(n.Host).Renumbered() {
+			config["node-ip"] = rke2.JoinCommas(n.IPs)
+			b.plan.Refuse(checkAddressDropIns(n)...)
+		}
 		file, err := config.File()
 		b.plan.Refuse(append(checkJoinDropIns(n, config.Text("token")), err)...)
 		c.Enrol(n, "", slices.Concat(provision.ChangesTo(n.Live, file), provision.PointTask(n, c.JoinHost(n), "").Files)...)

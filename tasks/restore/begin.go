@@ -32,12 +32,12 @@ func (b *rebuilder) resume() {
 			return n.Role.Etcd && !cluster.Dead(b.begun.Dead).Has(n)
 		}
 		dropped := n.Live.Membership.EtcdRemoved || (n.Live.Membership.EtcdData && n.Status == cluster.NeedsReplace)
-		return n.Role.Etcd && (n.Live.Record == nil || (n.PastRestore(b.mark) && dropped))
+		return n.Role.Etcd && (n.Live.Record == nil || (n.PastRestore(b.mark) && (dropped || n.Renumbered())))
 	})
 	b.notes = append(b.notes, "finishing "+cluster.DescribeRestore(b.mark)+", which was interrupted")
 	if b.leader.PastRestore(b.mark) && len(lost) > 0 {
 		b.mark.ID, b.mark.KeepsData = b.NextRestoreID(b.Now), true
-		b.notes = append(b.notes, fmt.Sprintf("%s may have been lost after joining, so etcd is reset again from %s's data",
+		b.notes = append(b.notes, fmt.Sprintf("%s may have been lost or renumbered after joining, so etcd is reset again from %s's data",
 			lost.List(), b.leader.Host))
 	}
 }
@@ -146,7 +146,9 @@ func (b *rebuilder) checkHosts() (errs []error) {
 		return append(errs, b.CheckServersAgree())
 	}
 	for _, n := range b.Nodes.Reached() {
-		errs = append(errs, n.CheckNodeFixed()...)
+		if errs = append(errs, n.CheckNodeFixed()...); !n.Renumbered() {
+			errs = append(errs, n.CheckEtcdAddress())
+		}
 		if own := n.Identity(); own.Outside(b.Identity()) && own.Outside(b.mark.Snapshot.Identity) {
 			errs = append(errs, fmt.Errorf("%s belongs to cluster %s, which is neither these servers' nor the snapshot's.\n"+
 				"Check its address, or leave it out with --limit.", n.Host, own.ID()))

@@ -49,6 +49,7 @@ func (b *rebuilder) gate() engine.Gate {
 	} else if len(sources) > 0 {
 		say("The present state is first saved as the snapshot %s. If that fails, nothing is stopped.", action.BeforeRestore)
 	}
+	loss = append(loss, describeMoves(b.View, b.Servers.Where((*cluster.Node).Renumbered))...)
 	others := b.Nodes.Where(func(n *cluster.Node) bool { return n.Reached() && b.in.Covers(n.Host) && b.changesRelease(n) })
 	if len(others) > 0 {
 		say("RKE2 %s is installed on %s, whose pods are ended for it.", b.in.Version, others.List())

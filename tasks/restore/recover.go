@@ -44,6 +44,8 @@ func Recover(in plan.Input, d *cluster.Diagnosis, options Options, source *Sourc
 		p, err = c.Plan.Build(c.AddUnpinning)
 	case cluster.FixStart:
 		p, err = v.planStart(in)
+	case cluster.FixRenumber:
+		p, err = v.planRenumber(in)
 	case cluster.FixRemove:
 		dead, _ := v.ToRemove()
 		p, err = node.Removal{Names: dead, Dead: true}.Plan(in)
@@ -68,7 +70,7 @@ func (v fixer) gateAsOne(way cluster.Fix, p *plan.Plan) {
 		}
 	}
 	var next []string
-	if dead, _ := v.ToRemove(); way == cluster.FixStart && len(dead) > 0 {
+	if dead, _ := v.ToRemove(); (way == cluster.FixStart || way == cluster.FixRenumber) && len(dead) > 0 {
 		next = append(next, "Then "+words.List(dead)+" is taken out of the cluster.")
 	} else if named := v.Silent.Where(v.Dead.Has); way == cluster.FixStart && v.State.Members == nil && len(named) > 0 {
 		next = append(next, "Then "+named.List()+" is taken out of the cluster.")
@@ -76,6 +78,12 @@ func (v fixer) gateAsOne(way cluster.Fix, p *plan.Plan) {
 	if len(v.Lost) > 0 && way != cluster.FixReplace {
 		next = append(next, "Then the cluster forgets what it knew of "+v.Lost.List()+", which joins anew. "+
 			"Any etcd data there is moved aside.")
+	}
+	later := v.ToRenumber().Where(func(n *cluster.Node) bool {
+		return way != cluster.FixRenumber || !slices.Contains(v.NextToRenumber(), n)
+	})
+	for _, move := range describeMoves(v.View, later) {
+		next = append(next, "Then: "+move)
 	}
 	for _, loss := range next {
 		if len(p.Tasks) > 0 {
@@ -139,7 +147,7 @@ func (v fixer) planReset(in plan.Input) (*Rebuild, error) {
 // planStart carries nothing of the inventory to the hosts. The servers that serve nothing start together, since none comes up
 // without a quorum. The others go one at a time, unless no API is left to keep up.
 func (v fixer) planStart(in plan.Input) (*plan.Plan, error) {
-	in.Cluster = v.ClusterWithout(func(n *cluster.Node) bool { return n.Status == cluster.Unreachable || slices.Contains(v.Lost, n) })
+	in.Cluster = v.ClusterWithout(func(n *cluster.Node) bool { return v.absent(n) || n.Adrift() })
 	c := provision.NewSet(in)
 	return c.Plan.Build(
 		c.CheckAgents,
@@ -147,6 +155,10 @@ func (v fixer) planStart(in plan.Input) (*plan.Plan, error) {
 		c.RollNodes(roll.CheckOtherServers, c.Configure, c.Start, adviseOnDamage(c.Plan)),
 		c.AddHealthy,
 	)
+}
+
+func (v fixer) absent(n *cluster.Node) bool {
+	return n.Status == cluster.Unreachable || slices.Contains(v.Lost, n)
 }
 
 func (v fixer) enrolStopped(c *provision.Set) {
@@ -162,7 +174,9 @@ func (v fixer) enrolStopped(c *provision.Set) {
 		}
 		// A node without etcd data of its own cannot start through a server that is gone.
 		var changes []action.FileChange
-		if target := c.JoinHost(n); !n.Role.Etcd && target != "" && target != n.Live.Config.JoinHost() {
+		target := c.JoinHost(n)
+		tooEarly := v.ToRenumber().Any(func(server *cluster.Node) bool { return server.HasAddress(target) })
+		if !n.Role.Etcd && target != "" && target != n.Live.Config.JoinHost() && !tooEarly {
 			changes = provision.PointTask(n, target, "").Files
 		}
 		reason := ""

@@ -167,6 +167,11 @@ func (s *server) applyEtcd(initial initialOptions, forceNew bool) error {
 		// A node's power cut spares the machine's page cache, so a sync would only cost time.
 		"unsafe-no-fsync": true,
 	}
+	// A reset lets no other server in, and so needs no address of the host's.
+	if forceNew {
+		settings["advertise-client-urls"], settings["listen-client-urls"] = localEtcd, localEtcd
+		settings["listen-peer-urls"], settings["listen-metrics-urls"] = "https://127.0.0.1:2380", "http://127.0.0.1:2381"
+	}
 	for _, item := range s.List("etcd-arg") {
 		name, value, _ := strings.Cut(strings.TrimLeft(item, "-"), "=")
 		settings[name] = etcdValue(name, value)

@@ -52,7 +52,7 @@ func (r *recovery) step(ctx context.Context) (more bool, err error) {
 	switch {
 	case err != nil, found.Fix == cluster.FixNothing && r.stages.Begun:
 		return false, err
-	case slices.ContainsFunc(r.result.Steps, func(taken ui.RecoveryStep) bool { return taken.Fix == found.Fix }):
+	case slices.ContainsFunc(r.result.Steps, func(taken ui.RecoveryStep) bool { return repeats(found, taken) }):
 		return false, errors.New("the cluster is still not well, and the step that was just taken would be taken again; 'drover health' says why")
 	}
 	opened, err := r.openSnapshot(ctx, found.Fix)
@@ -79,7 +79,14 @@ func (r *recovery) step(ctx context.Context) (more bool, err error) {
 		r.result.Steps = append(r.result.Steps, ui.RecoveryStep{Fix: found.Fix, Finding: r.Masker.Mask(found.Finding)})
 		r.result.Rebuilt(rebuild, report.Err() == nil)
 	}
-	return report != nil && (found.Fix == cluster.FixStart || found.Fix == cluster.FixRemove), err
+	more = slices.Contains([]cluster.Fix{cluster.FixStart, cluster.FixRenumber, cluster.FixRemove}, found.Fix) ||
+		found.Fix == cluster.FixReplace && len(found.ToRenumber()) > 0
+	return report != nil && more, err
+}
+
+// repeats lets the other servers move after those that were adrift.
+func repeats(found *cluster.Diagnosis, taken ui.RecoveryStep) bool {
+	return taken.Fix == found.Fix && (found.Fix != cluster.FixRenumber || taken.Finding == found.Finding)
 }
 
 func (r *recovery) diagnose(ctx context.Context) (*cluster.Diagnosis, error) {
@@ -118,6 +125,8 @@ func (r *recovery) recoveryInput(ctx context.Context, found *cluster.Diagnosis, 
 		return r.rebuildInput(ctx, source)
 	case cluster.FixReset:
 		return r.installInput(ctx, found.ResetFrom.Live.Install.Version, nil)
+	case cluster.FixRenumber:
+		return r.installInput(ctx, found.NextToRenumber()[0].Live.Install.Version, nil)
 	case cluster.FixReplace:
 		r.readStakes(ctx, "", "")
 		return r.installInput(ctx, r.View().LiveVersion(), nil)
