@@ -52,11 +52,13 @@ func TestRecoverFindsTheWayForNewAddresses(t *testing.T) {
 		want  cluster.Fix
 		loss  string
 	}{
-		"the only server":                   {"s1", func(w *world) { w.renumber("s1", a); w.loseQuorum() }, cluster.FixReset, "s1 moves from 192.0.2.1 to " + a},
+		"the only server": {"s1", func(w *world) { w.renumber("s1", a); w.loseQuorum() },
+			cluster.FixReset, "s1 moves from 192.0.2.1 to " + a},
 		"the only server, which still runs": {"s1", func(w *world) { both(w, "s1", a) }, cluster.FixReset, "s1 moves from"},
 		"one of two":                        {"s1 s2", func(w *world) { w.renumber("s2", b); w.loseQuorum() }, cluster.FixReset, "s2 moves from"},
-		"both of two":                       {"s1 s2", func(w *world) { w.renumber("s1", a); w.renumber("s2", b); w.loseQuorum() }, cluster.FixReset, "s2 moves"},
-		"one of three":                      {"s1 s2 s3", func(w *world) { w.renumber("s3", c) }, cluster.FixRenumber, "s3 moves from"},
+		"both of two": {"s1 s2", func(w *world) { w.renumber("s1", a); w.renumber("s2", b); w.loseQuorum() },
+			cluster.FixReset, "s2 moves"},
+		"one of three": {"s1 s2 s3", func(w *world) { w.renumber("s3", c) }, cluster.FixRenumber, "s3 moves from"},
 		"one of three that are stopped": {"s1 s2 s3", func(w *world) { w.kill("s1", "s2"); w.renumber("s3", c); w.loseQuorum() },
 			cluster.FixStart, "Then: s3 moves from"},
 		"three that still run": {"s1 s2 s3", func(w *world) { both(w, "s1", a); both(w, "s2", b); both(w, "s3", c) },
@@ -142,6 +144,17 @@ func TestRecoverResetsRenumberedServersFromTheNewestData(t *testing.T) {
 		t.Fatal(err)
 	}
 	w.expectLoss(p, "s1 moves from 192.0.2.1 to 198.51.100.1")
+}
+
+func TestAWorkingEtcdIsNotResetForAnInventoryThatListsOneMember(t *testing.T) {
+	w := outageWorld(t, "s1", "s2")
+	recovery := cluster.Recovery{Positions: map[string]etcd.Position{"s1": {Index: 7, Members: w.State.Members}}}
+	w.has("s1", "192.0.2.1", "198.51.100.1")
+	w.setIP("s1", "198.51.100.1")
+	w.Cluster.Nodes, w.State.Members = w.Cluster.Nodes[:1], nil
+	if found, err := recovery.Diagnose(w.View()); err == nil && found.Fix == cluster.FixReset {
+		t.Error(found.Finding)
+	}
 }
 
 func TestNoServerMovesToAnAddressThatIsNotItsOwn(t *testing.T) {

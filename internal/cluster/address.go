@@ -3,13 +3,19 @@ package cluster
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
 // configuredAddress is the one that RKE2 would start with. It is empty where the host's files name none.
-func (n *Node) configuredAddress() string { return cmp.Or(n.Live.Config.Words("node-ip")...) }
+func (n *Node) configuredAddress() string {
+	if address, err := netip.ParseAddr(cmp.Or(n.Live.Config.Words("node-ip")...)); err == nil {
+		return address.String()
+	}
+	return ""
+}
 
 // KnownAddress is the one at which the other servers look for a member.
 func (n *Node) KnownAddress() string {
@@ -66,7 +72,7 @@ func (n *Node) CheckEtcdAddress() error {
 func checkAddressesKnown(servers Nodes) error {
 	var errs []error
 	for _, n := range servers.Where(func(n *Node) bool { return n.Adrift() && !n.Renumbered() }) {
-		errs = append(errs, fmt.Errorf("%s: the cluster knows it at %s, which no start can use, and the inventory names no address that it has.\n"+
+		errs = append(errs, fmt.Errorf("%s: the cluster knows it at %s, and the host has neither that address nor the inventory's.\n"+
 			"Give the host that address back, or set ip to its new one, and run 'drover recover' again.", n.Host, n.KnownAddress()))
 	}
 	return Refusal(errs...)

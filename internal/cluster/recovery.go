@@ -64,7 +64,7 @@ func (r Recovery) on(s *View) outage {
 		v.placeByPositions()
 	}
 	// Only a reset moves the only member: it has no peer to hold the quorum meanwhile.
-	if v.movesAlone = v.EtcdVoters() == 1 && v.Servers.Any(func(n *Node) bool { return n.Renumbered() && n.changesEtcdAddress() }); v.movesAlone {
+	if v.movesAlone = v.Servers.Any(v.onlyMemberMoves); v.movesAlone {
 		v.quorum = false
 	}
 	for _, n := range v.Servers {
@@ -72,7 +72,7 @@ func (r Recovery) on(s *View) outage {
 		switch {
 		case !n.Reached():
 			v.Silent = append(v.Silent, n)
-		case !n.IsMember(), n.Role.Etcd && !n.Live.Etcd.OK && (r.Dead.Has(n) || (measured && position.Index == 0) || v.quorum && v.takesAnothers(n)):
+		case !n.IsMember(), n.Role.Etcd && !n.Live.Etcd.OK && (r.Dead.Has(n) || (measured && position.Index == 0) || v.takesAnothers(n)):
 			v.Lost = append(v.Lost, n)
 		case n.Role.Etcd:
 			v.holders = append(v.holders, n)
@@ -111,9 +111,14 @@ func (v outage) placeByPositions() {
 	}
 }
 
-// takesAnothers reports whether a server's new address is still another member's. etcd would refuse the change.
+// onlyMemberMoves goes by the inventory only until the member's own list has been read.
+func (v outage) onlyMemberMoves(n *Node) bool {
+	return n.Renumbered() && n.changesEtcdAddress() && cmp.Or(etcd.Voters(v.Positions[n.Host].Members), v.EtcdVoters()) == 1
+}
+
+// takesAnothers reports whether a working etcd would refuse a server's new address, as it is still another member's.
 func (v outage) takesAnothers(n *Node) bool {
-	return n.Renumbered() && n.changesEtcdAddress() &&
+	return v.quorum && n.Renumbered() && n.changesEtcdAddress() &&
 		slices.ContainsFunc(v.State.Members, func(m etcd.Member) bool { return m.Address() == n.IPs[0].String() })
 }
 

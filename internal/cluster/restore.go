@@ -104,7 +104,9 @@ func (s *View) UndoAwaits() []string {
 	}
 	started := func(n *Node) bool { return n.Unit().Active() || n.Unit().Starting() }
 	// etcd outlives the unit, so a member may vote without it.
-	alive := s.Servers.Members().Etcd().Where(func(n *Node) bool { return n.Live.Etcd.OK || !n.Adrift() && (started(n) || n.Live.Etcd.Running) })
+	alive := s.Servers.Members().Etcd().Where(func(n *Node) bool {
+		return n.Live.Etcd.OK || !n.Adrift() && (started(n) || n.Live.Etcd.Running)
+	})
 	if len(alive) < etcd.Majority(etcd.Voters(s.State.Members)) {
 		return nil
 	}

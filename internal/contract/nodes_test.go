@@ -16,7 +16,8 @@ func TestANullLabelIsNoEmptyOne(t *testing.T) {
 	must(t, got.Refusal())
 	equal(t, "labels", got.Cluster.Node("s").Labels, map[string]string{"team": "shop", "empty": ""})
 	equal(t, "null", got.Cluster.Node("s").NullLabels, []string{"retired"})
-	if err := translate("rke2_host_config: {node-label: [retired=x]}").Refusal(); err == nil || !strings.Contains(err.Error(), "bring it back") {
+	err := translate("rke2_host_config: {node-label: [retired=x]}").Refusal()
+	if err == nil || !strings.Contains(err.Error(), "bring it back") {
 		t.Errorf("with node-label: %v", err)
 	}
 }

@@ -12,7 +12,8 @@ import (
 // marks returns what a node of this run should carry at its end.
 func (c *Set) marks(n *cluster.Node) kube.Marks {
 	marks := kube.Marks{Labels: n.Labels, Taints: n.Taints, Null: n.NullLabels, Configured: labelKeys(n.Config)}
-	if w := c.Work[n]; w == nil || !slices.ContainsFunc(w.ConfigFiles.Wanted, func(file rke2.File) bool { return file.Path == rke2.ConfigPath }) {
+	isConfig := func(file rke2.File) bool { return file.Path == rke2.ConfigPath }
+	if w := c.Work[n]; w == nil || !slices.ContainsFunc(w.ConfigFiles.Wanted, isConfig) {
 		marks.Returning = labelKeys(n.Live.Config)
 		return marks
 	}
