@@ -31,9 +31,11 @@ type BringUp struct {
 	OnceOrdered, OnceUp, OnceFailed *record.Record
 	Pin                             *PinCA
 	Rotate                          *RotateCertificates
+	// Rejoin is nil unless the node joins etcd.
+	Rejoin *Rejoin
 }
 
-func (b BringUp) Run(ctx context.Context, env *Env, report reporter) error {
+func (b BringUp) start(ctx context.Context, env *Env, report reporter) error {
 	if b.Pin != nil {
 		if err := b.Pin.Run(ctx, env, report); err != nil {
 			return err
@@ -53,8 +55,9 @@ func (b BringUp) Run(ctx context.Context, env *Env, report reporter) error {
 			return err
 		}
 	}
+	dropped := b.droppedWatch(env)
 	err = env.await(ctx, report, func(ctx context.Context) error {
-		if err := watch.active(ctx); err != nil {
+		if err := cmp.Or(dropped(ctx), watch.active(ctx)); err != nil {
 			if b.UntilVoter && watch.underWay && watch.invocation != watch.replaced && isVoter(ctx, env, b.Host, b.NodeName) == nil {
 				return nil
 			}

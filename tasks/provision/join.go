@@ -100,6 +100,20 @@ func (c *Set) pin(w *Work) *action.PinCA {
 	return &action.PinCA{Host: n.Host, Role: n.Role, Tokens: c.Tokens, Source: source.Node}
 }
 
+// rejoin returns nil unless a node is to join etcd.
+func (c *Set) rejoin(w *Work) *action.Rejoin {
+	peer := c.anchor(w.Node)
+	if w.Status != cluster.NotJoined || !w.Role.Etcd || w.Node == c.bootstrap || peer == nil || !peer.Reached() || len(w.IPs) == 0 {
+		return nil
+	}
+	m := w.Live.Membership
+	rejoin := &action.Rejoin{Peer: peer.Host, Prefix: w.Live.Install.Prefix, Address: w.IPs[0], Begun: m.EtcdData || m.EtcdName != ""}
+	if w.Supply != nil && w.Supply.RPMs != nil {
+		rejoin.Prefix = rke2.RPMPrefix
+	}
+	return rejoin
+}
+
 // DropPin takes away the pin that an interrupted run has left on a node that needs it no more.
 func (w *Work) DropPin() {
 	w.ConfigFiles.Changes = append(w.ConfigFiles.Changes, ChangesTo(w.Live, rke2.File{Path: rke2.PinDropInPath, Live: true, Opaque: true})...)

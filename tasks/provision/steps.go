@@ -145,7 +145,7 @@ func (c *Set) Start(v *roll.Visit) {
 	}
 	up := action.BringUp{
 		Host: w.Host, NodeName: w.Name, Role: w.Role, Data: w.DataDirInUse(), Restart: w.Kind != plan.KindAwait, Rotate: w.Rotate, Pin: c.pin(w),
-		AwaitPods:    w.IsMember(),
+		AwaitPods: w.IsMember(), Rejoin: c.rejoin(w),
 		AwaitKubelet: w.Kind == plan.KindRestart && w.Object != nil && w.Object.Ready && w.Live.Etcd.Problem == "",
 	}
 	if len(w.Next.RestartPending) > 0 && up.Restart {

@@ -5,6 +5,8 @@ has-snapshot) # the data folder, a file below it whose folder is made, and its S
 	mkdir -p "$1"
 	(umask 077; mkdir -p "${2%/*}")
 	if [ -f "$2" ] && [ "$(sha256sum <"$2")" = "$3  -" ]; then echo has; fi ;;
+has-file) # a file
+	[ ! -e "$1" ] || echo has ;;
 check-snapshot) # a file, and its SHA-256
 	[ "$(sha256sum <"$1")" = "$2  -" ] || { echo 'the snapshot was damaged on its way to the host' >&2; exit 1; } ;;
 empty-folder) # a folder, which may be a mount point
