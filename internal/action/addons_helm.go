@@ -9,6 +9,7 @@ import (
 	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/poll"
+	"github.com/drover-rke2/drover/internal/rke2"
 )
 
 // releaseTries is how many revisions may fail under the policy retry, which itself never gives up.
@@ -73,7 +74,7 @@ func (w *helmWait) look(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	aborts := cmp.Or(w.wanted.Text("spec", "failurePolicy"), job.Chart.Text("spec", "failurePolicy")) == string(addon.Abort)
+	aborts := cmp.Or(w.wanted.Text("spec", "failurePolicy"), job.Chart.Text("spec", "failurePolicy")) == string(rke2.Abort)
 	if !w.begun {
 		if err := w.begin(ctx, job, release, aborts); err != nil {
 			return err

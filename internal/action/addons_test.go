@@ -76,7 +76,7 @@ func TestDeliverAddonWaitsForTheNewHelmJob(t *testing.T) {
 }
 
 func TestDeliverAddonGivesAFailedReleaseAnotherTry(t *testing.T) {
-	with := func(version string, policy addon.FailurePolicy) addon.Object {
+	with := func(version string, policy rke2.FailurePolicy) addon.Object {
 		o := chart(version)
 		o.Map("spec")["failurePolicy"] = string(policy)
 		return o
@@ -91,24 +91,24 @@ func TestDeliverAddonGivesAFailedReleaseAnotherTry(t *testing.T) {
 	const deletion, reopening = "Delete Job helm-install-web", "ReopenRelease"
 	for name, c := range map[string]struct {
 		version        string
-		policy         addon.FailurePolicy
+		policy         rke2.FailurePolicy
 		leaves, fails  bool
 		jobs, releases []any
 		does           []string
 	}{
-		"corrected": {version: "2", policy: addon.Abort, does: []string{reopening},
+		"corrected": {version: "2", policy: rke2.Abort, does: []string{reopening},
 			jobs: []any{job("old", crashing), job("old", crashing), job("new", nil)}, releases: []any{failed(1), deployed}},
-		"corrected, and failing again": {version: "2", policy: addon.Abort, does: []string{reopening}, fails: true,
+		"corrected, and failing again": {version: "2", policy: rke2.Abort, does: []string{reopening}, fails: true,
 			jobs: []any{job("old", crashing), job("new", nil)}, releases: []any{failed(1)}},
-		"the cause was elsewhere": {version: "1", policy: addon.Abort, does: []string{deletion, reopening},
+		"the cause was elsewhere": {version: "1", policy: rke2.Abort, does: []string{deletion, reopening},
 			jobs: []any{job("old", crashing), job("old", crashing), job("new", nil)}, releases: []any{failed(1), deployed}},
-		"the repository is back": {version: "1", policy: addon.Retry, does: []string{deletion},
+		"the repository is back": {version: "1", policy: rke2.Retry, does: []string{deletion},
 			jobs: []any{job("old", crashing), job("new", nil)}, releases: []any{kube.Release{}, deployed}},
-		"the user chose abort": {version: "2", policy: addon.Abort, leaves: true, fails: true,
+		"the user chose abort": {version: "2", policy: rke2.Abort, leaves: true, fails: true,
 			jobs: []any{job("old", crashing), job("new", nil)}, releases: []any{failed(1)}},
-		"the controller retries": {version: "2", policy: addon.Retry,
+		"the controller retries": {version: "2", policy: rke2.Retry,
 			jobs: []any{job("old", nil), job("new", nil)}, releases: []any{failed(5), failed(6), failed(7), deployed}},
-		"its jobs complete though Helm fails": {version: "2", policy: addon.Retry, fails: true,
+		"its jobs complete though Helm fails": {version: "2", policy: rke2.Retry, fails: true,
 			jobs: []any{job("old", nil), job("new", nil)}, releases: []any{failed(5), failed(6), failed(7), failed(8), deployed}},
 	} {
 		t.Run(name, func(t *testing.T) {

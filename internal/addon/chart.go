@@ -17,18 +17,6 @@ import (
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
-// FailurePolicy says what a Helm job does with a release that has failed.
-type FailurePolicy string
-
-const (
-	// Retry upgrades it. Where the Helm controller cannot, the HelmChart says Abort, and drover reopens the release.
-	Retry FailurePolicy = "retry"
-	// Abort leaves it.
-	Abort FailurePolicy = "abort"
-	// Reinstall uninstalls it first.
-	Reinstall FailurePolicy = "reinstall"
-)
-
 // Chart is a Helm release for RKE2's Helm controller to install.
 type Chart struct {
 	// Name is the chart's name in Repo, an oci:// reference or the URL of an archive. Archive stands in for all three.
@@ -39,8 +27,8 @@ type Chart struct {
 	Username, Password  string
 	// Bootstrap runs the Helm job on a server before there is a Pod network.
 	Bootstrap bool
-	// OnFailure is Retry if empty.
-	OnFailure FailurePolicy
+	// OnFailure is Retry if empty. Where the Helm controller cannot retry, the HelmChart says Abort, and drover reopens the release.
+	OnFailure rke2.FailurePolicy
 	// Privileged says that its Pods need more than Pod Security's baseline allows.
 	Privileged bool
 }
@@ -50,12 +38,12 @@ type Chart struct {
 func (c Chart) Objects(release string, canRetry bool) ([]Object, error) {
 	spec := map[string]any{"chart": c.Name, "repo": c.Repo, "version": c.Version, "chartContent": base64.StdEncoding.EncodeToString(c.Archive)}
 	maps.DeleteFunc(spec, func(_ string, text any) bool { return text == "" })
-	maps.Copy(spec, map[string]any{"targetNamespace": c.Namespace, "createNamespace": true, "failurePolicy": cmp.Or(c.OnFailure, Retry)})
+	maps.Copy(spec, map[string]any{"targetNamespace": c.Namespace, "createNamespace": true, "failurePolicy": cmp.Or(c.OnFailure, rke2.Retry)})
 	if canRetry {
 		// Helm 4 applies on the server, where one edit by hand would fail every later upgrade.
 		spec["forceConflicts"] = true
-	} else if spec["failurePolicy"] == Retry {
-		spec["failurePolicy"] = Abort
+	} else if spec["failurePolicy"] == rke2.Retry {
+		spec["failurePolicy"] = rke2.Abort
 	}
 	if c.Bootstrap {
 		spec["bootstrap"] = true

@@ -260,8 +260,8 @@ func (a *addonReader) readRelease(e entry, chart *addon.Chart) {
 		e.require("username", "password")
 	}
 	chart.Username, chart.Password, chart.Bootstrap = e.text("username", table.Text), e.secret("password"), e.on("bootstrap")
-	chart.OnFailure = addon.FailurePolicy(e.text("failure_policy", table.Text))
-	if !slices.Contains([]addon.FailurePolicy{"", addon.Retry, addon.Abort, addon.Reinstall}, chart.OnFailure) {
+	chart.OnFailure = rke2.FailurePolicy(e.text("failure_policy", table.Text))
+	if !slices.Contains([]rke2.FailurePolicy{"", rke2.Retry, rke2.Abort, rke2.Reinstall}, chart.OnFailure) {
 		e.refuse("failure_policy must be retry, abort or reinstall")
 	}
 	chart.Values = a.layerValues(e, chart.Values)

@@ -24,7 +24,7 @@ func (a *addonReader) render(secrets []string) []addon.Addon {
 	}
 	var list []addon.Addon
 	for _, d := range a.drafts {
-		canRetry := string(rke2.KeepPolicy(a.version)) == string(addon.Retry)
+		canRetry := rke2.KeepPolicy(a.version) == rke2.Retry
 		made, err := a.renderDraft(d, canRetry, secrets)
 		for _, object := range made.Objects {
 			a.checkObject(d, object, owners)
@@ -74,7 +74,7 @@ func (a *addonReader) renderDraft(d *draft, canRetry bool, secrets []string) (ad
 	made, err := addon.New(d.name, objects, secrets)
 	made.Needs = pick.Where(d.needs, func(need string) bool { return !slices.Contains(a.off, need) || a.find(need) != nil })
 	made.OnRequest, made.NoWait = d.onRequest, d.noWait
-	made.Retries = d.configures != "" || d.chart != nil && d.chart.OnFailure != addon.Abort
+	made.Retries = d.configures != "" || d.chart != nil && d.chart.OnFailure != rke2.Abort
 	return made, err
 }
 
