@@ -114,19 +114,30 @@ func (b *Bucket) Delete(ctx context.Context, name string) error {
 }
 
 // refusal is S3's answer to a request that failed.
-type refusal struct{ Code, Message string }
+type refusal struct {
+	Code, Message string
+	status        int
+}
+
+// passes reports whether a failure may be over a moment later. S3 answers 503 to slow a client down, and other stores 429.
+func passes(err error) bool {
+	if refused, is := errors.AsType[*refusal](err); is {
+		return refused.status == http.StatusTooManyRequests || refused.status/100 == 5 && refused.status != http.StatusNotImplemented
+	}
+	return errors.Is(err, io.ErrUnexpectedEOF)
+}
 
 func (r *refusal) Error() string { return strings.TrimSuffix(r.Code+": "+r.Message, ": ") }
 
-// do asks again when an answer breaks off, so read may be called more than once.
+// do asks again after a failure that passes, such as an answer that breaks off, so read may be called more than once.
 func (b *Bucket) do(ctx context.Context, method, key string, query url.Values, read func(*http.Response) error) error {
 	for try := 1; ; try++ {
 		err := b.ask(ctx, method, key, query, read)
-		if !errors.Is(err, io.ErrUnexpectedEOF) || ctx.Err() != nil {
+		if !passes(err) || ctx.Err() != nil {
 			return err
 		}
 		if try == mostTries {
-			return fmt.Errorf("the answer broke off %d times: %w", try, err)
+			return fmt.Errorf("%w, at the last of %d tries", err, try)
 		}
 		if err := poll.Sleep(ctx, time.Duration(try-1)*2*time.Second); err != nil {
 			return err
@@ -158,7 +169,7 @@ func (b *Bucket) ask(ctx context.Context, method, key string, query url.Values, 
 	}
 	defer response.Body.Close()
 	if response.StatusCode/100 != 2 {
-		var refused refusal
+		refused := refusal{status: response.StatusCode}
 		_ = xml.NewDecoder(io.LimitReader(response.Body, answerLimit)).Decode(&refused) // a proxy answers in no such form
 		refused.Code = cmp.Or(refused.Code, response.Status)
 		return &refused

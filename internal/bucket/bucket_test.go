@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -85,7 +86,7 @@ func TestFailuresNameTheirCause(t *testing.T) {
 		body, want string
 	}{
 		{403, "<Error><Code>AccessDenied</Code><Message>No.</Message></Error>", "list s3://b/prod: AccessDenied: No."},
-		{502, "<html>a proxy</html>", "list s3://b/prod: 502 Bad Gateway"},
+		{501, "<html>a proxy</html>", "list s3://b/prod: 501 Not Implemented"},
 		{200, "<html>a login page</html>", "ListBucketResult"},
 	} {
 		status, body = c.status, c.body
@@ -138,5 +139,41 @@ func TestDownloadGoesOnAfterAnAnswerBreaksOff(t *testing.T) {
 	var got strings.Builder
 	if err := b.Download(t.Context(), "one", &got); err != nil || got.String() != "0123456789" {
 		t.Errorf("got %q, %v", &got, err)
+	}
+}
+
+func TestOnlyFailuresThatPassAreTriedAgain(t *testing.T) {
+	for status, wantTries := range map[int]int32{500: 2, 502: 2, 503: 2, 429: 2, 403: 1, 404: 1} {
+		var tries atomic.Int32
+		b := direct(t, func(w http.ResponseWriter, _ *http.Request) {
+			if tries.Add(1) == 1 {
+				w.WriteHeader(status)
+			}
+			fmt.Fprint(w, "body")
+		})
+		var got strings.Builder
+		err := b.Download(t.Context(), "one", &got)
+		if again := wantTries > 1; tries.Load() != wantTries || (err == nil) != again || (got.String() == "body") != again {
+			t.Errorf("after a %d: %d tries gave %q, %v", status, tries.Load(), &got, err)
+		}
+	}
+}
+
+func TestTheProxyNonePassesByTheEnvironments(t *testing.T) {
+	proxy := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the proxy was asked") }))
+	defer proxy.Close()
+	s := serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "body") })
+	s.Proxy = "none"
+	b, err := s.Direct()
+	if err != nil || b.Transport.(*http.Transport).Proxy != nil {
+		t.Fatalf("this machine would use a proxy: %v", err)
+	}
+	if _, err := exec.LookPath("curl"); err != nil {
+		t.Skip(err)
+	}
+	shell := exec.Command("sh", "-c", hostCurl{Settings: s}.script(httptest.NewRequest(http.MethodGet, s.address("k").String(), nil)))
+	shell.Env = append(shell.Environ(), "no_proxy=", "NO_PROXY=", "https_proxy="+proxy.URL)
+	if output, err := shell.CombinedOutput(); err != nil || !strings.HasSuffix(string(output), "body") {
+		t.Errorf("%v: %s", err, output)
 	}
 }

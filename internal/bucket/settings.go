@@ -18,7 +18,11 @@ import (
 // ErrNoKeys is a bucket that RKE2 reaches by its machine's role, for which drover has nothing to sign with.
 var ErrNoKeys = errors.New("no access key is configured for the bucket\nSet AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY on this machine.")
 
-const amazon = "s3.amazonaws.com"
+const (
+	amazon = "s3.amazonaws.com"
+	// noProxy, in place of a proxy's URL, passes by that of the environment.
+	noProxy = "none"
+)
 
 type Settings struct {
 	Endpoint, Region, Name, Folder string

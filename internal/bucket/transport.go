@@ -39,7 +39,9 @@ func (s Settings) Direct() (*Bucket, error) {
 		TLSClientConfig: &tls.Config{InsecureSkipVerify: s.SkipVerify}, TLSHandshakeTimeout: connectTimeout,
 		ResponseHeaderTimeout: stallTimeout, DisableKeepAlives: true, DisableCompression: true,
 	}
-	if s.Proxy != "" {
+	if s.Proxy == noProxy {
+		transport.Proxy = nil
+	} else if s.Proxy != "" {
 		proxy, err := url.Parse(s.Proxy)
 		if err != nil {
 			return nil, errors.New("the bucket's proxy is not a URL")
@@ -114,7 +116,9 @@ func (c hostCurl) script(request *http.Request) string {
 	if request.Method == http.MethodHead {
 		options = append(options, "head")
 	}
-	if c.Proxy != "" {
+	if c.Proxy == noProxy {
+		options = append(options, remote.CurlOption("noproxy", "*"))
+	} else if c.Proxy != "" {
 		options = append(options, remote.CurlOption("proxy", c.Proxy), remote.CurlOption("noproxy", ""))
 	}
 	if c.CAFile != "" {

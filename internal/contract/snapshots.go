@@ -3,6 +3,7 @@ package contract
 import (
 	"encoding/base64"
 	"errors"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -39,6 +40,11 @@ func (t *translator) readSnapshotStore() {
 	config := t.all[table.Config]
 	if strings.Contains(flagText(config["etcd-s3-endpoint"]), "/") {
 		s3.refuse("its endpoint must be a host, with a port if need be, and no URL").instead("For plain HTTP set insecure: true.")
+	}
+	if proxy := flagText(config["etcd-s3-proxy"]); proxy != "" && proxy != "none" {
+		if address, err := url.Parse(proxy); err != nil || address.Scheme == "" || address.Host == "" {
+			s3.refuse("its proxy must be a URL such as http://proxy.example.org:3128, or none")
+		}
 	}
 	if s3.has("access_key") != s3.has("secret_key") {
 		s3.refuse("access_key and secret_key go together")

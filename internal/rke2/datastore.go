@@ -30,10 +30,23 @@ func (c Config) DatastorePlace() string {
 	return place
 }
 
-// ScheduleDropIn gives a server's scheduled snapshots a name of the cluster's own. RKE2's retention in S3 takes every file
-// whose name begins with its own, whichever cluster wrote it.
-func ScheduleDropIn(name string) File {
-	return File{Path: ScheduleDropInPath, Mode: 0o600, Live: true, Content: fmt.Appendf(nil, "%setcd-snapshot-name: %q\n", Header, name)}
+// ScheduleDropIn holds what a configuration lacks to keep its scheduled snapshots in S3. It has no Mode if that is nothing.
+func ScheduleDropIn(config Config, v Version, name string) File {
+	var text []byte
+	// RKE2's retention in S3 takes every file whose name begins with its own, whichever cluster wrote it.
+	if config.Text("etcd-snapshot-name") == "" {
+		text = fmt.Appendf(text, "etcd-snapshot-name: %q\n", name)
+	}
+	// Many releases that have the key keep five without it, whatever the general retention. Beside a Secret, it would void the Secret.
+	key, _ := LookupConfigKey("etcd-s3-retention")
+	if count, _ := strconv.Atoi(config.Text("etcd-snapshot-retention")); count > DefaultSnapshotRetention && key.Since.Has(v) &&
+		config.Text("etcd-s3-retention") == "" && config.Text("etcd-s3-config-secret") == "" {
+		text = fmt.Appendf(text, "etcd-s3-retention: %d\n", count)
+	}
+	if text == nil {
+		return File{Path: ScheduleDropInPath}
+	}
+	return File{Path: ScheduleDropInPath, Mode: 0o600, Live: true, Content: append([]byte(Header), text...)}
 }
 
 // MountsDropInPath is a file of the server's unit.

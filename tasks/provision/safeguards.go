@@ -34,8 +34,8 @@ func (w *Work) hasRun() bool {
 
 func (c *Set) dataSafeguards(w *Work) []rke2.File {
 	schedule, recipients := rke2.File{Path: rke2.ScheduleDropInPath}, rke2.File{Path: record.RecipientsPath}
-	if w.Role.Etcd && w.Config.Bool("etcd-s3") && w.Config.Text("etcd-snapshot-name") == "" {
-		schedule = rke2.ScheduleDropIn(scheduleName(c.View))
+	if w.Role.Etcd && w.Config.Bool("etcd-s3") {
+		schedule = rke2.ScheduleDropIn(w.Config, c.In.Version, scheduleName(c.View))
 	}
 	if keys := c.Spec.Local.SnapshotRecipients; len(keys) > 0 {
 		recipients.Mode, recipients.Content = 0o600, record.Note(keys...)
@@ -52,7 +52,7 @@ func (c *Set) dataSafeguards(w *Work) []rke2.File {
 func scheduleName(s *cluster.View) string {
 	reached := s.Servers.Reached()
 	for _, n := range reached {
-		if config, err := rke2.ParseConfig(n.Live.Files[rke2.ScheduleDropInPath].Content); err == nil && len(config) > 0 {
+		if config, _ := rke2.ParseConfig(n.Live.Files[rke2.ScheduleDropInPath].Content); config.Text("etcd-snapshot-name") != "" {
 			return config.Text("etcd-snapshot-name")
 		}
 	}
