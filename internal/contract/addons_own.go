@@ -191,7 +191,7 @@ func (a *addonReader) readSource(e entry, name string, sources []string) *draft 
 	case "chart_config":
 		d.configures = location
 		a.checkDefaultClass(e, location)
-		d.objects, err = addon.ChartConfig(location, a.layerValues(e, a.all[table.Sink(location)]))
+		d.objects, err = addon.ChartConfig(location, a.workableValues(location, a.layerValues(e, a.all[table.Sink(location)]), e.refuseValue))
 		if !slices.Contains(packagedCharts, location) {
 			e.refuse("RKE2 packages no chart %s", location).
 				instead(Suggest(location, packagedCharts, "They are "+strings.Join(packagedCharts, ", ")+"."))

@@ -65,6 +65,7 @@ func (a *addonReader) renderDraft(d *draft, canRetry bool, secrets []string) (ad
 		if !namespaceName.MatchString(d.chart.Namespace) {
 			return addon.Addon{}, errors.New("the namespace must be at most 63 lower-case letters, digits and dashes")
 		}
+		d.chart.Values = a.workableValues("", d.chart.Values, d.from.refuseValue)
 		release, err := d.chart.Objects(d.name, canRetry)
 		if err != nil {
 			return addon.Addon{}, err

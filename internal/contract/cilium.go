@@ -64,6 +64,12 @@ func (t *translator) readCilium() {
 	if r.On("enable_nodelocaldns") && table.CiliumReplacesKubeProxy(r) {
 		set("localRedirectPolicy", true)
 	}
+	if t.cluster.Network.Multus {
+		// Also where it is the chart's default, since an upgrade writes the values before it brings the chart.
+		if set("cni.exclusive", false); r.given("cilium_cni_exclusive") && r.On("cilium_cni_exclusive") {
+			r.refuse("cilium_cni_exclusive", "Cilium would set Multus's configuration aside on every node").instead("Remove the variable.")
+		}
+	}
 	t.readCiliumKey()
 	t.readCiliumObjects()
 	t.all[table.CiliumChart] = merged(t.all[table.CiliumChart], r.mapping("cilium_extra_values"))

@@ -1,11 +1,13 @@
 package contract
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
 )
 
 func (t *translator) readCNI() {
@@ -37,6 +39,10 @@ func (t *translator) readFlannel() {
 	if name := r.firstGiven("flannel_cpu_limit", "flannel_memory_limit", "flannel_cpu_requests", "flannel_memory_requests"); r.given(name) {
 		t.needRelease(r, name, "setting Flannel's resources", "v1.32.7 v1.33.3")
 	}
+	// The chart tolerates only the taints of the roles, and a node without Flannel never gets Ready.
+	if slices.ContainsFunc(t.cluster.Nodes, func(n *spec.Node) bool { return slices.ContainsFunc(n.Taints, repelsFlannel) }) {
+		t.all.set(table.FlannelChart, "flannel.tolerations", []tree{{"operator": "Exists"}})
+	}
 	args := []string{"--ip-masq", "--kube-subnet-mgr"} // the chart's own, which a list of ours replaces
 	own := len(args)
 	if name := r.Text("flannel_interface"); name != "" {
@@ -49,6 +55,11 @@ func (t *translator) readFlannel() {
 	if len(args) > own {
 		t.all.set(table.FlannelChart, "flannel.args", args)
 	}
+}
+
+func repelsFlannel(taint spec.Taint) bool {
+	return taint.Effect != "PreferNoSchedule" && taint != spec.Taint{Key: rke2.ControlPlaneLabel, Effect: "NoSchedule"} &&
+		taint != spec.Taint{Key: rke2.EtcdLabel, Effect: "NoExecute"}
 }
 
 // localAPI is where a pod on the host's network finds the API without kube-proxy: a server's own, or an agent's balancer.

@@ -34,6 +34,12 @@ func (t *translator) readDNS() {
 	set := func(key string, data any) { t.all.setAny(table.CoreDNSChart, key, data) }
 	if r.On("enable_nodelocaldns") {
 		set("nodelocal.enabled", true)
+		// The chart joins the cache's address and a port without brackets, and the cache takes addresses of one family only.
+		if !r.On("ipv4_stack") {
+			r.refuse("enable_nodelocaldns", "RKE2's node-local cache needs IPv4, so no pod would resolve a name").instead("Set it to false.")
+		} else if address := r.address("nodelocaldns_ip"); address.IsValid() {
+			r.checkFamily("nodelocaldns_ip", addressFamilies[0], address)
+		}
 		switch {
 		case table.CiliumReplacesKubeProxy(r):
 			set("nodelocal.use_cilium_lrp", true)

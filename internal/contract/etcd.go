@@ -31,8 +31,7 @@ func (r *reader) addEtcd(s settings) {
 		if limit, err := resource.ParseQuantity(r.Text("etcd_" + kind + "_limit")); err == nil && !limit.IsZero() &&
 			r.given("etcd_"+kind+"_limit") {
 			s.add("control-plane-resource-limits", "etcd-"+kind+"="+r.Text("etcd_"+kind+"_limit"))
-			// A request above its limit makes the pod invalid, and RKE2 requests 200m and 512Mi.
-			if limit.Cmp(resource.MustParse(map[string]string{"cpu": "200m", "memory": "512Mi"}[kind])) < 0 {
+			if above(rke2.StaticPodRequests["etcd-"+kind], limit.String()) {
 				s.add("control-plane-resource-requests", "etcd-"+kind+"="+r.Text("etcd_"+kind+"_limit"))
 			}
 		}

@@ -82,8 +82,30 @@ func (t *translator) readKubeVIP(readers []*reader) {
 			fromPod["bgp_routerid"] = "status.hostIP"
 		}
 	}
-	t.addManifest(kubeVIP,
-		kubeVIPObjects(r.Text("kube_vip_image_repo")+":"+tag, t.all[table.KubeVIP], fromPod, r.Text("kube_vip_lb_fwdmethod") == "masquerade")...)
+	workload := kubeVIPWorkload{r.Text("kube_vip_image_repo") + ":" + tag, fromPod, r.Text("kube_vip_lb_fwdmethod") == "masquerade"}
+	t.addManifest(kubeVIP, append(kubeVIPAccess(), t.kubeVIPDaemonSets(readers, workload)...)...)
+}
+
+// kubeVIPDaemonSets gives each host whose interfaces or BGP source differ from the first one's a DaemonSet of its own.
+func (t *translator) kubeVIPDaemonSets(readers []*reader, w kubeVIPWorkload) []any {
+	valuesOn := func(r *reader) tree {
+		own := settings{}
+		own.direct(r, false, func(sink table.Sink) bool { return sink == table.KubeVIP })
+		return merged(t.all[table.KubeVIP], own[table.KubeVIP])
+	}
+	var others []string
+	var sets []any
+	usual := valuesOn(t.shared)
+	for i, node := range t.cluster.Nodes {
+		if !node.Role.ControlPlane {
+			continue
+		}
+		if values := valuesOn(readers[i]); !sameValue(values, usual) {
+			labels := tree{"app.kubernetes.io/name": kubeVIP + "-host", "app.kubernetes.io/instance": node.Name}
+			others, sets = append(others, node.Name), append(sets, w.daemonSet(kubeVIP+"-"+node.Name, labels, values, "In", node.Name))
+		}
+	}
+	return append([]any{w.daemonSet(kubeVIP, tree{"app.kubernetes.io/name": kubeVIP}, usual, "NotIn", others...)}, sets...)
 }
 
 // routerID returns the one ID of all control plane hosts, or nothing where each takes its own address.
@@ -105,27 +127,53 @@ func (t *translator) routerID(readers []*reader) string {
 	return t.shared.Text(name)
 }
 
-func kubeVIPObjects(image string, values tree, fromPod map[string]string, privileged bool) []any {
+// kubeVIPWorkload is what all of kube-vip's pods share.
+type kubeVIPWorkload struct {
+	image string
+	// fromPod holds the variables that take a field of the pod.
+	fromPod    map[string]string
+	privileged bool
+}
+
+// daemonSet runs on the control plane nodes that are In, or NotIn, those given.
+func (w kubeVIPWorkload) daemonSet(name string, labels, values tree, operator string, nodes ...string) tree {
 	var env []tree
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		env = append(env, tree{"name": name, "value": flagText(values[name])})
 	}
-	for _, name := range slices.Sorted(maps.Keys(fromPod)) {
-		env = append(env, tree{"name": name, "valueFrom": tree{"fieldRef": tree{"fieldPath": fromPod[name]}}})
+	for _, name := range slices.Sorted(maps.Keys(w.fromPod)) {
+		env = append(env, tree{"name": name, "valueFrom": tree{"fieldRef": tree{"fieldPath": w.fromPod[name]}}})
 	}
 	// The local API server, so that the address comes up without kube-proxy and before the network plugin.
 	env = append(env, tree{"name": "KUBERNETES_SERVICE_HOST", "value": "localhost"},
 		tree{"name": "KUBERNETES_SERVICE_PORT", "value": strconv.Itoa(rke2.APIPort)})
 
 	security := tree{"capabilities": tree{"add": []string{"NET_ADMIN", "NET_RAW"}, "drop": []string{"ALL"}}}
-	if privileged {
+	if w.privileged {
 		security = tree{"privileged": true}
 	}
+	pod := tree{
+		"serviceAccountName": kubeVIP,
+		"hostNetwork":        true,
+		"priorityClassName":  "system-node-critical",
+		"nodeSelector":       tree{rke2.ControlPlaneLabel: "true"},
+		"tolerations":        []tree{{"operator": "Exists"}},
+		"containers":         []tree{{"name": kubeVIP, "image": w.image, "args": []string{"manager"}, "env": env, "securityContext": security}},
+	}
+	if len(nodes) > 0 {
+		term := tree{"matchExpressions": []tree{{"key": "kubernetes.io/hostname", "operator": operator, "values": nodes}}}
+		pod["affinity"] = tree{"nodeAffinity": tree{"requiredDuringSchedulingIgnoredDuringExecution": tree{"nodeSelectorTerms": []tree{term}}}}
+	}
+	return object("apps/v1", "DaemonSet", systemNamespace, name, tree{"spec": tree{
+		"selector": tree{"matchLabels": labels}, "template": tree{"metadata": tree{"labels": labels}, "spec": pod},
+	}})
+}
+
+func kubeVIPAccess() []any {
 	rule := func(group, resources, verbs string) tree {
 		return tree{"apiGroups": []string{group}, "resources": strings.Fields(resources), "verbs": strings.Fields(verbs)}
 	}
 	const rbac = "rbac.authorization.k8s.io"
-	labels := tree{"app.kubernetes.io/name": kubeVIP}
 	return []any{
 		object("v1", "ServiceAccount", systemNamespace, kubeVIP, nil),
 		object(rbac+"/v1", "ClusterRole", "", kubeVIP, tree{"rules": []tree{
@@ -139,16 +187,5 @@ func kubeVIPObjects(image string, values tree, fromPod map[string]string, privil
 			"roleRef":  tree{"apiGroup": rbac, "kind": "ClusterRole", "name": kubeVIP},
 			"subjects": []tree{{"kind": "ServiceAccount", "name": kubeVIP, "namespace": systemNamespace}},
 		}),
-		object("apps/v1", "DaemonSet", systemNamespace, kubeVIP, tree{"spec": tree{
-			"selector": tree{"matchLabels": labels},
-			"template": tree{"metadata": tree{"labels": labels}, "spec": tree{
-				"serviceAccountName": kubeVIP,
-				"hostNetwork":        true,
-				"priorityClassName":  "system-node-critical",
-				"nodeSelector":       tree{rke2.ControlPlaneLabel: "true"},
-				"tolerations":        []tree{{"operator": "Exists"}},
-				"containers":         []tree{{"name": kubeVIP, "image": image, "args": []string{"manager"}, "env": env, "securityContext": security}},
-			}},
-		}}),
 	}
 }

@@ -100,6 +100,7 @@ func Translate(inv *inventory.Inventory, observed Observed) *Translation {
 		t.configure(readers[i], node)
 	}
 	t.checkServersAgree()
+	t.checkTaints(readers)
 	t.readHelmClient()
 	t.readOwnAddons()
 	t.renderCharts()
@@ -214,7 +215,7 @@ func (t *translator) renderCharts() {
 		if len(t.all[chart]) == 0 {
 			continue
 		}
-		file, err := rke2.ChartConfig(string(chart), t.all[chart], t.version)
+		file, err := rke2.ChartConfig(string(chart), t.workableValues(string(chart), t.all[chart], t.refuseValue(chart)), t.version)
 		if err != nil {
 			t.shared.refuse("", "%v", err)
 			continue
@@ -247,6 +248,8 @@ func (t *translator) configure(r *reader, node *spec.Node) {
 			return node.Role.ControlPlane
 		case table.EtcdArgs:
 			return node.Role.Etcd
+		case table.KubeVIP:
+			return false
 		}
 		return true
 	}
@@ -288,5 +291,6 @@ func (t *translator) configure(r *reader, node *spec.Node) {
 		}
 	}
 	t.addRawConfig(r, node)
+	r.fitStaticPods(node)
 	t.addPreparation(r, node)
 }

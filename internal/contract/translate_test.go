@@ -349,15 +349,20 @@ func TestFindings(t *testing.T) {
 		"calico_ipip_mode: Always\ncalico_vxlan_mode: Always":           "refusal .*either IP-in-IP or VXLAN",
 		"containerd_registry_auth: [{registry: r, password: hunter22}]": "refusal .*item 1: needs the key username",
 	} {
-		translation := withVars(t, vars)
-		var got []string
-		for _, f := range translation.Findings {
-			got = append(got, string(f.Severity)+" "+regexp.MustCompile(`^\S*/`).ReplaceAllString(f.String(), ""))
-		}
-		text := strings.Join(got, " | ")
-		if want == "" && text != "" || !regexp.MustCompile("(?s)^"+want).MatchString(text) || strings.Contains(text, "hunter22") {
-			t.Errorf("%s\n got: %s\nwant: %s", vars, text, want)
-		}
+		wantFindings(t, vars, withVars(t, vars), want)
+	}
+}
+
+// wantFindings takes a pattern for the start of all findings, or an empty one for none.
+func wantFindings(t *testing.T, what string, translation *Translation, want string) {
+	t.Helper()
+	var got []string
+	for _, f := range translation.Findings {
+		got = append(got, string(f.Severity)+" "+regexp.MustCompile(`^\S*/`).ReplaceAllString(f.String(), ""))
+	}
+	text := strings.Join(got, " | ")
+	if want == "" && text != "" || !regexp.MustCompile("(?s)^"+want).MatchString(text) || strings.Contains(text, "hunter22") {
+		t.Errorf("%s\n got: %s\nwant: %s", what, text, want)
 	}
 }
 

@@ -13,7 +13,8 @@ import (
 const packagedMark = "helm.cattle.io/chart-url"
 
 // KeepCharts changes the failure policy wherever it would uninstall one of RKE2's own charts, in the HelmChart and in its config,
-// whoever wrote that. RKE2 leaves the field alone while a file does not have it. It returns, by chart, the finished jobs that now run again.
+// whoever wrote that. RKE2 leaves the field alone while a file does not have it.
+// It returns, by chart, the UID of each finished job that now runs again.
 func (c *Client) KeepCharts(ctx context.Context) (replaced map[string]string, err error) {
 	kind := addon.Ref{APIVersion: rke2.HelmAPI, Kind: addon.KindChart.Kind, Namespace: addon.SystemNamespace}
 	charts, err := c.Select(ctx, kind, "")

@@ -129,3 +129,9 @@ func CheckUpgrade(from, to Version, hasEtcd bool) error {
 	return fmt.Errorf("%s cannot go straight to %s: %s.\nUpgrade to %s.",
 		from, to, strings.Join(causes, "; and "), strings.Join(append(route, to.String()), ", then to "))
 }
+
+// CacheDropsDNSService reports whether a release has CoreDNS's chart 1.45.205, which leaves out the Service beside a node-local cache.
+func CacheDropsDNSService(v Version) bool {
+	patch, affected := map[int]int{32: 13, 33: 10, 34: 6, 35: 3}[v.Minor]
+	return affected && v.Patch == patch && (v.Minor > 32 || v.Revision == 2)
+}

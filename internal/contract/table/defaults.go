@@ -11,6 +11,7 @@ var computedDefaults = map[string]any{
 	"kube_apiserver_ip":    serviceAddress("1"),
 	"skydns_server":        serviceAddress("3"),
 	"dns_domain":           "{{ cluster_name }}",
+	"enable_nodelocaldns":  "{{ ipv4_stack }}",
 
 	"main_ip": "{{ (ip | default(ansible_default_ipv4.address)) if ipv4_stack | bool else (ip6 | " +
 		"default(ansible_default_ipv6.address)) }}",

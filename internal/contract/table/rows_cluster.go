@@ -49,10 +49,10 @@ var clusterSections = []section{
 	{topic: "kube-vip", when: all(vipOn), rows: []Row{
 		direct("kube_vip_address", Host, vip("address")).as(Adapter, "With kube_vip_controlplane_enabled, also in tls-san and the kubeconfig."),
 		direct("kube_vip_controlplane_enabled", Bool, vip("cp_enable")),
-		direct("kube_vip_interface", Text, vip("vip_interface")),
+		direct("kube_vip_interface", Text, vip("vip_interface")).in(PerHost),
 		direct("kube_vip_arp_enabled", Bool, vip("vip_arp")).always(),
 		direct("kube_vip_services_enabled", Bool, vip("svc_enable")),
-		direct("kube_vip_services_interface", Text, vip("vip_servicesinterface")),
+		direct("kube_vip_services_interface", Text, vip("vip_servicesinterface")).in(PerHost),
 		direct("kube_vip_enableServicesElection", Bool, vip("svc_election")),
 		direct("kube_vip_leader_election_enabled", Bool, vip("vip_leaderelection")).always(),
 		direct("kube_vip_leasename", Text, vip("vip_leasename")).always(),
@@ -80,8 +80,8 @@ var clusterSections = []section{
 		direct("kube_vip_bgp_peeraddress", Address, vip("bgp_peeraddress")),
 		direct("kube_vip_bgp_peeras", Int, vip("bgp_peeras")).always(),
 		direct("kube_vip_bgp_peerpass", Text, vip("bgp_peerpass")).secret(),
-		direct("kube_vip_bgp_sourceip", Address, vip("bgp_sourceip")),
-		direct("kube_vip_bgp_sourceif", Text, vip("bgp_sourceif")),
+		direct("kube_vip_bgp_sourceip", Address, vip("bgp_sourceip")).in(PerHost),
+		direct("kube_vip_bgp_sourceif", Text, vip("bgp_sourceif")).in(PerHost),
 		direct("kube_vip_bgppeers", Words, vip("bgp_peers")).secret(),
 	}},
 	{topic: "Kubespray's own machinery", rows: []Row{

@@ -22,7 +22,8 @@ var dnsSections = []section{
 		refused("ndots nameservers remove_default_searchdomains disable_host_nameservers dns_timeout dns_attempts", hostResolver, ownResolver),
 	}},
 	{topic: "DNS", when: all(hasDNS), rows: []Row{
-		adapter("enable_nodelocaldns", Bool, "rke2-coredns: nodelocal. With ipvs, the kubelets also point at the cache."),
+		adapter("enable_nodelocaldns", Bool, "rke2-coredns: nodelocal. With ipvs, the kubelets also point at the cache. "+
+			"It needs IPv4, and is refused with v1.32.13+rke2r2, v1.33.10, v1.34.6 and v1.35.3, whose chart then has no DNS Service."),
 		direct("nodelocaldns_ip", Address, coredns("nodelocal.ip_address")).always().when(on("enable_nodelocaldns")),
 		conditional("nodelocaldns_external_zones", List,
 			"The zones are served by CoreDNS, and the cache passes them on to it. "+cachePremise).when(on("enable_nodelocaldns")),
