@@ -36,12 +36,8 @@ func (e *exam) checkAddresses() {
 			Evidence: []string{"it has " + words.List(pick.Map(slices.DeleteFunc(own, netip.Addr.IsLoopback), netip.Addr.String))},
 			Remedy:   back + "Or set its ip to the new one, and converge.", Next: e.drover("plan", "--limit", n.Host),
 		}
-		switch {
-		case n.Role.Etcd && e.view.QuorumLost():
+		if n.Role.Etcd {
 			f.Remedy, f.Next = back+"Or set its ip to the new one, and recover.", e.drover("recover", "--dry-run")
-		case n.Role.Etcd:
-			f.Remedy = back + "Or remove the node, and add it with its new ip."
-			f.Next = e.drover("node", "remove", n.Host, "--dry-run")
 		}
 		e.blame(n.Host, f)
 	}

@@ -32,7 +32,7 @@ func TestAddresses(t *testing.T) {
 	checkFaults(t, addressed, []fault{
 		{"healthy", func(*world) {}, "", nil},
 		{"an agent's is lost", func(w *world) { lose(w, "a1") }, "host-address-lost a1", says("192.0.2.99", "it has 192.0.2.4", "converge")},
-		{"one server's", func(w *world) { lose(w, "s2") }, "host-address-lost s2", says("node remove s2")},
+		{"one server's", func(w *world) { lose(w, "s2") }, "host-address-lost s2", says("drover recover")},
 		{"with the quorum", func(w *world) {
 			lose(w, "s1")
 			lose(w, "s2")
