@@ -1,10 +1,13 @@
 package tasks
 
 import (
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/tasks/converge"
+	"github.com/drover-rke2/drover/tasks/upgrade"
 )
 
 func (w *world) chartValues(chart string, values map[string]any) {
@@ -60,4 +63,28 @@ func TestAChartIsGuardedBeforeItsConfigGoes(t *testing.T) {
 	w.expect(converge.Plan, `
 		keep-charts
 		manifests:s1 <- keep-charts !prune:rke2-coredns`)
+}
+
+func TestANewFailurePolicyWaitsForTheServersTurn(t *testing.T) {
+	w := blankWorld(t, "s1")
+	values := map[string]any{"replicaCount": 3}
+	w.chartValues("rke2-coredns", values)
+	w.settle()
+	w.Version = rke2.Version{Major: 1, Minor: 34, Patch: 10, Revision: 1}
+	w.chartValues("rke2-coredns", values)
+	p, err := upgrade.Request{}.Plan(w.Input)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var writers []string
+	for _, task := range p.Tasks {
+		for _, change := range task.Files {
+			if change.After != nil && strings.Contains(string(change.After.Content), "failurePolicy: retry") {
+				writers = append(writers, task.ID())
+			}
+		}
+	}
+	if !slices.Equal(writers, []string{"configure:s1"}) {
+		t.Errorf("the policy is written by %v", writers)
+	}
 }

@@ -1,6 +1,8 @@
 package provision
 
 import (
+	"bytes"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,4 +26,19 @@ func (c *Set) KeepCharts() {
 		c.Plan.AddBarrier(plan.NewTask(plan.KindKeepCharts, "set the packaged charts' failure policy", action.KeepCharts{}).
 			Because("by default, a Helm job that fails uninstalls its chart"))
 	}
+}
+
+var policyLine = regexp.MustCompile(`(?m)^ +failurePolicy: \w+\n`)
+
+// DeferPolicies has the chart configs that differ only in the new release's failure policy wait for the node's turn.
+// The running release may reject that policy, and an upgrade that cannot begin must leave the files as they were.
+func (w *Work) DeferPolicies() {
+	w.Manifests.Changes = slices.DeleteFunc(w.Manifests.Changes, func(change action.FileChange) bool {
+		waits := strings.HasSuffix(change.Path, rke2.ChartConfigSuffix) && change.Before != nil && change.After != nil &&
+			bytes.Equal(policyLine.ReplaceAll(change.Before.Content, nil), policyLine.ReplaceAll(change.After.Content, nil))
+		if waits {
+			w.ConfigFiles.Changes = append(w.ConfigFiles.Changes, change)
+		}
+		return waits
+	})
 }

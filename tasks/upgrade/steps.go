@@ -59,6 +59,7 @@ func (u upgrader) choose(w *provision.Work) {
 	// Converge cannot fix a node while the versions differ, so one that fails in the middle of an upgrade goes next.
 	w.Urgent = unfinished || cordoned(n) || (n.Role.Server() && !n.Healthy() && u.serversBegun())
 	if u.rolling[n], w.Upgrades, w.Gradual = true, installs, installs; installs {
+		w.DeferPolicies()
 		// The restart is noted as pending before the install, so no interruption can lose it.
 		w.Pending, w.Changed = append(pick.Where(w.Pending, func(reason string) bool { return reason != pending }), pending), true
 		w.Why = append([]string{fmt.Sprintf("it goes from %s to %s", n.Live.Install.Version, target)}, w.Why...)
