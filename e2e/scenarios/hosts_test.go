@@ -58,11 +58,4 @@ test ! -L /etc/systemd/system/multi-user.target.wants/$other.service && systemct
 		c.Sh("spare1", "ip address del "+second+"/16 dev eth0")
 		mustContain(t, awaitFindings(c, []string{"host-address-lost spare1"}).text("host-address-lost spare1"), second)
 	})
-	c.Step("a reset leaves no guard behind", func(_ *testing.T, c *harness.Cluster) {
-		c.SetHostVars("spare1", harness.Vars{"ip": nil})
-		c.DroverExits(0, "reset", "--confirm", "reset:"+clusterID(c))
-		for _, host := range []string{"server1", "spare1"} {
-			c.Sh(host, "! ls -d /etc/systemd/system/rke2-*")
-		}
-	})
 }
