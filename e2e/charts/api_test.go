@@ -111,6 +111,10 @@ func (a *api) try(content tree, namespace string, definition *object) error {
 	o := (&unstructured.Unstructured{Object: content}).DeepCopy()
 	dropNulls(o.Object)
 	kind := o.GroupVersionKind()
+	if kind.Kind == "Installation" {
+		// Some of RKE2's Calico charts set this themselves. The CRD lacks it, which for Helm 3 is only a warning.
+		unstructured.RemoveNestedField(o.Object, "spec", "backend")
+	}
 	var resource schema.GroupVersionResource
 	var namespaced bool
 	if definition != nil {
@@ -132,8 +136,19 @@ func (a *api) try(content tree, namespace string, definition *object) error {
 		namespace = ""
 	}
 	o.SetNamespace(namespace)
-	_, err := a.client.Resource(resource).Namespace(namespace).
-		Apply(context.Background(), o.GetName(), o, metav1.ApplyOptions{FieldManager: "helm", Force: true, DryRun: []string{metav1.DryRunAll}})
+	return retry(func(ctx context.Context) error {
+		_, err := a.client.Resource(resource).Namespace(namespace).
+			Apply(ctx, o.GetName(), o, metav1.ApplyOptions{FieldManager: "helm", Force: true, DryRun: []string{metav1.DryRunAll}})
+		return err
+	}, apierrors.IsTimeout)
+}
+
+// retry asks again after an error that passes. On a busy machine, a large CRD can take longer than the server allows a request.
+func retry(ask func(context.Context) error, passes func(error) bool) (err error) {
+	_ = wait.PollUntilContextTimeout(context.Background(), time.Second/10, patience, true, func(ctx context.Context) (bool, error) {
+		err = ask(ctx)
+		return !passes(err), nil
+	})
 	return err
 }
 
@@ -163,12 +178,10 @@ func (a *api) define(definition object, version string) (string, error) {
 			return "", err
 		}
 		served := a.client.Resource(schema.GroupVersionResource{Group: group, Version: version, Resource: plural})
-		var err error
-		_ = wait.PollUntilContextTimeout(context.Background(), time.Second/10, time.Minute, true, func(ctx context.Context) (bool, error) {
-			_, err = served.List(ctx, metav1.ListOptions{})
-			return err == nil, nil
-		})
-		return group, err
+		return group, retry(func(ctx context.Context) error {
+			_, err := served.List(ctx, metav1.ListOptions{})
+			return err
+		}, func(err error) bool { return err != nil })
 	})
 }
 
@@ -186,7 +199,10 @@ func (a *api) namespace(name string, labels map[string]string) (string, error) {
 }
 
 func (a *api) create(resource schema.GroupVersionResource, o *unstructured.Unstructured) error {
-	_, err := a.client.Resource(resource).Create(context.Background(), o, metav1.CreateOptions{})
+	err := retry(func(ctx context.Context) error {
+		_, err := a.client.Resource(resource).Create(ctx, o, metav1.CreateOptions{})
+		return err
+	}, apierrors.IsTimeout)
 	if apierrors.IsAlreadyExists(err) {
 		return nil
 	}
