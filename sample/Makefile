@@ -48,6 +48,9 @@ cluster-converge: check-version ## Build the cluster, or bring it in line with t
 cluster-health: check-version ## Check the cluster's health
 	$(DROVER) health $(FLAGS)
 
+cluster-verify: check-version ## Prove with real traffic that pods work on every node
+	$(DROVER) verify $(FLAGS)
+
 cluster-doctor: check-version ## Find what is wrong with the cluster, and why
 	$(DROVER) doctor $(FLAGS)
 

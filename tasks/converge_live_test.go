@@ -96,7 +96,8 @@ func TestChangesThatOweNoRestart(t *testing.T) {
 		manifests:s3
 		configure:a2
 		label:a1
-		label:a2`)
+		label:a2
+		healthy <- manifests:s1 manifests:s2 manifests:s3`)
 }
 
 func TestNewNodesRestartNoOther(t *testing.T) {
@@ -194,7 +195,7 @@ func TestDeletionsAreGated(t *testing.T) {
 		manifests:s1 !prune:kube-vip
 		configure:s1 <- manifests:s1 !prune:rke2-metrics-server
 		restart:s1 <- configure:s1
-		healthy <- restart:s1
+		healthy <- manifests:s1 restart:s1
 		note: etcd has 1 member, so it can lose quorum during a server's restart, and the API with it; workloads keep running`)
 }
 

@@ -27,7 +27,7 @@ func TestCalicoKeepsItsPool(t *testing.T) {
 	w.chartValues("rke2-calico", network("VXLAN", 1450))
 	w.settle()
 	w.chartValues("rke2-calico", network("VXLAN", 1400))
-	w.expect(converge.Plan, "manifests:s1")
+	w.expect(converge.Plan, "manifests:s1\nhealthy <- manifests:s1")
 	w.chartValues("rke2-calico", network("IPIP", 1450))
 	w.expectRefusal(converge.Plan, "from 10.233.64.0/18 in /26 blocks over VXLAN to 10.233.64.0/18 in /26 blocks over IPIP")
 }
@@ -39,7 +39,7 @@ func TestCiliumKeepsItsBackend(t *testing.T) {
 	w.chartValues("rke2-cilium", map[string]any{"mtu": 1450})
 	w.settle()
 	w.chartValues("rke2-cilium", map[string]any{"tunnelProtocol": "vxlan"})
-	w.expect(converge.Plan, "manifests:s1")
+	w.expect(converge.Plan, "manifests:s1\nhealthy <- manifests:s1")
 	w.chartValues("rke2-cilium", map[string]any{"routingMode": "native"})
 	w.expectRefusal(converge.Plan, "from vxlan to native routing")
 }
@@ -51,8 +51,8 @@ func TestTheEndOfNodeLocalDNSIsAnnounced(t *testing.T) {
 	w.chartValues("rke2-coredns", map[string]any{"replicaCount": 2})
 	w.expect(converge.Plan, `
 		manifests:s1
-		note: node-local DNS is turned off: its rules stay on each node, and running pods keep its address, so DNS fails on a node until \
-			it is rebooted`)
+		healthy <- manifests:s1
+		note: node-local DNS is turned off: its rules stay on each node, and running pods keep its address, so DNS fails on a node until it is rebooted`)
 }
 
 func TestAChartIsGuardedBeforeItsConfigGoes(t *testing.T) {
@@ -62,7 +62,8 @@ func TestAChartIsGuardedBeforeItsConfigGoes(t *testing.T) {
 	w.Cluster.Manifests = nil
 	w.expect(converge.Plan, `
 		keep-charts
-		manifests:s1 <- keep-charts !prune:rke2-coredns`)
+		manifests:s1 <- keep-charts !prune:rke2-coredns
+		healthy <- manifests:s1`)
 }
 
 func TestANewFailurePolicyWaitsForTheServersTurn(t *testing.T) {

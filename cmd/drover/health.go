@@ -9,7 +9,7 @@ import (
 func newHealthCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "health",
-		Short:   "Check the units, etcd's members and quorum, the API servers and the Nodes",
+		Short:   "Check the units, etcd's members and quorum, the API servers, the Nodes, the CNI and the DNS",
 		Long:    "Health works over SSH, so it also answers when the API is down. It exits with 1 if it finds a problem.",
 		Example: "  drover health -i inventory/hosts.yml\n  drover health -i inventory/hosts.yml -o json | jq .etcd",
 	}

@@ -25,7 +25,8 @@ func newRootCommand() *cobra.Command {
 		newVersionCommand())
 	addGroup(root, "Read the hosts", newIDCommand(), newPreflightCommand(), newPlanCommand(), newReleaseCommand(), newHealthCommand(),
 		newDoctorCommand(), newKubeconfigCommand())
-	addGroup(root, "Change the hosts", newConvergeCommand(), newNodeCommand(), newUpgradeCommand(), newResetCommand(), newSnapshotCommand(),
+	addGroup(root, "Change the hosts", newConvergeCommand(), newVerifyCommand(), newNodeCommand(), newUpgradeCommand(), newResetCommand(),
+		newSnapshotCommand(),
 		newRecoverCommand(), newCertsCommand(), newTokenCommand(), newSecretsCommand(), newAddonsCommand(), newGitOpsCommand(),
 		newPlaybookCommand(), newUnlockCommand())
 	root.SetVersionTemplate("{{.Version}}\n")

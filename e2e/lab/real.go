@@ -100,6 +100,11 @@ func (r *Real) limits() map[string]string {
 	if r.CNI != "" {
 		vars["kube_network_plugin"] = r.CNI
 	}
+	for _, images := range r.Images {
+		if !slices.ContainsFunc(images, func(image string) bool { return strings.Contains(image, "dns-node-cache") }) {
+			vars["enable_nodelocaldns"] = "false"
+		}
+	}
 	if !HasIPVS() {
 		vars["kube_proxy_mode"] = "iptables"
 	}

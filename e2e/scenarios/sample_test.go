@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/drover-rke2/drover/e2e/harness"
@@ -78,25 +79,52 @@ func TestSampleInventory(t *testing.T) {
 			return harness.Exactly("web")([]string{answer}, err)
 		})
 	})
-	c.Step("an API server that crashes ends the wait with its last words", func(t *testing.T, c *harness.Cluster) {
+	c.Step("verify passes, and names what is broken", verifyNamesCauses)
+	c.Step("verify leaves nothing behind after a kill", verifyCleansUp)
+
+	// rolledBack requires a run to fail for that cause, and the cluster to be as the inventory had it before.
+	rolledBack := func(t *testing.T, c *harness.Cluster, host string, config harness.Vars, causes ...string) {
+		t.Helper()
+		before := c.Sh(host, "cat "+configPath)
+		rawConfig(c, host, config)
+		failsAtOnce(t, c, append(causes, "was rolled back")...)
+		rawConfig(c, host, harness.Vars{})
+		if after := c.Sh(host, "cat "+configPath); after != before {
+			t.Errorf("%s is left with:\n%s", host, after)
+		}
+		worksAgain(t, c)
+	}
+	c.Step("an API server that crashes is rolled back, and the roll goes no further", func(t *testing.T, c *harness.Cluster) {
+		rawConfig(c, "agent1", harness.Vars{"kubelet-arg": []string{"v=2"}})
+		restartsOnly(t, c, []string{"server1"}, func() {
+			rawConfig(c, "server1", harness.Vars{"kube-apiserver-arg": []string{"no-such-flag=1"}})
+			failsAtOnce(t, c, "kube-apiserver crashes again and again", "unknown flag: --no-such-flag", "was rolled back")
+		})
+		rawConfig(c, "server1", harness.Vars{})
+		rawConfig(c, "agent1", harness.Vars{})
+		worksAgain(t, c)
+	})
+	c.Step("so is a kubelet that refuses its flag", func(t *testing.T, c *harness.Cluster) {
+		rolledBack(t, c, "agent1", harness.Vars{"kubelet-arg": []string{"no-such-flag=1"}}, "no-such-flag")
+	})
+	c.Step("so are values that Helm cannot apply, and values on which CoreDNS crashes", chartValuesAreRolledBack)
+
+	c.Step("the run after a kill rolls back a scheduler that crashes behind a unit that is up", func(t *testing.T, c *harness.Cluster) {
 		const stale = "a complaint of the start before"
 		c.Sh("server1", `echo "E$(date '+%m%d %T' -d '-1 minute').000000 7 kubelet.go:1] `+stale+`" >>`+dataDir+"/agent/logs/kubelet.log")
-		rawConfig(c, "server1", harness.Vars{"kube-apiserver-arg": []string{"no-such-flag=1"}})
-		failsAtOnce(t, c, "kube-apiserver crashes again and again", "unknown flag: --no-such-flag")
+		rawConfig(c, "server1", harness.Vars{"kube-scheduler-arg": []string{"nor-this-one=1"}})
+		before, run := c.Invocations("server1"), c.StartDrover(harness.Options{}, "converge")
+		c.Eventually("the restart is ordered", func() error {
+			return harness.Exactly("server1")(harness.Changed(before, c.Invocations("server1")), nil)
+		})
+		run.Signal(syscall.SIGKILL)
+		run.Wait()
 		found := finding(t, c, "component-failing server1")
-		if mustContain(t, found, "unknown flag: --no-such-flag"); strings.Contains(found, stale) {
+		if mustContain(t, found, "unknown flag: --nor-this-one"); strings.Contains(found, stale) {
 			t.Errorf("an old line is quoted: %s", found)
 		}
-	})
-	c.Step("so does a scheduler, behind a unit that is up, until its flag is corrected", func(t *testing.T, c *harness.Cluster) {
-		rawConfig(c, "server1", harness.Vars{"kube-scheduler-arg": []string{"nor-this-one=1"}})
-		failsAtOnce(t, c, "kube-scheduler crashes again and again", "unknown flag: --nor-this-one")
-		c.Sh("server1", "systemctl is-active rke2-server")
-		c.DroverExits(2, "plan", "--detailed-exitcode")
 		mustContain(t, c.DroverExits(1, "health").Stdout, "kube-scheduler crashes")
-
-		rawConfig(c, "server1", harness.Vars{})
-		c.DroverExits(0, "converge")
-		c.Sh("server1", "pgrep -x kube-scheduler")
+		failsAtOnce(t, c, "kube-scheduler crashes again and again", "was rolled back")
+		c.Sh("server1", "pgrep -x kube-scheduler && ! grep -r nor-this-one /etc/rancher /var/lib/drover")
 	})
 }

@@ -13,14 +13,12 @@ import (
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/snapshot"
+	"github.com/drover-rke2/drover/internal/traffic"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
-// Check is one thing that a drill has looked at. Err is nil if it holds.
-type Check struct {
-	Name, Found string
-	Err         error
-}
+// Check is one thing that a drill has looked at.
+type Check = traffic.Check
 
 type PutMarker struct{ Name string }
 

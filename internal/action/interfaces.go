@@ -27,7 +27,24 @@ type API interface {
 	nodeAPI
 	removalAPI
 	addonAPI
+	systemAPI
+	probeAPI
 	drillAPI
+}
+
+type systemAPI interface {
+	System(ctx context.Context) (*kube.System, error)
+	ChartBehind(ctx context.Context, chart, config addon.Object) error
+	Trouble(ctx context.Context, w kube.Workload) error
+}
+
+type probeAPI interface {
+	StartProbes(ctx context.Context, run kube.ProbeRun) (service string, err error)
+	Probes(ctx context.Context, run kube.ProbeRun) (map[string]kube.Probe, error)
+	Instruct(ctx context.Context, pod, instructions string) error
+	DeleteProbes(ctx context.Context) error
+	ProbeImage(ctx context.Context) (string, error)
+	IngressAddresses(ctx context.Context, w kube.Workload) (map[string]string, error)
 }
 
 type serverAPI interface {

@@ -187,3 +187,32 @@ func (f fakeAPI) DeleteMarkers(_ context.Context) error {
 func (f fakeAPI) CountAt(_ context.Context, resource schema.GroupVersionResource, revision int64) (int, error) {
 	return ask[int](f, "CountAt", resource.Resource, revision)
 }
+
+func (f fakeAPI) System(context.Context) (*kube.System, error) {
+	system, err := ask[kube.System](f, "System")
+	return &system, err
+}
+
+func (f fakeAPI) ChartBehind(_ context.Context, chart, _ addon.Object) error {
+	return f.do("ChartBehind", chart.Ref().Name)
+}
+
+func (f fakeAPI) Trouble(_ context.Context, w kube.Workload) error { return f.do("Trouble", w.Name) }
+
+func (f fakeAPI) StartProbes(_ context.Context, run kube.ProbeRun) (string, error) {
+	return ask[string](f, "StartProbes", run.Nodes)
+}
+
+func (f fakeAPI) Probes(context.Context, kube.ProbeRun) (map[string]kube.Probe, error) {
+	return ask[map[string]kube.Probe](f, "ReadProbes")
+}
+
+func (f fakeAPI) Instruct(_ context.Context, pod, _ string) error { return f.do("Instruct", pod) }
+
+func (f fakeAPI) DeleteProbes(context.Context) error { return f.do("DeleteProbes") }
+
+func (f fakeAPI) ProbeImage(context.Context) (string, error) { return ask[string](f, "ProbeImage") }
+
+func (f fakeAPI) IngressAddresses(_ context.Context, w kube.Workload) (map[string]string, error) {
+	return ask[map[string]string](f, "IngressAddresses", w.Name)
+}

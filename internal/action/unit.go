@@ -14,6 +14,8 @@ import (
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
+var errNotRestarted = errors.New("was left as it is")
+
 // BringUp starts or restarts a node's unit, or only waits for it, until the node does its part in the cluster.
 type BringUp struct {
 	Host, NodeName string
@@ -49,7 +51,7 @@ func (b BringUp) start(ctx context.Context, env *Env, report reporter) error {
 	if b.Restart {
 		// What runs on a full disk may go on, but would not come up again.
 		if err := observe.CheckRoom(room); err != nil {
-			return fmt.Errorf("%w\n%s was left as it is.", err, watch.unit)
+			return fmt.Errorf("%w\n%s %w", err, watch.unit, errNotRestarted)
 		}
 		if err := watch.order(ctx, b.Rotate, b.OnceOrdered); err != nil {
 			return err

@@ -95,6 +95,9 @@ func (s *View) Health(local observe.Local, mask func(string) string) HealthRepor
 			report.Notes = append(report.Notes, n.Host+" has a restart pending; converge does it")
 		}
 	}
+	for _, text := range s.SystemProblems() {
+		problem("%s", text)
+	}
 	if strays := s.StrayNodes(); len(strays) > 0 {
 		report.Notes = append(report.Notes, "the inventory lacks the Nodes "+words.List(strays))
 	}

@@ -29,6 +29,7 @@ const (
 	OpPrune        Operation = "pruning"
 	OpReset        Operation = "reset"
 	OpUnlock       Operation = "unlock"
+	OpVerify       Operation = "verification"
 	// OpOther is any command that no unfinished operation lets pass.
 	OpOther Operation = "other"
 	// These three put right what may keep an operation from finishing.
@@ -140,7 +141,7 @@ func (s *View) Allow(local observe.Local, op Operation) error {
 			return err
 		}
 	}
-	if err := errors.Join(s.checkInventoryIsOfCluster(local), s.checkMajorityListed()); err != nil || op == OpReset || op == OpUnlock {
+	if err := errors.Join(s.checkInventoryIsOfCluster(local), s.checkMajorityListed()); err != nil || op == OpReset || op == OpUnlock || op == OpVerify {
 		return err
 	}
 	if err := s.checkAddresses(); err != nil || op == OpRestore {

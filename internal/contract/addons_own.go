@@ -192,9 +192,9 @@ func (a *addonReader) readSource(e entry, name string, sources []string) *draft 
 		d.configures = location
 		a.checkDefaultClass(e, location)
 		d.objects, err = addon.ChartConfig(location, a.workableValues(location, a.layerValues(e, a.all[table.Sink(location)]), e.refuseValue))
-		if !slices.Contains(packagedCharts, location) {
+		if !slices.Contains(rke2.PackagedCharts, location) {
 			e.refuse("RKE2 packages no chart %s", location).
-				instead(Suggest(location, packagedCharts, "They are "+strings.Join(packagedCharts, ", ")+"."))
+				instead(Suggest(location, rke2.PackagedCharts, "They are "+strings.Join(rke2.PackagedCharts, ", ")+"."))
 		} else if slices.Contains(a.cluster.UnmanagedCharts, location) {
 			e.refuse("rke2_unmanaged_charts says that the values of %s are not drover's to write", location).instead("Keep one of the two.")
 		}
@@ -219,12 +219,6 @@ func (a *addonReader) readSource(e entry, name string, sources []string) *draft 
 	}
 	return d
 }
-
-var packagedCharts = strings.Fields(`
-	harvester-cloud-provider harvester-csi-driver rancher-vsphere-cpi rancher-vsphere-csi rke2-calico rke2-calico-crd rke2-canal
-	rke2-cilium rke2-coredns rke2-flannel rke2-ingress-nginx rke2-metrics-server rke2-multus rke2-ovirt-csi-driver rke2-runtimeclasses
-	rke2-security-responder rke2-snapshot-controller rke2-snapshot-controller-crd rke2-snapshot-validation-webhook rke2-traefik
-	rke2-traefik-crd`)
 
 // locateChart packs a chart that is on the disk, and wants a version of any other.
 func (a *addonReader) locateChart(chart *addon.Chart) (err error) {

@@ -81,7 +81,7 @@ func (a *addonReader) renderDraft(d *draft, canRetry bool, secrets []string) (ad
 
 func (a *addonReader) checkObject(d *draft, object addon.Object, owners map[string]string) {
 	ref := object.Ref()
-	packaged := ref.Namespace == addon.SystemNamespace && slices.Contains(packagedCharts, ref.Name)
+	packaged := ref.Namespace == addon.SystemNamespace && slices.Contains(rke2.PackagedCharts, ref.Name)
 	switch owner := owners[ref.Key()]; {
 	case owner == "the add-on "+d.name:
 		d.from.refuse("has %s twice", ref)

@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	// helmTries is how often a job may fail before drover stops waiting. The first tries often meet an API that is not ready.
-	helmTries    = 3
+	// mostFailures is how often a job or a pod may fail before drover stops waiting. The first tries often meet an API that is not ready.
+	mostFailures = 3
 	helmLogLines = 25
 	logTimeout   = 10 * time.Second
 )
@@ -58,12 +58,7 @@ func (c *Client) HelmJob(ctx context.Context, namespace, name string) (state Hel
 	} else if err != nil {
 		return state, err
 	}
-	has := func(kind batchv1.JobConditionType) bool {
-		return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
-			return c.Type == kind && c.Status == corev1.ConditionTrue
-		})
-	}
-	if state.UID = string(job.UID); has(batchv1.JobComplete) {
+	if state.UID = string(job.UID); jobHas(job, batchv1.JobComplete) {
 		return state, nil
 	}
 	pods, err := c.typed.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: batchv1.ControllerUidLabel + "=" + state.UID})
@@ -77,11 +72,35 @@ func (c *Client) HelmJob(ctx context.Context, namespace, name string) (state Hel
 		doing, restarts = describePod(state.pod)
 		failures += restarts
 	}
-	if state.Failing = has(batchv1.JobFailed) || failures >= helmTries; state.Failing {
+	if state.Failing = jobHas(job, batchv1.JobFailed) || failures >= mostFailures; state.Failing {
 		doing = "has failed"
 	}
 	state.Problem = fmt.Errorf("the Helm job %s/%s %s", namespace, jobName, doing)
 	return state, nil
+}
+
+func jobHas(job *batchv1.Job, kind batchv1.JobConditionType) bool {
+	return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+		return c.Type == kind && c.Status == corev1.ConditionTrue
+	})
+}
+
+// ChartBehind says why the outcome of a live HelmChart's Job is not that of its present chart and values, or is nil.
+// The controller writes the Job's inputs and replaces the Job in one go, and it may be away for a minute after a restart.
+func (c *Client) ChartBehind(ctx context.Context, chart, config addon.Object) error {
+	ref, core := chart.Ref(), c.typed.CoreV1()
+	values, valuesErr := core.Secrets(ref.Namespace).Get(ctx, "chart-values-"+ref.Name, metav1.GetOptions{})
+	content, contentErr := core.ConfigMaps(ref.Namespace).Get(ctx, "chart-content-"+ref.Name, metav1.GetOptions{})
+	switch err := cmp.Or(valuesErr, contentErr); {
+	case apierrors.IsNotFound(err): // the controller keeps none for a chart that it does not manage
+		return nil
+	case err != nil:
+		return err
+	case string(values.Data["HelmChartConfigValuesContent"]) != config.Text("spec", "valuesContent"),
+		content.Data[ref.Name+".tgz.base64"] != chart.Text("spec", "chartContent"):
+		return errors.New("the Helm controller has not begun on " + ref.Name)
+	}
+	return nil
 }
 
 func describePod(pod *corev1.Pod) (doing string, restarts int32) {
@@ -92,30 +111,45 @@ func describePod(pod *corev1.Pod) (doing string, restarts int32) {
 	}
 	doing = "is running"
 	for _, container := range pod.Status.ContainerStatuses {
-		if restarts += container.RestartCount; container.State.Waiting != nil {
-			doing = "is in " + container.State.Waiting.Reason
-		}
+		restarts += container.RestartCount
+	}
+	for _, container := range pod.Status.InitContainerStatuses {
+		restarts += container.RestartCount
+	}
+	if container := worstContainer(pod); container.State.Waiting != nil {
+		doing = "is in " + container.State.Waiting.Reason
 	}
 	return doing, restarts
 }
 
+// worstContainer is the first that is not ready, which holds up the rest. It has no name if all are.
+func worstContainer(pod *corev1.Pod) corev1.ContainerStatus {
+	all := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses, []corev1.ContainerStatus{{}})
+	return all[slices.IndexFunc(all, func(s corev1.ContainerStatus) bool { return !s.Ready })]
+}
+
 // WithLog adds the end of a job's log to an error.
 func (c *Client) WithLog(ctx context.Context, job HelmJob, problem error) error {
-	if problem == nil || job.pod == nil || job.pod.Spec.NodeName == "" {
+	return c.withPodLog(ctx, job.pod, problem)
+}
+
+func (c *Client) withPodLog(ctx context.Context, pod *corev1.Pod, problem error) error {
+	if problem == nil || pod == nil || pod.Spec.NodeName == "" {
 		return problem
 	}
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
-	options := &corev1.PodLogOptions{TailLines: new(int64(helmLogLines))}
-	// A container that has just been started again has said nothing yet.
-	options.Previous = slices.ContainsFunc(job.pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
-		return s.RestartCount > 0 && s.State.Running != nil
-	})
-	log, err := c.typed.CoreV1().Pods(job.pod.Namespace).GetLogs(job.pod.Name, options).Do(ctx).Raw()
-	if err != nil {
-		return fmt.Errorf("%w\nThe log of its Pod %s cannot be read: %w", problem, job.pod.Name, err)
+	container := worstContainer(pod)
+	options := &corev1.PodLogOptions{
+		Container: container.Name, TailLines: new(int64(helmLogLines)),
+		// A container that has just been started again has said nothing yet.
+		Previous: container.RestartCount > 0 && container.State.Running != nil,
 	}
-	return fmt.Errorf("%w\nThe log of its Pod %s ends:\n%s", problem, job.pod.Name, strings.TrimSpace(string(log)))
+	log, err := c.typed.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).Do(ctx).Raw()
+	if err != nil {
+		return fmt.Errorf("%w\nThe log of its Pod %s cannot be read: %w", problem, pod.Name, err)
+	}
+	return fmt.Errorf("%w\nThe log of its Pod %s ends:\n%s", problem, pod.Name, strings.TrimSpace(string(log)))
 }
 
 // Abandon deletes a live HelmChart and leaves its release installed. The controller passes over a chart that is

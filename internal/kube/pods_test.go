@@ -74,10 +74,10 @@ func TestHelmJob(t *testing.T) {
 	}{
 		"no job yet":        {problem: "has not made the job helm-install-web"},
 		"no job is needed":  {releases: 1},
-		"complete":          {job: job(batchv1.JobComplete), pods: restarted(helmTries)},
+		"complete":          {job: job(batchv1.JobComplete), pods: restarted(mostFailures)},
 		"no Pod":            {job: job(""), problem: "has no Pod yet"},
-		"the first tries":   {job: job(""), pods: restarted(helmTries - 1), problem: "is running"},
-		"too many tries":    {job: job(""), pods: restarted(helmTries), problem: "has failed", failing: true},
+		"the first tries":   {job: job(""), pods: restarted(mostFailures - 1), problem: "is running"},
+		"too many tries":    {job: job(""), pods: restarted(mostFailures), problem: "has failed", failing: true},
 		"the job has ended": {job: job(batchv1.JobFailed), problem: "has failed", failing: true},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -22,7 +22,7 @@ const apiTimeout = 30 * time.Second
 // DialAhead opens the connections that ReadCluster will need, while the hosts are still being read.
 func (o *Observer) DialAhead(nodes []*spec.Node) {
 	api := fmt.Sprint("127.0.0.1:", rke2.APIPort)
-	forLists := []string{api, api, api}
+	forLists := slices.Repeat([]string{api}, 3+kube.SystemRequests)
 	for _, node := range nodes {
 		connection := o.view(node.Host)
 		if connection != nil && node.Role.Etcd {
@@ -70,7 +70,7 @@ func (o *Observer) ReadCluster(ctx context.Context, cluster *spec.Cluster) (*kub
 		read = readLists(ctx, client, withCharts)
 	}
 	o.State.Nodes, o.State.NodePasswords, o.State.Charts = read.nodes, read.passwords, read.charts
-	o.State.Datastore, o.State.Unread = read.datastore, read.err
+	o.State.Datastore, o.State.System, o.State.Unread = read.datastore, read.system, read.err
 	return client, read.err
 }
 
@@ -112,13 +112,14 @@ type lists struct {
 	passwords map[string]bool
 	charts    *Charts
 	datastore kube.Datastore
+	system    *kube.System
 	err       error
 }
 
 func readLists(ctx context.Context, client *kube.Client, withCharts bool) (read lists) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	var nodesErr, passwordsErr, chartsErr, datastoreErr error
+	var nodesErr, passwordsErr, chartsErr, datastoreErr, systemErr error
 	var requests conc.WaitGroup
 	if withCharts {
 		requests.Go(func() {
@@ -131,8 +132,9 @@ func readLists(ctx context.Context, client *kube.Client, withCharts bool) (read 
 	requests.Go(func() { read.nodes, nodesErr = client.Nodes(ctx) })
 	requests.Go(func() { read.passwords, passwordsErr = client.NodePasswords(ctx) })
 	requests.Go(func() { read.datastore, datastoreErr = client.Datastore(ctx) })
+	requests.Go(func() { read.system, systemErr = client.System(ctx) })
 	requests.Wait()
-	read.err = errors.Join(nodesErr, passwordsErr, chartsErr, datastoreErr)
+	read.err = errors.Join(nodesErr, passwordsErr, chartsErr, datastoreErr, systemErr)
 	return read
 }
 

@@ -25,6 +25,8 @@ type State struct {
 	NodePasswords map[string]bool
 	// Datastore is zero if no API server answered.
 	Datastore kube.Datastore
+	// System is nil if no API server answered.
+	System *kube.System
 	// Unread says what an API server that was ready has failed to tell.
 	Unread error
 	// Stakes holds, by node name, what goes with a node. It is nil unless the operation drains or deletes Nodes, and could read it.

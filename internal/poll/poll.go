@@ -13,12 +13,20 @@ const (
 	longestPause = time.Second
 )
 
+// ErrDeadline ends a wait whose condition has not come about.
+var ErrDeadline = errors.New("gave up")
+
 type permanentError struct{ error }
 
 func (e permanentError) Unwrap() error { return e.error }
 
 // Permanent marks a reason that waiting will not fix.
 func Permanent(err error) error { return permanentError{err} }
+
+func IsPermanent(err error) bool {
+	_, permanent := errors.AsType[permanentError](err)
+	return permanent
+}
 
 // Until calls check until it returns nil. Any other answer is the reason to keep waiting: it goes to waiting
 // whenever it changes, and the last one is in the error at the deadline. The time that a check takes counts
@@ -33,7 +41,7 @@ func Until(ctx context.Context, timeout time.Duration, waiting func(reason strin
 		if reason == nil {
 			return nil
 		}
-		if _, permanent := errors.AsType[permanentError](reason); permanent {
+		if IsPermanent(reason) {
 			return reason
 		}
 		// A check that the deadline cut short says less than the one before it.
@@ -47,7 +55,7 @@ func Until(ctx context.Context, timeout time.Duration, waiting func(reason strin
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			return fmt.Errorf("gave up after %s: %w", timeout, last)
+			return fmt.Errorf("%w after %s: %w", ErrDeadline, timeout, last)
 		}
 	}
 }

@@ -26,6 +26,9 @@ type Record struct {
 	Files map[string]File `json:"files,omitempty"`
 	// RestartPending says why the running RKE2 is behind its files. It is written before they change.
 	RestartPending []string `json:"restart_owed,omitempty"`
+	// PreviousConfig and PreviousCharts are what a failed restart, and a failed change of chart values, go back to.
+	PreviousConfig *Previous `json:"previous_config,omitempty"`
+	PreviousCharts *Previous `json:"previous_charts,omitempty"`
 	// Bootstrapping is set on the first server from before its first start until the cluster is up.
 	Bootstrapping bool `json:"founding,omitempty"`
 	// Disposable is set on the servers of a cluster that was bootstrapped as such.

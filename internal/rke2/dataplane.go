@@ -30,16 +30,8 @@ func ReadDataplane(config func(file string) []byte) Dataplane {
 		TunnelProtocol string `yaml:"tunnelProtocol"`
 		NodeLocal      struct{ Enabled bool }
 	}
-	// A file that does not parse is not applied either, so it counts as none.
-	for _, chart := range []string{"rke2-calico", "rke2-cilium", "rke2-coredns"} {
-		var object struct {
-			Spec struct {
-				Values string `yaml:"valuesContent"`
-			}
-		}
-		if yaml.Unmarshal(config(chart+"-config.yaml"), &object) == nil {
-			_ = yaml.Unmarshal([]byte(object.Spec.Values), &values)
-		}
+	for _, chart := range []string{"rke2-calico", "rke2-cilium", DNSChart} {
+		readChartValues(config(chart+ChartConfigSuffix), &values)
 	}
 	var pools []string
 	for _, pool := range values.Installation.Network.Pools {
@@ -52,4 +44,16 @@ func ReadDataplane(config func(file string) []byte) Dataplane {
 		plane.Cilium = "native routing"
 	}
 	return plane
+}
+
+// readChartValues takes a HelmChartConfig that does not parse for none, since RKE2 does not apply it either.
+func readChartValues(config []byte, values any) {
+	var object struct {
+		Spec struct {
+			Values string `yaml:"valuesContent"`
+		}
+	}
+	if yaml.Unmarshal(config, &object) == nil {
+		_ = yaml.Unmarshal([]byte(object.Spec.Values), values)
+	}
 }

@@ -68,3 +68,14 @@ func (n *Node) FullConfig(tokens rke2.Tokens) rke2.Config {
 	}
 	return config
 }
+
+// OverlayPorts lists what carries the pods' packets between the hosts.
+func (c *Cluster) OverlayPorts() []rke2.Port {
+	var config []byte
+	for _, manifest := range c.Manifests {
+		if manifest.Path == "rke2-"+c.Network.CNI+rke2.ChartConfigSuffix {
+			config = manifest.Content
+		}
+	}
+	return rke2.OverlayPorts(c.Network.CNI, config)
+}

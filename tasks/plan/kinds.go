@@ -18,6 +18,8 @@ const (
 	KindDatastore  Kind = "datastore"
 	KindSetAside   Kind = "set-aside"
 	KindManifests  Kind = "manifests"
+	KindCharts     Kind = "charts"
+	KindProbe      Kind = "probe"
 	KindCheck      Kind = "check"
 	KindConfigure  Kind = "configure"
 	KindEnable     Kind = "enable"

@@ -18,7 +18,7 @@ import (
 
 // Finish takes the steps that follow a roll which has carried the inventory to the nodes.
 func (c *Set) Finish() {
-	for _, step := range []func(){c.addAddonFiles, c.AddLabels, c.AddExports, c.AddDatastoreNote, c.AddHealthy, c.GuardProtections} {
+	for _, step := range []func(){c.addAddonFiles, c.AddLabels, c.AddExports, c.AddDatastoreNote, c.addWorking, c.GuardProtections} {
 		step()
 	}
 }

@@ -3,6 +3,7 @@ package provision
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/action"
@@ -10,6 +11,7 @@ import (
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/prepare"
 	"github.com/drover-rke2/drover/internal/record"
+	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks/plan"
 	"github.com/drover-rke2/drover/tasks/roll"
 )
@@ -43,10 +45,19 @@ func (c *Set) safeguard(v *roll.Visit) {
 
 func (c *Set) writeManifests(v *roll.Visit) {
 	w := c.Work[v.Node]
-	task := plan.Task{Kind: plan.KindManifests, Title: "write chart configs and manifests", Gates: deletionGates(w.Manifests.Changes)}
-	if w.fillWrite(&task, w.Manifests, w.Next) {
+	next := w.Next
+	if c.In.Selects(spec.StepManifests) && len(w.Manifests.Changes) > 0 {
+		next.PreviousCharts = nil // these values go untried, so the old ones may be long past
+	}
+	if task, planned := w.manifestsTask(next); planned {
 		w.manifestsWritten = v.Ahead(task)
 	}
+}
+
+func (w *Work) manifestsTask(next record.Record) (task plan.Task, planned bool) {
+	task = plan.Task{Kind: plan.KindManifests, Title: "write chart configs and manifests", Gates: deletionGates(w.Manifests.Changes)}
+	planned = w.fillWrite(&task, w.Manifests, next)
+	return task, planned
 }
 
 // Configure gives a member its files only when its time has come: a crash before then must not start it with what is untried.
@@ -58,6 +69,7 @@ func (c *Set) Configure(v *roll.Visit) {
 	}
 	next := w.Next
 	next.Bootstrapping, next.Disposable, next.Restore = w.Node == c.bootstrap, w.Role.Server() && c.disposable(), nil
+	next.PreviousConfig = w.previousConfig
 	if w.Role.Server() && w.Status == cluster.NotJoined {
 		next.RetiredTokens = c.RetiredTokens()
 	}
@@ -128,6 +140,7 @@ func (w *Work) fillWrite(task *plan.Task, set FileSet, next record.Record) bool 
 // sameRecord passes over what only serves the masking of diffs, which is no reason to touch a host.
 func sameRecord(a, b record.Record) bool {
 	return a.Bootstrapping == b.Bootstrapping && a.TokenRotation == b.TokenRotation && a.Restore == b.Restore &&
+		reflect.DeepEqual(a.PreviousConfig, b.PreviousConfig) && reflect.DeepEqual(a.PreviousCharts, b.PreviousCharts) &&
 		a.Disposable == b.Disposable && slices.Equal(a.RestartPending, b.RestartPending) &&
 		maps.EqualFunc(a.Files, b.Files, func(x, y record.File) bool { return x.Live == y.Live })
 }
@@ -161,6 +174,9 @@ func (c *Set) Start(v *roll.Visit) {
 		plan.KindBootstrap: "bootstrap the cluster", plan.KindJoin: "join the cluster as " + w.Role.String(), plan.KindAwait: "wait for " + unit,
 	}[w.Kind], string(w.Kind)+" "+unit)
 	task := plan.NewTask(w.Kind, title, up).Because(w.Why...)
+	if w.previousConfig != nil {
+		task.Action = w.onTrial(up)
+	}
 	if up.Pin != nil {
 		task.Reasons = append(slices.Clone(w.Why), "it accepts only the CA that "+up.Pin.Source.Host+" has")
 	}

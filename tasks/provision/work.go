@@ -39,6 +39,8 @@ type Work struct {
 	Rotate *action.RotateCertificates
 	// AmendRecord, if not nil, adds the operation's part to the record that the node gets with its configuration.
 	AmendRecord func(*record.Record)
+	// previousConfig is nil where a failed start has nothing to go back to.
+	previousConfig *record.Previous
 	// These are the IDs of its tasks, once they are planned.
 	downloaded, installed, manifestsWritten, configured string
 

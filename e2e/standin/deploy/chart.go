@@ -56,7 +56,9 @@ func unpackChart(content string) (map[string]string, error) {
 	}
 }
 
-// renderChart knows Go's templates but not Helm's functions, and leaves out a template that needs those.
+var helmFunctions = template.FuncMap{"splitList": func(separator, text string) []string { return strings.Split(text, separator) }}
+
+// renderChart knows Go's templates but few of Helm's functions, and leaves out a template that needs others.
 func renderChart(content, release, namespace string, values fields) ([]*object, error) {
 	if content == "" {
 		return nil, nil
@@ -79,7 +81,7 @@ func renderChart(content, release, namespace string, values fields) ([]*object, 
 		if !strings.HasPrefix(name, "templates/") || !isManifest(name) {
 			continue
 		}
-		parsed, err := template.New(name).Parse(files[name])
+		parsed, err := template.New(name).Funcs(helmFunctions).Parse(files[name])
 		if err != nil {
 			logrus.Warnf("The stand-in leaves out a template of %s: %v", release, err)
 			continue

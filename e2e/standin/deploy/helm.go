@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -22,6 +23,8 @@ const (
 	unmanagedKey   = "helmcharts.helm.cattle.io/unmanaged"
 	chartFinalizer = "wrangler.cattle.io/on-helm-chart-remove"
 )
+
+var configMaps = schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
 
 // followed is in the order of reading. Jobs come before charts, so that a server never takes for outdated a Job
 // that another server made from a newer chart. That is why the servers need elect no leader.
@@ -115,6 +118,9 @@ func (h *helm) syncChart(ctx context.Context, chart *object, seen snapshot) erro
 	}
 	switch job := seen.find(jobs, chart.GetNamespace(), jobName(chart)); {
 	case job == nil:
+		if err := h.writeInputs(ctx, sources); err != nil {
+			return err
+		}
 		return h.create(ctx, jobs, "Job", helmJob(chart, hash))
 	case text(job, "spec", "template", "metadata", "annotations", configHashKey) != hash:
 		return h.remove(ctx, jobs, job)
@@ -129,6 +135,33 @@ func (h *helm) syncChart(ctx context.Context, chart *object, seen snapshot) erro
 		}
 		return nil
 	}
+}
+
+// writeInputs keeps what a Job's Pod would mount: the chart, and the values of its config.
+func (h *helm) writeInputs(ctx context.Context, sources []*object) error {
+	chart, values := sources[0], fields{}
+	if len(sources) > 1 {
+		values["HelmChartConfigValuesContent"] = text(sources[1], "spec", "valuesContent")
+	}
+	input := func(kind, prefix, field string, data fields) *object {
+		return &object{Object: fields{"apiVersion": "v1", "kind": kind, field: data, "metadata": fields{
+			"name": prefix + chart.GetName(), "namespace": chart.GetNamespace(),
+			"ownerReferences": []any{fields{"apiVersion": chart.GetAPIVersion(), "kind": chart.GetKind(), "name": chart.GetName(), "uid": string(chart.GetUID())}},
+		}}}
+	}
+	for resource, o := range map[schema.GroupVersionResource]*object{
+		secrets:    input("Secret", "chart-values-", "stringData", values),
+		configMaps: input("ConfigMap", "chart-content-", "data", fields{chart.GetName() + ".tgz.base64": text(chart, "spec", "chartContent")}),
+	} {
+		_, err := h.Resource(resource).Namespace(o.GetNamespace()).Update(ctx, o, metav1.UpdateOptions{})
+		if apierrors.IsNotFound(err) {
+			err = h.create(ctx, resource, o.GetKind(), o.Object)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // work does what a Job's Pod would. The sources are the chart, then its config if it has one.

@@ -82,6 +82,9 @@ func (k *kubelet) syncPod(ctx context.Context, pod *corev1.Pod, cidrs []string, 
 		fate = failed
 	case pod.Status.Phase == corev1.PodPending && !pod.Spec.HostNetwork && (!networkReady() || len(addresses) == 0):
 		fate, addresses = creating, nil
+	case fate == crashLooping && pod.Status.StartTime != nil:
+		_, untilNext := restartsBy(time.Since(pod.Status.StartTime.Time))
+		time.AfterFunc(untilNext, k.changed.Raise)
 	case fate == running:
 		if err := installNetwork(pod); err != nil {
 			return err

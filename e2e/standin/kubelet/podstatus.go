@@ -3,6 +3,7 @@ package kubelet
 import (
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,7 +61,7 @@ func (f fate) phase() corev1.PodPhase {
 	}
 }
 
-// podStatus returns a Pod's status with the kubelet's part brought up to date. For the same fate it changes nothing.
+// podStatus returns a Pod's status with the kubelet's part brought up to date. For the same fate only the count of restarts changes.
 func podStatus(pod *corev1.Pod, f fate, hostAddresses, addresses []string, now metav1.Time) corev1.PodStatus {
 	status := *pod.Status.DeepCopy()
 	status.Phase = f.phase()
@@ -114,13 +115,22 @@ func containerStatus(container corev1.Container, f fate, since metav1.Time) core
 		status.State.Waiting = &corev1.ContainerStateWaiting{
 			Reason: "CrashLoopBackOff", Message: "back-off restarting failed container=" + container.Name,
 		}
-		status.LastTerminationState.Terminated, status.RestartCount = crash, 1
+		status.LastTerminationState.Terminated = crash
+		status.RestartCount, _ = restartsBy(time.Since(since.Time))
 	case succeeded:
 		status.State.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed", StartedAt: since, FinishedAt: since}
 	case failed:
 		status.State.Terminated = crash
 	}
 	return status
+}
+
+// restartsBy follows the kubelet's back-off: the first restart comes at once, the next after 10 s, and each pause doubles, up to 5 minutes.
+func restartsBy(age time.Duration) (restarts int32, untilNext time.Duration) {
+	for pause := 10 * time.Second; age >= 0; pause = min(2*pause, 5*time.Minute) {
+		restarts, age = restarts+1, age-pause
+	}
+	return restarts, -age
 }
 
 func conditionIndex(status *corev1.PodStatus, kind corev1.PodConditionType) int {

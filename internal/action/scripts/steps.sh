@@ -20,6 +20,8 @@ active-pods) # the folder of the static pods
 	cd "$1" && for pod in kube-scheduler kube-controller-manager cloud-controller-manager kube-proxy; do
 		[ ! -e $pod.yaml ] || echo $pod
 	done ;;
+manifest-sums) # a folder, and the names of files, of which those count that RKE2 would apply
+	cd "$1" && shift && for file do [ ! -f "$file" ] || [ -e "$file.skip" ] || sha256sum "$file" 2>/dev/null || :; done ;;
 routed) # addresses, of which those are printed to which the kernel would still send
 	for target do if ip route get "$target" 2>/dev/null | grep -qv -e '^local ' -e '^ '; then echo "$target"; fi; done ;;
 stop-unit) # a unit, which may be missing

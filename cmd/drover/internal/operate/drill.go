@@ -24,16 +24,20 @@ import (
 // checksTimeout bounds a drill's checks, which read every Secret of the cluster.
 const checksTimeout = 10 * time.Minute
 
-// Drill runs a drill's plans, and adds each to Report as a check.
+// Drill runs the plans of a drill or of verify, and adds what they show to Report.
 type Drill struct {
 	*Session
 	Stages *Stages
-	Report *ui.DrillReport
+	Report *ui.CheckReport
 }
 
 // DestroyAndRestore is the drill of a disposable cluster.
-func (d Drill) DestroyAndRestore(ctx context.Context) error {
-	return d.end(ctx, d.destroyAndRestore(ctx))
+func (d Drill) DestroyAndRestore(ctx context.Context, thenVerify bool) error {
+	err := d.destroyAndRestore(ctx)
+	if err == nil && thenVerify && d.Stages.Begun && d.Report.OK {
+		err = d.verifyRestored(ctx)
+	}
+	return d.end(ctx, err)
 }
 
 func (d Drill) destroyAndRestore(ctx context.Context) error {
@@ -232,7 +236,7 @@ func (d Drill) end(ctx context.Context, err error) error {
 	switch {
 	case !d.Stages.Begun:
 	case err != nil && d.Report.OK:
-		d.check(action.Check{Name: "the drill runs to its end", Err: err})
+		d.check(action.Check{Name: d.Report.Subject() + " runs to its end", Err: err})
 	case err == nil && !d.Report.OK:
 		err = exit.Quiet(exit.Failed)
 	}

@@ -117,7 +117,7 @@ func TestRecoveryAndDrillStartNothingWithoutAServer(t *testing.T) {
 	if _, err := s.Recover(t.Context(), RecoveryRequest{}, stages); err == nil || !strings.Contains(err.Error(), "no server can be reached") {
 		t.Errorf("recover ends with %v", err)
 	}
-	drill := Drill{Session: s, Stages: stages, Report: ui.NewDrillReport("destroy", time.Now())}
+	drill := Drill{Session: s, Stages: stages, Report: ui.NewCheckReport("destroy", time.Now())}
 	if err := drill.DestroyAndRestore(t.Context()); exit.CodeOf(err) != exit.Refused || stages.Begun {
 		t.Errorf("the drill ends with %v, and has begun: %t", err, stages.Begun)
 	}
@@ -159,7 +159,7 @@ func TestExitCodesOfARun(t *testing.T) {
 func TestADrillFailsIfACheckOrAStepDoes(t *testing.T) {
 	s, _ := silentSession(t, Request{}, remote.ErrUnreachable)
 	for _, failed := range []struct{ check, step error }{{io.EOF, nil}, {nil, io.EOF}} {
-		drill := Drill{Session: s, Stages: &Stages{Begun: true}, Report: ui.NewDrillReport("destroy", time.Now())}
+		drill := Drill{Session: s, Stages: &Stages{Begun: true}, Report: ui.NewCheckReport("destroy", time.Now())}
 		drill.check(action.Check{Name: "a marker", Err: failed.check})
 		if err := drill.end(t.Context(), failed.step); exit.CodeOf(err) != exit.Failed || drill.Report.OK {
 			t.Errorf("%+v: exit %d, and the report says OK: %t", failed, exit.CodeOf(err), drill.Report.OK)

@@ -5,9 +5,22 @@ kind: Deployment
         - {key: CriticalAddonsOnly, operator: Exists}
         - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
         - {key: node-role.kubernetes.io/etcd, operator: Exists, effect: NoExecute}
+{{- with .Values.priorityClassName}}
+      priorityClassName: "{{.}}"
+{{- end}}
 {{- with .Values.replicaCount}}
   replicas: {{.}}
 {{- end}}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: [[.Workload]]
+  labels: {k8s-app: [[.Label]]}
+spec:
+  clusterIP: "{{index (splitList "," .Values.global.clusterDNS) 0}}"
+  selector: {k8s-app: [[.Label]]}
+  ports: [{name: udp-53, port: 53, protocol: UDP}]
 {{- with .Values.nodelocal}}{{if .enabled}}
 ---
 apiVersion: apps/v1

@@ -13,7 +13,7 @@ import (
 )
 
 func TestAFailedDrillIsReportedWithoutItsSecrets(t *testing.T) {
-	masker, report := &secret.Masker{}, NewDrillReport("copy", time.Unix(0, 0))
+	masker, report := &secret.Masker{}, NewCheckReport("copy", time.Unix(0, 0))
 	masker.Add("the-secret-token")
 	report.ClusterID, report.RecoverySeconds = "a1a1a1a1", new(12.5)
 	if report.Add(masker, action.Check{Name: "good", Found: "3 of 3"},

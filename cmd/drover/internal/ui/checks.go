@@ -13,12 +13,15 @@ import (
 	"github.com/drover-rke2/drover/internal/words"
 )
 
-const drillReportFormat = 1
+const (
+	checkReportFormat = 1
+	KindVerify        = "verify"
+)
 
-// DrillReport is the outcome of a drill, without secrets. It is also the JSON form.
-type DrillReport struct {
+// CheckReport is the outcome of a drill or of verify, without secrets. It is also the JSON form.
+type CheckReport struct {
 	Format int `json:"format"`
-	// Kind is "destroy" for a drill on the cluster itself, and "copy" for one from a bundle.
+	// Kind is "destroy" for a drill on the cluster itself, "copy" for one from a bundle, or KindVerify.
 	Kind string `json:"kind"`
 	// ClusterID is that of the snapshot's cluster.
 	ClusterID string    `json:"cluster_id"`
@@ -27,26 +30,26 @@ type DrillReport struct {
 	Began     time.Time `json:"began"`
 	OK        bool      `json:"ok"`
 	// RecoverySeconds is the time to recover, and null if the restore did not end well.
-	RecoverySeconds *float64     `json:"recovery_seconds"`
-	Seconds         float64      `json:"seconds"`
-	Checks          []DrillCheck `json:"checks"`
+	RecoverySeconds *float64 `json:"recovery_seconds"`
+	Seconds         float64  `json:"seconds"`
+	Checks          []Check  `json:"checks"`
 }
 
-type DrillCheck struct {
+type Check struct {
 	Name  string `json:"name"`
 	OK    bool   `json:"ok"`
 	Found string `json:"found,omitempty"`
 	Error string `json:"error,omitempty"`
 }
 
-func NewDrillReport(kind string, began time.Time) *DrillReport {
-	return &DrillReport{Format: drillReportFormat, Kind: kind, Began: began.UTC().Truncate(time.Second), OK: true, Checks: []DrillCheck{}}
+func NewCheckReport(kind string, began time.Time) *CheckReport {
+	return &CheckReport{Format: checkReportFormat, Kind: kind, Began: began.UTC().Truncate(time.Second), OK: true, Checks: []Check{}}
 }
 
 // Add records checks, and reports whether all so far hold.
-func (r *DrillReport) Add(masker *secret.Masker, checks ...action.Check) bool {
+func (r *CheckReport) Add(masker *secret.Masker, checks ...action.Check) bool {
 	for _, check := range checks {
-		added := DrillCheck{Name: check.Name, OK: check.Err == nil, Found: masker.Mask(check.Found)}
+		added := Check{Name: check.Name, OK: check.Err == nil, Found: masker.Mask(check.Found)}
 		if check.Err != nil {
 			added.Error, r.OK = masker.Mask(check.Err.Error()), false
 		}
@@ -55,11 +58,19 @@ func (r *DrillReport) Add(masker *secret.Masker, checks ...action.Check) bool {
 	return r.OK
 }
 
-func (r *DrillReport) failures() int {
-	return len(pick.Where(r.Checks, func(check DrillCheck) bool { return !check.OK }))
+// Subject is what the report is of.
+func (r *CheckReport) Subject() string {
+	if r.Kind == KindVerify {
+		return "the verification"
+	}
+	return "the drill"
 }
 
-func (r *DrillReport) text(style styles) string {
+func (r *CheckReport) failures() int {
+	return len(pick.Where(r.Checks, func(check Check) bool { return !check.OK }))
+}
+
+func (r *CheckReport) text(style styles) string {
 	var out strings.Builder
 	for _, check := range r.Checks {
 		sign, detail := style.good.Render("✓"), check.Found
@@ -75,7 +86,7 @@ func (r *DrillReport) text(style styles) string {
 	if r.RecoverySeconds != nil {
 		verdict += ". Time to recover: " + spellDuration(time.Duration(*r.RecoverySeconds*float64(time.Second)))
 	}
-	fmt.Fprintln(&out, style.strong.Render(fmt.Sprintf("%s: the drill %s.", nameCluster(r.ClusterID, r.Version), verdict)))
+	fmt.Fprintln(&out, style.strong.Render(fmt.Sprintf("%s: %s %s.", nameCluster(r.ClusterID, r.Version), r.Subject(), verdict)))
 	return out.String()
 }
 
@@ -108,13 +119,16 @@ type junitFailure struct {
 }
 
 // WriteJUnit prints one test suite, with a test case for each check.
-func (r *DrillReport) WriteJUnit(w io.Writer) error {
+func (r *CheckReport) WriteJUnit(w io.Writer) error {
 	suite := junitSuite{
 		Name: "drover.drill." + r.Kind, Tests: len(r.Checks), Failures: r.failures(), Time: r.Seconds,
 		Timestamp: r.Began.Format("2006-01-02T15:04:05"),
 		Properties: []junitProperty{
 			{"format", fmt.Sprint(r.Format)}, {"cluster_id", r.ClusterID}, {"version", r.Version}, {"snapshot", r.Snapshot},
 		},
+	}
+	if r.Kind == KindVerify {
+		suite.Name = "drover.verify"
 	}
 	if r.RecoverySeconds != nil {
 		suite.Properties = append(suite.Properties, junitProperty{"recovery_seconds", fmt.Sprint(*r.RecoverySeconds)})
