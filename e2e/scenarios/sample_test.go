@@ -32,7 +32,8 @@ spec: {nodeName: server1, containers: [{name: client, ` + harness.Workload + `}]
 func finding(t *testing.T, c *harness.Cluster, key string) (text string) {
 	t.Helper()
 	c.Eventually("the doctor finds "+key, func() error {
-		for _, f := range decodeOutput[struct{ Findings []doctorFinding }](t, c.Drover("doctor", "-o", "json"), 1).Findings {
+		result := c.Drover("doctor", "-o", "json")
+for _, f := range decodeOutput[struct{ Findings []doctorFinding }](t, result, result.Code).Findings {
 			if f.Code+" "+f.Subject == key {
 				text = fmt.Sprint(f)
 				return nil

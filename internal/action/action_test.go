@@ -231,7 +231,7 @@ const (
 	asksHealth  = "/health"
 	asksMembers = "/db/info"
 	asksSettled = "outdated etcd"
-	asksStart   = "began=%Y"
+	asksStart   = "began=%.6Y"
 	asksRoom    = "room=%b"
 	asksKeys    = "kv/range"
 	fullDisk    = "room=100 0 4096 100 100 /var\n"

@@ -118,7 +118,7 @@ func parseStart(output string) (start Start) {
 	if err != nil {
 		return start
 	}
-	start.Began = time.Unix(int64(number(values["began"])), 0).In(zone.Location())
+	start.Began = time.UnixMicro(int64(number(values["began"]) * 1e6)).In(zone.Location())
 	start.KubeletRefusal = rke2.KubeletRefusal(strings.Join(rke2.KubeletLinesSince(strings.Split(kubelet, "\n"), start.Began), "\n"))
 	clock := podClock{began: start.Began, uptime: seconds(number(values["uptime"]))}
 	if values["ActiveState"] == "active" {

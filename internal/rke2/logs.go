@@ -13,7 +13,7 @@ const longestQuote = 400
 
 var (
 	logrusMessage = regexp.MustCompile(`(?:^| )msg=("(?:[^"\\]|\\.)*"|\S+)`)
-	klogHeader    = regexp.MustCompile(`^[IWEF](\d{4} \d\d:\d\d:\d\d)\.\d+ +\d+ \S+\] `)
+	klogHeader    = regexp.MustCompile(`^[IWEF](\d{4} \d\d:\d\d:\d\d\.\d+) +\d+ \S+\] `)
 	errorLine     = regexp.MustCompile(
 		`(?i)level=(fatal|error)|"level":"(fatal|error|panic)"|^[EF]\d{4} |\b(error|panic):|Failed (at step|to execute|to locate)`)
 )
@@ -85,7 +85,7 @@ func KubeletLinesSince(log []string, since time.Time) []string {
 		} else if since.Sub(at) > half {
 			at = at.AddDate(1, 0, 0)
 		}
-		if at.Before(since.Truncate(time.Second)) {
+		if at.Before(since) {
 			later := log[i+1:]
 			if next := slices.IndexFunc(later, klogHeader.MatchString); next >= 0 {
 				return later[next:]

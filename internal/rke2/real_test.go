@@ -71,7 +71,7 @@ func TestFieldsAfterAMessageAreLeftOut(t *testing.T) {
 func TestAKubeletsLogIsCutAtTheStart(t *testing.T) {
 	log := []string{"E1231 23:59:58.100000 7 a.go:1] old", "its stack", "I0101 00:00:03.000000 9 a.go:1] new", "more"}
 	for began, want := range map[string]int{
-		"2026-12-31 23:59:58": 4, "2026-12-31 23:59:59": 2, "2027-01-01 00:00:01": 2, "2027-01-01 00:00:04": 0,
+		"2026-12-31 23:59:58": 4, "2026-12-31 23:59:58.2": 2, "2026-12-31 23:59:59": 2, "2027-01-01 00:00:01": 2, "2027-01-01 00:00:04": 0,
 	} {
 		since, _ := time.ParseInLocation(time.DateTime, began, time.FixedZone("", 3600))
 		if got := KubeletLinesSince(log, since); len(got) != want {

@@ -2,7 +2,7 @@
 # the kubelet puts into the names of the pod's cgroup and logs. So nothing is read of a pod from before a change.
 : "${root?}" "${unit:?}" "${data?}"
 exec 2>/dev/null
-stat -c began=%Y "$root/run/systemd/units/invocation:$unit.service" || exit 0
+stat -c began=%.6Y "$root/run/systemd/units/invocation:$unit.service" || exit 0
 date '+now=%s%nzone=%z'
 systemctl show -p ActiveState -p ActiveEnterTimestampMonotonic "$unit"
 read -r uptime _ <"$root/proc/uptime" && echo "uptime=$uptime"
