@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/prepare"
@@ -125,8 +126,11 @@ func checkSources(s subject) Result {
 		for _, way := range ways {
 			from, to := way[0], way[1]
 			if source, stray := StraySource(from, to, s.State.Hosts[from.Host].Readiness.Sources); stray {
-				return Refused.because(source.String(), "%s reaches %s from %s, and etcd admits it only from its ip, %s.\n%s",
+				result := Refused.because(source.String(), "%s reaches %s from %s, and etcd admits it only from its ip, %s.\n%s",
 					from.Host, to.Host, source, from.IPs[0], SourceRemedy(from, to))
+				// A member that is about to move would lose its vote by it.
+				result.lasting = cluster.NewView(s.Cluster, s.State).Named(from.Host).Renumbered()
+				return result
 			}
 		}
 	}

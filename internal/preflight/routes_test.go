@@ -6,6 +6,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/prepare"
+	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
@@ -58,6 +59,11 @@ func TestNetworksAndMounts(t *testing.T) {
 		}, ""},
 		"sources that are the ips": {func(b bench) { b.reaches("192.0.2.1", "192.0.2.2") }, ""},
 		"a second address":         {func(b bench) { b.reaches("192.0.2.1", "192.0.2.9") }, "refused source s2"},
+		"a member that moves to a second address": {func(b bench) {
+			b.settle("a", "s1", "s2")
+			b.reaches("192.0.2.1", "192.0.2.9")
+			b.host("s2").Membership.EtcdData, b.host("s2").Config = true, rke2.Config{"node-ip": "192.0.2.9"}
+		}, "refused source s2"},
 		"one that is in the certificate": {
 			func(b bench) {
 				b.reaches("192.0.2.1", "192.0.2.9")
