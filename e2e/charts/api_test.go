@@ -112,8 +112,9 @@ func (a *api) try(content tree, namespace string, definition *object) error {
 	dropNulls(o.Object)
 	kind := o.GroupVersionKind()
 	if kind.Kind == "Installation" {
-		// Some of RKE2's Calico charts set this themselves. The CRD lacks it, which for Helm 3 is only a warning.
+		// Some of RKE2's Calico charts set these themselves. The CRD lacks them, which for Helm 3 is only a warning.
 		unstructured.RemoveNestedField(o.Object, "spec", "backend")
+		unstructured.RemoveNestedField(o.Object, "spec", "natOutgoing")
 	}
 	var resource schema.GroupVersionResource
 	var namespaced bool
