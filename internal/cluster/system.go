@@ -13,11 +13,14 @@ import (
 
 // System judges what pods need beyond Ready Nodes: the packaged charts' Helm jobs, the CNI and the DNS.
 type System struct {
-	Network  spec.Network
-	Disabled []string
+	Network     spec.Network
+	Disabled    []string
+	NoKubeProxy bool
 }
 
-func SystemOf(c *spec.Cluster) System { return System{c.Network, c.Disabled} }
+func SystemOf(c *spec.Cluster) System {
+	return System{c.Network, c.Disabled, slices.ContainsFunc(c.Nodes, func(n *spec.Node) bool { return n.Config.Bool("disable-kube-proxy") })}
+}
 
 // SystemProblem names the Workload whose pods may say more, if there is one.
 type SystemProblem struct {
@@ -76,6 +79,10 @@ func (s System) DNSProblems(live *kube.System) []SystemProblem {
 	}
 	address := s.Network.ClusterDNS[0].String()
 	ready, exists := live.Endpoints[address]
+	// Where Cilium hands queries to node-local DNS, later charts make only the Service through which that reaches CoreDNS.
+	if !exists && s.Network.CNI == "cilium" && s.NoKubeProxy {
+		ready, exists = live.Endpoints["kube-dns-upstream"]
+	}
 	var servers kube.Workload
 	for _, w := range live.Workloads {
 		if w.Chart == rke2.DNSChart && !w.DaemonSet && !strings.HasSuffix(w.Name, "-autoscaler") {

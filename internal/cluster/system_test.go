@@ -30,8 +30,12 @@ func TestSystemProblems(t *testing.T) {
 		"a CNI pod":            {func(s *scene) { s.live.Workloads[0].Ready = 1 }, "1 of 2 pods ready"},
 		"a Node that is down":  {func(s *scene) { s.live.Workloads[0].Ready, s.live.Workloads[0].Old, s.nodes["a"] = 1, 1, kube.Node{} }, ""},
 		"no DNS Service":       {func(s *scene) { s.live.Endpoints = map[string]int{"10.43.9.9": 2} }, "the DNS Service is missing"},
-		"DNS scaled to 0":      {func(s *scene) { s.live.Endpoints[dns], s.live.Workloads[1].Wanted = 0, 0 }, "is scaled to 0"},
-		"DNS turned off":       {func(s *scene) { s.live.Endpoints, s.Disabled = nil, []string{"rke2-coredns"} }, ""},
+		"Cilium's node-local DNS": {func(s *scene) {
+			s.Network.CNI, s.NoKubeProxy, s.live.Workloads[0].Chart = "cilium", true, "rke2-cilium"
+			s.live.Endpoints = map[string]int{"kube-dns-upstream": 1}
+		}, ""},
+		"DNS scaled to 0": {func(s *scene) { s.live.Endpoints[dns], s.live.Workloads[1].Wanted = 0, 0 }, "is scaled to 0"},
+		"DNS turned off":  {func(s *scene) { s.live.Endpoints, s.Disabled = nil, []string{"rke2-coredns"} }, ""},
 		"waiting for a CNI": {func(s *scene) {
 			s.Network.CNI, s.live.Endpoints[dns], s.nodes = "none", 0, map[string]kube.Node{"s": {}}
 		}, ""},

@@ -96,7 +96,8 @@ func (c *Client) ChartBehind(ctx context.Context, chart, config addon.Object) er
 		return nil
 	case err != nil:
 		return err
-	case string(values.Data["HelmChartConfigValuesContent"]) != config.Text("spec", "valuesContent"),
+		// The second key is that of the releases before v1.32.4.
+	case cmp.Or(string(values.Data["HelmChartConfigValuesContent"]), string(values.Data["values-10_HelmChartConfig.yaml"])) != config.Text("spec", "valuesContent"),
 		content.Data[ref.Name+".tgz.base64"] != chart.Text("spec", "chartContent"):
 		return errors.New("the Helm controller has not begun on " + ref.Name)
 	}
@@ -141,7 +142,7 @@ func (c *Client) withPodLog(ctx context.Context, pod *corev1.Pod, problem error)
 	defer cancel()
 	container := worstContainer(pod)
 	options := &corev1.PodLogOptions{
-		Container: container.Name, TailLines: new(int64(helmLogLines)),
+		Container: container.Name, TailLines: new(int64(4 * helmLogLines)),
 		// A container that has just been started again has said nothing yet.
 		Previous: container.RestartCount > 0 && container.State.Running != nil,
 	}
@@ -149,7 +150,9 @@ func (c *Client) withPodLog(ctx context.Context, pod *corev1.Pod, problem error)
 	if err != nil {
 		return fmt.Errorf("%w\nThe log of its Pod %s cannot be read: %w", problem, pod.Name, err)
 	}
-	return fmt.Errorf("%w\nThe log of its Pod %s ends:\n%s", problem, pod.Name, strings.TrimSpace(string(log)))
+	// A Helm job's shell traces each of its commands.
+	lines := pick.Where(strings.Split(strings.TrimSpace(string(log)), "\n"), func(line string) bool { return !strings.HasPrefix(line, "+") })
+	return fmt.Errorf("%w\nThe log of its Pod %s ends:\n%s", problem, pod.Name, strings.Join(lines[max(0, len(lines)-helmLogLines):], "\n"))
 }
 
 // Abandon deletes a live HelmChart and leaves its release installed. The controller passes over a chart that is

@@ -35,7 +35,7 @@ type System struct {
 	// Failed names the charts whose last revision has failed, which under the policy retry their jobs do not show.
 	Failed    []string
 	Workloads []Workload
-	// Endpoints counts the ready endpoints of kube-system's Services, by cluster address.
+	// Endpoints counts the ready endpoints of kube-system's Services, by cluster address and by name.
 	Endpoints map[string]int
 }
 
@@ -146,7 +146,7 @@ func readyEndpoints(services []corev1.Service, sets []discoveryv1.EndpointSlice)
 		}
 	}
 	for _, service := range services {
-		for _, address := range service.Spec.ClusterIPs {
+		for _, address := range append(service.Spec.ClusterIPs, service.Name) {
 			byAddress[address] = byName[service.Name]
 		}
 	}

@@ -50,7 +50,7 @@ func TestSystemKeepsToThePackagedCharts(t *testing.T) {
 	for _, w := range system.Workloads {
 		got += fmt.Sprintf("; %s of %s: %d wanted, %d old, unseen %t", w, w.Chart, w.Wanted, w.Old, w.Unseen)
 	}
-	const want = "[rke2-coredns] map[10.43.0.10:1]; Deployment kube-system/dns of rke2-coredns: 1 wanted, 0 old, unseen true; " +
+	const want = "[rke2-coredns] map[10.43.0.10:1 dns:1]; Deployment kube-system/dns of rke2-coredns: 1 wanted, 0 old, unseen true; " +
 		"DaemonSet calico-system/calico-node of rke2-calico: 3 wanted, 2 old, unseen false"
 	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)

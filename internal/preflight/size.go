@@ -51,19 +51,13 @@ func pairs(items []string, sign string) map[string]string {
 func (s subject) requested() (sum size) {
 	config, given := s.Config, pairs(s.Config.Words("control-plane-resource-requests"), "=")
 	ownCloud := !config.Bool("disable-cloud-controller") && config.Text("cloud-provider-name") == ""
-	for _, pod := range []struct {
-		name, memory, cpu string
-		runs              bool
-	}{
-		{"etcd", "512Mi", "200m", s.Role.Etcd},
-		{"kube-apiserver", "1024Mi", "250m", s.Role.ControlPlane},
-		{"kube-controller-manager", "256Mi", "200m", s.Role.ControlPlane},
-		{"kube-scheduler", "128Mi", "100m", s.Role.ControlPlane},
-		{"cloud-controller-manager", "128Mi", "100m", s.Role.Server() && (ownCloud || config.Bool("enable-servicelb"))},
-		{"kube-proxy", "128Mi", "250m", !s.noKubeProxy},
+	for pod, runs := range map[string]bool{
+		"etcd": s.Role.Etcd, "kube-proxy": !s.noKubeProxy,
+		"kube-apiserver": s.Role.ControlPlane, "kube-controller-manager": s.Role.ControlPlane, "kube-scheduler": s.Role.ControlPlane,
+		"cloud-controller-manager": s.Role.Server() && (ownCloud || config.Bool("enable-servicelb")),
 	} {
-		if pod.runs {
-			sum = sum.plus(sizeOf(cmp.Or(given[pod.name+"-memory"], pod.memory), cmp.Or(given[pod.name+"-cpu"], pod.cpu)))
+		if request := func(name string) string { return cmp.Or(given[pod+name], rke2.StaticPodRequests[pod+name]) }; runs {
+			sum = sum.plus(sizeOf(request("-memory"), request("-cpu")))
 		}
 	}
 	return sum
