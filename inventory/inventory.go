@@ -4,6 +4,7 @@
 package inventory
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -104,6 +105,12 @@ type Inventory struct {
 
 // Dir returns the absolute folder of the first source that has one, or else the working folder.
 func (inv *Inventory) Dir() string { return inv.dir }
+
+// Decrypt opens the content of a Vault file with the passwords that the inventory was loaded with.
+func (inv *Inventory) Decrypt(content []byte) ([]byte, error) {
+	plain, err := vault.Decrypt(bytes.TrimSpace(content), inv.passwords)
+	return plain, withVaultHint(err)
+}
 
 // Warnings returns the near misses that Load noticed.
 func (inv *Inventory) Warnings() []Warning { return slices.Clone(inv.warnings) }

@@ -8,7 +8,8 @@ BACKUPS ?= backups
 ARGS ?=
 
 # The shell takes names from the environment, so they stay text whatever they hold.
-export INVENTORY NODE CONFIRM BACKUPS
+export INVENTORY NODE CONFIRM BACKUPS HOSTS CMD
+CMD_ARG = "$${CMD:?name the command, as in CMD=uptime}"
 FLAGS = -i "$$INVENTORY" $(ARGS)
 NODE_ARG = "$${NODE:?name the host, as in NODE=agent2}"
 # CONFIRM answers a gate where there is no terminal, such as CONFIRM=remove:agent2.
@@ -56,6 +57,36 @@ cluster-doctor: check-version ## Find what is wrong with the cluster, and why
 
 cluster-upgrade: check-version ## Roll the cluster to the inventory's version
 	$(DROVER) upgrade $(FLAGS)
+
+cluster-restart: check-version ## Restart RKE2 on every node, one after another
+	$(DROVER) restart $(FLAGS)
+
+cluster-reboot: check-version ## Drain and reboot every host, one after another
+	$(DROVER) reboot $(FLAGS)
+
+cluster-patch: check-version ## Install every host's updates, and reboot those that then ask for it
+	$(DROVER) reboot --patch --if-required $(FLAGS)
+
+cluster-drain-node: check-version ## Take the host NODE into maintenance
+	$(DROVER) node drain $(NODE_ARG) $(FLAGS)
+
+cluster-resume-node: check-version ## Bring the host NODE up to date, and back into service
+	$(DROVER) node resume $(NODE_ARG) $(FLAGS)
+
+cluster-etcd-status: check-version ## Show etcd's members, their sizes and alarms
+	$(DROVER) etcd status $(FLAGS)
+
+cluster-etcd-defrag: check-version ## Give etcd's free space back
+	$(DROVER) etcd defrag $(FLAGS)
+
+hosts-exec: check-version ## Run the shell line CMD as root on HOSTS, or on all
+	$(DROVER) exec "$${HOSTS:-all}" $(FLAGS) -- $(CMD_ARG)
+
+hosts-ssh: check-version ## Open a shell on the host NODE
+	$(DROVER) ssh $(NODE_ARG) $(FLAGS)
+
+hosts-logs: check-version ## Show RKE2's log on the host NODE
+	$(DROVER) logs $(NODE_ARG) $(FLAGS)
 
 cluster-reset: check-version ## Wipe RKE2 and its data from every host
 	$(DROVER) reset $(FLAGS) $(CONFIRM_FLAG)

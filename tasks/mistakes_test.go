@@ -384,7 +384,9 @@ func TestRecoverRestartsNoServingServersAtOnce(t *testing.T) {
 	for _, host := range []string{"s1", "s2", "s3"} {
 		w.host(host).Etcd.Problem = etcd.ErrNoSpace.Error()
 	}
-	w.expectRefusal(recovering(cluster.Recovery{}), "NOSPACE", "drover doctor")
+	if found, err := (cluster.Recovery{}).Diagnose(w.View()); err != nil || found.Fix != cluster.FixDefrag {
+		t.Errorf("a full etcd gets %+v, %v", found, err)
+	}
 
 	w = production(t)
 	w.host("s1").API.OK, w.host("s2").API.OK = false, false

@@ -1,6 +1,8 @@
 package tasks
 
 import (
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -55,7 +57,8 @@ func rollbackOf(t *testing.T, p *plan.Plan, id string) action.WriteRecorded {
 	if !tried {
 		t.Fatalf("%s has no way back", id)
 	}
-	return trial.Rollback.(action.Sequence)[0].(action.WriteRecorded)
+	steps := trial.Rollback.(action.Sequence)
+	return steps[slices.IndexFunc(steps, func(step action.Action) bool { return !reflect.DeepEqual(step, action.KeepCharts{}) })].(action.WriteRecorded)
 }
 
 func TestARestartGoesBackToTheFilesThatLastWorked(t *testing.T) {
@@ -136,6 +139,14 @@ func TestChartValuesAreTriedBeforeAnyRestart(t *testing.T) {
 	p = w.expect(converge.Plan, "charts\nhealthy <- charts")
 	if back := rollbackOf(t, p, "charts"); string(back.Changes[0].After.Content) != "good: 1\n" {
 		t.Errorf("after a kill, the way back is %v", back.Changes)
+	}
+}
+
+func TestAChartsFirstValuesAreTakenBackWithoutAnUninstall(t *testing.T) {
+	w := worldWithCharts(t)
+	w.chartValues("rke2-metrics-server", map[string]any{"replicas": "many"})
+	if back := actionOf(t, w.planned(converge.Plan), "charts").(action.Trial).Rollback.(action.Sequence); !reflect.DeepEqual(back[0], action.KeepCharts{}) {
+		t.Errorf("the way back begins with %T", back[0])
 	}
 }
 

@@ -90,7 +90,7 @@ func TestDocsNameRealCommands(t *testing.T) {
 		for _, span := range captures(codeSpan, fencedBlock.ReplaceAllString(text, "")) {
 			code = append(code, span)
 			for _, args := range droverCalls(span) {
-				for _, word := range unknownWords(root, args) {
+				for _, word := range unknownWords(root, args[:slices.Index(append(args, "--"), "--")]) {
 					t.Errorf("%s: `%s`: drover has no %s there", path, span, word)
 				}
 			}

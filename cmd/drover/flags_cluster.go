@@ -38,6 +38,8 @@ const (
 	inOutage
 	// readOnly runs plans, and yet needs no lease.
 	readOnly
+	// noReport passes on a host's own output, so it has no -o.
+	noReport
 )
 
 func (t traits) has(trait traits) bool { return t&trait != 0 }
@@ -56,7 +58,10 @@ type clusterFlags struct {
 }
 
 func addClusterFlags(cmd *cobra.Command, of traits, formats ...string) *clusterFlags {
-	f := &clusterFlags{traits: of, inventory: addInventoryFlags(cmd), ssh: addSSHFlags(cmd), output: addOutputFlag(cmd, formats...)}
+	f := &clusterFlags{traits: of, inventory: addInventoryFlags(cmd), ssh: addSSHFlags(cmd)}
+	if !of.has(noReport) {
+		f.output = addOutputFlag(cmd, formats...)
+	}
 	cmd.Flags().CountVarP(&f.verbosity, "verbose", "v", "say more, such as how each host is logged in to")
 	cmd.Flags().BoolVar(&f.timings, "timings", false, "at the end, list what the command waited for, and how long")
 	if of.has(runsPlans) {

@@ -35,7 +35,7 @@ func droverCalls(line string) (calls [][]string) {
 		switch {
 		case word == "#":
 			return calls
-		case word == "|" || word == "&&" || word == "$" || word == "--" || word[0] == '>':
+		case word == "|" || word == "&&" || word == "$" || word == "--" && !inCall || word[0] == '>':
 			atStart, inCall = word[0] != '>', false
 		case inCall:
 			calls[len(calls)-1] = append(calls[len(calls)-1], strings.NewReplacer(`'`, "", `"`, "").Replace(word))

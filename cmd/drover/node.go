@@ -14,11 +14,30 @@ import (
 
 func newNodeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "node", Short: "Add, remove and replace nodes",
+		Use: "node", Short: "Add, remove, replace, drain and resume nodes",
 		Example: "  drover node add agent4 -i inventory\n  drover node remove agent2 -i inventory --dry-run",
 	}
-	cmd.AddCommand(newNodeAddCommand(), newNodeRemoveCommand(), newNodeReplaceCommand())
+	cmd.AddCommand(newNodeAddCommand(), newNodeRemoveCommand(), newNodeReplaceCommand(), newNodeDrainCommand(), newNodeResumeCommand())
 	return cmd
+}
+
+func newNodeDrainCommand() *cobra.Command {
+	return joinCommand((*operate.Session).PlanDrain, &cobra.Command{
+		Use:   "drain NAME...",
+		Short: "Take nodes into maintenance",
+		Long: `Drain empties each node and marks it as in maintenance. Its host may then be switched off: converge and upgrade
+leave it alone, health shows it as such, and every rule on quorum counts it as down. It refuses a server that etcd cannot do without.`,
+		Example: "  drover node drain agent2 -i inventory",
+	})
+}
+
+func newNodeResumeCommand() *cobra.Command {
+	return joinCommand((*operate.Session).PlanResume, &cobra.Command{
+		Use:     "resume NAME...",
+		Short:   "End the maintenance of nodes",
+		Long:    "Resume brings each node to the inventory and to the cluster's version, waits until it is Ready, and uncordons it.",
+		Example: "  drover node resume agent2 -i inventory",
+	})
 }
 
 func newNodeAddCommand() *cobra.Command {
@@ -41,7 +60,7 @@ Then the host joins as a new node.`,
 	})
 }
 
-// joinCommand has a command join the hosts that its arguments name.
+// joinCommand has a command work on the hosts that its arguments name.
 func joinCommand(planner func(*operate.Session, context.Context) (*plan.Plan, error), cmd *cobra.Command) *cobra.Command {
 	cmd.Args = cobra.MinimumNArgs(1)
 	return onCluster(cmd, runsPlans, func(in *invocation) error {

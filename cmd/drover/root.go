@@ -24,11 +24,12 @@ func newRootCommand() *cobra.Command {
 	addGroup(root, offlineGroup, newInventoryCommand(), newValidateCommand(), newExplainCommand(), newRenderCommand(), newInitCommand(),
 		newVersionCommand())
 	addGroup(root, "Read the hosts", newIDCommand(), newPreflightCommand(), newPlanCommand(), newReleaseCommand(), newHealthCommand(),
-		newDoctorCommand(), newKubeconfigCommand())
+		newDoctorCommand(), newLogsCommand(), newKubeconfigCommand())
 	addGroup(root, "Change the hosts", newConvergeCommand(), newVerifyCommand(), newNodeCommand(), newUpgradeCommand(), newResetCommand(),
 		newSnapshotCommand(),
 		newRecoverCommand(), newCertsCommand(), newTokenCommand(), newSecretsCommand(), newAddonsCommand(), newGitOpsCommand(),
-		newPlaybookCommand(), newUnlockCommand())
+		newRestartCommand(), newRebootCommand(), newEtcdCommand(), newPlaybookCommand(), newUnlockCommand())
+	addGroup(root, "Run your own commands", newExecCommand(), newSSHCommand())
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.Flags().Bool("version", false, "print drover's version") // cobra's own would take -v, which means verbose elsewhere
 	addHelpAndCompletion(root)

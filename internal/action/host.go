@@ -98,7 +98,7 @@ type Uninstall struct {
 }
 
 func (u Uninstall) Run(ctx context.Context, env *Env, _ reporter) error {
-	text := "set -e\n" + prepare.UndoScript(u.Node)
+	text := "set -e\n" + prepare.UndoScript(u.Node) + siteScript("remove-all", spec.SiteFile{}) + firewallScript(rke2.Firewall{})
 	if u.Data != "" {
 		text += install.UninstallScript(u.Prefix, u.Data, u.Files)
 	}

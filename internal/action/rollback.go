@@ -20,7 +20,7 @@ type Trial struct {
 func (t Trial) Run(ctx context.Context, env *Env, report reporter) error {
 	cause := t.Try.Run(ctx, env, report)
 	// The record still holds the old files, so a run that is cut short leaves the trial to the next.
-	if cause == nil || ctx.Err() != nil || errors.Is(cause, remote.ErrUnreachable) || errors.Is(cause, errNotRestarted) ||
+	if _, untried := errors.AsType[notTried](cause); untried || cause == nil || ctx.Err() != nil || errors.Is(cause, remote.ErrUnreachable) ||
 		errors.Is(cause, observe.ErrSystemdHangs) {
 		return cause
 	}

@@ -16,7 +16,7 @@ func TestTrial(t *testing.T) {
 		w.fails(trial(errBroken, nil), "broken", "was rolled back")
 		w.equal(w.log(), "try; back")
 		w.fails(trial(errBroken, remote.ErrUnreachable), "broken", "has failed too", remote.ErrUnreachable.Error())
-		for _, unproven := range []error{remote.ErrUnreachable, errNotRestarted} {
+		for _, unproven := range []error{remote.ErrUnreachable, notTried{errBroken}} {
 			w.fails(trial(unproven, nil))
 			w.equal(w.log(), "try")
 		}

@@ -14,7 +14,10 @@ import (
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
-var errNotRestarted = errors.New("was left as it is")
+// notTried is a start that was never made, and so says nothing of the node's files.
+type notTried struct{ error }
+
+func (e notTried) Unwrap() error { return e.error }
 
 // BringUp starts or restarts a node's unit, or only waits for it, until the node does its part in the cluster.
 type BringUp struct {
@@ -51,10 +54,10 @@ func (b BringUp) start(ctx context.Context, env *Env, report reporter) error {
 	if b.Restart {
 		// What runs on a full disk may go on, but would not come up again.
 		if err := observe.CheckRoom(room); err != nil {
-			return fmt.Errorf("%w\n%s %w", err, watch.unit, errNotRestarted)
+			return notTried{fmt.Errorf("%w\n%s was left as it is.", err, watch.unit)}
 		}
 		if err := watch.order(ctx, b.Rotate, b.OnceOrdered); err != nil {
-			return err
+return notTried{err}
 		}
 	}
 	dropped := b.droppedWatch(env)

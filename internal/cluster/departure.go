@@ -40,7 +40,7 @@ func (s *View) RegistrationOf(n *Node) *Registration {
 
 func (s *View) HealthyVoter(m etcd.Member) bool {
 	holder := s.HolderOf(m)
-	return !m.Learner && holder != nil && holder.Live.Etcd.OK
+	return !m.Learner && holder != nil && holder.Live.Etcd.OK && !holder.InMaintenance()
 }
 
 func (l *Registration) Reached() bool { return l.Node != nil && l.Node.Reached() }

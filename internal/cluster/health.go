@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/etcd"
+	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/words"
 )
@@ -84,11 +85,17 @@ func (s *View) Health(local observe.Local, mask func(string) string) HealthRepor
 			continue
 		}
 		row, problems := s.HostHealth(n)
+		if n.InMaintenance() {
+			row.Node, problems = kube.ForMaintenance, nil
+			report.Notes = append(report.Notes, fmt.Sprintf("%[1]s is in maintenance; 'drover node resume %[1]s' ends that", n.Host))
+		} else if n.Reached() && n.Live.AfterReady() != "" {
+			report.Notes = append(report.Notes, n.Host+" may be out of its balancer, as its after_ready hooks are pending; converge runs them")
+		}
 		report.Hosts = append(report.Hosts, row)
 		for _, text := range problems {
 			problem("%s", text)
 		}
-		if n.Object != nil && n.Object.Cordoned {
+		if n.Object != nil && n.Object.Cordoned && !n.InMaintenance() {
 			report.Notes = append(report.Notes, n.Host+" is cordoned")
 		}
 		if len(n.Record().RestartPending) > 0 {
@@ -107,9 +114,9 @@ func (s *View) Health(local observe.Local, mask func(string) string) HealthRepor
 
 func (s *View) etcdHealth(problem func(string, ...any)) *EtcdHealth {
 	health := &EtcdHealth{Members: []EtcdMember{}, Voters: s.EtcdVoters()}
-	health.Healthy = len(s.Servers.Etcd().Where(func(n *Node) bool { return n.IsMember() && n.Live.Etcd.OK }))
+	health.Healthy = len(s.Servers.Etcd().Where(func(n *Node) bool { return n.IsMember() && n.Live.Etcd.OK && !n.InMaintenance() }))
 	// One healthy member proves quorum, since its check is a read that a majority confirms.
-	health.Needed, health.Quorum = etcd.Majority(health.Voters), health.Healthy > 0
+	health.Needed, health.Quorum = etcd.Majority(health.Voters), s.HasQuorum()
 	if !health.Quorum {
 		problem("etcd has no quorum: it needs %d of its %s", health.Needed, words.Count(health.Voters, "voter"))
 	}

@@ -43,6 +43,9 @@ func (n *Node) Reached() bool { return n.Live.Reached() }
 
 func (n *Node) IsMember() bool { return n.Status == Member }
 
+// InMaintenance counts as down wherever a quorum is weighed, since the host may be switched off at any moment.
+func (n *Node) InMaintenance() bool { return n.Object != nil && n.Object.Maintenance }
+
 // ControlPlaneMember says nothing of whether its API server is up.
 func (n *Node) ControlPlaneMember() bool { return n.IsMember() && n.Role.ControlPlane }
 

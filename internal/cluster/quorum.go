@@ -14,6 +14,8 @@ import (
 func (s *View) QuorumDoubt(starts func(*Node) bool) string {
 	for _, n := range s.Servers {
 		switch {
+		case n.InMaintenance():
+			return n.Host + " is in maintenance"
 		case n.Status == Unreachable:
 			return n.Host + " does not answer"
 		case n.Status == NeedsReplace && n.Role.Etcd && (s.State.Members == nil || slices.ContainsFunc(s.State.Members, n.answersTo)):

@@ -22,6 +22,7 @@ const (
 	FixFinish   Fix = "finish"
 	FixStart    Fix = "start"
 	FixRenumber Fix = "renumber"
+	FixDefrag   Fix = "defrag"
 	FixRemove   Fix = "remove"
 	FixReplace  Fix = "replace"
 	FixReset    Fix = "reset"
@@ -42,6 +43,8 @@ type Diagnosis struct {
 	Fix Fix
 	// Finding says what is wrong, and what will be done.
 	Finding string
+	// Space is for the caller to read, where the fix is FixDefrag.
+	Space EtcdSpace
 	outage
 }
 
@@ -288,8 +291,8 @@ func (v outage) diagnoseWithQuorum(found finder) (*Diagnosis, error) {
 	if err := checkAddressesKnown(v.Servers); err != nil {
 		return nil, err
 	}
-	if n := v.Servers.First((*Node).etcdFull); n != nil {
-		return nil, fmt.Errorf("%s: %s, which no restart cures.\n'drover doctor' says how to make room.", n.Host, n.Live.Etcd.Problem)
+	if v.Servers.Any((*Node).etcdFull) {
+		return found(FixDefrag, "etcd has a quorum, and is full: its history is compacted, and each member defragmented")
 	}
 	return found(FixNothing, "etcd has a quorum, and RKE2 runs on all of its members: there is nothing to recover")
 }

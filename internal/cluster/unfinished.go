@@ -14,7 +14,7 @@ import (
 // Operation is what a changing command does, as far as the rules on running beside another go.
 type Operation string
 
-// The operations. The first six can be left unfinished.
+// The operations. The first eight can be left unfinished.
 const (
 	OpRestore      Operation = "restore"
 	OpRotateKey    Operation = "key rotation"
@@ -22,6 +22,8 @@ const (
 	OpRotateCerts  Operation = "certificate rotation"
 	OpRemove       Operation = "removal"
 	OpUpgrade      Operation = "upgrade"
+	OpRestart      Operation = "restart"
+	OpReboot       Operation = "reboot"
 	OpConverge     Operation = "converge"
 	OpReplace      Operation = "replacement"
 	OpRecover      Operation = "recovery"
@@ -114,7 +116,23 @@ func (s *View) Unfinished() *Unfinished {
 			WayOut: removeDead + " To go back, restore the snapshot before-upgrade.",
 		}
 	}
+	for _, op := range []Operation{OpReboot, OpRestart} {
+		if hosts := s.Rolling(op).Hosts(); hosts != nil {
+			return &Unfinished{
+				Operation: op, Evidence: "it is not through with " + words.List(hosts), Command: []string{string(op)},
+				WayOut: removeDead, allows: append(repairs, OpConverge, OpConvergeBroken),
+			}
+		}
+	}
 	return nil
+}
+
+// Rolling lists the nodes that an interrupted restart or reboot is not through with.
+func (s *View) Rolling(op Operation) Nodes {
+	return s.Nodes.Where(func(n *Node) bool {
+		mark := n.Record().Roll
+		return mark != nil && mark.Operation == string(op) && !n.InMaintenance() || n.Object != nil && n.Object.CordonedFor == string(op)
+	})
 }
 
 const RestoreKeyAdvice = "If Secrets stay unreadable, restore the snapshot before-secrets-rotation."

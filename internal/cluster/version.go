@@ -42,7 +42,7 @@ func (s *View) versionSkew() string {
 	var others []string
 	for _, n := range s.Nodes {
 		switch installed, running := n.Versions(); {
-		case live.IsZero():
+		case live.IsZero(), n.InMaintenance():
 		case !installed.IsZero() && installed != live:
 			others = append(others, fmt.Sprintf("%s has %s", n.Host, installed))
 		case n.Object == nil || !n.Object.Ready || running.IsZero() || running.Kubernetes() == live.Kubernetes():

@@ -33,12 +33,17 @@ var distributions = map[string]string{
 
 var interfaceAsVariable = strings.NewReplacer("-", "_", ":", "_")
 
-func ansibleFacts(f spec.Facts) map[string]any {
-	distribution := cmp.Or(distributions[f.OSID], capitalised(f.OSID))
-	family := distribution
+// osFamily is empty for one that Ansible names after the distribution.
+func osFamily(f spec.Facts) (family string) {
 	for _, id := range strings.Fields(f.OSID + " " + f.OSLike) {
 		family = cmp.Or(map[string]string{"debian": "Debian", "rhel": "RedHat", "fedora": "RedHat", "suse": "Suse"}[id], family)
 	}
+	return family
+}
+
+func ansibleFacts(f spec.Facts) map[string]any {
+	distribution := cmp.Or(distributions[f.OSID], capitalised(f.OSID))
+	family := cmp.Or(osFamily(f), distribution)
 	short, _, _ := strings.Cut(f.Hostname, ".")
 	major, _, _ := strings.Cut(f.OSVersion, ".")
 	facts := tree{

@@ -62,6 +62,8 @@ type translator struct {
 	inheritance map[string]value
 	// unknown names, by host, the variables that wait for facts.
 	unknown map[string][]string
+	// sources holds the files on the operator's machine that hosts get, by the name that the inventory gives.
+	sources map[string]spec.SiteFile
 	// noProxyNodes is built once, as all nodes share it.
 	noProxyNodes map[bool][]string
 }
@@ -71,6 +73,7 @@ func newTranslator(inv *inventory.Inventory, observed Observed) *translator {
 		source: source{inv, inv.Resolver(observed.Context())}, observed: observed, findings: findings{index: map[[3]string]*Finding{}},
 		cluster: &spec.Cluster{Protections: table.Protections}, secrets: map[string]bool{}, noted: map[string]bool{}, all: settings{},
 		values: map[typedValue]value{}, inheritance: map[string]value{}, unknown: map[string][]string{}, noProxyNodes: map[bool][]string{},
+		sources: map[string]spec.SiteFile{},
 	}
 }
 
@@ -293,4 +296,5 @@ func (t *translator) configure(r *reader, node *spec.Node) {
 	t.addRawConfig(r, node)
 	r.fitStaticPods(node)
 	t.addPreparation(r, node)
+	t.readSite(r, node)
 }

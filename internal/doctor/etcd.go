@@ -32,9 +32,8 @@ func (e *exam) checkAlarms() {
 	}
 	if e.etcdOf(first).Alarm() == "NOSPACE" {
 		f.Cause = "its database has reached its quota, so it refuses every write"
-		f.Remedy = "Restart each etcd server, one at a time: a start defragments the member and clears its alarm. " +
-			"If that frees too little, raise etcd_quota_backend_bytes."
-		f.Next = onHost(first.Host, "systemctl", "restart", first.Role.Unit())
+		f.Remedy = "Compact and defragment it, which clears the alarm. If that frees too little, raise etcd_quota_backend_bytes."
+		f.Next = e.drover("etcd", "defrag")
 	}
 	for _, n := range alarmed {
 		f.Evidence = append(f.Evidence,

@@ -33,6 +33,12 @@ func (e *exam) unit(n *spec.Node) observe.Unit { return e.State.Hosts[n.Host].Un
 func (e *exam) checkReach() {
 	for _, n := range e.Cluster.Nodes {
 		host := e.State.Hosts[n.Host]
+		if e.State.Nodes[n.Name].Maintenance {
+			// What is amiss there goes to a finding that is never reported.
+			e.ailing[n.Host] = &Finding{}
+			e.note("%[1]s is in maintenance; 'drover node resume %[1]s' ends that", n.Host)
+			continue
+		}
 		if host == nil || host.Err == nil {
 			continue
 		}

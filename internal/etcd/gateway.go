@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -30,6 +31,8 @@ var ErrNoGateway = errors.New("etcd's HTTP API cannot be asked")
 type Gateway struct {
 	Host Host
 	Data rke2.DataDir
+	// patience is zero for a request that is answered at once.
+	patience time.Duration
 }
 
 // RemoveMember takes a member out of the cluster. etcd refuses if too few of the others are connected.
@@ -45,13 +48,7 @@ func (g Gateway) MoveMember(ctx context.Context, id uint64, address netip.Addr) 
 
 // StepDown hands the leadership to successor if this member has it, which spares the cluster an election.
 func (g Gateway) StepDown(ctx context.Context, successor uint64) error {
-	var status struct {
-		Header struct {
-			Member string `json:"member_id"`
-		}
-		Leader string
-	}
-	if err := g.post(ctx, "maintenance/status", "{}", &status); err != nil || status.Leader != status.Header.Member {
+	if space, err := g.Space(ctx); err != nil || space.Leader != space.Member {
 		return err
 	}
 	return g.post(ctx, "maintenance/transfer-leadership", fmt.Sprintf(`{"targetID":"%d"}`, successor), &struct{}{})
@@ -66,8 +63,8 @@ func (g Gateway) Has(ctx context.Context, key string) (bool, error) {
 func (g Gateway) post(ctx context.Context, path, request string, answer any) error {
 	output, err := onLoopback(func(address string) ([]byte, error) {
 		return g.Host.Run(ctx,
-			fmt.Sprintf("cd %s && curl -q -gsS --noproxy '*' -m 20 --cacert server-ca.crt --cert ./client.crt --key ./client.key -d %s %s",
-				shell.Quote(g.Data.EtcdTLS()), shell.Quote(request), shell.Quote(fmt.Sprintf(gatewayURL, address, rke2.EtcdGatewayPort, path))))
+			fmt.Sprintf("cd %s && curl -q -gsS --noproxy '*' -m %g --cacert server-ca.crt --cert ./client.crt --key ./client.key -d %s %s",
+				shell.Quote(g.Data.EtcdTLS()), max(g.patience, 20*time.Second).Seconds(), shell.Quote(request), shell.Quote(fmt.Sprintf(gatewayURL, address, rke2.EtcdGatewayPort, path))))
 	}, func(err error) bool {
 		exit, exited := errors.AsType[*remote.ExitError](err)
 		return exited && exit.Code == curlCannotConnect

@@ -16,6 +16,8 @@ const (
 	fieldManager = "drover"
 	// cordonAnnotation names the operation for which drover cordoned the Node.
 	cordonAnnotation = "drover-rke2.github.io/cordoned-for"
+	// ForMaintenance is the one operation that marks a Node even under someone else's cordon.
+	ForMaintenance = "maintenance"
 )
 
 // cordonedFor returns the operation for which drover set the Node's present cordon, or nothing. The annotation alone
@@ -33,7 +35,7 @@ func cordonedFor(object *corev1.Node) string {
 // Cordon marks a Node unschedulable for an operation. Someone else's cordon stays theirs.
 func (c *Client) Cordon(ctx context.Context, name, operation string) error {
 	return c.editNode(ctx, name, func(object *corev1.Node) bool {
-		if object.Spec.Unschedulable && cordonedFor(object) == "" {
+		if object.Spec.Unschedulable && cordonedFor(object) == "" && operation != ForMaintenance {
 			return false
 		}
 		object.Spec.Unschedulable = true

@@ -24,6 +24,8 @@ type Node struct {
 	Deleted bool
 	// CordonedFor names drover's operation, and is empty for someone else's cordon.
 	CordonedFor string
+	// Maintenance says that it was drained on request, and may be switched off.
+	Maintenance bool
 	Version     rke2.Version
 	Addresses   []string
 	Labels      map[string]string
@@ -74,6 +76,7 @@ func (c *Client) NodePasswords(ctx context.Context) (map[string]bool, error) {
 func summarize(object *corev1.Node) Node {
 	node := Node{
 		Name: object.Name, Reason: "its kubelet has not reported yet", Cordoned: object.Spec.Unschedulable, Labels: object.Labels,
+		Maintenance: object.Spec.Unschedulable && object.Annotations[cordonAnnotation] == ForMaintenance,
 		CordonedFor: cordonedFor(object), Deleted: object.DeletionTimestamp != nil,
 		OwnTaints: strings.Fields(object.Annotations[ownTaintsAnnotation]),
 		OwnLabels: strings.Fields(object.Annotations[ownLabelsAnnotation]), WrittenLabels: writtenLabels(object),

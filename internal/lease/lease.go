@@ -91,6 +91,18 @@ func (l *Lease) Excuse(servers ...string) {
 	}
 }
 
+// Expect ends a server's excuse. Its silence counts from now.
+func (l *Lease) Expect(server string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.excused, server)
+	for _, s := range l.seats {
+		if s.name == server {
+			s.renewed = time.Now()
+		}
+	}
+}
+
 // Await returns at once while the lease is sure. While too many servers are in doubt, it waits for the outcome.
 func (l *Lease) Await(ctx context.Context) error {
 	for l.life.Err() == nil {

@@ -60,7 +60,7 @@ func (o *Observer) ReadHosts(ctx context.Context, cluster *spec.Cluster) {
 }
 
 func queryFor(cluster *spec.Cluster, node *spec.Node) query {
-	q := query{data: rke2.DataDir(node.DataDir), settings: prepare.For(node).Settings, server: node.Role.Server()}
+	q := query{data: rke2.DataDir(node.DataDir), settings: prepare.For(node).Settings, server: node.Role.Server(), site: node.Site}
 	files, _ := cluster.Files(node, rke2.Tokens{}) // the planner reports what cannot be rendered
 	q.files = pick.Map(files, func(file rke2.File) string { return file.Path })
 	return q
@@ -80,6 +80,7 @@ func readHost(ctx context.Context, read reader, name string, q query) *Host {
 	if host.Record != nil {
 		further.files = slices.AppendSeq(slices.Clone(q.files), maps.Keys(host.Record.Files))
 	}
+	further.files = slices.Concat(further.files, host.toDiff(q.site))
 	further.adopting = host.ConfiguredByOthers() || further.data != q.data
 	if further.adopting || !slices.Equal(further.paths(), q.paths()) {
 		if host, err = probe(ctx, read, name, further); err != nil {

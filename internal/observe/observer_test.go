@@ -125,7 +125,7 @@ func TestAHostThatCannotBeReadSaysWhy(t *testing.T) {
 	noSystemd := newMachine(t, nil)
 	noSystemd.Fake("systemctl", "exit 1")
 	for want, host := range map[string]Runner{
-		"after 1 of its 11 parts": cannedHost{output: sectionMark + "names\n"},
+		"after 1 of its 12 parts": cannedHost{output: sectionMark + "names\n"},
 		"runs systemd":            noSystemd,
 		"could not read":          newMachine(t, map[string]string{meminfoPath: ""}),
 	} {

@@ -10,10 +10,12 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/addon"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/prepare"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/shell"
+	"github.com/drover-rke2/drover/internal/spec"
 )
 
 // sectionMark opens each part of the probe's answer.
@@ -26,6 +28,7 @@ type query struct {
 	files    []string
 	settings []prepare.Setting
 	server   bool
+	site     spec.Site
 	// adopting adds the files that only the comparison with a hand-built node needs.
 	adopting bool
 }
@@ -36,7 +39,8 @@ var sections = []struct {
 	parse func(*Host, query, string) error
 }{
 	{"names", parseNames}, {"network", parseNetwork}, {"units", parseUnits}, {"install", parseInstall},
-	{"machine", parseSystemState}, {"membership", parseMembership}, {"storage", parseStorage}, {"settings", parseSettings},
+	{"machine", parseSystemState}, {"membership", parseMembership}, {"storage", parseStorage}, {"site", parseSite},
+	{"settings", parseSettings},
 	{"modes", parseModes}, {"release", parseRelease}, {"files", parseFiles},
 }
 
@@ -49,7 +53,9 @@ func (q query) vars() shell.Vars {
 		}
 	}
 	return shell.Vars{
-		"data": q.data, "server": q.server, "adopting": q.adopting, "checks": checks,
+		"site_dir":   record.SiteFilesDir,
+		"site_files": pick.Map(q.site.Files, func(file spec.SiteFile) string { return record.SiteFileID(file.Dest) + " " + file.Dest }),
+		"data":       q.data, "server": q.server, "adopting": q.adopting, "checks": checks,
 		"manifests": q.data.Manifests(), "kubelet_drop_ins": path.Dir(q.data.KubeletDropIn()),
 		"tar_prefix": rke2.TarPrefix, "fallback_prefix": rke2.FallbackPrefix, "rpm_prefix": rke2.RPMPrefix,
 		"node_password": rke2.NodePasswordPath, "drop_ins": rke2.ConfigDropInDir, "addon_patterns": addon.FilePatterns,
@@ -82,7 +88,7 @@ func parseSettings(host *Host, q query, text string) error {
 }
 
 func (q query) paths() []string {
-	paths := slices.Concat(q.files, prepare.Paths, factPaths, systemPaths, []string{
+	paths := slices.Concat(q.files, sitePaths(q.site), prepare.Paths, factPaths, systemPaths, []string{
 		record.Path, record.ImagesPath, rke2.ConfigPath, rke2.KubeconfigPath, rke2.RegistriesPath,
 		q.data.ServerCA(), q.data.AgentCA(), q.data.Token(), q.data.AgentToken(), q.data.EtcdName(),
 	})

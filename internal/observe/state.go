@@ -63,6 +63,8 @@ type Host struct {
 
 	// Files holds those of the files asked for that exist.
 	Files map[string]File
+	// Site is keyed by path.
+	Site map[string]SiteFile
 	// Unmet holds the names of the preparation's settings that do not hold.
 	Unmet map[string]bool
 	// Record is nil on a host that drover has never configured.

@@ -134,7 +134,8 @@ func pathsOf(cluster *spec.Cluster, state *observe.State, servers []*spec.Node, 
 	live := false
 	for _, server := range servers {
 		host := state.Hosts[server.Host]
-		if server == node || !host.Reached() || !server.AccessAddress.IsValid() {
+		// A firewall that drover manages lets a new node in only once the run has opened it.
+		if server == node || !host.Reached() || !server.AccessAddress.IsValid() || server.Site.Firewall {
 			continue
 		}
 		to := func(address netip.Addr, port int) {
@@ -211,10 +212,13 @@ func checkFirewall(s subject) Result {
 	if s.ready == nil {
 		return Result{}
 	}
+	if s.Node.Site.Firewall {
+		return ok("managed")
+	}
 	for _, firewall := range []string{observe.Firewalld, observe.UFW} {
 		if s.ready.Services[firewall].Active() {
 			return Warning.because(firewall, "%s is active, and its rules conflict with those of the CNI. drover leaves it as it is.\n"+
-				"Turn it off, or open the ports of docs/hosts.md and trust the pod and service ranges.", firewall)
+				"Set rke2_firewall: managed, or turn it off.", firewall)
 		}
 	}
 	return ok("no firewalld or ufw")

@@ -56,3 +56,11 @@ func ExportProxy(proxy spec.Proxy) string {
 	export("CURL_CA_BUNDLE", proxy.CAFile)
 	return text.String()
 }
+
+// TrustMeanwhile is shell text after which curl also trusts those CAs, until the script ends.
+func TrustMeanwhile(cas string) string {
+	if cas == "" {
+		return ""
+	}
+	return script("trust-meanwhile", shell.Vars{"cas": cas})
+}

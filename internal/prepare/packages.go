@@ -1,6 +1,7 @@
 package prepare
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/shell"
@@ -51,3 +52,15 @@ func (n *Needs) networkPackages(node *spec.Node) {
 		Apply: ExportProxy(node.Proxy) + script("calico-policy", shell.Vars{"from_tigera": p.CalicoPolicy == spec.FromMakers}),
 	})
 }
+
+// sitePackages also takes a package that provides the name, as the package managers do.
+func (n *Needs) sitePackages(node *spec.Node) {
+	for _, name := range node.Site.Packages {
+		listed := `^installed( .*,)? ` + regexp.QuoteMeta(name) + `( \(.*\))?,`
+		n.add(installing(node.Proxy, `dpkg-query -W -f '${db:Status-Status} ${Package}, ${Provides},\n' | grep -qE `+shell.Quote(listed)+
+			" || rpm -q --whatprovides "+shell.Quote(name), name))
+	}
+}
+
+// PatchScript installs the system's updates.
+func PatchScript(proxy spec.Proxy) string { return ExportProxy(proxy) + script("patch", nil) }

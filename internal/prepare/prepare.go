@@ -49,6 +49,7 @@ var Paths = []string{modulesPath, sysctlPath, sysctlMinimumPath, renewalServiceP
 func For(node *spec.Node) Needs {
 	var needs Needs
 	p := node.Preparation
+	needs.sitePackages(node)
 	needs.swap(p)
 	needs.kernelModules(node.Proxy)
 	needs.modules(p)

@@ -40,7 +40,7 @@ func TestHostNameAndAccount(t *testing.T) {
 func TestTimeService(t *testing.T) {
 	h, p := shelltest.New(t), spec.Preparation{Time: &spec.TimeSync{Servers: []string{"a iburst", "b"}, StepNow: true, Timezone: "UTC"}}
 	h.Must(setting(t, p, "install chrony").Apply)
-	shelltest.Equal(t, h.Calls(), "apt-get -qq update\napt-get -qq --no-remove install -- chrony\n")
+	shelltest.Equal(t, h.Calls(), "apt-get -qq update\napt-get -qq --no-remove -o Dpkg::Options::=--force-confold install -- chrony\n")
 
 	h.Write("/etc/chrony.conf", "pool old\nrtcsync\n")
 	h.Fake("systemctl", `case "$*" in 'cat chrony') exit 1 ;; show*) echo "$5.service" ;; esac`)

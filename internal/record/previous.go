@@ -6,6 +6,8 @@ import "io/fs"
 type Previous struct {
 	// Release is the one under which they worked.
 	Release string `json:"release"`
+	// Site says that files of the site's are on trial too. Their copies are in SitePreviousDir.
+	Site bool `json:"site,omitempty"`
 	// Files is keyed by path.
 	Files map[string]PreviousFile `json:"files"`
 }

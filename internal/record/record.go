@@ -39,6 +39,8 @@ type Record struct {
 	KeyRotation *KeyRotation `json:"key_rotation,omitempty"`
 	// CertificateRotation is set on a node from before the first node's certificates are rotated until its own are.
 	CertificateRotation *CertificateRotation `json:"certificate_rotation,omitempty"`
+	// Roll is set on a node from before the first node restarts or reboots on request until it is through itself.
+	Roll *Roll `json:"roll,omitempty"`
 	// RetiredTokens holds, on the servers, the TokenDigest of each token that a rotation has replaced.
 	RetiredTokens []string `json:"retired_tokens,omitempty"`
 	// Restore is set on the servers from before a restore stops them until it has been verified.
@@ -58,6 +60,16 @@ type TokenRotation struct {
 type KeyRotation struct {
 	Leader string `json:"leader"`
 	OldKey string `json:"old_key"`
+}
+
+// Roll is a node's part in a rolling restart or reboot.
+type Roll struct {
+	Operation string `json:"operation"`
+	// Before is the ID of the unit's invocation, or of the host's boot, that must end.
+	Before string `json:"before"`
+	// Patch says that the system's updates have yet to be installed. IfRequired reboots only a host that asks for it.
+	Patch      bool `json:"patch,omitempty"`
+	IfRequired bool `json:"if_required,omitempty"`
 }
 
 // CertificateRotation names the services that were asked for, or none for all.

@@ -66,6 +66,11 @@ func (h *Host) Run(ctx context.Context, script string) ([]byte, error) {
 	return stdout.Bytes(), err
 }
 
+// RunOnce is Run for a script that must not be repeated. If the link drops, it is not known how far it got.
+func (h *Host) RunOnce(ctx context.Context, script string, stdout io.Writer) error {
+	return h.runOnce(ctx, script, stdout)
+}
+
 // Stream is Run that hands over lines, without their newlines, as they come. A repeated script repeats its lines.
 func (h *Host) Stream(ctx context.Context, script string, line func(string)) error {
 	return h.repeat(ctx, func() error {

@@ -71,21 +71,7 @@ func LastWords(log []string) string {
 // be in the host's zone. A line without a time belongs to the one before it.
 func KubeletLinesSince(log []string, since time.Time) []string {
 	for i, line := range slices.Backward(log) {
-		match := klogHeader.FindStringSubmatch(line)
-		if match == nil {
-			continue
-		}
-		at, err := time.ParseInLocation("2006 0102 15:04:05", strconv.Itoa(since.Year())+" "+match[1], since.Location())
-		if err != nil {
-			continue
-		}
-		// The nearest of that date in the three years around since.
-		if half := 183 * 24 * time.Hour; at.Sub(since) > half {
-			at = at.AddDate(-1, 0, 0)
-		} else if since.Sub(at) > half {
-			at = at.AddDate(1, 0, 0)
-		}
-		if at.Before(since) {
+		if at, known := KubeletTime(line, since); known && at.Before(since) {
 			later := log[i+1:]
 			if next := slices.IndexFunc(later, klogHeader.MatchString); next >= 0 {
 				return later[next:]
@@ -94,4 +80,19 @@ func KubeletLinesSince(log []string, since time.Time) []string {
 		}
 	}
 	return log
+}
+
+// KubeletTime is that of a line of the kubelet's, in the zone of near and in whichever year is nearest to it.
+func KubeletTime(line string, near time.Time) (at time.Time, known bool) {
+	match := klogHeader.FindStringSubmatch(line)
+	if match == nil {
+		return at, false
+	}
+	at, err := time.ParseInLocation("2006 0102 15:04:05", strconv.Itoa(near.Year())+" "+match[1], near.Location())
+	if half := 183 * 24 * time.Hour; at.Sub(near) > half {
+		at = at.AddDate(-1, 0, 0)
+	} else if near.Sub(at) > half {
+		at = at.AddDate(1, 0, 0)
+	}
+	return at, err == nil
 }

@@ -23,7 +23,7 @@ type Node struct {
 	Labels map[string]string
 	Taints []Taint
 	// NullLabels are the keys that node_labels sets to null.
-	NullLabels []string
+	NullLabels []string `json:",omitempty"`
 
 	// DataDir is RKE2's data folder.
 	DataDir string
@@ -38,6 +38,7 @@ type Node struct {
 	ExtraFiles []rke2.File
 
 	Preparation Preparation
+	Site        Site `json:",omitzero"`
 	// Interfaces are those that the node's pods are told to use. The manifests say the same, so a saved plan needs no digest of them.
 	Interfaces []Interface `json:"-"`
 }

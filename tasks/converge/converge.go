@@ -4,6 +4,7 @@ package converge
 import (
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/record"
+	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks/addons"
 	"github.com/drover-rke2/drover/tasks/plan"
@@ -19,12 +20,14 @@ func Plan(in plan.Input) (*plan.Plan, error) {
 	return c.Plan.Build(
 		c.Identify(c.operation(), c.CheckVersions),
 		c.Measure,
+		c.SpareMaintenance,
 		c.endTokenRotation,
 		c.KeepPrevious,
 		c.HoldBack,
 		c.KeepCharts,
 		c.TryCharts,
-		c.RollNodes(c.Stage, roll.CheckOtherServers, c.Configure, c.Start),
+		c.AdmitJoiners,
+		c.RollNodes(c.Stage, roll.CheckOtherServers, c.Hooks(spec.BeforeRestart, "converge"), c.Configure, c.Start, c.AfterReady),
 		c.Finish,
 		c.deliverAddons,
 		c.noteStrays,

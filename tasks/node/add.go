@@ -20,6 +20,7 @@ func Add(in plan.Input) (*plan.Plan, error) {
 		a.Measure,
 		a.spareMembers,
 		a.refuseHeld,
+		a.AdmitJoiners,
 		a.RollNodes(a.Stage, roll.CheckOtherServers, a.Configure, a.Start),
 		a.PointOutsiders,
 		a.Finish,

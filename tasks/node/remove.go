@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks/plan"
 )
 
@@ -32,7 +33,8 @@ func (request Removal) Plan(in plan.Input) (*plan.Plan, error) {
 	return r.plan.Build(
 		r.saveSnapshot,
 		r.pointOthersAway,
-		r.eachNode(r.drain, r.awaitVolumes, r.leaveEtcd, r.uninstall, r.deleteNode),
+		r.eachNode(r.hooks(spec.BeforeDrain), r.drain, r.awaitVolumes, r.hooks(spec.BeforeRemove), r.leaveEtcd, r.uninstall, r.deleteNode),
+		r.closeFirewalls,
 		r.advise,
 	)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/etcd"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks/host"
 	"github.com/drover-rke2/drover/tasks/plan"
@@ -165,4 +166,32 @@ func (r remover) deleteNode(l leaving) {
 	}
 	l.Then(plan.NewTask(plan.KindDeleteNode, "delete the Node and its password", forget).
 		Because("the name is free only when etcd's list, the Nodes and the password Secrets all lack it").Behind(l.gates...))
+}
+
+// hooks runs only the local ones for a host that does not answer.
+func (r remover) hooks(at spec.Moment) leaveStep {
+	return func(l leaving) {
+		due := r.takesOut() && l.Known()
+		if at == spec.BeforeDrain {
+			due = r.drains(l.Registration) && r.in.Selects(spec.StepRemovalDrain)
+		}
+		if !due || l.Node == nil {
+			return
+		}
+		for _, hook := range l.Node.Site.HooksAt(at) {
+			if hook.LocalDir != "" || l.Reached() {
+				l.Then(provision.HookTask(r.View, l.Node, hook, "remove").Behind(l.gates...))
+			}
+		}
+	}
+}
+
+func (r remover) closeFirewalls() {
+	if !r.Spec.ManagesFirewalls() || !r.in.Selects(spec.StepDeleteNode) {
+		return
+	}
+	rest := provision.NewSet(r.in)
+	rest.Plan = r.plan
+	r.plan.Barrier()
+	rest.CloseFirewalls(pick.Map(r.Leaving, func(l *cluster.Registration) string { return l.NodeName }))
 }

@@ -38,6 +38,7 @@ func Replace(in plan.Input) (*plan.Plan, error) {
 		r.refuseHeld,
 		r.DownloadAll,
 		r.forget(r.old.leaveEtcd, r.clearIdentity, r.old.deleteNode),
+		r.AdmitJoiners,
 		r.RollNodes(r.Stage, roll.CheckOtherServers, r.Configure, r.deletePassword, r.Start),
 		r.PointOutsiders,
 		r.Finish,

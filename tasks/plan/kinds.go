@@ -48,6 +48,13 @@ const (
 	KindUninstall  Kind = "uninstall"
 	KindDeleteNode Kind = "delete-node"
 
+	KindFiles    Kind = "files"
+	KindHook     Kind = "hook"
+	KindFirewall Kind = "firewall"
+	KindPatch    Kind = "patch"
+	KindReboot   Kind = "reboot"
+	KindDefrag   Kind = "defrag"
+
 	KindBegin  Kind = "begin"
 	KindRotate Kind = "rotate"
 	KindVerify Kind = "verify"
@@ -78,10 +85,10 @@ func (k Kind) OnlyWaits() bool {
 }
 
 // Restarts reports whether a task of this kind interrupts a running node.
-func (k Kind) Restarts() bool { return k == KindRestart }
+func (k Kind) Restarts() bool { return k == KindRestart || k == KindReboot }
 
 // Disturbs reports whether a task of this kind restarts, stops or drains a running node.
-func (k Kind) Disturbs() bool { return k == KindRestart || k == KindDrain || k == KindHalt }
+func (k Kind) Disturbs() bool { return k.Restarts() || k == KindDrain || k == KindHalt }
 
 // Guards reports whether a task of this kind only adds drover's own safeguards, which no inventory asks for.
 func (k Kind) Guards() bool { return k == KindSafeguard || k == KindDatastore || k == KindSetAside }

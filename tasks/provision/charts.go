@@ -26,11 +26,11 @@ func (c *Set) TryCharts() {
 		return
 	}
 	wait := action.AwaitSystem{System: cluster.SystemOf(c.Spec), Folders: map[string]string{}}
-	var done, back, undone action.Sequence
+	var done, guard, back, undone action.Sequence
 	for _, n := range servers {
 		w := c.Work[n]
 		previous := w.previous(w.Next.PreviousCharts, len(c.SystemProblems()) == 0,
-			pick.Where(w.Manifests.Changes, func(change action.FileChange) bool { return configuredChart(change.Path) != "" }))
+			pick.Where(w.Manifests.Changes, func(change action.FileChange) bool { return configuredChart(change.Path) != "" }), false)
 		if previous == nil {
 			continue
 		}
@@ -40,7 +40,11 @@ func (c *Set) TryCharts() {
 			c.Plan.Add(task.On(n.Host))
 		}
 		w.Manifests, wait.Folders[n.Host] = FileSet{}, rke2.DataDir(n.DataDir).Manifests()
-		for file := range previous.Files {
+		for file, old := range previous.Files {
+			// Without its config, a failed chart falls back on RKE2's policy, which uninstalls it.
+			if !strings.Contains(string(old.Content), "failurePolicy") {
+				guard = action.Sequence{action.KeepCharts{}}
+			}
 			wait.Changed = pick.Add(wait.Changed, configuredChart(file))
 		}
 		write := w.putBack(previous, w.Next, &observe.File{Content: []byte(rke2.EmptyManifest), Mode: 0o600})
@@ -58,7 +62,8 @@ func (c *Set) TryCharts() {
 	untried.Untried = true
 	c.Plan.Barrier()
 	c.Plan.AddBarrier(plan.NewTask(plan.KindCharts, "wait until "+words.List(wait.Changed)+" can run on the new values", action.Trial{
-		Try: append(action.Sequence{untried}, done...), Rollback: append(append(back, wait), undone...), Subject: "the charts' old values",
+		Try: append(action.Sequence{untried}, done...), Rollback: slices.Concat(guard, back, action.Sequence{wait}, undone),
+		Subject: "the charts' old values",
 	}).Because("values that fail are taken back"))
 }
 

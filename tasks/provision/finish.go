@@ -62,7 +62,9 @@ func (c *Set) AddExports() {
 	local := c.Spec.Local
 	// It stays with its server while that is a member, so one that joins ahead of it in the inventory leaves nothing to do.
 	source := server.Live.Files[rke2.KubeconfigPath].Content
-	if !c.ControlPlane().Members().Any(func(n *cluster.Node) bool { return c.ExportThrough(n).Current(c.In.Local.Kubeconfig, source) }) {
+	if !c.ControlPlane().Any(func(n *cluster.Node) bool {
+		return (n.IsMember() || n.InMaintenance()) && c.ExportThrough(n).Current(c.In.Local.Kubeconfig, source)
+	}) {
 		reason := "it is out of date"
 		if c.In.Local.Kubeconfig == nil {
 			reason = "it does not exist"

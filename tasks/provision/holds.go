@@ -12,6 +12,7 @@ import (
 func (c *Set) HoldBack() {
 	for _, n := range c.Nodes {
 		switch {
+		case n.InMaintenance():
 		case n.Status == cluster.Unreachable && (c.In.Covers(n.Host) || n.Role.Server()):
 			c.Plan.HoldUnreachable(n)
 		case n.Status == cluster.NeedsReplace && c.In.Covers(n.Host):

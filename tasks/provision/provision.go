@@ -3,6 +3,7 @@ package provision
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/sourcegraph/conc/iter"
@@ -27,12 +28,15 @@ type Set struct {
 	Tokens    rke2.Tokens
 	// beforeBootstrap holds the IDs of the tasks on the operator's machine that come before any host learns a token.
 	beforeBootstrap []string
+	firewalls       map[rke2.Role]firewall
+	// leaving names the Nodes that the firewalls are to forget.
+	leaving []string
 }
 
 // NewSet begins a plan.
 func NewSet(in plan.Input) *Set {
 	s := in.View()
-	c := &Set{View: s, In: in, Plan: plan.New(s.ID(), in.Version), Work: map[*cluster.Node]*Work{}}
+	c := &Set{View: s, In: in, Plan: plan.New(s.ID(), in.Version), Work: map[*cluster.Node]*Work{}, firewalls: map[rke2.Role]firewall{}}
 	c.Roll = roll.New(s, c.Plan, func(n *cluster.Node) *roll.Move {
 		if w := c.Work[n]; w != nil {
 			return &w.Move
@@ -72,6 +76,14 @@ func (c *Set) Measure() {
 	}
 	if c.bootstrap != nil && !c.Moves(c.bootstrap) && c.Agents.Any(c.Moves) {
 		c.Plan.Refusef("there is no cluster for the agents to join, and the tags leave out the servers")
+	}
+}
+
+// SpareMaintenance is the step that leaves the nodes in maintenance alone.
+func (c *Set) SpareMaintenance() {
+	if away := c.In.Covered(c.Nodes).Where((*cluster.Node).InMaintenance); len(away) > 0 {
+		c.Plan.Note("in maintenance, and so left as they are until 'drover node resume': %s", away.List())
+		maps.DeleteFunc(c.Work, func(n *cluster.Node, _ *Work) bool { return n.InMaintenance() })
 	}
 }
 

@@ -21,7 +21,8 @@ func (c *Set) KeepPrevious() {
 			continue
 		}
 		works := n.Healthy() && len(n.Record().RestartPending) == 0
-		previous := w.previous(n.Record().PreviousConfig, works, pick.Where(w.ConfigFiles.Changes, needsRestart))
+		previous := w.previous(n.Record().PreviousConfig, works, pick.Where(w.ConfigFiles.Changes, needsRestart),
+			w.site.withRestart.changes != nil)
 		if previous == nil || !c.keepsTokens(w, previous) {
 			continue
 		}
@@ -45,11 +46,12 @@ func (c *Set) keepsTokens(w *Work, previous *record.Previous) bool {
 }
 
 // previous adds what the changes replace to what an interrupted run has kept. It is nil if no files are known to have worked.
-func (w *Work) previous(kept *record.Previous, works bool, changes []action.FileChange) *record.Previous {
-	previous := &record.Previous{Release: w.Live.Install.Version.String(), Files: map[string]record.PreviousFile{}}
+func (w *Work) previous(kept *record.Previous, works bool, changes []action.FileChange, site bool) *record.Previous {
+	previous := &record.Previous{Release: w.Live.Install.Version.String(), Site: site, Files: map[string]record.PreviousFile{}}
 	if kept != nil && kept.Release == previous.Release {
 		maps.Copy(previous.Files, kept.Files)
-	} else if !works || len(changes) == 0 {
+		previous.Site = site || kept.Site
+	} else if !works || len(changes) == 0 && !site {
 		return nil
 	}
 	for _, change := range changes {
@@ -87,7 +89,7 @@ func (w *Work) putBack(previous *record.Previous, during record.Record, absent *
 }
 
 // onTrial gives a start its way back. w.Next is the record that follows the order.
-func (w *Work) onTrial(up action.BringUp) action.Action {
+func (c *Set) onTrial(w *Work, up action.BringUp) action.Action {
 	pending := w.Next
 	pending.RestartPending = []string{"its old configuration was put back"}
 	write := w.putBack(w.previousConfig, pending, nil)
@@ -99,5 +101,14 @@ func (w *Work) onTrial(up action.BringUp) action.Action {
 	again := up
 	again.Restart, again.OnceOrdered, again.OnceUp, again.OnceFailed = true, &ordered, &done, &write.After
 	up.OnceUp = new(w.Next)
-	return action.Trial{Try: up, Rollback: action.Sequence{write, again}, Subject: w.Host + "'s old files"}
+	try, back := action.Sequence{up}, action.Sequence{write, again}
+	if w.previousConfig.Site {
+		end := action.EndSiteTrial(w.Host)
+		try, back = append(try, end), action.Sequence{write, action.RollBackSite(w.Host), again, end}
+	}
+	// A node that works again goes back into its balancer, though the roll stops.
+	for _, task := range c.afterReadyTasks(w) {
+		back = append(back, task.Action)
+	}
+	return action.Trial{Try: try, Rollback: back, Subject: w.Host + "'s old files"}
 }

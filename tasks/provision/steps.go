@@ -8,8 +8,6 @@ import (
 
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/pick"
-	"github.com/drover-rke2/drover/internal/prepare"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks/plan"
@@ -21,16 +19,6 @@ func (c *Set) Stage(v *roll.Visit) {
 	for _, step := range []roll.Step{c.prepare, c.safeguard, c.download, c.installAhead, c.writeManifests} {
 		step(v)
 	}
-}
-
-func (c *Set) prepare(v *roll.Visit) {
-	w := c.Work[v.Node]
-	if len(w.osFiles) == 0 && len(w.settings) == 0 {
-		return
-	}
-	reasons := append(reasonsOf(w.osFiles), pick.Map(w.settings, func(setting prepare.Setting) string { return setting.Name })...)
-	v.Ahead(plan.Task{Kind: plan.KindPrepare, Title: "prepare the host", Reasons: reasons, Files: w.osFiles,
-		Action: action.PrepareHost{Host: w.Host, Changes: w.osFiles, Settings: w.settings}})
 }
 
 func (c *Set) safeguard(v *roll.Visit) {
@@ -50,7 +38,7 @@ func (c *Set) writeManifests(v *roll.Visit) {
 		next.PreviousCharts = nil // these values go untried, so the old ones may be long past
 	}
 	if task, planned := w.manifestsTask(next); planned {
-		w.manifestsWritten = v.Ahead(task)
+		w.manifestsWritten = v.Ahead(task, w.ready)
 	}
 }
 
@@ -79,9 +67,15 @@ func (c *Set) Configure(v *roll.Visit) {
 	switch task, planned := w.configTask(next); {
 	case !planned:
 	case w.Kind == "" || w.Status == cluster.NotJoined:
-		w.configured = v.Ahead(task, append([]string{w.manifestsWritten}, c.beforeBootstrap...)...)
+		w.configured = v.Ahead(task, append([]string{w.manifestsWritten, w.ready}, c.beforeBootstrap...)...)
 	default:
+		if kept := w.Record().PreviousConfig; w.previousConfig != nil && w.previousConfig.Site && (kept == nil || !kept.Site) {
+			task.Action = action.Sequence{action.EndSiteTrial(w.Host), task.Action} // what a forgotten trial has left
+		}
 		w.configured = v.Then(task)
+	}
+	if files := w.site.withRestart; files.changes != nil {
+		v.Then(files.task(w.Host, "write the site's files that need a restart", w.previousConfig != nil))
 	}
 }
 
@@ -175,7 +169,7 @@ func (c *Set) Start(v *roll.Visit) {
 	}[w.Kind], string(w.Kind)+" "+unit)
 	task := plan.NewTask(w.Kind, title, up).Because(w.Why...)
 	if w.previousConfig != nil {
-		task.Action = w.onTrial(up)
+		task.Action = c.onTrial(w, up)
 	}
 	if up.Pin != nil {
 		task.Reasons = append(slices.Clone(w.Why), "it accepts only the CA that "+up.Pin.Source.Host+" has")

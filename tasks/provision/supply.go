@@ -71,7 +71,11 @@ func (w *Work) measureInstall(in plan.Input) []error {
 // DownloadAll is the step for an operation that must have every release staged before its first change.
 func (c *Set) DownloadAll() {
 	for _, n := range slices.Concat(c.Roll.ServerOrder(), c.Agents).Where(func(n *cluster.Node) bool { return c.Work[n] != nil }) {
-		c.download(&roll.Visit{Node: n, Chain: c.Plan.ChainOn(n.Host, "")})
+		v := &roll.Visit{Node: n, Chain: c.Plan.ChainOn(n.Host, "")}
+		if c.Work[n].site.early.changes != nil { // the mirror may need them
+			c.prepare(v)
+		}
+		c.download(v)
 	}
 }
 
@@ -82,7 +86,7 @@ func (c *Set) download(v *roll.Visit) {
 	case w.downloaded != "":
 	case w.Supply != nil:
 		// All wait for the first server, so it has the mirror, and any disks and cores that hosts share, to itself.
-		w.downloaded = v.Ahead(w.downloadTask(c.Spec.Release), cmp.Or(c.Work[c.bootstrap], &Work{}).installed)
+		w.downloaded = v.Ahead(w.downloadTask(c.Spec.Release), w.ready, cmp.Or(c.Work[c.bootstrap], &Work{}).installed)
 		c.Plan.Groups[pushes] = engine.Group{Limit: mostPushes}
 	case c.In.Selects(spec.StepDownload) && slices.Contains(w.Live.Install.Staged, version):
 		// A rerun leaves one if it downloads while a killed run's install still goes on, and is cut short itself.

@@ -7,6 +7,7 @@ import (
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/prepare"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -23,6 +24,12 @@ type Work struct {
 	osFiles    []action.FileChange
 	settings   []prepare.Setting
 	safeguards []action.FileChange
+	site       siteWork
+	// prepared says that the host's preparation is planned. ready is the ID of its last task, where all else must wait for that.
+	prepared bool
+	ready    string
+	// takenOutFor names the operation whose hooks have run, or are about to, before the node goes down.
+	takenOutFor string
 	// Supply is nil where the host has all that it needs of the release.
 	Supply                 *supply
 	ConfigFiles, Manifests FileSet
@@ -52,7 +59,7 @@ type Work struct {
 // newWork measures a node that has answered. joinHost is empty for a node that must not join anyone.
 func newWork(in plan.Input, n *cluster.Node, tokens rke2.Tokens, joinHost string, masker *secret.Masker) (*Work, []error) {
 	w := &Work{Node: n, Next: n.Record(), masker: masker, Joins: n.Status == cluster.NotJoined}
-	errs := append(w.measureSystem(), w.measureInstall(in)...)
+	errs := slices.Concat(w.measureSystem(), w.measureSite(in), w.measureInstall(in))
 	files, err := in.Cluster.Files(n.Node, tokens)
 	if err != nil {
 		return w, append(errs, err)
@@ -116,7 +123,7 @@ func (w *Work) measureUnit(in plan.Input) {
 			w.Pending = append(w.Pending, change.Reason())
 		}
 	}
-	if len(w.Pending) == 0 {
+	if w.Pending = append(w.Pending, w.site.pending...); len(w.Pending) == 0 {
 		for _, reason := range w.Next.RestartPending {
 			w.Why = append(w.Why, "pending from an interrupted run: "+reason)
 		}
@@ -136,6 +143,13 @@ func (w *Work) measureUnit(in plan.Input) {
 	case in.State.Nodes != nil && w.Object == nil && !w.Role.Etcd:
 		w.Kind, w.Why = plan.KindRestart, []string{"its Node is missing, and it registers only at a start"}
 	}
+	w.awaitForHooks()
+}
+
+func (w *Work) systemTask() (task plan.Task, needed bool) {
+	reasons := append(reasonsOf(w.osFiles), pick.Map(w.settings, func(setting prepare.Setting) string { return setting.Name })...)
+	return plan.Task{Kind: plan.KindPrepare, Title: "prepare the host", Reasons: reasons, Files: w.osFiles,
+		Action: action.PrepareHost{Host: w.Host, Changes: w.osFiles, Settings: w.settings}}, len(reasons) > 0
 }
 
 // ConfigStep is the step that installs, configures and starts this node.

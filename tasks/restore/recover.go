@@ -12,6 +12,7 @@ import (
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
+	"github.com/drover-rke2/drover/tasks/defrag"
 	"github.com/drover-rke2/drover/tasks/node"
 	"github.com/drover-rke2/drover/tasks/plan"
 	"github.com/drover-rke2/drover/tasks/provision"
@@ -46,6 +47,8 @@ func Recover(in plan.Input, d *cluster.Diagnosis, options Options, source *Sourc
 		p, err = v.planStart(in)
 	case cluster.FixRenumber:
 		p, err = v.planRenumber(in)
+	case cluster.FixDefrag:
+		p, err = defrag.Plan(in, d.Space)
 	case cluster.FixRemove:
 		dead, _ := v.ToRemove()
 		p, err = node.Removal{Names: dead, Dead: true}.Plan(in)

@@ -10,6 +10,7 @@ import (
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks/plan"
 	"github.com/drover-rke2/drover/tasks/provision"
@@ -31,7 +32,8 @@ func Certificates(in plan.Input, request CertificateRotation) (*plan.Plan, error
 		r.chooseNodes,
 		r.HoldBack,
 		r.noteBegin,
-		r.RollNodes(roll.CheckOtherServers, r.Configure, r.Start, r.verifySerials, r.noteDone),
+		r.RollNodes(roll.CheckOtherServers, r.Hooks(spec.BeforeRestart, "rotate"), r.Configure, r.Start, r.verifySerials, r.AfterReady,
+			r.noteDone),
 		r.AddHealthy,
 		r.exportKubeconfig,
 	)

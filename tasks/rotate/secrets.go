@@ -5,6 +5,7 @@ import (
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks/plan"
 	"github.com/drover-rke2/drover/tasks/provision"
 	"github.com/drover-rke2/drover/tasks/roll"
@@ -29,7 +30,8 @@ func Secrets(in plan.Input, status rke2.Encryption) (*plan.Plan, error) {
 		r.chooseServers,
 		r.saveSnapshot,
 		r.encryptAgain,
-		r.RollNodes(roll.CheckOtherServers, r.Configure, r.Start, r.awaitDecryption, r.noteDone),
+		r.RollNodes(roll.CheckOtherServers, r.Hooks(spec.BeforeRestart, "rotate"), r.Configure, r.Start, r.awaitDecryption, r.AfterReady,
+			r.noteDone),
 		r.AddHealthy,
 		r.verify,
 	)

@@ -7,6 +7,7 @@ import (
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks/plan"
 	"github.com/drover-rke2/drover/tasks/provision"
 	"github.com/drover-rke2/drover/tasks/roll"
@@ -23,7 +24,7 @@ type tokenRotator struct {
 func Token(in plan.Input, fresh string) (*plan.Plan, error) {
 	r := &tokenRotator{Set: newRotation(in)}
 	r.begun = r.TokenRotation()
-	restart := r.RollNodes(roll.CheckOtherServers, r.Configure, r.Start)
+	restart := r.RollNodes(roll.CheckOtherServers, r.Hooks(spec.BeforeRestart, "rotate"), r.Configure, r.Start, r.AfterReady)
 	if r.begun == nil && r.serversHaveInventoryToken() {
 		return r.Plan.Build(r.Running(cluster.OpRotateToken), r.CheckAgents, r.checkServers, r.chooseLateAgents, restart, r.AddHealthy)
 	}

@@ -131,16 +131,8 @@ func (u upgrader) pauseBefore(v *roll.Visit) {
 }
 
 func (u upgrader) drain(v *roll.Visit) {
-	n, settings := v.Node, u.Spec.Operations
-	if !v.InLine || !u.drains(n) {
-		return
-	}
-	v.Then(provision.DrainTask(u.View, u.Plan, n.Host, action.DrainNode{
-		NodeName: n.Name, Operation: cluster.ForUpgrade, Settings: settings.Drain, NoKubelet: !n.Object.Ready || !n.Unit().Active(),
-		Tolerant: !settings.Upgrade.FailIfDrainFails, KeepCordon: !settings.Upgrade.UncordonAfterDrainFailure,
-	}, "it is about to restart"))
-	if settings.Drain.Enabled {
-		u.Plan.Notes = append(u.Plan.Notes, u.Stakes(n.Name, "so their pods wait for it")...)
+	if v.InLine && u.drains(v.Node) {
+		u.Drain(v, cluster.ForUpgrade, "it is about to restart")
 	}
 }
 
@@ -174,8 +166,7 @@ func (u upgrader) pauseAfter(v *roll.Visit) {
 // uncordon also runs where there is no API to show a cordon: undoing one that is not there does nothing.
 func (u upgrader) uncordon(v *roll.Visit) {
 	if n := v.Node; u.rolling[n] && (u.drains(n) || cordoned(n) || u.State.Nodes == nil) && u.In.Selects(spec.StepUncordon) {
-		v.Then(plan.NewTask(plan.KindUncordon, "uncordon the Node", action.UncordonNode{NodeName: n.Name, Operation: cluster.ForUpgrade}).
-			Because("drover cordons it for the upgrade"))
+		v.Then(provision.UncordonTask(n, cluster.ForUpgrade))
 	}
 }
 

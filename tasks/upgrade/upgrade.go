@@ -4,6 +4,7 @@ package upgrade
 import (
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks/plan"
 	"github.com/drover-rke2/drover/tasks/provision"
 	"github.com/drover-rke2/drover/tasks/roll"
@@ -32,6 +33,7 @@ func (request Request) Plan(in plan.Input) (*plan.Plan, error) {
 		u.checkVersionsAndTags,
 		u.Identify(cluster.OpUpgrade),
 		u.Measure,
+		u.SpareMaintenance,
 		u.chooseNodes,
 		u.HoldBack,
 		u.checkCanRoll,
@@ -39,8 +41,10 @@ func (request Request) Plan(in plan.Input) (*plan.Plan, error) {
 		u.addPulls,
 		u.checkServersAndSaveSnapshot,
 		u.KeepCharts,
+		u.AdmitJoiners,
 		u.RollNodes(
-			u.Stage, u.pauseBefore, u.drain, roll.CheckOtherServers, u.Configure, u.install, u.Start, u.awaitReady, u.pauseAfter, u.uncordon,
+			u.Stage, u.pauseBefore, u.drain, roll.CheckOtherServers, u.Hooks(spec.BeforeRestart, cluster.ForUpgrade),
+			u.Configure, u.install, u.Start, u.awaitReady, u.pauseAfter, u.uncordon, u.AfterReady,
 		),
 		u.Finish,
 	)

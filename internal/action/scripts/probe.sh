@@ -26,6 +26,7 @@ try() {
 	local end=$((SECONDS + ${patience:?})) said
 	until said=$(timeout 5 bash -c 'exchange "$@"' - "${@:2}" 2>&1); do
 		if ((SECONDS >= end)); then
+			said=${said%%$'\n'*}
 			said=${said##*: }
 			[[ $said == @(''|Terminated) ]] && said='no answer'
 			echo "$1 ${said:0:100}"

@@ -22,6 +22,9 @@ active-pods) # the folder of the static pods
 	done ;;
 manifest-sums) # a folder, and the names of files, of which those count that RKE2 would apply
 	cd "$1" && shift && for file do [ ! -f "$file" ] || [ -e "$file.skip" ] || sha256sum "$file" 2>/dev/null || :; done ;;
+booted) # nothing; the start of RKE2 is part of the boot
+	state=$(systemctl is-system-running)
+	case $state in starting | running | degraded) ;; *) echo "its systemd is ${state:-not answering}" >&2; exit 1 ;; esac ;;
 routed) # addresses, of which those are printed to which the kernel would still send
 	for target do if ip route get "$target" 2>/dev/null | grep -qv -e '^local ' -e '^ '; then echo "$target"; fi; done ;;
 stop-unit) # a unit, which may be missing

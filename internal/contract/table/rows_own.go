@@ -45,6 +45,13 @@ var ownSections = []section{
 		own("rke2_cluster_dns_ipv6", Address, "The DNS Service's second address, as in a dual-stack cluster bootstrapped with RKE2's defaults."),
 		own("rke2_telemetry", Bool, "True keeps rke2-security-responder, which sends facts about the cluster to RKE2's makers."),
 		own("rke2_disposable", Bool, "Recorded when the cluster is bootstrapped: drills may destroy it."),
+		own("rke2_packages", Words, "The distribution's packages to install before RKE2 starts. None is ever removed.").in(Inherited),
+		own("rke2_files", List, "Files to put on the host: each has dest, src or content, and may have mode, owner, group and restart.").
+			in(Inherited),
+		own("rke2_trusted_cas", List, "Certificates for the system's trust store: PEM texts, or files.").in(Inherited),
+		own("rke2_hooks", List, "Scripts around a node's preparation, restart and removal: each has name, at, run or script, and may have "+
+			"local and timeout.").in(Inherited),
+		own("rke2_firewall", Text, "managed opens the cluster's ports in firewalld or ufw.").choices("managed unmanaged").in(Inherited),
 		own("rke2_addons", List, "Add-ons: each has a name, and one of manifests, kustomize, chart, chart_config and catalogue."),
 		own("rke2_ingress_policy", Map, "What each Ingress needs: require_class, required_annotations. enforce is admission_policy or kyverno."),
 		own("rke2_gitops", Map, "For 'drover gitops bootstrap': "+

@@ -157,3 +157,17 @@ values:
   metallb_ip_range: [192.0.2.0/28]
   metallb_additional_address_pools: {more: {ip_range: [192.0.2.32/28], protocol: layer2}}
   metallb_peers: [{peer_address: 192.0.2.1, peer_asn: 64512, my_asn: 64513}]
+  rke2_files: [{dest: /etc/motd, content: hello}]
+  rke2_hooks: [{name: greet, at: prepare, run: echo hello}]
+  rke2_trusted_cas:
+    - |
+      -----BEGIN CERTIFICATE-----
+      MIIBezCCASGgAwIBAgIUPy7sFQUdYCwi6D5rZ3kECV9IZ2UwCgYIKoZIzj0EAwIw
+      EjEQMA4GA1UEAwwHZXhhbXBsZTAgFw0yNjEyMzAwNzAwMTZaGA8yMTI2MTIwNjA3
+      MDAxNlowEjEQMA4GA1UEAwwHZXhhbXBsZTBZMBMGByqGSM49AgEGCCqGSM49AwEH
+      A0IABEiwZ7Ya/Ae6nnCXPuUyqanSgJPSvIIBMo+H3XEPhAOu6oQutty7iDW+MTky
+      OwSH1MGerQym0QBXeTQjUm2j1cCjUzBRMB0GA1UdDgQWBBTpqHM+28nlRtlZaidb
+      U1PSetdy1TAfBgNVHSMEGDAWgBTpqHM+28nlRtlZaidbU1PSetdy1TAPBgNVHRMB
+      Af8EBTADAQH/MAoGCCqGSM49BAMCA0gAMEUCIHToiLZlp591ggrzFm9WF2qlHTon
+      r2Hi0CatFF45C4GPAiEAvPc8jocIgEwcsWY4sPP/zXeN+rEj44kcNB3x1YuyjPk=
+      -----END CERTIFICATE-----

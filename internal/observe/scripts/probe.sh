@@ -64,6 +64,9 @@ if [ "$server" = true ]; then
 	for snapshot in "$data"/server/db/snapshots/*; do [ -s "$snapshot" ] && printf 'snapshot=%s\n' "${snapshot##*/}"; done
 fi
 
+section site
+. ./site.sh
+
 section settings
 eval "$checks"
 

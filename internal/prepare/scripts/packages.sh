@@ -15,7 +15,8 @@ install_packages() {
 	if command -v apt-get >/dev/null; then
 		await_lock apt-get -qq update || :
 		# needrestart would restart services, RKE2 among them.
-		await_lock env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 apt-get -qq --no-remove install -- "$@"
+		await_lock env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 apt-get -qq --no-remove \
+			-o Dpkg::Options::=--force-confold install -- "$@"
 	elif command -v zypper >/dev/null; then
 		await_lock zypper --quiet --non-interactive install -- "$@"
 	elif command -v dnf >/dev/null; then

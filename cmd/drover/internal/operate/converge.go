@@ -1,6 +1,7 @@
 package operate
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/drover-rke2/drover/internal/exit"
@@ -38,6 +39,9 @@ func (s *Session) surveyAt(ctx context.Context, version rke2.Version) (plan.Inpu
 
 // surveyAndCheck is survey, the inventory's warnings, and Preflight for the nodes that are targets after the survey.
 func (s *Session) surveyAndCheck(ctx context.Context, version rke2.Version, isTarget func(*spec.Node) bool) error {
+	if err := s.reachFirewalls(ctx); err != nil {
+		return err
+	}
 	if err := s.survey(ctx, version); err != nil {
 		return err
 	}
@@ -80,7 +84,7 @@ func (s *Session) input(ctx context.Context, version rke2.Version) (plan.Input, 
 	}
 	stock, err := s.releases().stock(ctx, version)
 	in.Checksums, in.LocalFiles = stock.Checksums, stock.Paths
-	return in, err
+	return in, cmp.Or(err, s.sumLargeFiles())
 }
 
 // originsOf looks a host's definitions up only when asked, which only an adoption does.

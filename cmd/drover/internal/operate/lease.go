@@ -80,8 +80,12 @@ func (s *Session) guard(p *plan.Plan, graph *engine.Graph) (*engine.Graph, error
 			if err := s.lease.Await(ctx); err != nil {
 				return err
 			}
-			if p.Tasks[i].Kind == plan.KindUninstall {
-				s.lease.Excuse(task.Host) // its silence is then on purpose
+			switch p.Tasks[i].Kind { // the host's silence is then on purpose
+			case plan.KindUninstall:
+				s.lease.Excuse(task.Host)
+			case plan.KindReboot:
+				s.lease.Excuse(task.Host)
+				defer s.lease.Expect(task.Host)
 			}
 			return task.Run(ctx, report)
 		}

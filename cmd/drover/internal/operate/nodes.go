@@ -100,7 +100,7 @@ func (s *Session) PlanRemoval(ctx context.Context, removal node.Removal) (*plan.
 		if named(n) {
 			return !contact
 		}
-		return onlyAgents && !n.Role.Server()
+		return onlyAgents && !n.Role.Server() && !n.Site.Firewall
 	})
 	// The planner weighs every host that fails: a dead one may well answer with another host key.
 	in, err := s.surveyLive(ctx, s.Reach(ctx, nodes))

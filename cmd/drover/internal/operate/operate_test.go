@@ -118,7 +118,7 @@ func TestRecoveryAndDrillStartNothingWithoutAServer(t *testing.T) {
 		t.Errorf("recover ends with %v", err)
 	}
 	drill := Drill{Session: s, Stages: stages, Report: ui.NewCheckReport("destroy", time.Now())}
-	if err := drill.DestroyAndRestore(t.Context()); exit.CodeOf(err) != exit.Refused || stages.Begun {
+	if err := drill.DestroyAndRestore(t.Context(), false); exit.CodeOf(err) != exit.Refused || stages.Begun {
 		t.Errorf("the drill ends with %v, and has begun: %t", err, stages.Begun)
 	}
 }

@@ -130,6 +130,8 @@ func (r *recovery) recoveryInput(ctx context.Context, found *cluster.Diagnosis, 
 	case cluster.FixReplace:
 		r.readStakes(ctx, "", "")
 		return r.installInput(ctx, r.View().LiveVersion(), nil)
+	case cluster.FixDefrag:
+		found.Space = r.readEtcdSpace(ctx)
 	case cluster.FixRemove:
 		r.readStakes(ctx, "", "")
 	}

@@ -73,7 +73,7 @@ func (s releases) downloads(node *spec.Node) bool {
 // getter makes requests from where the node's release will be downloaded. A nil node stands for this machine.
 func (s releases) getter(node *spec.Node) release.Getter {
 	if s.downloads(node) {
-		return release.FromHost{Host: s.Hosts[node.Host], Proxy: node.Proxy}
+		return release.FromHost{Host: s.Hosts[node.Host], Proxy: node.Proxy, CAs: node.Site.TrustedCAs()}
 	}
 	return release.FromHere{Retry: s.Cluster.Release.Retry}
 }
