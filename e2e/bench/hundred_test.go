@@ -50,3 +50,15 @@ func (s site) timeNodeAdd() (all runs) {
 	}
 	return all
 }
+
+// BenchmarkExec needs no cluster, so it can be run alone in a minute.
+func BenchmarkExec(b *testing.B) {
+	s := newSite(b, harness.Shape{Servers: 3, Agents: 97})
+	var exec, floor runs
+	for range 9 {
+		floor = append(floor, s.floor())
+		exec = append(exec, s.run(nil, program("drover"), "exec", "all", "-i", s.Inventory(), "--", "true"))
+	}
+	ratio := exec.median() / floor.median()
+	hold("exec, 100 hosts", "1.15 × the floor", ratio <= 1.15, "%.2f ×: %s, the floor %s", ratio, exec, floor)
+}

@@ -30,7 +30,7 @@ func startLab(program string, shape Shape) (*labMachines, error) {
 	err = m.run("up", "--owner", strconv.Itoa(os.Getpid()),
 		"--servers", strconv.Itoa(shape.Servers), "--agents", strconv.Itoa(shape.Agents),
 		"--etcd", strconv.Itoa(shape.Etcd), "--spare", strconv.Itoa(shape.Spare), "--rke2", realReleases,
-		"--python="+strconv.FormatBool(shape.Python), "--own-disks="+strconv.FormatBool(shape.OwnDisks))
+		"--packages", shape.Packages, "--python="+strconv.FormatBool(shape.Python), "--own-disks="+strconv.FormatBool(shape.OwnDisks))
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}

@@ -29,6 +29,9 @@ func baseTree(shape Shape, progress io.Writer) (string, error) {
 		return "", fmt.Errorf("read /etc/os-release: %w", err)
 	}
 	suite, packages := string(codename), basePackages
+	if shape.Packages != "" {
+		packages += "," + shape.Packages
+	}
 	if shape.Python {
 		packages += ",python3,python3-apt"
 	}

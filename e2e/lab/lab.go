@@ -41,6 +41,8 @@ type Shape struct {
 	Servers, Agents, Etcd, Spare int
 	// Python installs Python on the nodes, for Ansible.
 	Python bool
+	// Packages are further ones of the distribution's to install on the nodes, with commas between.
+	Packages string
 	// OwnDisks gives each node a file system of its own, which Fill can fill.
 	OwnDisks bool
 	// RKE2 is a folder of real releases, to serve in place of the stand-in.

@@ -91,12 +91,7 @@ func upgradesUnderWrites(t *testing.T, c *harness.Cluster) {
 		}, "server1", "server3", "agent1", "agent2")
 	}()
 
-	stored := strings.Fields(c.Kubectl("get", "configmaps", "-o", "jsonpath={.items[*].metadata.name}"))
-	if lost := slices.DeleteFunc(slices.Clone(acknowledged), func(name string) bool { return slices.Contains(stored, name) }); len(lost) > 0 ||
-		len(acknowledged) < 10 {
-		t.Errorf("of %d acknowledged writes, these are lost: %v", len(acknowledged), lost)
-	}
-	t.Logf("%d writes were acknowledged", len(acknowledged))
+	allStored(t, c, acknowledged)
 	nowRunning(t, c, threeServers, "agent1", "agent2")
 	cordoned(t, c, "agent2")
 	if versions := c.Kubectl("get", "nodes", "-o",
@@ -112,6 +107,16 @@ func upgradesUnderWrites(t *testing.T, c *harness.Cluster) {
 	if saved := strings.Join(savedSnapshots(t, c), " "); !strings.Contains(saved, "before-upgrade") {
 		t.Errorf("no snapshot from before the upgrade was kept: %s", saved)
 	}
+}
+
+func allStored(t *testing.T, c *harness.Cluster, acknowledged []string) {
+	t.Helper()
+	stored := strings.Fields(c.Kubectl("get", "configmaps", "-o", "jsonpath={.items[*].metadata.name}"))
+	if lost := slices.DeleteFunc(slices.Clone(acknowledged), func(name string) bool { return slices.Contains(stored, name) }); len(lost) > 0 ||
+		len(acknowledged) < 10 {
+		t.Errorf("of %d acknowledged writes, these are lost: %v", len(acknowledged), lost)
+	}
+	t.Logf("%d writes were acknowledged", len(acknowledged))
 }
 
 // writeUntil creates ConfigMaps through whichever server takes them, and returns the names that were acknowledged.

@@ -2,6 +2,8 @@
 package soak
 
 import (
+	"errors"
+	"fmt"
 	"strconv"
 
 	"github.com/drover-rke2/drover/e2e/harness"
@@ -38,6 +40,7 @@ var operations = []operation{
 	{"add-agent", add("agent1")},
 	{"remove-server", remove("server1")},
 	{"add-server", add("server1")},
+	{"reboot", reboot},
 	{"certs", rotateCertificates},
 	{"token", rotateToken},
 	{"restore", restore},
@@ -62,6 +65,23 @@ func reconfigure(s *site) command {
 	s.maxPods++
 	s.SetGroupVars("all", harness.Vars{"kubelet_max_pods": s.maxPods})
 	return command{args: []string{"converge"}}
+}
+
+func reboot(s *site) command {
+	s.whole()
+	const bootID = "cat /proc/sys/kernel/random/boot_id"
+	before := map[string]string{}
+	for _, host := range s.Hosts() {
+		before[host] = s.Sh(host, bootID)
+	}
+	return command{args: []string{"reboot"}, once: true, check: func(s *site) error {
+		for host, old := range before {
+			if now, err := s.ask(host, bootID); err != nil || now == old {
+				return errors.Join(fmt.Errorf("%s has not rebooted", host), err)
+			}
+		}
+		return nil
+	}}
 }
 
 func removal(host string) []string {

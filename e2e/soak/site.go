@@ -10,6 +10,9 @@ import (
 
 const dataDir = "/var/lib/rancher/rke2"
 
+// outOfBalancer is there from a node's before_restart hook until its after_ready. The judge takes it for a leftover.
+const outOfBalancer = "/var/lib/rancher/drover-out-of-balancer"
+
 var servers = []string{"server1", "server2", "server3"}
 
 // workload gives a drain something to evict, under a budget.
@@ -58,7 +61,9 @@ func newSite(t *testing.T, ownDisks bool) *site {
 	c := harness.Start(t, harness.Shape{Servers: len(servers), Agents: 1, OwnDisks: ownDisks})
 	s := &site{c, &condition{maxPods: 111, untouched: true}, t}
 	s.SetGroupVars("all", harness.Vars{"kubeconfig_localhost": true, "rke2_disposable": true, "kubelet_max_pods": s.maxPods,
-		"node_labels": harness.Vars{"example.com/site": "soak"}})
+		"node_labels": harness.Vars{"example.com/site": "soak"}, "rke2_hooks": []harness.Vars{
+			{"name": "out", "at": "before_restart", "run": "touch " + outOfBalancer}, {"name": "in", "at": "after_ready", "run": "rm -f " + outOfBalancer},
+		}})
 	s.SetHostVars("agent1", harness.Vars{
 		"node_labels": harness.Vars{"node-role.kubernetes.io/worker": "true"}, "node_taints": []string{"example.com/spot=true:PreferNoSchedule"},
 	})

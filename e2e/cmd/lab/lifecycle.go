@@ -77,6 +77,7 @@ func upCommand(shape *lab.Shape) *cobra.Command {
 	flags.IntVar(&shape.Etcd, "etcd", 0, "etcd-only nodes")
 	flags.IntVar(&shape.Spare, "spare", 0, "nodes in no role group")
 	flags.BoolVar(&shape.Python, "python", false, "install Python on the nodes, for Ansible")
+	flags.StringVar(&shape.Packages, "packages", "", "install these further `packages` of the distribution on the nodes, with commas between")
 	flags.BoolVar(&shape.OwnDisks, "own-disks", false, "give each node a file system of its own, for 'lab fill'")
 	flags.IntVar(&owner, "owner", 0, "remove the lab when the process with this `PID` ends")
 	return up
