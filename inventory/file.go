@@ -153,3 +153,8 @@ func absolute(path string) string {
 	abs, _ := filepath.Abs(path)
 	return cmp.Or(abs, path)
 }
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

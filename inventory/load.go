@@ -107,6 +107,7 @@ func (l *loader) readSources(sources []string) (folders []string) {
 	if len(sources) == 0 {
 		l.fail(Origin{}.errorf("no inventory source was given"))
 	}
+	var bare []string
 	for _, source := range sources {
 		info, err := os.Stat(source)
 		if err != nil && strings.Contains(source, ",") {
@@ -122,11 +123,17 @@ func (l *loader) readSources(sources []string) (folders []string) {
 			folder = filepath.Dir(source)
 			l.readSource(source)
 		} else if l.readSourceFolder(source, []fs.FileInfo{info}) == 0 {
-			l.fail(Origin{File: source}.errorf("the folder holds no hosts file"))
+			bare = append(bare, source)
 		}
 		// A folder that comes twice is read once, in its last place, which gives the same values.
 		folders = slices.DeleteFunc(folders, func(known string) bool { return absolute(known) == absolute(folder) })
 		folders = append(folders, folder)
+	}
+	for _, source := range bare {
+		// Beside another source, a folder may hold only variables.
+		if len(bare) == len(sources) || !exists(filepath.Join(source, "group_vars")) && !exists(filepath.Join(source, "host_vars")) {
+			l.fail(Origin{File: source}.errorf("the folder holds no hosts file"))
+		}
 	}
 	return folders
 }

@@ -1,16 +1,20 @@
+# For people. make ends with 2 whatever went wrong, so a pipeline that needs drover's exit code calls drover itself.
+
 # The drover that this repository is run with. Empty accepts any.
 DROVER_VERSION :=
 
 DROVER ?= drover
 INVENTORY ?= inventory
+# What several clusters share. It is read before INVENTORY, whose values win.
+COMMON ?=
 BACKUPS ?= backups
-# Further flags, such as ARGS='--limit agent1' or ARGS='--vault-password-file .vault-password'.
+# Further flags, such as ARGS='--limit agent1'.
 ARGS ?=
 
 # The shell takes names from the environment, so they stay text whatever they hold.
-export INVENTORY NODE CONFIRM BACKUPS HOSTS CMD
+export COMMON INVENTORY NODE CONFIRM BACKUPS HOSTS CMD
 CMD_ARG = "$${CMD:?name the command, as in CMD=uptime}"
-FLAGS = -i "$$INVENTORY" $(ARGS)
+FLAGS = $${COMMON:+-i "$$COMMON"} -i "$$INVENTORY" $(ARGS)
 NODE_ARG = "$${NODE:?name the host, as in NODE=agent2}"
 # CONFIRM answers a gate where there is no terminal, such as CONFIRM=remove:agent2.
 CONFIRM_FLAG = $${CONFIRM:+--confirm "$$CONFIRM"}
@@ -44,40 +48,40 @@ cluster-plan: check-version ## Show what cluster-converge would change
 	$(DROVER) plan $(FLAGS)
 
 cluster-converge: check-version ## Build the cluster, or bring it in line with the inventory
-	$(DROVER) converge $(FLAGS)
+	$(DROVER) converge $(FLAGS) $(CONFIRM_FLAG)
 
 cluster-health: check-version ## Check the cluster's health
 	$(DROVER) health $(FLAGS)
 
 cluster-verify: check-version ## Prove with real traffic that pods work on every node
-	$(DROVER) verify $(FLAGS)
+	$(DROVER) verify $(FLAGS) $(CONFIRM_FLAG)
 
 cluster-doctor: check-version ## Find what is wrong with the cluster, and why
 	$(DROVER) doctor $(FLAGS)
 
 cluster-upgrade: check-version ## Roll the cluster to the inventory's version
-	$(DROVER) upgrade $(FLAGS)
+	$(DROVER) upgrade $(FLAGS) $(CONFIRM_FLAG)
 
 cluster-restart: check-version ## Restart RKE2 on every node, one after another
-	$(DROVER) restart $(FLAGS)
+	$(DROVER) restart $(FLAGS) $(CONFIRM_FLAG)
 
 cluster-reboot: check-version ## Drain and reboot every host, one after another
-	$(DROVER) reboot $(FLAGS)
+	$(DROVER) reboot $(FLAGS) $(CONFIRM_FLAG)
 
 cluster-patch: check-version ## Install every host's updates, and reboot those that then ask for it
-	$(DROVER) reboot --patch --if-required $(FLAGS)
+	$(DROVER) reboot --patch --if-required $(FLAGS) $(CONFIRM_FLAG)
 
 cluster-drain-node: check-version ## Take the host NODE into maintenance
-	$(DROVER) node drain $(NODE_ARG) $(FLAGS)
+	$(DROVER) node drain $(NODE_ARG) $(FLAGS) $(CONFIRM_FLAG)
 
 cluster-resume-node: check-version ## Bring the host NODE up to date, and back into service
-	$(DROVER) node resume $(NODE_ARG) $(FLAGS)
+	$(DROVER) node resume $(NODE_ARG) $(FLAGS) $(CONFIRM_FLAG)
 
 cluster-etcd-status: check-version ## Show etcd's members, their sizes and alarms
 	$(DROVER) etcd status $(FLAGS)
 
 cluster-etcd-defrag: check-version ## Give etcd's free space back
-	$(DROVER) etcd defrag $(FLAGS)
+	$(DROVER) etcd defrag $(FLAGS) $(CONFIRM_FLAG)
 
 hosts-exec: check-version ## Run the shell line CMD as root on HOSTS, or on all
 	$(DROVER) exec "$${HOSTS:-all}" $(FLAGS) -- $(CMD_ARG)
@@ -98,7 +102,7 @@ cluster-restore-drill: check-version ## Destroy a disposable cluster's etcd data
 	$(DROVER) snapshot drill $(FLAGS) $(CONFIRM_FLAG)
 
 cluster-scale: check-version ## Join the host NODE to the running cluster
-	$(DROVER) node add $(NODE_ARG) $(FLAGS)
+	$(DROVER) node add $(NODE_ARG) $(FLAGS) $(CONFIRM_FLAG)
 
 cluster-remove-node: check-version ## Drain the host NODE, take it out of the cluster and wipe it
 	$(DROVER) node remove $(NODE_ARG) $(FLAGS) $(CONFIRM_FLAG)
@@ -110,10 +114,10 @@ cluster-check-certificates: check-version ## Show the days that each node's cert
 	$(DROVER) certs check $(FLAGS)
 
 cluster-rotate-certificates: check-version ## Give every node new certificates, one node after another
-	$(DROVER) certs rotate $(FLAGS)
+	$(DROVER) certs rotate $(FLAGS) $(CONFIRM_FLAG)
 
 cluster-snapshot: check-version ## Take an etcd snapshot, and keep it with the cluster's keys as a bundle in BACKUPS
-	$(DROVER) snapshot save --out "$$BACKUPS/" $(FLAGS)
+	$(DROVER) snapshot save --out "$$BACKUPS/" $(FLAGS) $(CONFIRM_FLAG)
 
 addons-render: check-version ## Print the add-ons' objects, without connecting
 	$(DROVER) addons render $(FLAGS)
@@ -125,4 +129,4 @@ addons-converge: check-version ## Apply the add-ons, and heal their drift
 	$(DROVER) addons converge $(FLAGS) $(CONFIRM_FLAG)
 
 gitops-bootstrap: check-version ## Install Argo CD or Flux, and point it at rke2_gitops
-	$(DROVER) gitops bootstrap $(FLAGS)
+	$(DROVER) gitops bootstrap $(FLAGS) $(CONFIRM_FLAG)

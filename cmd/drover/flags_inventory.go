@@ -22,8 +22,8 @@ import (
 	"github.com/drover-rke2/drover/inventory/vault"
 )
 
-// kubesprayIgnores are the folders that Kubespray and drover write into an inventory.
-var kubesprayIgnores = []string{"artifacts", "credentials"}
+// kubesprayIgnores are the folders that Kubespray and drover write into an inventory, and what drover keeps in them by any other name.
+var kubesprayIgnores = []string{"artifacts", "credentials", `^(rke2_token|rke2_old_tokens|admin\.conf.*|kubectl|snapshots)$`}
 
 // inventoryFlags are Ansible's flags for reading an inventory.
 type inventoryFlags struct {
@@ -78,6 +78,11 @@ func (f *inventoryFlags) load(cmd *cobra.Command, derived []inventory.DerivedGro
 		Derived:        derived,
 		KnownGroups:    contract.KnownGroups(),
 	})
+	if f.config.VaultPasswordAbsent && len(f.passwords) == 0 &&
+		(errors.Is(err, vault.ErrNoPassword) || err == nil && len(inv.CheckVault().Failed) > 0) {
+		return nil, exit.Refusef("vault password: the inventory holds encrypted values, and %s, which ansible.cfg names, does not exist\n"+
+			"Write the password into it, or give --vault-password-file.", f.config.VaultPasswordFile)
+	}
 	if err != nil {
 		return inv, exit.Refuse(blameRepository(sources, err))
 	}
@@ -120,7 +125,7 @@ func (f *inventoryFlags) vaultPasswords(cmd *cobra.Command) ([]vault.Password, e
 		identities = append(identities, identity{source: promptSource})
 	}
 	given := len(identities)
-	if f.config.VaultPasswordFile != "" {
+	if f.config.VaultPasswordFile != "" && !f.config.VaultPasswordAbsent {
 		identities = append(identities, identity{source: f.config.VaultPasswordFile})
 	}
 	var passwords []vault.Password

@@ -1,12 +1,13 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,15 +19,24 @@ import (
 
 func newInitCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "init DIR",
-		Short:   "Start a repository for a cluster: an inventory, a Makefile and a .gitignore",
-		Long:    "init writes a commented inventory, a Makefile that pins this drover, and a .gitignore.\nIt overwrites nothing.",
-		Example: "  drover init my-cluster",
+		Use:   "init DIR",
+		Short: "Start a repository for one cluster or several, with a Makefile and pipelines",
+		Long: `Init writes a commented inventory, a Makefile that pins this drover, a .gitignore, and an ansible.cfg that
+names the inventory and the vault password's file. It overwrites nothing.
+
+With --clusters, each cluster gets an inventory above a common one. The first is the default.`,
+		Example: "  drover init my-cluster\n  drover init platform --clusters dev,prod --ci github",
 		Args:    cobra.ExactArgs(1),
 	}
-	output := addOutputFlag(cmd)
+	output, layout := addOutputFlag(cmd), sample.Layout{Version: droverVersion()}
+	cmd.Flags().StringSliceVar(&layout.Clusters, "clusters", nil, "lay out a cluster for each of these `names`, such as dev,prod")
+	cmd.Flags().StringSliceVar(&layout.CI, "ci", nil, "add a pipeline for this `service`: github or gitlab")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		written, err := writeSample(args[0])
+		files, err := layout.Sample()
+		if err != nil {
+			return exit.Refuse(err)
+		}
+		written, err := writeRepository(args[0], files)
 		if err != nil {
 			return err
 		}
@@ -35,45 +45,39 @@ func newInitCommand() *cobra.Command {
 			return err
 		}
 		fmt.Fprintf(cmd.ErrOrStderr(), "\nPut your hosts into %s. Then, in that repository:\n"+
-			"  drover validate -i inventory\n  drover plan -i inventory\n  drover converge -i inventory\n"+
-			"'make' lists the same commands as targets.\n",
-			filepath.Join(args[0], "inventory", "hosts.yml"))
+			"  drover validate\n  drover plan\n  drover converge\n'make' lists the same commands as targets.\n",
+			filepath.Join(args[0], layout.Inventory(), "hosts.yml"))
+		if len(layout.CI) > 0 {
+			fmt.Fprintln(cmd.ErrOrStderr(), "The pipeline's first lines say which runner and secrets it needs.")
+		}
 		return nil
 	}
 	return cmd
 }
 
-// writeSample writes all of the sample or, where one of its files is in the way, none.
-func writeSample(dir string) ([]string, error) {
+// writeRepository writes all of the files or, where one is in the way, none. It returns their paths.
+func writeRepository(dir string, files sample.Repository) ([]string, error) {
 	if dir == "" {
 		return nil, exit.Refusef("the folder's name is empty\nUse . for this folder.")
 	}
+	names := slices.Sorted(maps.Keys(files))
 	var paths, taken []string
-	contents := map[string][]byte{}
-	err := fs.WalkDir(sample.Files, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
+	for _, name := range names {
 		path := filepath.Join(dir, name)
+		paths = append(paths, path)
 		if _, err := os.Lstat(path); err == nil {
 			taken = append(taken, path)
 		} else if !errors.Is(err, fs.ErrNotExist) {
-			return err
+			return nil, exit.Refuse(err)
 		}
-		content, err := sample.Files.ReadFile(name)
-		paths = append(paths, path)
-		contents[path] = bytes.Replace(content, []byte("DROVER_VERSION :=\n"), []byte("DROVER_VERSION := "+droverVersion()+"\n"), 1)
-		return err
-	})
-	if err != nil {
-		return nil, exit.Refuse(err)
 	}
 	if len(taken) > 0 {
-		return nil, exit.Refusef("init overwrites nothing, and would have to overwrite %s\n"+
-			"Choose another folder. An existing inventory needs no init: try 'drover validate -i PATH'.", words.List(taken))
+		return nil, exit.Refusef("drover overwrites nothing, and would have to overwrite %s\n"+
+			"Choose another folder, and copy from there what you want. An existing inventory works as it is: try 'drover validate -i PATH'.",
+			words.List(taken))
 	}
-	for _, path := range paths {
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, contents[path], 0o644)); err != nil {
+	for i, path := range paths {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, files[names[i]], 0o644)); err != nil {
 			return nil, err
 		}
 	}

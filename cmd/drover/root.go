@@ -16,7 +16,7 @@ func newRootCommand() *cobra.Command {
 		Use:           "drover",
 		Short:         "Build and operate RKE2 clusters from a Kubespray inventory",
 		Long:          "drover builds and operates RKE2 clusters over SSH, from a Kubespray inventory.\n\n" + exitCodeHelp(),
-		Example:       "  drover init my-cluster && cd my-cluster\n  drover plan -i inventory\n  drover converge -i inventory",
+		Example:       "  drover init my-cluster && cd my-cluster\n  drover plan\n  drover converge",
 		Version:       thisBuild().String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

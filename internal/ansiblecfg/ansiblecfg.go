@@ -25,8 +25,10 @@ type Config struct {
 	IgnorePatterns []string
 
 	VaultPasswordFile string
-	VaultIdentities   []string
-	AskVaultPassword  bool
+	// VaultPasswordAbsent says that ansible.cfg names a file which this machine lacks, as a fresh clone does.
+	VaultPasswordAbsent bool
+	VaultIdentities     []string
+	AskVaultPassword    bool
 
 	RemoteUser, PrivateKeyFile string
 	// SSHArgs holds ssh_args, ssh_common_args and ssh_extra_args as one text, and the options that remote_port
@@ -45,11 +47,12 @@ func Load() (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
+	vaultPassword := s.get("ANSIBLE_VAULT_PASSWORD_FILE", "defaults.vault_password_file")
 	config := Config{
 		Skipped:           skipped,
 		Inventory:         pathsOf(s.get("ANSIBLE_INVENTORY", "defaults.inventory")),
 		IgnorePatterns:    list(s.get("ANSIBLE_INVENTORY_IGNORE_REGEX", "inventory.ignore_patterns", "defaults.inventory_ignore_patterns").text),
-		VaultPasswordFile: pathOf(s.get("ANSIBLE_VAULT_PASSWORD_FILE", "defaults.vault_password_file")),
+		VaultPasswordFile: pathOf(vaultPassword),
 		VaultIdentities:   list(s.get("ANSIBLE_VAULT_IDENTITY_LIST", "defaults.vault_identity_list").text),
 		AskVaultPassword:  s.get("ANSIBLE_ASK_VAULT_PASS", "defaults.ask_vault_pass").isTrue(),
 		RemoteUser:        s.get("ANSIBLE_REMOTE_USER", "defaults.remote_user").text,
@@ -61,6 +64,10 @@ func Load() (Config, error) {
 		BecomeMethod:       s.get("ANSIBLE_BECOME_METHOD", "privilege_escalation.become_method").text,
 		BecomeUser:         s.get("ANSIBLE_BECOME_USER", "privilege_escalation.become_user").text,
 		BecomePasswordFile: pathOf(s.get("ANSIBLE_BECOME_PASSWORD_FILE", "defaults.become_password_file")),
+	}
+	if vaultPassword.origin.Line > 0 && config.VaultPasswordFile != "" {
+		_, err := os.Lstat(config.VaultPasswordFile)
+		config.VaultPasswordAbsent = errors.Is(err, os.ErrNotExist)
 	}
 	for _, ending := range list(s.get("ANSIBLE_INVENTORY_IGNORE", "inventory.ignore_extensions",
 		"defaults.inventory_ignore_extensions").text) {
