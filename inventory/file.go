@@ -11,6 +11,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"gopkg.in/yaml.v3"
+
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/textfile"
 	"github.com/drover-rke2/drover/inventory/vault"
@@ -28,6 +30,9 @@ type file struct {
 	marked bool
 	// lossy says that bytes of another encoding became U+FFFD. That is harmless in comments only.
 	lossy bool
+	// locked says why a file of SOPS is still encrypted. layout is the encrypted form of one that is not.
+	locked *Error
+	layout *yaml.Node
 }
 
 func (f *file) at(line int) Origin { return Origin{f.path, line} }
@@ -51,16 +56,9 @@ func (l *loader) readFile(path string) *file {
 		l.fail(fileError(path, err))
 		return nil
 	}
-	f := decodeFile(path, data)
-	if trimmed := strings.TrimSpace(f.text); vault.IsEncrypted([]byte(trimmed[:min(len(trimmed), 32)])) {
-		plain, err := vault.Decrypt([]byte(trimmed), l.inv.passwords)
-		if err != nil {
-			l.fail(&Error{f.at(1), withVaultHint(err)})
-			return nil
-		}
-		f = decodeFile(path, plain)
-		f.secret = true
-		l.inv.encrypted = append(l.inv.encrypted, path)
+	f := l.decrypt(decodeFile(path, data), data)
+	if f == nil {
+		return nil
 	}
 	if i := strings.IndexByte(f.text, 0); i >= 0 {
 		l.fail(&Error{f.at(1 + strings.Count(f.text[:i], "\n")), textfile.ErrNotText})

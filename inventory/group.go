@@ -31,7 +31,7 @@ type group struct {
 	children        []edge
 	parents         []*group
 	depth, priority int
-	// inline comes from hosts files; files holds group_vars, one set for each folder that has sources.
+	// inline comes from hosts files; files holds group_vars, two sets for each folder that has sources: plain, then SOPS.
 	inline varSet
 	files  []varSet
 	// used says that the group has a host, directly or through a descendant.
@@ -302,8 +302,8 @@ func (l *loader) newProfile(h *host) *profile {
 }
 
 // stack orders the groups' variables as Ansible does: those in hosts files, then group_vars/all of each
-// folder, then the other group_vars folder by folder.
-func (p *profile) stack(folders int) {
+// folder, then the other group_vars folder by folder. Its plugin for SOPS goes through a folder after the one for plain files.
+func (p *profile) stack() {
 	push := func(set *varSet) {
 		if len(set.list) > 0 {
 			p.layers = append(p.layers, set)
@@ -313,9 +313,9 @@ func (p *profile) stack(folders int) {
 		push(&g.inline)
 	}
 	for _, groups := range [][]*group{p.groups[:1], p.groups[1:]} {
-		for folder := range folders {
+		for set := range p.groups[0].files {
 			for _, g := range groups {
-				push(&g.files[folder])
+				push(&g.files[set])
 			}
 		}
 	}

@@ -1,5 +1,5 @@
 // Package inventory reads an Ansible inventory as ansible-core 2.20 does: hosts files, scripts, group_vars,
-// host_vars, extra variables and Vault. Load reads it; a Resolver gives the values of a host's variables.
+// host_vars, extra variables, Vault and SOPS. Load reads it; a Resolver gives the values of a host's variables.
 // Nothing here writes a file.
 package inventory
 
@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/inventory/sops"
 	"github.com/drover-rke2/drover/inventory/vault"
 )
 
@@ -23,6 +24,10 @@ type Options struct {
 	// ExtraVars are the values of -e: "k=v k2=v2", "@file", or a YAML or JSON map.
 	ExtraVars      []string
 	VaultPasswords []vault.Password
+	// OnVaultFile, if set, is told of each file encrypted with Vault that is read: by Load, by a lookup or by DecryptFile.
+	OnVaultFile func(path string)
+	// SOPS decrypts the files of SOPS. Nil means the sops on PATH.
+	SOPS *sops.Program
 	// Derived groups are filled in order, before group_vars are read.
 	Derived []DerivedGroup
 	// KnownGroups are the names that mean something to the caller. A group that nearly has one draws a warning.
@@ -97,10 +102,12 @@ type Inventory struct {
 	groupOrder []*group
 	extra      varSet
 	dir        string
-	passwords  []vault.Password
-	warnings   []Warning
+	keys
+	warnings []Warning
 	// encrypted are the files that were decrypted; unused are the group_vars and host_vars files that apply to no host.
 	encrypted, unused []string
+	// locked holds an *Error for each file of SOPS that did not open.
+	locked []error
 }
 
 // Dir returns the absolute folder of the first source that has one, or else the working folder.

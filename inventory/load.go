@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,6 +15,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/inventory/sops"
 )
 
 // alwaysIgnored matches the names that Ansible skips in a source that is a folder.
@@ -30,7 +32,8 @@ func Load(options Options) (*Inventory, error) {
 }
 
 func newLoader(options Options, ignored *regexp.Regexp) *loader {
-	inv := &Inventory{hosts: map[string]*host{}, groups: map[string]*group{}, passwords: options.VaultPasswords}
+	inv := &Inventory{hosts: map[string]*host{}, groups: map[string]*group{}}
+	inv.keys = keys{options.VaultPasswords, cmp.Or(options.SOPS, &sops.Program{}), options.OnVaultFile}
 	l := &loader{inv: inv, ignored: ignored}
 	l.addChild(l.group(groupAll, Origin{}), l.group(groupUngrouped, Origin{}), Origin{})
 	return l
@@ -56,7 +59,7 @@ func (l *loader) finish(folders []string, options Options) (*Inventory, error) {
 		return nil, l.err()
 	}
 	for _, p := range profiles {
-		p.stack(len(folders))
+		p.stack()
 	}
 	l.warnOfNames(options.KnownGroups)
 	if len(inv.hosts) == 0 {
@@ -180,6 +183,8 @@ func (l *loader) readSource(path string) {
 	}
 	extension, opening := filepath.Ext(path), firstStatement(f.text)
 	switch {
+	case f.locked != nil:
+		l.fail(f.locked)
 	case strings.HasPrefix(f.text, "#!/") && !yamlOpening.MatchString(opening) && !strings.HasPrefix(opening, "["):
 		l.fail(f.at(1).errorf("this is a script, but it is not executable\nRun chmod +x on it, or move it out of the inventory."))
 	case strings.HasPrefix(opening, "```"):

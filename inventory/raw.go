@@ -178,6 +178,8 @@ type variable struct {
 	origin Origin
 	// secret says that it comes from an encrypted file.
 	secret bool
+	// locked says why its file, which SOPS has encrypted, did not open.
+	locked error
 	// personal says that it is a host's own, so that what is computed from it is not worth offering to other hosts.
 	personal  bool
 	isDefault bool

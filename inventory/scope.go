@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,7 +10,6 @@ import (
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/inventory/jinja"
 	"github.com/drover-rke2/drover/inventory/secrecy"
-	"github.com/drover-rke2/drover/inventory/vault"
 )
 
 var (
@@ -108,7 +108,7 @@ func (s *scope) expose(v *variable, constant *bool) any {
 				raw = text
 			}
 			if secrecy.IsSOPS(text) {
-				lazy = func() (any, error) { return nil, &templateError{v.name, v.origin, secrecy.ErrSOPS} }
+				lazy = func() (any, error) { return nil, &templateError{v.name, v.origin, cmp.Or(v.locked, secrecy.ErrSOPS)} }
 			} else if _, spans := secretParts(at, raw); len(spans) > 0 && v.marksByRule() {
 				lazy = func() (any, error) { return s.markByRule(at, raw), nil }
 			} else {
@@ -233,7 +233,7 @@ func (s *scope) checkChain(v *variable, t *template) error {
 
 func (s *scope) evaluate(v *variable, at spot, t *template) (any, error) {
 	var result jinja.Result
-	env := jinja.Env{Vars: s, Dir: s.inv.dir, Decrypt: s.decrypt, ParseYAML: s.fromYAML}
+	env := jinja.Env{Vars: s, Dir: s.inv.dir, DecryptFile: s.decryptFile, ParseYAML: s.fromYAML}
 	parsed, err := t.parse()
 	if err == nil {
 		result, err = parsed.Render(env)
@@ -263,8 +263,10 @@ func (s *scope) evaluate(v *variable, at spot, t *template) (any, error) {
 	return result.Value, nil
 }
 
-func (s *scope) decrypt(envelope []byte) ([]byte, error) {
-	plain, err := vault.Decrypt(envelope, s.inv.passwords)
-	s.addSecrets(strings.TrimSpace(string(plain)))
-	return plain, withVaultHint(err)
+func (s *scope) decryptFile(path string, content []byte) ([]byte, bool, error) {
+	plain, encrypted, err := s.inv.DecryptFile(path, content)
+	if encrypted {
+		s.addSecrets(strings.TrimSpace(string(plain)))
+	}
+	return plain, encrypted, err
 }

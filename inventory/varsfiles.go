@@ -22,20 +22,23 @@ func isHiddenOrBackup(name string) bool {
 
 func (l *loader) readVarsFolders(folders, knownGroups []string) {
 	for _, g := range l.inv.groupOrder {
-		g.files = make([]varSet, len(folders))
+		g.files = make([]varSet, 2*len(folders))
 	}
 	for i, folder := range folders {
 		groupVars := l.openVarsFolder(filepath.Join(folder, "group_vars"))
 		for _, g := range l.inv.groupOrder {
 			if g.used || g.name == groupAll {
-				g.files[i].add(groupVars.read(g.name)...)
+				plain, encrypted := groupVars.read(g.name)
+				g.files[2*i].add(plain...)
+				g.files[2*i+1].add(encrypted...)
 			}
 		}
 		groupVars.reportUnread("group", append(slices.Sorted(maps.Keys(l.inv.groups)), knownGroups...))
 
 		hostVars := l.openVarsFolder(filepath.Join(folder, "host_vars"))
 		for _, h := range l.inv.hostOrder {
-			variables := hostVars.read(h.name)
+			plain, encrypted := hostVars.read(h.name)
+			variables := slices.Concat(plain, encrypted)
 			for _, v := range variables {
 				v.personal = true
 			}
@@ -63,10 +66,24 @@ func (l *loader) openVarsFolder(path string) *varsFolder {
 	return folder
 }
 
-// read returns the variables of a group or host. Only the first of NAME, NAME.yml, NAME.yaml and NAME.json counts.
-func (d *varsFolder) read(name string) (variables []*variable) {
+// read returns the variables of a group or host: those of Ansible's own files, and those of community.sops.
+func (d *varsFolder) read(name string) (plain, encrypted []*variable) {
+	var sopsFiles []string
+	d.first(name, sopsExtensions, func(path string) { sopsFiles = append(sopsFiles, path) })
+	d.first(name, varsExtensions, func(path string) {
+		if hasSOPSExtension(strings.TrimPrefix(path, filepath.Join(d.path, name))) {
+			sopsFiles = append(sopsFiles, path)
+		} else {
+			plain = append(plain, d.readVarsFile(path)...)
+		}
+	})
+	return plain, d.readSOPSFiles(sopsFiles)
+}
+
+// first visits the files of the first extension with which the name exists, as of NAME, NAME.yml, NAME.yaml and NAME.json.
+func (d *varsFolder) first(name string, extensions []string, visit func(path string)) {
 	winner := ""
-	for _, extension := range varsExtensions {
+	for _, extension := range extensions {
 		if _, exists := d.unread[name+extension]; !exists {
 			continue
 		}
@@ -81,10 +98,9 @@ func (d *varsFolder) read(name string) (variables []*variable) {
 			winner = path
 		}
 		for _, path := range d.varsFiles(path, nil) {
-			variables = append(variables, d.readVarsFile(path)...)
+			visit(path)
 		}
 	}
-	return variables
 }
 
 // reportUnread warns of entries that belong to none of the names.
@@ -99,6 +115,9 @@ func (d *varsFolder) reportUnread(kind string, names []string) {
 		}
 		at := Origin{File: filepath.Join(d.path, entry)}
 		stem := strings.TrimSuffix(entry, filepath.Ext(entry))
+		if hasSOPSExtension(entry) {
+			stem = strings.TrimSuffix(stem, filepath.Ext(stem))
+		}
 		switch {
 		case hasVarsExtension(entry) && known[stem] || known[entry]:
 		case d.ignored.MatchString(entry):
@@ -161,6 +180,9 @@ func (l *loader) parseVariables(f *file) []*variable {
 		l.fail(f.at(document.line).errorf("an encrypted file must start with its $ANSIBLE_VAULT line; remove what stands before it"))
 	} else if !ok {
 		l.fail(f.at(document.line).errorf("variables must be a map of lines such as 'name: value', but this is %s", kindOf(document.value)))
+	}
+	if f.locked != nil {
+		return l.lockedVariables(f, m)
 	}
 	return f.variables(m)
 }

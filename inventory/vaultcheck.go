@@ -7,7 +7,7 @@ import (
 
 // VaultReport is the outcome of CheckVault.
 type VaultReport struct {
-	// Opened are the encrypted files and inline values that the passwords open.
+	// Opened are the encrypted files and inline values that the passwords, or the keys of SOPS, open.
 	Opened []Origin
 	// Failed holds an *Error for each that they do not.
 	Failed []error
@@ -17,7 +17,7 @@ type VaultReport struct {
 
 // CheckVault opens every encrypted value: also those that are overridden, and those in files that apply to no host.
 func (inv *Inventory) CheckVault() VaultReport {
-	var report VaultReport
+	report := VaultReport{Failed: slices.Clone(inv.locked)}
 	variables := slices.Collect(inv.variables)
 	for _, g := range inv.groupOrder {
 		variables = append(variables, g.inline.list...)
@@ -28,14 +28,14 @@ func (inv *Inventory) CheckVault() VaultReport {
 	variables = append(variables, inv.extra.list...)
 	encrypted := slices.Clone(inv.encrypted)
 	for _, path := range inv.unused {
-		l := &loader{inv: &Inventory{passwords: inv.passwords}}
+		l := &loader{inv: &Inventory{keys: inv.keys}}
 		f := l.readFile(path)
 		// That such a file does not parse is no concern of Vault's.
 		report.Failed = append(report.Failed, l.errs...)
 		if f != nil {
 			variables = append(variables, l.parseVariables(f)...)
 		}
-		encrypted = append(encrypted, l.inv.encrypted...)
+		encrypted, report.Failed = append(encrypted, l.inv.encrypted...), append(report.Failed, l.inv.locked...)
 	}
 	for _, path := range encrypted {
 		report.Opened = append(report.Opened, Origin{File: path})

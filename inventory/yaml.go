@@ -14,6 +14,9 @@ func (l *loader) parseDocument(f *file) (document entry, ok bool) {
 	if isJSON(f.text) {
 		document = l.parseJSON(f)
 	} else if root := l.parseYAML(f); root != nil {
+		if f.layout != nil {
+			copyLines(root, f.layout)
+		}
 		r := &yamlReader{loader: l, file: f, anchors: map[anchorUse]*anchored{}}
 		document = entry{value: r.value(root, false), line: root.Line}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/textfile"
 	"github.com/drover-rke2/drover/inventory"
+	"github.com/drover-rke2/drover/inventory/sops"
 	"github.com/drover-rke2/drover/inventory/vault"
 )
 
@@ -34,12 +35,23 @@ type inventoryFlags struct {
 	config ansiblecfg.Config
 	// passwords are kept so that a second load does not ask again.
 	passwords []vault.Password
+	sops      *sops.Program
+	// newPassword says that a typed password is going to encrypt, so that it is asked for twice.
+	newPassword bool
+	// passwordSources are the files that passwords came from.
+	passwordSources []string
+	onVaultFile     func(path string)
 }
 
 func addInventoryFlags(cmd *cobra.Command) *inventoryFlags {
 	f, flags := &inventoryFlags{}, cmd.Flags()
 	flags.StringArrayVarP(&f.sources, "inventory", "i", nil, "hosts file, folder or script at this `path`; repeatable")
 	flags.StringArrayVarP(&f.extraVars, "extra-vars", "e", nil, "`variables` above all others: name=value, @file or a JSON map; repeatable")
+	return f.addPasswordFlags(cmd)
+}
+
+func (f *inventoryFlags) addPasswordFlags(cmd *cobra.Command) *inventoryFlags {
+	flags := cmd.Flags()
 	flags.StringArrayVar(&f.passwordFiles, "vault-password-file", nil, "read a vault password from this `file` or script; repeatable")
 	flags.StringArrayVar(&f.vaultIDs, "vault-id", nil, "a vault password as `id@source`, from a file, a script or 'prompt'; repeatable")
 	flags.BoolVarP(&f.askVaultPassword, "ask-vault-pass", "J", false, "ask for the vault password")
@@ -70,16 +82,19 @@ func (f *inventoryFlags) load(cmd *cobra.Command, derived []inventory.DerivedGro
 			return nil, err
 		}
 	}
+	f.sops = cmp.Or(f.sops, &sops.Program{Path: f.config.SOPSProgram, Env: f.config.SOPSEnv})
 	inv, err := inventory.Load(inventory.Options{
 		Sources:        sources,
 		Ignore:         append(f.config.IgnorePatterns, kubesprayIgnores...),
 		ExtraVars:      f.extraVars,
 		VaultPasswords: f.passwords,
+		OnVaultFile:    f.onVaultFile,
+		SOPS:           f.sops,
 		Derived:        derived,
 		KnownGroups:    contract.KnownGroups(),
 	})
 	if f.config.VaultPasswordAbsent && len(f.passwords) == 0 &&
-		(errors.Is(err, vault.ErrNoPassword) || err == nil && len(inv.CheckVault().Failed) > 0) {
+		(errors.Is(err, vault.ErrNoPassword) || err == nil && errors.Is(errors.Join(inv.CheckVault().Failed...), vault.ErrNoPassword)) {
 		return nil, exit.Refusef("vault password: the inventory holds encrypted values, and %s, which ansible.cfg names, does not exist\n"+
 			"Write the password into it, or give --vault-password-file.", f.config.VaultPasswordFile)
 	}
@@ -130,7 +145,7 @@ func (f *inventoryFlags) vaultPasswords(cmd *cobra.Command) ([]vault.Password, e
 	}
 	var passwords []vault.Password
 	for i, identity := range identities {
-		secret, err := readVaultPassword(cmd, identity.id, identity.source)
+		secret, err := f.readVaultPassword(cmd, identity.id, identity.source)
 		switch {
 		case errors.Is(err, remote.ErrInterrupted) || cmd.Context().Err() != nil:
 			return nil, exit.With(exit.Interrupted, remote.ErrInterrupted)
@@ -146,19 +161,38 @@ func (f *inventoryFlags) vaultPasswords(cmd *cobra.Command) ([]vault.Password, e
 	return passwords, nil
 }
 
-func readVaultPassword(cmd *cobra.Command, id, source string) (password string, err error) {
+func (f *inventoryFlags) readVaultPassword(cmd *cobra.Command, id, source string) (password string, err error) {
 	if source == promptSource {
-		terminal := remote.OpenTerminal()
-		if terminal == nil {
-			return "", errors.New("there is no terminal to ask on\nUse --vault-password-file.")
-		}
-		password, err = terminal.Secret(cmd.Context(), fmt.Sprintf("Vault password (%s): ", cmp.Or(id, "default")))
-		password = strings.TrimSpace(password)
+		password, err = askVaultPassword(cmd, cmp.Or(id, vault.DefaultID), f.newPassword)
 	} else {
+		f.passwordSources = append(f.passwordSources, inventory.ExpandPath(source))
 		password, err = readVaultPasswordFile(cmd, id, inventory.ExpandPath(source))
 	}
 	if err == nil && password == "" {
 		err = fmt.Errorf("%s gave an empty password", source)
+	}
+	return password, err
+}
+
+func askVaultPassword(cmd *cobra.Command, id string, isNew bool) (string, error) {
+	terminal := remote.OpenTerminal()
+	if terminal == nil {
+		return "", errors.New("there is no terminal to ask on\nUse --vault-password-file.")
+	}
+	ask := func(what string) (string, error) {
+		password, err := terminal.Secret(cmd.Context(), fmt.Sprintf("%s (%s): ", what, id))
+		return strings.TrimSpace(password), err
+	}
+	if !isNew {
+		return ask("Vault password")
+	}
+	password, err := ask("New vault password")
+	if err != nil || password == "" {
+		return "", err
+	}
+	again, err := ask("Confirm new vault password")
+	if err == nil && again != password {
+		err = errors.New("the two passwords differ")
 	}
 	return password, err
 }

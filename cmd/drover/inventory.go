@@ -1,6 +1,10 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/drover-rke2/drover/internal/exit"
+)
 
 func newInventoryCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -26,6 +30,9 @@ func newInventoryListCommand() *cobra.Command {
 		inv, err := flags.load(cmd, nil)
 		if err != nil {
 			return err
+		}
+		if err := inv.Locked(); err != nil {
+			return exit.Refuse(err)
 		}
 		printWarnings(cmd, inv.Warnings())
 		hosts, err := limit.hosts(inv)

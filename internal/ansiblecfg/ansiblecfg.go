@@ -29,6 +29,10 @@ type Config struct {
 	VaultPasswordAbsent bool
 	VaultIdentities     []string
 	AskVaultPassword    bool
+	EncryptVaultID      string
+	// SOPSProgram and SOPSEnv say how community.sops would run sops.
+	SOPSProgram string
+	SOPSEnv     []string
 
 	RemoteUser, PrivateKeyFile string
 	// SSHArgs holds ssh_args, ssh_common_args and ssh_extra_args as one text, and the options that remote_port
@@ -55,6 +59,9 @@ func Load() (Config, error) {
 		VaultPasswordFile: pathOf(vaultPassword),
 		VaultIdentities:   list(s.get("ANSIBLE_VAULT_IDENTITY_LIST", "defaults.vault_identity_list").text),
 		AskVaultPassword:  s.get("ANSIBLE_ASK_VAULT_PASS", "defaults.ask_vault_pass").isTrue(),
+		EncryptVaultID:    s.get("ANSIBLE_VAULT_ENCRYPT_IDENTITY", "defaults.vault_encrypt_identity").text,
+		SOPSProgram:       s.sopsProgram(),
+		SOPSEnv:           s.sopsEnv(),
 		RemoteUser:        s.get("ANSIBLE_REMOTE_USER", "defaults.remote_user").text,
 		PrivateKeyFile:    pathOf(s.get("ANSIBLE_PRIVATE_KEY_FILE", "defaults.private_key_file")),
 		SSHArgs:           s.sshArgs(),

@@ -155,10 +155,11 @@ func (t *translator) loadSource(name string) (spec.SiteFile, error) {
 		return largeSource(source, info.Size())
 	}
 	content, err := os.ReadFile(source)
-	sealed := vault.IsEncrypted([]byte(inventory.Text(content)))
-	if sealed {
-		content, err = t.source.Decrypt([]byte(inventory.Text(content)))
-	} else if secrecy.IsSOPS(string(content)) {
+	if err != nil {
+		return spec.SiteFile{}, err
+	}
+	content, sealed, err := t.source.DecryptFile(source, content)
+	if secrecy.IsSOPS(string(content)) {
 		err = fmt.Errorf("it is %w", secrecy.ErrSOPS)
 	}
 	file := t.inMemory(content)
@@ -178,7 +179,7 @@ func largeSource(source string, size int64) (spec.SiteFile, error) {
 	}
 	defer f.Close()
 	start := make([]byte, 32)
-	if _, err = f.Read(start); vault.IsEncrypted(start) || strings.HasSuffix(source, ".j2") {
+	if _, err = f.Read(start); vault.IsEncrypted(start) || secrecy.IsSOPS(string(start)) || strings.HasSuffix(source, ".j2") {
 		err = fmt.Errorf("a template or an encrypted file may have at most %d MiB", largestInMemory>>20)
 	}
 	return spec.SiteFile{Source: source, Size: size}, err

@@ -2,10 +2,12 @@ package jinja
 
 import (
 	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,6 +48,24 @@ var lookups = register("lookup", core, table{
 	"password": {"length? chars?", lookupPassword},
 })
 
+func init() {
+	maps.Copy(lookups, register("lookup", []string{"community.sops."}, table{"sops": {"rstrip? base64?", lookupSOPS}}))
+}
+
+func lookupSOPS(c *call) any {
+	text, encrypted := c.openFile(c.inText(), "files")
+	if !encrypted {
+		panic(c.failf("cannot use %s: it is not encrypted", c.show(c.in)))
+	}
+	if truthy(c.or("rstrip", true)) {
+		text = strings.TrimRight(text, " \t\n\r\v\f")
+	}
+	if c.flag("base64") {
+		return base64.StdEncoding.EncodeToString([]byte(text))
+	}
+	return text
+}
+
 func (s *state) getenv(name string) (string, bool) {
 	if s.env.LookupEnv != nil {
 		return s.env.LookupEnv(name)
@@ -60,7 +80,7 @@ func lookup(c *call) any {
 		panic(failf("the lookup 'pipe' is refused: reading an inventory runs no command; pass the value with -e or lookup('env')"))
 	}
 	if !ok {
-		panic(failf("the lookup %s is not supported: env, file, password and vars are", c.showName(name)))
+		panic(failf("the lookup %s is not supported: env, file, password, vars and community.sops.sops are", c.showName(name)))
 	}
 	wantList, lenient := c.function.name != "lookup", false
 	var options arguments
@@ -142,6 +162,11 @@ func (c *call) locate(name, subfolder string) string {
 }
 
 func (c *call) readFile(name, subfolder string) string {
+	text, _ := c.openFile(name, subfolder)
+	return text
+}
+
+func (c *call) openFile(name, subfolder string) (text string, encrypted bool) {
 	path := c.locate(name, subfolder)
 	shown := path
 	if c.secret {
@@ -155,20 +180,29 @@ func (c *call) readFile(name, subfolder string) string {
 		panic(failf("the lookup '%s' cannot read %s: %w", c.function.name, shown, err))
 	}
 	c.build(len(data))
-	if bytes.HasPrefix(data, []byte("$ANSIBLE_VAULT;")) {
-		if c.env.Decrypt == nil {
-			panic(c.failf("cannot open %s: it is encrypted, and there is no vault password", shown))
-		}
+	if data, encrypted, err = c.env.decrypt(path, data); err != nil {
+		panic(failf("the lookup '%s' cannot open %s: %w", c.function.name, shown, err))
+	} else if encrypted {
 		c.spend(maxSteps / 200) // deriving the key takes milliseconds
-		if data, err = c.env.Decrypt(data); err != nil {
-			panic(failf("the lookup '%s' cannot open %s: %w", c.function.name, shown, err))
-		}
 		c.secret = true
 	}
 	if secrecy.IsSOPS(string(data)) {
 		panic(failf("the lookup '%s' cannot use %s: it is %w", c.function.name, shown, secrecy.ErrSOPS))
 	}
-	return string(data)
+	return string(data), encrypted
+}
+
+func (env Env) decrypt(path string, content []byte) (plain []byte, encrypted bool, err error) {
+	switch {
+	case env.DecryptFile != nil:
+		return env.DecryptFile(path, content)
+	case !bytes.HasPrefix(content, []byte("$ANSIBLE_VAULT;")):
+		return content, false, nil
+	case env.Decrypt == nil:
+		return nil, true, errors.New("it is encrypted, and there is no vault password")
+	}
+	plain, err = env.Decrypt(content)
+	return plain, true, err
 }
 
 // readLimited returns errors that do not hold the path.

@@ -23,6 +23,8 @@ type Env struct {
 	LookupEnv func(name string) (string, bool)
 	// Decrypt opens a file that starts with "$ANSIBLE_VAULT;". Its text is secret.
 	Decrypt func(ciphertext []byte) ([]byte, error)
+	// DecryptFile, if set, is asked about every file in place of Decrypt. It returns content that is not encrypted as it is.
+	DecryptFile func(path string, content []byte) (plain []byte, encrypted bool, err error)
 	// ParseYAML serves the from_yaml filter, so that it reads as the inventory does.
 	ParseYAML func(text string) (any, error)
 }

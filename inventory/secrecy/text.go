@@ -251,7 +251,7 @@ const sopsValue = "ENC[AES256_GCM,"
 var sopsMetadata = regexp.MustCompile(`\nsops:\r?\n(?:[ \t].*\n)*?[ \t]+(?:mac|lastmodified):`)
 
 // ErrSOPS is the cause for refusing ciphertext as a value.
-var ErrSOPS = errors.New("encrypted with SOPS, which drover does not decrypt; decrypt it first, or use Ansible Vault")
+var ErrSOPS = errors.New("encrypted with SOPS, and not decrypted in this place; keep the secret in a file of variables that sops can open")
 
 // IsSOPS reports whether a value or a file holds what SOPS has encrypted.
 func IsSOPS(text string) bool {

@@ -64,3 +64,37 @@ func FuzzDecrypt(f *testing.F) {
 		}
 	})
 }
+
+// With the salt that ansible-vault drew, the envelope must be the very one that it wrote.
+func TestEncryptWritesWhatAnsibleDoes(t *testing.T) {
+	for _, name := range []string{"1.1.txt", "1.2.txt", "variables.yml"} {
+		sample := envelopeIn(t, name)
+		plain, password, err := Open([]byte(sample), passwords)
+		if err != nil {
+			t.Fatal(name, err)
+		}
+		e, _ := parse([]byte(sample))
+		if got, err := seal(plain, password, e.salt); err != nil || string(got) != sample {
+			t.Errorf("%s: got %s, %v; want %s", name, got, err, sample)
+		}
+	}
+}
+
+func TestEncrypt(t *testing.T) {
+	seen := map[string]bool{}
+	for _, plain := range []string{"", "", "sixteen bytes...", "\x00\xff\r\n"} {
+		sealed, err := Encrypt([]byte(plain), Password{ID: DefaultID, Secret: "open-sesame"})
+		if err != nil || seen[string(sealed)] || !strings.HasPrefix(string(sealed), marker+";1.1;AES256\n") {
+			t.Errorf("%q: got %s, %v", plain, sealed, err)
+		}
+		seen[string(sealed)] = true
+		if got, err := Decrypt(sealed, passwords); err != nil || string(got) != plain {
+			t.Errorf("got %q, %v; want %q", got, err, plain)
+		}
+	}
+	for _, password := range []Password{{ID: "prod"}, {ID: "a;b", Secret: "x"}, {ID: "a\nb", Secret: "x"}} {
+		if _, err := Encrypt([]byte("text"), password); err == nil {
+			t.Errorf("%q is accepted", password)
+		}
+	}
+}
