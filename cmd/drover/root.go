@@ -21,8 +21,8 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	addGroup(root, offlineGroup, newInventoryCommand(), newValidateCommand(), newExplainCommand(), newRenderCommand(), newInitCommand(),
-		newVersionCommand())
+	addGroup(root, offlineGroup, newInventoryCommand(), newVaultCommand(), newValidateCommand(), newExplainCommand(), newRenderCommand(),
+		newInitCommand(), newVersionCommand())
 	addGroup(root, "Read the hosts", newIDCommand(), newPreflightCommand(), newPlanCommand(), newReleaseCommand(), newHealthCommand(),
 		newDoctorCommand(), newLogsCommand(), newKubeconfigCommand())
 	addGroup(root, "Change the hosts", newConvergeCommand(), newVerifyCommand(), newNodeCommand(), newUpgradeCommand(), newResetCommand(),

@@ -82,6 +82,20 @@ func TestSecretsAndAwkwardText(t *testing.T) {
 		}
 		mustContain(t, drover(t, 3, "converge", "-vvvv", "-e", "rke2_token=MARKER-wrong").Stderr, "rke2_token differs")
 	})
+	c.Step("the vault commands print none", func(t *testing.T, c *harness.Cluster) {
+		for _, command := range []string{
+			"encrypt-string -n a MARKER-string --output inline.yml", "edit inline.yml", "encrypt inline.yml", "decrypt inline.yml",
+			"create created.yml", "rekey inline.yml created.yml --new-vault-id next@vault-password",
+		} {
+			args := append(strings.Fields("vault "+command), "-vvvv", "--vault-password-file", "vault-password")
+			editor := `EDITOR=sh -c 'echo "b: !vault MARKER-edited" >>"$0"'`
+			result := c.StartDrover(harness.Options{NoInventory: true, Env: []string{editor}}, args...).Wait()
+			if clean(t, "the output of "+command, result.Output()); result.Code != 0 {
+				t.Errorf("%s: exit %d", command, result.Code)
+			}
+		}
+		clean(t, "their files", c.StartProgram(harness.Options{}, "cat", "inline.yml", "created.yml").Wait().Output())
+	})
 	c.Step("passwords and paths arrive as they are", func(t *testing.T, c *harness.Cluster) {
 		var config struct {
 			Token   string
