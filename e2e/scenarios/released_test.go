@@ -45,11 +45,12 @@ func TestWhatTheReleaseMadeStillWorks(t *testing.T) {
 	c.SetHostVars("agent1", harness.Vars{"kubelet_max_pods": 77})
 	old("plan", "--out", "old.plan")
 
-	c.Step("its plan runs, and nothing else restarts", func(t *testing.T, c *harness.Cluster) {
+	// This drover also gives the packaged charts a failure policy, which nobody has reviewed.
+	c.Step("its plan opens and is compared, and only what it showed restarts", func(t *testing.T, c *harness.Cluster) {
 		untouched(t, c, func() {
-			refused(t, c, []string{"converge", "--plan", "old.plan", "-e", "kubelet_max_pods=78"}, "no longer holds")
+			refused(t, c, []string{"converge", "--plan", "old.plan"}, "the plan is from drover", "in the plan, new: charts and manifests:server1")
 		})
-		restartsOnly(t, c, []string{"agent1"}, func() { c.DroverExits(0, "converge", "--plan", "old.plan") })
+		restartsOnly(t, c, []string{"agent1"}, func() { c.DroverExits(0, "converge") })
 		untouched(t, c, func() {
 			c.DroverExits(0, "plan", "--detailed-exitcode")
 			c.DroverExits(0, "health")

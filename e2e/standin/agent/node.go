@@ -61,6 +61,7 @@ func NewNode(role string, settings config.Values, release catalog.Release) (_ *N
 		}
 		n.Name += "-" + id
 	}
+	n.Pods.Node = n.Name
 	if n.ExternalIPs, err = n.Addresses("node-external-ip"); err != nil {
 		return nil, err
 	}

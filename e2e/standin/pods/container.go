@@ -91,15 +91,13 @@ func newCgroup(pod *corev1.Pod) (string, error) {
 	return group, os.MkdirAll(group, 0o755)
 }
 
-func logLink(name string) string {
-	return "/var/log/containers/" + name + "_kube-system_" + name + ".log"
-}
-
-func openLog(pod *corev1.Pod) (*os.File, error) {
-	dir := fmt.Sprintf("/var/log/pods/kube-system_%s_%s/%s", pod.Name, pod.UID, pod.Name)
+func (r *Runtime) openLog(pod *corev1.Pod) (*os.File, error) {
+	name := pod.Name + "-" + r.Node
+	dir := fmt.Sprintf("/var/log/pods/kube-system_%s_%s/%s", name, pod.UID, pod.Name)
+	link := fmt.Sprintf("/var/log/containers/%s_kube-system_%s-%s.log", name, pod.Name, pod.UID)
 	earlier, _ := os.ReadDir(dir)
 	path := filepath.Join(dir, fmt.Sprintf("%d.log", len(earlier)))
-	if err := errors.Join(os.MkdirAll(dir, 0o755), disk.Link(path, logLink(pod.Name))); err != nil {
+	if err := errors.Join(os.MkdirAll(dir, 0o755), disk.Link(path, link)); err != nil {
 		return nil, err
 	}
 	return os.Create(path)
@@ -111,7 +109,7 @@ func (r *Runtime) start(pod *corev1.Pod) error {
 	if err != nil {
 		return err
 	}
-	log, err := openLog(pod)
+	log, err := r.openLog(pod)
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,8 @@ import (
 type Runtime struct {
 	// Registry replaces the one in the names of RKE2's images.
 	Registry string
+	// Node ends the name of each static pod.
+	Node string
 
 	settings config.Values
 	data     disk.Data

@@ -22,7 +22,7 @@ if command -v ufw >/dev/null; then
 		printf '%s' "$profiles" | sed -n 's/^\[\(.*\)\]$/\1/p' | while read -r name; do ufw app update "$name" >/dev/null || exit; done
 	fi
 	printf '%s\n' "$have" | while read -r line; do
-		[ -n "$line" ] && ! among "$line" "$rules" || continue
+		if [ -z "$line" ] || among "$line" "$rules"; then continue; fi
 		case $line in route*) apply "route delete ${line#route }" ;; *) apply "delete $line" ;; esac || exit
 	done
 	[ -n "$rules" ] || rm -f "$file"

@@ -53,8 +53,12 @@ checkpoint) keep "$previous_dir/$id" file "$site_dir/$id" ;;
 write) # $staged has the new content, unless $dest has it already
 	keep "$site_dir/$id" original ''
 	exists "$staged" || cp -LT --preserve=all -- "$dest" "$staged"
-	{ [ "$(sha256sum <"$staged")" = "${sum:?}  -" ] || { echo "$dest, or its source, has changed since the plan" >&2; false; }; } &&
-		chown -- "${owner:?}" "$staged" || { rm -f -- "$staged"; exit 1; }
+	if [ "$(sha256sum <"$staged")" != "${sum:?}  -" ]; then
+		echo "$dest, or its source, has changed since the plan" >&2
+		rm -f -- "$staged"
+		exit 1
+	fi
+	chown -- "${owner:?}" "$staged" || { rm -f -- "$staged"; exit 1; }
 	chmod "${mode:?}" -- "$staged"
 	mv -fT -- "$staged" "$dest"
 	refresh_trust "$flags"

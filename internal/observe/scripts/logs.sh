@@ -29,7 +29,7 @@ file=$(newest)
 tail -n "$amount" -F "$file" 2>/dev/null &
 follower=$!
 while timeout 2 cat >/dev/null; [ $? = 124 ]; do
-	[ "$(newest)" != "$file" ] && [ -n "$(newest)" ] || continue
+	case $(newest) in "$file" | '') continue ;; esac
 	kill "$follower"
 	file=$(newest)
 	tail -n +1 -F "$file" 2>/dev/null &

@@ -109,11 +109,13 @@ func (f *File) Differences(ctx context.Context, now Subject) ([]string, error) {
 		return nil, err
 	}
 	differs("what is left out", heldHosts(f.Plan), heldHosts(now.Shown))
+	inventory := "in the inventory"
 	if f.Version != formatVersion || f.Drover != now.Drover {
 		digests.Tasks = f.acrossVersions(now)
+		inventory += " or in what this drover makes of it (the plan is from drover " + f.Drover + ")"
 	}
 	return slices.Concat(found,
-		compare("in the inventory", f.Digests.Inventory, digests.Inventory, nil),
+		compare(inventory, f.Digests.Inventory, digests.Inventory, nil),
 		compare("in the cluster", f.Digests.Cluster, digests.Cluster, nil),
 		compare("in the plan", f.Digests.Tasks, digests.Tasks, func(id string) string {
 			return taskDetail(taskOf(f.Plan, id), taskOf(now.Shown, id))

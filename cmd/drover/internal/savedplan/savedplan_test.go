@@ -136,7 +136,8 @@ func TestAPlanOfAnEarlierDroverHoldsIfItsChangesAreTheSame(t *testing.T) {
 			w.Plan.Tasks = append(w.Plan.Tasks, plan.Task{Kind: plan.KindRestart, Host: "agent1"})
 		},
 		"in the plan, changed in " + rke2.ConfigPath + ": configure:server1": func(w *world) { w.text = "debug: false" },
-		"in the inventory, changed: the cluster's settings":                  func(w *world) { w.Cluster.AgentToken = "new" },
+		"in the inventory or in what this drover makes of it (the plan is from drover " + saved.Drover + "), " +
+			"changed: the cluster's settings": func(w *world) { w.Cluster.AgentToken = "new" },
 	} {
 		now := newWorld("/ci", "second-token")
 		now.Drover = "v2"
