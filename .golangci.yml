@@ -46,7 +46,7 @@ linters:
           deny:
             - pkg: github.com/drover-rke2/drover/internal/action
         actions-know-no-rules:
-          files: ["${base-path}/internal/action/**"]
+          files: ["${base-path}/internal/action/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/drover-rke2/drover/internal/cluster/identity

@@ -52,7 +52,7 @@ func TestTheEndOfNodeLocalDNSIsAnnounced(t *testing.T) {
 	w.expect(converge.Plan, `
 		manifests:s1
 		healthy <- manifests:s1
-		note: node-local DNS is turned off: its rules stay on each node, and running pods keep its address, so DNS fails on a node until it is rebooted`)
+		note: node-local DNS is turned off: its rules and its address in running pods stay, so DNS fails on a node until it is rebooted`)
 }
 
 func TestAChartIsGuardedBeforeItsConfigGoes(t *testing.T) {

@@ -129,7 +129,8 @@ func TestResumeCatchesUpWithAnUpgrade(t *testing.T) {
 func TestDefragTakesTheLeaderLast(t *testing.T) {
 	w := liveWorld(t, "s1", "s2", "s3")
 	space := cluster.EtcdSpace{Spaces: map[string]etcd.Space{
-		"s1": {Member: 1, Leader: 1, Size: 9 << 20}, "s2": {Member: 2, Leader: 1, Size: 9 << 20, InUse: 9 << 20}, "s3": {Member: 3, Leader: 1, Size: 9 << 20},
+		"s1": {Member: 1, Leader: 1, Size: 9 << 20}, "s2": {Member: 2, Leader: 1, Size: 9 << 20, InUse: 9 << 20},
+		"s3": {Member: 3, Leader: 1, Size: 9 << 20},
 	}}
 	planner := func(in plan.Input) (*plan.Plan, error) { return defrag.Plan(in, space) }
 	w.expect(planner, `

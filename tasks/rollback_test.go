@@ -58,7 +58,9 @@ func rollbackOf(t *testing.T, p *plan.Plan, id string) action.WriteRecorded {
 		t.Fatalf("%s has no way back", id)
 	}
 	steps := trial.Rollback.(action.Sequence)
-	return steps[slices.IndexFunc(steps, func(step action.Action) bool { return !reflect.DeepEqual(step, action.KeepCharts{}) })].(action.WriteRecorded)
+	return steps[slices.IndexFunc(steps, func(step action.Action) bool {
+		return !reflect.DeepEqual(step, action.KeepCharts{})
+	})].(action.WriteRecorded)
 }
 
 func TestARestartGoesBackToTheFilesThatLastWorked(t *testing.T) {
@@ -145,7 +147,8 @@ func TestChartValuesAreTriedBeforeAnyRestart(t *testing.T) {
 func TestAChartsFirstValuesAreTakenBackWithoutAnUninstall(t *testing.T) {
 	w := worldWithCharts(t)
 	w.chartValues("rke2-metrics-server", map[string]any{"replicas": "many"})
-	if back := actionOf(t, w.planned(converge.Plan), "charts").(action.Trial).Rollback.(action.Sequence); !reflect.DeepEqual(back[0], action.KeepCharts{}) {
+	if back := actionOf(t, w.planned(converge.Plan),
+		"charts").(action.Trial).Rollback.(action.Sequence); !reflect.DeepEqual(back[0], action.KeepCharts{}) {
 		t.Errorf("the way back begins with %T", back[0])
 	}
 }

@@ -119,7 +119,8 @@ func TestFirewallsFollowTheNodes(t *testing.T) {
 		firewall:s1 <- delete-node:a2
 		firewall:a1 <- delete-node:a2
 		note: take a2 out of the inventory's role groups afterwards, or converge will join it again`)
-	if rules := written(t, p, "firewall:s1", record.FirewallPath); strings.Contains(rules, "192.0.2.3") || !strings.Contains(rules, "192.0.2.2") {
+	if rules := written(t, p, "firewall:s1", record.FirewallPath); strings.Contains(rules, "192.0.2.3") ||
+		!strings.Contains(rules, "192.0.2.2") {
 		t.Errorf("after the removal:\n%s", rules)
 	}
 
@@ -136,7 +137,8 @@ func TestFirewallsFollowTheNodes(t *testing.T) {
 		configure:a3 <- firewall:a3
 		join:a3 <- configure:a3 install:a3
 		healthy <- join:a3`)
-	if rules := written(t, p, "firewall:a1", record.FirewallPath); !strings.Contains(rules, "192.0.2.3") || !strings.Contains(rules, "192.0.2.4") {
+	if rules := written(t, p, "firewall:a1", record.FirewallPath); !strings.Contains(rules, "192.0.2.3") ||
+		!strings.Contains(rules, "192.0.2.4") {
 		t.Errorf("before the join:\n%s", rules)
 	}
 }

@@ -66,9 +66,10 @@ func TestSiteWork(t *testing.T) {
 	front := c.Address("spare1")
 	c.WriteFile("spare1", "/etc/haproxy/haproxy.cfg",
 		fmt.Sprintf(balancer, c.Address("server1"), c.Address("server2"), c.Address("server3"), lab.ReleaseAddress))
-	c.WriteInventoryFile("../files/site-ca.crt", c.Sh("spare1", "cd /etc/haproxy && openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 "+
-		"-nodes -subj /CN=site -addext subjectAltName=IP:"+front+" -keyout key -out crt 2>/dev/null && cat crt key >mirror.pem && "+
-		"systemctl reset-failed && systemctl restart haproxy && cat crt"))
+	c.WriteInventoryFile("../files/site-ca.crt",
+		c.Sh("spare1", "cd /etc/haproxy && openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 "+
+			"-nodes -subj /CN=site -addext subjectAltName=IP:"+front+" -keyout key -out crt 2>/dev/null && cat crt key >mirror.pem && "+
+			"systemctl reset-failed && systemctl restart haproxy && cat crt"))
 	c.WriteInventoryFile("../files/motd.j2", "{{ inventory_hostname }} belongs to {{ owner }}\n")
 	c.WriteInventoryFile("../files/large.bin", strings.Repeat("\x00\xff", 3<<20))
 	for _, host := range siteNodes {
@@ -104,7 +105,8 @@ func TestSiteWork(t *testing.T) {
 		c.SetGroups("agent1", "kube_node")
 		restartsOnly(t, c, []string{"agent1"}, func() { c.DroverExits(0, "node", "add", "agent1") }, siteNodes...)
 		nowRunning(t, c, threeServers, "agent1")
-		mustContain(t, c.Sh("agent1", "cat /etc/motd; stat -c %a:%G /etc/motd; wc -c <'/opt/site/large file'; dpkg-query -W site-tool; ufw status"),
+		mustContain(t, c.Sh("agent1",
+			"cat /etc/motd; stat -c %a:%G /etc/motd; wc -c <'/opt/site/large file'; dpkg-query -W site-tool; ufw status"),
 			"agent1 belongs to the 'shop' $team", "640:ops", "6291456", "site-tool\t1", "Status: active")
 		c.Sh("spare1", "! curl -sk -m 2 https://"+c.Address("server1")+":10250/")
 		untouched(t, c, func() { mustContain(t, c.DroverExits(0, "converge", "-o", "json").Stdout, `"tasks": []`) }, siteNodes...)
@@ -114,12 +116,15 @@ func TestSiteWork(t *testing.T) {
 	})
 	c.Step("files that leave are taken back, and one can ask for a restart", func(t *testing.T, c *harness.Cluster) {
 		c.SetGroupVars("all", harness.Vars{"rke2_files": []harness.Vars{repository}})
-		c.SetHostVars("agent1", harness.Vars{"rke2_files": []harness.Vars{repository, {"dest": "/etc/site.conf", "content": "", "restart": true}}})
+		c.SetHostVars("agent1", harness.Vars{
+			"rke2_files": []harness.Vars{repository, {"dest": "/etc/site.conf", "content": "", "restart": true}},
+		})
 		restartsOnly(t, c, []string{"agent1"}, func() { c.DroverExits(0, "converge") }, siteNodes...)
 		c.Sh("agent1", `test "$(cat /etc/motd /etc/site.conf /root/prepared)" = "original`+"\n"+`ran" && ! test -e '/opt/site/large file'`)
 	})
 	c.Step("a hook that fails stops the roll, and the next run puts the node back", func(t *testing.T, c *harness.Cluster) {
-		c.SetHostVars("server2", harness.Vars{"rke2_hooks": append(hooks, harness.Vars{"name": "no", "at": "before_restart", "run": "echo busy; false"})})
+		c.SetHostVars("server2",
+			harness.Vars{"rke2_hooks": append(hooks, harness.Vars{"name": "no", "at": "before_restart", "run": "echo busy; false"})})
 		restartsOnly(t, c, []string{"server1"}, func() { mustContain(t, c.DroverExits(1, "restart").Stderr, "busy") }, siteNodes...)
 		c.SetHostVars("server2", harness.Vars{"rke2_hooks": hooks})
 		restartsOnly(t, c, []string{"agent1", "server2", "server3"}, func() { c.DroverExits(0, "restart") }, siteNodes...)
@@ -193,8 +198,8 @@ func maintainsAServer(t *testing.T, c *harness.Cluster) {
 
 func defragmentsAFullEtcd(t *testing.T, c *harness.Cluster) {
 	c.Sh("server1", "cd "+dataDir+`/server/tls/etcd && printf '{"key":"eA==","value":"%01000000d"}' 0 >/run/put && for i in $(seq 200); do
-		curl -sS --cacert server-ca.crt --cert ./client.crt --key ./client.key -d @/run/put https://127.0.0.1:2382/v3/kv/put | grep -q 'space exceeded' &&
-		exit 0; done; false`)
+		curl -sS --cacert server-ca.crt --cert ./client.crt --key ./client.key -d @/run/put https://127.0.0.1:2382/v3/kv/put |
+		grep -q 'space exceeded' && exit 0; done; false`)
 	if _, err := c.TryKubectl("", "create", "configmap", "while-full"); err == nil {
 		t.Fatal("etcd takes writes")
 	}
@@ -221,10 +226,12 @@ func runsTheOperatorsCommands(t *testing.T, c *harness.Cluster) {
 		argv := append([]string{filepath.Join(harness.Root(), "bin/drover"), args[0], "-i", c.Inventory()}, args[1:]...)
 		return awaitExit(t, c.StartProgram(harness.Options{}, argv...), code)
 	}
-	mustContain(t, run(1, "exec", "all", "--", "id -un; ls -d /etc/site.conf").Stdout, "server1, server2, server3: exit 2", "agent1: exit 0\n  root")
+	mustContain(t, run(1, "exec", "all", "--", "id -un; ls -d /etc/site.conf").Stdout,
+		"server1, server2, server3: exit 2", "agent1: exit 0\n  root")
 	run(0, "exec", "agent1", "--", "touch", "/root/a $b")
 	c.Sh("agent1", "test -e '/root/a $b'")
-	if token := c.Sh("server1", "sed 's/.*://' "+dataDir+"/server/token"); strings.Contains(run(0, "exec", "server1", "--", "cat", configPath).Stdout, token) {
+	if token := c.Sh("server1",
+		"sed 's/.*://' "+dataDir+"/server/token"); strings.Contains(run(0, "exec", "server1", "--", "cat", configPath).Stdout, token) {
 		t.Error("exec shows the token")
 	}
 	mustContain(t, run(7, "ssh", "agent1", "--", "id -un; exit 7").Stdout, lab.User)
@@ -241,5 +248,7 @@ func runsTheOperatorsCommands(t *testing.T, c *harness.Cluster) {
 	following.WaitFor("a new line")
 	following.Signal(syscall.SIGINT)
 	awaitExit(t, following, 0)
-	c.Eventually("nothing follows the log", func() error { return harness.Exactly()(strings.Fields(c.Sh("agent1", "pgrep -x tail || :")), nil) })
+	c.Eventually("nothing follows the log", func() error {
+		return harness.Exactly()(strings.Fields(c.Sh("agent1", "pgrep -x tail || :")), nil)
+	})
 }

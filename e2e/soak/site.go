@@ -62,7 +62,8 @@ func newSite(t *testing.T, ownDisks bool) *site {
 	s := &site{c, &condition{maxPods: 111, untouched: true}, t}
 	s.SetGroupVars("all", harness.Vars{"kubeconfig_localhost": true, "rke2_disposable": true, "kubelet_max_pods": s.maxPods,
 		"node_labels": harness.Vars{"example.com/site": "soak"}, "rke2_hooks": []harness.Vars{
-			{"name": "out", "at": "before_restart", "run": "touch " + outOfBalancer}, {"name": "in", "at": "after_ready", "run": "rm -f " + outOfBalancer},
+			{"name": "out", "at": "before_restart", "run": "touch " + outOfBalancer},
+			{"name": "in", "at": "after_ready", "run": "rm -f " + outOfBalancer},
 		}})
 	s.SetHostVars("agent1", harness.Vars{
 		"node_labels": harness.Vars{"node-role.kubernetes.io/worker": "true"}, "node_taints": []string{"example.com/spot=true:PreferNoSchedule"},

@@ -63,7 +63,9 @@ func TestRunHook(t *testing.T) {
 	w.host("a1")
 	for _, dir := range []string{"", t.TempDir()} {
 		hook := func(text string, timeout time.Duration) RunHook {
-			return RunHook{"a1", spec.Hook{Interpreter: []string{"/bin/sh", "-e"}, Text: text, LocalDir: dir, Timeout: timeout}, []string{"WHO=a $1"}}
+			return RunHook{
+				"a1", spec.Hook{Interpreter: []string{"/bin/sh", "-e"}, Text: text, LocalDir: dir, Timeout: timeout}, []string{"WHO=a $1"},
+			}
 		}
 		w.ok(hook(`[ "$WHO" = 'a $1' ]`, time.Minute))
 		w.fails(hook("echo said; echo warned >&2; false; echo never", time.Minute), "exit status 1", "said\n  warned")
@@ -79,8 +81,9 @@ func TestOpenFirewall(t *testing.T) {
 			{Name: "nodes", Ports: []rke2.Port{rke2.UDP(8472)}, From: []netip.Addr{netip.MustParseAddr("192.0.2.1")}},
 		}}}
 		h.Fake("firewall-cmd", "")
-		h.Fake("ufw", `[ "$1" != show ] || printf 'ufw %s\n' 'allow 22/tcp' 'allow drover-public' 'allow from 192.0.2.9 to any app drover-nodes' `+
-			`"route allow to 10.1.0.0/16 comment 'drover'"`)
+		h.Fake("ufw",
+			`[ "$1" != show ] || printf 'ufw %s\n' 'allow 22/tcp' 'allow drover-public' 'allow from 192.0.2.9 to any app drover-nodes' `+
+				`"route allow to 10.1.0.0/16 comment 'drover'"`)
 		w.ok(open)
 		calls := h.Calls()
 		w.has(calls, "ufw allow from 192.0.2.1 to any app drover-nodes", "ufw route allow to 10.42.0.0/16 comment drover",

@@ -11,16 +11,22 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/addon"
-	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/rke2"
 )
 
+// SystemRules are those by which 'drover health' judges too.
+type SystemRules interface {
+	Problems(live *kube.System, nodes map[string]kube.Node) []kube.Problem
+	Rollout(w kube.Workload, nodes map[string]kube.Node) []kube.Problem
+	TakesPods(nodes map[string]kube.Node) bool
+}
+
 // AwaitSystem waits until RKE2 has applied the packaged charts' files, their Helm jobs are complete, and the CNI and the DNS work.
 type AwaitSystem struct {
-	System cluster.System
+	System SystemRules
 	// Folders holds the manifests folder of each server whose files count, by host.
 	Folders map[string]string
 	// Changed names the charts whose values were just written. Without it, all are awaited.
@@ -69,7 +75,7 @@ func (w *systemWatch) check(ctx context.Context) error {
 		w.charts, err = w.appliedCharts(ctx)
 	}
 	if err == nil {
-		err = w.jobsComplete(ctx, cluster.TakesPods(nodes))
+		err = w.jobsComplete(ctx, w.System.TakesPods(nodes))
 	}
 	if err != nil {
 		return err
@@ -79,11 +85,11 @@ func (w *systemWatch) check(ctx context.Context) error {
 		return err
 	}
 	w.updated, live.Jobs, live.Failed = 0, nil, nil
-	var problems []cluster.SystemProblem
+	var problems []kube.Problem
 	for _, workload := range live.Workloads {
 		w.updated += workload.Wanted - workload.Old
 		if slices.ContainsFunc(w.Rollouts, func(awaited kube.Workload) bool { return awaited.String() == workload.String() }) {
-			problems = append(problems, cluster.Rollout(workload, nodes)...)
+			problems = append(problems, w.System.Rollout(workload, nodes)...)
 		}
 	}
 	var first error

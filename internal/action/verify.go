@@ -53,7 +53,9 @@ func (v Verify) Run(ctx context.Context, env *Env, report reporter) (err error) 
 	if survey.Service, err = env.API.StartProbes(ctx, run); err != nil {
 		return err
 	}
-	if survey.Probes, err = awaitProbes(ctx, env, report, run, wait, "start", func(p kube.Probe) bool { return p.Addresses != nil }); err != nil {
+	if survey.Probes, err = awaitProbes(ctx, env, report, run, wait, "start", func(p kube.Probe) bool {
+		return p.Addresses != nil
+	}); err != nil {
 		return err
 	}
 	for _, ingress := range survey.Ingresses() {

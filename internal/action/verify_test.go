@@ -59,7 +59,8 @@ func TestProbeScript(t *testing.T) {
 		"small " + narrow, "full " + narrow, "full " + serve(1<<20), "http " + api.Listener.Addr().String(), "http " + serve(0),
 		"small 127.0.0.1:1", "name right 10.43.0.1", "name wrong 10.43.0.1",
 	}
-	const nslookup = `nslookup() { if [ "$1" = right ]; then echo 'Address: 10.43.0.1'; else echo 'Address 10.43.0.10'; fi; }; export -f nslookup;`
+	const nslookup = `nslookup() { if [ "$1" = right ]; then echo 'Address: 10.43.0.1'; else echo 'Address 10.43.0.10'; ` +
+		`fi; }; export -f nslookup;`
 	output := must(exec.Command("bash", "-c", nslookup+script("probe", shell.Vars{
 		"instructions_file": "", "instructions": strings.ReplaceAll(strings.Join(lines, "\n"), ":", " "), "patience": 0,
 	})).Output())

@@ -22,42 +22,36 @@ func SystemOf(c *spec.Cluster) System {
 	return System{c.Network, c.Disabled, slices.ContainsFunc(c.Nodes, func(n *spec.Node) bool { return n.Config.Bool("disable-kube-proxy") })}
 }
 
-// SystemProblem names the Workload whose pods may say more, if there is one.
-type SystemProblem struct {
-	Text     string
-	Workload kube.Workload
-}
-
 // SystemProblems is empty while no API server answers.
 func (s *View) SystemProblems() []string {
 	if s.State.System == nil {
 		return nil
 	}
-	return pick.Map(SystemOf(s.Spec).Problems(s.State.System, s.State.Nodes), func(p SystemProblem) string { return p.Text })
+	return pick.Map(SystemOf(s.Spec).Problems(s.State.System, s.State.Nodes), func(p kube.Problem) string { return p.Text })
 }
 
 // Problems lists causes before what follows from them.
-func (s System) Problems(live *kube.System, nodes map[string]kube.Node) (problems []SystemProblem) {
+func (s System) Problems(live *kube.System, nodes map[string]kube.Node) (problems []kube.Problem) {
 	for _, chart := range live.Failed {
 		if s.deploys(chart) {
-			problems = append(problems, SystemProblem{Text: fmt.Sprintf(
+			problems = append(problems, kube.Problem{Text: fmt.Sprintf(
 				"the Helm release %[1]s has failed; 'drover converge' tries it again, and shows Helm's error", chart)})
 		}
 	}
 	for _, job := range live.Jobs {
-		if !job.Complete && !slices.Contains(live.Failed, job.Chart) && (job.Bootstrap || TakesPods(nodes)) {
-			problems = append(problems, SystemProblem{Text: fmt.Sprintf(
+		if !job.Complete && !slices.Contains(live.Failed, job.Chart) && (job.Bootstrap || s.TakesPods(nodes)) {
+			problems = append(problems, kube.Problem{Text: fmt.Sprintf(
 				"the Helm job %[1]s is not complete; see 'kubectl -n kube-system logs job/%[1]s'", job.Name)})
 		}
 	}
 	cni := "rke2-" + s.Network.CNI
 	if s.deploys(cni) && !slices.ContainsFunc(live.Workloads, func(w kube.Workload) bool { return w.DaemonSet && w.Chart == cni }) {
-		problems = append(problems, SystemProblem{Text: "the CNI " + s.Network.CNI + " has no DaemonSet"})
+		problems = append(problems, kube.Problem{Text: "the CNI " + s.Network.CNI + " has no DaemonSet"})
 	}
 	for _, chart := range []string{cni, "rke2-multus", rke2.DNSChart} {
 		for _, w := range live.Workloads {
 			if w.DaemonSet && w.Chart == chart && s.deploys(chart) {
-				problems = append(problems, Rollout(w, nodes)...)
+				problems = append(problems, s.Rollout(w, nodes)...)
 			}
 		}
 	}
@@ -73,7 +67,7 @@ func (s System) deploys(chart string) bool {
 }
 
 // DNSProblems has one problem at most.
-func (s System) DNSProblems(live *kube.System) []SystemProblem {
+func (s System) DNSProblems(live *kube.System) []kube.Problem {
 	if !s.deploys(rke2.DNSChart) || len(s.Network.ClusterDNS) == 0 {
 		return nil
 	}
@@ -91,18 +85,18 @@ func (s System) DNSProblems(live *kube.System) []SystemProblem {
 	}
 	switch {
 	case !exists:
-		return []SystemProblem{{Text: "the DNS Service is missing: none in kube-system has the address " + address}}
+		return []kube.Problem{{Text: "the DNS Service is missing: none in kube-system has the address " + address}}
 	case ready > 0:
 		return nil
 	case servers.Name != "" && servers.Wanted == 0:
-		return []SystemProblem{{Text: "the DNS Service has no endpoint: " + servers.String() + " is scaled to 0"}}
+		return []kube.Problem{{Text: "the DNS Service has no endpoint: " + servers.String() + " is scaled to 0"}}
 	}
-	return []SystemProblem{{"the DNS Service has no ready endpoint", servers}}
+	return []kube.Problem{{Text: "the DNS Service has no ready endpoint", Workload: servers}}
 }
 
 // Rollout has one problem at most. A DaemonSet must run on every Node that is up. A Deployment needs only one pod
 // of its present template, as a small cluster has no room for all its replicas.
-func Rollout(w kube.Workload, nodes map[string]kube.Node) []SystemProblem {
+func (System) Rollout(w kube.Workload, nodes map[string]kube.Node) []kube.Problem {
 	var text string
 	switch down := notReady(nodes); {
 	case w.Unseen:
@@ -116,7 +110,7 @@ func Rollout(w kube.Workload, nodes map[string]kube.Node) []SystemProblem {
 	default:
 		return nil
 	}
-	return []SystemProblem{{w.String() + " " + text, w}}
+	return []kube.Problem{{Text: w.String() + " " + text, Workload: w}}
 }
 
 func notReady(nodes map[string]kube.Node) (count int) {
@@ -129,10 +123,11 @@ func notReady(nodes map[string]kube.Node) (count int) {
 }
 
 // TakesPods reports whether a pod without tolerations has a Node to go to. Kubernetes' own taints lag behind Ready.
-func TakesPods(nodes map[string]kube.Node) bool {
+func (System) TakesPods(nodes map[string]kube.Node) bool {
 	for _, node := range nodes {
 		if node.Ready && !node.Cordoned && !slices.ContainsFunc(node.Taints, func(t spec.Taint) bool {
-			return t.Effect != "PreferNoSchedule" && !strings.HasPrefix(t.Key, "node.kubernetes.io/") && !strings.HasPrefix(t.Key, "node.cloudprovider.")
+			return t.Effect != "PreferNoSchedule" && !strings.HasPrefix(t.Key, "node.kubernetes.io/") &&
+				!strings.HasPrefix(t.Key, "node.cloudprovider.")
 		}) {
 			return true
 		}

@@ -42,9 +42,10 @@ func TestSystemProblems(t *testing.T) {
 	} {
 		s := scene{
 			System{Network: spec.Network{CNI: "canal", ClusterDNS: []netip.Addr{netip.MustParseAddr(dns)}}},
-			kube.System{Jobs: []kube.ChartJob{{Name: "helm-install-x", Complete: true}}, Endpoints: map[string]int{dns: 1}, Workloads: []kube.Workload{
-				{Chart: "rke2-canal", DaemonSet: true, Wanted: 2, Ready: 2}, {Chart: "rke2-coredns", Name: "coredns", Wanted: 2, Ready: 1},
-			}},
+			kube.System{Jobs: []kube.ChartJob{{Name: "helm-install-x", Complete: true}}, Endpoints: map[string]int{dns: 1},
+				Workloads: []kube.Workload{
+					{Chart: "rke2-canal", DaemonSet: true, Wanted: 2, Ready: 2}, {Chart: "rke2-coredns", Name: "coredns", Wanted: 2, Ready: 1},
+				}},
 			map[string]kube.Node{"s": tainted, "a": {Ready: true}},
 		}
 		c.change(&s)

@@ -159,7 +159,8 @@ func (s *View) Allow(local observe.Local, op Operation) error {
 			return err
 		}
 	}
-	if err := errors.Join(s.checkInventoryIsOfCluster(local), s.checkMajorityListed()); err != nil || op == OpReset || op == OpUnlock || op == OpVerify {
+	if err := errors.Join(s.checkInventoryIsOfCluster(local), s.checkMajorityListed()); err != nil || op == OpReset ||
+		op == OpUnlock || op == OpVerify {
 		return err
 	}
 	if err := s.checkAddresses(); err != nil || op == OpRestore {

@@ -60,7 +60,8 @@ func TestSettingsThatCannotWork(t *testing.T) {
 		"etcd_memory_limit: 1Gi\nrke2_server_config: {control-plane-resource-requests: 'etcd-cpu=1,etcd-memory=2Gi'}": "refusal all.yml:2: " +
 			"server1: .*etcd-memory=2Gi is above its limit of 1Gi",
 		"local_path_provisioner_enabled: true\nlocal_path_provisioner_resources: {requests: {cpu: 2}, limits: {cpu: 1}}": "refusal .*above",
-		"rke2_server_config: {control-plane-resource-limits: [etcd-memory]}":                                             "refusal all.yml:1: .*gives no quantity",
+		"rke2_server_config: {control-plane-resource-limits: " +
+			"[etcd-memory]}": "refusal all.yml:1: .*gives no quantity",
 
 		"node_taints: ['team=a:NoSchedule']":                 "refusal all.yml:1: node_taints on server1: every control plane host",
 		"node_taints: ['CriticalAddonsOnly=true:NoExecute']": "warning all.yml:1: node_taints on agent1: every node has a taint",

@@ -33,8 +33,9 @@ const largestInMemory = 4 << 20
 var (
 	accountName = regexp.MustCompile(`^[A-Za-z0-9_][-A-Za-z0-9_.]*$`)
 	// ownName matches what drover and RKE2 keep in the system's own folders, such as units, programs and settings.
-	ownName = regexp.MustCompile(`^/(etc/(default|sysconfig|systemd/system|sysctl\.d|modules-load\.d)|(usr|usr/local|opt/rke2)/(bin|lib/systemd/system))/` +
-		`(rke2(-server|-agent|-killall|-uninstall)?(\.service|\.sh)?|(.*[-/])?drover[-.].*)$`)
+	ownName = regexp.MustCompile(
+		`^/(etc/(default|sysconfig|systemd/system|sysctl\.d|modules-load\.d)|(usr|usr/local|opt/rke2)/(bin|lib/systemd/system))/` +
+			`(rke2(-server|-agent|-killall|-uninstall)?(\.service|\.sh)?|(.*[-/])?drover[-.].*)$`)
 )
 
 func (t *translator) readSiteFiles(r *reader, node *spec.Node) (files []spec.SiteFile) {
@@ -88,7 +89,8 @@ func ownerOf(dest string, node *spec.Node) string {
 		rke2.ConfigPath, rke2.RegistriesPath, rke2.KubeconfigPath):
 		return "RKE2's; its settings and manifests have variables of their own"
 	case within(record.Dir) || within(prepare.Paths...) || ownName.MatchString(dest) || dest == rke2.MountsDropInPath ||
-		strings.HasPrefix(path.Base(dest), trustedPrefix) || slices.ContainsFunc(node.ExtraFiles, func(f rke2.File) bool { return f.Path == dest }):
+		strings.HasPrefix(path.Base(dest), trustedPrefix) ||
+		slices.ContainsFunc(node.ExtraFiles, func(f rke2.File) bool { return f.Path == dest }):
 		return "drover's or RKE2's to write"
 	}
 	return ""

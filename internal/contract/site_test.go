@@ -45,7 +45,8 @@ rke2_hooks: [{name: a, at: prepare, script: files/hook, timeout: 90}, {name: a, 
 		`/etc/rancher/rke2/c 600 root "login hunter2-hunter2" restart=false secret=true`,
 	})
 	equal(t, "the first hook", site.Hooks[0], spec.Hook{
-		Name: "a", At: spec.Prepare, Interpreter: []string{"/usr/bin/env", "bash"}, Text: "#!/usr/bin/env bash\necho hi\n", Timeout: 90 * time.Second,
+		Name: "a", At: spec.Prepare, Interpreter: []string{"/usr/bin/env", "bash"}, Text: "#!/usr/bin/env bash\necho hi\n",
+		Timeout: 90 * time.Second,
 	})
 	equal(t, "the second is local", site.Hooks[1].LocalDir != "", true)
 }
@@ -75,7 +76,8 @@ func TestBadSiteWorkIsRefusedWithItsLine(t *testing.T) {
 		"rke2_hooks: [{name: a, at: prepare, run: x, timeout: soon}]":                   "timeout",
 		"rke2_hooks: [{name: a, at: prepare, run: x}, {name: a, at: prepare, run: ls}]": "already",
 	} {
-		if err := translateSite(t, vars).Refusal(); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "all.yml:2") {
+		if err := translateSite(t, vars).Refusal(); err == nil || !strings.Contains(err.Error(), want) ||
+			!strings.Contains(err.Error(), "all.yml:2") {
 			t.Errorf("%s: want %q, got %v", vars, want, err)
 		}
 	}

@@ -99,7 +99,8 @@ func (e *exam) networkOnItsWay(n *spec.Node) bool { return e.host(n.Host).Since 
 func (e *exam) checkCordons() {
 	for _, name := range slices.Sorted(maps.Keys(e.State.Nodes)) {
 		node, host := e.State.Nodes[name], e.hostOfNode(name)
-		if !node.Cordoned || node.Maintenance || node.CordonedFor == string(cluster.OpReboot) || (host != "" && e.State.Hosts[host] == nil) || e.finding(NodeWithoutHost, name) != nil {
+		if !node.Cordoned || node.Maintenance || node.CordonedFor == string(cluster.OpReboot) || (host != "" && e.State.Hosts[host] == nil) ||
+			e.finding(NodeWithoutHost, name) != nil {
 			continue
 		}
 		f := Finding{

@@ -64,7 +64,8 @@ func (g Gateway) post(ctx context.Context, path, request string, answer any) err
 	output, err := onLoopback(func(address string) ([]byte, error) {
 		return g.Host.Run(ctx,
 			fmt.Sprintf("cd %s && curl -q -gsS --noproxy '*' -m %g --cacert server-ca.crt --cert ./client.crt --key ./client.key -d %s %s",
-				shell.Quote(g.Data.EtcdTLS()), max(g.patience, 20*time.Second).Seconds(), shell.Quote(request), shell.Quote(fmt.Sprintf(gatewayURL, address, rke2.EtcdGatewayPort, path))))
+				shell.Quote(g.Data.EtcdTLS()), max(g.patience, 20*time.Second).Seconds(), shell.Quote(request),
+				shell.Quote(fmt.Sprintf(gatewayURL, address, rke2.EtcdGatewayPort, path))))
 	}, func(err error) bool {
 		exit, exited := errors.AsType[*remote.ExitError](err)
 		return exited && exit.Code == curlCannotConnect

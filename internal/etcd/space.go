@@ -62,7 +62,8 @@ func (g Gateway) Alarms(ctx context.Context) ([]Alarm, error) {
 }
 
 func (g Gateway) Disarm(ctx context.Context, alarm Alarm) error {
-	return g.post(ctx, "maintenance/alarm", fmt.Sprintf(`{"action":"DEACTIVATE","memberID":"%d","alarm":%q}`, alarm.Member, alarm.Kind), &struct{}{})
+	return g.post(ctx, "maintenance/alarm", fmt.Sprintf(`{"action":"DEACTIVATE","memberID":"%d","alarm":%q}`,
+		alarm.Member, alarm.Kind), &struct{}{})
 }
 
 // Compact drops the history before a revision, on all members. No object's present value goes.

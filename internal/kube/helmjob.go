@@ -97,7 +97,8 @@ func (c *Client) ChartBehind(ctx context.Context, chart, config addon.Object) er
 	case err != nil:
 		return err
 		// The second key is that of the releases before v1.32.4.
-	case cmp.Or(string(values.Data["HelmChartConfigValuesContent"]), string(values.Data["values-10_HelmChartConfig.yaml"])) != config.Text("spec", "valuesContent"),
+	case cmp.Or(string(values.Data["HelmChartConfigValuesContent"]),
+		string(values.Data["values-10_HelmChartConfig.yaml"])) != config.Text("spec", "valuesContent"),
 		content.Data[ref.Name+".tgz.base64"] != chart.Text("spec", "chartContent"):
 		return errors.New("the Helm controller has not begun on " + ref.Name)
 	}

@@ -175,3 +175,9 @@ func (c *Client) Trouble(ctx context.Context, w Workload) error {
 	}
 	return trouble
 }
+
+// Problem names the Workload whose pods may say more, if there is one.
+type Problem struct {
+	Text     string
+	Workload Workload
+}

@@ -17,16 +17,24 @@ func TestSystemKeepsToThePackagedCharts(t *testing.T) {
 		return metav1.ObjectMeta{Namespace: namespace, Name: name, Generation: 2, Annotations: map[string]string{releaseAnnotation: release}}
 	}
 	revision := func(chart, number, status string) metav1.PartialObjectMetadata {
-		return metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"name": chart, "version": number, "status": status}}}
+		return metav1.PartialObjectMetadata{
+			ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"name": chart, "version": number, "status": status}},
+		}
 	}
 	client, _ := serve(t, map[string]any{
 		"/apis/batch/v1/namespaces/kube-system/jobs": batchv1.JobList{},
-		apps + "kube-system/daemonsets":              appsv1.DaemonSetList{Items: []appsv1.DaemonSet{{ObjectMeta: of("kube-system", "mine", "mine")}}},
+		apps + "kube-system/daemonsets": appsv1.DaemonSetList{
+			Items: []appsv1.DaemonSet{{ObjectMeta: of("kube-system", "mine", "mine")}},
+		},
 		apps + "calico-system/daemonsets": appsv1.DaemonSetList{Items: []appsv1.DaemonSet{{
 			ObjectMeta: of("calico-system", "calico-node", ""),
-			Status:     appsv1.DaemonSetStatus{ObservedGeneration: 2, DesiredNumberScheduled: 3, CurrentNumberScheduled: 3, UpdatedNumberScheduled: 1},
+			Status: appsv1.DaemonSetStatus{
+				ObservedGeneration: 2, DesiredNumberScheduled: 3, CurrentNumberScheduled: 3, UpdatedNumberScheduled: 1,
+			},
 		}}},
-		apps + "kube-system/deployments": appsv1.DeploymentList{Items: []appsv1.Deployment{{ObjectMeta: of("kube-system", "dns", "rke2-coredns")}}},
+		apps + "kube-system/deployments": appsv1.DeploymentList{
+			Items: []appsv1.Deployment{{ObjectMeta: of("kube-system", "dns", "rke2-coredns")}},
+		},
 		"/api/v1/namespaces/kube-system/services": corev1.ServiceList{Items: []corev1.Service{
 			{ObjectMeta: metav1.ObjectMeta{Name: "dns"}, Spec: corev1.ServiceSpec{ClusterIPs: []string{"10.43.0.10"}}},
 		}},

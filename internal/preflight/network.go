@@ -212,7 +212,7 @@ func checkFirewall(s subject) Result {
 	if s.ready == nil {
 		return Result{}
 	}
-	if s.Node.Site.Firewall {
+	if s.Site.Firewall {
 		return ok("managed")
 	}
 	for _, firewall := range []string{observe.Firewalld, observe.UFW} {

@@ -14,10 +14,11 @@ func only(manager string) string { return `command() { [ "$2" = ` + manager + " 
 
 func TestEachManagerInstallsAListOnceItsLockIsFree(t *testing.T) {
 	for manager, c := range map[string]struct{ locked, want string }{
-		"apt-get": {"E: Could not get lock", "apt-get -qq update\nsleep 3\napt-get -qq update\napt-get -qq --no-remove -o Dpkg::Options::=--force-confold install -- a b c\n"},
-		"zypper":  {"System management is locked by", "sleep 3\nzypper --quiet --non-interactive install -- a b c\n"},
-		"dnf":     {"Failed to obtain rpm transaction lock", "sleep 3\ndnf -q -y install a b c\n"},
-		"yum":     {"RPM: can not create transaction lock", "sleep 3\nyum -q -y install a b c\n"},
+		"apt-get": {"E: Could not get lock",
+			"apt-get -qq update\nsleep 3\napt-get -qq update\napt-get -qq --no-remove -o Dpkg::Options::=--force-confold install -- a b c\n"},
+		"zypper": {"System management is locked by", "sleep 3\nzypper --quiet --non-interactive install -- a b c\n"},
+		"dnf":    {"Failed to obtain rpm transaction lock", "sleep 3\ndnf -q -y install a b c\n"},
+		"yum":    {"RPM: can not create transaction lock", "sleep 3\nyum -q -y install a b c\n"},
 	} {
 		h, apply := shelltest.New(t), "set -e\n"+only(manager)+installing(spec.Proxy{}, "", "a", "b", "c").Apply
 		h.Fake("sleep", "")

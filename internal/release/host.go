@@ -27,7 +27,8 @@ func (g FromHost) Get(ctx context.Context, url string, followRedirects bool) (Re
 		flags += " -L"
 	}
 	request := `printf '%s\n' ` + shell.Quote(remote.CurlOption("url", url)) // it may hold a password, so it goes in on stdin
-	output, err := g.Host.Run(ctx, prepare.ExportProxy(g.Proxy)+prepare.TrustMeanwhile(g.CAs)+request+" | curl -q -sS -g --connect-timeout 15 "+flags+" -K -")
+	output, err := g.Host.Run(ctx,
+		prepare.ExportProxy(g.Proxy)+prepare.TrustMeanwhile(g.CAs)+request+" | curl -q -sS -g --connect-timeout 15 "+flags+" -K -")
 	if err != nil {
 		return Response{}, err
 	}

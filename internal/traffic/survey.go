@@ -118,7 +118,8 @@ func (s *Survey) Attempts() (fromPods, fromHosts map[string]Attempts) {
 	running := pick.Where(s.ReadyNodes(), func(node string) bool { return s.Probes[node].Addresses != nil })
 	for i, node := range running {
 		add := func(p purpose, to, kind, target string, port any) {
-			fromPods[node] = append(fromPods[node], &Attempt{purpose: p, from: node, to: to, instruction: fmt.Sprintf("%s %s %v", kind, target, port)})
+			fromPods[node] = append(fromPods[node],
+				&Attempt{purpose: p, from: node, to: to, instruction: fmt.Sprintf("%s %s %v", kind, target, port)})
 		}
 		for _, peer := range peersOf(i, running) {
 			for _, address := range s.Probes[peer].Addresses {

@@ -56,8 +56,10 @@ func TestEachFailureHasItsCause(t *testing.T) {
 		has, lacks string
 	}{
 		"nothing": {fails: to(), lacks: ":"},
-		"overlay": {fails: between, has: "from n0 to n2: no answer\nfrom n2 to n0: no answer\nLikely cause: the overlay's UDP 8472", lacks: "MTU"},
-		"MTU":     {fails: func(a *Attempt) bool { return between(a) && a.purpose == toPodInFull }, has: "cause: the MTU", lacks: "8472"},
+		"overlay": {
+			fails: between, has: "from n0 to n2: no answer\nfrom n2 to n0: no answer\nLikely cause: the overlay's UDP 8472", lacks: "MTU",
+		},
+		"MTU": {fails: func(a *Attempt) bool { return between(a) && a.purpose == toPodInFull }, has: "cause: the MTU", lacks: "8472"},
 		"DNS behind a cut": {
 			fails: func(a *Attempt) bool { return between(a) || a.purpose == toDNS && a.from == "n2" }, has: "the same as between", lacks: "CoreDNS",
 		},

@@ -30,7 +30,8 @@ func (c *Set) firewallTask(n *cluster.Node) (task plan.Task, needed bool) {
 	}
 	wanted, have := c.firewalls[n.Role], string(n.Live.Files[record.FirewallPath].Content)
 	closes := slices.ContainsFunc(slices.Collect(strings.Lines(have)), func(line string) bool { return !strings.Contains(wanted.text, line) })
-	if n.HasFirewall(wanted.text) || c.State.Nodes == nil && closes && c.Nodes.Any(func(other *cluster.Node) bool { return !other.Reached() }) {
+	if n.HasFirewall(wanted.text) ||
+		c.State.Nodes == nil && closes && c.Nodes.Any(func(other *cluster.Node) bool { return !other.Reached() }) {
 		return task, false
 	}
 	task = plan.NewTask(plan.KindFirewall, "open the cluster's ports in its firewall", action.OpenFirewall{Host: n.Host, Rules: wanted.rules}).

@@ -94,7 +94,7 @@ func (c *Set) checkDataplane() []error {
 	})
 	if live.NodeLocalDNS && !wanted.NodeLocalDNS {
 		c.Plan.Note("node-local DNS is turned off: " +
-			"its rules stay on each node, and running pods keep its address, so DNS fails on a node until it is rebooted")
+			"its rules and its address in running pods stay, so DNS fails on a node until it is rebooted")
 	}
 	const advice = "pods on different nodes would lose each other.\nSet it back, or build a new cluster and move the workloads."
 	switch cni := witness.RunningConfig().FixedValue("cni"); {

@@ -57,12 +57,15 @@ func (w *Work) measureSite(in plan.Input) (errs []error) {
 			continue
 		}
 		set := &w.site.late
-		if file.Trusted || !restarts && slices.ContainsFunc(repositoryFolders, func(dir string) bool { return strings.HasPrefix(file.Dest, dir) }) {
+		if file.Trusted || !restarts && slices.ContainsFunc(repositoryFolders, func(dir string) bool {
+			return strings.HasPrefix(file.Dest, dir)
+		}) {
 			set = &w.site.early
 		} else if restarts {
 			set = &w.site.withRestart
 		}
-		set.changes, set.shown, set.reasons = append(set.changes, change), append(set.shown, w.siteDiff(change, have)), append(set.reasons, reason)
+		set.changes, set.shown, set.reasons = append(set.changes, change), append(set.shown,
+			w.siteDiff(change, have)), append(set.reasons, reason)
 		if restarts {
 			w.site.pending = append(w.site.pending, reason)
 		}

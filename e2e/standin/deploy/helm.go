@@ -146,7 +146,9 @@ func (h *helm) writeInputs(ctx context.Context, sources []*object) error {
 	input := func(kind, prefix, field string, data fields) *object {
 		return &object{Object: fields{"apiVersion": "v1", "kind": kind, field: data, "metadata": fields{
 			"name": prefix + chart.GetName(), "namespace": chart.GetNamespace(),
-			"ownerReferences": []any{fields{"apiVersion": chart.GetAPIVersion(), "kind": chart.GetKind(), "name": chart.GetName(), "uid": string(chart.GetUID())}},
+			"ownerReferences": []any{
+				fields{"apiVersion": chart.GetAPIVersion(), "kind": chart.GetKind(), "name": chart.GetName(), "uid": string(chart.GetUID())},
+			},
 		}}}
 	}
 	for resource, o := range map[schema.GroupVersionResource]*object{

@@ -24,7 +24,8 @@ func (status EtcdStatus) text(style styles) string {
 			role = "learner"
 		}
 		cell := func(text string) string { return cmp.Or(Printable(text), "-") }
-		rows = append(rows, strings.Join([]string{cell(m.Host), cell(m.Name), role, cell(m.Version), sizes, cell(strings.Join(m.Alarms, ","))}, "\t"))
+		rows = append(rows,
+			strings.Join([]string{cell(m.Host), cell(m.Name), role, cell(m.Version), sizes, cell(strings.Join(m.Alarms, ","))}, "\t"))
 		if m.Problem != "" {
 			problems += fmt.Sprintln(style.bad.Render("problem:"), indent(Printable(cmp.Or(m.Host, m.Name)+": "+m.Problem), "  "))
 		}
