@@ -56,7 +56,7 @@ func (t *translator) account(readers []*reader) []Usage {
 			variable := table.Lookup(d.name)
 			usage := Usage{Name: d.name, Origin: d.origin.String()}
 			usage.Outcome, usage.Note = r.judge(d, variable)
-			judged[d] = usage.Outcome != Inactive || variable.Scope == table.ClusterWide
+			judged[d] = usage.Note != awaitsFacts && (usage.Outcome != Inactive || variable.Scope == table.ClusterWide)
 			if before, seen := usages[d.name]; !seen || slices.Index(outcomeRank, usage.Outcome) > slices.Index(outcomeRank, before.Outcome) {
 				usages[d.name] = usage
 			}
@@ -69,6 +69,9 @@ func (t *translator) account(readers []*reader) []Usage {
 	}
 	return slices.SortedFunc(maps.Values(usages), func(a, b Usage) int { return strings.Compare(a.Name, b.Name) })
 }
+
+// awaitsFacts is the note of a variable that cannot be honoured, while it is not known whether it asks for anything.
+const awaitsFacts = "It draws on the hosts' facts, so drover judges it after connecting."
 
 func (r *reader) judge(d definition, variable *table.Variable) (Outcome, string) {
 	report := func(severity Severity, reason, instead string) {
@@ -99,6 +102,9 @@ func (r *reader) judge(d definition, variable *table.Variable) (Outcome, string)
 			return Carried, variable.Description()
 		}
 		return Adapted, variable.Description()
+	}
+	if _, err := r.t.source.Get(r.host, d.name); errors.Is(err, inventory.ErrNeedsFacts) && !r.t.hasFacts(r.host) {
+		return NoEffect, awaitsFacts
 	}
 	changed, shown := r.changed(variable)
 	if !changed {

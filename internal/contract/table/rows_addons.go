@@ -20,6 +20,8 @@ var addonSections = []section{
 			"config.yaml: ingress-controller; false means none. Premise: RKE2 up to v1.36, the last with ingress-nginx."),
 		supported("metrics_server_enabled", Bool, "False disables rke2-metrics-server."),
 		supported("csi_snapshot_controller_enabled", Bool, "False disables rke2-snapshot-controller and its CRDs."),
+		refused("snapshot_classes snapshot_controller_*", "RKE2's chart fixes it.", "Give rke2-snapshot-controller values with chart_config.").
+			when(on("csi_snapshot_controller_enabled")),
 	}},
 	{topic: "Bundled add-ons", when: all(IngressNginx), rows: []Row{
 		direct("ingress_nginx_host_network", Bool, ingress("controller.hostNetwork")),
@@ -77,8 +79,9 @@ var addonSections = []section{
 			"volume_cross_zone_attachment",
 			"RKE2 bundles neither this storage driver nor its classes.", vendorChart),
 		goesWith("cinder_*", "cinder_csi_enabled"),
-		goesWith("aws_ebs_*", "aws_ebs_csi_enabled"),
-		goesWith("azure_csi_*", "azure_csi_enabled"),
+		ignored("csi_*", "It serves the storage drivers that Kubespray installs, each of which has its own answer."),
+		goesWith("aws_ebs_* restrict_az_provisioning", "aws_ebs_csi_enabled"),
+		goesWith("azure_csi_* storage_account_type", "azure_csi_enabled"),
 		goesWith("gcp_pd_*", "gcp_pd_csi_enabled"),
 		goesWith("upcloud_*", "upcloud_csi_enabled"),
 		goesWith("storage_classes expand_persistent_volumes", "persistent_volumes_enabled"),

@@ -98,7 +98,7 @@ var apiServerSections = []section{
 		direct("kube_encryption_algorithm", Text, config("secrets-encryption-provider")).choices("aescbc secretbox").
 			as(Conditional, "Unset, it is aescbc. Premise: RKE2 v1.32.4 or later; a later change needs a key rotation."),
 		refused("kube_encryption_resources kube_encrypt_token", "RKE2 makes the key itself, and encrypts Secrets only.",
-			"Remove the variable.").secret(),
+			"Remove the variable.").secret().when(on("kube_encrypt_secret_data")),
 		direct("tls_min_version", Text, api("tls-min-version"), manager("tls-min-version"), scheduler("tls-min-version"),
 			kubeletArg("tls-min-version")).
 			choices("VersionTLS10 VersionTLS11 VersionTLS12 VersionTLS13"),
@@ -122,6 +122,7 @@ var apiServerSections = []section{
 			"That component's arguments. Flags that RKE2 must own are refused.").in(PerHost),
 		adapter("apiserver_extra_volumes controller_manager_extra_volumes scheduler_extra_volumes", List,
 			"config.yaml: that component's *-extra-mount."),
+		goesWith("kube_apiserver_tracing_*", "kube_apiserver_tracing"),
 		direct("event_ttl_duration", Duration, api("event-ttl")),
 		direct("kube_apiserver_request_timeout", Duration, api("request-timeout")),
 		direct("kube_api_runtime_config", Words, api("runtime-config")),

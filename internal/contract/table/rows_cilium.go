@@ -92,6 +92,11 @@ var ciliumSection = section{topic: "Cilium", when: all(plugin("cilium")), rows: 
 
 	refused("cilium_identity_allocation_mode", "Cilium has no access to RKE2's etcd.", "Use crd."),
 	refused("cilium_deploy_additionally", "RKE2 runs one primary plugin.", "Remove the variable."),
-	ignored("cilium_cli_version cilium_rolling_restart_*", "RKE2 installs Cilium with Helm."),
+	goesWith("cilium_hubble_export_dynamic_config_content", "cilium_hubble_export_dynamic_enabled"),
+	refused("cilium_hubble_* cilium_certgen_args", "drover has no chart value for it.", "Set the chart's own value in cilium_extra_values.").
+		when(on("cilium_enable_hubble")),
+	refused("cilium_ip_masq_resync_interval cilium_masq_link_local_ipv6", "drover has no chart value for it.",
+		"Set the chart's own value in cilium_extra_values.").when(ciliumMasqs),
+	ignored("cilium_cli_version cilium_rolling_restart_* cilium_remove_old_resources", "RKE2 installs Cilium with Helm."),
 	refused("cilium_*", "drover has no chart value for it.", "Set the chart's own value in cilium_extra_values."),
 }}

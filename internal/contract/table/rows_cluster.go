@@ -36,7 +36,10 @@ var clusterSections = []section{
 			"Goes into tls-san, and stands for loadbalancer_apiserver's address in the kubeconfig."),
 		met("loadbalancer_apiserver_localhost loadbalancer_apiserver_type",
 			"Every agent has RKE2's built-in balancer, which follows the servers and is always on."),
-		refused("loadbalancer_apiserver_*", "RKE2 runs no nginx or HAProxy in front of the API servers.", "Remove the variable."),
+		refused("loadbalancer_apiserver_port loadbalancer_apiserver_healthcheck_port",
+			"RKE2 runs no nginx or HAProxy in front of the API servers.", "Remove the variable.").when(localBalancer),
+		ignored("loadbalancer_apiserver_* nginx_config_dir haproxy_config_dir nginx_image_tag haproxy_image_tag",
+			"It tunes the pod of Kubespray's balancer, for which RKE2 has one built in."),
 		met("kubeconfig_localhost", "converge always saves admin.conf in artifacts_dir."),
 		supported("kubeconfig_localhost_ansible_host", Bool,
 			"Without a balancer, the kubeconfig names a server's SSH address, which goes into its tls-san."),
@@ -85,12 +88,20 @@ var clusterSections = []section{
 		direct("kube_vip_bgppeers", Words, vip("bgp_peers")).secret(),
 	}},
 	{topic: "Kubespray's own machinery", rows: []Row{
-		refused("kube_config_dir kube_cert_dir kube_manifest_dir kube_script_dir kube_token_dir default_kubelet_config_dir",
-			fixedLayout, "Remove the variable; rke2_data_dir moves RKE2's data."),
+		refused("kube_config_dir kube_cert_dir kube_manifest_dir", fixedLayout, "Remove the variable; rke2_data_dir moves RKE2's data."),
+		ignored("kube_script_dir etcd_script_dir default_kubelet_config_dir kubeadm_patches_dir",
+			"It is a folder for Kubespray's own helpers."),
+		goesWith("kube_token_dir", "kube_token_auth"),
 		refused("kube_owner kube_cert_group cni_bin_owner", fixedLayout, "Remove the variable.").choices("root"),
 		refused("kubeadm_patches", "RKE2 does not use kubeadm.",
 			"Use kube_kubeadm_*_extra_args, or the *-extra-mount, *-extra-env and control-plane-resource-requests keys in rke2_server_config."),
-		refused("kubeadm_*", "RKE2 does not use kubeadm.", "Remove the variable."),
+		refused("kubeadm_feature_gates kubeadm_init_phases_* kubeadm_join_phases_* kubeadm_upgrade_node_phases_*",
+			"RKE2 does not use kubeadm.", "Remove the variable."),
+		ignored("kubeadm_* skip_kubeadm_images discovery_timeout", "It steers a run of kubeadm, and leaves no trace in the cluster."),
+		ignored("control_plane_health_retries control_plane_node_become_ready_tries container_manager_on_localhost image_command_tool* "+
+			"image_info_command* image_pull_command* crictl_image_* nerdctl_* skopeo_version yq_version cri_stop_containers_grace_period "+
+			"force_etcd_cert_refresh kube_version_min_required supported_os_distributions redhat_os_family_extensions",
+			"It steers a run of Kubespray or one of its tools, and leaves no trace in the cluster."),
 		refused("k8s_image_pull_policy", "RKE2 sets the pull policy of its own pods.", "Remove the variable."),
 		ignored("dynamic_kubelet_configuration dynamic_kubelet_configuration_dir dnsmasq_dns_server etcd_kubeadm_enabled "+
 			"helm_deployment_type kube_api_pwd "+

@@ -1,6 +1,7 @@
 package table
 
 const (
+	noPeering    = "RKE2's Calico chart has no values for BGP peering."
 	bgpManifests = "Apply BGPPeer and BGPConfiguration objects yourself."
 	notBundled   = "It configures a network plugin that RKE2 does not bundle."
 )
@@ -76,11 +77,15 @@ var cniSections = []section{
 		direct("calico_bpf_service_mode", Text, felix("bpfExternalServiceMode")).choices("Tunnel DSR").when(on("calico_bpf_enabled")),
 		direct("calico_bpf_log_level", Text, felix("bpfLogLevel")).choices("Off Info Debug").when(on("calico_bpf_enabled")),
 		refused("enable_network_policy", "RKE2's Calico always enforces network policies.", "Remove the variable, or choose flannel."),
-		refused("peer_with_* peers local_as global_as_num calico_advertise_* calico_no_global_as_num calico_bgp_listen_port",
-			"RKE2's Calico chart has no values for BGP peering.", bgpManifests).in(PerHost),
+		refused("peer_with_*", noPeering, bgpManifests).in(PerHost),
+		goesWith("peers", "peer_with_router").in(PerHost),
+		refused("local_as global_as_num calico_advertise_* calico_no_global_as_num calico_bgp_listen_port", noPeering, bgpManifests).
+			in(PerHost).when(is("calico_network_backend", "bird")),
+		ignored("calico_kubeconfig_wait_timeout calico_wireguard_packages calico_wireguard_repo", "It steers Kubespray's own tasks."),
 		ignored("cluster_id calico_rr_id calico_group_id", "It serves route reflectors, which drover does not set up.").in(PerHost),
 		refused("calico_datastore", "RKE2's Calico keeps its state in the Kubernetes API.", "Remove the variable."),
-		refused("typha_*", "Calico's operator always runs Typha, and sizes it.", "Remove the variable."),
+		met("typha_enabled", "Calico's operator always runs Typha."),
+		refused("typha_*", "Calico's operator sizes Typha, and secures it.", "Remove the variable.").when(on("typha_enabled")),
 		refused("calico_*", "Calico's operator decides it.", "Remove the variable."),
 	}},
 	{topic: "Flannel", when: all(plugin("flannel")), rows: []Row{

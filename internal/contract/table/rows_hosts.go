@@ -1,6 +1,10 @@
 package table
 
-const prepareHosts = "Prepare the hosts with your own tooling first."
+const (
+	prepareHosts    = "Prepare the hosts with your own tooling first."
+	onlyTimeServers = "drover writes only the time servers."
+	ownTimeService  = "Configure the time service yourself, with ntp_manage_config: false."
+)
 
 var hostSections = []section{
 	{topic: "Reaching hosts", scope: PerHost, rows: []Row{
@@ -52,6 +56,8 @@ var hostSections = []section{
 		refused("rh_subscription_* rhel_enable_repos epel_enabled coreos_* ubuntu_kernel_unattended_upgrades_disabled "+
 			"ubuntu_stop_unattended_upgrades",
 			"drover does not manage the operating system.", prepareHosts).choices("false"),
+		warned("openeuler_metalink_enabled centos_fastestmirror_enabled use_oracle_public_repo",
+			"drover leaves the hosts' package sources alone.", prepareHosts).choices("false"),
 		ignored("pkg_install_* leave_etc_backup_files", "It tunes Kubespray's own package and file tasks."),
 	}},
 	{topic: "Host preparation", scope: Inherited, when: all(on("ntp_enabled")), rows: []Row{
@@ -60,7 +66,9 @@ var hostSections = []section{
 		adapter("ntp_package", Text, "The time service.").choices("ntp ntpsec chrony"),
 		adapter("ntp_timezone", Text, "The host's time zone."),
 		adapter("ntp_force_sync_immediately", Bool, "Sets the clock at once."),
-		refused("ntp_*", "drover writes only the time servers.", "Configure the time service yourself, with ntp_manage_config: false."),
+		goesWith("ntp_interfaces", "ntp_filter_interface"),
+		warned("ntp_tinker_panic ntp_driftfile", onlyTimeServers, ownTimeService).when(on("ntp_manage_config")),
+		refused("ntp_*", onlyTimeServers, ownTimeService).when(on("ntp_manage_config")),
 	}},
 }
 

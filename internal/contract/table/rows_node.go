@@ -57,11 +57,14 @@ var nodeSections = []section{
 		direct("kubelet_make_iptables_util_chains", Bool, kubelet("makeIPTablesUtilChains")),
 		supported("kubelet_fail_cgroup_v1", Bool, "kubelet drop-in: failCgroupV1, from Kubernetes 1.35."),
 		direct("kube_read_only_port", Int, kubeletArg("read-only-port")),
-		refused("kubelet_systemd_* kubelet_secure_addresses kubelet_cgroup_driver "+
+		refused("kubelet_systemd_* kubelet_cgroup_driver "+
 			"kubelet_authentication_token_webhook kubelet_authorization_mode_webhook",
 			"The kubelet is a child of the RKE2 unit, which sets this.", "For hardening, set rke2_profile: cis.").choices("systemd"),
 		ignored("kubelet_kubelet_cgroups* kubelet_runtime_cgroups* kube_service_cgroups",
 			"The kubelet and containerd have no units of their own: they run in the cgroup of RKE2's."),
+		goesWith("kubelet_secure_addresses", "kubelet_systemd_hardening"),
+		goesWith("kubelet_tracing_*", "kubelet_tracing"),
+		ignored("kubelet_config_extra_args_cgroupfs", "It goes with kubelet_cgroup_driver.").when(is("kubelet_cgroup_driver", "cgroupfs")),
 		refused("kubelet_*", "drover has no field for it.", "Set the kubelet's own field in kubelet_config_extra_args."),
 	}},
 	{topic: "etcd", rows: []Row{
@@ -88,7 +91,11 @@ var nodeSections = []section{
 		adapter("etcd_backup_retention_count", Int,
 			"config.yaml: etcd-snapshot-retention. RKE2 cannot keep all, so a count below 1 leaves its default of 5."),
 		adapter("etcd_memory_limit etcd_cpu_limit", Quantity, "config.yaml: control-plane-resource-limits; 0 means no limit."),
-		refused("etcd_events_* etcd_cert_*", "RKE2 runs one etcd cluster, with certificates of its own.", "Remove the variable."),
+		refused("etcd_events_cluster_enabled etcd_events_cluster_setup etcd_cert_*",
+			"RKE2 runs one etcd cluster, with certificates of its own.", "Remove the variable."),
+		goesWith("etcd_events_*", "etcd_events_cluster_enabled"),
+		goesWith("etcd_experimental_distributed_tracing_*", "etcd_experimental_enable_distributed_tracing"),
+		ignored("etcd_blkio_weight", "It goes with etcd_deployment_type.").when(is("etcd_deployment_type", "docker")),
 		refused("etcd_*", "RKE2 decides it.", "Give etcd's own flag in etcd_extra_vars."),
 	}},
 	{topic: "Container runtime", scope: Inherited, rows: []Row{
@@ -103,6 +110,9 @@ var nodeSections = []section{
 		ignored("containerd_use_config_path", "RKE2 always writes containerd's hosts files."),
 		refused("containerd_storage_dir containerd_state_dir", "RKE2 keeps images in agent/containerd of its data folder.",
 			"Mount the disk there, or set rke2_data_dir."),
+		refused("containerd_tracing_enabled", embeddedRuntime, "Add its tables with containerd_extra_args."),
+		goesWith("containerd_tracing_*", "containerd_tracing_enabled"),
+		ignored("containerd_package* containerd_repo_info containerd_supported_distributions", "It describes Kubespray's packages."),
 		refused("containerd_*", embeddedRuntime, "Remove the variable; containerd_extra_args can add tables to its configuration."),
 		ignored("docker_* cri_dockerd_*", embeddedRuntime).when(is("container_manager", "docker")),
 		ignored("crio_*", embeddedRuntime).when(is("container_manager", "crio")),
@@ -132,7 +142,8 @@ var nodeSections = []section{
 		conditional("github_url", URL, "The default of rke2_artifact_url starts there. Premise: it proxies all of GitHub."),
 		adapter("download_run_once download_localhost", Bool, "The operator's machine downloads once, and pushes to the hosts."),
 		adapter("download_retries retry_stagger", Int, "How often a download is tried, and the seconds between tries."),
-		met("download_cache_dir local_release_dir skip_downloads download_force_cache download_keep_remote_cache",
+		met("download_cache_dir local_release_dir skip_downloads download_force_cache download_keep_remote_cache "+
+			"download_compress download_container download_delegate download_always_pull",
 			"drover stages releases in folders of its own, and skips what a host has."),
 		warned("registry_host files_repo yum_repo debian_repo ubuntu_repo", "A Kubespray mirror holds nothing that RKE2 needs.",
 			"For an offline site, set rke2_artifact_url or rke2_artifact_dir, and mirror docker.io/rancher/*."),

@@ -33,9 +33,13 @@ var IngressNginx = Switch{"ingress_nginx_enabled is true, or rke2_ingress_contro
 }}
 
 var (
-	ipv4     = on("ipv4_stack")
-	ipv6     = on("ipv6_stack")
-	hasDNS   = is("dns_mode", "coredns")
+	ipv4   = on("ipv4_stack")
+	ipv6   = on("ipv6_stack")
+	hasDNS = is("dns_mode", "coredns")
+	// localBalancer holds where Kubespray would put nginx or HAProxy on each node.
+	localBalancer = Switch{"loadbalancer_apiserver_localhost is not false", func(v Values) bool {
+		return v.Text("loadbalancer_apiserver_localhost") == "" || v.On("loadbalancer_apiserver_localhost")
+	}}
 	hasProxy = Switch{"http_proxy or https_proxy is set", func(v Values) bool {
 		return v.Text("http_proxy") != "" || v.Text("https_proxy") != ""
 	}}
