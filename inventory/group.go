@@ -34,6 +34,8 @@ type group struct {
 	// inline comes from hosts files; files holds group_vars, two sets for each folder that has sources: plain, then SOPS.
 	inline varSet
 	files  []varSet
+	// filledBy is the absolute path of the file that first puts a host into the group itself.
+	filledBy string
 	// used says that the group has a host, directly or through a descendant.
 	used bool
 }
@@ -113,7 +115,7 @@ func (l *loader) addHost(g *group, name string, port any, at Origin) *host {
 	}
 	if l.joins(h.groups, g, at) {
 		h.groups = append(h.groups, g)
-		g.hosts = append(g.hosts, h)
+		g.hosts, g.filledBy = append(g.hosts, h), cmp.Or(g.filledBy, l.source)
 	}
 	return h
 }

@@ -102,8 +102,9 @@ type Inventory struct {
 	groupOrder []*group
 	extra      varSet
 	dir        string
+	folders    []string
 	keys
-	warnings []Warning
+	warnings, unread []Warning
 	// encrypted are the files that were decrypted; unused are the group_vars and host_vars files that apply to no host.
 	encrypted, unused []string
 	// locked holds an *Error for each file of SOPS that did not open.

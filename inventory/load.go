@@ -42,6 +42,7 @@ func newLoader(options Options, ignored *regexp.Regexp) *loader {
 // finish arranges what the sources held, and adds the variables of -e and of the folders.
 func (l *loader) finish(folders []string, options Options) (*Inventory, error) {
 	inv := l.inv
+	inv.folders, l.source = pick.Map(folders, absolute), ""
 	for _, argument := range options.ExtraVars {
 		inv.extra.add(l.extraVariables(argument)...)
 	}

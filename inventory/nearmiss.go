@@ -40,7 +40,7 @@ func (l *loader) warnOfMisspeltFolders(folder string) {
 	entries, _ := os.ReadDir(folder)
 	for _, e := range entries {
 		if near := nearest(e.Name(), []string{"group_vars", "host_vars"}); e.IsDir() && near != "" && near != e.Name() {
-			l.warn(Origin{File: filepath.Join(folder, e.Name())}, "not read as variables; did you mean %s?", quote(near))
+			l.warnUnread(Origin{File: filepath.Join(folder, e.Name())}, " as variables; did you mean %s?", quote(near))
 		}
 	}
 }

@@ -48,6 +48,8 @@ type Resolver struct {
 	parts map[string][]secrecy.Span
 	// inTheClear holds the secrets that only their place or form made so.
 	inTheClear map[string]bool
+	// asked holds the names that templates have looked up.
+	asked map[string]bool
 	// active are the templates being rendered, the outermost first.
 	active []rendering
 }
@@ -57,7 +59,7 @@ func (inv *Inventory) Resolver(context Context) *Resolver {
 	r := &Resolver{
 		inv: inv, facts: context.Facts, defaults: map[string]*variable{}, views: map[string]*hostView{},
 		shared: map[any][]*outcome{}, constants: map[*variable]any{}, templates: map[string]*variable{},
-		parts: map[string][]secrecy.Span{}, inTheClear: map[string]bool{},
+		parts: map[string][]secrecy.Span{}, inTheClear: map[string]bool{}, asked: map[string]bool{},
 	}
 	for name, value := range context.Defaults {
 		r.defaults[name] = &variable{name: name, value: rawFromGo(value, true), isDefault: true}

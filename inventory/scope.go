@@ -65,6 +65,7 @@ func (s *scope) lookUp(name string) *variable {
 // Lookup gives a template a variable. The templates and encrypted values inside it wait until they are read.
 func (s *scope) Lookup(name string) (any, bool, error) {
 	v := s.lookUp(name)
+	s.asked[name] = true
 	switch {
 	case v == nil && name == "ansible_host" && !s.foreign:
 		return s.Lookup("inventory_hostname")
@@ -233,7 +234,7 @@ func (s *scope) checkChain(v *variable, t *template) error {
 
 func (s *scope) evaluate(v *variable, at spot, t *template) (any, error) {
 	var result jinja.Result
-	env := jinja.Env{Vars: s, Dir: s.inv.dir, DecryptFile: s.decryptFile, ParseYAML: s.fromYAML}
+	env := jinja.Env{Vars: s, DirOf: s.lookupDir(t), DecryptFile: s.decryptFile, ParseYAML: s.fromYAML}
 	parsed, err := t.parse()
 	if err == nil {
 		result, err = parsed.Render(env)

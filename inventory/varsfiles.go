@@ -90,7 +90,7 @@ func (d *varsFolder) first(name string, extensions []string, visit func(path str
 		d.unread[name+extension] = false
 		path := filepath.Join(d.path, name+extension)
 		if winner != "" {
-			d.warn(Origin{File: path}, "not read, because %s comes first; merge the two", winner)
+			d.warnUnread(Origin{File: path}, ", because %s comes first; merge the two", winner)
 			d.inv.unused = append(d.inv.unused, d.varsFiles(path, nil)...)
 			continue
 		}
@@ -118,20 +118,30 @@ func (d *varsFolder) reportUnread(kind string, names []string) {
 		if hasSOPSExtension(entry) {
 			stem = strings.TrimSuffix(stem, filepath.Ext(stem))
 		}
-		switch {
-		case hasVarsExtension(entry) && known[stem] || known[entry]:
+		name := entry
+		if hasVarsExtension(entry) {
+			name = stem
+		}
+		switch near := suggestion(name, names); {
+		case known[name] || known[entry]:
 		case d.ignored.MatchString(entry):
 			continue
 		case known[stem]:
-			d.warn(at, "not read, because its name does not end in .yml, .yaml or .json")
+			d.warnUnread(at, ", because its name does not end in .yml, .yaml or .json")
 			continue
-		case hasVarsExtension(entry):
-			d.warn(at, "not read, because there is no %s %s%s", kind, quote(stem), suggestion(stem, names))
+		case d.isShared() && (kind == "host" || near == ""):
+			d.warn(at, "not read, because there is no %s %s%s", kind, quote(name), near)
 		default:
-			d.warn(at, "not read, because there is no %s %s%s", kind, quote(entry), suggestion(entry, names))
+			d.warnUnread(at, ", because there is no %s %s%s", kind, quote(name), near)
 		}
 		d.inv.unused = append(d.inv.unused, d.varsFiles(at.File, nil)...)
 	}
+}
+
+// isShared reports whether the folder's source names no host.
+func (d *varsFolder) isShared() bool {
+	folder := absolute(filepath.Dir(d.path)) + string(filepath.Separator)
+	return len(d.inv.folders) > 1 && !slices.ContainsFunc(d.inv.hostOrder, func(h *host) bool { return strings.HasPrefix(h.source, folder) })
 }
 
 // varsFiles returns the path itself, or the files under it in the order in which they apply.
@@ -144,7 +154,7 @@ func (l *loader) varsFiles(path string, above []fs.FileInfo) (files []string) {
 		return []string{path}
 	}
 	if len(above) > 0 && filepath.Ext(path) != "" {
-		l.warn(Origin{File: path}, "not read, because the folder has a dot in its name")
+		l.warnUnread(Origin{File: path}, ", because the folder has a dot in its name")
 		return nil
 	}
 	for _, name := range l.listFolder(path) {
@@ -154,7 +164,7 @@ func (l *loader) varsFiles(path string, above []fs.FileInfo) (files []string) {
 		case hasVarsExtension(name):
 			files = append(files, l.varsFiles(inner, append(above, info))...)
 		case nearest(filepath.Ext(name), varsExtensions[1:]) != "" || strings.HasSuffix(name, ".yml.txt"):
-			l.warn(Origin{File: inner}, "not read, because its name does not end in .yml, .yaml or .json")
+			l.warnUnread(Origin{File: inner}, ", because its name does not end in .yml, .yaml or .json")
 		}
 	}
 	return files

@@ -23,7 +23,7 @@ func (l *loader) parseYAML(f *file) *yaml.Node {
 	}
 	switch {
 	case err != nil:
-		l.fail(yamlSyntaxError(f, err))
+		l.fail(yamlSyntaxError(f, err, func(text string) error { _, _, err := decodeYAML(text); return err }))
 	case second != nil:
 		l.fail(f.at(second.Line).errorf("a second YAML document starts here, but only one is allowed\nRemove this '---'."))
 	default:
@@ -93,7 +93,7 @@ var (
 )
 
 // yamlSyntaxError finds the faulty line. yaml.v3 often names the start of the enclosing block, or no line at all.
-func yamlSyntaxError(f *file, err error) error {
+func yamlSyntaxError(f *file, err error, decode func(text string) error) error {
 	problem := func(err error) (line int, message string) {
 		m := yamlMessage.FindStringSubmatch(err.Error())
 		if m == nil {
@@ -113,7 +113,7 @@ func yamlSyntaxError(f *file, err error) error {
 		low, high := max(line, 1), len(lines)
 		for low < high {
 			middle := (low + high) / 2
-			if _, _, cut := decodeYAML(strings.Join(lines[:middle], "")); cut != nil && cut.Error() == err.Error() {
+			if cut := decode(strings.Join(lines[:middle], "")); cut != nil && cut.Error() == err.Error() {
 				high = middle
 			} else {
 				low = middle + 1

@@ -14,6 +14,7 @@ import (
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
+	"github.com/drover-rke2/drover/inventory"
 )
 
 func newValidateCommand() *cobra.Command {
@@ -21,15 +22,23 @@ func newValidateCommand() *cobra.Command {
 		Use:   "validate",
 		Short: "Check an inventory, and report what carries over from Kubespray",
 		Long: "validate reads the inventory as every other command does, and connects to nothing.\n" +
-			"It reports all refusals at once, and ends with exit code 3 if there is one.",
+			"It reports all refusals at once, and ends with exit code 3 if there is one.\n\n" +
+			"With --strict it also refuses a variable that nothing reads, and a file of variables that is passed over.\n" +
+			"A variable that a template names is read.",
 		Example: "  drover validate -i inventory\n  drover validate -i inventory -o markdown > migration.md",
 	}
 	source, output := addInventoryFlags(cmd), addOutputFlag(cmd, formatMarkdown)
 	verbose := cmd.Flags().BoolP("verbose", "v", false, "also say what becomes of each variable")
+	strict := cmd.Flags().Bool("strict", false, "refuse a variable that nothing reads, and suggest the nearest name")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		translation, err := translateOffline(cmd, source)
+		inv, err := source.load(cmd, contract.DerivedGroups())
 		if err != nil {
 			return err
+		}
+		translation := translateLoaded(inv)
+		if *strict {
+			refuseUnreadFiles(translation, inv)
+			translation.RefuseUnread()
 		}
 		report := validation{translation, translation.Refusal() == nil}
 		text := report.text(*verbose)
@@ -56,6 +65,10 @@ func translateOffline(cmd *cobra.Command, source *inventoryFlags) (*contract.Tra
 	if err != nil {
 		return nil, err
 	}
+	return translateLoaded(inv), nil
+}
+
+func translateLoaded(inv *inventory.Inventory) *contract.Translation {
 	translation := contract.Translate(inv, contract.Observed{})
 	for _, warning := range inv.Warnings() {
 		// The inventory warns of every group with nearly a known name, and the contract refuses those that do harm.
@@ -66,7 +79,16 @@ func translateOffline(cmd *cobra.Command, source *inventoryFlags) (*contract.Tra
 		translation.Findings = append(translation.Findings,
 			contract.Finding{Severity: contract.Warning, Origin: warning.Origin.String(), Reason: warning.Message})
 	}
-	return translation, nil
+	return translation
+}
+
+func refuseUnreadFiles(translation *contract.Translation, inv *inventory.Inventory) {
+	unread := inv.UnreadFiles()
+	for i, f := range translation.Findings {
+		if slices.ContainsFunc(unread, func(w inventory.Warning) bool { return w.Origin.String() == f.Origin && w.Message == f.Reason }) {
+			translation.Findings[i].Severity = contract.Refusal
+		}
+	}
 }
 
 type validation struct {

@@ -17,7 +17,7 @@ func (r *reader) readAccess() spec.Access {
 		Address:        cmp.Or(first("ansible_ssh_host", "ansible_host"), r.host),
 		Port:           r.port(r.firstGiven("ansible_ssh_port", "ansible_port")),
 		User:           first("ansible_ssh_user", "ansible_user"),
-		KeyFile:        first("ansible_ssh_private_key_file", "ansible_private_key_file"),
+		KeyFile:        r.localPath(r.firstGiven("ansible_ssh_private_key_file", "ansible_private_key_file")),
 		Password:       first("ansible_ssh_password", "ansible_ssh_pass", "ansible_password"),
 		BecomePassword: first("ansible_sudo_pass", "ansible_become_pass", "ansible_become_password"),
 	}

@@ -55,7 +55,7 @@ type addonReader struct {
 // readOwnAddons reads the add-ons that RKE2 does not bundle. It comes after all that gives packaged charts their values.
 func (t *translator) readOwnAddons() {
 	a := &addonReader{translator: t}
-	a.files = disk.Reader{Dir: t.source.Dir(), Render: a.renderTemplate}
+	a.files = disk.Reader{Render: a.renderTemplate}
 	// Only the add-ons' own secrets are noted in their objects, so that no other variable changes their files.
 	clear(t.noted)
 
@@ -185,9 +185,9 @@ func (a *addonReader) readSource(e entry, name string, sources []string) *draft 
 	var err error
 	switch kind {
 	case "manifests":
-		d.objects, err = a.files.Manifests(location)
+		d.objects, err = readAt(a.shared, location, a.files.Manifests)
 	case "kustomize":
-		d.objects, err = a.files.Kustomize(location)
+		d.objects, err = readAt(a.shared, location, a.files.Kustomize)
 	case "chart_config":
 		d.configures = location
 		a.checkDefaultClass(e, location)
@@ -220,6 +220,14 @@ func (a *addonReader) readSource(e entry, name string, sources []string) *draft 
 	return d
 }
 
+// readAt reads what a path in rke2_addons leads to.
+func readAt[T any](r *reader, path string, read func(path string) (T, error)) (nothing T, err error) {
+	if path, err = r.locate(addonsVariable, path); err != nil {
+		return nothing, err
+	}
+	return read(path)
+}
+
 // locateChart packs a chart that is on the disk, and wants a version of any other.
 func (a *addonReader) locateChart(chart *addon.Chart) (err error) {
 	switch isURL := strings.HasPrefix(chart.Name, "https://") || strings.HasPrefix(chart.Name, "http://"); {
@@ -231,7 +239,7 @@ func (a *addonReader) locateChart(chart *addon.Chart) (err error) {
 	case chart.Version != "":
 		err = errors.New("has a version but no repo; a chart on the disk has its version in Chart.yaml")
 	default:
-		chart.Archive, err = a.files.Chart(chart.Name)
+		chart.Archive, err = readAt(a.shared, chart.Name, a.files.Chart)
 		chart.Name = ""
 	}
 	return err
@@ -264,7 +272,7 @@ func (a *addonReader) readRelease(e entry, chart *addon.Chart) {
 // layerValues lays each values file, and then the values, over base. A null stays, for Helm to drop the chart's default.
 func (a *addonReader) layerValues(e entry, base tree) tree {
 	for _, file := range e.words("values_files") {
-		values, err := a.files.Values(file)
+		values, err := readAt(a.shared, file, a.files.Values)
 		if err != nil {
 			e.refuse("%v", err)
 		}

@@ -17,11 +17,12 @@ func (t *translator) readCustomManifests() {
 	const name = "custom_cni_manifests"
 	r := t.shared
 	var objects []any
-	for _, file := range r.Words(name) {
-		if !filepath.IsAbs(file) {
-			file = filepath.Join(t.source.Dir(), file)
+	for _, path := range r.Words(name) {
+		var content []byte
+		file, err := r.locate(name, path)
+		if err == nil {
+			content, err = os.ReadFile(file)
 		}
-		content, err := os.ReadFile(file)
 		if err != nil {
 			r.refuse(name, "%v", err)
 			continue
@@ -37,8 +38,11 @@ func (t *translator) readCustomManifests() {
 		for decoder := yaml.NewDecoder(strings.NewReader(text.Text)); ; {
 			var document tree
 			if err := decoder.Decode(&document); err != nil {
-				if !errors.Is(err, io.EOF) {
-					r.refuse(name, "%s: %v", file, err)
+				if errors.Is(err, io.EOF) {
+					err = nil
+				}
+				if err = inventory.ExplainYAML(file, []byte(text.Text), err); err != nil {
+					r.refuse(name, "%v", err)
 				}
 				break
 			}

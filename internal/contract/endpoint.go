@@ -64,8 +64,8 @@ func (t *translator) readEndpoint() {
 	}
 
 	t.cluster.Local = spec.Local{
-		CredentialsDir:           r.Text("credentials_dir"),
-		ArtifactsDir:             r.Text("artifacts_dir"),
+		CredentialsDir:           t.readCredentialsDir(),
+		ArtifactsDir:             t.readArtifactsDir(),
 		KubeconfigUsesSSHAddress: r.On("kubeconfig_localhost_ansible_host"),
 		FetchKubectl:             r.On("kubectl_localhost"),
 		SnapshotRecipients:       r.snapshotRecipients(),

@@ -50,7 +50,7 @@ func (t *translator) readOperations() {
 			ServerMemoryMB:    r.count("minimal_master_memory_mb"),
 			AgentMemoryMB:     r.count("minimal_node_memory_mb"),
 		},
-		EtcdSnapshot: r.Text("etcd_snapshot"),
+		EtcdSnapshot: r.localPath("etcd_snapshot"),
 		BrokenHosts:  appendNew(appendNew(nil, t.source.Hosts(groupBrokenEtcd)...), t.source.Hosts(groupBrokenControlPlane)...),
 		StopOnError:  r.On("any_errors_fatal"),
 	}

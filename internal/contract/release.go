@@ -17,7 +17,7 @@ func (t *translator) readRelease() {
 		Channel:          r.Text("rke2_channel"),
 		ChannelURL:       t.downloadURL("rke2_channel_url"),
 		ArtifactURL:      t.downloadURL("rke2_artifact_url"),
-		ArtifactDir:      r.Text("rke2_artifact_dir"),
+		ArtifactDir:      r.localPath("rke2_artifact_dir"),
 		PushFromOperator: r.On("download_run_once") || r.On("download_localhost"),
 		Checksums:        r.entryOf("rke2_checksums").texts(),
 		Retry:            spec.Retry{Times: r.count("download_retries"), Delay: r.seconds("retry_stagger")},

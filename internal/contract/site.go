@@ -70,7 +70,7 @@ func (t *translator) readHooks(r *reader) (hooks []spec.Hook) {
 			hook.Interpreter = strings.Fields(first[2:])
 		}
 		if e.on("local") {
-			hook.LocalDir = t.source.Dir()
+			hook.LocalDir = r.folderNaming(e.variable, hook.Name)
 		}
 		hooks = append(hooks, hook)
 	}

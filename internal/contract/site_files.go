@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -128,7 +127,7 @@ func (t *translator) inMemory(content []byte) spec.SiteFile {
 // readSource reads the file that a key names, for the entry's host.
 func (t *translator) readSource(e entry, key string) spec.SiteFile {
 	name := e.text(key, table.Text)
-	file, err := t.loadSource(name)
+	file, err := t.loadSource(e.r, e.variable, name)
 	if err == nil && strings.HasSuffix(name, ".j2") {
 		file, err = t.renderSource(e, file)
 	}
@@ -138,14 +137,11 @@ func (t *translator) readSource(e entry, key string) spec.SiteFile {
 	return file
 }
 
-// loadSource reads a file once, however many hosts get it.
-func (t *translator) loadSource(name string) (spec.SiteFile, error) {
-	if file, known := t.sources[name]; known {
-		return file, nil
-	}
-	source := inventory.ExpandPath(name)
-	if !filepath.IsAbs(source) {
-		source = filepath.Join(t.source.Dir(), source)
+// loadSource reads a file that a variable names once, however many hosts get it.
+func (t *translator) loadSource(r *reader, variable, name string) (spec.SiteFile, error) {
+	source, err := r.locateSource(variable, name)
+	if file, known := t.sources[source]; known || err != nil {
+		return file, err
 	}
 	info, err := os.Stat(source)
 	switch {
@@ -169,7 +165,7 @@ func (t *translator) loadSource(name string) (spec.SiteFile, error) {
 		t.keepSecret(string(content))
 	}
 	if err == nil {
-		t.sources[name] = file
+		t.sources[source] = file
 	}
 	return file, err
 }

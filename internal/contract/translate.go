@@ -37,6 +37,7 @@ type Translation struct {
 	notes         []string
 	unknown       func(host string) []string
 	unknownAddons []string
+	unread        func() []Finding
 }
 
 // translator holds what one translation has decided so far.
@@ -62,7 +63,7 @@ type translator struct {
 	inheritance map[string]value
 	// unknown names, by host, the variables that wait for facts.
 	unknown map[string][]string
-	// sources holds the files on the operator's machine that hosts get, by the name that the inventory gives.
+	// sources holds the files on the operator's machine that hosts get, by their paths.
 	sources map[string]spec.SiteFile
 	// noProxyNodes is built once, as all nodes share it.
 	noProxyNodes map[bool][]string
@@ -109,6 +110,7 @@ func Translate(inv *inventory.Inventory, observed Observed) *Translation {
 	t.renderCharts()
 	result := t.finish(t.account(readers))
 	result.notes = t.shared.notes()
+	result.unread = func() []Finding { return t.findUnread(readers, result.Variables) }
 	result.unknown, result.unknownAddons = t.unknownOn, t.unknownAddons()
 	return result
 }

@@ -154,11 +154,20 @@ func (c *call) locate(name, subfolder string) string {
 	if name = c.expandUser(name); filepath.IsAbs(name) {
 		return name
 	}
-	preferred := filepath.Join(c.env.Dir, subfolder, name)
+	dir := c.env.Dir
+	if c.env.DirOf != nil {
+		var err error
+		if dir, err = c.env.DirOf(name, subfolder); err != nil && c.secret {
+			panic(c.failf("finds a file with a secret name in several inventories"))
+		} else if err != nil {
+			panic(failf("the lookup '%s': %w", c.function.name, err))
+		}
+	}
+	preferred := filepath.Join(dir, subfolder, name)
 	if _, err := os.Stat(preferred); err == nil {
 		return preferred
 	}
-	return filepath.Join(c.env.Dir, name)
+	return filepath.Join(dir, name)
 }
 
 func (c *call) readFile(name, subfolder string) string {

@@ -19,6 +19,8 @@ type Env struct {
 	Vars Mapping
 	// Dir is the folder in which the file and password lookups start.
 	Dir string
+	// DirOf, if set, gives that folder for each relative name, which is tried in subfolder first.
+	DirOf func(name, subfolder string) (string, error)
 	// LookupEnv serves the env lookup. Nil means the process's environment.
 	LookupEnv func(name string) (string, bool)
 	// Decrypt opens a file that starts with "$ANSIBLE_VAULT;". Its text is secret.

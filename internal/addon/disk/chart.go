@@ -20,7 +20,6 @@ const largestArchive = 750 << 10
 
 // Chart packs a chart's folder, or reads its archive. The same files give the same bytes.
 func (r Reader) Chart(location string) (archive []byte, err error) {
-	location = r.locate(location)
 	if strings.HasSuffix(location, ".tgz") {
 		archive, err = os.ReadFile(location)
 	} else {
@@ -39,8 +38,11 @@ func pack(dir string) ([]byte, error) {
 		return nil, fmt.Errorf("%w; a chart from a repository needs repo", err)
 	}
 	about, err := addon.ParseMap(content)
+	if err != nil {
+		return nil, explain(filepath.Join(dir, "Chart.yaml"), content, err)
+	}
 	name := addon.Object(about).Text("name")
-	if err != nil || name == "" {
+	if name == "" {
 		return nil, fmt.Errorf("%s/Chart.yaml does not give the chart's name", dir)
 	}
 	for _, dependency := range addon.Object(about).Items("dependencies") {

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -28,16 +27,15 @@ const templateSuffix = ".j2"
 
 // Reader reads files. Only those that end in .j2 are templates, since many manifests hold braces of their own.
 type Reader struct {
-	// Dir is what relative paths start from.
-	Dir    string
 	Render func(template string) ([]byte, error)
 }
 
-func (r Reader) locate(path string) string {
-	if filepath.IsAbs(path) {
-		return path
+// explain gives a parser's failure the words that an inventory's file gets, and finds what the parser has misread.
+func explain(path string, content []byte, failure error) error {
+	if strings.HasSuffix(path, templateSuffix) {
+		path += " (rendered)"
 	}
-	return filepath.Join(r.Dir, path)
+	return inventory.ExplainYAML(path, content, failure)
 }
 
 // readable converts UTF-16, and lines that end in a lone CR. In those the readers of manifests would see no "---",
@@ -89,7 +87,7 @@ func (r Reader) read(path string) ([]byte, error) {
 // Manifests reads a file, or the YAML and JSON files below a folder in the order of their paths.
 func (r Reader) Manifests(path string) ([]addon.Object, error) {
 	var objects []addon.Object
-	err := walk(r.locate(path), func(file, relative string, isDir bool) error {
+	err := walk(path, func(file, relative string, isDir bool) error {
 		name := filepath.Base(file)
 		switch named := relative == "."; {
 		case !named && strings.HasPrefix(name, "."):
@@ -104,33 +102,19 @@ func (r Reader) Manifests(path string) ([]addon.Object, error) {
 			return err
 		}
 		found, err := addon.Parse(content)
-		if err != nil {
-			return fmt.Errorf("%s: %w", file, err)
-		}
 		objects = append(objects, found...)
-		return nil
+		return explain(file, content, err)
 	})
 	return objects, err
 }
 
-// noBreakSpace finds what values copied from a web page may hold.
-var noBreakSpace = regexp.MustCompile(`(?m)^ *[\w.-]+:\x{a0}`)
-
 func (r Reader) Values(path string) (map[string]any, error) {
-	path = r.locate(path)
 	content, err := r.read(path)
 	if err != nil {
 		return nil, err
 	}
-	if at := noBreakSpace.FindIndex(content); at != nil {
-		return nil, fmt.Errorf("%s:%d: a no-break space (U+00A0) follows the key, which makes the line one text; replace it with a plain one",
-			path, 1+bytes.Count(content[:at[0]], []byte("\n")))
-	}
 	values, err := addon.ParseMap(content)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return values, nil
+	return values, explain(path, content, err)
 }
 
 // walk follows links, since a file that is passed over would read as an object to delete.
@@ -161,7 +145,6 @@ func walk(root string, visit func(file, relative string, isDir bool) error) erro
 
 // Kustomize builds a base or an overlay as kubectl kustomize does: with no plugins, and no files outside a root.
 func (r Reader) Kustomize(path string) (objects []addon.Object, err error) {
-	path = r.locate(path)
 	// kustomize panics at some input, such as a name with a comma. That must not stop the commands for an outage.
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -176,11 +159,16 @@ func (r Reader) Kustomize(path string) (objects []addon.Object, err error) {
 	if files.refusal != nil {
 		return nil, files.refusal
 	}
-	if err != nil {
-		return nil, fmt.Errorf("kustomize %s: %w", path, err)
+	var content []byte
+	if err == nil {
+		content, err = built.AsYaml()
 	}
-	content, err := built.AsYaml()
 	if err != nil {
+		for _, file := range files.read {
+			if fault, located := errors.AsType[*inventory.Error](explain(file.path, file.content, err)); located {
+				return nil, fault
+			}
+		}
 		return nil, fmt.Errorf("kustomize %s: %w", path, err)
 	}
 	return addon.Parse(content)
@@ -190,6 +178,13 @@ type readableFiles struct {
 	filesys.FileSystem
 	// refusal is kept aside, since kustomize answers a file's error by trying it as a folder.
 	refusal error
+	// read holds the YAML files, for kustomize's errors name neither the line nor the cause.
+	read []yamlFile
+}
+
+type yamlFile struct {
+	path    string
+	content []byte
 }
 
 func (f *readableFiles) ReadFile(path string) ([]byte, error) {
@@ -197,6 +192,7 @@ func (f *readableFiles) ReadFile(path string) ([]byte, error) {
 	var notText error
 	if isManifest(path) {
 		content, notText = readable(path, content)
+		f.read, f.refusal = append(f.read, yamlFile{path, content}), cmp.Or(f.refusal, explain(path, content, nil))
 	}
 	f.refusal = cmp.Or(f.refusal, notText, refuseSOPS(path, content))
 	return content, cmp.Or(err, notText)

@@ -78,7 +78,7 @@ func (s *Session) MatchPlan(ctx context.Context, saved *savedplan.File, p *plan.
 
 func (s *Session) subject(p *plan.Plan, scope savedplan.Scope, drover string) savedplan.Subject {
 	return savedplan.Subject{
-		Drover: drover, Scope: scope, InventoryDir: s.Inventory.Dir(), Cluster: s.Cluster, State: s.State(),
+		Drover: drover, Scope: scope, InventoryDirs: s.Inventory.Folders(), Cluster: s.Cluster, State: s.State(),
 		Plan: p, Shown: ui.NewPlan(p, s.Masker), MadeUpToken: s.local.FreshToken,
 		Host: func(name string) savedplan.Host { return s.Hosts[name] },
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/observe"
@@ -22,8 +23,12 @@ type digests struct {
 
 func (s Subject) digests(k key) (d digests, err error) {
 	// Two checkouts of one inventory are the same inventory.
-	folder, _ := json.Marshal(filepath.Clean(s.InventoryDir) + "/")
-	folder = bytes.Trim(folder, `"`)
+	var folders []string
+	for _, dir := range slices.SortedFunc(slices.Values(s.InventoryDirs), func(a, b string) int { return len(b) - len(a) }) {
+		quoted, _ := json.Marshal(filepath.Clean(dir))
+		folders = append(folders, strings.Trim(string(quoted), `"`)+"/", "{inventory}/", `"LocalDir":`+string(quoted), `"LocalDir":"{inventory}"`)
+	}
+	anywhere := strings.NewReplacer(folders...)
 	digestAll := func(parts map[string]any) map[string]string {
 		digests := map[string]string{}
 		for name, part := range parts {
@@ -31,7 +36,7 @@ func (s Subject) digests(k key) (d digests, err error) {
 			if partErr != nil {
 				err = fmt.Errorf("%s cannot be saved: %w", name, partErr)
 			}
-			digests[name] = k.digest(bytes.ReplaceAll(content, folder, []byte("{inventory}/")))
+			digests[name] = k.digest([]byte(anywhere.Replace(string(content))))
 		}
 		return digests
 	}

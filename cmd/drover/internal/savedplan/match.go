@@ -24,12 +24,12 @@ import (
 
 // Subject is a plan with all that it rests on.
 type Subject struct {
-	Drover       string
-	Scope        Scope
-	InventoryDir string
-	Cluster      *spec.Cluster
-	State        *observe.State
-	Plan         *plan.Plan
+	Drover        string
+	Scope         Scope
+	InventoryDirs []string
+	Cluster       *spec.Cluster
+	State         *observe.State
+	Plan          *plan.Plan
 	// Shown is Plan, masked.
 	Shown ui.Plan
 	// MadeUpToken is the token that this run would give a new cluster, where each run makes up another.

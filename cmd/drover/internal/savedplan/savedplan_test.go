@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -40,7 +41,7 @@ type world struct {
 
 func newWorld(dir, token string) *world {
 	return &world{machine: "one", password: "weak", text: "debug: true", Subject: Subject{
-		Drover: "v1", InventoryDir: dir, MadeUpToken: token,
+		Drover: "v1", InventoryDirs: []string{"/common", dir}, MadeUpToken: token,
 		Cluster: &spec.Cluster{Local: spec.Local{CredentialsDir: dir + "/credentials"}, Nodes: []*spec.Node{
 			{Host: "server1", Role: rke2.Role{Etcd: true, ControlPlane: true}}, {Host: "agent1"},
 		}},
@@ -178,5 +179,21 @@ func TestReadRefusesOtherFiles(t *testing.T) {
 		if _, err := Read(path); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", content, err, want)
 		}
+	}
+}
+
+func TestALocalHookIsTheSameInAnotherCheckout(t *testing.T) {
+	var parts []map[string]string
+	for _, dir := range []string{"/one", "/other"} {
+		w := newWorld(dir, "")
+		w.Cluster.Nodes[1].Site.Hooks = []spec.Hook{{LocalDir: dir}}
+		d, err := w.subject().digests(key{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		parts = append(parts, d.Inventory)
+	}
+	if !maps.Equal(parts[0], parts[1]) {
+		t.Errorf("the digests differ: %v", parts)
 	}
 }
