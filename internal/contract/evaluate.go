@@ -31,6 +31,9 @@ func (r *reader) read(variable *table.Variable) value {
 			r.t.values[typedValue{variable, raw}] = v
 		}
 	}
+	if r.t.alter != nil {
+		return r.t.alter(r.host, variable, v)
+	}
 	return v
 }
 

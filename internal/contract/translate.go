@@ -34,6 +34,7 @@ type Translation struct {
 	// Variables says what became of each variable that the inventory sets, sorted by name.
 	Variables []Usage
 
+	translator    *translator
 	notes         []string
 	unknown       func(host string) []string
 	unknownAddons []string
@@ -67,6 +68,8 @@ type translator struct {
 	sources map[string]spec.SiteFile
 	// noProxyNodes is built once, as all nodes share it.
 	noProxyNodes map[bool][]string
+	// alter is set in a trial, and may change each value that is read.
+	alter func(host string, variable *table.Variable, v value) value
 }
 
 func newTranslator(inv *inventory.Inventory, observed Observed) *translator {
@@ -85,6 +88,16 @@ func Translate(inv *inventory.Inventory, observed Observed) *Translation {
 	if t.shared == nil {
 		return t.finish(nil)
 	}
+	t.build(readers)
+	result := t.finish(t.account(readers))
+	result.notes = t.shared.notes()
+	result.unknown, result.unknownAddons = t.unknownOn, t.unknownAddons()
+	result.unread = func() []Finding { return t.findUnread(readers, result.Variables) }
+	return result
+}
+
+// build decides all of the cluster, once its nodes are known.
+func (t *translator) build(readers []*reader) {
 	t.readRelease()
 	t.readClusterID()
 	t.readTokens()
@@ -108,11 +121,6 @@ func Translate(inv *inventory.Inventory, observed Observed) *Translation {
 	t.readHelmClient()
 	t.readOwnAddons()
 	t.renderCharts()
-	result := t.finish(t.account(readers))
-	result.notes = t.shared.notes()
-	result.unread = func() []Finding { return t.findUnread(readers, result.Variables) }
-	result.unknown, result.unknownAddons = t.unknownOn, t.unknownAddons()
-	return result
 }
 
 // Unknown names the variables of a node that were left out, as they wait for facts.
@@ -135,7 +143,7 @@ func (t *translator) finish(variables []Usage) *Translation {
 	t.cluster.Secrets = slices.Sorted(maps.Keys(t.secrets))
 	var masker secret.Masker
 	masker.Add(t.cluster.Secrets...)
-	result := &Translation{Cluster: t.cluster, Variables: variables, Findings: []Finding{}}
+	result := &Translation{translator: t, Cluster: t.cluster, Variables: variables, Findings: []Finding{}}
 	order := map[string]int{}
 	for i, node := range t.cluster.Nodes {
 		order[node.Host] = i + 1
