@@ -62,7 +62,7 @@ func addClusterFlags(cmd *cobra.Command, of traits, formats ...string) *clusterF
 	if !of.has(noReport) {
 		f.output = addOutputFlag(cmd, formats...)
 	}
-	cmd.Flags().CountVarP(&f.verbosity, "verbose", "v", "say more, such as how each host is logged in to")
+	cmd.Flags().CountVarP(&f.verbosity, "verbose", "v", "say more: all of a plan, and how each host is logged in to")
 	cmd.Flags().BoolVar(&f.timings, "timings", false, "at the end, list what the command waited for, and how long")
 	if of.has(runsPlans) {
 		f.addRunFlags(cmd)

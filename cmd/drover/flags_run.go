@@ -122,8 +122,8 @@ func (f *runFlags) approve(in *invocation, p *plan.Plan, terminal *remote.Termin
 		return nil
 	}
 	f.approved = true
-	shown := ui.NewPlan(p, in.Masker)
-	in.Console.Printf("%s", shown.Disturbances())
+	shown := in.Explain(p)
+	in.Console.Printf("%s", shown.Head())
 	if slices.ContainsFunc(shown.Gates, func(gate ui.Gate) bool { return !slices.Contains(f.phrases, gate.Phrase) }) {
 		return nil
 	}
@@ -144,7 +144,8 @@ func operatorTerminal() *remote.Terminal {
 
 // showPlan fails as the run would, if the plan leaves hosts out.
 func (in *invocation) showPlan(p *plan.Plan) error {
-	shown := ui.NewPlan(p, in.Masker)
+	shown := in.Explain(p)
+	shown.Verbose = in.flags.verbosity > 0
 	text := ui.Text(shown, in.cmd.OutOrStdout())
 	switch in.flags.output.format {
 	case formatMarkdown:

@@ -6,8 +6,9 @@ func newPlanCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan",
 		Short: "Show what converge would do, and why",
-		Long: `Plan reads the hosts and prints the very tasks that converge would run: each with its reasons, the diffs of
-the files it writes, and the tasks it waits for. Secrets are masked.`,
+		Long: `Plan reads the hosts and prints what converge would do: first what is lost and what restarts, then each step once for
+all its hosts, with the lines that change and the variables behind them. With -v it lists every task of every host, with
+its whole diffs and the tasks it waits for. Secrets are masked.`,
 		Example: `  drover plan -i inventory/hosts.yml
   drover plan -i inventory/hosts.yml -o markdown --detailed-exitcode
   drover plan -i inventory/hosts.yml -o dot | dot -Tsvg >plan.svg`,

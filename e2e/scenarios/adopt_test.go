@@ -93,7 +93,7 @@ func TestAdopt(t *testing.T) {
 	})
 	c.Step("with them it is adopted, and runs as it did", func(t *testing.T, c *harness.Cluster) {
 		hashes := c.CAHashes()
-		output += c.DroverExits(0, "plan").Output() + c.DroverExits(0, "converge").Output()
+		output += c.DroverExits(0, "plan", "-v").Output() + c.DroverExits(0, "converge").Output()
 		nowRunning(t, c, []string{"server1"}, "worker-a")
 		if after := identity(c); after != before || !maps.Equal(hashes, c.CAHashes()) {
 			t.Errorf("the cluster was:\n%s\nand is:\n%s", before, after)

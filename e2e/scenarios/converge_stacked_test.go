@@ -48,7 +48,8 @@ func TestConvergeStacked(t *testing.T) {
 	c.Step("what is fixed cannot change", refusesFixedChanges)
 	c.Step("a change restarts only the node it affects", func(t *testing.T, c *harness.Cluster) {
 		c.SetHostVars("agent1", harness.Vars{"kubelet_max_pods": 123})
-		mustContain(t, c.DroverExits(2, "plan", "--detailed-exitcode").Stdout, "+maxPods: 123", "restart: agent1")
+		mustContain(t, c.DroverExits(2, "plan", "--detailed-exitcode").Stdout, "+maxPods: 123", "restart 1 host: agent1",
+			"from kubelet_max_pods (")
 		restartsOnly(t, c, []string{"agent1"}, func() { c.DroverExits(0, "converge") })
 		mustContain(t, c.Kubectl("get", "node", "agent1", "-o", "jsonpath={.status.capacity.pods}"), "123")
 	})
@@ -100,9 +101,9 @@ func TestConvergeStacked(t *testing.T) {
 func planOnBlankHosts(t *testing.T, c *harness.Cluster) {
 	untouched(t, c, func() {
 		mustContain(t, c.DroverExits(0, "id").Stdout, "blank\n")
-		mustContain(t, c.DroverExits(2, "plan", "--detailed-exitcode").Stdout, "bootstrap the cluster", "+token: ********")
+		mustContain(t, c.DroverExits(2, "plan", "-v", "--detailed-exitcode").Stdout, "bootstrap the cluster", "+token: ********")
 		mustContain(t, c.DroverExits(0, "plan", "-o", "dot").Stdout, `"join:server2" -> "check:server3"`)
-		mustContain(t, c.DroverExits(0, "plan", "-o", "markdown").Stdout, "```diff")
+		mustContain(t, c.DroverExits(0, "plan", "-v", "-o", "markdown").Stdout, "```diff")
 		var plan struct{ Tasks []struct{ ID string } }
 		if err := json.Unmarshal([]byte(c.DroverExits(0, "converge", "--dry-run", "-o", "json").Stdout), &plan); err != nil ||
 			len(plan.Tasks) == 0 {

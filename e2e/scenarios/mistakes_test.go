@@ -63,7 +63,7 @@ func TestMistakes(t *testing.T) {
 		change := func(answer string, code int) func() {
 			return func() {
 				run := startAtTerminal(t, c, "converge", "--limit", "agent1", "-e", "kubelet_max_pods=50")
-				run.WaitFor("restart agent1")
+				run.WaitFor("restart 1 host: agent1")
 				run.answer("Go ahead?", answer)
 				awaitExit(t, run.Process, code)
 			}

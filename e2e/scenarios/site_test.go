@@ -98,7 +98,7 @@ func TestSiteWork(t *testing.T) {
 	c.Step("the hosts get the site's work, and a node joins through the firewalls", func(t *testing.T, c *harness.Cluster) {
 		c.SetGroups("agent1")
 		untouched(t, c, func() {
-			mustContain(t, c.DroverExits(0, "plan").Stdout, "-original", "+server1 belongs to", "install site-tool")
+			mustContain(t, c.DroverExits(0, "plan", "-v").Stdout, "-original", "+server1 belongs to", "install site-tool")
 		})
 		c.DroverExits(0, "converge")
 		c.Sh("agent1", "! curl -sk -m 2 https://"+c.Address("server1")+":9345/ping")

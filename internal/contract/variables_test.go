@@ -28,6 +28,7 @@ var typeExamples = map[table.Type][]any{
 type trial struct {
 	variable    *table.Variable
 	translation *Translation
+	bench       *bench
 }
 
 var (
@@ -56,6 +57,7 @@ func tryEachVariable(t *testing.T) []trial {
 			found := trial{variable: variable}
 			for _, b := range benches {
 				if found.translation = b.change(t, variable, values); found.translation != nil {
+					found.bench = b
 					break
 				}
 			}

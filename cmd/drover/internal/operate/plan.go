@@ -53,6 +53,12 @@ func (s *Session) surveyLive(ctx context.Context, reached error) (plan.Input, er
 	return s.liveInput(), s.Preflight(ctx, s.View().LiveVersion(), nil)
 }
 
+// Explain masks a plan of this session, and adds the variables behind its changes.
+func (s *Session) Explain(p *plan.Plan) ui.Plan {
+	defer s.busy("tracing the changes to their variables")()
+	return ui.ExplainPlan(p, s.Masker, s.translation)
+}
+
 // SavePlan writes a plan of this session to a file. drover is this program's version.
 func (s *Session) SavePlan(ctx context.Context, path string, p *plan.Plan, scope savedplan.Scope, drover string) error {
 	file, err := savedplan.New(ctx, s.subject(p, scope, drover))

@@ -21,15 +21,12 @@ func maskObjects(changes []addon.Change, masker *secret.Masker) []addon.Change {
 	})
 }
 
-func writeObjectsText(out io.Writer, style styles, changes []addon.Change) {
-	for _, change := range changes {
-		head := string(change.Action) + " " + change.String()
-		if change.Note != "" {
-			head += " (" + change.Note + ")"
-		}
-		fmt.Fprintln(out, "    "+indent(Printable(head), "      "))
-		writeDiffText(out, style, change.Diff)
+func objectHead(change addon.Change) string {
+	head := string(change.Action) + " " + change.String()
+	if change.Note != "" {
+		head += " (" + change.Note + ")"
 	}
+	return head
 }
 
 func (p Plan) writeObjectsMarkdown(out io.Writer) {

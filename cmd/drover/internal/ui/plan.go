@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -28,6 +29,8 @@ type Plan struct {
 	Gates    []Gate        `json:"gates"`
 	Held     []Hold        `json:"held"`
 	Notes    []string      `json:"notes"`
+	// Verbose has text and Markdown list each host's tasks.
+	Verbose bool `json:"-"`
 }
 
 type PlannedTask struct {
@@ -40,6 +43,12 @@ type PlannedTask struct {
 	Needs   []string       `json:"needs"`
 	Files   []FileDiff     `json:"files,omitempty"`
 	Objects []addon.Change `json:"objects,omitempty"`
+	Causes  []Cause        `json:"causes,omitempty"`
+}
+
+// fileSays reports whether one of the task's diffs says as much as the reason.
+func (t PlannedTask) fileSays(reason string) bool {
+	return slices.ContainsFunc(t.Files, func(file FileDiff) bool { return file.Diff != "" && isAbout(reason, file.Path) })
 }
 
 type FileDiff struct {
@@ -47,6 +56,13 @@ type FileDiff struct {
 	Action string `json:"action"`
 	Mode   string `json:"mode,omitempty"`
 	Diff   string `json:"diff"`
+}
+
+func (f FileDiff) head() string {
+	if f.Mode == "" {
+		return f.Action + " " + f.Path
+	}
+	return f.Action + " " + f.Path + " (" + f.Mode + ")"
 }
 
 // Restart is a running unit that the plan restarts.
@@ -94,18 +110,22 @@ func holdsOf(p *plan.Plan, masker *secret.Masker) []Hold {
 	return pick.Map(p.Held, func(hold plan.Hold) Hold { return Hold{hold.Host, masker.Mask(hold.Reason)} })
 }
 
-func diffOf(change action.FileChange, masker *secret.Masker) FileDiff {
-	content := func(file *observe.File) []byte {
-		if file == nil {
-			return nil
-		}
-		return file.Content
+// contentOf is nil only where there is no file.
+func contentOf(file *observe.File) []byte {
+	if file == nil {
+		return nil
+	} else if file.Content == nil {
+		return []byte{}
 	}
+	return file.Content
+}
+
+func diffOf(change action.FileChange, masker *secret.Masker) FileDiff {
 	diff := FileDiff{Path: masker.Mask(change.Path), Action: change.Verb()}
 	if change.After != nil {
 		diff.Mode = fmt.Sprintf("%04o", change.After.Mode)
 	}
-	switch before, after := content(change.Before), content(change.After); {
+	switch before, after := contentOf(change.Before), contentOf(change.After); {
 	case bytes.Equal(before, after):
 	case change.Opaque:
 		diff.Diff = "(the content is secret)\n"

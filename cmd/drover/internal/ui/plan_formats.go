@@ -2,50 +2,67 @@ package ui
 
 import (
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/markdown"
 	"github.com/drover-rke2/drover/internal/pick"
 )
 
-// Markdown is the plan for a pull request: what matters most first, then each host's tasks.
+// Markdown is the plan for a pull request. It says what the text says, and cuts no diff short.
 func (p Plan) Markdown() string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "## drover plan\n\n%s\n", markdown.Text(p.headline()))
+	fmt.Fprintf(&out, "## drover plan\n\n%s\n", markdown.Text(strings.TrimSpace(p.headline()+" "+p.assurance())))
 	section := func(title string, items []string) {
 		if len(items) > 0 {
 			fmt.Fprintf(&out, "\n### %s\n\n- %s\n", title, strings.Join(items, "\n- "))
 		}
 	}
-	section("Destructive", pick.Map(p.Gates, func(g Gate) string {
+	section("Destructive", pick.Map(p.losses(), func(g Gate) string {
 		return markdown.Text(g.Loss) + " It needs " + markdown.Code("--confirm "+g.Phrase) + "."
 	}))
-	section("Left as they are", pick.Map(p.Held, func(h Hold) string { return markdown.Code(h.Host) + ": " + markdown.Text(h.Reason) }))
-	section("Restarts", pick.Map(p.Restarts, func(r Restart) string {
-		return markdown.Code(r.Host) + ": " + markdown.Text(strings.Join(r.Reasons, "; "))
-	}))
+	section("Restarts", pick.Map(p.disturbances(), entry.markdown))
+	section("Left as they are", pick.Map(p.leftOut(), markdown.Text))
 	section("Notes", pick.Map(p.Notes, markdown.Text))
+	section("Steps", pick.Map(p.steps(false), entry.markdown))
+	if p.Verbose {
+		p.writeTasksMarkdown(&out)
+	}
+	p.writeObjectsMarkdown(&out)
+	return Printable(out.String())
+}
 
+// markdown is an item of a list, without its bullet.
+func (e entry) markdown() string {
+	lines := []string{markdown.Text(e.text)}
+	if len(e.diff) > 0 {
+		lines = append(lines, strings.TrimSpace(markdown.Block("diff", strings.Join(e.diff, "\n"))))
+	}
+	for _, item := range append(pick.Map(e.parts, entry.markdown), pick.Map(e.causes, markdown.Text)...) {
+		lines = append(lines, "- "+item)
+	}
+	return indent(strings.Join(lines, "\n"), "  ")
+}
+
+func (p Plan) writeTasksMarkdown(out io.Writer) {
 	shown := firstShown{}
 	for _, part := range p.byHost() {
-		fmt.Fprintf(&out, "\n### %s\n\n| Task | After | Why |\n|---|---|---|\n", markdown.Text(part.heading()))
+		fmt.Fprintf(out, "\n### %s\n\n| Task | After | Why |\n|---|---|---|\n", markdown.Text(part.heading()))
 		for _, task := range part.tasks {
-			fmt.Fprintf(&out, "| %s | %s | %s |\n",
+			fmt.Fprintf(out, "| %s | %s | %s |\n",
 				markdown.Text(task.Title), markdown.Text(strings.Join(task.Needs, ", ")), markdown.Text(strings.Join(task.Reasons, "; ")))
 		}
 		for _, task := range part.tasks {
 			for _, file := range task.Files {
-				fmt.Fprintf(&out, "\n%s %s", file.Action, markdown.Code(file.Path))
+				fmt.Fprintf(out, "\n%s %s", file.Action, markdown.Code(file.Path))
 				if other, same := shown.elsewhere(part.host, file); same {
-					fmt.Fprintf(&out, ", as on %s\n", markdown.Text(other))
+					fmt.Fprintf(out, ", as on %s\n", markdown.Text(other))
 				} else {
-					fmt.Fprintf(&out, "\n\n%s", markdown.Block("diff", file.Diff))
+					fmt.Fprintf(out, "\n\n%s", markdown.Block("diff", file.Diff))
 				}
 			}
 		}
 	}
-	p.writeObjectsMarkdown(&out)
-	return Printable(out.String())
 }
 
 var dotEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)

@@ -130,12 +130,17 @@ func subject(host, title string) string {
 }
 
 func describeProgress(progress engine.Progress) string {
-	const megabyte = 1e6
-	switch {
+	unit, name, digits := 1e6, "MB", 1
+	if size := max(progress.Done, progress.Total); size < 1e3 {
+		unit, name, digits = 1, "bytes", 0
+	} else if size < 1e6 {
+		unit, name = 1e3, "kB"
+	}
+	switch done := float64(progress.Done) / unit; {
 	case progress.Total > 0:
-		return fmt.Sprintf("%.1f of %.1f MB", float64(progress.Done)/megabyte, float64(progress.Total)/megabyte)
+		return fmt.Sprintf("%.*f of %.*f %s", digits, done, digits, float64(progress.Total)/unit, name)
 	case progress.Done > 0:
-		return fmt.Sprintf("%.1f MB", float64(progress.Done)/megabyte)
+		return fmt.Sprintf("%.*f %s", digits, done, name)
 	}
 	return firstLine(progress.Message)
 }

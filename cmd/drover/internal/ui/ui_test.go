@@ -62,14 +62,17 @@ func TestEveryFormatMasksAndKeepsTextAsText(t *testing.T) {
 		{Kind: plan.KindRestart, Host: "a", Title: "restart", Needs: []string{"configure:a"},
 			Reasons: []string{"label \"x|<b>\"=hunter22\x1b[2J"}},
 	}}, &masker)
+	short := Text(p, io.Discard)
+	p.Verbose = true
 	for name, c := range map[string]struct {
 		out  string
 		want []string
 	}{
 		"text": {
 			Text(p, io.Discard),
-			[]string{"+token: ********", "create /etc/x (0600), as on a", "restart: a: label", "3 tasks on 2 hosts, 1 restart."},
+			[]string{"+token: ********", "create /etc/x (0600), as on a", "3 tasks on 2 hosts, 1 restart."},
 		},
+		"short":    {short, []string{"+token: ********", "configure: a and b\n", "restart 1 host: a\n  why: label"}},
 		"markdown": {p.Markdown(), []string{"````diff\n", `"x\|&lt;b&gt;"`}},
 		"dot":      {p.Dot(), []string{`"configure:a" -> "restart:a";`, `label \"x|<b>\"`}},
 	} {
