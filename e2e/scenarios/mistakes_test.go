@@ -102,7 +102,8 @@ func TestMistakes(t *testing.T) {
 	})
 	c.Step("what goes with a node is named, and a pod keeps its period", func(t *testing.T, c *harness.Cluster) {
 		c.Apply(stakes)
-		mustContain(t, c.DroverExits(0, "upgrade", "--dry-run", "-e", "rke2_version="+harness.Stable).Stdout, "pv-db", "default/bare")
+		mustContain(t, c.DroverExits(0, "upgrade", "--dry-run", "-e", "rke2_version="+harness.Stable).Stdout, "pv-db", "default/bare",
+			"from rke2_version (-e)")
 		mustContain(t, c.DroverExits(4, "node", "remove", "agent1").Stderr, "pv-db (claim default/db)", "default/bare")
 		watch := c.StartDrover(harness.Options{}, "node", "remove", "agent1", "--confirm", "remove:agent1")
 		c.Eventually("the pod is evicted", func() error { return awaitsItsPeriod(c) })
