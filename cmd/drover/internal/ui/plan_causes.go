@@ -56,7 +56,7 @@ func ExplainPlan(p *plan.Plan, masker *secret.Masker, translation *contract.Tran
 			for j, reason := range task.Reasons {
 				add(planned.Reasons[j], "", causes.Of(task.Host, reason, nil, nil))
 			}
-		case task.Kind == plan.KindInstall && (p.ClusterID == identity.Blank || !joining[task.Host]): // one that joins gets the live release
+		case installsProgram(task) && (p.ClusterID == identity.Blank || !joining[task.Host]): // one that joins gets the live release
 			add("", "", causes.Of("", contract.ReleaseSubject, nil, nil))
 			restarting[task.Host] = append(restarting[task.Host], planned.Causes...)
 		case task.Kind.Restarts():
@@ -66,6 +66,12 @@ func ExplainPlan(p *plan.Plan, masker *secret.Masker, translation *contract.Tran
 		}
 	}
 	return shown
+}
+
+// installsProgram is false for a task that only puts images in place.
+func installsProgram(task plan.Task) bool {
+	install, plain := task.Action.(action.InstallRelease)
+	return task.Kind == plan.KindInstall && (!plain || install.RPMs != nil || install.Tarball.Name != "")
 }
 
 // fileCauses has nothing to say of a file that follows the cluster's nodes, or drover's own needs.

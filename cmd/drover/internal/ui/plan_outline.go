@@ -60,6 +60,14 @@ func (p Plan) disturbances() []entry {
 			})...)
 		}
 		e.parts, e.causes = mergeChanges(reasons, len(hosts)), spellCauses(causes, false)
+		for i, of := range groupBy(causes, func(c Cause) string { return c.Variable }) {
+			concerned := hostsOf(pick.Where(same, func(task PlannedTask) bool {
+				return slices.ContainsFunc(task.Causes, func(c Cause) bool { return c.Variable == of[0].Variable })
+			}), taskHost)
+			if len(concerned) < len(hosts) {
+				e.causes[i] += "  (on " + nameHosts(concerned) + ")"
+			}
+		}
 		return e
 	})
 }
