@@ -130,7 +130,7 @@ func (k keys) addText(path, name string, text []byte) {
 		for _, document := range documents {
 			at := path
 			if metadata, isObject := document["metadata"].(tree); isObject {
-				at = below(path, fmt.Sprint(document["kind"], "/", metadata["namespace"], "/", metadata["name"]))
+				at = keyUnder(path, fmt.Sprint(document["kind"], "/", metadata["namespace"], "/", metadata["name"]))
 			}
 			k.add(at, name, document)
 		}
@@ -143,7 +143,7 @@ func (k keys) addText(path, name string, text []byte) {
 		// The items of a list such as NO_PROXY come from several variables.
 		if key, list, _ := strings.Cut(line, "="); strings.Contains(list, ",") {
 			for item := range strings.SplitSeq(strings.Trim(list, `"`), ",") {
-				k.addItem(below(path, key), key, item)
+				k.addItem(keyUnder(path, key), key, item)
 			}
 		} else {
 			k.addItem(path, name, line)
@@ -165,7 +165,7 @@ func (k keys) add(path, name string, data any) {
 	switch data := data.(type) {
 	case tree:
 		for key, field := range data {
-			k.add(below(path, key), key, field)
+			k.add(keyUnder(path, key), key, field)
 		}
 		if len(data) == 0 && path != "" {
 			k.set(path, name, "{}")
@@ -175,10 +175,10 @@ func (k keys) add(path, name string, data any) {
 			if text, isScalar := scalarText(item); isScalar {
 				k.addItem(path, name, text)
 			} else if fields, _ := item.(tree); fields["name"] != nil {
-				k.add(below(path, fmt.Sprint(fields["name"])), name, item)
+				k.add(keyUnder(path, fmt.Sprint(fields["name"])), name, item)
 				k.set(path+orderSuffix, name, fmt.Sprint(fields["name"]))
 			} else {
-				k.add(below(path, strconv.Itoa(i)), name, item)
+				k.add(keyUnder(path, strconv.Itoa(i)), name, item)
 			}
 		}
 	default:
@@ -194,9 +194,9 @@ func (k keys) add(path, name string, data any) {
 func (k keys) addItem(path, name, item string) {
 	if key, text, named := strings.Cut(item, "="); named {
 		key = strings.TrimSpace(key)
-		k.set(below(path, key), key, text)
+		k.set(keyUnder(path, key), key, text)
 	} else {
-		k.set(below(path, item), cmp.Or(name, item), "")
+		k.set(keyUnder(path, item), cmp.Or(name, item), "")
 	}
 }
 
@@ -205,4 +205,4 @@ func (k keys) set(path, name, text string) {
 	k[path] = setting{name, k[path].value + text + "\n"}
 }
 
-func below(path, key string) string { return strings.TrimPrefix(path+"."+key, ".") }
+func keyUnder(path, key string) string { return strings.TrimPrefix(path+"."+key, ".") }
