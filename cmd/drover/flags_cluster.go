@@ -129,13 +129,14 @@ func (f *clusterFlags) with(cmd *cobra.Command, do func(*invocation) error) erro
 
 	err := f.open(in, operate.Request{
 		Changes: f.has(runsPlans) && !f.dryRun && !f.has(readOnly), Holder: lease.ThisRun(publicCommand(cmd), in.began), Abort: abort,
-		Outage: f.has(inOutage), Console: console, Masker: masker,
+		Outage: f.has(inOutage), Console: console, Masker: masker, Flags: flagNames(cmd), Drover: droverVersion(),
 	})
 	if err == nil {
 		err = do(in)
 	}
 	console.Status("")
 	fmt.Fprint(cmd.ErrOrStderr(), in.waits(console, masker).Text()) // like all progress, they decide no exit code
+	in.EndHistory(in.hard, err)
 	lost := in.ReleaseLease()
 	if in.access != nil {
 		in.access.fleet.Close()

@@ -24,7 +24,7 @@ func newRootCommand() *cobra.Command {
 	addGroup(root, offlineGroup, newInventoryCommand(), newVaultCommand(), newValidateCommand(), newExplainCommand(), newRenderCommand(),
 		newInitCommand(), newVersionCommand())
 	addGroup(root, "Read the hosts", newIDCommand(), newPreflightCommand(), newPlanCommand(), newReleaseCommand(), newHealthCommand(),
-		newDoctorCommand(), newLogsCommand(), newKubeconfigCommand())
+		newDoctorCommand(), newHistoryCommand(), newLogsCommand(), newKubeconfigCommand())
 	addGroup(root, "Change the hosts", newConvergeCommand(), newVerifyCommand(), newNodeCommand(), newUpgradeCommand(), newResetCommand(),
 		newSnapshotCommand(),
 		newRecoverCommand(), newCertsCommand(), newTokenCommand(), newSecretsCommand(), newAddonsCommand(), newGitOpsCommand(),

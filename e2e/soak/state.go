@@ -28,13 +28,13 @@ owned="$owned $data/agent/images $data/agent/etc/kubelet.conf.d"
 # RKE2 writes its own manifests at each start, and deletes those of disabled charts some time later.
 packaged="-path */server/manifests/* -perm 644"
 set -f
-find $owned \( -name 'systemd-private-*' -o -name 'runc-process*' -o -path /root/.kube/cache -o $packaged \) \
+find $owned \( -name 'systemd-private-*' -o -name 'runc-process*' -o -name 'history.1*' -o -path /root/.kube/cache -o $packaged \) \
 	-prune -o -printf 'file %p\t%M %u:%g %l\n' 2>/dev/null
 find /var/lib/rancher /run -xdev -path /run/drover-lease -prune -o \
 	\( -name '.*drover*' -o -name 'drover-*' \) -printf 'leftover %p\t%M\n' 2>/dev/null
 find $owned -type f ! \( $packaged \) ! -path '/etc/rancher/rke2/config.yaml*' ! -name record.json ! -path /var/lib/drover/release \
 	! -path '*/kubelet.conf.d/*' \
-	! -path /var/lib/drover/datastore \
+	! -path /var/lib/drover/datastore ! -name 'history.1*' \
 	! -name 'runc-process*' ! -path '/root/.kube/*' ! -path /etc/machine-id ! -path /etc/rancher/node/password \
 	! -path /etc/rancher/rke2/rke2.yaml -exec cksum {} + 2>/dev/null |
 	sed -E 's/^([0-9]+ [0-9]+) (.*)/sum \2\t\1/'

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/drover-rke2/drover/internal/cluster"
+	"github.com/drover-rke2/drover/internal/history"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
@@ -27,6 +28,8 @@ type Report struct {
 	Findings []*Finding `json:"findings"`
 	// Notes say what is under way, or could not be examined. They are not faults.
 	Notes []string `json:"notes"`
+	// LastChange is nil without a finding.
+	LastChange *history.Run `json:"last_change,omitempty"`
 }
 
 type Finding struct {
@@ -81,7 +84,7 @@ func Examine(evidence *Evidence) Report {
 	} else if e.view.Exists() {
 		e.note("no API server could be read, so Nodes, add-ons, Ingresses, Certificates and ExternalSecrets were not examined")
 	}
-	for _, rule := range append(rules, e.checkGaps) {
+	for _, rule := range append(rules, e.checkGaps, e.noteLastChange) {
 		rule()
 	}
 	if i := slices.Index(e.report.Findings, e.noQuorum); i > 0 {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/drover-rke2/drover/internal/backup"
+	"github.com/drover-rke2/drover/internal/history"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -19,6 +20,7 @@ type Evidence struct {
 	Hosts        map[string]*Host
 	Certificates map[string][]observe.Certificate
 	Snapshots    backup.Catalog
+	History      []history.Run
 	// Objects is nil if the API could not be read.
 	Objects *Objects
 	// SecretsLearnt says that the scrubber knows the values of all the cluster's Secrets.

@@ -85,6 +85,7 @@ func (s *Session) Evidence(ctx context.Context, depth doctor.Depth) (*doctor.Evi
 	var failures map[string]error
 	var all conc.WaitGroup
 	all.Go(func() { evidence.Gather(ctx, shells, api, depth) })
+	all.Go(func() { evidence.History, _ = s.readHistory(ctx) }) // a server that cannot be read is a finding already
 	all.Go(func() { evidence.Certificates, failures = s.Certificates(ctx, s.covered()) })
 	if !s.Cluster.ExternalDatastore {
 		all.Go(func() {

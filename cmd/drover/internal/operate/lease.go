@@ -49,6 +49,7 @@ func (s *Session) takeLease(ctx context.Context) error {
 	var err error
 	if s.lease, err = lease.Take(ctx, claim); err == nil {
 		s.lease.OnLoss(s.Abort)
+		s.recorder = &recorder{Session: s}
 		// A killed run may have been writing keys there, and this one may have nothing to write.
 		localfile.Sweep(s.Cluster.Local.ArtifactsDir)
 		localfile.Sweep(s.Cluster.Local.CredentialsDir)
@@ -69,12 +70,15 @@ func (s *Session) holder() lease.Holder {
 	return holder
 }
 
-// guard starts no task of a plan's graph while the lease is in doubt.
+// guard enters a plan's run in the history, and starts no task of its graph while the lease is in doubt.
 func (s *Session) guard(p *plan.Plan, graph *engine.Graph) (*engine.Graph, error) {
-	if s.lease == nil {
+	if s.recorder == nil {
 		return graph, nil
 	}
-	guarded := graph.Tasks()
+	guarded := s.recorder.watch(p, graph)
+	if s.lease == nil {
+		return engine.NewGraph(guarded)
+	}
 	for i, task := range guarded {
 		guarded[i].Run = func(ctx context.Context, report func(engine.Progress)) error {
 			if err := s.lease.Await(ctx); err != nil {
@@ -107,7 +111,9 @@ func (s *Session) ReleaseLease() error {
 
 // PlanUnlock plans to break the lease of another run. It takes none itself.
 func (s *Session) PlanUnlock(ctx context.Context) (*plan.Plan, error) {
-	s.Changes = false
+	if s.Changes {
+		s.Changes, s.recorder = false, &recorder{Session: s}
+	}
 	if _, err := s.ID(ctx); err != nil {
 		return nil, err
 	}

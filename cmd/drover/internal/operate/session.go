@@ -42,6 +42,9 @@ type Request struct {
 	Changes bool
 	Holder  lease.Holder
 	Abort   func(error)
+	// Flags names the flags that were given, and Drover is this program's version. Both are for the history.
+	Flags  []string
+	Drover string
 	// Outage lets a command go on despite the refusals that do not keep drover from the hosts, and without a
 	// majority: its lease is on those servers of its first Reach that answer.
 	Outage bool
@@ -64,6 +67,7 @@ type Session struct {
 	translation *contract.Translation
 	observer    *observe.Observer
 	lease       *lease.Lease
+	recorder    *recorder
 	// local is what the operator's machine had when the session began, or last looked again.
 	local observe.Local
 }

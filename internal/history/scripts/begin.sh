@@ -1,0 +1,3 @@
+# Adds a run to the history, and makes its folder.
+[ -d "${dir:?}" ] || (umask 077 && mkdir -p "$dir") || exit
+. ./append.sh

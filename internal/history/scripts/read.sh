@@ -1,0 +1,2 @@
+# Prints the history, if there is one.
+[ ! -e "${dir:?}/${name:?}" ] || cat "$dir/$name"
