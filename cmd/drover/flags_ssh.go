@@ -36,7 +36,11 @@ type sshFlags struct {
 
 func addSSHFlags(cmd *cobra.Command) *sshFlags {
 	f, flags := &sshFlags{}, cmd.Flags()
-	flags.StringVarP(&f.user, "user", "u", "", "log in as this `user`")
+	login := "user"
+	if flags.Lookup(login) != nil { // kubeconfig has a user of its own
+		login = "ssh-user"
+	}
+	flags.StringVarP(&f.user, login, "u", "", "log in as this `user`")
 	flags.StringVar(&f.keyFile, "private-key", "", "log in with the key in this `file`")
 	flags.StringVar(&f.keyFile, "key-file", "", "the same as --private-key `file`")
 	flags.BoolP("become", "b", false, "accepted for Ansible's sake: drover always becomes root")
