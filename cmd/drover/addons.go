@@ -3,15 +3,16 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/tasks/addons"
 )
 
 func newAddonsCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "addons", Short: "Render, plan, apply, delete and give up add-ons",
+		Use: "addons", Short: "List, render, plan, apply, delete and give up add-ons",
 		Example: "  drover addons plan -i inventory\n  drover addons converge -i inventory",
 	}
-	cmd.AddCommand(newAddonsRenderCommand(), newAddonsPlanCommand(), newAddonsConvergeCommand(),
+	cmd.AddCommand(newAddonsListCommand(), newAddonsRenderCommand(), newAddonsPlanCommand(), newAddonsConvergeCommand(),
 		newAddonExitCommand("prune", "Delete an add-on's objects, and its file on every server",
 			`Prune deletes what the ledger lists for an add-on. A chart is uninstalled. The gate calls out the Namespaces,
 CRDs and volumes that go, and --dry-run shows the same.`),
@@ -19,6 +20,24 @@ CRDs and volumes that go, and --dry-run shows the same.`),
 			`Handoff removes an add-on's file from every server and its entry from the ledger, so that another tool or add-on
 can own its objects. A chart's HelmChart is deleted without an uninstall: the Helm release stays.`))
 	return cmd
+}
+
+func newAddonsListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List each add-on's version, owner and state",
+		Long: `List shows the inventory's add-ons, those that have left it, RKE2's own charts and any other HelmChart.
+It needs no cluster: without one that answers, it lists the inventory's with their state unknown. No state makes it fail.`,
+		Example: "  drover addons list -i inventory\n  drover addons list -i inventory --offline -o json",
+	}
+	offline := cmd.Flags().Bool("offline", false, "connect to no host")
+	return onCluster(cmd, 0, func(in *invocation) error {
+		list, err := in.ListAddons(in.ctx, *offline)
+		if err != nil {
+			return err
+		}
+		return in.flags.output.write(ui.AddonList(list))
+	})
 }
 
 func newAddonsPlanCommand() *cobra.Command {
