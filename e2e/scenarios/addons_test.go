@@ -137,12 +137,21 @@ func TestAddons(t *testing.T) {
 		c.DroverExits(0, "plan", "--detailed-exitcode")
 	})
 
+	c.Step("a user gets a kubeconfig of their own", issuesUserKubeconfigs)
+	c.Step("the history outlasts its file, and holds up nothing", historyOutlasts)
+	c.Step("the add-ons are listed, and the metrics whole", func(t *testing.T, c *harness.Cluster) {
+		addonsAre(c, "shop drover  ready", `argocd drover 1\.0\.0 ready`, "gitops-root drover  not-installed", "rke2-coredns rke2 .* ready")
+		metricsHave(t, c, 0, "healthy* 1", "etcd_quorum* 1", "nodes_ready* 1", `snapshot_age_seconds* \d+`, "etcd_quota_bytes* 2147483648",
+			`etcd_size_bytes* \d{5,}`, `certificate_remaining_seconds* 3\d{7}`)
+	})
+
 	c.Step("drift is seen and healed", func(t *testing.T, c *harness.Cluster) {
 		c.Kubectl("-n", "shop", "set", "image", "deploy/shop", "shop=busybox:2")
 		c.Kubectl("-n", "shop", "patch", "secret/login", "-p", `{"stringData": {"word": "other"}}`)
 		c.Kubectl("-n", "shop", "delete", "cm/extra")
 		says(t, c.DroverExits(2, "addons", "plan", "--detailed-exitcode"), "heal Deployment shop/shop", "image: busybox:2",
 			"heal Secret shop/login", "heal ConfigMap shop/extra")
+		addonsAre(c, "shop drover  drifted")
 		expectField(t, c, "busybox:2", ".spec.template.spec.containers[0].image", "-n", "shop", "deploy/shop")
 		c.DroverExits(0, "addons", "converge")
 		expectField(t, c, "busybox:1", ".spec.template.spec.containers[0].image", "-n", "shop", "deploy/shop")
@@ -198,6 +207,7 @@ func TestAddons(t *testing.T) {
 		repo.list(repo.argo("blue"))
 		c.SetGroups("spare1", "kube_control_plane")
 		says(t, c.DroverExits(0, "converge"), "the add-on shop has left the inventory")
+		addonsAre(c, "shop drover  not-in-inventory")
 		const sums = "cd " + addonFiles + " && sha256sum drover-*"
 		if first, later := c.Sh("server1", sums), c.Sh("spare1", sums); first != later || !strings.Contains(later, "drover-shop.yaml") {
 			t.Errorf("server1 has\n%s\nand spare1\n%s", first, later)

@@ -232,6 +232,8 @@ func TestDoctor(t *testing.T) {
 			"cluster-split inventory", "version-skew cluster", "no-recent-snapshot etcd",
 		}, "--limit", "agent2,agent3", "--bundle", bundle)
 		mustContain(t, found.text("etcd-quorum-lost etcd"), "drover recover")
-		mustContain(t, unpackBundle(t, bundle), "hosts/server1/rke2-server.log", "etcd-quorum-lost")
+		mustContain(t, unpackBundle(t, bundle), "hosts/server1/rke2-server.log", "etcd-quorum-lost", "the last change was 'drover ")
+		mustContain(t, strings.Join(historyOf(t, c), "\n"), "drover converge: succeeded")
+		metricsHave(t, c, 1, "healthy* 0", "etcd_quorum* 0", "host_reachable* 0", `certificate_remaining_seconds* -\d+`)
 	})
 }

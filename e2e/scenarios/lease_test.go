@@ -59,6 +59,8 @@ func TestLease(t *testing.T) {
 			}
 		})
 		c.DroverExits(0, "converge", "--dry-run")
+		historyIs(t, c, "drover converge --tags download: running")
+		c.Sh("server1", "! grep not-for-others "+historyFile)
 	})
 	c.Step("a dropped connection is reopened, its step begun again, and the lease kept", func(t *testing.T, c *harness.Cluster) {
 		asked := len(c.Requests())
@@ -103,6 +105,8 @@ func TestLease(t *testing.T) {
 		c.DroverExits(0, "unlock", "--confirm", "unlock:blank")
 		mustContain(t, awaitExit(t, holder, 1).Stderr, "the lease was lost", "drover unlock")
 		mustContain(t, c.DroverExits(0, "unlock").Stdout, "nothing to do")
+		historyIs(t, c, "drover converge --tags download: unfinished", "drover converge --tags download: interrupted",
+			"drover unlock: succeeded unlock:blank")
 	})
 	c.Step("a change needs a majority", func(t *testing.T, c *harness.Cluster) {
 		for _, server := range servers[1:] {

@@ -48,6 +48,9 @@ func TestNodes(t *testing.T) {
 		mustContain(t, c.Sh("server1", "cat "+joinDropIn), c.Address("server2"))
 	})
 	c.Step("the wiped first server is replaced", replacesFirstServer)
+	c.Step("it has the whole history again", func(t *testing.T, c *harness.Cluster) {
+		mustContain(t, c.Sh("server1", "cat "+historyFile), `"drover converge"`, `"drover node add agent2"`, `["replace:server1"]`)
+	})
 	c.Step("three grow to five", func(t *testing.T, c *harness.Cluster) {
 		addServers(t, c, "server4", "server5")
 		nowRunning(t, c, append(slices.Clone(threeServers), "server4", "server5"), "agent1", "agent2")

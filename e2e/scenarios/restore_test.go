@@ -62,6 +62,7 @@ func TestRestoreAndRecover(t *testing.T) {
 			c.Sh(host, "ls -d "+dataDir+"/server/db/before-restore-*/etcd/member/wal && systemctl is-enabled rke2-server")
 		}
 		c.Sh("server2", "test -s "+dataDir+"/server/db/snapshots/"+kept)
+		mustContain(t, strings.Join(historyOf(t, c), "\n"), "converge: succeeded", kept+": unfinished restore:", kept+": succeeded restore:")
 		c.DroverExits(0, "plan", "--detailed-exitcode")
 	})
 	c.Step("recover takes out a dead server, starts a stopped one and joins a wiped one", func(t *testing.T, c *harness.Cluster) {
@@ -172,6 +173,9 @@ func TestRestoreElsewhere(t *testing.T) {
 		}
 		mustContain(t, c.Sh("spare1", "cat "+dataDir+"/server/token"), strings.TrimSpace(privateFile(t, c, "credentials/rke2_token")))
 		c.DroverExits(0, "plan", "--detailed-exitcode")
+	})
+	c.Step("the snapshot has brought the history along", func(t *testing.T, c *harness.Cluster) {
+		mustContain(t, strings.Join(historyOf(t, c), "\n"), "drover converge: succeeded")
 	})
 	c.Step("an agent that outlives its servers is kept as it is", func(t *testing.T, c *harness.Cluster) {
 		const identity = "cat /etc/rancher/node/password"
