@@ -119,6 +119,15 @@ func TestSecretsAndAwkwardText(t *testing.T) {
 			t.Error("the server has another token")
 		}
 	})
+	c.Step("the history, the metrics, the list of add-ons and a user's kubeconfig hold none", func(t *testing.T, c *harness.Cluster) {
+		drover(t, 0, "snapshot", "save", "-e", "note=MARKER-extra")
+		for _, command := range []string{
+			"history -vvvv -o json", "addons list -vvvv", "health -o prometheus", "kubeconfig --user ana --ttl 1h --merge -vvvv",
+		} {
+			drover(t, 0, strings.Fields(command)...)
+		}
+		clean(t, "the stored history", c.Sh("server1", "cat "+historyFile)+c.Kubectl("-n", "kube-system", "get", "cm/drover-history", "-oyaml"))
+	})
 	c.Step("a secret that the inventory has forgotten stays hidden", func(t *testing.T, c *harness.Cluster) {
 		c.SetGroupVars("all", harness.Vars{"containerd_registry_auth": nil, "https_proxy": nil, "rke2_token": nil})
 		planInEveryForm(t)
