@@ -19,6 +19,8 @@ import (
 type Options struct {
 	// Sources are the values of -i: files, folders, scripts or lists such as "a,b". Later ones win.
 	Sources []string
+	// PlaybookDir, if set, is a folder whose group_vars and host_vars go above those of the sources.
+	PlaybookDir string
 	// Ignore holds regular expressions for further names to skip in a source that is a folder.
 	Ignore []string
 	// ExtraVars are the values of -e: "k=v k2=v2", "@file", or a YAML or JSON map.

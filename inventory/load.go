@@ -54,6 +54,11 @@ func (l *loader) finish(folders []string, options Options) (*Inventory, error) {
 	for _, derived := range options.Derived {
 		l.derive(derived)
 	}
+	if dir := options.PlaybookDir; dir != "" && !slices.ContainsFunc(folders, func(known string) bool {
+		return absolute(known) == absolute(dir)
+	}) {
+		folders = append(folders, dir)
+	}
 	profiles := l.assignProfiles()
 	l.readVarsFolders(folders, options.KnownGroups)
 	if len(l.errs) > 0 {
