@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
@@ -84,7 +85,14 @@ func (c *Set) checkDataplane() []error {
 	if witness == nil {
 		return nil
 	}
-	onHost := func(file string) []byte { return witness.Live.Files[witness.ManifestPath(file)].Content }
+	onHost := func(file string) []byte {
+		// The site's own values of an unmanaged chart stay as they are.
+		if _, own := witness.Live.Record.Files[witness.ManifestPath(file)]; !own &&
+			slices.Contains(c.Spec.UnmanagedCharts, strings.TrimSuffix(file, rke2.ChartConfigSuffix)) {
+			return nil
+		}
+		return witness.Live.Files[witness.ManifestPath(file)].Content
+	}
 	live := rke2.ReadDataplane(onHost)
 	wanted := rke2.ReadDataplane(func(file string) []byte {
 		if i := slices.IndexFunc(c.Spec.Manifests, func(manifest rke2.File) bool { return manifest.Path == file }); i >= 0 {
