@@ -5,6 +5,7 @@ package adopt
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/pick"
@@ -77,11 +78,19 @@ func Compare(in Input) Comparison {
 
 func (c *comparer) given(n Node, variable string) bool { return c.Origin(n.Host, variable) != "" }
 
+// DefaultsFile is where an import writes what it takes the cluster to run with. Nobody has asked for those values.
+// By its name it loses to any other file of its group.
+const DefaultsFile = "00-rke2-defaults.yml"
+
+func (c *comparer) asked(n Node, variable string) bool {
+	return c.given(n, variable) && !strings.Contains(c.Origin(n.Host, variable), DefaultsFile+":")
+}
+
 // keep asks for a line where the live value differs and the variable is unset. Otherwise the difference is wanted.
 func (c *comparer) keep(n Node, where scope, variable string, live, wanted any, why string) {
 	switch {
 	case fmt.Sprint(live) == fmt.Sprint(wanted):
-	case c.given(n, variable):
+	case c.asked(n, variable):
 		c.change("%s goes from %v to %v", variable, live, wanted)
 	default:
 		c.Lines.set(n, where, variable, live, why)

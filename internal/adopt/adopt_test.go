@@ -130,6 +130,17 @@ func rendered(t *testing.T, cluster *spec.Cluster, host string) string {
 	return text
 }
 
+func TestAnImportsDefaultIsNoWish(t *testing.T) {
+	s := site{servers: "kube-proxy-arg: [proxy-mode=ipvs]\ntls-san: [192.0.2.1, 192.0.2.100]", agents: "kube-proxy-arg: [proxy-mode=ipvs]"}
+	dir := s.inventory(t)
+	write(t, filepath.Join(dir, "group_vars/all", DefaultsFile), "kube_proxy_mode: iptables\n")
+	comparison, _ := s.compare(t, dir)
+	lines := comparison.Lines.String()
+	if !strings.Contains(lines, "kube_proxy_mode: ipvs") || !strings.Contains(lines, "tls-san:\n    - 192.0.2.100\n") {
+		t.Errorf("got:\n%s", lines)
+	}
+}
+
 func TestPastedLinesKeepWhatRuns(t *testing.T) {
 	for name, c := range map[string]struct {
 		site

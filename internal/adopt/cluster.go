@@ -144,6 +144,18 @@ func (c *comparer) isServer(name string) bool {
 		}
 	}
 	return slices.ContainsFunc(c.Nodes, func(n Node) bool {
-		return n.Role.Server() && (strings.EqualFold(name, n.Live.Facts.Hostname) || strings.EqualFold(name, n.Live.Facts.FQDN))
+		facts := n.Live.Facts
+		return n.Role.Server() && (strings.EqualFold(name, facts.Hostname) || strings.EqualFold(name, facts.FQDN) ||
+			address.IsValid() && address == facts.DefaultIPv4.Prefix.Addr())
 	})
+}
+
+// needlessName reports whether a server loses nothing without an address in tls-san: RKE2 adds its node-ip by itself,
+// and nobody reaches it at another server's.
+func (c *comparer) needlessName(n Node, name string) bool {
+	address, err := netip.ParseAddr(name)
+	return err == nil && (slices.Contains(n.IPs, address) || slices.ContainsFunc(c.Nodes, func(other Node) bool {
+		return other.Host != n.Host && other.Role.Server() &&
+			(slices.Contains(other.IPs, address) || address == other.Live.Facts.DefaultIPv4.Prefix.Addr())
+	}))
 }

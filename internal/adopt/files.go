@@ -8,6 +8,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -76,7 +77,9 @@ func (c *comparer) compareEnvironment(n Node) {
 		return
 	}
 	if n.Proxy.HTTP == "" && n.Proxy.HTTPS == "" {
-		c.change("%s is left as it is, and nodes that join later get none", file)
+		if slices.ContainsFunc(slices.Collect(maps.Keys(live)), func(name string) bool { return !keptInSiteFile(n, name) }) {
+			c.change("%s is left as it is, and nodes that join later get none", file)
+		}
 		return
 	}
 	for _, proxy := range [][2]string{{"http_proxy", n.Proxy.HTTP}, {"https_proxy", n.Proxy.HTTPS}} {
@@ -95,10 +98,19 @@ func (c *comparer) compareEnvironment(n Node) {
 		c.Lines.set(n, ofHost, "additional_no_proxy", literal(strings.Join(exempt, ",")), "from "+file)
 	}
 	others := slices.DeleteFunc(slices.Sorted(maps.Keys(live)), func(name string) bool {
-		return slices.Contains([]string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}, name)
+		return slices.Contains([]string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}, name) || keptInSiteFile(n, name)
 	})
 	if len(others) > 0 {
 		c.obstacle(n, "drover would write its proxy settings over %s, which also sets %s.\n"+
 			"Move those lines to /etc/sysconfig/%s, which the unit reads too.", file, words.List(others), n.Role.Unit())
 	}
+}
+
+// EnvironmentPath is where an import puts the rest of the unit's environment, which a drop-in then has the unit read.
+const EnvironmentPath = rke2.ConfigDir + "/environment"
+
+func keptInSiteFile(n Node, name string) bool {
+	return slices.ContainsFunc(n.Site.Files, func(file spec.SiteFile) bool {
+		return file.Dest == EnvironmentPath && strings.Contains("\n"+strings.ToUpper(string(file.Content)), "\n"+name+"=")
+	})
 }

@@ -47,7 +47,7 @@ func (c *comparer) compareKeys(n Node) {
 		case owned && n.Runs.Text(key) != relied:
 			c.obstacle(n, "it runs with %s: %s, which drover cannot keep.\nGive it what RKE2 has by default (%s), restart it, and run again.",
 				key, n.Runs.Text(key), relied)
-		case owned:
+		case owned, !wanted && key == "snapshotter" && n.Runs.Text(key) == "overlayfs": // that is RKE2's default
 		case known.Type == rke2.KeyList:
 			c.compareList(n, key)
 		case wanted && !known.Secret && n.Runs.Text(key) != n.Config.Text(key):
@@ -90,6 +90,8 @@ func (c *comparer) compareList(n Node, key string) {
 		label, labelled := n.Labels[name]
 		switch isFlag := strings.HasSuffix(key, "-arg"); {
 		case slices.Contains(flagsElsewhere[key], name) || (key == "node-label" && labelled && label == value):
+			continue
+		case key == "tls-san" && c.needlessName(n, item):
 			continue
 		case key == "disable": // its other lines may take the item out of the inventory's list
 			missing = missing || !slices.Contains(n.Config.Words(key), item) || !c.Lines.Empty()
