@@ -31,6 +31,8 @@ type inventoryFlags struct {
 	sources, extraVars      []string
 	passwordFiles, vaultIDs []string
 	askVaultPassword        bool
+	// playbookDir is a further folder with group_vars and host_vars, for import.
+	playbookDir string
 	// config holds the settings of ansible.cfg and the ANSIBLE_* variables, once load has run.
 	config ansiblecfg.Config
 	// passwords are kept so that a second load does not ask again.
@@ -87,6 +89,7 @@ func (f *inventoryFlags) load(cmd *cobra.Command, derived []inventory.DerivedGro
 		Sources:        sources,
 		Ignore:         append(f.config.IgnorePatterns, kubesprayIgnores...),
 		ExtraVars:      f.extraVars,
+		PlaybookDir:    f.playbookDir,
 		VaultPasswords: f.passwords,
 		OnVaultFile:    f.onVaultFile,
 		SOPS:           f.sops,

@@ -22,7 +22,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	addGroup(root, offlineGroup, newInventoryCommand(), newVaultCommand(), newValidateCommand(), newExplainCommand(), newRenderCommand(),
-		newInitCommand(), newVersionCommand())
+		newInitCommand(), newImportCommand(), newVersionCommand())
 	addGroup(root, "Read the hosts", newIDCommand(), newPreflightCommand(), newPlanCommand(), newReleaseCommand(), newHealthCommand(),
 		newDoctorCommand(), newHistoryCommand(), newLogsCommand(), newKubeconfigCommand())
 	addGroup(root, "Change the hosts", newConvergeCommand(), newVerifyCommand(), newNodeCommand(), newUpgradeCommand(), newResetCommand(),

@@ -90,7 +90,7 @@ func (r *reader) judge(d definition, variable *table.Variable) (Outcome, string)
 		return Own, ""
 	case !r.active(variable.Row):
 		return Inactive, "Active only when " + variable.Condition() + "."
-	case variable.Handling == table.Ignore:
+	case variable.Handling == table.Ignore || r.handedOn(d.name):
 		return NoEffect, strings.TrimSpace(variable.Effect + " " + variable.Instead)
 	case variable.Handling == table.Translate:
 		if v := r.get(d.name); variable.Scope == table.ClusterWide && r.overridesCluster(d, variable, v) {

@@ -121,7 +121,7 @@ func nearestVariable(name string) string {
 	}
 	var names []string
 	for _, variable := range table.Variables() {
-		if variable.Handling != table.Ignore || variable.Class != table.Unsupported {
+		if (variable.Handling != table.Ignore || variable.Class != table.Unsupported) && table.OfRKE2Role(variable.Name) == nil {
 			names = append(names, variable.Name)
 		}
 	}

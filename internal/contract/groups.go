@@ -48,6 +48,9 @@ func (t *translator) readGroups() []*reader {
 	controlPlane, etcd := t.source.Hosts(groupControlPlane), t.source.Hosts(groupEtcd)
 	t.refuseSlips(groupControlPlane, controlPlane, "kube-master")
 	t.refuseSlips(groupWorkers, t.source.Hosts(groupWorkers), "kube-node")
+	if len(controlPlane) == 0 && t.refuseRoleInventory() {
+		return nil
+	}
 	if len(controlPlane) == 0 {
 		t.findings.add(Finding{
 			Severity: Refusal, Reason: "the group kube_control_plane has no hosts", access: true,
@@ -90,6 +93,7 @@ func (t *translator) readGroups() []*reader {
 		f.Origin = t.source.HostOrigin(reflectors[0]).String()
 	}
 	readers := t.addNodes(controlPlane, etcd, t.source.Hosts(groupWorkers))
+	t.warnOfHostsWithoutRole()
 	t.chooseBootstrap()
 	return readers
 }

@@ -4,10 +4,6 @@ const OwnTopic = "drover's own variables"
 
 func own(names string, kind Type, effect string) Row { return supported(names, kind, effect) }
 
-func foreign(names, instead string) Row {
-	return refused(names, "It belongs to one of the Ansible roles for RKE2.", instead)
-}
-
 var ownSections = []section{
 	{topic: OwnTopic, rows: []Row{
 		own("rke2_cluster_id", Text, "The cluster that this inventory is for, as 'drover id' prints it. Hosts of another are refused.").access(),
@@ -56,20 +52,5 @@ var ownSections = []section{
 		own("rke2_ingress_policy", Map, "What each Ingress needs: require_class, required_annotations. enforce is admission_policy or kyverno."),
 		own("rke2_gitops", Map, "For 'drover gitops bootstrap': "+
 			"tool (argocd or flux), repository, revision, path, needs, and username and password or ssh_key and known_hosts."),
-	}},
-	{topic: "Names from the Ansible roles for RKE2", scope: PerHost, rows: []Row{
-		foreign("rke2_install_version", "Use rke2_version."),
-		foreign("rke2_cni", "Use kube_network_plugin."),
-		foreign("rke2_cluster_cidr rke2_service_cidr rke2_cluster_domain", "Use kube_pods_subnet, kube_service_addresses and dns_domain."),
-		foreign("rke2_api_ip rke2_kubernetes_api_server_host rke2_ha_mode rke2_ha_mode_kubevip rke2_ha_mode_keepalived",
-			"Use loadbalancer_apiserver or kube_vip_enabled."),
-		foreign("rke2_additional_sans", "Use supplementary_addresses_in_ssl_keys."),
-		foreign("k8s_node_label rke2_server_node_taints rke2_agent_node_taints", "Use node_labels and node_taints."),
-		foreign("rke2_custom_registry_mirrors rke2_custom_registry_configs rke2_registry_config_file_path", "Use rke2_registries.").secret(),
-		foreign("rke2_config rke2_server_options rke2_agent_options rke2_kubelet_arg rke2_kube_apiserver_args rke2_disable "+
-			"cluster_rke2_config group_rke2_config host_rke2_config",
-			"Use rke2_cluster_config, rke2_server_config, rke2_agent_config or rke2_host_config.").secret(),
-		foreign("rke2_cis_profile rke2_selinux", "Use rke2_profile and preinstall_selinux_state."),
-		foreign("rke2_airgap_mode", "Use rke2_artifact_dir."),
 	}},
 }

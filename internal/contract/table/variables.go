@@ -38,7 +38,8 @@ func inOthers(row Row) *Row {
 var Rows = sync.OnceValue(func() []*Row {
 	var rows []*Row
 	for _, s := range slices.Concat(hostSections, clusterSections, cniSections, []section{ciliumSection}, dnsSections,
-		apiServerSections, nodeSections, addonSections, catalogueSections, []section{operationSection}, ownSections) {
+		apiServerSections, nodeSections, addonSections, catalogueSections, []section{operationSection}, ownSections,
+		rke2RoleSections()) {
 		for _, row := range s.rows {
 			row.Topic, row.Own = s.topic, s.topic == OwnTopic
 			row.Scope = cmp.Or(row.Scope, s.scope, ClusterWide)
