@@ -16,7 +16,7 @@ help: ## List the targets
 build: ## Build bin/drover
 	go build -ldflags='-s -w' -o bin/drover ./cmd/drover
 
-include e2e/lab.mk e2e/real.mk e2e/bench.mk e2e/charts.mk e2e/soak.mk e2e/vagrant.mk packaging/dist.mk
+include e2e/lab.mk e2e/real.mk e2e/roles.mk e2e/bench.mk e2e/charts.mk e2e/soak.mk e2e/vagrant.mk packaging/dist.mk
 
 test: test-unit test-charts test-lab test-soak ## Run the unit tests, the lab scenarios, the charts' tests and a slice of the soak
 
