@@ -75,9 +75,12 @@ func (l *loader) decrypt(f *file, content []byte) *file {
 
 // lockedVariables are those of a locked file. Each encrypted value fails when it is used.
 func (l *loader) lockedVariables(f *file, m mapping) []*variable {
-	l.inv.locked = append(l.inv.locked, f.locked)
-	l.warn(f.locked.Origin, "%v", f.locked.Err)
 	cause, _, _ := strings.Cut(f.locked.Err.Error(), "\n")
+	if l.inv.locked = append(l.inv.locked, f.locked); len(l.inv.locked) == 1 {
+		l.warn(f.locked.Origin, "%v", f.locked.Err)
+	} else {
+		l.warn(f.locked.Origin, "%s", cause) // the advice is long, and the same
+	}
 	variables := f.variables(slices.DeleteFunc(m, func(e entry) bool { return e.key == sops.MetadataKey }))
 	for _, v := range variables {
 		v.locked = &rewordedError{cause, f.locked.Err}

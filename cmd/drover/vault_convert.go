@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
@@ -13,6 +15,7 @@ import (
 	"github.com/drover-rke2/drover/cmd/drover/internal/vaultfile"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/localfile"
+	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/inventory"
 	"github.com/drover-rke2/drover/inventory/vault"
@@ -27,7 +30,12 @@ func newVaultEncryptCommand() *cobra.Command {
 	}
 	c := conversion{vaultFlags: addVaultFlags(cmd).addEncryptID(cmd), output: addVaultOutput(cmd)}
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		files, err := c.read(cmd, paths, vaultfile.CheckClear)
+		files, err := c.read(cmd, paths, func(path string, content []byte) error {
+			if c.output.path == "" && isOwnCredential(path) {
+				return errors.New("drover reads and writes this file in the clear\nSet rke2_token in a vault instead, or copy it with --output.")
+			}
+			return vaultfile.CheckClear(path, content)
+		})
 		if err != nil {
 			return err
 		}
@@ -38,6 +46,13 @@ func newVaultEncryptCommand() *cobra.Command {
 		return c.write(cmd, files, func(plain []byte) ([]byte, error) { return vault.Encrypt(plain, key) })
 	}
 	return cmd
+}
+
+// isOwnCredential reports whether a path is one of drover's token files, whose ciphertext would be taken for the token.
+func isOwnCredential(path string) bool {
+	path, _ = filepath.Abs(path)
+	local := spec.Local{CredentialsDir: filepath.Dir(path)}
+	return strings.Contains(path, "/credentials/") && (path == local.TokenPath() || path == local.OldTokensPath())
 }
 
 func newVaultDecryptCommand() *cobra.Command {

@@ -158,8 +158,8 @@ func (f *rekeyFlags) findUsed(cmd *cobra.Command, files *vaultfile.Files, passwo
 	}
 	inv, fault := f.load(cmd, contract.DerivedGroups())
 	if fault != nil {
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning: the inventory does not load, so files that it uses outside its folder are not found")
-		return err
+		return multierror.Append(nil, append(exit.Causes(fault),
+			errors.New("the inventory does not load, so the files that it uses are not known\nMend it, or name its folders in place of -i."))...)
 	}
 	contract.Translate(inv, contract.Observed{})
 	resolver := inv.Resolver(contract.Observed{}.Context())

@@ -78,13 +78,26 @@ func wholeDraft(f File, plain []byte, key vault.Password) *Draft {
 		}
 		// Once it is encrypted, no linter and no reviewer sees a slip.
 		if _, before := parseDocument(inventory.Text(plain)); before == nil && isYAML(f.Path) {
-			if _, err := parseDocument(inventory.Text(edited)); err != nil {
+			if err := checkYAML(edited); err != nil {
 				return nil, err
 			}
 		}
 		envelope, err := vault.Encrypt(edited, key)
 		return withLineEnds(f, string(envelope)), err
 	}}
+}
+
+func checkYAML(text []byte) error {
+	d, err := parseDocument(inventory.Text(text))
+	if err != nil {
+		return err
+	}
+	for _, l := range d.leaves {
+		if _, tagged := l.vaultID(); tagged && !l.isEnvelope() {
+			return l.errorf("this file is encrypted as a whole, so its values take no !vault")
+		}
+	}
+	return nil
 }
 
 func isYAML(path string) bool { return slices.Contains([]string{".yml", ".yaml"}, filepath.Ext(path)) }

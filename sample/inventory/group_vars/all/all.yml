@@ -1,6 +1,6 @@
 # Settings of the hosts. The names are Kubespray's; 'drover explain NAME' says what each does here.
 
-# Pull images through a mirror. Keep passwords in a file that ansible-vault has encrypted.
+# Pull images through a mirror. Keep passwords in a file that 'drover vault create' has made.
 # containerd_registries_mirrors:
 #   - prefix: docker.io
 #     mirrors:
