@@ -104,6 +104,7 @@ func (w *world) settle() {
 		w.settleFiles(n)
 		if n.Role.Server() {
 			host.Membership.Tokens = liveTokens
+			host.Files[rke2.DataDir(n.DataDir).ServerCA()] = observe.File{Content: []byte("ca")}
 			host.Files[record.DatastorePath] = observe.File{Content: record.Note(liveCA.Hash(), "the-uid")}
 		}
 		if n.Role.Etcd {

@@ -87,13 +87,13 @@ func (a *authorities) hash(ctx context.Context, connection Host, server *spec.No
 	if hash, read := a.hashes[server.Host]; read {
 		return hash, nil
 	}
-	of, err := observe.ServerIdentity(ctx, connection, server)
+	file, err := observe.ReadServerCA(ctx, connection, server)
 	if err != nil {
 		return "", err
 	}
 	if a.hashes == nil {
 		a.hashes = map[string]string{}
 	}
-	a.hashes[server.Host] = of.Hash()
-	return of.Hash(), nil
+	a.hashes[server.Host] = rke2.CAHash(file)
+	return a.hashes[server.Host], nil
 }

@@ -24,6 +24,8 @@ func (s *View) ChooseBootstrapServer() (*Node, []error) {
 	// An interrupted first run is continued where it began.
 	first := s.Servers.First(
 		func(n *Node) bool { return n.Bootstrapping() && (n.Role.Etcd || n.Role.ExternalDatastore) },
+		func(n *Node) bool { return n.hasPlacedCAs() && n.Host == s.Spec.BootstrapHost },
+		func(n *Node) bool { return n.hasPlacedCAs() && (n.Role.Etcd || n.Role.ExternalDatastore) },
 		func(n *Node) bool { return n.Host == s.Spec.BootstrapHost })
 	if first == nil {
 		return nil, []error{errors.New("the inventory has no server that could bootstrap a cluster")}

@@ -57,9 +57,10 @@ func (o Owner) Marks() (marks []string) {
 	if o.Datastore != "" {
 		return []string{o.Datastore}
 	}
-	// A certificate's last full line lies in its signature.
-	if lines := strings.Fields(string(o.CA)); len(lines) > 6 {
-		return lines[len(lines)-4:][:1]
+	// A certificate's last full line lies in its signature. Those after the first may be other clusters' too.
+	first, _, _ := strings.Cut(string(o.CA), "-----END")
+	if lines := strings.Fields(first); len(lines) > 4 {
+		return lines[len(lines)-2:][:1]
 	}
 	return nil
 }

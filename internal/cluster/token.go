@@ -78,7 +78,7 @@ func (s *View) LiveTokens(local observe.Local) (rke2.Tokens, []error) {
 	live := witness.Live.Membership.Tokens
 	var errs []error
 	check := func(variable, given, live string) {
-		if _, password := rke2.SplitToken(given); given != "" && (password != live || identity.OfToken(given).Outside(s.Identity())) {
+		if _, password := rke2.SplitToken(given); given != "" && (password != live || !identity.TokenFits(given, witness.CA())) {
 			errs = append(errs, fmt.Errorf("%s differs from the token of the live cluster on %s, and RKE2 would not start with it.\n"+
 				"Set it to the live one, or leave it unset. To change the token to it, use 'drover token rotate'.", variable, witness.Host))
 		}

@@ -101,6 +101,7 @@ func (t *translator) build(readers []*reader) {
 	t.readRelease()
 	t.readClusterID()
 	t.readTokens()
+	t.readAuthority()
 	t.readDatastore()
 	t.all.direct(t.shared, true, func(table.Sink) bool { return true })
 	t.readNetwork()

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/addon"
+	"github.com/drover-rke2/drover/internal/ca"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/prepare"
 	"github.com/drover-rke2/drover/internal/record"
@@ -59,6 +60,7 @@ func (q query) vars() shell.Vars {
 		"manifests": q.data.Manifests(), "kubelet_drop_ins": path.Dir(q.data.KubeletDropIn()),
 		"tar_prefix": rke2.TarPrefix, "fallback_prefix": rke2.FallbackPrefix, "rpm_prefix": rke2.RPMPrefix,
 		"node_password": rke2.NodePasswordPath, "drop_ins": rke2.ConfigDropInDir, "addon_patterns": addon.FilePatterns,
+		"ca_files":  pick.Where(ca.Names(), func(name string) bool { return name != ca.ServerCA }), // that one is always read
 		"stage_dir": record.StageDir, "release_note": record.ReleasePath, "stamp_format": record.StampFormat,
 		"agent_note": record.AgentUpPath, "wants": "/etc/systemd/system/multi-user.target.wants", "unit_properties": UnitProperties,
 	}

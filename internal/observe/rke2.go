@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/ca"
 	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -64,11 +65,15 @@ func parseMembership(host *Host, _ query, text string) error {
 	host.Membership = Membership{
 		NodePassword: has("password"), EtcdData: has("etcd"), EtcdRemoved: has("removed"), Snapshots: has("snapshots"),
 	}
+	if has("unused") {
+		host.PlacedCAs = ca.Files{}
+	}
 	return nil
 }
 
 // readRKE2 interprets RKE2's and drover's own files.
 func readRKE2(host *Host, data rke2.DataDir) error {
+	takePlacedCAs(host, data)
 	m := &host.Membership
 	if ca := host.Files[data.ServerCA()].Content; len(ca) > 0 {
 		m.Server, m.Identity = true, identity.OfCA(ca)
@@ -107,6 +112,10 @@ func readRKE2(host *Host, data rke2.DataDir) error {
 }
 
 func ServerIdentity(ctx context.Context, connection Runner, node *spec.Node) (identity.Cluster, error) {
-	ca, err := readOnly(connection).ask(ctx, "file", rke2.DataDir(node.DataDir).ServerCA())
+	ca, err := ReadServerCA(ctx, connection, node)
 	return identity.OfCA(ca), err
+}
+
+func ReadServerCA(ctx context.Context, connection Runner, node *spec.Node) ([]byte, error) {
+	return readOnly(connection).ask(ctx, "file", rke2.DataDir(node.DataDir).ServerCA())
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/addon"
+	"github.com/drover-rke2/drover/internal/ca"
 	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
@@ -80,6 +81,8 @@ type Host struct {
 	ForeignDropIns []string
 
 	Membership Membership
+	// PlacedCAs are the files that a server was given ahead of RKE2's first start.
+	PlacedCAs ca.Files `json:"-"`
 	// Storage is read only of a server.
 	Storage Storage
 	// ClusterAnswers is read only for a reset, of a host of another cluster: one of that cluster's servers answers it.

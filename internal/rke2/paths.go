@@ -44,6 +44,9 @@ func (d DataDir) Manifests() string { return d.Join("server/manifests") }
 // KubeletDropIn is drover's kubelet drop-in, which sorts after RKE2's own defaults.
 func (d DataDir) KubeletDropIn() string { return d.Join("agent/etc/kubelet.conf.d/50-drover.conf") }
 
+// TLS is the folder of a server's CAs and certificates.
+func (d DataDir) TLS() string { return d.Join("server/tls") }
+
 // ServerCA is the cluster's CA on a server.
 func (d DataDir) ServerCA() string { return d.Join("server/tls/server-ca.crt") }
 

@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"k8s.io/client-go/util/cert"
 )
 
 // Tokens are a cluster's join passwords. Agent is empty when agents use the server's.
@@ -61,19 +63,20 @@ func BootstrapKey(password string) string {
 	return BootstrapPrefix + hex.EncodeToString(sum[:])[:12]
 }
 
-// CAHash is the hash by which a full token names its cluster: of the file's bytes or, for a chain, of its root.
+// CAHash is the hash by which a full token names a CA: of the file's bytes or, for a chain, of the root that its first certificate leads to.
 func CAHash(certificates []byte) string {
 	hashed := certificates
-	var chain []*x509.Certificate
-	for block, rest := pem.Decode(certificates); block != nil; block, rest = pem.Decode(rest) {
-		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
-			chain = append(chain, certificate)
+	if chain, _ := cert.ParseCertsPEM(certificates); len(chain) > 1 { // what cannot be parsed is hashed whole
+		options := x509.VerifyOptions{Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool()}
+		for _, c := range chain[1:] {
+			if len(c.AuthorityKeyId) == 0 || bytes.Equal(c.AuthorityKeyId, c.SubjectKeyId) {
+				options.Roots.AddCert(c)
+			} else {
+				options.Intermediates.AddCert(c)
+			}
 		}
-	}
-	for _, certificate := range chain {
-		if len(chain) > 1 && bytes.Equal(certificate.RawSubject, certificate.RawIssuer) {
-			hashed = certificate.Raw
-			break
+		if paths, err := chain[0].Verify(options); err == nil {
+			hashed = paths[0][len(paths[0])-1].Raw
 		}
 	}
 	sum := sha256.Sum256(hashed)

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/drover-rke2/drover/internal/addon"
+	"github.com/drover-rke2/drover/internal/ca"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/protect"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -30,6 +31,8 @@ type Cluster struct {
 
 	// Token and AgentToken are empty unless the inventory sets them.
 	Token, AgentToken string
+	// CA issues the cluster's CAs. It is nil where RKE2 makes them.
+	CA *ca.Issuer `json:",omitempty"`
 	// ExternalDatastore says that servers keep their state outside the cluster, so none runs etcd.
 	ExternalDatastore bool
 	// Disposable is recorded on the servers when the cluster is bootstrapped.

@@ -55,6 +55,8 @@ const (
 	KindReboot   Kind = "reboot"
 	KindDefrag   Kind = "defrag"
 
+	KindAuthorities Kind = "issue"
+
 	KindBegin  Kind = "begin"
 	KindRotate Kind = "rotate"
 	KindVerify Kind = "verify"

@@ -37,6 +37,7 @@ func (c *Set) identifyLive(op cluster.Operation, more []func(rke2.Version) []err
 		return // they cover the fixed values too
 	}
 	c.Plan.Refuse(slices.Concat(c.CheckAgentsAgree(), c.CheckClusterFixed(), c.checkDataplane(), []error{c.CheckQuorumCanReturn()})...)
+	c.checkLiveCAs()
 	for _, check := range more {
 		c.Plan.Refuse(check(c.In.Version)...)
 	}
@@ -58,7 +59,7 @@ func (c *Set) identifyNew() {
 	if c.Plan.Refuse(c.CheckTokenNotRetired(c.In.Local)); !c.In.Covers(c.bootstrap.Host) {
 		c.Plan.Refusef("there is no cluster yet, and the limit leaves out %s, which would bootstrap it", c.bootstrap.Host)
 	}
-	if c.Spec.ID != "" {
+	if c.checkFirstCAs(); c.Spec.ID != "" {
 		c.Plan.Note("the hosts are blank, so this builds a new cluster in the place of %s; set rke2_cluster_id to its ID afterwards", c.Spec.ID)
 	}
 	var save bool

@@ -5,7 +5,6 @@ import (
 
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/tasks/plan"
 	"github.com/drover-rke2/drover/tasks/roll"
@@ -134,8 +133,7 @@ func (c *Set) renewPin(w *Work) {
 		return
 	}
 	config, _ := rke2.ParseConfig(w.Live.Files[rke2.PinDropInPath].Content) // one that cannot be read has no token
-	if _, password := rke2.SplitToken(config.Text("token")); !identity.OfToken(config.Text("token")).Is(c.Identity()) ||
-		password != c.Tokens.For(w.Role) {
+	if hash, password := rke2.SplitToken(config.Text("token")); hash != rke2.CAHash(c.Witness().CA()) || password != c.Tokens.For(w.Role) {
 		w.Kind, w.Why = plan.KindJoin, []string{"the start that is under way is not pinned to the cluster's CA"}
 	}
 }

@@ -150,6 +150,7 @@ func (c *Set) Start(v *roll.Visit) {
 	if w.Kind == "" {
 		return
 	}
+	c.placeCAs(v)
 	up := action.BringUp{
 		Host: w.Host, NodeName: w.Name, Role: w.Role, Data: w.DataDirInUse(), Restart: w.Kind != plan.KindAwait, Rotate: w.Rotate, Pin: c.pin(w),
 		AwaitPods: w.IsMember(), Rejoin: c.rejoin(w),

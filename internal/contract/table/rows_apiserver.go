@@ -112,7 +112,7 @@ var apiServerSections = []section{
 			"RKE2 signs each kubelet's certificates itself, at every start."),
 		refused("kube_asymmetric_encryption_algorithm", "RKE2 makes ECDSA P-256 keys.", "Remove the variable.").choices("ECDSA-P256"),
 		refused("kube_external_ca_mode cert_management kube_cert_validity_period kube_ca_cert_validity_period certificates_*",
-			ownCertificates, "For a CA of your own, put its files in server/tls of the data folder before the first start."),
+			ownCertificates, "For a CA of your own, set rke2_ca_certificate and rke2_ca_key."),
 	}},
 	{topic: "Control plane", rows: []Row{
 		supported("kube_feature_gates", Words, "The feature gates of every component that has no list of its own."),

@@ -19,6 +19,9 @@ var ownSections = []section{
 		own("rke2_registration_address", Host, "An address that forwards port 9345, through which nodes join."),
 		own("rke2_token", Text, "The server token. Unset, it is the live cluster's, or generated into credentials_dir.").secret(),
 		own("rke2_agent_token", Text, "A token that joins agents only.").secret(),
+		own("rke2_ca_certificate", Block, "Your CA with its chain up to the root, as PEM text or a file. The cluster's CAs are issued under it."),
+		own("rke2_ca_key", Block, "Its key, as PEM text or a file. Only a bootstrap and 'drover certs rotate-ca' need it, and no host gets it.").
+			secret(),
 		own("rke2_ingress_controller", Words,
 			"ingress-nginx, traefik, both (the first is the default class) or none.").choices("ingress-nginx traefik none"),
 		own("rke2_external_datastore", Any,

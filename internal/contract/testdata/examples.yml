@@ -65,6 +65,17 @@ settings:
     gateway_api_enabled: true
     node_feature_discovery_enabled: true
     helm_enabled: true
+  - rke2_ca_certificate: &ca |
+      -----BEGIN CERTIFICATE-----
+      MIIBejCCASGgAwIBAgIUF5aZSW7NAlNua8g014fIZ4p6lVswCgYIKoZIzj0EAwIw
+      EjEQMA4GA1UEAwwHZXhhbXBsZTAgFw0yNjEyMzAwNzUxMzZaGA8yMTI2MTIwNjA3
+      NTEzNlowEjEQMA4GA1UEAwwHZXhhbXBsZTBZMBMGByqGSM49AgEGCCqGSM49AwEH
+      A0IABNq1OdUSesUJXj5z9IVoGlck1dMW9xnS9IK2vzrHcWE/eCpyZwGRTHtmsWzR
+      dvtEFVgwkfJFkzjREmR85Ne0x/yjUzBRMB0GA1UdDgQWBBQtY4TJ/KDU6hFcv/6P
+      SSYeX91eezAfBgNVHSMEGDAWgBQtY4TJ/KDU6hFcv/6PSSYeX91eezAPBgNVHRMB
+      Af8EBTADAQH/MAoGCCqGSM49BAMCA0cAMEQCIGQpIomPyr+oT5yVg1Xa6zolZKmE
+      IOS/2pASjQL1auRPAiAsTjGDLNQrEdOb6MmhowP+J8ex/yk+7QbI2NyOH4iSBQ==
+      -----END CERTIFICATE-----
 
 # The value to try, for each variable that the plain example of its type does not fit.
 values:
@@ -157,6 +168,13 @@ values:
   metallb_ip_range: [192.0.2.0/28]
   metallb_additional_address_pools: {more: {ip_range: [192.0.2.32/28], protocol: layer2}}
   metallb_peers: [{peer_address: 192.0.2.1, peer_asn: 64512, my_asn: 64513}]
+  rke2_ca_certificate: *ca
+  rke2_ca_key: |
+    -----BEGIN PRIVATE KEY-----
+    MIGHAgEAMBMGByqGSM49AgEGCCqGSM49AwEHBG0wawIBAQQg6iKilpKYfNIJlZya
+    9cj/WG9qWkW5A/03bs1KV3rkcpehRANCAATatTnVEnrFCV4+c/SFaBpXJNXTFvcZ
+    0vSCtr86x3FhP3gqcmcBkUx7ZrFs0Xb7RBVYMJHyRZM40RJkfOTXtMf8
+    -----END PRIVATE KEY-----
   rke2_files: [{dest: /etc/motd, content: hello}]
   rke2_hooks: [{name: greet, at: prepare, run: echo hello}]
   rke2_trusted_cas:

@@ -3,6 +3,7 @@
 # read-only conditions of package prepare. query.vars names the other inputs, which are RKE2's and drover's fixed paths.
 : "${data?}" "${server?}" "${adopting?}" "${checks?}" "${tar_prefix?}" "${fallback_prefix?}" "${rpm_prefix?}" "${stage_dir?}"
 : "${node_password?}" "${drop_ins?}" "${kubelet_drop_ins?}" "${manifests?}" "${addon_patterns?}" "${release_note?}" "${stamp_format?}"
+: "${ca_files?}"
 exec 2>/dev/null
 section() { printf '\n\036drover:%s\n' "$1"; }
 
@@ -54,6 +55,14 @@ etcd=$data/server/db/etcd
 [ -e "$etcd/tombstone" ] && echo removed
 for snapshot in "$data"/server/db/snapshots/*; do [ -e "$snapshot" ] && echo snapshots; break; done
 
+# CA files with none of these beside them were placed for a first start.
+unused=$server
+for trace in "$node_password" "$data"/agent/server-ca.crt "$data"/server/token "$data"/server/cred/* "$data"/server/tls/client-admin.crt \
+	"$etcd/member" "$data"/server/db/snapshots/*; do
+	[ -e "$trace" ] && unused=false && break
+done
+[ "$unused" = true ] && echo unused
+
 section storage
 if [ "$server" = true ]; then
 	place=$etcd
@@ -72,6 +81,7 @@ eval "$checks"
 
 section modes
 [ "$adopting" = false ] || set -- "$@" "$kubelet_drop_ins"/*.conf /etc/default/rke2-*
+[ "$unused" = false ] || for file in $ca_files; do set -- "$@" "$data/server/tls/$file"; done
 set -- "$@" "$drop_ins"/*.yaml "$drop_ins"/*.yml
 set -f
 for pattern in $addon_patterns; do
