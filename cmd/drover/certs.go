@@ -15,10 +15,10 @@ import (
 func newCertsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "certs",
-		Short:   "Check or rotate the nodes' certificates",
+		Short:   "Check or rotate the nodes' certificates, or rotate the CAs",
 		Example: "  drover certs check -i inventory\n  drover certs rotate -i inventory",
 	}
-	cmd.AddCommand(newCertsCheckCommand(), newCertsRotateCommand())
+	cmd.AddCommand(newCertsCheckCommand(), newCertsRotateCommand(), newCertsRotateCACommand())
 	return cmd
 }
 
@@ -50,7 +50,7 @@ func newCertsRotateCommand() *cobra.Command {
 		Use:   "rotate",
 		Short: "Give the nodes new certificates: etcd, the control plane, then agents",
 		Long: `Rotate restarts the servers one at a time and the agents through a window, and exports a fresh kubeconfig.
-It also works once certificates have expired and the API is down. It leaves the CAs as they are.
+It also works once certificates have expired and the API is down. It leaves the CAs to rotate-ca.
 
 Services: ` + strings.Join(rke2.CertificateServiceNames(), ", "),
 		Example: "  drover certs rotate -i inventory\n  drover certs rotate -i inventory --service api-server --service etcd",
@@ -74,4 +74,20 @@ Services: ` + strings.Join(rke2.CertificateServiceNames(), ", "),
 			return ui.NewRenewals(spec.Hosts(in.Chosen()), *services, before, after)
 		})
 	})
+}
+
+func newCertsRotateCACommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rotate-ca",
+		Short: "Give the cluster new CAs, and a new key for service accounts",
+		Long: `Rotate-ca takes a snapshot, makes new CAs that the present ones cross-sign, under rke2_ca_certificate if that is set,
+and restarts the servers one at a time and then the agents. With several API servers, each server restarts twice.
+It checks that every node uses the new CAs, and exports a fresh kubeconfig. The cluster keeps its ID.
+
+The old CAs stay trusted, so pods and kubeconfigs keep working. To end that, restart the pods, and run it once more
+with --drop-earlier. After an interruption, run it again.`,
+		Example: `  drover certs rotate-ca -i inventory --confirm "rotate:$(drover id -i inventory)"`,
+	}
+	drop := cmd.Flags().Bool("drop-earlier", false, "stop trusting the CAs and service account keys that earlier rotations replaced")
+	return onCluster(cmd, runsPlans, func(in *invocation) error { return in.execute(in.PlanCARotation(in.ctx, *drop)) })
 }

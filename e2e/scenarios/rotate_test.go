@@ -16,8 +16,13 @@ import (
 func TestRotations(t *testing.T) {
 	t.Parallel()
 	c := harness.Start(t, harness.Shape{Servers: 3, Agents: 1})
+	c.Sh("server2", placeCAs)
+	id := c.CAHashes("server2")["server2"][:8]
 	c.DroverExits(0, "converge")
-	phrase := "rotate:" + c.CAHashes("server1")["server1"][:8]
+	if now := c.CAHashes("agent1")["agent1"][:8]; now != id {
+		t.Fatalf("the CA that was placed on server2 is %s, and the cluster's %s", id, now)
+	}
+	phrase := "rotate:" + id
 	everyone := append([]string{"agent1"}, threeServers...)
 
 	c.Step("checks and refusals change nothing", func(t *testing.T, c *harness.Cluster) {
@@ -25,6 +30,8 @@ func TestRotations(t *testing.T) {
 			mustContain(t, c.DroverExits(0, "certs", "check").Stdout, "agent1", "364 days")
 			mustContain(t, c.DroverExits(1, "certs", "check", "--warn-days", "400", "-o", "json").Stdout, `"status": "expiring"`)
 			refused(t, c, []string{"certs", "rotate", "--service", "apiserver"}, "api-server")
+			mustContain(t, c.DroverExits(4, "certs", "rotate-ca").Stderr, "--confirm "+phrase)
+			mustContain(t, c.DroverExits(0, "certs", "rotate-ca", "--dry-run", "-o", "json").Stdout, "give the datastore new CAs")
 			for _, noun := range []string{"token", "secrets"} {
 				mustContain(t, c.DroverExits(4, noun, "rotate").Stderr, "--confirm "+phrase)
 				c.DroverExits(4, noun, "rotate", "--confirm", "rotate:00000000")
@@ -66,6 +73,10 @@ func TestRotations(t *testing.T) {
 		if privateFile(t, c, "artifacts/admin.conf") == kubeconfig {
 			t.Error("the kubeconfig was not refreshed")
 		}
+	})
+	c.Step("a CA rotation that is killed is finished by the next", func(t *testing.T, c *harness.Cluster) {
+		rotatesCAs(t, c, id, threeServers, []string{"done  server1: give the datastore", "done  server2: restart"})
+		c.DroverExits(0, "plan", "--detailed-exitcode")
 	})
 	c.Step("a token rotation that is killed is finished by the next", func(t *testing.T, c *harness.Cluster) {
 		old := strings.TrimSpace(privateFile(t, c, "credentials/rke2_token"))

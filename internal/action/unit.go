@@ -57,7 +57,7 @@ func (b BringUp) start(ctx context.Context, env *Env, report reporter) error {
 			return notTried{fmt.Errorf("%w\n%s was left as it is.", err, watch.unit)}
 		}
 		if err := watch.order(ctx, b.Rotate, b.OnceOrdered); err != nil {
-return notTried{err}
+			return notTried{err}
 		}
 	}
 	dropped := b.droppedWatch(env)

@@ -26,6 +26,7 @@ type Files map[string][]byte
 // The files that are named outside this package.
 const (
 	ServerCA   = "server-ca.crt"
+	ClientCA   = "client-ca.crt"
 	ServiceKey = "service.key"
 )
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover-rke2/drover/internal/ca"
 	"github.com/drover-rke2/drover/internal/pick"
+	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/words"
 )
 
@@ -78,4 +79,21 @@ func (n *Node) checkPlacedIs(holder *Node) error {
 	}
 	return fmt.Errorf("%s has CA files in %s that are not those of cluster %s.\nCheck its address, and remove them; "+
 		"a server gets the cluster's when it joins.", n.Host, n.DataDirInUse().TLS(), holder.Identity().ID())
+}
+
+const RestoreCAAdvice = "To go back, restore the snapshot before-ca-rotation."
+
+// CARotation is the node's part in the rotation that is under way, or nil.
+func (n *Node) CARotation() *record.CARotation { return n.Record().CARotation }
+
+func (s *View) unfinishedCARotation() *Unfinished {
+	noting := s.Nodes.Where(func(n *Node) bool { return n.CARotation() != nil })
+	if len(noting) == 0 {
+		return nil
+	}
+	evidence := "every node has restarted, and the last checks remain"
+	if left := noting.Where(func(n *Node) bool { return n.CARotation().Starts > 0 }); len(left) > 0 {
+		evidence = "it is not through with " + left.List()
+	}
+	return &Unfinished{Operation: OpRotateCAs, Evidence: evidence, Command: []string{"certs", "rotate-ca"}}
 }

@@ -14,11 +14,12 @@ import (
 // Operation is what a changing command does, as far as the rules on running beside another go.
 type Operation string
 
-// The operations. The first eight can be left unfinished.
+// The operations. The first nine can be left unfinished.
 const (
 	OpRestore      Operation = "restore"
 	OpRotateKey    Operation = "key rotation"
 	OpRotateToken  Operation = "token rotation"
+	OpRotateCAs    Operation = "CA rotation"
 	OpRotateCerts  Operation = "certificate rotation"
 	OpRemove       Operation = "removal"
 	OpUpgrade      Operation = "upgrade"
@@ -88,6 +89,10 @@ func (s *View) Unfinished() *Unfinished {
 		if !s.serversLackToken() {
 			u.allows = append(u.allows, OpConverge, OpConvergeBroken) // it gives the agents the token too
 		}
+		return u
+	}
+	if u := s.unfinishedCARotation(); u != nil {
+		u.WayOut, u.allows = removeDead+" "+RestoreCAAdvice, append(repairs, OpConvergeBroken)
 		return u
 	}
 	if hosts := noting(func(r record.Record) bool { return r.CertificateRotation != nil }); hosts != nil {

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"context"
 	"path"
 
 	"github.com/drover-rke2/drover/internal/ca"
@@ -18,4 +19,9 @@ func takePlacedCAs(host *Host, data rke2.DataDir) {
 			delete(host.Files, path.Join(data.TLS(), name))
 		}
 	}
+}
+
+// ReadCAs reads a server's CAs with their keys.
+func ReadCAs(ctx context.Context, connection Runner, data rke2.DataDir) (ca.Files, error) {
+	return ReadFiles(ctx, connection, data.TLS(), ca.Names()...)
 }

@@ -24,27 +24,38 @@ type Certificate struct {
 // A file that is missing or damaged is left out.
 func ReadCertificates(ctx context.Context, connection Runner, data rke2.DataDir) ([]Certificate, error) {
 	services := append(slices.Clone(rke2.CertificateServices), rke2.Authorities)
-	args := []string{string(data)}
+	var names []string
 	for _, service := range services {
-		args = append(args, service.Files...)
+		names = append(names, service.Files...)
 	}
-	output, err := readOnly(connection).ask(ctx, "certificates", args...)
+	contents, err := ReadFiles(ctx, connection, string(data), names...)
 	if err != nil {
 		return nil, err
-	}
-	contents := map[string]string{}
-	for pair := range slices.Chunk(strings.Split(string(output), "\x00"), 2) {
-		contents[pair[0]] += pair[len(pair)-1]
 	}
 	var found []Certificate
 	for _, service := range services {
 		for _, file := range service.Files {
-			if parsed := rke2.FirstCertificate([]byte(contents[file])); parsed != nil {
+			if parsed := rke2.FirstCertificate(contents[file]); parsed != nil {
 				found = append(found, Certificate{service.Name, file, fmt.Sprintf("%x", parsed.SerialNumber), parsed.NotAfter})
 			}
 		}
 	}
 	return found, nil
+}
+
+// ReadFiles returns those of a folder's text files that exist and are not empty, by the names given.
+func ReadFiles(ctx context.Context, connection Runner, folder string, names ...string) (map[string][]byte, error) {
+	output, err := readOnly(connection).ask(ctx, "certificates", append([]string{folder}, names...)...)
+	if err != nil {
+		return nil, err
+	}
+	contents := map[string][]byte{}
+	for pair := range slices.Chunk(strings.Split(string(output), "\x00"), 2) {
+		if len(pair) == 2 {
+			contents[pair[0]] = append(contents[pair[0]], pair[1]...)
+		}
+	}
+	return contents, nil
 }
 
 // ReadRejection reports whether the cluster has rejected a host's node password since its unit last came up.

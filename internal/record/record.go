@@ -39,6 +39,8 @@ type Record struct {
 	KeyRotation *KeyRotation `json:"key_rotation,omitempty"`
 	// CertificateRotation is set on a node from before the first node's certificates are rotated until its own are.
 	CertificateRotation *CertificateRotation `json:"certificate_rotation,omitempty"`
+	// CARotation is set from before the CAs change: on an agent until it has the new ones, on a server until all have.
+	CARotation *CARotation `json:"ca_rotation,omitempty"`
 	// Roll is set on a node from before the first node restarts or reboots on request until it is through itself.
 	Roll *Roll `json:"roll,omitempty"`
 	// RetiredTokens holds, on the servers, the TokenDigest of each token that a rotation has replaced.
@@ -75,6 +77,17 @@ type Roll struct {
 // CertificateRotation names the services that were asked for, or none for all.
 type CertificateRotation struct {
 	Services []string `json:"services,omitempty"`
+}
+
+// CARotation names what is being replaced. The new CAs are only in the datastore and in RKE2's files.
+type CARotation struct {
+	OldCA         string `json:"old_ca"`
+	OldServiceKey string `json:"old_service_key"`
+	DropEarlier   bool   `json:"drop_earlier,omitempty"`
+	// Staged says that every server starts once to accept the new key of service accounts, and again to sign with it.
+	Staged bool `json:"staged,omitempty"`
+	// Starts counts those that this node has left.
+	Starts int `json:"starts"`
 }
 
 // File is what is remembered of one managed file.

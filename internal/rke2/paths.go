@@ -25,6 +25,7 @@ const (
 const (
 	SupervisorPort  = 9345
 	APIPort         = 6443
+	KubeletPort     = 10250
 	EtcdClientPort  = 2379
 	EtcdPeerPort    = 2380
 	EtcdMetricsPort = 2381

@@ -52,6 +52,7 @@ func (b *rebuilder) stateAfterwards() *observe.State {
 			continue
 		}
 		host.Record.Bootstrapping, host.Record.TokenRotation, host.Record.KeyRotation, host.Record.CertificateRotation = false, nil, nil, nil
+		host.Record.CARotation = nil
 		// Another cluster's data was never declared disposable.
 		host.Record.Disposable = n.Role.Server() && b.sameCluster() &&
 			b.Servers.Any(func(n *cluster.Node) bool { return n.Record().Disposable })

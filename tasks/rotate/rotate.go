@@ -1,4 +1,4 @@
-// Package rotate replaces the certificates, the token, and the key that encrypts Secrets. Each has a file that lists its steps.
+// Package rotate replaces the certificates, the CAs, the token, and the key that encrypts Secrets. Each has a file that lists its steps.
 // A rotation carries nothing of the inventory to the nodes, so it works whatever that has come to say.
 package rotate
 

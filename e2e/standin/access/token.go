@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"k8s.io/client-go/util/cert"
+
+	"github.com/drover-rke2/drover/e2e/standin/pki"
 )
 
 // Token is a parsed token.
@@ -70,13 +72,11 @@ func Login(text, user string) string {
 // FullToken puts the hash of a CA file's content before credentials such as "server:password".
 func FullToken(ca []byte, credentials string) string { return "K10" + HashCA(ca) + "::" + credentials }
 
-// HashCA hashes a CA file, or only its root if it is a chain.
+// HashCA hashes a CA file or, if its first certificate leads to a root in it, that root.
 func HashCA(ca []byte) string {
 	if chain, _ := cert.ParseCertsPEM(ca); len(chain) > 1 {
-		for _, link := range chain {
-			if link.CheckSignatureFrom(link) == nil {
-				ca = link.Raw
-			}
+		if found, err := chain[0].Verify(pki.Pools(chain[1:])); err == nil {
+			ca = found[0][len(found[0])-1].Raw
 		}
 	}
 	return fmt.Sprintf("%x", sha256.Sum256(ca))

@@ -2,6 +2,7 @@
 package pki
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -174,4 +175,30 @@ func CopySigner(from, to string) error {
 		return err
 	}
 	return disk.Write(to, encode(chain[0].Raw), 0o644)
+}
+
+// CopySigningKey copies the first key of a file.
+func CopySigningKey(from, to string) error {
+	key, err := Key(from)
+	if err != nil {
+		return err
+	}
+	encoded, err := keyutil.MarshalPrivateKeyToPEM(key)
+	if err != nil {
+		return err
+	}
+	return disk.Write(to, encoded, 0o600)
+}
+
+// Pools sorts certificates as RKE2 does, to which a root is one that names no other's key.
+func Pools(certificates []*x509.Certificate) x509.VerifyOptions {
+	pools := x509.VerifyOptions{Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool()}
+	for _, c := range certificates {
+		pool := pools.Intermediates
+		if len(c.AuthorityKeyId) == 0 || bytes.Equal(c.AuthorityKeyId, c.SubjectKeyId) {
+			pool = pools.Roots
+		}
+		pool.AddCert(c)
+	}
+	return pools
 }

@@ -43,7 +43,7 @@ func (s *server) startControlPlane(ctx context.Context, reconciled <-chan struct
 			"configure-cloud-routes":           "false",
 			"controllers":                      "*,tokencleaner,-service,-route,-cloud-node-lifecycle",
 			"root-ca-file":                     s.data.TLS("server-ca.crt"),
-			"service-account-private-key-file": s.data.TLS("service.key"),
+			"service-account-private-key-file": s.data.TLS("service.current.key"),
 			"terminated-pod-gc-threshold":      "1000",
 			"use-service-account-credentials":  "true",
 		})
@@ -106,7 +106,7 @@ func (s *server) startAPIServer() error {
 		"requestheader-username-headers":              "X-Remote-User",
 		"service-account-issuer":                      issuer,
 		"service-account-key-file":                    s.data.TLS("service.key"),
-		"service-account-signing-key-file":            s.data.TLS("service.key"),
+		"service-account-signing-key-file":            s.data.TLS("service.current.key"),
 		"service-cluster-ip-range":                    config.Join(s.cluster.ServiceIPRanges),
 		"service-node-port-range":                     s.String("service-node-port-range"),
 		"tls-cert-file":                               s.data.TLS("serving-kube-apiserver.crt"),

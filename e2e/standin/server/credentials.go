@@ -29,7 +29,7 @@ func (s *server) writeCredentials() error {
 			return err
 		}
 	}
-	_, err := pki.Key(s.data.TLS("service.key"))
+	err := pki.CopySigningKey(s.data.TLS("service.key"), s.data.TLS("service.current.key"))
 	if err := errors.Join(err, pki.CopySigner(s.data.TLS("client-ca.crt"), s.data.TLS("client-ca.nochain.crt"))); err != nil {
 		return err
 	}

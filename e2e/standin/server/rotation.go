@@ -75,7 +75,8 @@ func (s *server) rotateCA(r *http.Request) (any, error) {
 	}
 	s.changing.Lock()
 	defer s.changing.Unlock()
-	bundle, err := s.storedBundle(r.Context(), s.etcd)
+	// What the update lacks comes from this server's disk, whatever the datastore has by now.
+	bundle, err := bootstrap.Read(s.data.Server())
 	if err != nil {
 		return nil, hidden(err)
 	}

@@ -1,7 +1,7 @@
 # Answers one short $question. The comment of each says what "$@" holds.
 case ${question:?} in
 file) cat "$1" ;;
-certificates) # the data folder, and files in it
+certificates) # a folder, and files in it
 	cd "$1" 2>/dev/null && shift && grep -aHZzs '' -- "$@"
 	exit 0 ;;
 encryption) # rke2, and the data folder

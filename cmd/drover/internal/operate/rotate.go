@@ -60,3 +60,24 @@ func (s *Session) PlanSecretsRotation(ctx context.Context) (*plan.Plan, error) {
 	p, err := rotate.Secrets(in, status)
 	return p, exit.Refuse(err)
 }
+
+// PlanCARotation plans new CAs.
+func (s *Session) PlanCARotation(ctx context.Context, dropEarlier bool) (*plan.Plan, error) {
+	in, err := s.surveyLive(ctx, s.reachUsable(ctx, s.Cluster.Nodes))
+	if err != nil {
+		return nil, err
+	}
+	request := rotate.CARotation{DropEarlier: dropEarlier, Now: time.Now()}
+	if n := rotate.CAWitness(in); n != nil {
+		if request.Present, err = observe.ReadCAs(ctx, s.Hosts[n.Host], n.DataDirInUse()); err != nil {
+			return nil, exit.Refusef("%s: %w", n.Host, err)
+		}
+		if dropEarlier && n.ServesAPI() {
+			if request.OldPods, err = s.API.PodsFromBeforeCA(ctx); err != nil {
+				return nil, exit.Refuse(err)
+			}
+		}
+	}
+	p, err := rotate.CAs(in, request)
+	return p, exit.Refuse(err)
+}
