@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -20,7 +21,7 @@ var authorities = []string{"server-ca", "client-ca", "request-header-ca", "etcd/
 
 // makeCompanyCA has OpenSSL make a root, an intermediate under it, and a client's certificate that claims to be an admin's.
 const makeCompanyCA = `set -e; mkdir /run/company; cd /run/company
-new() { name=$1 subject=$2; shift 2; openssl req -x509 -nodes -days 900 -keyout $name.key -out $name.crt -subj "$subject" "$@" 2>/dev/null; }
+new() { name=$1 subject=$2; shift 2; openssl req -x509 -nodes -days 900 -keyout $name.key -out $name.crt -subj "$subject" "$@"; }
 new root /CN=company-root -newkey ec -pkeyopt ec_paramgen_curve:P-384
 new issuer /CN=company-issuer -newkey rsa:2048 -CA root.crt -CAkey root.key -addext basicConstraints=critical,CA:true,pathlen:1
 new other /O=system:masters/CN=other -newkey rsa:2048 -CA issuer.crt -CAkey issuer.key -addext basicConstraints=CA:false`
@@ -71,7 +72,8 @@ func TestOwnCA(t *testing.T) {
 	underCompany := func(t *testing.T, c *harness.Cluster) {
 		t.Helper()
 		for _, stem := range authorities {
-			must(t, firstCertificate(t, c.Sh("server1", "cat "+serverTLS+stem+".crt")).CheckSignatureFrom(firstCertificate(t, company["issuer.crt"])))
+			issued := firstCertificate(t, c.Sh("server1", "cat "+serverTLS+stem+".crt"))
+			must(t, issued.CheckSignatureFrom(firstCertificate(t, company["issuer.crt"])))
 		}
 		c.WriteFile("agent1", "/run/root.crt", company["root.crt"])
 		c.WriteFile("agent1", "/run/other.pem", company["other.crt"]+company["issuer.crt"]+company["other.key"])
@@ -120,7 +122,8 @@ func TestOwnCA(t *testing.T) {
 			c.Apply(caller)
 			answered()
 		}
-		rotatesCAs(t, c, id, []string{"server1"}, nil)
+		rotatesCAs(t, c, id, []string{"server1"}, []string{"agent1"})
+		mustContain(t, strings.Join(savedSnapshots(t, c), " "), "before-ca-rotation")
 		underCompany(t, c)
 		if harness.Real {
 			answered()
@@ -163,8 +166,8 @@ func firstCertificate(t *testing.T, text string) *x509.Certificate {
 }
 
 // rotatesCAs runs the rotation, killing it after each of those lines, and requires new CAs everywhere under the same ID.
-// The kubeconfig and a service account's token from before must go on working.
-func rotatesCAs(t *testing.T, c *harness.Cluster, id string, servers, killAfter []string, flags ...string) {
+// The kubeconfig and a service account's token from before must go on working. others are the nodes without an API server.
+func rotatesCAs(t *testing.T, c *harness.Cluster, id string, servers, others []string, killAfter ...string) {
 	t.Helper()
 	shared := func(host string) map[string]string {
 		files := map[string]string{"service": c.Sh(host, "cat "+serverTLS+"service.current.key")}
@@ -175,7 +178,7 @@ func rotatesCAs(t *testing.T, c *harness.Cluster, id string, servers, killAfter 
 	}
 	old, oldKubeconfig := shared("server1"), privateFile(t, c, "artifacts/admin.conf")
 	token, started := c.Kubectl("create", "token", "default"), c.Invocations()
-	args := append([]string{"certs", "rotate-ca", "--confirm", "rotate:" + id}, flags...)
+	args := []string{"certs", "rotate-ca", "--confirm", "rotate:" + id}
 	for _, line := range killAfter {
 		run := c.StartDrover(harness.Options{}, args...)
 		run.WaitFor(line)
@@ -188,7 +191,7 @@ func rotatesCAs(t *testing.T, c *harness.Cluster, id string, servers, killAfter 
 		t.Errorf("a key was printed:\n%s", output)
 	}
 	mustContain(t, c.DroverExits(0, "id").Stdout, id)
-	must(t, harness.Exactly(c.Hosts()...)(harness.Changed(started, c.Invocations()), nil))
+	must(t, harness.Exactly(slices.Concat(servers, others)...)(harness.Changed(started, c.Invocations()), nil))
 	now, serverCA := shared("server1"), firstCertificate(t, c.Sh("server1", "cat "+serverTLS+"server-ca.crt"))
 	if changed := harness.Changed(old, now); len(changed) != len(old) {
 		t.Errorf("only these keys are new: %v", changed)
@@ -199,7 +202,9 @@ func rotatesCAs(t *testing.T, c *harness.Cluster, id string, servers, killAfter 
 			t.Errorf("%s:%s shows a certificate from %s", host, port, leaf.Issuer)
 		}
 	}
-	shows("agent1", "10250")
+	for _, host := range others {
+		shows(host, "10250")
+	}
 	for _, server := range servers {
 		shows(server, "6443")
 		shows(server, "9345")
@@ -216,8 +221,7 @@ func rotatesCAs(t *testing.T, c *harness.Cluster, id string, servers, killAfter 
 	if aside, _ := filepath.Glob(filepath.Join(c.Inventory(), "artifacts/admin.conf.*")); aside != nil {
 		t.Errorf("the kubeconfig was taken for another cluster's: %v", aside)
 	}
-	mustContain(t, strings.Join(savedSnapshots(t, c), " "), "before-ca-rotation")
-}
+	}
 
 func tryKubeconfig(c *harness.Cluster, kubeconfig string) error {
 	c.WriteFile("server1", "/run/tried.conf", kubeconfig)

@@ -46,6 +46,10 @@ func TestConvergeExternalDatastore(t *testing.T) {
 		c.DroverExits(2, "plan", "--detailed-exitcode", "-e", "rke2_external_datastore="+alias)
 	}, servers...)
 
+	// The cluster moves under a CA of the operator's own.
+	giveCompanyCA(c)
+	rotatesCAs(t, c, c.CAHashes("server1")["server1"][:8], servers, nil)
+
 	c.DroverExits(0, "node", "remove", "server1", "--confirm", "remove:server1")
 	c.AwaitReadyNodes("server2")
 }

@@ -46,4 +46,5 @@ func TestConvergeSplitRoles(t *testing.T) {
 	if c.Sh("etcd1", "pgrep -x etcd") == old {
 		t.Error("the run ended before etcd was replaced")
 	}
+	rotatesCAs(t, c, c.CAHashes("server1")["server1"][:8], []string{"server1"}, append(members, "agent1"))
 }

@@ -75,7 +75,7 @@ func TestRotations(t *testing.T) {
 		}
 	})
 	c.Step("a CA rotation that is killed is finished by the next", func(t *testing.T, c *harness.Cluster) {
-		rotatesCAs(t, c, id, threeServers, []string{"done  server1: give the datastore", "done  server2: restart"})
+		rotatesCAs(t, c, id, threeServers, []string{"agent1"}, "done  server1: give the datastore", "done  server2: restart")
 		c.DroverExits(0, "plan", "--detailed-exitcode")
 	})
 	c.Step("a token rotation that is killed is finished by the next", func(t *testing.T, c *harness.Cluster) {

@@ -42,6 +42,7 @@ var operations = []operation{
 	{"add-server", add("server1")},
 	{"reboot", reboot},
 	{"certs", rotateCertificates},
+	{"rotate-ca", rotateCAs},
 	{"token", rotateToken},
 	{"restore", restore},
 	{"drill", drill},

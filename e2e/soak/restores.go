@@ -47,7 +47,7 @@ func rebuiltWith(note string) func(*site) error {
 }
 
 func (s *site) save() *backup {
-	b := &backup{filepath.Join(s.Home, "backup-"+rand.Text()+".tar.gz"), s.CAHashes(servers[0])[servers[0]][:8], s.writeNote()}
+	b := &backup{filepath.Join(s.Home, "backup-"+rand.Text()+".tar.gz"), s.id(), s.writeNote()}
 	s.DroverExits(0, "snapshot", "save", "--out", b.file)
 	return b
 }

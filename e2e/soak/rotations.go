@@ -12,8 +12,11 @@ import (
 const oldTokensFile = "credentials/rke2_old_tokens"
 
 func (s *site) confirmed(verb string, args ...string) []string {
-	return append(args, "--confirm", verb+":"+s.CAHashes(servers[0])[servers[0]][:8])
+	return append(args, "--confirm", verb+":"+s.id())
 }
+
+// id asks drover, since the CA's hash is the ID only until the first rotation.
+func (s *site) id() string { return strings.TrimSpace(s.DroverExits(0, "id").Stdout) }
 
 // ask returns the trimmed output of a script that must succeed.
 func (s *site) ask(host, script string) (string, error) {
@@ -67,6 +70,26 @@ func rotateCertificates(s *site) command {
 			}
 		}
 		return err
+	}}
+}
+
+// rotateCAs also requires all that a rotation of the certificates gives.
+func rotateCAs(s *site) command {
+	const readKeys = "cd " + dataDir + "/server/tls && cksum *-ca.key etcd/*-ca.key service.current.key"
+	leaves, id, old := rotateCertificates(s), s.id(), strings.Split(s.Sh(servers[0], readKeys), "\n")
+	return command{args: s.confirmed("rotate", "certs", "rotate-ca"), once: true, check: func(s *site) error {
+		first, err := s.ask(servers[0], readKeys)
+		for _, host := range servers {
+			keys, askErr := s.ask(host, readKeys)
+			err = errors.Join(err, askErr)
+			if keys != first || slices.ContainsFunc(old, func(key string) bool { return strings.Contains(keys, key) }) {
+				err = errors.Join(err, fmt.Errorf("%s has an old key, or others than the first server:\n%s", host, keys))
+			}
+		}
+		if now := s.id(); now != id {
+			err = errors.Join(err, fmt.Errorf("the ID was %s and is %s", id, now))
+		}
+		return errors.Join(err, leaves.check(s))
 	}}
 }
 

@@ -1,6 +1,7 @@
 package ca
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/rand"
 	"crypto/rsa"
@@ -68,18 +69,16 @@ func (r Rotation) follow(p purpose, old authority, now time.Time) (authority, er
 	if err != nil {
 		return a, fmt.Errorf("cannot be issued: %w", err)
 	}
+	kept := r.kept(p, old, path, highest.certificate)
 	if top := a.certificates[len(a.certificates)-1]; !slices.ContainsFunc(path, top.Equal) {
 		link, err := highest.link(top, now)
 		if err != nil {
 			return a, fmt.Errorf("cannot be cross-signed: %w", err)
 		}
-		// OpenSSL takes the first issuer that it is sent, so the link goes ahead of a root that old clients do not know.
-		a.certificates = slices.Insert(a.certificates, max(1, len(a.certificates)-1), link)
+		a.add(link)
 	}
-	for _, c := range r.kept(p, old, path) {
-		if now.Before(c.NotAfter) && !slices.ContainsFunc(a.certificates, c.Equal) {
-			a.certificates = append(a.certificates, c)
-		}
+	for _, c := range pick.Where(kept, func(c *x509.Certificate) bool { return now.Before(c.NotAfter) }) {
+		a.add(c)
 	}
 	usage := x509.ExtKeyUsageClientAuth
 	if p == server {
@@ -89,6 +88,20 @@ func (r Rotation) follow(p purpose, old authority, now time.Time) (authority, er
 		return a, fmt.Errorf("and its successor would not trust each other: %w", err)
 	}
 	return a, nil
+}
+
+// add puts a root's link ahead of that root, which old clients do not know: OpenSSL takes the first issuer that it is sent.
+func (a *authority) add(c *x509.Certificate) {
+	if slices.ContainsFunc(a.certificates, c.Equal) {
+		return
+	}
+	at := slices.IndexFunc(a.certificates, func(root *x509.Certificate) bool {
+		return isRoot(root) && bytes.Equal(root.RawSubject, c.RawSubject)
+	})
+	if at < 1 {
+		at = len(a.certificates)
+	}
+	a.certificates = slices.Insert(a.certificates, at, c)
 }
 
 // issue puts a root of its own above a CA that has no issuer. RKE2 wants the first certificate to lead to the old root,
@@ -105,10 +118,12 @@ func (r Rotation) issue(p purpose, now time.Time) (authority, error) {
 	return authority{[]*x509.Certificate{made.certificate, root.certificate}, []crypto.Signer{made.key, root.key}}, err
 }
 
-// kept lists what stays of the old file.
-func (r Rotation) kept(p purpose, old authority, path []*x509.Certificate) []*x509.Certificate {
-	if r.DropEarlier {
+// kept lists what stays of the old file. own is the last certificate on the path whose key the cluster has.
+func (r Rotation) kept(p purpose, old authority, path []*x509.Certificate, own *x509.Certificate) []*x509.Certificate {
+	if r.DropEarlier && p == server {
 		return path
+	} else if r.DropEarlier {
+		return path[:slices.Index(path, own)+1] // what is above would admit the clients of every earlier CA under it
 	}
 	// Clients limit the length of a server's chain, and an earlier server CA that has only signed leaves is needed by none.
 	return pick.Where(old.certificates, func(parent *x509.Certificate) bool {

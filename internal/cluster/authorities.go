@@ -15,7 +15,7 @@ import (
 )
 
 // ErrNoCAKey refuses to issue CAs under a certificate alone.
-var ErrNoCAKey = errors.New("the cluster's CAs are to be issued under rke2_ca_certificate, which needs its key; set rke2_ca_key for this run")
+var ErrNoCAKey = errors.New("issuing the cluster's CAs under rke2_ca_certificate needs its key; set rke2_ca_key for this run")
 
 // CA is the text of the server CA that a host last started with, or nil.
 func (n *Node) CA() []byte {
@@ -81,8 +81,6 @@ func (n *Node) checkPlacedIs(holder *Node) error {
 		"a server gets the cluster's when it joins.", n.Host, n.DataDirInUse().TLS(), holder.Identity().ID())
 }
 
-const RestoreCAAdvice = "To go back, restore the snapshot before-ca-rotation."
-
 // CARotation is the node's part in the rotation that is under way, or nil.
 func (n *Node) CARotation() *record.CARotation { return n.Record().CARotation }
 
@@ -95,5 +93,9 @@ func (s *View) unfinishedCARotation() *Unfinished {
 	if left := noting.Where(func(n *Node) bool { return n.CARotation().Starts > 0 }); len(left) > 0 {
 		evidence = "it is not through with " + left.List()
 	}
-	return &Unfinished{Operation: OpRotateCAs, Evidence: evidence, Command: []string{"certs", "rotate-ca"}}
+	u := &Unfinished{Operation: OpRotateCAs, Evidence: evidence, Command: []string{"certs", "rotate-ca"}}
+	if !s.Spec.ExternalDatastore {
+		u.WayOut = " To go back, restore the snapshot before-ca-rotation."
+	}
+	return u
 }

@@ -84,7 +84,7 @@ func (s *View) CheckServersAgree() error {
 	if s.ServersHaveSeveralCAs() {
 		parts := pick.Map(s.serversByCluster(), func(in Nodes) string { return in.List() + " in cluster " + in[0].Identity().ID() })
 		// This is asked before etcd is read, so a rotation by hand cannot be told from a split.
-		return fmt.Errorf("%w: %s.\nIf the CA is being rotated by hand, wipe none: restart %s on those with the old one, one at a time.\nOtherwise, %s",
+		return fmt.Errorf("%w: %s.\nIf the CA is being rotated, wipe none: restart %s on those with the old one, one at a time.\nOtherwise, %s",
 			ErrSplit, strings.Join(parts, "; "), rke2.ServerUnit, advice)
 	}
 	listing := s.Servers.Where(func(n *Node) bool { return n.Reached() && n.Live.Members != nil })

@@ -63,7 +63,7 @@ func BootstrapKey(password string) string {
 	return BootstrapPrefix + hex.EncodeToString(sum[:])[:12]
 }
 
-// CAHash is the hash by which a full token names a CA: of the file's bytes or, for a chain, of the root that its first certificate leads to.
+// CAHash is the hash by which a full token names a CA: of the file's bytes or, for a chain, of its first certificate's root.
 func CAHash(certificates []byte) string {
 	hashed := certificates
 	if chain, _ := cert.ParseCertsPEM(certificates); len(chain) > 1 { // what cannot be parsed is hashed whole

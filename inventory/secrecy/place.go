@@ -50,7 +50,7 @@ var (
 	// referrers stand before "secret" where it means a Secret object.
 	referrers = set(`ca cert certificate certs config credential credentials external from password pull registry sealed ssl tls`)
 	// keyKinds stand before "key" where it opens something, and publicKeyKinds where anyone may have it.
-	keyKinds = set(`access account activation admin aes api app application auth certificate cipher client consumer cookie crypt crypto
+	keyKinds = set(`access account activation admin aes api app application auth ca certificate cipher client consumer cookie crypt crypto
 		decryption deploy enc encrypt encryption fernet gossip hmac ipsec jwt licence license master preshared priv private root secret
 		security session shared sign signing ssh tls unseal`)
 	publicKeyKinds = set(`authorized gpg host pub public repo`)

@@ -93,7 +93,8 @@ func (r *caRotator) checkNodes() {
 		Staged: len(r.ControlPlane()) > 1,
 	}
 	if away := r.Agents.With(cluster.Unreachable); len(away) > 0 {
-		r.Plan.Refusef("every node must take the new CAs, so bring %s back first, or use 'drover node remove --dead':\n%w", away.List(), away.Err())
+		r.Plan.Refusef("every node must take the new CAs, so bring %s back first, or use 'drover node remove --dead':\n%w",
+			away.List(), away.Err())
 	}
 	if others := r.Servers.Where(func(n *cluster.Node) bool { return !r.hasOldCA(n) }); len(others) > 0 {
 		r.Plan.Refusef("%s and %s have different CAs, as in a rotation that was begun by hand; restart %s on those with the old ones",
@@ -142,7 +143,8 @@ func (r *caRotator) countStarts() {
 		r.Hold(n, "%s.\nBring it back with 'drover node replace %s'.", n.ReplaceReason, n.Host)
 	}
 	if strays := r.StrayNodes(); len(strays) > 0 {
-		r.Plan.Note("the inventory lacks %s, which take the new CAs at their next start, unless their token names the old one", words.List(strays))
+		r.Plan.Note("the inventory lacks %s, which take the new CAs at their next start, unless their token names the old one",
+			words.List(strays))
 	}
 }
 
