@@ -128,6 +128,19 @@ func TestSecretsAndAwkwardText(t *testing.T) {
 		}
 		clean(t, "the stored history", c.Sh("server1", "cat "+historyFile)+c.Kubectl("-n", "kube-system", "get", "cm/drover-history", "-oyaml"))
 	})
+	c.Step("a rotation of the CAs shows no key, and leaves none in the journal", func(t *testing.T, c *harness.Cluster) {
+		readKeys := func() string { return c.Sh("server1", "cd "+serverTLS+" && cat *-ca.key etcd/*-ca.key service.key") }
+		keys := giveCompanyCA(c)["issuer.key"] + readKeys()
+		rotate := []string{"certs", "rotate-ca", "-vvvv", "-o", "json", "--confirm", "rotate:" + c.CAHashes("server1")["server1"][:8]}
+		shown := drover(t, 0, append(rotate, "--dry-run")...).Output() + drover(t, 0, rotate...).Output() +
+			drover(t, 0, "inventory", "host", "server1").Output() +
+			c.Sh("server1", "journalctl --sync; journalctl -qa -o cat; cat /var/lib/drover/record.json")
+		for line := range strings.FieldsSeq(keys + "\n" + readKeys()) {
+			if len(line) == 64 && strings.Contains(shown, line) {
+				t.Errorf("a line of a key is shown: %s", line)
+			}
+		}
+	})
 	c.Step("a secret that the inventory has forgotten stays hidden", func(t *testing.T, c *harness.Cluster) {
 		c.SetGroupVars("all", harness.Vars{"containerd_registry_auth": nil, "https_proxy": nil, "rke2_token": nil})
 		planInEveryForm(t)
