@@ -1,6 +1,8 @@
 package action
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"strings"
 	"testing"
@@ -8,8 +10,11 @@ import (
 
 	"github.com/drover-rke2/drover/internal/ca"
 	"github.com/drover-rke2/drover/internal/ca/catest"
+	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/spec"
 )
 
 func (h *fakeHost) giveCAs(files ca.Files) {
@@ -90,5 +95,17 @@ func TestTheProofPassesOnlyNewCAsAndTheirCertificates(t *testing.T) {
 		s2.giveCAs(next)
 		agent.giveCAs(next)
 		w.ok(same)
+	})
+}
+
+func TestAPinNamesTheRootAndANoteTheCluster(t *testing.T) {
+	inWorld(t, func(w *world) {
+		h, root, source := w.host("s1"), catest.Root("root"), &spec.Node{Host: "s1", DataDir: string(data)}
+		files := must(root.Issuer().NewCluster(time.Now()))
+		h.giveCAs(files)
+		w.ok(PinCA{Host: "s1", Source: source})
+		w.has(h.Read(rke2.PinDropInPath), fmt.Sprintf("K10%x", sha256.Sum256(root.Raw)))
+		w.ok(NoteDatastore{Hosts: []string{"s1"}, Source: source, Check: func(kube.Datastore) error { return nil }})
+		w.has(h.Read(record.DatastorePath), fmt.Sprintf("%x", sha256.Sum256(files[ca.ServerCA])))
 	})
 }

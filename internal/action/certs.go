@@ -64,11 +64,11 @@ type PinCA struct {
 }
 
 func (p PinCA) Run(ctx context.Context, env *Env, _ reporter) error {
-	hash, err := env.authorities.hash(ctx, env.Hosts[p.Source.Host], p.Source)
+	serverCA, err := env.authorities.read(ctx, env.Hosts[p.Source.Host], p.Source)
 	if err != nil {
 		return fmt.Errorf("the cluster's CA cannot be read on %s, and no node joins without it: %w", p.Source.Host, err)
 	}
-	file, err := rke2.PinDropIn(p.Role, p.Tokens, hash)
+	file, err := rke2.PinDropIn(p.Role, p.Tokens, rke2.CAHash(serverCA))
 	if err != nil {
 		return err
 	}
@@ -77,23 +77,23 @@ func (p PinCA) Run(ctx context.Context, env *Env, _ reporter) error {
 
 // authorities reads a server's CA once in a run, however many nodes join through it.
 type authorities struct {
-	mu     sync.Mutex
-	hashes map[string]string
+	mu    sync.Mutex
+	files map[string][]byte
 }
 
-func (a *authorities) hash(ctx context.Context, connection Host, server *spec.Node) (string, error) {
+func (a *authorities) read(ctx context.Context, connection Host, server *spec.Node) ([]byte, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if hash, read := a.hashes[server.Host]; read {
-		return hash, nil
+	if file, read := a.files[server.Host]; read {
+		return file, nil
 	}
 	file, err := observe.ReadServerCA(ctx, connection, server)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	if a.hashes == nil {
-		a.hashes = map[string]string{}
+	if a.files == nil {
+		a.files = map[string][]byte{}
 	}
-	a.hashes[server.Host] = rke2.CAHash(file)
-	return a.hashes[server.Host], nil
+	a.files[server.Host] = file
+	return file, nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
@@ -196,11 +197,11 @@ func (d NoteDatastore) Run(ctx context.Context, env *Env, report reporter) error
 	}); err != nil {
 		return err
 	}
-	hash, err := env.authorities.hash(ctx, env.Hosts[d.Source.Host], d.Source)
+	serverCA, err := env.authorities.read(ctx, env.Hosts[d.Source.Host], d.Source)
 	if err = cmp.Or(err, d.Check(live)); err != nil {
 		return err
 	}
-	write := remote.WriteFileScript(record.DatastorePath, 0o600, record.Note(hash, live.UID))
+	write := remote.WriteFileScript(record.DatastorePath, 0o600, record.Note(identity.OfCA(serverCA).Hash(), live.UID))
 	for _, host := range d.Hosts {
 		if err := env.do(ctx, host, scriptTimeout, write); err != nil {
 			return fmt.Errorf("%s: %w", host, err)
