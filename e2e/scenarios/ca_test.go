@@ -100,6 +100,7 @@ func TestOwnCA(t *testing.T) {
 	c.DroverExits(0, "converge")
 	id, bundle := c.CAHashes("server1")["server1"][:8], filepath.Join(c.Home, "before.tar.gz")
 	first := c.Sh("server1", "cat "+serverTLS+"server-ca.crt")
+	firstKubeconfig, firstToken := privateFile(t, c, "artifacts/admin.conf"), c.Kubectl("create", "token", "default")
 	c.SetGroupVars("all", harness.Vars{"rke2_cluster_id": id})
 
 	c.Step("the cluster is under the company's CA, and admits only its own clients", func(t *testing.T, c *harness.Cluster) {
@@ -118,10 +119,10 @@ func TestOwnCA(t *testing.T) {
 				return nil
 			})
 		}
-		if harness.Real {
-			c.Apply(caller)
+		if c.Apply(caller); harness.Real {
 			answered()
 		}
+		c.Kubectl("wait", "pod/caller", "--for", "condition=Ready", "--timeout", "2m")
 		rotatesCAs(t, c, id, []string{"server1"}, []string{"agent1"})
 		mustContain(t, strings.Join(savedSnapshots(t, c), " "), "before-ca-rotation")
 		underCompany(t, c)
@@ -132,6 +133,22 @@ func TestOwnCA(t *testing.T) {
 				c.Kubectl("get", "pod", "caller", "-o", "jsonpath={.status.containerStatuses[0].restartCount}") != "0" {
 				t.Errorf("the pod was restarted, or did not trust the API:\n%s", calls)
 			}
+		}
+		worksAgain(t, c)
+	})
+	c.Step("the first CAs are dropped once no pod depends on them", func(t *testing.T, c *harness.Cluster) {
+		drop := []string{"certs", "rotate-ca", "--drop-earlier", "--confirm", "rotate:" + id}
+		refused(t, c, drop, "default/caller")
+		c.Kubectl("delete", "pods", "--all", "--all-namespaces", "--wait=false", "--grace-period", "1")
+		c.Eventually("the old pods are gone", func() error {
+			if result := c.Drover(append(drop, "--dry-run")...); result.Code != 0 {
+				return errors.New(result.Stderr)
+			}
+			return nil
+		})
+		c.DroverExits(0, drop...)
+		if err := tryKubeconfig(c, firstKubeconfig); err == nil || tokenStatus(c, firstToken) != "401" {
+			t.Errorf("the first kubeconfig or token still works: %v", err)
 		}
 		worksAgain(t, c)
 	})
@@ -217,7 +234,9 @@ func rotatesCAs(t *testing.T, c *harness.Cluster, id string, servers, others []s
 		t.Error("the kubeconfig was not refreshed")
 	}
 	must(t, errors.Join(tryKubeconfig(c, kubeconfig), tryKubeconfig(c, oldKubeconfig)))
-	c.Sh("server1", "curl -fsS --cacert "+serverTLS+"server-ca.crt -H 'Authorization: Bearer "+token+"' https://127.0.0.1:6443/api")
+	if status := tokenStatus(c, token); status != "200" {
+		t.Errorf("the earlier token gets %s", status)
+	}
 	if aside, _ := filepath.Glob(filepath.Join(c.Inventory(), "artifacts/admin.conf.*")); aside != nil {
 		t.Errorf("the kubeconfig was taken for another cluster's: %v", aside)
 	}
@@ -230,4 +249,9 @@ func tryKubeconfig(c *harness.Cluster, kubeconfig string) error {
 		return errors.New(result.Output())
 	}
 	return err
+}
+
+func tokenStatus(c *harness.Cluster, token string) string {
+	return c.Sh("server1", "curl -sS -o /dev/null -w '%{http_code}' --cacert "+serverTLS+"server-ca.crt -H 'Authorization: Bearer "+token+
+		"' https://127.0.0.1:6443/api")
 }
