@@ -65,16 +65,15 @@ settings:
     gateway_api_enabled: true
     node_feature_discovery_enabled: true
     helm_enabled: true
-  - rke2_ca_certificate: &ca |
+  - rke2_ca_certificate: &issuer |
       -----BEGIN CERTIFICATE-----
-      MIIBejCCASGgAwIBAgIUF5aZSW7NAlNua8g014fIZ4p6lVswCgYIKoZIzj0EAwIw
-      EjEQMA4GA1UEAwwHZXhhbXBsZTAgFw0yNjEyMzAwNzUxMzZaGA8yMTI2MTIwNjA3
-      NTEzNlowEjEQMA4GA1UEAwwHZXhhbXBsZTBZMBMGByqGSM49AgEGCCqGSM49AwEH
-      A0IABNq1OdUSesUJXj5z9IVoGlck1dMW9xnS9IK2vzrHcWE/eCpyZwGRTHtmsWzR
-      dvtEFVgwkfJFkzjREmR85Ne0x/yjUzBRMB0GA1UdDgQWBBQtY4TJ/KDU6hFcv/6P
-      SSYeX91eezAfBgNVHSMEGDAWgBQtY4TJ/KDU6hFcv/6PSSYeX91eezAPBgNVHRMB
-      Af8EBTADAQH/MAoGCCqGSM49BAMCA0cAMEQCIGQpIomPyr+oT5yVg1Xa6zolZKmE
-      IOS/2pASjQL1auRPAiAsTjGDLNQrEdOb6MmhowP+J8ex/yk+7QbI2NyOH4iSBQ==
+      MIIBRjCB7aADAgECAgEBMAoGCCqGSM49BAMCMBIxEDAOBgNVBAMMB2V4YW1wbGUw
+      IBcNMjAwMTAxMDAwMDAwWhgPMjEyMDAxMDEwMDAwMDBaMBIxEDAOBgNVBAMMB2V4
+      YW1wbGUwWTATBgcqhkjOPQIBBggqhkjOPQMBBwNCAATatTnVEnrFCV4+c/SFaBpX
+      JNXTFvcZ0vSCtr86x3FhP3gqcmcBkUx7ZrFs0Xb7RBVYMJHyRZM40RJkfOTXtMf8
+      ozIwMDAPBgNVHRMBAf8EBTADAQH/MB0GA1UdDgQWBBQtY4TJ/KDU6hFcv/6PSSYe
+      X91eezAKBggqhkjOPQQDAgNIADBFAiEAl5mDBQDjCeKLI1oMw7a1DHXoW2Wsxtb8
+      UzDr/jN+YkoCICUmLFT8fXMAQNpkMj2OjiMczdX1C2QW49T8mQqBTXSC
       -----END CERTIFICATE-----
 
 # The value to try, for each variable that the plain example of its type does not fit.
@@ -168,7 +167,7 @@ values:
   metallb_ip_range: [192.0.2.0/28]
   metallb_additional_address_pools: {more: {ip_range: [192.0.2.32/28], protocol: layer2}}
   metallb_peers: [{peer_address: 192.0.2.1, peer_asn: 64512, my_asn: 64513}]
-  rke2_ca_certificate: *ca
+  rke2_ca_certificate: *issuer
   rke2_ca_key: |
     -----BEGIN PRIVATE KEY-----
     MIGHAgEAMBMGByqGSM49AgEGCCqGSM49AwEHBG0wawIBAQQg6iKilpKYfNIJlZya
