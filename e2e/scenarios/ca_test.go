@@ -240,7 +240,7 @@ func rotatesCAs(t *testing.T, c *harness.Cluster, id string, servers, others []s
 	if aside, _ := filepath.Glob(filepath.Join(c.Inventory(), "artifacts/admin.conf.*")); aside != nil {
 		t.Errorf("the kubeconfig was taken for another cluster's: %v", aside)
 	}
-	}
+}
 
 func tryKubeconfig(c *harness.Cluster, kubeconfig string) error {
 	c.WriteFile("server1", "/run/tried.conf", kubeconfig)
