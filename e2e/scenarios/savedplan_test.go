@@ -36,6 +36,8 @@ func TestSavedPlan(t *testing.T) {
 		refused(t, c, apply, "the cluster's ID was blank")
 	})
 
+	c.Step("the pipelines of init plan, apply, find drift and prove a backup", pipelinesRun)
+
 	c.SetHostVars("agent1", registryPassword("first-password"))
 	c.DroverExits(0, "plan", "--out", "plan.json")
 	c.Step("what has changed since is named, and nothing is touched", func(t *testing.T, c *harness.Cluster) {
