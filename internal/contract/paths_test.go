@@ -156,6 +156,7 @@ func TestOnlyWhatWouldHaveHadAnEffectIsRefused(t *testing.T) {
 	for setting, feature := range map[string]string{
 		"peers: [{name: vpn}]":               "peer_with_router: true",
 		"global_as_num: 65000":               "calico_network_backend: bird",
+		"local_as: 65000":                    "calico_ipip_mode: Always",
 		"typha_replicas: 3":                  "typha_enabled: true",
 		"etcd_events_data_dir: /srv":         "etcd_events_cluster_enabled: true",
 		"kubelet_secure_addresses: any":      "kubelet_systemd_hardening: true",

@@ -113,7 +113,7 @@ var clusterSections = []section{
 		ignored("*_checksum *_checksums *_download_url *_supported_versions *_min_version_required",
 			"It describes Kubespray's downloads; RKE2's are checked against RKE2's sums."),
 		ignored("dl_k8s_io_url storage_googleapis_url get_helm_url", "drover downloads nothing from there."),
-		warned("*_image_repo", "RKE2 runs its own images, docker.io/rancher/*, so it pulls nothing from there.",
+		warned("*_image_repo kubeadm_image_repo", "RKE2 runs its own images, docker.io/rancher/*, so it pulls nothing from there.",
 			"Mirror docker.io with containerd_registries_mirrors or docker_image_repo."),
 		refused("*_image_tag *_version", "The RKE2 release fixes the versions of what it bundles.",
 			"Remove the variable, and choose the release with kube_version."),

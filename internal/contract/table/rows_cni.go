@@ -80,7 +80,7 @@ var cniSections = []section{
 		refused("peer_with_*", noPeering, bgpManifests).in(PerHost),
 		goesWith("peers", "peer_with_router").in(PerHost),
 		refused("local_as global_as_num calico_advertise_* calico_no_global_as_num calico_bgp_listen_port", noPeering, bgpManifests).
-			in(PerHost).when(is("calico_network_backend", "bird")),
+			in(PerHost).when(calicoBGP),
 		ignored("calico_kubeconfig_wait_timeout calico_wireguard_packages calico_wireguard_repo", "It steers Kubespray's own tasks."),
 		ignored("cluster_id calico_rr_id calico_group_id", "It serves route reflectors, which drover does not set up.").in(PerHost),
 		refused("calico_datastore", "RKE2's Calico keeps its state in the Kubernetes API.", "Remove the variable."),

@@ -27,6 +27,13 @@ var KubeProxy = Switch{"kube-proxy is deployed", func(v Values) bool {
 	return !v.On("kube_proxy_remove") && !v.On("calico_bpf_enabled") && !CiliumReplacesKubeProxy(v)
 }}
 
+// calicoBGP holds where Calico speaks BGP, which it also does for a pool without VXLAN.
+var calicoBGP = Switch{"calico_network_backend is bird, or a pool does not use VXLAN", func(v Values) bool {
+	backend := v.Text("calico_network_backend")
+	return backend == "bird" || backend != "none" && (is("calico_ipip_mode", "Always", "CrossSubnet").Holds(v) ||
+		v.Text("calico_vxlan_mode") == "Never" || v.Text("calico_vxlan_mode_ipv6") == "Never")
+}}
+
 // IngressNginx holds when RKE2's ingress-nginx is to run.
 var IngressNginx = Switch{"ingress_nginx_enabled is true, or rke2_ingress_controller names ingress-nginx", func(v Values) bool {
 	return v.On("ingress_nginx_enabled") || slices.Contains(v.Words("rke2_ingress_controller"), "ingress-nginx")
