@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/tasks/converge"
 	"github.com/drover-rke2/drover/tasks/upgrade"
@@ -42,6 +43,17 @@ func TestCiliumKeepsItsBackend(t *testing.T) {
 	w.expect(converge.Plan, "manifests:s1\nhealthy <- manifests:s1")
 	w.chartValues("rke2-cilium", map[string]any{"routingMode": "native"})
 	w.expectRefusal(converge.Plan, "from vxlan to native routing")
+}
+
+func TestASitesOwnValuesOfAnUnmanagedChartAreNotCompared(t *testing.T) {
+	w := blankWorld(t, "s1")
+	w.Cluster.Network.CNI, w.Cluster.UnmanagedCharts = "cilium", []string{"rke2-cilium"}
+	w.configure("cni", "cilium")
+	w.settle()
+	w.host("s1").Files[rke2.DataDir(w.node("s1").DataDir).Manifests()+"/rke2-cilium"+rke2.ChartConfigSuffix] = observe.File{
+		Content: []byte(`spec: {valuesContent: "routingMode: native"}`),
+	}
+	w.expect(converge.Plan, "")
 }
 
 func TestTheEndOfNodeLocalDNSIsAnnounced(t *testing.T) {
