@@ -33,7 +33,7 @@ func finding(t *testing.T, c *harness.Cluster, key string) (text string) {
 	t.Helper()
 	c.Eventually("the doctor finds "+key, func() error {
 		result := c.Drover("doctor", "-o", "json")
-for _, f := range decodeOutput[struct{ Findings []doctorFinding }](t, result, result.Code).Findings {
+		for _, f := range decodeOutput[struct{ Findings []doctorFinding }](t, result, result.Code).Findings {
 			if f.Code+" "+f.Subject == key {
 				text = fmt.Sprint(f)
 				return nil
