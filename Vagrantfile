@@ -1,4 +1,4 @@
-# Blank virtual machines for real RKE2, and their inventory in .vagrant/drover/inventory. See docs/vagrant.md.
+# Blank virtual machines for real RKE2, and their inventory in .vagrant/drover/inventory. See docs/lab.md.
 require "fileutils"
 require "json"
 require "shellwords"

@@ -85,7 +85,7 @@ func TestPreflight(t *testing.T) {
 		},
 		{
 			name: "kubeadm", stage: "mkdir /etc/kubernetes && touch /etc/kubernetes/kubelet.conf", fix: "rm -r /etc/kubernetes",
-			want: []string{"kubeadm cluster", "docs/coming-from-kubespray.md"},
+			want: []string{"kubeadm cluster", "docs/arrive.md"},
 		},
 		{name: "k3s", stage: sleeper("k3s-agent"), fix: "systemctl stop k3s-agent", want: []string{"it is a k3s node"}},
 	} {

@@ -198,7 +198,7 @@ func (e *exam) checkHostCertificates() {
 			f.Evidence = append(f.Evidence, fmt.Sprintf("%s: %s, the first of them %s on %s",
 				n.Host, words.Count(len(ending), "certificate"), soonest.File, soonest.Expires.UTC().Format(time.DateOnly)))
 			if slices.ContainsFunc(ending, func(c observe.Certificate) bool { return c.Service == rke2.Authorities.Name }) {
-				f.Remedy, f.Next = "A CA is among them, which drover does not rotate: see docs/rotation.md.", e.drover("certs", "check")
+				f.Remedy, f.Next = "A CA is among them: run 'drover certs rotate-ca' before it ends; see docs/secrets.md.", e.drover("certs", "check")
 			}
 		}
 		if f.Subject = words.List(hosts); len(hosts) == 0 {

@@ -187,7 +187,7 @@ func otherKubernetes(s subject) Result {
 	case s.ready == nil:
 		return Result{}
 	}
-	const migrate = "\ndrover converts no cluster in place: docs/coming-from-kubespray.md says how to plan the move. To reuse the host, "
+	const migrate = "\ndrover converts no cluster in place: docs/arrive.md says how to plan the move. To reuse the host, "
 	running := func(service string) bool {
 		unit := s.ready.Services[service]
 		return unit.Active() || unit.Starting()

@@ -38,7 +38,7 @@ var fatalLines = []FatalLine{
 	{text: "token is required to join", Cause: "no token reached RKE2; look for a drop-in in " + ConfigDropInDir + " that clears it"},
 	{text: "newer than datastore", also: encryptionConfigName,
 		Cause: "a rotation of the encryption keys broke off, and only this host has the new key; " +
-			"do not delete the file, whatever RKE2 says, and see docs/rotation.md"},
+			"do not delete the file, whatever RKE2 says, and see docs/secrets.md"},
 	{text: "newer than datastore", Cause: "a certificate or credential on this host differs from the cluster's; move the named file away"},
 	{text: "not a member of the etcd cluster", Cause: "its address differs from its etcd member's; set its ip back, or run 'drover recover'"},
 	{text: "invalid kernel parameter value", Cause: "a kernel setting differs from what RKE2's profile requires; check additional_sysctl"},

@@ -48,7 +48,7 @@ func (r *certificateRotator) operation() cluster.Operation {
 
 func (r *certificateRotator) chooseNodes() {
 	if n := r.Servers.First(func(n *cluster.Node) bool { return r.expired(n.Host, rke2.Authorities.Name) }); n != nil {
-		r.Plan.Refusef("a CA on %s has expired, so new certificates would be of no use; see docs/rotation.md", n.Host)
+		r.Plan.Refusef("a CA on %s has expired, so new certificates would be of no use; see docs/secrets.md", n.Host)
 	}
 	pending := func(n *cluster.Node) bool { return n.Record().CertificateRotation != nil }
 	resumed := pick.First(r.Nodes, pending)

@@ -86,7 +86,7 @@ func (s *Session) completed(options restore.Options, verb string) restore.Option
 	// Without an API there is no comparing the inventory with what ran, so it must not replace the nodes' files.
 	if options.InventoryErr == nil && s.View().Nodes.Any(func(n *cluster.Node) bool { return n.Live.ConfiguredByOthers() }) {
 		options.InventoryErr = errors.New("drover has not adopted this cluster, so the inventory may differ from what it ran with; " +
-			"see docs/coming-from-kubespray.md")
+			"see docs/arrive.md")
 	}
 	return options
 }

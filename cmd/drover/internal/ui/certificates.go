@@ -94,7 +94,7 @@ func (c CertificateCheck) text(styles) string {
 		case first == nil:
 			line = "problem: " + host.Host + " has no certificates; it has never run RKE2"
 		case first.Service == rke2.Authorities.Name:
-			line = "A CA is ending, and is rotated by hand; see docs/rotation.md."
+			line = "A CA is ending. Rotate the CAs before it has: drover certs rotate-ca"
 		}
 		advice = pick.Add(advice, line+"\n")
 	}
