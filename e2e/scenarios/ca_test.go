@@ -139,6 +139,11 @@ func TestOwnCA(t *testing.T) {
 	c.Step("the first CAs are dropped once no pod depends on them", func(t *testing.T, c *harness.Cluster) {
 		drop := []string{"certs", "rotate-ca", "--drop-earlier", "--confirm", "rotate:" + id}
 		refused(t, c, drop, "default/caller")
+		present := c.Sh("server1", "cat "+serverTLS+"server-ca.crt")
+		for _, namespace := range []string{"default", "kube-system"} {
+			awaitLabField(c, "configmap kube-root-ca.crt -n "+namespace, `{.data.ca\.crt}`, present)
+		}
+		refused(t, c, drop, "default/caller")
 		c.Kubectl("delete", "pods", "--all", "--all-namespaces", "--wait=false", "--grace-period", "1")
 		c.Eventually("the old pods are gone", func() error {
 			if result := c.Drover(append(drop, "--dry-run")...); result.Code != 0 {

@@ -15,15 +15,17 @@ import (
 const rootCAName = "kube-root-ca.crt"
 
 // PodsFromBeforeCA names the pods that were given an earlier server CA than the present one. Most programs read it only once.
-func (c *Client) PodsFromBeforeCA(ctx context.Context) (names []string, err error) {
+func (c *Client) PodsFromBeforeCA(ctx context.Context, present []byte) (names []string, err error) {
 	published, err := c.typed.CoreV1().ConfigMaps(metav1.NamespaceAll).List(ctx, metav1.ListOptions{
 		FieldSelector: fields.OneTermEqualSelector("metadata.name", rootCAName).String(),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("list the ConfigMaps %s: %w", rootCAName, err)
 	}
-	changed := map[string]time.Time{}
+	// A namespace is behind for a while after a rotation, until the controller manager is back.
+	changed, behind := map[string]time.Time{}, map[string]bool{}
 	for _, config := range published.Items {
+		behind[config.Namespace] = config.Data["ca.crt"] != string(present)
 		for _, write := range config.ManagedFields {
 			// A pod may be older than its namespace's first copy, which it then waits for.
 			if write.Manager == "kube-controller-manager" && write.Time != nil && write.Time.After(config.CreationTimestamp.Time) {
@@ -38,7 +40,8 @@ func (c *Client) PodsFromBeforeCA(ctx context.Context) (names []string, err erro
 			return nil, fmt.Errorf("list the pods: %w", err)
 		}
 		for _, pod := range slices.DeleteFunc(pods.Items, finished) {
-			if since := pod.Status.StartTime; since != nil && since.Time.Before(changed[pod.Namespace]) && mountsRootCA(pod) {
+			since := pod.Status.StartTime
+			if since != nil && (behind[pod.Namespace] || since.Time.Before(changed[pod.Namespace])) && mountsRootCA(pod) {
 				names = append(names, podName(pod))
 			}
 		}

@@ -28,7 +28,9 @@ func TestOnlyPodsThatWereGivenAnEarlierCACount(t *testing.T) {
 			pod("young", "early", 6, rootCAName),
 		}},
 	})
-	if got := fmt.Sprint(client.PodsFromBeforeCA(t.Context())); got != "[shop/old] <nil>" {
-		t.Error(got)
+	for present, want := range map[string]string{"": "[shop/old] <nil>", "not yet published": "[shop/old shop/new young/early] <nil>"} {
+		if got := fmt.Sprint(client.PodsFromBeforeCA(t.Context(), []byte(present))); got != want {
+			t.Error(got)
+		}
 	}
 }

@@ -73,7 +73,7 @@ func (s *Session) PlanCARotation(ctx context.Context, dropEarlier bool) (*plan.P
 			return nil, exit.Refusef("%s: %w", n.Host, err)
 		}
 		if dropEarlier && n.ServesAPI() {
-			if request.OldPods, err = s.API.PodsFromBeforeCA(ctx); err != nil {
+			if request.OldPods, err = s.API.PodsFromBeforeCA(ctx, n.CA()); err != nil {
 				return nil, exit.Refuse(err)
 			}
 		}
