@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/action/workload"
 	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -54,7 +54,7 @@ func addonWorld(t *testing.T) *world {
 			File: a.File, Checksum: a.Checksum(), Objects: a.Refs(),
 		}
 		for _, host := range []string{"s1", "s2", "s3"} {
-			w.host(host).Files[manifestOf(a.File)] = observe.File{Content: a.Content, Mode: action.AddonFileMode}
+			w.host(host).Files[manifestOf(a.File)] = observe.File{Content: a.Content, Mode: workload.AddonFileMode}
 		}
 	}
 	return w
@@ -206,7 +206,7 @@ func TestAddonPlans(t *testing.T) {
 			chart, _ := addon.Catalogue(addon.GatewayAPI)
 			objects, _ := chart.Objects(addon.GatewayAPI, false)
 			gateway, _ := addon.New(addon.GatewayAPI, objects, nil)
-			w.host("s1").Files[manifestOf(gateway.File)] = observe.File{Content: gateway.Content, Mode: action.AddonFileMode}
+			w.host("s1").Files[manifestOf(gateway.File)] = observe.File{Content: gateway.Content, Mode: workload.AddonFileMode}
 			w.Cluster.Node("s1").Config["ingress-controller"] = []string{"traefik"}
 			w.expectRefusal(converge.Plan, "while the add-on gateway-api has them")
 		},
@@ -231,7 +231,7 @@ func TestAddonPlans(t *testing.T) {
 			plan := w.expect(addons.Exit{Name: "base", Handoff: true}.Plan, `handoff:base !handoff:base
 				note: the inventory still has the add-on base; take it out, or the next converge brings it back`)
 			expectObjects(t, plan, "keep Namespace shop, delete HelmChart kube-system/base")
-			if doomed := plan.Tasks[0].Action.(action.LeaveAddon).Doomed; doomed != nil {
+			if doomed := plan.Tasks[0].Action.(workload.LeaveAddon).Doomed; doomed != nil {
 				t.Errorf("it deletes %v", doomed)
 			}
 		},

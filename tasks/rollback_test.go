@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/action/workload"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/record"
@@ -59,7 +60,7 @@ func rollbackOf(t *testing.T, p *plan.Plan, id string) action.WriteRecorded {
 	}
 	steps := trial.Rollback.(action.Sequence)
 	return steps[slices.IndexFunc(steps, func(step action.Action) bool {
-		return !reflect.DeepEqual(step, action.KeepCharts{})
+		return !reflect.DeepEqual(step, workload.KeepCharts{})
 	})].(action.WriteRecorded)
 }
 
@@ -148,7 +149,7 @@ func TestAChartsFirstValuesAreTakenBackWithoutAnUninstall(t *testing.T) {
 	w := worldWithCharts(t)
 	w.chartValues("rke2-metrics-server", map[string]any{"replicas": "many"})
 	if back := actionOf(t, w.planned(converge.Plan),
-		"charts").(action.Trial).Rollback.(action.Sequence); !reflect.DeepEqual(back[0], action.KeepCharts{}) {
+		"charts").(action.Trial).Rollback.(action.Sequence); !reflect.DeepEqual(back[0], workload.KeepCharts{}) {
 		t.Errorf("the way back begins with %T", back[0])
 	}
 }

@@ -17,13 +17,13 @@ import (
 
 // Action does a task's work. It is plain data until it runs, and safe to run again.
 type Action interface {
-	Run(ctx context.Context, env *Env, report reporter) error
+	Run(ctx context.Context, env *Env, report Reporter) error
 }
 
 // Sequence runs actions in order.
 type Sequence []Action
 
-func (s Sequence) Run(ctx context.Context, env *Env, report reporter) error {
+func (s Sequence) Run(ctx context.Context, env *Env, report Reporter) error {
 	for _, action := range s {
 		if err := action.Run(ctx, env, report); err != nil {
 			return err
@@ -38,7 +38,7 @@ type WithAdvice struct {
 	Advice string
 }
 
-func (a WithAdvice) Run(ctx context.Context, env *Env, report reporter) error {
+func (a WithAdvice) Run(ctx context.Context, env *Env, report Reporter) error {
 	err := a.Action.Run(ctx, env, report)
 	if err != nil && ctx.Err() == nil {
 		return fmt.Errorf("%w\n%s", err, a.Advice)
@@ -47,8 +47,8 @@ func (a WithAdvice) Run(ctx context.Context, env *Env, report reporter) error {
 }
 
 const (
-	// scriptTimeout bounds a script that only writes files and talks to systemd.
-	scriptTimeout = 5 * time.Minute
+	// ScriptTimeout bounds a script that only writes files and talks to systemd.
+	ScriptTimeout = 5 * time.Minute
 	// slowScriptTimeout bounds one that downloads or installs.
 	slowScriptTimeout = time.Hour
 	// A script that has run for watchInterval has its host's systemd asked, as often again. So many questions in a row
@@ -72,9 +72,9 @@ type Env struct {
 	authorities authorities
 }
 
-type reporter func(engine.Progress)
+type Reporter func(engine.Progress)
 
-func (r reporter) say(message string) { r(engine.Progress{Message: message}) }
+func (r Reporter) Say(message string) { r(engine.Progress{Message: message}) }
 
 // run runs a script on a host, with a deadline.
 func (e *Env) run(ctx context.Context, host string, timeout time.Duration, script string) (string, error) {
@@ -109,11 +109,11 @@ func RunWatched(ctx context.Context, host observe.Runner, timeout time.Duration,
 	return string(output), err
 }
 
-// checkTimeout is how long servers that were healthy a moment ago may take to be so again.
-const checkTimeout = 2 * time.Minute
+// CheckTimeout is how long servers that were healthy a moment ago may take to be so again.
+const CheckTimeout = 2 * time.Minute
 
-// retry returns the last try's error.
-func retry(ctx context.Context, bounds spec.Retry, try func() error) error {
+// Retry returns the last try's error.
+func Retry(ctx context.Context, bounds spec.Retry, try func() error) error {
 	for tried := 0; ; tried++ {
 		err := try()
 		if err == nil || tried >= bounds.Times || errors.Is(err, kube.ErrAPIDown) || poll.Sleep(ctx, bounds.Delay) != nil {
@@ -122,22 +122,22 @@ func retry(ctx context.Context, bounds spec.Retry, try func() error) error {
 	}
 }
 
-// await repeats check until it passes, for as long as the operator allows a wait.
-func (e *Env) await(ctx context.Context, report reporter, check func(context.Context) error) error {
-	return poll.Until(ctx, e.WaitTimeout, report.say, check)
+// Await repeats check until it passes, for as long as the operator allows a wait.
+func (e *Env) Await(ctx context.Context, report Reporter, check func(context.Context) error) error {
+	return poll.Until(ctx, e.WaitTimeout, report.Say, check)
 }
 
-// awaitBriefly is for what should hold already. It rides out the gaps that a server's restart leaves.
+// AwaitBriefly is for what should hold already. It rides out the gaps that a server's restart leaves.
 // A server that is still checking its pods gets the time of a start: after a power cut, that check can take many minutes.
-func (e *Env) awaitBriefly(ctx context.Context, report reporter, check func(context.Context) error) error {
+func (e *Env) AwaitBriefly(ctx context.Context, report Reporter, check func(context.Context) error) error {
 	starting := false
-	err := poll.Until(ctx, min(e.WaitTimeout, checkTimeout), report.say, func(ctx context.Context) error {
+	err := poll.Until(ctx, min(e.WaitTimeout, CheckTimeout), report.Say, func(ctx context.Context) error {
 		err := check(ctx)
 		starting = starting || errors.Is(err, observe.ErrCheckingPods)
 		return err
 	})
-	if err != nil && starting && e.WaitTimeout > checkTimeout {
-		return poll.Until(ctx, e.WaitTimeout-checkTimeout, report.say, check)
+	if err != nil && starting && e.WaitTimeout > CheckTimeout {
+		return poll.Until(ctx, e.WaitTimeout-CheckTimeout, report.Say, check)
 	}
 	return err
 }

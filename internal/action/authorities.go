@@ -19,12 +19,12 @@ type PlaceCAs struct {
 	Issuer *ca.Issuer
 }
 
-func (p PlaceCAs) Run(ctx context.Context, env *Env, _ reporter) error {
+func (p PlaceCAs) Run(ctx context.Context, env *Env, _ Reporter) error {
 	files, err := p.Issuer.NewCluster(time.Now())
 	if err != nil {
 		return err
 	}
-	return env.do(ctx, p.Host, scriptTimeout, defineWriteFiles(p.Data.TLS(), files)+script("place-cas", shell.Vars{"tls": p.Data.TLS()}))
+	return env.do(ctx, p.Host, ScriptTimeout, defineWriteFiles(p.Data.TLS(), files)+script("place-cas", shell.Vars{"tls": p.Data.TLS()}))
 }
 
 // defineWriteFiles writes the server CA last, so that it stands for all.

@@ -30,12 +30,12 @@ func TestPlaceCAsFinishesASetAndReplacesNone(t *testing.T) {
 		h, root := w.host("s1"), catest.Root("root")
 		h.Write(data.TLS()+"/client-ca.key", "from a run that was killed")
 		place := PlaceCAs{Host: "s1", Data: data, Issuer: root.Issuer()}
-		w.ok(place)
-		w.lacks(h.lastScript, strings.Split(string(root.Key()), "\n")[1])
+		w.OK(place)
+		w.Lacks(h.LastScript, strings.Split(string(root.Key()), "\n")[1])
 		first := must(observe.ReadCAs(w.Context(), h, data))
-		w.equal([]any{len(first), first.Check(time.Now()), h.mode(data.ServerCAKey())}, "[10 <nil> 600]")
-		w.ok(place)
-		w.equal(must(observe.ReadCAs(w.Context(), h, data)), first)
+		w.Equal([]any{len(first), first.Check(time.Now()), h.Mode(data.ServerCAKey())}, "[10 <nil> 600]")
+		w.OK(place)
+		w.Equal(must(observe.ReadCAs(w.Context(), h, data)), first)
 	})
 }
 
@@ -50,24 +50,24 @@ func TestEachStoreIsMadeUntilItsServerHasStartedWithIt(t *testing.T) {
 		cas := StoreCAs{CAStore: server, OldCA: oldCA, Rotation: ca.Rotation{StageServiceKey: true}}
 		key := StoreServiceKey{CAStore: server, OldCA: oldCA, OldKey: ca.ServiceKeyID(old[ca.ServiceKey])}
 
-		w.failsAtOnce(key, "would put them back")
-		w.ok(cas)
-		w.lacks(h.Calls(), "--force")
-		w.equal([]any{len(stored()), h.Files("/run")}, "[11 ]")
+		w.FailsAtOnce(key, "would put them back")
+		w.OK(cas)
+		w.Lacks(h.Calls(), "--force")
+		w.Equal([]any{len(stored()), h.Files("/run")}, "[11 ]")
 		h.giveCAs(stored())
-		w.ok(cas)
-		w.lacks(h.Calls(), "rotate-ca")
-		w.ok(key)
-		w.equal([]any{len(stored()), ca.ServiceKeyID(stored()[ca.ServiceKey]) == key.OldKey}, "[1 false]")
+		w.OK(cas)
+		w.Lacks(h.Calls(), "rotate-ca")
+		w.OK(key)
+		w.Equal([]any{len(stored()), ca.ServiceKeyID(stored()[ca.ServiceKey]) == key.OldKey}, "[1 false]")
 		h.giveCAs(stored())
 		h.Calls()
-		w.ok(key)
-		w.lacks(h.Calls(), "rotate-ca")
+		w.OK(key)
+		w.Lacks(h.Calls(), "rotate-ca")
 
 		h.giveCAs(old)
 		h.rke2("echo refused >&2; exit 1")
-		w.fails(cas, "refused", "journalctl")
-		w.equal(h.Files("/run"), "")
+		w.Fails(cas, "refused", "journalctl")
+		w.Equal(h.Files("/run"), "")
 	})
 }
 
@@ -77,24 +77,24 @@ func TestTheProofPassesOnlyNewCAsAndTheirCertificates(t *testing.T) {
 		next := must(ca.Rotation{}.Next(old, time.Now()))
 		proof := AwaitNewCAs{Host: "s1", Data: data, OldCA: ca.Fingerprint(old[ca.ServerCA]), OldServiceKey: ca.ServiceKeyID(old[ca.ServiceKey])}
 		s1.giveCAs(old)
-		w.fails(proof, "has not taken")
+		w.Fails(proof, "has not taken")
 		oldKey := maps.Clone(next)
 		oldKey[ca.ServiceKey] = old[ca.ServiceKey]
 		s1.giveCAs(oldKey)
-		w.fails(proof, "the old key")
+		w.Fails(proof, "the old key")
 		s1.giveCAs(next)
 		s1.Write(data.EtcdTLS()+"/client.crt", string(catest.Leaf(old, "etcd/server-ca")))
-		w.fails(proof, "etcd/client.crt is not from a new CA")
+		w.Fails(proof, "etcd/client.crt is not from a new CA")
 		s1.Write(data.EtcdTLS()+"/client.crt", string(catest.Leaf(next, "etcd/server-ca")))
-		w.ok(proof)
+		w.OK(proof)
 
 		same := CheckSameCAs{Servers: []Peer{{Host: "s1", Data: data}, {Host: "s2", Data: data}}, Agents: []Peer{{Host: "a1", Data: data}}}
 		s2.giveCAs(oldKey)
 		agent.giveCAs(old)
-		w.fails(same, "s2: it has other CAs", "a1: it has other CAs")
+		w.Fails(same, "s2: it has other CAs", "a1: it has other CAs")
 		s2.giveCAs(next)
 		agent.giveCAs(next)
-		w.ok(same)
+		w.OK(same)
 	})
 }
 
@@ -103,9 +103,9 @@ func TestAPinNamesTheRootAndANoteTheCluster(t *testing.T) {
 		h, root, source := w.host("s1"), catest.Root("root"), &spec.Node{Host: "s1", DataDir: string(data)}
 		files := must(root.Issuer().NewCluster(time.Now()))
 		h.giveCAs(files)
-		w.ok(PinCA{Host: "s1", Source: source})
-		w.has(h.Read(rke2.PinDropInPath), fmt.Sprintf("K10%x", sha256.Sum256(root.Raw)))
-		w.ok(NoteDatastore{Hosts: []string{"s1"}, Source: source, Check: func(kube.Datastore) error { return nil }})
-		w.has(h.Read(record.DatastorePath), fmt.Sprintf("%x", sha256.Sum256(files[ca.ServerCA])))
+		w.OK(PinCA{Host: "s1", Source: source})
+		w.Has(h.Read(rke2.PinDropInPath), fmt.Sprintf("K10%x", sha256.Sum256(root.Raw)))
+		w.OK(NoteDatastore{Hosts: []string{"s1"}, Source: source, Check: func(kube.Datastore) error { return nil }})
+		w.Has(h.Read(record.DatastorePath), fmt.Sprintf("%x", sha256.Sum256(files[ca.ServerCA])))
 	})
 }

@@ -21,8 +21,8 @@ type AwaitCertificates struct {
 	Old  []observe.Certificate
 }
 
-func (a AwaitCertificates) Run(ctx context.Context, env *Env, report reporter) error {
-	return env.awaitBriefly(ctx, report, func(ctx context.Context) error {
+func (a AwaitCertificates) Run(ctx context.Context, env *Env, report Reporter) error {
+	return env.AwaitBriefly(ctx, report, func(ctx context.Context) error {
 		have, err := observe.ReadCertificates(ctx, env.Hosts[a.Host], a.Data)
 		if err != nil {
 			return err
@@ -63,7 +63,7 @@ type PinCA struct {
 	Source *spec.Node
 }
 
-func (p PinCA) Run(ctx context.Context, env *Env, _ reporter) error {
+func (p PinCA) Run(ctx context.Context, env *Env, _ Reporter) error {
 	serverCA, err := env.authorities.read(ctx, env.Hosts[p.Source.Host], p.Source)
 	if err != nil {
 		return fmt.Errorf("the cluster's CA cannot be read on %s, and no node joins without it: %w", p.Source.Host, err)
@@ -72,7 +72,7 @@ func (p PinCA) Run(ctx context.Context, env *Env, _ reporter) error {
 	if err != nil {
 		return err
 	}
-	return env.do(ctx, p.Host, scriptTimeout, remote.WriteFileScript(file.Path, file.Mode, file.Content))
+	return env.do(ctx, p.Host, ScriptTimeout, remote.WriteFileScript(file.Path, file.Mode, file.Content))
 }
 
 // authorities reads a server's CA once in a run, however many nodes join through it.

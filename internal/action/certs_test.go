@@ -25,9 +25,9 @@ func TestAwaitCertificatesGoesByTheSerialNumber(t *testing.T) {
 		}
 		await := AwaitCertificates{"a1", data, []observe.Certificate{{File: file, Serial: "1"}}}
 		issue(1)
-		w.fails(await, file+" is still the old certificate")
+		w.Fails(await, file+" is still the old certificate")
 		issue(2)
-		w.ok(await)
+		w.OK(await)
 	})
 }
 
@@ -38,8 +38,8 @@ func TestRotateCertificatesStartsTheUnitEvenAfterAFailure(t *testing.T) {
 			h.rke2("exit 1")
 			rotate := RotateCertificates{rke2.TarPrefix, data, []string{"etcd", "admin"}, all}
 			_, err := h.Run(w.Context(), rotate.script("u"))
-			w.has(fmt.Sprint(err), "exit status 1")
-			w.equal(h.Calls(), "systemctl stop u\nrke2 certificate rotate --data-dir "+string(data)+flags+"\nsystemctl --no-block start u\n")
+			w.Has(fmt.Sprint(err), "exit status 1")
+			w.Equal(h.Calls(), "systemctl stop u\nrke2 certificate rotate --data-dir "+string(data)+flags+"\nsystemctl --no-block start u\n")
 		}
 	})
 }
@@ -48,12 +48,12 @@ func TestPinCANeedsTheCAAndReadsItOnce(t *testing.T) {
 	inWorld(t, func(w *world) {
 		server, agent := w.host("s1"), w.host("a1")
 		pin := PinCA{Host: "a1", Tokens: rke2.Tokens{Server: "secret"}, Source: &spec.Node{Host: "s1", DataDir: string(data)}}
-		w.fails(pin, "no node joins without it")
-		w.equal(agent.Files("/"), "")
+		w.Fails(pin, "no node joins without it")
+		w.Equal(agent.Files("/"), "")
 		server.Write(data.ServerCA(), "ca")
-		w.ok(pin)
-		w.has(agent.Read(rke2.PinDropInPath), "K10"+rke2.CAHash([]byte("ca"))+"::node:secret")
-		w.ok(pin)
-		w.equal(w.log(), "a1 script")
+		w.OK(pin)
+		w.Has(agent.Read(rke2.PinDropInPath), "K10"+rke2.CAHash([]byte("ca"))+"::node:secret")
+		w.OK(pin)
+		w.Equal(w.Logged(), "a1 script")
 	})
 }

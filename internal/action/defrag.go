@@ -11,7 +11,7 @@ import (
 // CompactEtcd does what the API servers do every five minutes, and cannot do while etcd is full.
 type CompactEtcd struct{ Through Peer }
 
-func (c CompactEtcd) Run(ctx context.Context, env *Env, _ reporter) error {
+func (c CompactEtcd) Run(ctx context.Context, env *Env, _ Reporter) error {
 	space, err := c.Through.gateway(env).Space(ctx)
 	if err != nil {
 		return err
@@ -28,7 +28,7 @@ type Defragment struct {
 	Always bool
 }
 
-func (d Defragment) Run(ctx context.Context, env *Env, report reporter) error {
+func (d Defragment) Run(ctx context.Context, env *Env, report Reporter) error {
 	gateway := d.Member.gateway(env)
 	if space, err := gateway.Space(ctx); err != nil || !space.Fragmented() && !d.Always {
 		return err
@@ -39,7 +39,7 @@ func (d Defragment) Run(ctx context.Context, env *Env, report reporter) error {
 	if err := gateway.Defragment(ctx); err != nil {
 		return err
 	}
-	return env.awaitBriefly(ctx, report, func(ctx context.Context) error { return etcd.Health(ctx, env.Hosts[d.Member.Host]) })
+	return env.AwaitBriefly(ctx, report, func(ctx context.Context) error { return etcd.Health(ctx, env.Hosts[d.Member.Host]) })
 }
 
 // ClearNoSpace lets etcd take writes again, once every member has room. Quotas is keyed by host.
@@ -48,7 +48,7 @@ type ClearNoSpace struct {
 	Quotas  map[string]int64
 }
 
-func (c ClearNoSpace) Run(ctx context.Context, env *Env, _ reporter) error {
+func (c ClearNoSpace) Run(ctx context.Context, env *Env, _ Reporter) error {
 	for _, member := range c.Members {
 		space, err := member.gateway(env).Space(ctx)
 		if err != nil {

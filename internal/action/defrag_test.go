@@ -13,20 +13,20 @@ func TestDefragmentation(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h, peer := w.server("s1"), Peer{Host: "s1", Data: data}
 		for _, request := range []string{`"revision":"77"`, "transfer-leadership", "defragment", "DEACTIVATE"} {
-			h.on(request, "{}")
+			h.On(request, "{}")
 		}
-		h.on(`"GET"`, `{"alarms":[{"memberID":"1","alarm":"CORRUPT"},{"memberID":"2","alarm":"NOSPACE"}]}`)
-		h.on("maintenance/status", spaceOf(100, 20))
-		w.ok(Sequence{CompactEtcd{peer}, Defragment{Member: peer, Successor: 2}})
-		w.has(w.log(), `"revision":"77"`, "transfer-leadership", "defragment", asksHealth)
+		h.On(`"GET"`, `{"alarms":[{"memberID":"1","alarm":"CORRUPT"},{"memberID":"2","alarm":"NOSPACE"}]}`)
+		h.On("maintenance/status", spaceOf(100, 20))
+		w.OK(Sequence{CompactEtcd{peer}, Defragment{Member: peer, Successor: 2}})
+		w.Has(w.Logged(), `"revision":"77"`, "transfer-leadership", "defragment", asksHealth)
 
 		clearing := ClearNoSpace{[]Peer{peer}, map[string]int64{"s1": 100 << 20}}
-		w.fails(clearing, "the alarm stays", "etcd_quota_backend_bytes")
-		w.lacks(w.log(), "DEACTIVATE")
+		w.Fails(clearing, "the alarm stays", "etcd_quota_backend_bytes")
+		w.Lacks(w.Logged(), "DEACTIVATE")
 
-		h.on("maintenance/status", spaceOf(20, 20))
-		w.ok(Sequence{Defragment{Member: peer}, clearing})
-		w.equal(w.log(), `s1 maintenance/status; s1 maintenance/status; s1 "GET"; s1 DEACTIVATE`)
-		w.has(h.lastScript, `"memberID":"2"`)
+		h.On("maintenance/status", spaceOf(20, 20))
+		w.OK(Sequence{Defragment{Member: peer}, clearing})
+		w.Equal(w.Logged(), `s1 maintenance/status; s1 maintenance/status; s1 "GET"; s1 DEACTIVATE`)
+		w.Has(h.LastScript, `"memberID":"2"`)
 	})
 }

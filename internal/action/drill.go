@@ -22,8 +22,8 @@ type Check = traffic.Check
 
 type PutMarker struct{ Name string }
 
-func (p PutMarker) Run(ctx context.Context, env *Env, report reporter) error {
-	return env.awaitBriefly(ctx, report, func(ctx context.Context) error { return env.API.PutMarker(ctx, p.Name) })
+func (p PutMarker) Run(ctx context.Context, env *Env, report Reporter) error {
+	return env.AwaitBriefly(ctx, report, func(ctx context.Context) error { return env.API.PutMarker(ctx, p.Name) })
 }
 
 // SaveOnHost takes a snapshot that stays on its server, and sets File to its path.
@@ -33,7 +33,7 @@ type SaveOnHost struct {
 	File   *string
 }
 
-func (s SaveOnHost) Run(ctx context.Context, env *Env, _ reporter) (err error) {
+func (s SaveOnHost) Run(ctx context.Context, env *Env, _ Reporter) (err error) {
 	*s.File, _, err = s.Source.save(ctx, env, s.Name)
 	return err
 }
@@ -67,11 +67,11 @@ type CleanDrill struct {
 	File   string
 }
 
-func (c CleanDrill) Run(ctx context.Context, env *Env, report reporter) error {
-	if err := env.awaitBriefly(ctx, report, env.API.DeleteMarkers); err != nil {
+func (c CleanDrill) Run(ctx context.Context, env *Env, report Reporter) error {
+	if err := env.AwaitBriefly(ctx, report, env.API.DeleteMarkers); err != nil {
 		return err
 	}
-	return env.do(ctx, c.Source.Host, scriptTimeout, step("delete-snapshot", c.Source.Binary, path.Base(c.File), c.File))
+	return env.do(ctx, c.Source.Host, ScriptTimeout, step("delete-snapshot", c.Source.Binary, path.Base(c.File), c.File))
 }
 
 // servedKinds are read through the API server. The names are those of snapshot.Contents.Objects.
@@ -107,11 +107,11 @@ func (c CopyChecks) Check(ctx context.Context, env *Env) []Check {
 		count, err := env.API.CountAt(ctx, kind, c.Snapshot.Revision)
 		checks = append(checks, compare("the API serves the "+kind.Resource, c.Objects[kind.Resource], count, err))
 	}
-	active, err := env.run(ctx, c.Host, scriptTimeout, step("active-pods", c.Data.PodManifests()))
+	active, err := env.run(ctx, c.Host, ScriptTimeout, step("active-pods", c.Data.PodManifests()))
 	if err == nil && active != "" {
 		err = errors.New("it runs " + words.List(strings.Fields(active)))
 	}
-	open, fenceErr := env.run(ctx, c.Host, scriptTimeout, testFenceScript(c.Fence))
+	open, fenceErr := env.run(ctx, c.Host, ScriptTimeout, testFenceScript(c.Fence))
 	if fenceErr == nil && open != "" {
 		fenceErr = errors.New("it has a route to " + words.List(strings.Fields(open)))
 	}

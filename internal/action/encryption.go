@@ -17,8 +17,8 @@ type EncryptionKeys struct {
 
 type AwaitDecryption struct{ Host, NodeName string }
 
-func (a AwaitDecryption) Run(ctx context.Context, env *Env, report reporter) error {
-	return env.await(ctx, report, func(ctx context.Context) error { return env.API.Decrypts(ctx, a.Host, a.NodeName) })
+func (a AwaitDecryption) Run(ctx context.Context, env *Env, report Reporter) error {
+	return env.Await(ctx, report, func(ctx context.Context) error { return env.API.Decrypts(ctx, a.Host, a.NodeName) })
 }
 
 type Reencrypt struct {
@@ -26,7 +26,7 @@ type Reencrypt struct {
 	OldKey string
 }
 
-func (r Reencrypt) Run(ctx context.Context, env *Env, report reporter) error {
+func (r Reencrypt) Run(ctx context.Context, env *Env, report Reporter) error {
 	// An earlier run's command may not have reached RKE2 yet.
 	if err := env.do(ctx, r.Keys.Host, slowScriptTimeout, install.Detached("rotate-keys", ":")); err != nil {
 		return err
@@ -36,7 +36,7 @@ func (r Reencrypt) Run(ctx context.Context, env *Env, report reporter) error {
 		return err
 	}
 	if status.AtRest() && status.ActiveKey == r.OldKey {
-		report.say("encrypting")
+		report.Say("encrypting")
 		rotate := observe.EncryptionCommand(r.Keys.Prefix, r.Keys.Data, "rotate-keys")
 		failure := env.do(ctx, r.Keys.Host, slowScriptTimeout, install.Detached("rotate-keys", rotate))
 		// The command gives up on a large cluster while RKE2 goes on, so it has failed only if nothing has begun.
@@ -56,8 +56,8 @@ type ReadSecrets struct {
 	OldKey string
 }
 
-func (r ReadSecrets) Run(ctx context.Context, env *Env, report reporter) error {
-	if err := env.awaitBriefly(ctx, report, env.API.ReadAllSecrets); err != nil {
+func (r ReadSecrets) Run(ctx context.Context, env *Env, report Reporter) error {
+	if err := env.AwaitBriefly(ctx, report, env.API.ReadAllSecrets); err != nil {
 		return err
 	}
 	status, err := r.Keys.read(ctx, env)
@@ -73,8 +73,8 @@ type AwaitNewKey struct {
 	Everywhere bool
 }
 
-func (a AwaitNewKey) Run(ctx context.Context, env *Env, report reporter) error {
-	return env.await(ctx, report, func(ctx context.Context) error {
+func (a AwaitNewKey) Run(ctx context.Context, env *Env, report Reporter) error {
+	return env.Await(ctx, report, func(ctx context.Context) error {
 		switch status, err := a.Keys.read(ctx, env); {
 		case err != nil:
 			return err

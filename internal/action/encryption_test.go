@@ -17,16 +17,16 @@ func TestReencryptRotatesOnceAndGoesByTheStatus(t *testing.T) {
 	inWorld(t, func(w *world) {
 		const rotates = "secrets-encrypt rotate-keys"
 		h, r := w.host("s1"), Reencrypt{keys, "old"}
-		h.on(rotates, errBroken)
-		h.on(asksEncryption, oldKey)
-		w.failsAtOnce(r, "broken")
-		h.on(asksEncryption, oldKey, midway, midway, newKey)
-		w.ok(r)
-		w.has(w.log(), "drover-rotate-keys", asksEncryption, "drover-rotate-keys", rotates)
+		h.On(rotates, errBroken)
+		h.On(asksEncryption, oldKey)
+		w.FailsAtOnce(r, "broken")
+		h.On(asksEncryption, oldKey, midway, midway, newKey)
+		w.OK(r)
+		w.Has(w.Logged(), "drover-rotate-keys", asksEncryption, "drover-rotate-keys", rotates)
 		for _, status := range []string{midway, newKey} {
-			h.on(asksEncryption, status, newKey)
-			w.ok(r)
-			w.lacks(w.log(), rotates)
+			h.On(asksEncryption, status, newKey)
+			w.OK(r)
+			w.Lacks(w.Logged(), rotates)
 		}
 	})
 }
@@ -35,30 +35,30 @@ func TestAwaitNewKey(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h := w.host("s1")
 		for status, reason := range map[string]string{oldKey: "stage start", midway: "restart no server", newKey: "s2 is behind"} {
-			h.on(asksEncryption, status)
-			w.fails(AwaitNewKey{keys, "old", true}, reason)
+			h.On(asksEncryption, status)
+			w.Fails(AwaitNewKey{keys, "old", true}, reason)
 		}
-		h.on(asksEncryption, newKey)
-		w.ok(AwaitNewKey{keys, "old", false})
+		h.On(asksEncryption, newKey)
+		w.OK(AwaitNewKey{keys, "old", false})
 	})
 }
 
 func TestReadSecretsWarnsOfTheOldKey(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.host("s1").on(asksEncryption, oldKey, newKey)
-		w.ok(ReadSecrets{keys, "old"})
-		w.has(w.warned(), "old key is still in use")
-		w.ok(ReadSecrets{keys, "old"})
-		w.equal(w.warned(), "")
-		w.api.on("ReadAllSecrets", errBroken)
-		w.fails(ReadSecrets{keys, "old"}, "broken")
+		w.host("s1").On(asksEncryption, oldKey, newKey)
+		w.OK(ReadSecrets{keys, "old"})
+		w.Has(w.Warned(), "old key is still in use")
+		w.OK(ReadSecrets{keys, "old"})
+		w.Equal(w.Warned(), "")
+		w.API.On("ReadAllSecrets", errBroken)
+		w.Fails(ReadSecrets{keys, "old"}, "broken")
 	})
 }
 
 func TestAwaitDecryption(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.api.on("Decrypts", errBroken, nil)
-		w.ok(AwaitDecryption{"s1", "n"})
-		w.equal(w.log(), "Decrypts s1 n; Decrypts s1 n")
+		w.API.On("Decrypts", errBroken, nil)
+		w.OK(AwaitDecryption{"s1", "n"})
+		w.Equal(w.Logged(), "Decrypts s1 n; Decrypts s1 n")
 	})
 }

@@ -44,9 +44,9 @@ type LeaveEtcd struct {
 	Retries int
 }
 
-func (l LeaveEtcd) Run(ctx context.Context, env *Env, report reporter) error {
+func (l LeaveEtcd) Run(ctx context.Context, env *Env, report Reporter) error {
 	var through Peer
-	err := env.awaitBriefly(ctx, report, func(ctx context.Context) (err error) {
+	err := env.AwaitBriefly(ctx, report, func(ctx context.Context) (err error) {
 		if through, err = l.checkMajority(ctx, env); err != nil {
 			return err
 		}
@@ -61,13 +61,13 @@ func (l LeaveEtcd) Run(ctx context.Context, env *Env, report reporter) error {
 	// The unit stops first. etcd goes on running and voting without it, whereas a running RKE2 may end
 	// its etcd too early for a two-member cluster.
 	_ = l.Self.gateway(env).StepDown(ctx, through.ID) // an election does the same, a second later
-	if err = env.do(ctx, l.Self.Host, scriptTimeout, step("stop-unit", rke2.ServerUnit)); err == nil {
+	if err = env.do(ctx, l.Self.Host, ScriptTimeout, step("stop-unit", rke2.ServerUnit)); err == nil {
 		err = l.remove(ctx, env, through, report)
 	}
 	if err == nil {
-		err = env.do(ctx, l.Self.Host, scriptTimeout, "systemctl disable --quiet "+rke2.ServerUnit+" 2>/dev/null || :")
+		err = env.do(ctx, l.Self.Host, ScriptTimeout, "systemctl disable --quiet "+rke2.ServerUnit+" 2>/dev/null || :")
 	} else if l.Self.Serves && !errors.Is(err, errRemovalPending) {
-		err = errors.Join(err, env.do(ctx, l.Self.Host, scriptTimeout, "systemctl --no-block start "+rke2.ServerUnit))
+		err = errors.Join(err, env.do(ctx, l.Self.Host, ScriptTimeout, "systemctl --no-block start "+rke2.ServerUnit))
 	}
 	return err
 }
@@ -99,7 +99,7 @@ func (l LeaveEtcd) checkMajority(ctx context.Context, env *Env) (through Peer, e
 }
 
 // remove asks etcd itself, which also serves a member without a Node. RKE2's controller is the way where etcd cannot be asked.
-func (l LeaveEtcd) remove(ctx context.Context, env *Env, through Peer, report reporter) error {
+func (l LeaveEtcd) remove(ctx context.Context, env *Env, through Peer, report Reporter) error {
 	listed := func(ctx context.Context, m etcd.Member) error {
 		members, err := etcd.Members(ctx, env.Hosts[through.Host])
 		if etcd.Among(members)(m) {
@@ -109,7 +109,7 @@ func (l LeaveEtcd) remove(ctx context.Context, env *Env, through Peer, report re
 	}
 	for _, m := range l.Members {
 		asked := false
-		err := retry(ctx, spec.Retry{Times: l.Retries, Delay: memberChangePause}, func() error {
+		err := Retry(ctx, spec.Retry{Times: l.Retries, Delay: memberChangePause}, func() error {
 			err := through.gateway(env).RemoveMember(ctx, m.ID)
 			if err == nil || listed(ctx, m) == nil {
 				return nil
@@ -121,11 +121,11 @@ func (l LeaveEtcd) remove(ctx context.Context, env *Env, through Peer, report re
 				asked = true
 				return nil
 			}
-			report.say(err.Error())
+			report.Say(err.Error())
 			return err
 		})
 		if err == nil {
-			err = env.await(ctx, report, func(ctx context.Context) error { return listed(ctx, m) })
+			err = env.Await(ctx, report, func(ctx context.Context) error { return listed(ctx, m) })
 		}
 		if err != nil && asked {
 			err = errors.Join(err, errRemovalPending)
@@ -144,8 +144,8 @@ type MoveMember struct {
 	Through []Peer
 }
 
-func (m MoveMember) Run(ctx context.Context, env *Env, report reporter) error {
-	return env.awaitBriefly(ctx, report, func(ctx context.Context) error {
+func (m MoveMember) Run(ctx context.Context, env *Env, report Reporter) error {
+	return env.AwaitBriefly(ctx, report, func(ctx context.Context) error {
 		problems := []error{errors.New("no other member has taken the change")}
 		for _, peer := range m.Through {
 			err := peer.gateway(env).MoveMember(ctx, m.ID, m.Address)

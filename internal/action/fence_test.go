@@ -20,14 +20,14 @@ func TestACopyIsFencedBeforeItsResetAndAtEachStart(t *testing.T) {
 		h.Fake("getent", `printf '192.0.2.9 STREAM\n127.0.0.1 STREAM\n'`)
 		h.Fake("ss", `echo 'LISTEN 0 128 0.0.0.0:2222 0.0.0.0:* users:(("sshd",pid=1,fd=3))'`)
 		h.Fake("ip", `[ "$2" != -batch ] || sed "s/^/$1 /" >>"$ROOT/routes"`)
-		w.ok(reset)
-		w.equal(h.Read("/routes"), `-4 route replace prohibit 192.0.2.1/32 table 9345
+		w.OK(reset)
+		w.Equal(h.Read("/routes"), `-4 route replace prohibit 192.0.2.1/32 table 9345
 -4 route replace prohibit 192.0.2.9 table 9345
 -6 route replace prohibit 2001:db8::1/128 table 9345
 `)
-		w.has(h.Calls(), "getent ahosts db.example", "daemon-reload", "-4 rule add pref 13 nop", "sport 22 goto 13", "sport 2222 goto 13",
+		w.Has(h.Calls(), "getent ahosts db.example", "daemon-reload", "-4 rule add pref 13 nop", "sport 22 goto 13", "sport 2222 goto 13",
 			"-4 rule add pref 12 lookup 9345", "-6 rule add pref 12 lookup 9345", "rke2 server")
-		w.has(h.Read(fenceDropIn), "ExecStartPre=/bin/sh ", fencePath)
+		w.Has(h.Read(fenceDropIn), "ExecStartPre=/bin/sh ", fencePath)
 	})
 }
 
@@ -36,7 +36,7 @@ func TestACopyIsNotResetWithoutItsFence(t *testing.T) {
 		h, reset := resetting(w)
 		reset.Record.Restore.Copy = true
 		h.Fake("ip", "exit 2")
-		w.fails(reset, "exit status 2")
-		w.lacks(h.Calls()+h.Files("/var"), "rke2 server", "before-restore")
+		w.Fails(reset, "exit status 2")
+		w.Lacks(h.Calls()+h.Files("/var"), "rke2 server", "before-restore")
 	})
 }

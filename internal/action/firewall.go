@@ -15,7 +15,7 @@ type OpenFirewall struct {
 	Rules rke2.Firewall
 }
 
-func (o OpenFirewall) Run(ctx context.Context, env *Env, _ reporter) error {
+func (o OpenFirewall) Run(ctx context.Context, env *Env, _ Reporter) error {
 	note := func(text string) string { return remote.WriteFileScript(record.FirewallPath, 0o600, []byte(text)) }
 	return env.do(ctx, o.Host, slowScriptTimeout, "set -e\n"+note("")+firewallScript(o.Rules)+note(o.Rules.String()))
 }

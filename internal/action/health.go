@@ -59,12 +59,12 @@ type CheckOthers struct {
 	Joining bool
 }
 
-func (c CheckOthers) Run(ctx context.Context, env *Env, report reporter) error {
+func (c CheckOthers) Run(ctx context.Context, env *Env, report Reporter) error {
 	check := c.check
 	if c.Joining {
 		check = c.answer
 	}
-	return env.awaitBriefly(ctx, report, func(ctx context.Context) error {
+	return env.AwaitBriefly(ctx, report, func(ctx context.Context) error {
 		if err := check(ctx, env); err != nil {
 			return err
 		}
@@ -115,8 +115,8 @@ type AwaitHealthy struct {
 	CheckData func(kube.Datastore) error
 }
 
-func (a AwaitHealthy) Run(ctx context.Context, env *Env, report reporter) error {
-	if err := env.await(ctx, report, func(ctx context.Context) error {
+func (a AwaitHealthy) Run(ctx context.Context, env *Env, report Reporter) error {
+	if err := env.Await(ctx, report, func(ctx context.Context) error {
 		live, err := env.API.Datastore(ctx)
 		if err == nil && a.CheckData(live) != nil {
 			return poll.Permanent(a.CheckData(live))
@@ -126,7 +126,7 @@ func (a AwaitHealthy) Run(ctx context.Context, env *Env, report reporter) error 
 		return err
 	}
 	podsRead, pending := time.Now(), a.Units
-	return env.await(ctx, report, func(ctx context.Context) error {
+	return env.Await(ctx, report, func(ctx context.Context) error {
 		late := a.nodesReady(ctx, env)
 		if late != nil && time.Since(podsRead) < podsInterval {
 			return late
@@ -172,8 +172,8 @@ func (h *ServerHealth) Include(host string, hasEtcd, hasAPI bool) {
 
 type AwaitServers struct{ ServerHealth }
 
-func (a AwaitServers) Run(ctx context.Context, env *Env, report reporter) error {
-	return env.awaitBriefly(ctx, report, func(ctx context.Context) error { return a.check(ctx, env) })
+func (a AwaitServers) Run(ctx context.Context, env *Env, report Reporter) error {
+	return env.AwaitBriefly(ctx, report, func(ctx context.Context) error { return a.check(ctx, env) })
 }
 
 func notReady(names []string, objects map[string]kube.Node, noCNI bool) []string {
@@ -189,9 +189,9 @@ type NoteDatastore struct {
 	Check  func(kube.Datastore) error
 }
 
-func (d NoteDatastore) Run(ctx context.Context, env *Env, report reporter) error {
+func (d NoteDatastore) Run(ctx context.Context, env *Env, report Reporter) error {
 	var live kube.Datastore
-	if err := env.await(ctx, report, func(ctx context.Context) (err error) {
+	if err := env.Await(ctx, report, func(ctx context.Context) (err error) {
 		live, err = env.API.Datastore(ctx)
 		return err
 	}); err != nil {
@@ -203,7 +203,7 @@ func (d NoteDatastore) Run(ctx context.Context, env *Env, report reporter) error
 	}
 	write := remote.WriteFileScript(record.DatastorePath, 0o600, record.Note(identity.OfCA(serverCA).Hash(), live.UID))
 	for _, host := range d.Hosts {
-		if err := env.do(ctx, host, scriptTimeout, write); err != nil {
+		if err := env.do(ctx, host, ScriptTimeout, write); err != nil {
 			return fmt.Errorf("%s: %w", host, err)
 		}
 	}

@@ -31,7 +31,7 @@ type RunHook struct {
 	Environment []string
 }
 
-func (r RunHook) Run(ctx context.Context, env *Env, _ reporter) error {
+func (r RunHook) Run(ctx context.Context, env *Env, _ Reporter) error {
 	run := r.onHost
 	if r.Hook.LocalDir != "" {
 		run = r.here
@@ -50,7 +50,7 @@ func (r RunHook) Run(ctx context.Context, env *Env, _ reporter) error {
 func (r RunHook) errTimedOut() error { return fmt.Errorf("it was ended after %s", r.Hook.Timeout) }
 
 func (r RunHook) onHost(ctx context.Context, env *Env) (string, error) {
-	output, err := env.run(ctx, r.Host, 2*r.Hook.Timeout+scriptTimeout,
+	output, err := env.run(ctx, r.Host, 2*r.Hook.Timeout+ScriptTimeout,
 		shell.Args(slices.Concat([]string{"env"}, r.Environment, r.Hook.Interpreter)...)+script("hook", shell.Vars{
 			"hook": "/run/drover/hook", "text": r.Hook.Text, "seconds": r.Hook.Timeout.Seconds(), "lines": hookLinesShown,
 		}))

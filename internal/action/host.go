@@ -19,12 +19,12 @@ type WriteFiles struct {
 	Changes []FileChange
 }
 
-func (w WriteFiles) Run(ctx context.Context, env *Env, _ reporter) error {
+func (w WriteFiles) Run(ctx context.Context, env *Env, _ Reporter) error {
 	text := "set -e\n" + writeScript(w.Changes)
 	if slices.ContainsFunc(w.Changes, func(change FileChange) bool { return strings.HasPrefix(change.Path, "/etc/systemd/") }) {
 		text += "systemctl daemon-reload\n"
 	}
-	return env.do(ctx, w.Host, scriptTimeout, text)
+	return env.do(ctx, w.Host, ScriptTimeout, text)
 }
 
 type WriteRecord struct {
@@ -32,8 +32,8 @@ type WriteRecord struct {
 	Record record.Record
 }
 
-func (w WriteRecord) Run(ctx context.Context, env *Env, _ reporter) error {
-	return env.do(ctx, w.Host, scriptTimeout, recordScript(w.Record))
+func (w WriteRecord) Run(ctx context.Context, env *Env, _ Reporter) error {
+	return env.do(ctx, w.Host, ScriptTimeout, recordScript(w.Record))
 }
 
 // WriteRecorded changes files between two writes of the record.
@@ -43,12 +43,12 @@ type WriteRecorded struct {
 	Changes       []FileChange
 }
 
-func (w WriteRecorded) Run(ctx context.Context, env *Env, _ reporter) error {
+func (w WriteRecorded) Run(ctx context.Context, env *Env, _ Reporter) error {
 	first, last := recordScript(w.During), recordScript(w.After)
 	if last == first {
 		last = ""
 	}
-	return env.do(ctx, w.Host, scriptTimeout, "set -e\n"+first+writeScript(w.Changes)+last)
+	return env.do(ctx, w.Host, ScriptTimeout, "set -e\n"+first+writeScript(w.Changes)+last)
 }
 
 type PrepareHost struct {
@@ -57,7 +57,7 @@ type PrepareHost struct {
 	Settings []prepare.Setting
 }
 
-func (p PrepareHost) Run(ctx context.Context, env *Env, _ reporter) error {
+func (p PrepareHost) Run(ctx context.Context, env *Env, _ Reporter) error {
 	text := "set -e\n" + writeScript(p.Changes)
 	for _, setting := range p.Settings {
 		text += "(\n" + setting.Apply + "\n)\n"
@@ -67,8 +67,8 @@ func (p PrepareHost) Run(ctx context.Context, env *Env, _ reporter) error {
 
 type EnableUnit struct{ Host, Unit string }
 
-func (e EnableUnit) Run(ctx context.Context, env *Env, _ reporter) error {
-	return env.do(ctx, e.Host, scriptTimeout, "systemctl enable --quiet "+e.Unit)
+func (e EnableUnit) Run(ctx context.Context, env *Env, _ Reporter) error {
+	return env.do(ctx, e.Host, ScriptTimeout, "systemctl enable --quiet "+e.Unit)
 }
 
 // ClearIdentity halts a host, and lets it join anew.
@@ -77,14 +77,14 @@ type ClearIdentity struct {
 	Data         rke2.DataDir
 }
 
-func (c ClearIdentity) Run(ctx context.Context, env *Env, _ reporter) error {
-	return env.do(ctx, c.Host, scriptTimeout, install.Detached("clear", install.ClearIdentityScript(c.Prefix, c.Data)))
+func (c ClearIdentity) Run(ctx context.Context, env *Env, _ Reporter) error {
+	return env.do(ctx, c.Host, ScriptTimeout, install.Detached("clear", install.ClearIdentityScript(c.Prefix, c.Data)))
 }
 
 // AwaitCloudInit names a host.
 type AwaitCloudInit string
 
-func (host AwaitCloudInit) Run(ctx context.Context, env *Env, _ reporter) error {
+func (host AwaitCloudInit) Run(ctx context.Context, env *Env, _ Reporter) error {
 	return env.do(ctx, string(host), env.WaitTimeout, step("await-cloud-init"))
 }
 
@@ -97,7 +97,7 @@ type Uninstall struct {
 	Files []string
 }
 
-func (u Uninstall) Run(ctx context.Context, env *Env, _ reporter) error {
+func (u Uninstall) Run(ctx context.Context, env *Env, _ Reporter) error {
 	text := "set -e\n" + prepare.UndoScript(u.Node) + siteScript("remove-all", spec.SiteFile{}) + firewallScript(rke2.Firewall{})
 	if u.Data != "" {
 		text += install.UninstallScript(u.Prefix, u.Data, u.Files)
@@ -120,8 +120,8 @@ type BreakLease struct {
 	By     lease.Holder
 }
 
-func (b BreakLease) Run(ctx context.Context, env *Env, _ reporter) error {
-	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
+func (b BreakLease) Run(ctx context.Context, env *Env, _ Reporter) error {
+	ctx, cancel := context.WithTimeout(ctx, ScriptTimeout)
 	defer cancel()
 	return lease.Break(ctx, env.Hosts[b.Host], b.Holder, b.By)
 }

@@ -15,19 +15,19 @@ func TestWriteFilesReloadsOnlyForTheDropIn(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h := w.host("h")
 		h.Write("/etc/it's old", "")
-		w.ok(WriteFiles{"h", []FileChange{{Path: "/etc/it's old"}, created("/etc/new", "a\\b'\n")}})
-		w.equal(h.Files("/")+h.mode("/etc/new")+h.Read("/etc/new"), "/etc/new640a\\b'\n")
-		w.lacks(h.Calls(), "systemctl")
-		w.ok(WriteFiles{"h", []FileChange{created(rke2.MountsDropInPath, "")}})
-		w.has(h.Calls(), "systemctl daemon-reload")
+		w.OK(WriteFiles{"h", []FileChange{{Path: "/etc/it's old"}, created("/etc/new", "a\\b'\n")}})
+		w.Equal(h.Files("/")+h.Mode("/etc/new")+h.Read("/etc/new"), "/etc/new640a\\b'\n")
+		w.Lacks(h.Calls(), "systemctl")
+		w.OK(WriteFiles{"h", []FileChange{created(rke2.MountsDropInPath, "")}})
+		w.Has(h.Calls(), "systemctl daemon-reload")
 	})
 }
 
 func TestWriteRecordIsPrivate(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h, r := w.host("h"), record.Record{Disposable: true}
-		w.ok(WriteRecord{"h", r})
-		w.equal(h.mode(record.Path)+h.Read(record.Path), "600"+string(r.Marshal()))
+		w.OK(WriteRecord{"h", r})
+		w.Equal(h.Mode(record.Path)+h.Read(record.Path), "600"+string(r.Marshal()))
 	})
 }
 
@@ -35,10 +35,10 @@ func TestWriteRecordedLeavesTheFirstRecordAtAFailure(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h, during, after := w.host("h"), record.Record{RestartPending: []string{"why"}}, record.Record{}
 		h.Write("/etc/file", "")
-		w.fails(WriteRecorded{"h", during, after, []FileChange{created("/etc/file/below", "")}})
-		w.equal(h.Read(record.Path), string(during.Marshal()))
-		w.ok(WriteRecorded{"h", during, after, []FileChange{created("/etc/file", "new")}})
-		w.equal(h.Read("/etc/file")+h.Read(record.Path), "new"+string(after.Marshal()))
+		w.Fails(WriteRecorded{"h", during, after, []FileChange{created("/etc/file/below", "")}})
+		w.Equal(h.Read(record.Path), string(during.Marshal()))
+		w.OK(WriteRecorded{"h", during, after, []FileChange{created("/etc/file", "new")}})
+		w.Equal(h.Read("/etc/file")+h.Read(record.Path), "new"+string(after.Marshal()))
 	})
 }
 
@@ -46,18 +46,18 @@ func TestPrepareHostAppliesSettingsAfterFilesUntilOneFails(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h := w.host("h")
 		settings := []prepare.Setting{{Apply: "exit 0"}, {Apply: `modprobe "$(cat etc/module)"`}, {Apply: "false; sysctl a"}, {Apply: "sysctl b"}}
-		w.fails(PrepareHost{"h", []FileChange{created("/etc/module", "overlay")}, settings})
+		w.Fails(PrepareHost{"h", []FileChange{created("/etc/module", "overlay")}, settings})
 		calls := h.Calls()
-		w.has(calls, "modprobe overlay")
-		w.lacks(calls, "sysctl")
+		w.Has(calls, "modprobe overlay")
+		w.Lacks(calls, "sysctl")
 	})
 }
 
 func TestEnableUnitStartsNothing(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h := w.host("h")
-		w.ok(EnableUnit{"h", "u"})
-		w.equal(h.Calls(), "systemctl enable --quiet u\n")
+		w.OK(EnableUnit{"h", "u"})
+		w.Equal(h.Calls(), "systemctl enable --quiet u\n")
 	})
 }
 
@@ -67,9 +67,9 @@ func TestClearIdentityKeepsTheSnapshots(t *testing.T) {
 		for _, file := range []string{rke2.NodePasswordPath, data.ServerCA(), data.Snapshots() + "/one", "/proc/self/mountinfo"} {
 			h.Write(file, "")
 		}
-		w.ok(ClearIdentity{"h", rke2.TarPrefix, data})
-		w.equal(h.Files("/etc")+h.Files("/var"), data.Snapshots()+"/one")
-		w.has(w.log(), "drover-clear")
+		w.OK(ClearIdentity{"h", rke2.TarPrefix, data})
+		w.Equal(h.Files("/etc")+h.Files("/var"), data.Snapshots()+"/one")
+		w.Has(w.Logged(), "drover-clear")
 	})
 }
 
@@ -77,10 +77,10 @@ func TestAwaitCloudInitAcceptsWarnings(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h := w.host("h")
 		h.Fake("cloud-init", "exit 2")
-		w.ok(AwaitCloudInit("h"))
-		w.equal(h.Calls(), "cloud-init status --wait\n")
+		w.OK(AwaitCloudInit("h"))
+		w.Equal(h.Calls(), "cloud-init status --wait\n")
 		h.Fake("cloud-init", "echo status: error; exit 1")
-		w.fails(AwaitCloudInit("h"), "status: error")
+		w.Fails(AwaitCloudInit("h"), "status: error")
 	})
 }
 
@@ -92,20 +92,20 @@ func TestUninstallLiftsTheFenceAndRemovesTheRecordLast(t *testing.T) {
 		}
 		h.Fake("ip", `[ "$5" != 11 ]`)
 		h.Fake("systemctl", `[ "$1" != daemon-reload ]`)
-		w.fails(u)
-		w.has(h.Files("/var"), record.Path)
-		w.has(h.Calls(), "-4 rule del pref 12 lookup 9345", "-4 route flush table 9345", "-6 route flush table 9345")
+		w.Fails(u)
+		w.Has(h.Files("/var"), record.Path)
+		w.Has(h.Calls(), "-4 rule del pref 12 lookup 9345", "-4 route flush table 9345", "-6 route flush table 9345")
 		h.Fake("systemctl", "")
-		w.ok(u)
-		w.equal(h.Files("/etc")+" "+h.Files("/var"), "/etc/own "+data.Token())
+		w.OK(u)
+		w.Equal(h.Files("/etc")+" "+h.Files("/var"), "/etc/own "+data.Token())
 		h.Calls()
 		u.Data = data
-		w.ok(u)
-		w.equal(h.Files("/"), "/proc/self/mountinfo")
-		w.lacks(h.Calls(), "rule del")
-		h.on("drover_dir", "noise\n"+install.KeptPrefix+"a disk\n")
-		w.ok(u)
-		w.equal(w.warned(), "h: a disk")
+		w.OK(u)
+		w.Equal(h.Files("/"), "/proc/self/mountinfo")
+		w.Lacks(h.Calls(), "rule del")
+		h.On("drover_dir", "noise\n"+install.KeptPrefix+"a disk\n")
+		w.OK(u)
+		w.Equal(w.Warned(), "h: a disk")
 	})
 }
 
@@ -114,9 +114,9 @@ func TestBreakLeaseTakesItOnlyFromTheHolderThatWasSeen(t *testing.T) {
 		const last = "/run/drover-lease/last"
 		h := w.host("h")
 		h.Write(last, "theirs\n")
-		w.ok(BreakLease{"h", "another", lease.Holder{User: "me"}})
-		w.equal(h.Read(last), "theirs\n")
-		w.ok(BreakLease{"h", "theirs", lease.Holder{User: "me"}})
-		w.equal(lease.Record(h.Read(last)).Holder().User, "me")
+		w.OK(BreakLease{"h", "another", lease.Holder{User: "me"}})
+		w.Equal(h.Read(last), "theirs\n")
+		w.OK(BreakLease{"h", "theirs", lease.Holder{User: "me"}})
+		w.Equal(lease.Record(h.Read(last)).Holder().User, "me")
 	})
 }

@@ -17,7 +17,7 @@ type SaveToken struct {
 	Path, Token string
 }
 
-func (s SaveToken) Run(context.Context, *Env, reporter) error {
+func (s SaveToken) Run(context.Context, *Env, Reporter) error {
 	return localfile.Write(s.Path, 0o600, []byte(s.Token+"\n"))
 }
 
@@ -26,8 +26,8 @@ type ExportKubeconfig struct {
 	Export     kube.Export
 }
 
-func (e ExportKubeconfig) Run(ctx context.Context, env *Env, _ reporter) error {
-	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
+func (e ExportKubeconfig) Run(ctx context.Context, env *Env, _ Reporter) error {
+	ctx, cancel := context.WithTimeout(ctx, ScriptTimeout)
 	defer cancel()
 	source, err := kube.ReadKubeconfig(ctx, env.Hosts[e.Host])
 	if err != nil {
@@ -48,7 +48,7 @@ func (e ExportKubeconfig) Run(ctx context.Context, env *Env, _ reporter) error {
 // SetKubeconfigAside keeps one that is not this cluster's. Left in its place, it would speak against the cluster.
 type SetKubeconfigAside struct{ Path string }
 
-func (s SetKubeconfigAside) Run(_ context.Context, env *Env, _ reporter) error {
+func (s SetKubeconfigAside) Run(_ context.Context, env *Env, _ Reporter) error {
 	aside := s.Path + ".before-" + time.Now().UTC().Format("20060102T150405")
 	env.Warn("the earlier " + s.Path + " is not this cluster's, and is kept as " + aside)
 	return os.Rename(s.Path, aside)
@@ -60,7 +60,7 @@ type FetchFile struct {
 	Mode           fs.FileMode
 }
 
-func (f FetchFile) Run(ctx context.Context, env *Env, _ reporter) error {
+func (f FetchFile) Run(ctx context.Context, env *Env, _ Reporter) error {
 	ctx, cancel := context.WithTimeout(ctx, slowScriptTimeout)
 	defer cancel()
 	return localfile.Stream(f.To, f.Mode, func(w io.Writer) error { return env.Hosts[f.Host].Download(ctx, f.From, w) })

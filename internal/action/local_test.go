@@ -14,9 +14,9 @@ func readLocal(path string) string { return string(must(os.ReadFile(path))) }
 func TestSaveTokenIsPrivate(t *testing.T) {
 	inWorld(t, func(w *world) {
 		path := w.TempDir() + "/token"
-		w.ok(SaveToken{path, "secret"})
-		w.equal(readLocal(path), "secret\n")
-		w.equal(must(os.Stat(path)).Mode(), "-rw-------")
+		w.OK(SaveToken{path, "secret"})
+		w.Equal(readLocal(path), "secret\n")
+		w.Equal(must(os.Stat(path)).Mode(), "-rw-------")
 	})
 }
 
@@ -27,22 +27,22 @@ func TestExportKubeconfigKeepsOnlyAnotherClustersFile(t *testing.T) {
 "clusters":[{"name":"d","cluster":{"certificate-authority-data":"` + ca + `"}}],
 "users":[{"name":"d","user":{"client-certificate-data":"Y2VydA=="}}]}`
 		}
-		w.host("s1").on(rke2.KubeconfigPath, kubeconfig("b25l"), kubeconfig("b25l"), kubeconfig("dHdv"))
+		w.host("s1").On(rke2.KubeconfigPath, kubeconfig("b25l"), kubeconfig("b25l"), kubeconfig("dHdv"))
 		export := ExportKubeconfig{"s1", w.TempDir() + "/admin.conf", kube.Export{ClusterName: "c", Endpoint: "api.example:6443"}}
 		for _, files := range []int{1, 1, 2} {
-			w.ok(export)
-			w.equal(len(must(filepath.Glob(export.Path+"*"))), files)
+			w.OK(export)
+			w.Equal(len(must(filepath.Glob(export.Path+"*"))), files)
 		}
-		w.has(readLocal(export.Path), "dHdv", "https://api.example:6443")
+		w.Has(readLocal(export.Path), "dHdv", "https://api.example:6443")
 	})
 }
 
 func TestSetKubeconfigAsideSaysWhere(t *testing.T) {
 	inWorld(t, func(w *world) {
 		path := w.TempDir() + "/admin.conf"
-		w.ok(Sequence{SaveToken{path, "old"}, SetKubeconfigAside{path}})
-		w.equal(must(filepath.Glob(path+"*")), []string{path + ".before-20000101T000000"})
-		w.has(w.warned(), path+".before-20000101T000000")
+		w.OK(Sequence{SaveToken{path, "old"}, SetKubeconfigAside{path}})
+		w.Equal(must(filepath.Glob(path+"*")), []string{path + ".before-20000101T000000"})
+		w.Has(w.Warned(), path+".before-20000101T000000")
 	})
 }
 
@@ -50,8 +50,8 @@ func TestFetchFileKeepsTheOldFileAtAFailure(t *testing.T) {
 	inWorld(t, func(w *world) {
 		to := w.TempDir() + "/file"
 		w.host("h").Write("/etc/file", "content")
-		w.ok(FetchFile{"h", "/etc/file", to, 0o700})
-		w.fails(FetchFile{"h", "/etc/missing", to, 0o700})
-		w.equal(readLocal(to)+must(os.Stat(to)).Mode().String(), "content-rwx------")
+		w.OK(FetchFile{"h", "/etc/file", to, 0o700})
+		w.Fails(FetchFile{"h", "/etc/missing", to, 0o700})
+		w.Equal(readLocal(to)+must(os.Stat(to)).Mode().String(), "content-rwx------")
 	})
 }

@@ -22,9 +22,9 @@ type AdmitNodes struct {
 	Since   time.Time
 }
 
-func (a AdmitNodes) Run(ctx context.Context, env *Env, report reporter) error {
+func (a AdmitNodes) Run(ctx context.Context, env *Env, report Reporter) error {
 	for _, name := range a.Names {
-		if err := env.awaitBriefly(ctx, report, func(ctx context.Context) error {
+		if err := env.AwaitBriefly(ctx, report, func(ctx context.Context) error {
 			if slices.Contains(a.Started, name) {
 				return env.API.DeletePasswordFromBefore(ctx, name, a.Since)
 			}
@@ -61,14 +61,14 @@ type DeleteNode struct {
 	LeavesPassword bool
 }
 
-func (d DeleteNode) Run(ctx context.Context, env *Env, report reporter) error {
-	if err := env.awaitBriefly(ctx, report, func(ctx context.Context) error { return anyAPIReady(ctx, env, d.API) }); err != nil {
+func (d DeleteNode) Run(ctx context.Context, env *Env, report Reporter) error {
+	if err := env.AwaitBriefly(ctx, report, func(ctx context.Context) error { return anyAPIReady(ctx, env, d.API) }); err != nil {
 		return err
 	}
-	if err := retry(ctx, d.Tries, func() error { return d.delete(ctx, env) }); err != nil || d.LeavesPassword {
+	if err := Retry(ctx, d.Tries, func() error { return d.delete(ctx, env) }); err != nil || d.LeavesPassword {
 		return err
 	}
-	return env.await(ctx, report, func(ctx context.Context) error {
+	return env.Await(ctx, report, func(ctx context.Context) error {
 		if err := env.API.ForgetNode(ctx, d.NodeName); errors.Is(err, kube.ErrRegisteredAgain) {
 			return poll.Permanent(err)
 		} else if err != nil {
@@ -107,8 +107,8 @@ type ApplyMarks struct {
 	Marks    kube.Marks
 }
 
-func (a ApplyMarks) Run(ctx context.Context, env *Env, report reporter) error {
-	return env.await(ctx, report, func(ctx context.Context) error {
+func (a ApplyMarks) Run(ctx context.Context, env *Env, report Reporter) error {
+	return env.Await(ctx, report, func(ctx context.Context) error {
 		err := env.API.ApplyMarks(ctx, a.NodeName, a.Marks)
 		if kube.Rejected(err) {
 			return poll.Permanent(err)

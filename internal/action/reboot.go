@@ -19,7 +19,7 @@ type Patch struct {
 	Proxy spec.Proxy
 }
 
-func (p Patch) Run(ctx context.Context, env *Env, _ reporter) error {
+func (p Patch) Run(ctx context.Context, env *Env, _ Reporter) error {
 	return env.do(ctx, p.Host, slowScriptTimeout, install.Detached("patch", prepare.PatchScript(p.Proxy)))
 }
 
@@ -32,7 +32,7 @@ type Reboot struct {
 	Successor uint64
 }
 
-func (r Reboot) Run(ctx context.Context, env *Env, report reporter) error {
+func (r Reboot) Run(ctx context.Context, env *Env, report Reporter) error {
 	if r.IfRequired {
 		if reason, err := observe.RebootReason(ctx, env.Hosts[r.Host]); reason == "" {
 			return err
@@ -42,11 +42,11 @@ func (r Reboot) Run(ctx context.Context, env *Env, report reporter) error {
 		_ = r.Member.gateway(env).StepDown(ctx, r.Successor) // an election does the same, a second later
 	}
 	// The link may go before the answer comes.
-	err := env.do(ctx, r.Host, scriptTimeout, script("reboot", shell.Vars{"root": "", "before": r.Before, "unit": r.Unit}))
-	if _, refused := errors.AsType[*remote.ExitError](err); refused && env.do(ctx, r.Host, scriptTimeout, step("booted")) == nil {
+	err := env.do(ctx, r.Host, ScriptTimeout, script("reboot", shell.Vars{"root": "", "before": r.Before, "unit": r.Unit}))
+	if _, refused := errors.AsType[*remote.ExitError](err); refused && env.do(ctx, r.Host, ScriptTimeout, step("booted")) == nil {
 		return fmt.Errorf("the reboot was refused: %w", err)
 	}
-	err = env.await(ctx, report, func(ctx context.Context) error {
+	err = env.Await(ctx, report, func(ctx context.Context) error {
 		now, err := observe.ReadBootID(ctx, env.Hosts[r.Host])
 		if err == nil && now == r.Before {
 			return errors.New("it has not gone down yet")
@@ -54,7 +54,7 @@ func (r Reboot) Run(ctx context.Context, env *Env, report reporter) error {
 			return err
 		}
 		// sshd may answer before systemd does.
-		return env.do(ctx, r.Host, scriptTimeout, step("booted"))
+		return env.do(ctx, r.Host, ScriptTimeout, step("booted"))
 	})
 	if err != nil && ctx.Err() == nil {
 		return fmt.Errorf("it has not come back: %w\nIt stays cordoned. Look at its console, and run again once it is up.", err)

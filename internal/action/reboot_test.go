@@ -13,27 +13,27 @@ func TestPatchLeavesRKE2AndItsServicesAlone(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h := w.host("a1")
 		h.Fake("apt-get", `[ -n "$NEEDRESTART_SUSPEND" ]`)
-		w.ok(Patch{Host: "a1"})
-		w.has(w.log()+h.Calls(), "drover-patch", "update", "--no-remove", "upgrade")
+		w.OK(Patch{Host: "a1"})
+		w.Has(w.Logged()+h.Calls(), "drover-patch", "update", "--no-remove", "upgrade")
 	})
 }
 
 func TestReboot(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h := w.host("a1")
-		h.on("question='file'", "old", remote.ErrUnreachable, "new")
-		h.on("reboot.target", remote.ErrUnreachable)
+		h.On("question='file'", "old", remote.ErrUnreachable, "new")
+		h.On("reboot.target", remote.ErrUnreachable)
 		h.Fake("systemctl", "[ -e up ] && echo starting; : >up")
-		w.ok(Reboot{Host: "a1", Before: "old"})
-		w.equal(h.Calls(), strings.Repeat("systemctl is-system-running\n", 2))
+		w.OK(Reboot{Host: "a1", Before: "old"})
+		w.Equal(h.Calls(), strings.Repeat("systemctl is-system-running\n", 2))
 
-		h.on("question='file'", remote.ErrUnreachable)
-		w.fails(Reboot{Host: "a1", Before: "old"}, "has not come back", "stays cordoned")
+		h.On("question='file'", remote.ErrUnreachable)
+		w.Fails(Reboot{Host: "a1", Before: "old"}, "has not come back", "stays cordoned")
 
-		w.ok(Reboot{Host: "a1", Before: "old", IfRequired: true})
-		w.lacks(w.log(), "reboot.target")
+		w.OK(Reboot{Host: "a1", Before: "old", IfRequired: true})
+		w.Lacks(w.Logged(), "reboot.target")
 		h.Write("/run/reboot-required", "")
-		w.fails(Reboot{Host: "a1", Before: "old", IfRequired: true}, "has not come back")
+		w.Fails(Reboot{Host: "a1", Before: "old", IfRequired: true}, "has not come back")
 	})
 }
 

@@ -44,7 +44,7 @@ func (b BringUp) droppedWatch(env *Env) func(context.Context) error {
 
 // dropped asks the joiner first: RKE2 writes etcd's settings only once it has added the member.
 func (b BringUp) dropped(ctx context.Context, env *Env) bool {
-	added, err := env.run(ctx, b.Host, scriptTimeout, step("has-file", b.Data.Etcd()+"/config"))
+	added, err := env.run(ctx, b.Host, ScriptTimeout, step("has-file", b.Data.Etcd()+"/config"))
 	return err == nil && strings.TrimSpace(added) != "" && etcd.Health(ctx, env.Hosts[b.Host]) != nil && b.unlisted(ctx, env)
 }
 
@@ -61,18 +61,18 @@ func (b BringUp) unlisted(ctx context.Context, env *Env) bool {
 }
 
 // clearDropped halts a joiner, and moves aside what it had as a learner: with that, RKE2 would take itself for a member.
-func (b BringUp) clearDropped(ctx context.Context, env *Env, report reporter) error {
-	report.say(errDropped.Error() + ", so it joins anew")
+func (b BringUp) clearDropped(ctx context.Context, env *Env, report Reporter) error {
+	report.Say(errDropped.Error() + ", so it joins anew")
 	halt := install.Detached("clear", "set -e\n"+install.HaltScript(b.Rejoin.Prefix, b.Data))
 	// It may have added itself again at the last moment, and then needs its data.
-	if err := env.do(ctx, b.Host, scriptTimeout, halt); err != nil || !b.unlisted(ctx, env) {
+	if err := env.do(ctx, b.Host, ScriptTimeout, halt); err != nil || !b.unlisted(ctx, env) {
 		return err
 	}
-	return env.do(ctx, b.Host, scriptTimeout, install.Detached("clear", script("etcd-aside", shell.Vars{"etcd": b.Data.Etcd()})))
+	return env.do(ctx, b.Host, ScriptTimeout, install.Detached("clear", script("etcd-aside", shell.Vars{"etcd": b.Data.Etcd()})))
 }
 
 // Run starts a join anew once at most, beside the one that it finds dropped: the cause may last.
-func (b BringUp) Run(ctx context.Context, env *Env, report reporter) error {
+func (b BringUp) Run(ctx context.Context, env *Env, report Reporter) error {
 	if b.Rejoin != nil && b.Rejoin.Begun && b.dropped(ctx, env) {
 		if err := b.clearDropped(ctx, env, report); err != nil {
 			return err

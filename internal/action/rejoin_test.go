@@ -12,11 +12,11 @@ func joining(w *world) (joiner, peer *fakeHost, b BringUp) {
 	joiner, b = starting(w)
 	joiner.Write(data.Etcd()+"/config", "")
 	joiner.Write(data.Etcd()+"/member/wal/0.wal", "learned")
-	joiner.on(asksUnit, unitStarts)
-	joiner.on(asksHealth, errBroken)
-	joiner.on("rke2-killall.sh", "")
+	joiner.On(asksUnit, unitStarts)
+	joiner.On(asksHealth, errBroken)
+	joiner.On("rke2-killall.sh", "")
 	b.Restart, b.Rejoin = false, &Rejoin{Peer: "s2", Address: netip.MustParseAddr("192.0.2.1"), Begun: true}
-	w.env.WaitTimeout = 25 * time.Second
+	w.Env.WaitTimeout = 25 * time.Second
 	return joiner, w.server("s2", "s2"), b
 }
 
@@ -27,21 +27,21 @@ func TestADroppedJoinerStartsAnewWithoutItsData(t *testing.T) {
 		restarted, moved bool
 	}{
 		"before the run":           {func(_, _ *fakeHost) {}, true, true},
-		"during the run":           {func(_, peer *fakeHost) { peer.on(asksMembers, learner, learner, memberList("s2")) }, true, true},
-		"still listed":             {func(_, peer *fakeHost) { peer.on(asksMembers, learner) }, false, false},
-		"listed again when halted": {func(_, peer *fakeHost) { peer.on(asksMembers, memberList("s2"), learner) }, true, false},
-		"the peer has no quorum":   {func(_, peer *fakeHost) { peer.on(asksHealth, errBroken) }, false, false},
-		"not added yet":            {func(joiner, _ *fakeHost) { joiner.on("'has-file'", "") }, false, false},
+		"during the run":           {func(_, peer *fakeHost) { peer.On(asksMembers, learner, learner, memberList("s2")) }, true, true},
+		"still listed":             {func(_, peer *fakeHost) { peer.On(asksMembers, learner) }, false, false},
+		"listed again when halted": {func(_, peer *fakeHost) { peer.On(asksMembers, memberList("s2"), learner) }, true, false},
+		"the peer has no quorum":   {func(_, peer *fakeHost) { peer.On(asksHealth, errBroken) }, false, false},
+		"not added yet":            {func(joiner, _ *fakeHost) { joiner.On("'has-file'", "") }, false, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				joiner, peer, b := joining(w)
 				c.stage(joiner, peer)
-				w.fails(b, "is starting")
-				w.equal(strings.Contains(joiner.Calls(), "--no-block restart"), c.restarted)
+				w.Fails(b, "is starting")
+				w.Equal(strings.Contains(joiner.Calls(), "--no-block restart"), c.restarted)
 				files := joiner.Files(string(data))
-				w.has(files, "/member/wal/0.wal")
-				w.equal(strings.Contains(files, "etcd-old-"), c.moved)
+				w.Has(files, "/member/wal/0.wal")
+				w.Equal(strings.Contains(files, "etcd-old-"), c.moved)
 			})
 		})
 	}

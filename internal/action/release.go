@@ -25,7 +25,7 @@ type Download struct {
 	Proxy   spec.Proxy
 }
 
-func (d Download) Run(ctx context.Context, env *Env, report reporter) error {
+func (d Download) Run(ctx context.Context, env *Env, report Reporter) error {
 	ctx, cancel := context.WithTimeout(ctx, slowScriptTimeout)
 	defer cancel()
 	err := env.Hosts[d.Host].Stream(ctx, install.DownloadScript(d.Tarball, d.Source.ArtifactURL, d.Proxy, d.Source.Retry), func(line string) {
@@ -50,7 +50,7 @@ type Push struct {
 	Source spec.Release
 }
 
-func (p Push) Run(ctx context.Context, env *Env, report reporter) error {
+func (p Push) Run(ctx context.Context, env *Env, report Reporter) error {
 	for _, file := range p.Files {
 		if err := p.send(ctx, env, file, report); err != nil {
 			return fmt.Errorf("%s: %w", file.Name, err)
@@ -59,7 +59,7 @@ func (p Push) Run(ctx context.Context, env *Env, report reporter) error {
 	return nil
 }
 
-func (p Push) send(ctx context.Context, env *Env, file install.Artifact, report reporter) error {
+func (p Push) send(ctx context.Context, env *Env, file install.Artifact, report Reporter) error {
 	if has, err := env.run(ctx, p.Host, slowScriptTimeout, install.HasScript(file)); err != nil || has != "" {
 		return err
 	}
@@ -86,7 +86,7 @@ func (p Push) send(ctx context.Context, env *Env, file install.Artifact, report 
 }
 
 // upload writes a large file of mode 0600.
-func upload(ctx context.Context, host Host, path string, content io.ReadSeeker, size int64, report reporter) error {
+func upload(ctx context.Context, host Host, path string, content io.ReadSeeker, size int64, report Reporter) error {
 	ctx, cancel := context.WithTimeout(ctx, slowScriptTimeout+time.Duration(size/slowestPush)*time.Second)
 	defer cancel()
 	progress := release.Reporting(report)
@@ -108,14 +108,14 @@ type StageRPMs struct {
 	RPMs *install.RPMs
 }
 
-func (s StageRPMs) Run(ctx context.Context, env *Env, _ reporter) error {
+func (s StageRPMs) Run(ctx context.Context, env *Env, _ Reporter) error {
 	return env.do(ctx, s.Host, slowScriptTimeout, s.RPMs.StageScript())
 }
 
 type RemoveDownload struct{ Host, Version string }
 
-func (r RemoveDownload) Run(ctx context.Context, env *Env, _ reporter) error {
-	return env.do(ctx, r.Host, scriptTimeout, shell.Args(path.Join(record.StageDir, r.Version))+`rm -rf -- "$@"`)
+func (r RemoveDownload) Run(ctx context.Context, env *Env, _ Reporter) error {
+	return env.do(ctx, r.Host, ScriptTimeout, shell.Args(path.Join(record.StageDir, r.Version))+`rm -rf -- "$@"`)
 }
 
 // InstallRelease puts staged image archives in place, and installs the RPMs or the tarball if either is set.
@@ -128,7 +128,7 @@ type InstallRelease struct {
 	RPMs         *install.RPMs
 }
 
-func (i InstallRelease) Run(ctx context.Context, env *Env, _ reporter) error {
+func (i InstallRelease) Run(ctx context.Context, env *Env, _ Reporter) error {
 	var text string
 	if len(i.Archives) > 0 {
 		text = install.PlaceScript(i.Archives, i.Stale)

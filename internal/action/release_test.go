@@ -19,12 +19,12 @@ func sum(content string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(
 
 func TestDownloadReportsProgressAndNamesTheURL(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.host("h").on("curl", "5 10\n", errBroken)
+		w.host("h").On("curl", "5 10\n", errBroken)
 		d := Download{Host: "h", Tarball: install.Artifact{Version: version, Name: "rke2.tar.gz"}}
 		d.Source.ArtifactURL = "https://mirror.example"
-		w.ok(d)
-		w.equal(w.progress, []engine.Progress{{Done: 5, Total: 10}})
-		w.fails(d, "https://mirror.example/", "rke2.tar.gz: broken")
+		w.OK(d)
+		w.Equal(w.Progress, []engine.Progress{{Done: 5, Total: 10}})
+		w.Fails(d, "https://mirror.example/", "rke2.tar.gz: broken")
 	})
 }
 
@@ -32,12 +32,12 @@ func TestPushSendsOnceAndStagesOnlyTheRightFile(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h, local, file := w.host("h"), w.TempDir()+"/f", install.Artifact{Version: version, Name: "f", SHA256: sum("good\n")}
 		push := Push{Host: "h", Files: []install.Artifact{file}, Local: map[string]string{"f": local}}
-		w.fails(Sequence{SaveToken{local, "bad"}, push}, "does not have the SHA-256")
-		w.equal(h.Files("/"), "")
-		w.ok(Sequence{SaveToken{local, "good"}, push})
-		w.equal(h.Files("/"), file.Staged())
-		w.ok(push)
-		w.lacks(w.log(), "upload")
+		w.Fails(Sequence{SaveToken{local, "bad"}, push}, "does not have the SHA-256")
+		w.Equal(h.Files("/"), "")
+		w.OK(Sequence{SaveToken{local, "good"}, push})
+		w.Equal(h.Files("/"), file.Staged())
+		w.OK(push)
+		w.Lacks(w.Logged(), "upload")
 	})
 }
 
@@ -49,9 +49,9 @@ func rpms() *install.RPMs {
 func TestStageRPMsOnlyDownloads(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h := w.host("h")
-		w.ok(StageRPMs{"h", rpms()})
-		w.has(h.Calls(), "yum", "install --downloadonly rke2-common-1.34.3~rke2r3 rke2-agent-")
-		w.equal(h.Files("/"), "/etc/yum.repos.d/rancher-rke2.repo")
+		w.OK(StageRPMs{"h", rpms()})
+		w.Has(h.Calls(), "yum", "install --downloadonly rke2-common-1.34.3~rke2r3 rke2-agent-")
+		w.Equal(h.Files("/"), "/etc/yum.repos.d/rancher-rke2.repo")
 	})
 }
 
@@ -60,8 +60,8 @@ func TestRemoveDownloadKeepsOtherReleases(t *testing.T) {
 		h := w.host("h")
 		h.Write(record.StageDir+"/v1/f", "")
 		h.Write(record.StageDir+"/v2/f", "")
-		w.ok(RemoveDownload{"h", "v1"})
-		w.equal(h.Files("/"), record.StageDir+"/v2/f")
+		w.OK(RemoveDownload{"h", "v1"})
+		w.Equal(h.Files("/"), record.StageDir+"/v2/f")
 	})
 }
 
@@ -71,17 +71,17 @@ func TestInstallReleasePlacesImagesAndThenInstallsByOneMethod(t *testing.T) {
 		h.Write(archive.Staged(), "")
 		h.Write(data.Images()+"/old.tar", "")
 		i := InstallRelease{Host: "h", Prefix: rke2.TarPrefix, Data: data, Archives: []install.Artifact{archive}, Stale: []string{"old.tar"}}
-		w.ok(i)
-		w.equal(h.Files(string(data)), data.Images()+"/new.tar")
-		w.has(w.log(), "drover-install")
+		w.OK(i)
+		w.Equal(h.Files(string(data)), data.Images()+"/new.tar")
+		w.Has(w.Logged(), "drover-install")
 		// Package install runs these scripts in its own tests.
-		h.on("fapolicyd", "")
+		h.On("fapolicyd", "")
 		i.Tarball = install.Artifact{Version: version, Name: "rke2.tar.gz"}
-		w.ok(i)
-		w.has(h.lastScript, "new.tar", "fapolicyd", "tar -xzf")
+		w.OK(i)
+		w.Has(h.LastScript, "new.tar", "fapolicyd", "tar -xzf")
 		i.RPMs = rpms()
-		w.ok(i)
-		w.has(h.lastScript, "new.tar", "fapolicyd", "yum")
-		w.lacks(h.lastScript, "tar -xzf")
+		w.OK(i)
+		w.Has(h.LastScript, "new.tar", "fapolicyd", "yum")
+		w.Lacks(h.LastScript, "tar -xzf")
 	})
 }

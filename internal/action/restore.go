@@ -36,7 +36,7 @@ type UploadSnapshot struct {
 	Database func() *io.SectionReader
 }
 
-func (u UploadSnapshot) Run(ctx context.Context, env *Env, report reporter) error {
+func (u UploadSnapshot) Run(ctx context.Context, env *Env, report Reporter) error {
 	file := stagedSnapshot(u.Data, u.Snapshot)
 	has, err := env.run(ctx, u.Host, slowScriptTimeout, step("has-snapshot", string(u.Data), file, u.Snapshot.SHA256))
 	if err != nil || has != "" {
@@ -53,7 +53,7 @@ type HaltNode struct {
 	Data         rke2.DataDir
 }
 
-func (h HaltNode) Run(ctx context.Context, env *Env, _ reporter) error {
+func (h HaltNode) Run(ctx context.Context, env *Env, _ Reporter) error {
 	return env.do(ctx, h.Host, slowScriptTimeout, install.Detached(restoreUnit, "set -e\n"+haltScript(h.Prefix, h.Data)))
 }
 
@@ -64,10 +64,10 @@ func haltScript(prefix string, data rke2.DataDir) string {
 // CheckHalted goes by the ports, whoever may have started what listens there.
 type CheckHalted struct{ Hosts []string }
 
-func (c CheckHalted) Run(ctx context.Context, env *Env, _ reporter) error {
+func (c CheckHalted) Run(ctx context.Context, env *Env, _ Reporter) error {
 	list := fmt.Sprintf("ss -Hltnp '( sport = :%d or sport = :%d )'", rke2.EtcdPeerPort, rke2.SupervisorPort)
 	for _, host := range c.Hosts {
-		listeners, err := env.run(ctx, host, scriptTimeout, list)
+		listeners, err := env.run(ctx, host, ScriptTimeout, list)
 		if err != nil {
 			return fmt.Errorf("%s: %w", host, err)
 		}
@@ -84,8 +84,8 @@ type DestroyEtcd struct {
 	Data rke2.DataDir
 }
 
-func (d DestroyEtcd) Run(ctx context.Context, env *Env, _ reporter) error {
-	return env.do(ctx, d.Host, scriptTimeout, step("empty-folder", d.Data.Etcd()))
+func (d DestroyEtcd) Run(ctx context.Context, env *Env, _ Reporter) error {
+	return env.do(ctx, d.Host, ScriptTimeout, step("empty-folder", d.Data.Etcd()))
 }
 
 // SetDataAside takes a halted server's earlier state out of RKE2's sight.
@@ -98,7 +98,7 @@ type SetDataAside struct {
 	Record record.Record
 }
 
-func (s SetDataAside) Run(ctx context.Context, env *Env, _ reporter) error {
+func (s SetDataAside) Run(ctx context.Context, env *Env, _ Reporter) error {
 	return env.do(ctx, s.Host, slowScriptTimeout, install.Detached(restoreUnit, s.script("set-data-aside", shell.Vars{})))
 }
 
@@ -123,8 +123,8 @@ type ResetEtcd struct {
 	Fence []string
 }
 
-func (r ResetEtcd) Run(ctx context.Context, env *Env, report reporter) error {
-	report.say("rke2 server --cluster-reset")
+func (r ResetEtcd) Run(ctx context.Context, env *Env, report Reporter) error {
+	report.Say("rke2 server --cluster-reset")
 	const launcher = record.Dir + "/reset.sh"
 	mark, staged, fence := r.Record.Restore, "", ""
 	command := shell.Quote(rke2.Binary(r.Prefix)) + " server --cluster-reset " + rke2.LogToStderr
@@ -155,7 +155,7 @@ type EndRestore struct {
 	Record record.Record
 }
 
-func (e EndRestore) Run(ctx context.Context, env *Env, _ reporter) error {
+func (e EndRestore) Run(ctx context.Context, env *Env, _ Reporter) error {
 	tidy := step("end-restore", resetLog, passwordsBackup, stagedPrefix(e.Data))
-	return env.do(ctx, e.Host, scriptTimeout, "set -e\n"+recordScript(e.Record)+tidy)
+	return env.do(ctx, e.Host, ScriptTimeout, "set -e\n"+recordScript(e.Record)+tidy)
 }

@@ -45,14 +45,14 @@ func TestSetDataAsideKeepsSnapshotsAndAppliedManifests(t *testing.T) {
 			h, aside := halted(w)
 			h.Shell = program
 			h.Write(oldDir+"/earlier", "")
-			w.ok(aside)
-			w.has(w.log(), "drover-restore")
-			w.equal(h.below(oldDir+".2"), setAside)
-			w.equal(h.mode(oldDir+".2"), "700")
-			w.equal(h.below(serverDir+"manifests"), "/applied.yaml /notes.txt /own.yaml")
-			w.equal(h.Read(data.Snapshots()+"/one"), "db/snapshots/one")
-			w.lacks(h.Files("/"), "reset-flag", "load-balancer")
-			w.equal(h.Read(record.Path), string(aside.Record.Marshal()))
+			w.OK(aside)
+			w.Has(w.Logged(), "drover-restore")
+			w.Equal(h.below(oldDir+".2"), setAside)
+			w.Equal(h.Mode(oldDir+".2"), "700")
+			w.Equal(h.below(serverDir+"manifests"), "/applied.yaml /notes.txt /own.yaml")
+			w.Equal(h.Read(data.Snapshots()+"/one"), "db/snapshots/one")
+			w.Lacks(h.Files("/"), "reset-flag", "load-balancer")
+			w.Equal(h.Read(record.Path), string(aside.Record.Marshal()))
 		})
 	}
 }
@@ -61,8 +61,8 @@ func TestSetDataAsideMovesNoManifestWithoutTheSnapshotsList(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h, aside := halted(w)
 		aside.Record.Restore.Manifests = nil
-		w.ok(aside)
-		w.equal(h.below(oldDir), "/cred/passwd /etcd/member/wal/0 /tls/ca /token")
+		w.OK(aside)
+		w.Equal(h.below(oldDir), "/cred/passwd /etcd/member/wal/0 /tls/ca /token")
 	})
 }
 
@@ -78,7 +78,7 @@ func TestSetDataAsideRunsOnceHoweverTheRecordIsIndented(t *testing.T) {
 		inWorld(t, func(w *world) {
 			h, aside := halted(w)
 			h.Write(record.Path, content)
-			if w.ok(aside); (h.Files(oldDir) == "") != done {
+			if w.OK(aside); (h.Files(oldDir) == "") != done {
 				w.Errorf("with the record %s, it set aside %q", content, h.Files(oldDir))
 			}
 		})
@@ -90,16 +90,16 @@ func TestResetEtcdRestoresOnce(t *testing.T) {
 		inWorld(t, func(w *world) {
 			h, reset := resetting(w)
 			h.Shell = program
-			w.ok(reset)
-			w.has(h.Calls(), "stop drover-reset", "disable --quiet --now rke2-server", "--unit=drover-reset -p KillMode=process",
+			w.OK(reset)
+			w.Has(h.Calls(), "stop drover-reset", "disable --quiet --now rke2-server", "--unit=drover-reset -p KillMode=process",
 				"TimeoutStartSec=4 ", "EnvironmentFile=-/etc/default/rke2-server ",
 				"rke2 server --cluster-reset --log= --etcd-s3=false --cluster-reset-restore-path="+stagedSnapshot(data, uploaded)+"\n",
 				"stop drover-reset", "disable --quiet --now rke2-server", "sync -- "+record.Dir+"/.record.json")
-			w.equal(h.below(oldDir), setAside)
-			w.equal(h.below(record.Dir)+h.mode(resetLog), "/record.json /reset.log600")
-			w.lacks(h.Files("/"), "reset-flag", "fence")
-			w.ok(reset)
-			w.equal(h.Calls(), "")
+			w.Equal(h.below(oldDir), setAside)
+			w.Equal(h.below(record.Dir)+h.Mode(resetLog), "/record.json /reset.log600")
+			w.Lacks(h.Files("/"), "reset-flag", "fence")
+			w.OK(reset)
+			w.Equal(h.Calls(), "")
 		})
 	}
 }
@@ -108,10 +108,10 @@ func TestResetEtcdCopiesTheDataThatItKeeps(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h, reset := resetting(w)
 		reset.Record.Restore.KeepsData = true
-		w.ok(reset)
-		w.has(h.Calls(), "rke2 server --cluster-reset --log=\n")
-		w.equal(h.below(oldDir), "/cred/passwd /etcd/member/wal/0 /tls/ca /token")
-		w.equal(h.below(data.Etcd())+" "+h.Read(data.Token()), "/member/wal/0 token")
+		w.OK(reset)
+		w.Has(h.Calls(), "rke2 server --cluster-reset --log=\n")
+		w.Equal(h.below(oldDir), "/cred/passwd /etcd/member/wal/0 /tls/ca /token")
+		w.Equal(h.below(data.Etcd())+" "+h.Read(data.Token()), "/member/wal/0 token")
 	})
 }
 
@@ -135,9 +135,9 @@ func TestResetEtcdTouchesNoDataUnlessAllIsReady(t *testing.T) {
 			h, reset := resetting(w)
 			spoil(h, reset.Record.Restore)
 			before := h.Files("/")
-			w.fails(reset, reason, "no data is lost. Fix the cause")
-			w.equal(h.Files("/"), before)
-			w.lacks(h.Calls(), "systemd-run")
+			w.Fails(reset, reason, "no data is lost. Fix the cause")
+			w.Equal(h.Files("/"), before)
+			w.Lacks(h.Calls(), "systemd-run")
 		})
 	}
 }
@@ -146,9 +146,9 @@ func TestResetEtcdGoesByRKE2sWords(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h, reset := resetting(w)
 		h.rke2("echo stopped early")
-		w.fails(reset, "stopped early", "did not finish the reset")
-		w.has(h.Calls(), "rke2 server", "disable --quiet --now rke2-server")
-		w.equal(h.Read(record.Path)+h.below(oldDir), setAside)
+		w.Fails(reset, "stopped early", "did not finish the reset")
+		w.Has(h.Calls(), "rke2 server", "disable --quiet --now rke2-server")
+		w.Equal(h.Read(record.Path)+h.below(oldDir), setAside)
 	})
 }
 
@@ -158,20 +158,20 @@ func TestUploadSnapshotSendsOnceAndChecksWhatArrived(t *testing.T) {
 		u := UploadSnapshot{"h", data, uploaded, func() *io.SectionReader {
 			return io.NewSectionReader(strings.NewReader(content), 0, int64(len(content)))
 		}}
-		w.fails(u, "damaged on its way")
+		w.Fails(u, "damaged on its way")
 		content = "database"
-		w.ok(u)
-		w.equal(h.Read(stagedSnapshot(data, uploaded))+h.mode(serverDir+"db"), "database700")
-		w.ok(u)
-		w.lacks(w.log(), "upload")
+		w.OK(u)
+		w.Equal(h.Read(stagedSnapshot(data, uploaded))+h.Mode(serverDir+"db"), "database700")
+		w.OK(u)
+		w.Lacks(w.Logged(), "upload")
 	})
 }
 
 func TestHaltNodeAlsoStopsAReset(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h := w.host("h")
-		w.ok(HaltNode{"h", rke2.TarPrefix, data})
-		w.has(w.log()+h.Calls(), "drover-restore", "stop drover-reset", "--now rke2-server", "--now rke2-agent")
+		w.OK(HaltNode{"h", rke2.TarPrefix, data})
+		w.Has(w.Logged()+h.Calls(), "drover-restore", "stop drover-reset", "--now rke2-server", "--now rke2-agent")
 	})
 }
 
@@ -179,8 +179,8 @@ func TestCheckHaltedNamesTheListener(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.host("s1")
 		w.host("s2").Fake("ss", "echo etcd")
-		w.ok(CheckHalted{[]string{"s1"}})
-		w.fails(CheckHalted{[]string{"s1", "s2"}}, "still listens on s2", "\netcd")
+		w.OK(CheckHalted{[]string{"s1"}})
+		w.Fails(CheckHalted{[]string{"s1", "s2"}}, "still listens on s2", "\netcd")
 	})
 }
 
@@ -188,11 +188,11 @@ func TestDestroyEtcdEmptiesTheFolderBehindALink(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h := w.host("h")
 		h.Write(data.Snapshots()+"/one", "")
-		w.ok(DestroyEtcd{"h", data})
+		w.OK(DestroyEtcd{"h", data})
 		h.Write("/disk/member/wal", "")
 		h.Must(`ln -s "$ROOT/disk" .` + data.Etcd())
-		w.ok(DestroyEtcd{"h", data})
-		w.equal(h.Files("/"), data.Etcd()+" "+data.Snapshots()+"/one")
+		w.OK(DestroyEtcd{"h", data})
+		w.Equal(h.Files("/"), data.Etcd()+" "+data.Snapshots()+"/one")
 		h.Must("test -d disk")
 	})
 }
@@ -203,7 +203,7 @@ func TestEndRestoreKeepsTheOldData(t *testing.T) {
 		for _, file := range []string{resetLog, passwordsBackup, stagedSnapshot(data, uploaded), stagedPrefix(data) + "x", oldDir + "/token"} {
 			h.Write(file, "")
 		}
-		w.ok(EndRestore{"h", data, after})
-		w.equal(h.Files("/")+h.Read(record.Path), record.Path+" "+oldDir+"/token"+string(after.Marshal()))
+		w.OK(EndRestore{"h", data, after})
+		w.Equal(h.Files("/")+h.Read(record.Path), record.Path+" "+oldDir+"/token"+string(after.Marshal()))
 	})
 }

@@ -20,7 +20,7 @@ import (
 // EndAnyway ends a verified restore even if Nodes stay NotReady, since the commands that could fix them wait for its end.
 type EndAnyway struct{ Wait, End Action }
 
-func (e EndAnyway) Run(ctx context.Context, env *Env, report reporter) error {
+func (e EndAnyway) Run(ctx context.Context, env *Env, report Reporter) error {
 	err := e.Wait.Run(ctx, env, report)
 	if err == nil || ctx.Err() != nil {
 		return err
@@ -43,22 +43,22 @@ func (s SweepNodes) Spares(name string) bool {
 	return slices.Contains(s.Keep, name) || (!s.AllOthers && !slices.Contains(s.Dead, name))
 }
 
-func (s SweepNodes) Run(ctx context.Context, env *Env, report reporter) error {
+func (s SweepNodes) Run(ctx context.Context, env *Env, report Reporter) error {
 	var stale []string
-	err := env.awaitBriefly(ctx, report, func(ctx context.Context) error {
+	err := env.AwaitBriefly(ctx, report, func(ctx context.Context) error {
 		objects, err := env.API.Nodes(ctx)
 		stale = slices.DeleteFunc(slices.Sorted(maps.Keys(objects)), s.Spares)
 		return err
 	})
 	for _, name := range stale {
 		// A Node is named as its host unless the inventory said otherwise, which costs only a wait.
-		err = errors.Join(err, retry(ctx, s.Tries, func() error { return DeleteNode{NodeName: name, Hostname: name}.delete(ctx, env) }))
+		err = errors.Join(err, Retry(ctx, s.Tries, func() error { return DeleteNode{NodeName: name, Hostname: name}.delete(ctx, env) }))
 	}
 	if err != nil {
 		return err
 	}
 	for _, name := range stale {
-		if err := env.await(ctx, report, func(ctx context.Context) error { return env.API.ForgetNode(ctx, name) }); err != nil {
+		if err := env.Await(ctx, report, func(ctx context.Context) error { return env.API.ForgetNode(ctx, name) }); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
@@ -78,13 +78,13 @@ type VerifyRebuild struct {
 	Seen map[string]time.Time
 }
 
-func (v VerifyRebuild) Run(ctx context.Context, env *Env, report reporter) error {
-	err := env.awaitBriefly(ctx, report, func(ctx context.Context) error { return v.checkMembers(ctx, env) })
+func (v VerifyRebuild) Run(ctx context.Context, env *Env, report Reporter) error {
+	err := env.AwaitBriefly(ctx, report, func(ctx context.Context) error { return v.checkMembers(ctx, env) })
 	if err != nil {
 		return err
 	}
 	silent := slices.Sorted(maps.Keys(v.Seen))
-	return env.await(ctx, report, func(ctx context.Context) error {
+	return env.Await(ctx, report, func(ctx context.Context) error {
 		silent = slices.DeleteFunc(silent, func(name string) bool {
 			heartbeat, err := env.API.Heartbeat(ctx, name)
 			return err == nil && heartbeat.After(v.Seen[name])

@@ -10,24 +10,24 @@ import (
 
 func TestEndAnywayEndsAfterAFailedWait(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.ok(EndAnyway{logged{w, "wait", nil}, logged{w, "end", nil}})
-		w.equal(w.log(), "wait")
-		w.fails(EndAnyway{logged{w, "wait", errBroken}, logged{w, "end", nil}}, "broken", "the restore is over")
-		w.equal(w.log(), "wait; end")
-		w.equal(w.run(EndAnyway{logged{w, "wait", errBroken}, logged{w, "end", errBroken}}), "broken\nbroken")
+		w.OK(EndAnyway{logged{w, "wait", nil}, logged{w, "end", nil}})
+		w.Equal(w.Logged(), "wait")
+		w.Fails(EndAnyway{logged{w, "wait", errBroken}, logged{w, "end", nil}}, "broken", "the restore is over")
+		w.Equal(w.Logged(), "wait; end")
+		w.Equal(w.Try(EndAnyway{logged{w, "wait", errBroken}, logged{w, "end", errBroken}}), "broken\nbroken")
 	})
 }
 
 func TestSweepNodesDeletesStrangersOnlyAfterASnapshot(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.api.on("Nodes", map[string]kube.Node{"kept": {}, "dead": {}, "other": {}})
+		w.API.On("Nodes", map[string]kube.Node{"kept": {}, "dead": {}, "other": {}})
 		sweep := SweepNodes{Keep: []string{"kept"}, Dead: []string{"dead"}}
-		w.ok(sweep)
-		w.equal(w.log(), "Nodes; ReleaseLeadership dead; DeleteNode dead; ForgetNode dead")
+		w.OK(sweep)
+		w.Equal(w.Logged(), "Nodes; ReleaseLeadership dead; DeleteNode dead; ForgetNode dead")
 		sweep.AllOthers = true
-		w.api.on("DeleteNode dead", errBroken)
-		w.fails(sweep, "broken")
-		w.equal(w.log(), "Nodes; ReleaseLeadership dead; DeleteNode dead; ReleaseLeadership other; DeleteNode other")
+		w.API.On("DeleteNode dead", errBroken)
+		w.Fails(sweep, "broken")
+		w.Equal(w.Logged(), "Nodes; ReleaseLeadership dead; DeleteNode dead; ReleaseLeadership other; DeleteNode other")
 	})
 }
 
@@ -36,18 +36,18 @@ func TestVerifyRebuild(t *testing.T) {
 		s1, s2, seen := w.server("s1", "s1", "s2"), w.server("s2", "s1", "s2"), time.Now()
 		v := VerifyRebuild{[]RebuiltMember{{"s1", "s1", data}, {"s2", "s2", data}}, record.Snapshot{Source: "f", Keys: 5},
 			map[string]time.Time{"a1": seen}}
-		s1.on(asksKeys, `{"count":"5"}`)
-		s2.on(asksKeys, `{"message":"required revision has been compacted"}`)
-		w.api.on("Heartbeat a1", seen)
-		w.fails(v, "no kubelet has reported for a1")
-		w.api.on("Heartbeat a1", seen.Add(time.Second))
-		w.ok(v)
-		s2.on(asksKeys, "404 page not found")
-		w.ok(v)
-		w.has(w.warned(), "s2: its keys were not compared")
-		s2.on(asksKeys, `{"count":"4"}`)
-		w.failsAtOnce(v, "s2: etcd has 4 keys")
-		s2.on(asksMembers, memberList("s2"))
-		w.fails(v, "s2: its etcd members are [s2-0a]")
+		s1.On(asksKeys, `{"count":"5"}`)
+		s2.On(asksKeys, `{"message":"required revision has been compacted"}`)
+		w.API.On("Heartbeat a1", seen)
+		w.Fails(v, "no kubelet has reported for a1")
+		w.API.On("Heartbeat a1", seen.Add(time.Second))
+		w.OK(v)
+		s2.On(asksKeys, "404 page not found")
+		w.OK(v)
+		w.Has(w.Warned(), "s2: its keys were not compared")
+		s2.On(asksKeys, `{"count":"4"}`)
+		w.FailsAtOnce(v, "s2: etcd has 4 keys")
+		s2.On(asksMembers, memberList("s2"))
+		w.Fails(v, "s2: its etcd members are [s2-0a]")
 	})
 }

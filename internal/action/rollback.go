@@ -17,7 +17,7 @@ type Trial struct {
 	Subject string
 }
 
-func (t Trial) Run(ctx context.Context, env *Env, report reporter) error {
+func (t Trial) Run(ctx context.Context, env *Env, report Reporter) error {
 	cause := t.Try.Run(ctx, env, report)
 	// The record still holds the old files, so a run that is cut short leaves the trial to the next.
 	if _, untried := errors.AsType[notTried](cause); untried || cause == nil || ctx.Err() != nil || errors.Is(cause, remote.ErrUnreachable) ||

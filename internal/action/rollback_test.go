@@ -11,14 +11,14 @@ func TestTrial(t *testing.T) {
 		trial := func(try, back error) Trial {
 			return Trial{logged{w, "try", try}, logged{w, "back", back}, "the old files"}
 		}
-		w.ok(trial(nil, nil))
-		w.equal(w.log(), "try")
-		w.fails(trial(errBroken, nil), "broken", "was rolled back")
-		w.equal(w.log(), "try; back")
-		w.fails(trial(errBroken, remote.ErrUnreachable), "broken", "has failed too", remote.ErrUnreachable.Error())
+		w.OK(trial(nil, nil))
+		w.Equal(w.Logged(), "try")
+		w.Fails(trial(errBroken, nil), "broken", "was rolled back")
+		w.Equal(w.Logged(), "try; back")
+		w.Fails(trial(errBroken, remote.ErrUnreachable), "broken", "has failed too", remote.ErrUnreachable.Error())
 		for _, unproven := range []error{remote.ErrUnreachable, notTried{errBroken}} {
-			w.fails(trial(unproven, nil))
-			w.equal(w.log(), "try")
+			w.Fails(trial(unproven, nil))
+			w.Equal(w.Logged(), "try")
 		}
 	})
 }

@@ -27,7 +27,7 @@ type StoreCAs struct {
 	Rotation ca.Rotation
 }
 
-func (s StoreCAs) Run(ctx context.Context, env *Env, report reporter) error {
+func (s StoreCAs) Run(ctx context.Context, env *Env, report Reporter) error {
 	var flags []string
 	if s.Rotation.Issuer != nil {
 		// RKE2's check needs a root in every file, which four of these leave out on purpose. Next has checked the trust both ways.
@@ -47,7 +47,7 @@ type StoreServiceKey struct {
 	OldCA, OldKey string
 }
 
-func (s StoreServiceKey) Run(ctx context.Context, env *Env, report reporter) error {
+func (s StoreServiceKey) Run(ctx context.Context, env *Env, report Reporter) error {
 	return s.store(ctx, env, report, nil, func(present ca.Files) (ca.Files, error) {
 		switch {
 		case ca.Fingerprint(present[ca.ServerCA]) == s.OldCA:
@@ -60,9 +60,9 @@ func (s StoreServiceKey) Run(ctx context.Context, env *Env, report reporter) err
 }
 
 // store reads the files only of a server that is up, since a start may change them. next returns none if there is nothing to do.
-func (s CAStore) store(ctx context.Context, env *Env, report reporter, flags []string, next func(ca.Files) (ca.Files, error)) error {
-	err := env.await(ctx, report, func(ctx context.Context) error {
-		state, err := env.run(ctx, s.Host, scriptTimeout, fmt.Sprintf("systemctl is-active %[1]s || systemctl --no-block start %[1]s",
+func (s CAStore) store(ctx context.Context, env *Env, report Reporter, flags []string, next func(ca.Files) (ca.Files, error)) error {
+	err := env.Await(ctx, report, func(ctx context.Context) error {
+		state, err := env.run(ctx, s.Host, ScriptTimeout, fmt.Sprintf("systemctl is-active %[1]s || systemctl --no-block start %[1]s",
 			rke2.ServerUnit))
 		if state = strings.TrimSpace(state); err == nil && state != "active" {
 			return fmt.Errorf("%s is %s", rke2.ServerUnit, state)
@@ -72,7 +72,7 @@ func (s CAStore) store(ctx context.Context, env *Env, report reporter, flags []s
 	if err != nil {
 		return err
 	}
-	return env.awaitBriefly(ctx, report, func(ctx context.Context) error {
+	return env.AwaitBriefly(ctx, report, func(ctx context.Context) error {
 		present, err := observe.ReadCAs(ctx, env.Hosts[s.Host], s.Data)
 		if err != nil {
 			return err
@@ -85,7 +85,7 @@ func (s CAStore) store(ctx context.Context, env *Env, report reporter, flags []s
 		}
 		// The keys lie in memory only, and apart from those of a run that was killed.
 		stage := "/run/drover-ca-" + rand.Text()
-		err = env.do(ctx, s.Host, scriptTimeout, shell.Args(flags...)+defineWriteFiles(stage+"/tls", files)+
+		err = env.do(ctx, s.Host, ScriptTimeout, shell.Args(flags...)+defineWriteFiles(stage+"/tls", files)+
 			script("rotate-ca", shell.Vars{"stage": stage, "binary": rke2.Binary(s.Prefix), "data": s.Data}))
 		if err != nil {
 			return fmt.Errorf("%w\nSee 'journalctl -u %s' there.", err, rke2.ServerUnit)

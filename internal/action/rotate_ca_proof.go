@@ -34,14 +34,14 @@ type AwaitNewCAs struct {
 	Addresses []netip.Addr
 }
 
-func (a AwaitNewCAs) Run(ctx context.Context, env *Env, report reporter) error {
+func (a AwaitNewCAs) Run(ctx context.Context, env *Env, report Reporter) error {
 	const serviceKey = "server/tls/" + ca.ServiceKey
 	authorities := append([]string{agentServerCA, agentClientCA}, rke2.Authorities.Files...)
 	var leaves []string
 	for _, service := range rke2.CertificateServices {
 		leaves = append(leaves, service.Files...)
 	}
-	return env.awaitBriefly(ctx, report, func(ctx context.Context) error {
+	return env.AwaitBriefly(ctx, report, func(ctx context.Context) error {
 		files, err := observe.ReadFiles(ctx, env.Hosts[a.Host], string(a.Data), slices.Concat(authorities, leaves, []string{serviceKey})...)
 		if err != nil {
 			return err
@@ -96,7 +96,7 @@ type CheckSameCAs struct {
 	Servers, Agents []Peer
 }
 
-func (c CheckSameCAs) Run(ctx context.Context, env *Env, _ reporter) error {
+func (c CheckSameCAs) Run(ctx context.Context, env *Env, _ Reporter) error {
 	first := c.Servers[0]
 	want, err := observe.ReadCAs(ctx, env.Hosts[first.Host], first.Data)
 	if err != nil {

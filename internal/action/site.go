@@ -41,9 +41,9 @@ func siteScript(verb string, file spec.SiteFile) string {
 	}) + ")\n"
 }
 
-func (w WriteSiteFiles) Run(ctx context.Context, env *Env, report reporter) error {
+func (w WriteSiteFiles) Run(ctx context.Context, env *Env, report Reporter) error {
 	for _, change := range w.Changes {
-		report.say(change.File.Dest)
+		report.Say(change.File.Dest)
 		if err := w.apply(ctx, env, change); err != nil {
 			return fmt.Errorf("%s: %w", change.File.Dest, err)
 		}
@@ -82,10 +82,10 @@ type (
 	EndSiteTrial string
 )
 
-func (host RollBackSite) Run(ctx context.Context, env *Env, _ reporter) error {
+func (host RollBackSite) Run(ctx context.Context, env *Env, _ Reporter) error {
 	return env.do(ctx, string(host), slowScriptTimeout, siteScript("roll-back", spec.SiteFile{}))
 }
 
-func (host EndSiteTrial) Run(ctx context.Context, env *Env, _ reporter) error {
-	return env.do(ctx, string(host), scriptTimeout, siteScript("end-trial", spec.SiteFile{}))
+func (host EndSiteTrial) Run(ctx context.Context, env *Env, _ Reporter) error {
+	return env.do(ctx, string(host), ScriptTimeout, siteScript("end-trial", spec.SiteFile{}))
 }

@@ -25,20 +25,20 @@ func TestSiteFilesKeepTheOriginalHoweverOftenTheyRun(t *testing.T) {
 		h := w.host("a1")
 		h.Write("/etc/old", "original")
 		for _, content := range []string{"first", "second", "second"} {
-			w.ok(WriteSiteFiles{Host: "a1", Changes: []SiteChange{siteFile("/etc/old", content), siteFile("/etc/it's new", content)}})
+			w.OK(WriteSiteFiles{Host: "a1", Changes: []SiteChange{siteFile("/etc/old", content), siteFile("/etc/it's new", content)}})
 		}
-		w.equal(h.Read("/etc/old")+h.Read("/etc/it's new")+h.mode("/etc/old"), "secondsecond640")
+		w.Equal(h.Read("/etc/old")+h.Read("/etc/it's new")+h.Mode("/etc/old"), "secondsecond640")
 
 		changed := siteFile("/etc/old", "third")
 		changed.File.Content = []byte("other")
-		w.fails(WriteSiteFiles{Host: "a1", Changes: []SiteChange{changed}}, "has changed since the plan")
+		w.Fails(WriteSiteFiles{Host: "a1", Changes: []SiteChange{changed}}, "has changed since the plan")
 
 		removal := WriteSiteFiles{Host: "a1", Changes: []SiteChange{
 			{File: spec.SiteFile{Dest: "/etc/old"}, Remove: true}, {File: spec.SiteFile{Dest: "/etc/it's new"}, Remove: true},
 		}}
-		w.ok(removal)
-		w.ok(removal)
-		w.equal(h.Files("/etc")+h.Files(record.SiteDir)+" "+h.Read("/etc/old")+h.mode("/etc/old"), "/etc/old original755")
+		w.OK(removal)
+		w.OK(removal)
+		w.Equal(h.Files("/etc")+h.Files(record.SiteDir)+" "+h.Read("/etc/old")+h.Mode("/etc/old"), "/etc/old original755")
 	})
 }
 
@@ -46,20 +46,20 @@ func TestSiteFilesOnTrialGoBack(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h := w.host("a1")
 		h.Write("/etc/left", "original")
-		w.ok(WriteSiteFiles{Host: "a1", Changes: []SiteChange{siteFile("/etc/changed", "good"), siteFile("/etc/left", "ours")}})
+		w.OK(WriteSiteFiles{Host: "a1", Changes: []SiteChange{siteFile("/etc/changed", "good"), siteFile("/etc/left", "ours")}})
 		before := h.Files("/")
 		for _, typo := range []string{"bad", "worse"} {
-			w.ok(WriteSiteFiles{Host: "a1", OnTrial: true, Changes: []SiteChange{
+			w.OK(WriteSiteFiles{Host: "a1", OnTrial: true, Changes: []SiteChange{
 				siteFile("/etc/changed", typo), siteFile("/etc/new", typo), {File: spec.SiteFile{Dest: "/etc/left"}, Remove: true},
 			}})
 		}
-		w.ok(Sequence{RollBackSite("a1"), EndSiteTrial("a1")})
-		w.equal(h.Files("/")+h.Read("/etc/changed")+h.Read("/etc/left"), before+"goodours")
+		w.OK(Sequence{RollBackSite("a1"), EndSiteTrial("a1")})
+		w.Equal(h.Files("/")+h.Read("/etc/changed")+h.Read("/etc/left"), before+"goodours")
 	})
 }
 
 func TestRunHook(t *testing.T) {
-	w := &world{T: t, env: &Env{Hosts: map[string]Host{}}} // a local hook's deadline needs the real clock
+	w := newWorld(t) // a local hook's deadline needs the real clock
 	w.host("a1")
 	for _, dir := range []string{"", t.TempDir()} {
 		hook := func(text string, timeout time.Duration) RunHook {
@@ -67,9 +67,9 @@ func TestRunHook(t *testing.T) {
 				"a1", spec.Hook{Interpreter: []string{"/bin/sh", "-e"}, Text: text, LocalDir: dir, Timeout: timeout}, []string{"WHO=a $1"},
 			}
 		}
-		w.ok(hook(`[ "$WHO" = 'a $1' ]`, time.Minute))
-		w.fails(hook("echo said; echo warned >&2; false; echo never", time.Minute), "exit status 1", "said\n  warned")
-		w.fails(hook("sleep 600", 50*time.Millisecond))
+		w.OK(hook(`[ "$WHO" = 'a $1' ]`, time.Minute))
+		w.Fails(hook("echo said; echo warned >&2; false; echo never", time.Minute), "exit status 1", "said\n  warned")
+		w.Fails(hook("sleep 600", 50*time.Millisecond))
 	}
 }
 
@@ -84,12 +84,12 @@ func TestOpenFirewall(t *testing.T) {
 		h.Fake("ufw",
 			`[ "$1" != show ] || printf 'ufw %s\n' 'allow 22/tcp' 'allow drover-public' 'allow from 192.0.2.9 to any app drover-nodes' `+
 				`"route allow to 10.1.0.0/16 comment 'drover'"`)
-		w.ok(open)
+		w.OK(open)
 		calls := h.Calls()
-		w.has(calls, "ufw allow from 192.0.2.1 to any app drover-nodes", "ufw route allow to 10.42.0.0/16 comment drover",
+		w.Has(calls, "ufw allow from 192.0.2.1 to any app drover-nodes", "ufw route allow to 10.42.0.0/16 comment drover",
 			"ufw delete allow from 192.0.2.9", "ufw route delete allow to 10.1.0.0/16", "--reload")
-		w.lacks(calls, "22/tcp", "allow drover-public")
-		w.has(h.Read(rke2.FirewalldPolicyPath), `<port port="6443" protocol="tcp"/>`, `"192.0.2.1"/><port port="8472" protocol="udp"/><accept/>`)
-		w.equal(h.Read(record.FirewallPath), open.Rules)
+		w.Lacks(calls, "22/tcp", "allow drover-public")
+		w.Has(h.Read(rke2.FirewalldPolicyPath), `<port port="6443" protocol="tcp"/>`, `"192.0.2.1"/><port port="8472" protocol="udp"/><accept/>`)
+		w.Equal(h.Read(record.FirewallPath), open.Rules)
 	})
 }

@@ -48,7 +48,7 @@ func (s SnapshotSource) whyUnsaved(ctx context.Context, env *Env, output string)
 		return cause
 	}
 	// Without the journal, the failure is reported all the same.
-	logged, _ := env.run(ctx, s.Host, scriptTimeout,
+	logged, _ := env.run(ctx, s.Host, ScriptTimeout,
 		fmt.Sprintf("journalctl -q -o cat -n 500 -u %s | grep -F %s | tail -n 1", rke2.ServerUnit, shell.Quote(sought)))
 	return cmp.Or(rke2.LogMessage(strings.TrimSpace(logged)), "it names no cause")
 }
@@ -86,7 +86,7 @@ type TakeSnapshot struct {
 	Outcome *backup.Saved
 }
 
-func (t TakeSnapshot) Run(ctx context.Context, env *Env, report reporter) error {
+func (t TakeSnapshot) Run(ctx context.Context, env *Env, report Reporter) error {
 	file, uploaded, err := t.save(ctx, env, t.Name)
 	if err != nil {
 		return err
@@ -94,8 +94,8 @@ func (t TakeSnapshot) Run(ctx context.Context, env *Env, report reporter) error 
 	return t.fetchSaved(ctx, env, report, file, uploaded)
 }
 
-func (t TakeSnapshot) fetchSaved(ctx context.Context, env *Env, report reporter, file string, uploaded bool) error {
-	report.say("verifying " + path.Base(file))
+func (t TakeSnapshot) fetchSaved(ctx context.Context, env *Env, report Reporter, file string, uploaded bool) error {
+	report.Say("verifying " + path.Base(file))
 	kept, err := t.fetch(ctx, env, backup.NewStored(t.Host, file, 0, time.Now()), t.Destination)
 	if err != nil {
 		return err
@@ -130,7 +130,7 @@ type TakeUndo struct {
 	Destination backup.Destination
 }
 
-func (t TakeUndo) Run(ctx context.Context, env *Env, report reporter) error {
+func (t TakeUndo) Run(ctx context.Context, env *Env, report Reporter) error {
 	deadline := time.Now().Add(min(env.WaitTimeout, UndoPatience))
 	for tried := 0; ; tried++ {
 		take := TakeSnapshot{SnapshotSource: t.Sources[tried%len(t.Sources)], Name: BeforeRestore, Destination: t.Destination}
@@ -141,7 +141,7 @@ func (t TakeUndo) Run(ctx context.Context, env *Env, report reporter) error {
 		if tried+1 >= len(t.Sources) && time.Now().After(deadline) {
 			return fmt.Errorf("the present state could not be saved; the last try was on %s: %w", take.Host, err)
 		}
-		report.say(take.Host + " saved no snapshot; trying again")
+		report.Say(take.Host + " saved no snapshot; trying again")
 		if err := poll.Sleep(ctx, UndoPause); err != nil {
 			return err
 		}

@@ -19,7 +19,7 @@ import (
 func (s SnapshotSource) fetch(ctx context.Context, env *Env, file backup.Stored, to backup.Destination) (backup.Saved, error) {
 	ctx, cancel := context.WithTimeout(ctx, slowScriptTimeout)
 	defer cancel()
-	token, err := env.run(ctx, s.Host, scriptTimeout, "cat "+shell.Quote(s.Data.Token())+" || :")
+	token, err := env.run(ctx, s.Host, ScriptTimeout, "cat "+shell.Quote(s.Data.Token())+" || :")
 	if err != nil {
 		return backup.Saved{}, err
 	}
@@ -39,7 +39,7 @@ type FetchNewest struct {
 	Destination backup.Destination
 }
 
-func (f FetchNewest) Run(ctx context.Context, env *Env, report reporter) error {
+func (f FetchNewest) Run(ctx context.Context, env *Env, report Reporter) error {
 	files, err := observe.ReadSnapshots(ctx, env.Hosts[f.Host], f.Dir, f.Data.Snapshots())
 	if err != nil {
 		return err
@@ -48,7 +48,7 @@ func (f FetchNewest) Run(ctx context.Context, env *Env, report reporter) error {
 	catalog.AddFiles(f.Host, files)
 	err = fmt.Errorf("no snapshot is found in %s", f.Dir)
 	for i, file := range slices.Backward(catalog.Snapshots) {
-		report.say("verifying " + file.Name)
+		report.Say("verifying " + file.Name)
 		if _, err = f.fetch(ctx, env, file, f.Destination); err == nil || i == 0 || ctx.Err() != nil {
 			break
 		}
@@ -62,7 +62,7 @@ type DeleteSnapshots struct {
 	Paths []string
 }
 
-func (d DeleteSnapshots) Run(ctx context.Context, env *Env, _ reporter) error {
+func (d DeleteSnapshots) Run(ctx context.Context, env *Env, _ Reporter) error {
 	var changes []FileChange
 	for _, path := range d.Paths {
 		changes = append(changes, FileChange{Path: path}, FileChange{Path: rke2.SnapshotMetadata(path)})
@@ -75,9 +75,9 @@ type DeleteInBucket struct {
 	Names  []string
 }
 
-func (d DeleteInBucket) Run(ctx context.Context, _ *Env, report reporter) error {
+func (d DeleteInBucket) Run(ctx context.Context, _ *Env, report Reporter) error {
 	for _, name := range d.Names {
-		report.say(name)
+		report.Say(name)
 		if err := d.Bucket.Delete(ctx, name); err != nil {
 			return err
 		}

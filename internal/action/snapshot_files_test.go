@@ -18,15 +18,15 @@ func TestFetchNewestFallsBackToASoundSnapshot(t *testing.T) {
 		fetch := FetchNewest{source, backup.Destination{Folder: w.TempDir()}}
 		sound := h.Read(data.Snapshots() + "/new")
 		h.Must("rm ." + data.Snapshots() + "/new")
-		w.fails(fetch, "no snapshot is found")
+		w.Fails(fetch, "no snapshot is found")
 		for name, content := range map[string]string{"a-s1-1700000001": sound, "a-s1-1700000002": sound, "a-s1-1700000003": "damaged"} {
 			h.Write(data.Snapshots()+"/"+name, content)
 		}
-		w.ok(fetch)
-		w.has(w.warned(), "Trying the one from")
+		w.OK(fetch)
+		w.Has(w.Warned(), "Trying the one from")
 		files := must(os.ReadDir(fetch.Destination.Folder))
-		w.equal(len(files), 1)
-		w.has(fmt.Sprint(files), "a-s1-1700000002")
+		w.Equal(len(files), 1)
+		w.Has(fmt.Sprint(files), "a-s1-1700000002")
 	})
 }
 
@@ -36,8 +36,8 @@ func TestDeleteSnapshotsTakesTheirMetadataAlong(t *testing.T) {
 		for _, file := range []string{old, rke2.SnapshotMetadata(old), kept} {
 			h.Write(file, "")
 		}
-		w.ok(DeleteSnapshots{"h", []string{old}})
-		w.equal(h.Files("/"), kept)
+		w.OK(DeleteSnapshots{"h", []string{old}})
+		w.Equal(h.Files("/"), kept)
 	})
 }
 
@@ -46,7 +46,7 @@ type fakeS3 struct{ w *world }
 
 func (s fakeS3) RoundTrip(request *http.Request) (*http.Response, error) {
 	name := path.Base(request.URL.Path)
-	if s.w.note(request.Method + " " + name); name == "locked" {
+	if s.w.Note(request.Method + " " + name); name == "locked" {
 		return nil, errBroken
 	}
 	return &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}, nil
@@ -56,7 +56,7 @@ func TestDeleteInBucketStopsAtAFailure(t *testing.T) {
 	inWorld(t, func(w *world) {
 		b := &bucket.Bucket{Settings: bucket.Settings{Endpoint: "s3.example", Name: "b"}, Transport: fakeS3{w}}
 		b.Keys.AccessKeyID, b.Keys.SecretAccessKey = "id", "key"
-		w.fails(DeleteInBucket{b, []string{"a", "locked", "c"}}, "s3://b/locked")
-		w.equal(w.log(), "DELETE a; DELETE a; DELETE locked")
+		w.Fails(DeleteInBucket{b, []string{"a", "locked", "c"}}, "s3://b/locked")
+		w.Equal(w.Logged(), "DELETE a; DELETE a; DELETE locked")
 	})
 }

@@ -26,15 +26,15 @@ func TestTakeSnapshotWaitsOutAnotherAndVerifiesItsOwn(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h, source := w.snapshotServer("s1", `if mkdir busy 2>/dev/null; then echo `+rke2.SnapshotBusyText+"; else "+saves+"; fi")
 		take := TakeSnapshot{source, "n", backup.Destination{Folder: w.TempDir()}, &backup.Saved{}}
-		w.ok(take)
-		w.equal(h.Calls(), strings.Repeat("rke2 etcd-snapshot save --log= --name n\n", 2))
-		w.equal(must(filepath.Glob(take.Destination.Folder+"/*")), []string{take.Outcome.File})
-		w.equal(take.Outcome.Size, len(h.Read(data.Snapshots()+"/new")))
+		w.OK(take)
+		w.Equal(h.Calls(), strings.Repeat("rke2 etcd-snapshot save --log= --name n\n", 2))
+		w.Equal(must(filepath.Glob(take.Destination.Folder+"/*")), []string{take.Outcome.File})
+		w.Equal(take.Outcome.Size, len(h.Read(data.Snapshots()+"/new")))
 		h.Write(data.Token(), "another\n")
-		w.fails(take, "no known token fits")
+		w.Fails(take, "no known token fits")
 		h.rke2("echo error ID 42")
 		h.Fake("journalctl", "echo error ID 42: disk full; echo noise")
-		w.fails(take, "saved no snapshot", "disk full")
+		w.Fails(take, "saved no snapshot", "disk full")
 	})
 }
 
@@ -42,15 +42,15 @@ func TestTakeSnapshotDoesWithoutABucketThatFails(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h, source := w.snapshotServer("s1", `case $* in *s3=false) `+saves+" ;; *) echo no bucket ;; esac")
 		source.Uploads = true
-		w.ok(TakeSnapshot{SnapshotSource: source, Name: "n"})
-		w.has(w.warned()+h.Calls(), "but not in S3", "--name n-id\n", "--name n-id --etcd-s3=false\n")
+		w.OK(TakeSnapshot{SnapshotSource: source, Name: "n"})
+		w.Has(w.Warned()+h.Calls(), "but not in S3", "--name n-id\n", "--name n-id --etcd-s3=false\n")
 		source.PrunesBucket = true
 		take := TakeSnapshot{SnapshotSource: source, Name: "n", Outcome: &backup.Saved{}}
-		w.fails(take, "but not in S3")
-		w.has(h.Calls(), "--name n --etcd-s3-retention=0\n")
+		w.Fails(take, "but not in S3")
+		w.Has(h.Calls(), "--name n --etcd-s3-retention=0\n")
 		h.rke2(saves + ";" + saves)
-		w.ok(take)
-		w.equal(take.Outcome.Uploaded, true)
+		w.OK(take)
+		w.Equal(take.Outcome.Uploaded, true)
 	})
 }
 
@@ -58,10 +58,10 @@ func TestTakeUndoAsksEachServer(t *testing.T) {
 	inWorld(t, func(w *world) {
 		_, down := w.snapshotServer("s1", "echo etcd is down")
 		h, up := w.snapshotServer("s2", saves)
-		w.env.WaitTimeout = 0
-		w.ok(TakeUndo{Sources: []SnapshotSource{down, up}})
-		w.has(h.Calls(), "--name before-restore")
-		w.env.WaitTimeout = time.Second
-		w.fails(TakeUndo{Sources: []SnapshotSource{down}}, "could not be saved", "s1", "etcd is down")
+		w.Env.WaitTimeout = 0
+		w.OK(TakeUndo{Sources: []SnapshotSource{down, up}})
+		w.Has(h.Calls(), "--name before-restore")
+		w.Env.WaitTimeout = time.Second
+		w.Fails(TakeUndo{Sources: []SnapshotSource{down}}, "could not be saved", "s1", "etcd is down")
 	})
 }

@@ -26,7 +26,7 @@ type KeepTokens struct {
 	SaveToken
 }
 
-func (k KeepTokens) Run(ctx context.Context, env *Env, report reporter) error {
+func (k KeepTokens) Run(ctx context.Context, env *Env, report Reporter) error {
 	content, err := os.ReadFile(k.OldPath)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -54,9 +54,9 @@ type ChangeToken struct {
 // passwordsBackup is there from before RKE2 is asked until the datastore is known to have the new token.
 const passwordsBackup = record.Dir + "/passwd-before-rotation"
 
-func (c ChangeToken) Run(ctx context.Context, env *Env, report reporter) error {
+func (c ChangeToken) Run(ctx context.Context, env *Env, report Reporter) error {
 	var done bool
-	err := env.await(ctx, report, func(ctx context.Context) (err error) {
+	err := env.Await(ctx, report, func(ctx context.Context) (err error) {
 		if done, err = c.done(ctx, env); done {
 			return nil
 		}
@@ -70,13 +70,13 @@ func (c ChangeToken) Run(ctx context.Context, env *Env, report reporter) error {
 	if err != nil {
 		return err
 	}
-	return env.do(ctx, c.Host, scriptTimeout, removeScript(passwordsBackup))
+	return env.do(ctx, c.Host, ScriptTimeout, removeScript(passwordsBackup))
 }
 
 // complete repeats a request whose answer was not seen, which is harmless. RKE2 writes the token file, then moves the
 // datastore's keys to the new token, and stores its password file last, so done does not prove that it got to the end.
-func (c ChangeToken) complete(ctx context.Context, env *Env, report reporter) error {
-	open, err := env.run(ctx, c.Host, scriptTimeout, step("rotation-open", passwordsBackup, rke2.ServerUnit))
+func (c ChangeToken) complete(ctx context.Context, env *Env, report Reporter) error {
+	open, err := env.run(ctx, c.Host, ScriptTimeout, step("rotation-open", passwordsBackup, rke2.ServerUnit))
 	if err != nil || open == "" {
 		return err
 	}
@@ -86,7 +86,7 @@ func (c ChangeToken) complete(ctx context.Context, env *Env, report reporter) er
 // ready undoes a try that did not reach the datastore, and starts a server that has gone down since. RKE2 changes its
 // password file first; it then reads the old token from that file, and does not start with one that is newer than the datastore's.
 func (c ChangeToken) ready(ctx context.Context, env *Env) error {
-	state, err := env.run(ctx, c.Host, scriptTimeout,
+	state, err := env.run(ctx, c.Host, ScriptTimeout,
 		script("token-ready", shell.Vars{"backup": passwordsBackup, "passwords": c.Data.Passwords(), "unit": rke2.ServerUnit}))
 	if state = strings.TrimSpace(state); err == nil && state != "active" {
 		return fmt.Errorf("%s is %s", rke2.ServerUnit, state)
@@ -94,24 +94,24 @@ func (c ChangeToken) ready(ctx context.Context, env *Env) error {
 	return err
 }
 
-func (c ChangeToken) ask(ctx context.Context, env *Env, report reporter) error {
+func (c ChangeToken) ask(ctx context.Context, env *Env, report Reporter) error {
 	body, err := json.Marshal(map[string]string{"newToken": c.New})
 	if err != nil {
 		return err
 	}
 	// On a full disk RKE2 would cut its password file short.
-	room, err := env.run(ctx, c.Host, scriptTimeout, observe.RoomShell(c.Data))
+	room, err := env.run(ctx, c.Host, ScriptTimeout, observe.RoomShell(c.Data))
 	if err := cmp.Or(err, observe.CheckRoom(room)); err != nil {
 		return err
 	}
-	err = env.do(ctx, c.Host, scriptTimeout, script("token-change", shell.Vars{
+	err = env.do(ctx, c.Host, ScriptTimeout, script("token-change", shell.Vars{
 		"backup": passwordsBackup, "passwords": c.Data.Passwords(), "ca": c.Data.ServerCA(), "port": rke2.SupervisorPort,
 		"request": []string{remote.CurlOption("user", "server:"+c.Old), remote.CurlOption("data-raw", string(body))},
 	}))
 	if err != nil {
 		return fmt.Errorf("%w\nSee 'journalctl -u %s' there. Restart no server before this command has been run again.", err, rke2.ServerUnit)
 	}
-	return env.awaitBriefly(ctx, report, func(ctx context.Context) error {
+	return env.AwaitBriefly(ctx, report, func(ctx context.Context) error {
 		done, err := c.done(ctx, env)
 		if err == nil && !done && len(c.Members) > 0 {
 			return poll.Permanent(errors.New("RKE2 reported success, but the datastore does not have the new token"))
@@ -125,7 +125,7 @@ func (c ChangeToken) ask(ctx context.Context, env *Env, report reporter) error {
 // which RKE2 writes in the same request.
 func (c ChangeToken) done(ctx context.Context, env *Env) (bool, error) {
 	if len(c.Members) == 0 {
-		token, err := env.run(ctx, c.Host, scriptTimeout, "cat "+shell.Quote(c.Data.Token()))
+		token, err := env.run(ctx, c.Host, ScriptTimeout, "cat "+shell.Quote(c.Data.Token()))
 		_, password := rke2.SplitToken(token)
 		return password == c.New, err
 	}
@@ -138,7 +138,7 @@ func (c ChangeToken) done(ctx context.Context, env *Env) (bool, error) {
 		errs = append(errs, fmt.Errorf("%s: %w", member.Host, err))
 	}
 	for _, member := range c.Members {
-		logged, _ := env.run(ctx, member.Host, scriptTimeout, // a host that cannot say is no witness
+		logged, _ := env.run(ctx, member.Host, ScriptTimeout, // a host that cannot say is no witness
 			fmt.Sprintf(`journalctl -q -o cat -n 20 _SYSTEMD_INVOCATION_ID="$(systemctl show -p InvocationID --value %s)"`, rke2.ServerUnit))
 		if strings.Contains(logged, rke2.OtherToken) {
 			return true, nil

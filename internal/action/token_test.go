@@ -11,8 +11,8 @@ func TestKeepTokensAddsEachOldTokenOnce(t *testing.T) {
 	inWorld(t, func(w *world) {
 		old, path := w.TempDir()+"/old", w.TempDir()+"/token"
 		rotate := KeepTokens{old, "two", SaveToken{path, "three"}}
-		w.ok(Sequence{KeepTokens{OldPath: old, Old: "one"}, rotate, rotate})
-		w.equal(readLocal(old)+readLocal(path), "one\ntwo\nthree\n")
+		w.OK(Sequence{KeepTokens{OldPath: old, Old: "one"}, rotate, rotate})
+		w.Equal(readLocal(old)+readLocal(path), "one\ntwo\nthree\n")
 	})
 }
 
@@ -21,7 +21,7 @@ const hasKey, lacksKey = `{"count":"1"}`, "{}"
 // rotating makes a server whose supervisor changes the password file at each request.
 func rotating(w *world) (*fakeHost, ChangeToken) {
 	h := w.host("s1")
-	h.on(asksRoom, "")
+	h.On(asksRoom, "")
 	h.Write(data.Passwords(), "before")
 	h.Write(record.Path, "")
 	h.Fake("systemctl", "echo active")
@@ -32,14 +32,14 @@ func rotating(w *world) (*fakeHost, ChangeToken) {
 func TestChangeTokenKeepsSecretsOffTheCommandLine(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h, change := rotating(w)
-		h.on(asksKeys, lacksKey, hasKey)
-		w.ok(change)
-		w.equal(h.Read("/request"), `user = "server:old-secret"`+"\n"+`data-raw = "{\"newToken\":\"new-secret\"}"`+"\nbefore")
+		h.On(asksKeys, lacksKey, hasKey)
+		w.OK(change)
+		w.Equal(h.Read("/request"), `user = "server:old-secret"`+"\n"+`data-raw = "{\"newToken\":\"new-secret\"}"`+"\nbefore")
 		calls := h.Calls()
-		w.has(calls, "-X PUT -K - https://127.0.0.1:9345/v1-rke2/token")
-		w.lacks(calls+h.Read("/env")+h.Files("/"), "-secret", passwordsBackup)
-		w.ok(change)
-		w.equal(h.Calls(), "")
+		w.Has(calls, "-X PUT -K - https://127.0.0.1:9345/v1-rke2/token")
+		w.Lacks(calls+h.Read("/env")+h.Files("/"), "-secret", passwordsBackup)
+		w.OK(change)
+		w.Equal(h.Calls(), "")
 	})
 }
 
@@ -47,15 +47,15 @@ func TestChangeTokenPutsThePasswordsBackBeforeItAsksAgain(t *testing.T) {
 	for _, firstAnswer := range []string{lacksKey, hasKey} {
 		inWorld(t, func(w *world) {
 			h, change := rotating(w)
-			h.on(asksKeys, lacksKey)
+			h.On(asksKeys, lacksKey)
 			h.Write("/refuse", "")
-			w.fails(change, "Restart no server")
-			w.equal(h.Read(passwordsBackup)+h.Read(data.Passwords()), "beforeafter")
+			w.Fails(change, "Restart no server")
+			w.Equal(h.Read(passwordsBackup)+h.Read(data.Passwords()), "beforeafter")
 			h.Must("rm refuse request")
-			h.on(asksKeys, firstAnswer, hasKey)
-			w.ok(change)
-			w.has(h.Read("/request"), "new-secret", "before")
-			w.equal(h.Read(passwordsBackup), "")
+			h.On(asksKeys, firstAnswer, hasKey)
+			w.OK(change)
+			w.Has(h.Read("/request"), "new-secret", "before")
+			w.Equal(h.Read(passwordsBackup), "")
 		})
 	}
 }
@@ -63,29 +63,29 @@ func TestChangeTokenPutsThePasswordsBackBeforeItAsksAgain(t *testing.T) {
 func TestChangeTokenFailures(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h, change := rotating(w)
-		h.on(asksKeys, lacksKey)
-		w.failsAtOnce(change, "the datastore does not have the new token")
+		h.On(asksKeys, lacksKey)
+		w.FailsAtOnce(change, "the datastore does not have the new token")
 		h.Calls()
-		h.on(asksRoom, fullDisk)
-		w.fails(change, "disk is full")
-		w.equal(h.Read(data.Passwords()), "before")
+		h.On(asksRoom, fullDisk)
+		w.Fails(change, "disk is full")
+		w.Equal(h.Read(data.Passwords()), "before")
 		h.Fake("systemctl", `[ "$1" != is-active ] || { echo inactive; exit 3; }`)
-		w.fails(change, "rke2-server is inactive")
+		w.Fails(change, "rke2-server is inactive")
 		calls := h.Calls()
-		w.has(calls, "--no-block start rke2-server")
-		w.lacks(calls, "curl")
+		w.Has(calls, "--no-block start rke2-server")
+		w.Lacks(calls, "curl")
 	})
 }
 
 func TestChangeTokenWithoutEtcdGoesByTheJournalOrTheTokenFile(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h, change := rotating(w)
-		h.on(asksKeys, errBroken)
+		h.On(asksKeys, errBroken)
 		h.Fake("journalctl", "echo "+rke2.OtherToken)
-		w.ok(change)
+		w.OK(change)
 		change.Members, change.Data = nil, h.data()
 		h.Write(data.Token(), "K10hash::server:new-secret\n")
-		w.ok(change)
-		w.lacks(h.Calls(), "curl")
+		w.OK(change)
+		w.Lacks(h.Calls(), "curl")
 	})
 }

@@ -40,7 +40,7 @@ type BringUp struct {
 	Rejoin *Rejoin
 }
 
-func (b BringUp) start(ctx context.Context, env *Env, report reporter) error {
+func (b BringUp) start(ctx context.Context, env *Env, report Reporter) error {
 	if b.Pin != nil {
 		if err := b.Pin.Run(ctx, env, report); err != nil {
 			return err
@@ -61,7 +61,7 @@ func (b BringUp) start(ctx context.Context, env *Env, report reporter) error {
 		}
 	}
 	dropped := b.droppedWatch(env)
-	err = env.await(ctx, report, func(ctx context.Context) error {
+	err = env.Await(ctx, report, func(ctx context.Context) error {
 		if err := cmp.Or(dropped(ctx), watch.active(ctx)); err != nil {
 			if b.UntilVoter && watch.underWay && watch.invocation != watch.replaced && isVoter(ctx, env, b.Host, b.NodeName) == nil {
 				return nil
@@ -78,7 +78,7 @@ func (b BringUp) start(ctx context.Context, env *Env, report reporter) error {
 		return nil
 	})
 	if _, ownCause := errors.AsType[startFailure](err); ownCause {
-		return errors.Join(err, env.do(ctx, b.Host, scriptTimeout, optionalRecord(b.OnceFailed)))
+		return errors.Join(err, env.do(ctx, b.Host, ScriptTimeout, optionalRecord(b.OnceFailed)))
 	} else if err != nil {
 		return watch.withLog(ctx, err)
 	}
@@ -90,7 +90,7 @@ func (b BringUp) start(ctx context.Context, env *Env, report reporter) error {
 		last += removeScript(rke2.PinDropInPath)
 	}
 	if last != "" && !b.UntilVoter {
-		err = env.do(ctx, b.Host, scriptTimeout, last)
+		err = env.do(ctx, b.Host, ScriptTimeout, last)
 	}
 	return err
 }
@@ -121,7 +121,7 @@ func (b BringUp) serving(ctx context.Context, env *Env) error {
 // kubeletReported compares the kubelet's heartbeat with the unit's start. Both are by the host's clock.
 func (b BringUp) kubeletReported(ctx context.Context, env *Env) error {
 	// systemd makes this link at each start, and its own timestamps have only whole seconds.
-	output, err := env.run(ctx, b.Host, scriptTimeout, "stat -c %.6Y /run/systemd/units/invocation:"+b.Role.Unit()+".service")
+	output, err := env.run(ctx, b.Host, ScriptTimeout, "stat -c %.6Y /run/systemd/units/invocation:"+b.Role.Unit()+".service")
 	if err != nil {
 		return err
 	}

@@ -20,10 +20,10 @@ const (
 // starting makes a server whose unit runs as the invocation "old", and is up as "new" after an order.
 func starting(w *world) (*fakeHost, BringUp) {
 	h := w.server("s1", "s1")
-	h.on(asksRoom, "946684800\nInvocationID=old\n")
-	h.on(asksUnit, unitUp)
-	h.on(asksJournal, "")
-	h.on(asksStart, "")
+	h.On(asksRoom, "946684800\nInvocationID=old\n")
+	h.On(asksUnit, unitUp)
+	h.On(asksJournal, "")
+	h.On(asksStart, "")
 	h.Fake("systemctl", `[ "$1" != show ] || echo old`)
 	return h, BringUp{
 		Host: "s1", NodeName: "s1", Role: rke2.Role{Etcd: true, ControlPlane: true}, Data: data, Restart: true,
@@ -36,28 +36,28 @@ func TestBringUpPinsUntilTheServerServes(t *testing.T) {
 		h, b := starting(w)
 		h.Write(data.ServerCA(), "ca")
 		b.Pin = &PinCA{Host: "s1", Source: &spec.Node{Host: "s1", DataDir: string(data)}}
-		w.api.on("Ready", errBroken)
-		w.fails(b, "broken")
-		w.equal(h.Files("/etc")+h.Read(record.Path), rke2.PinDropInPath+string(b.OnceOrdered.Marshal()))
+		w.API.On("Ready", errBroken)
+		w.Fails(b, "broken")
+		w.Equal(h.Files("/etc")+h.Read(record.Path), rke2.PinDropInPath+string(b.OnceOrdered.Marshal()))
 		// A rerun that only waits finds the pin taken away with the configuration.
-		w.equal(os.Remove(h.Root+rke2.PinDropInPath), nil)
+		w.Equal(os.Remove(h.Root+rke2.PinDropInPath), nil)
 		b.Restart = false
-		w.fails(b, "broken")
-		w.equal(h.Files("/etc"), rke2.PinDropInPath)
-		w.api.on("Ready", nil)
-		w.ok(b)
-		w.equal(h.Files("/etc")+h.Read(record.Path), string(b.OnceUp.Marshal()))
+		w.Fails(b, "broken")
+		w.Equal(h.Files("/etc"), rke2.PinDropInPath)
+		w.API.On("Ready", nil)
+		w.OK(b)
+		w.Equal(h.Files("/etc")+h.Read(record.Path), string(b.OnceUp.Marshal()))
 	})
 }
 
 func TestBringUpLeavesAUnitOnAFullDiskAlone(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h, b := starting(w)
-		h.on(asksRoom, "0\n"+fullDisk)
-		w.fails(b, "disk is full", "left as it is")
+		h.On(asksRoom, "0\n"+fullDisk)
+		w.Fails(b, "disk is full", "left as it is")
 		b.Restart = false
-		w.ok(b)
-		w.lacks(h.Calls(), "systemctl")
+		w.OK(b)
+		w.Lacks(h.Calls(), "systemctl")
 	})
 }
 
@@ -65,12 +65,12 @@ func TestBringUpEndsAJoinOnceItsMemberVotes(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h, b := starting(w)
 		b.UntilVoter = true
-		h.on(asksUnit, unitStarts)
-		h.on(asksMembers, `{"members":[{"name":"s1-0a","isLearner":true}]}`+"\n200")
-		w.fails(b, "is starting")
-		h.on(asksMembers, memberList("s1"))
-		w.ok(b)
-		w.equal(h.Read(record.Path), string(b.OnceOrdered.Marshal()))
+		h.On(asksUnit, unitStarts)
+		h.On(asksMembers, `{"members":[{"name":"s1-0a","isLearner":true}]}`+"\n200")
+		w.Fails(b, "is starting")
+		h.On(asksMembers, memberList("s1"))
+		w.OK(b)
+		w.Equal(h.Read(record.Path), string(b.OnceOrdered.Marshal()))
 	})
 }
 
@@ -78,10 +78,10 @@ func TestBringUpWantsAHeartbeatOfTheNewKubelet(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h, b := starting(w)
 		b.AwaitKubelet = true
-		h.on("stat -c %.6Y", "100,5\n")
-		w.api.on("Heartbeat", time.Unix(100, 0))
-		w.fails(b, "has not reported yet")
-		w.api.on("Heartbeat", time.Unix(101, 0))
-		w.ok(b)
+		h.On("stat -c %.6Y", "100,5\n")
+		w.API.On("Heartbeat", time.Unix(100, 0))
+		w.Fails(b, "has not reported yet")
+		w.API.On("Heartbeat", time.Unix(101, 0))
+		w.OK(b)
 	})
 }

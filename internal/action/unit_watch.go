@@ -49,7 +49,7 @@ type unitWatch struct {
 // begin returns what observe.CheckRoom takes.
 func (w *unitWatch) begin(ctx context.Context) (string, error) {
 	look := "date +%s\n" + observe.RoomShell(w.data) + "systemctl show " + observe.UnitProperties + " " + w.unit
-	output, err := w.env.run(ctx, w.host, scriptTimeout, look)
+	output, err := w.env.run(ctx, w.host, ScriptTimeout, look)
 	w.began, w.podsRead = time.Now(), time.Now()
 	w.since, output, _ = strings.Cut(output, "\n")
 	w.replaced = observe.ParseUnit(output).Invocation
@@ -64,7 +64,7 @@ func (w *unitWatch) order(ctx context.Context, rotating *RotateCertificates, onc
 		// A lost link must not leave the unit stopped.
 		restart = install.Detached("restart", rotating.script(w.unit))
 	}
-	return w.env.do(ctx, w.host, scriptTimeout, define("restart_unit", restart)+define("write_record", optionalRecord(onceOrdered))+
+	return w.env.do(ctx, w.host, ScriptTimeout, define("restart_unit", restart)+define("write_record", optionalRecord(onceOrdered))+
 		script("order-start", shell.Vars{"unit": w.unit, "replaced": w.replaced}))
 }
 
@@ -75,7 +75,7 @@ func (w *unitWatch) active(ctx context.Context) error {
 		// This joins the start that is under way, to hear of its end at once. It cancels no other job, such as a stop.
 		look = fmt.Sprintf("timeout %g systemctl --job-mode=fail start %s >/dev/null 2>&1\n%s", journalInterval.Seconds(), w.unit, look)
 	}
-	output, err := w.env.run(ctx, w.host, scriptTimeout, look)
+	output, err := w.env.run(ctx, w.host, ScriptTimeout, look)
 	unit := observe.ParseUnit(output)
 	w.underWay = unit.Queued && unit.Starting() && strings.HasPrefix(unit.Sub, "start")
 	if err != nil {
@@ -113,7 +113,7 @@ func (w *unitWatch) diagnose(ctx context.Context) error {
 
 func (w *unitWatch) readJournal(ctx context.Context) error {
 	w.lastRead = time.Now()
-	journal, err := w.env.run(ctx, w.host, scriptTimeout,
+	journal, err := w.env.run(ctx, w.host, ScriptTimeout,
 		fmt.Sprintf("journalctl -q -o cat --since @%s _SYSTEMD_INVOCATION_ID=%s | tail -n 300", shell.Quote(w.since), shell.Quote(w.invocation)))
 	if err != nil {
 		return err

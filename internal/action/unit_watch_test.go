@@ -11,16 +11,16 @@ import (
 func TestBringUpRestartsOnlyTheInvocationThatItSaw(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h, b := starting(w)
-		w.ok(b)
+		w.OK(b)
 		calls := h.Calls()
-		w.has(calls, "reset-failed", "--no-block restart rke2-server")
-		w.lacks(calls, "reload")
+		w.Has(calls, "reset-failed", "--no-block restart rke2-server")
+		w.Lacks(calls, "reload")
 		h.Fake("sleep", "")
 		h.Fake("systemctl", `case $1 in show) echo new ;; is-enabled) exit 1 ;; esac`)
-		w.ok(b)
+		w.OK(b)
 		calls = h.Calls()
-		w.has(calls, "enable --quiet --no-reload", "--no-block start rke2-server", ".record.json", "daemon-reload")
-		w.lacks(calls, "restart")
+		w.Has(calls, "enable --quiet --no-reload", "--no-block start rke2-server", ".record.json", "daemon-reload")
+		w.Lacks(calls, "restart")
 	})
 }
 
@@ -30,30 +30,30 @@ func TestBringUpRecordsNoRotationThatFailed(t *testing.T) {
 		b.Rotate = &RotateCertificates{Prefix: h.prefix(), Data: h.data(), All: true}
 		h.Fake("systemd-run", `for last do :; done; sh "$last"`)
 		h.rke2("echo no CA; exit 1")
-		w.fails(b, "no CA")
-		w.equal(h.Read(record.Path), "")
-		w.has(h.Calls(), "--unit=drover-restart", "stop rke2-server", "rke2 certificate rotate", "--no-block start rke2-server")
+		w.Fails(b, "no CA")
+		w.Equal(h.Read(record.Path), "")
+		w.Has(h.Calls(), "--unit=drover-restart", "stop rke2-server", "rke2 certificate rotate", "--no-block start rke2-server")
 		h.rke2("")
-		w.ok(b)
+		w.OK(b)
 	})
 }
 
 func TestBringUpSaysWhyAUnitIsNotUp(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h, b := starting(w)
-		h.on(asksUnit, "ActiveState=active\nInvocationID=old\n")
-		w.fails(b, "is about to start")
-		h.on(asksUnit, "ActiveState=failed\nInvocationID=new\n")
-		h.on(asksJournal, "last words\n")
-		w.failsAtOnce(b, "systemd is not starting it", "last words")
-		h.on(asksUnit, unitStarts)
-		h.on(asksJournal, rke2.OtherToken)
-		w.failsAtOnce(b, "cannot start: the token")
-		w.env.WaitTimeout = time.Minute
-		h.on(asksJournal, "failed to get runtime image")
+		h.On(asksUnit, "ActiveState=active\nInvocationID=old\n")
+		w.Fails(b, "is about to start")
+		h.On(asksUnit, "ActiveState=failed\nInvocationID=new\n")
+		h.On(asksJournal, "last words\n")
+		w.FailsAtOnce(b, "systemd is not starting it", "last words")
+		h.On(asksUnit, unitStarts)
+		h.On(asksJournal, rke2.OtherToken)
+		w.FailsAtOnce(b, "cannot start: the token")
+		w.Env.WaitTimeout = time.Minute
+		h.On(asksJournal, "failed to get runtime image")
 		began := time.Now()
-		w.failsAtOnce(b, "cannot be pulled")
-		w.equal(time.Since(began) >= pullPatience, true)
+		w.FailsAtOnce(b, "cannot be pulled")
+		w.Equal(time.Since(began) >= pullPatience, true)
 	})
 }
 
@@ -61,8 +61,8 @@ func TestBringUpRecordsAKubeletThatCannotRun(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h, b := starting(w)
 		b.AwaitPods = true
-		h.on(asksStart, refusedKubelet)
-		w.failsAtOnce(b, "the kubelet refuses")
-		w.equal(h.Read(record.Path), string(b.OnceFailed.Marshal()))
+		h.On(asksStart, refusedKubelet)
+		w.FailsAtOnce(b, "the kubelet refuses")
+		w.Equal(h.Read(record.Path), string(b.OnceFailed.Marshal()))
 	})
 }

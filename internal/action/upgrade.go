@@ -16,13 +16,13 @@ import (
 
 type PauseFor time.Duration
 
-func (p PauseFor) Run(ctx context.Context, _ *Env, _ reporter) error {
+func (p PauseFor) Run(ctx context.Context, _ *Env, _ Reporter) error {
 	return poll.Sleep(ctx, time.Duration(p))
 }
 
 type AskOperator struct{ Question string }
 
-func (a AskOperator) Run(ctx context.Context, env *Env, _ reporter) error {
+func (a AskOperator) Run(ctx context.Context, env *Env, _ Reporter) error {
 	yes, err := env.Confirm(ctx, a.Question)
 	if err == nil && !yes {
 		return errors.New("the answer was not yes; run again to go on from here")
@@ -40,8 +40,8 @@ type AwaitUpgraded struct {
 	Cilium time.Duration
 }
 
-func (a AwaitUpgraded) Run(ctx context.Context, env *Env, report reporter) error {
-	err := env.await(ctx, report, func(ctx context.Context) error {
+func (a AwaitUpgraded) Run(ctx context.Context, env *Env, report Reporter) error {
+	err := env.Await(ctx, report, func(ctx context.Context) error {
 		object, err := env.API.Node(ctx, a.NodeName)
 		switch {
 		case err != nil:
@@ -56,7 +56,7 @@ func (a AwaitUpgraded) Run(ctx context.Context, env *Env, report reporter) error
 	if err != nil || a.Cilium == 0 {
 		return err
 	}
-	return poll.Until(ctx, a.Cilium, report.say, func(ctx context.Context) error {
+	return poll.Until(ctx, a.Cilium, report.Say, func(ctx context.Context) error {
 		return env.API.SystemPodsReady(ctx, a.NodeName, "k8s-app=cilium")
 	})
 }
@@ -68,10 +68,10 @@ type PullImages struct {
 	Release []string
 }
 
-func (p PullImages) Run(ctx context.Context, env *Env, report reporter) error {
+func (p PullImages) Run(ctx context.Context, env *Env, report Reporter) error {
 	crictl := fmt.Sprintf("CRI_CONFIG_FILE=%s %s ", shell.Quote(p.Data.CrictlConfig()), shell.Quote(p.Data.Crictl()))
 	var listing struct{ Images []struct{ RepoTags []string } }
-	output, err := env.run(ctx, p.Host, scriptTimeout, crictl+"images -o json")
+	output, err := env.run(ctx, p.Host, ScriptTimeout, crictl+"images -o json")
 	if err == nil {
 		err = json.Unmarshal([]byte(output), &listing)
 	}
@@ -86,7 +86,7 @@ func (p PullImages) Run(ctx context.Context, env *Env, report reporter) error {
 		have = append(have, image.RepoTags...)
 	}
 	for _, image := range ImagesToPull(have, p.Release) {
-		report.say("pulling " + image)
+		report.Say("pulling " + image)
 		_, err := env.run(ctx, p.Host, slowScriptTimeout, crictl+"pull "+shell.Quote(image))
 		switch _, repository, _ := splitImage(image); {
 		case err == nil:

@@ -12,31 +12,31 @@ import (
 func TestPauseFor(t *testing.T) {
 	inWorld(t, func(w *world) {
 		began := time.Now()
-		w.ok(PauseFor(time.Hour))
-		w.equal(time.Since(began), time.Hour)
+		w.OK(PauseFor(time.Hour))
+		w.Equal(time.Since(began), time.Hour)
 	})
 }
 
 func TestAskOperatorNeedsAYes(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.env.Confirm = func(_ context.Context, question string) (bool, error) { return question == "yes?", nil }
-		w.ok(AskOperator{"yes?"})
-		w.fails(AskOperator{"no?"}, "the answer was not yes")
+		w.Env.Confirm = func(_ context.Context, question string) (bool, error) { return question == "yes?", nil }
+		w.OK(AskOperator{"yes?"})
+		w.Fails(AskOperator{"no?"}, "the answer was not yes")
 	})
 }
 
 func TestAwaitUpgraded(t *testing.T) {
 	inWorld(t, func(w *world) {
 		a := AwaitUpgraded{NodeName: "n", Version: version}
-		w.api.on("Node n", kube.Node{Ready: true, Version: must(rke2.ParseVersion("v1.33.1+rke2r1"))})
-		w.fails(a, "still reports v1.33.1")
-		w.api.on("Node n", kube.Node{Version: version, Reason: "no CNI"})
-		w.fails(a, "not Ready: no CNI")
+		w.API.On("Node n", kube.Node{Ready: true, Version: must(rke2.ParseVersion("v1.33.1+rke2r1"))})
+		w.Fails(a, "still reports v1.33.1")
+		w.API.On("Node n", kube.Node{Version: version, Reason: "no CNI"})
+		w.Fails(a, "not Ready: no CNI")
 		a.NoCNI = true
-		w.api.on("SystemPodsReady n k8s-app=cilium", errBroken)
-		w.ok(a)
+		w.API.On("SystemPodsReady n k8s-app=cilium", errBroken)
+		w.OK(a)
 		a.Cilium = time.Minute
-		w.fails(a, "gave up after 1m0s: broken")
+		w.Fails(a, "gave up after 1m0s: broken")
 	})
 }
 
@@ -44,14 +44,14 @@ func TestPullImagesFailsOnlyForAVitalOne(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h := w.host("h")
 		pull := PullImages{"h", h.data(), []string{"docker.io/rancher/dns:2", "docker.io/rancher/unused:2", "docker.io/rancher/hardened-etcd:2"}}
-		h.on("images -o json", errBroken, `{"images":[{"repoTags":["mirror/rancher/dns:1","mirror/rancher/hardened-etcd:1"]}]}`)
-		w.ok(pull)
-		w.has(w.warned(), "will pull its images at its restart")
-		h.on("pull 'mirror/rancher/dns:2'", errBroken)
-		h.on("pull 'mirror/rancher/hardened-etcd:2'", "", errBroken)
-		w.ok(pull)
-		w.equal(w.warned(), "h cannot pull mirror/rancher/dns:2: broken")
-		w.equal(len(w.calls), 3)
-		w.fails(pull, "hardened-etcd:2", "would not start without it")
+		h.On("images -o json", errBroken, `{"images":[{"repoTags":["mirror/rancher/dns:1","mirror/rancher/hardened-etcd:1"]}]}`)
+		w.OK(pull)
+		w.Has(w.Warned(), "will pull its images at its restart")
+		h.On("pull 'mirror/rancher/dns:2'", errBroken)
+		h.On("pull 'mirror/rancher/hardened-etcd:2'", "", errBroken)
+		w.OK(pull)
+		w.Equal(w.Warned(), "h cannot pull mirror/rancher/dns:2: broken")
+		w.Equal(len(w.Calls), 3)
+		w.Fails(pull, "hardened-etcd:2", "would not start without it")
 	})
 }

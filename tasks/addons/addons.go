@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/engine"
-	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/action/workload"
 	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/pick"
@@ -134,7 +134,7 @@ func (p *planner) addTasks(deliveries []addon.Delivery, after []string) error {
 		if last[d.Name] = needs; len(reasons) == 0 {
 			continue
 		}
-		deliver := action.DeliverAddon{Delivery: d, Paths: p.paths(d.File), Viewer: viewer, Doomed: action.RefsOf(changes, addon.Delete)}
+		deliver := workload.DeliverAddon{Delivery: d, Paths: p.paths(d.File), Viewer: viewer, Doomed: workload.RefsOf(changes, addon.Delete)}
 		gates := append(deletionGate(d.Name, "RKE2 will delete", changes), plan.Weakening(p.View, d.Downgrades(p.State.Addons)...)...)
 		last[d.Name] = []string{p.plan.Add(plan.Task{
 			Kind: plan.KindAddon, Addon: d.Name, Title: "apply the add-on " + d.Name, Reasons: reasons,
@@ -172,7 +172,7 @@ func (p *planner) reasons(d addon.Delivery, changes []addon.Change) []string {
 	for _, n := range p.holders {
 		if file, exists := n.Manifest(d.File); !exists {
 			lacking = append(lacking, n.Host)
-		} else if !bytes.Equal(file.Content, d.Content) || file.Mode != action.AddonFileMode {
+		} else if !bytes.Equal(file.Content, d.Content) || file.Mode != workload.AddonFileMode {
 			behind = append(behind, n.Host)
 		}
 	}
@@ -182,7 +182,7 @@ func (p *planner) reasons(d addon.Delivery, changes []addon.Change) []string {
 	if behind != nil {
 		reasons = append(reasons, d.File+" changes on "+words.List(behind))
 	}
-	if drifted := action.RefsOf(changes, addon.Heal); len(drifted) > 0 {
+	if drifted := workload.RefsOf(changes, addon.Heal); len(drifted) > 0 {
 		reasons = append(reasons, "drift in "+words.Count(len(drifted), "object"))
 	}
 	switch state := p.State.Addons; {

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/action/workload"
 	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -33,7 +33,7 @@ func BootstrapGitOps(in plan.Input) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.Add(plan.NewTask(plan.KindSync, "wait until "+root.String()+" has synced", action.AwaitSync{Root: root}).
+	p.Add(plan.NewTask(plan.KindSync, "wait until "+root.String()+" has synced", workload.AwaitSync{Root: root}).
 		Because("only a sync shows that the repository can be read"), pick.Map(p.Tasks, plan.Task.ID)...)
 	return p, nil
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/drover-rke2/drover/engine"
-	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/action/workload"
 	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -42,7 +42,7 @@ func (e Exit) Plan(in plan.Input) (*plan.Plan, error) {
 		return nil, err
 	}
 	changes, refusals := addon.Comparer{State: state}.Compare(d)
-	leave := action.LeaveAddon{Name: e.Name, File: d.File, Paths: p.paths(d.File), Known: d.Dropped(state.Ledger)}
+	leave := workload.LeaveAddon{Name: e.Name, File: d.File, Paths: p.paths(d.File), Known: d.Dropped(state.Ledger)}
 	task := plan.Task{Addon: e.Name, Reasons: []string{d.File + " is removed from " + p.holders.List()}}
 	gate := func(verb, loss string) []engine.Gate { return []engine.Gate{{Phrase: verb + ":" + e.Name, Loss: loss}} }
 	switch {
@@ -51,7 +51,7 @@ func (e Exit) Plan(in plan.Input) (*plan.Plan, error) {
 		task.Kind, task.Title = plan.KindHandoff, "take the add-on "+e.Name+" out of the ledger"
 		task.Reasons = []string{d.File + " stays, since the inventory gives that chart values"}
 		task.Gates = gate("handoff", "drover will no longer heal the objects of "+e.Name+".")
-		changes, leave = nil, action.LeaveAddon{Name: e.Name}
+		changes, leave = nil, workload.LeaveAddon{Name: e.Name}
 	case e.Handoff:
 		loss := "drover will no longer update or heal the objects of " + e.Name + "."
 		for i, change := range changes {
@@ -68,7 +68,7 @@ func (e Exit) Plan(in plan.Input) (*plan.Plan, error) {
 	case len(refusals) > 0:
 		return nil, cluster.Refusal(refusals...)
 	default:
-		task.Kind, task.Title, leave.Doomed = plan.KindPrune, "delete the add-on "+e.Name, action.RefsOf(changes, addon.Delete)
+		task.Kind, task.Title, leave.Doomed = plan.KindPrune, "delete the add-on "+e.Name, workload.RefsOf(changes, addon.Delete)
 		if task.Gates = deletionGate(e.Name, "drover will delete", changes); task.Gates == nil {
 			task.Gates = gate("prune", "drover will delete the file of "+e.Name+", which has no object left to delete.")
 		}

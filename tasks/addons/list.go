@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/action/workload"
 	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/pick"
@@ -118,7 +118,7 @@ func (p *planner) judge(status *addon.Status, d addon.Delivery, copies [][]byte,
 		status.State, status.Detail = phaseOf(failure, true)
 	case len(copies) < len(p.holders) || slices.ContainsFunc(copies, func(content []byte) bool { return !bytes.Equal(content, d.Content) }):
 		status.State = addon.Outdated
-	case len(action.RefsOf(changes, addon.Heal)) > 0:
+	case len(workload.RefsOf(changes, addon.Heal)) > 0:
 		status.State = addon.Drifted
 	case problem == nil && len(reasons) > 0:
 		status.State = addon.Unready

@@ -6,6 +6,7 @@ import (
 
 	"github.com/drover-rke2/drover/engine"
 	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/action/workload"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/pick"
@@ -102,7 +103,7 @@ func (r remover) drain(l leaving) {
 	if !r.drains(l.Registration) || !r.in.Selects(spec.StepRemovalDrain) {
 		return
 	}
-	d := action.DrainNode{NodeName: l.NodeName, Operation: cluster.ForRemoval, Settings: r.Spec.Operations.Drain,
+	d := workload.DrainNode{NodeName: l.NodeName, Operation: cluster.ForRemoval, Settings: r.Spec.Operations.Drain,
 		Tolerant: r.Spec.Operations.Removal.Ungraceful, NoKubelet: l.lacksKubelet()}
 	// These steer only an upgrade: every pod must go before the host does.
 	d.Settings.Enabled, d.Settings.PodSelector, d.Settings.Fallback = true, "", nil
@@ -115,7 +116,7 @@ func (l leaving) lacksKubelet() bool { return !l.Object.Ready || l.Reached() && 
 
 func (r remover) awaitVolumes(l leaving) {
 	if r.drains(l.Registration) && r.in.Selects(spec.StepRemovalDrain) && !r.Spec.Operations.Removal.Ungraceful && !l.lacksKubelet() {
-		l.Then(plan.NewTask(plan.KindVolumes, "wait for its volumes to detach", action.AwaitVolumes{NodeName: l.NodeName}).
+		l.Then(plan.NewTask(plan.KindVolumes, "wait for its volumes to detach", workload.AwaitVolumes{NodeName: l.NodeName}).
 			Because("their pods cannot start elsewhere until then"))
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/action/workload"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
@@ -25,7 +26,7 @@ func (c *Set) TryCharts() {
 	if !c.In.Selects(spec.StepManifests) || c.State.System == nil || !c.mayTryCharts() {
 		return
 	}
-	wait := action.AwaitSystem{System: cluster.SystemOf(c.Spec), Folders: map[string]string{}}
+	wait := workload.AwaitSystem{System: cluster.SystemOf(c.Spec), Folders: map[string]string{}}
 	var done, guard, back, undone action.Sequence
 	for _, n := range servers {
 		w := c.Work[n]
@@ -43,7 +44,7 @@ func (c *Set) TryCharts() {
 		for file, old := range previous.Files {
 			// Without its config, a failed chart falls back on RKE2's policy, which uninstalls it.
 			if !strings.Contains(string(old.Content), "failurePolicy") {
-				guard = action.Sequence{action.KeepCharts{}}
+				guard = action.Sequence{workload.KeepCharts{}}
 			}
 			wait.Changed = pick.Add(wait.Changed, configuredChart(file))
 		}
@@ -89,8 +90,8 @@ func chartsProven(n *cluster.Node, r record.Record) action.Action {
 }
 
 // systemWait is for the end of a run. Only the servers on the run's release say which charts there should be.
-func (c *Set) systemWait() action.AwaitSystem {
-	wait := action.AwaitSystem{System: cluster.SystemOf(c.Spec), Folders: map[string]string{}}
+func (c *Set) systemWait() workload.AwaitSystem {
+	wait := workload.AwaitSystem{System: cluster.SystemOf(c.Spec), Folders: map[string]string{}}
 	for _, n := range c.ControlPlane().Where(c.EndsAsMember) {
 		if c.Moves(n) || n.Healthy() && n.Live.Install.Version == c.In.Version {
 			wait.Folders[n.Host] = rke2.DataDir(n.DataDir).Manifests()

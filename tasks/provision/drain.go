@@ -2,6 +2,7 @@ package provision
 
 import (
 	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/action/workload"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -13,7 +14,7 @@ import (
 func (c *Set) Drain(v *roll.Visit, operation, reason string) {
 	n, settings := v.Node, c.Spec.Operations
 	c.TakeOut(v, spec.BeforeDrain, operation)
-	v.Then(DrainTask(c.View, c.Plan, n.Host, action.DrainNode{
+	v.Then(DrainTask(c.View, c.Plan, n.Host, workload.DrainNode{
 		NodeName: n.Name, Operation: operation, Settings: settings.Drain, NoKubelet: !n.Object.Ready || !n.Reached() || !n.Unit().Active(),
 		Tolerant: !settings.Upgrade.FailIfDrainFails, KeepCordon: !settings.Upgrade.UncordonAfterDrainFailure,
 	}, reason))
@@ -23,7 +24,7 @@ func (c *Set) Drain(v *roll.Visit, operation, reason string) {
 }
 
 func UncordonTask(n *cluster.Node, operation string) plan.Task {
-	return plan.NewTask(plan.KindUncordon, "uncordon the Node", action.UncordonNode{NodeName: n.Name, Operation: operation}).
+	return plan.NewTask(plan.KindUncordon, "uncordon the Node", workload.UncordonNode{NodeName: n.Name, Operation: operation}).
 		Because("drover cordons it for the " + operation)
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/action/workload"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/tasks/plan"
@@ -23,7 +24,7 @@ func (c *Set) KeepCharts() {
 		return w != nil && (w.Upgrades || slices.ContainsFunc(w.Manifests.Changes, dropsConfig))
 	}
 	if c.State.Nodes != nil && c.ControlPlane().Members().Any(runsHelm) {
-		c.Plan.AddBarrier(plan.NewTask(plan.KindKeepCharts, "set the packaged charts' failure policy", action.KeepCharts{}).
+		c.Plan.AddBarrier(plan.NewTask(plan.KindKeepCharts, "set the packaged charts' failure policy", workload.KeepCharts{}).
 			Because("by default, a Helm job that fails uninstalls its chart"))
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/action/workload"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -201,7 +202,7 @@ func TokensTask(title string, keep action.Action) plan.Task {
 }
 
 // DrainTask also notes the budgets that stand in the way, so that the operator hears of them before any cordon.
-func DrainTask(s *cluster.View, p *plan.Plan, host string, d action.DrainNode, reason string) plan.Task {
+func DrainTask(s *cluster.View, p *plan.Plan, host string, d workload.DrainNode, reason string) plan.Task {
 	task := plan.NewTask(plan.KindDrain, "cordon the Node", d).Because(reason)
 	if d.Settings.Enabled {
 		task.Title = "cordon and drain the Node"

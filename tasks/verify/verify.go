@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/action/workload"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -35,7 +35,7 @@ func (r *Request) Plan(in plan.Input) (*plan.Plan, error) {
 	survey := surveyOf(s)
 	p := plan.New(s.ID(), in.Version)
 	p.Add(plan.NewTask(plan.KindProbe, "send traffic from a pod on each of "+words.Count(len(survey.Nodes), "node"),
-		action.Verify{Name: fmt.Sprint("drover-verify-", r.Now.Unix()), Survey: survey, Result: &r.Checks}).
+		workload.Verify{Name: fmt.Sprint("drover-verify-", r.Now.Unix()), Survey: survey, Result: &r.Checks}).
 		Because("the pods, their Service and a Job that owns them are made in kube-system, and deleted at the end"))
 	return p, nil
 }
@@ -73,7 +73,7 @@ func surveyOf(s *cluster.View) traffic.Survey {
 // PlanWait waits for what Plan's traffic needs.
 func PlanWait(in plan.Input) *plan.Plan {
 	p := plan.New(in.View().ID(), in.Version)
-	p.Add(plan.NewTask(plan.KindHealthy, "wait for the CNI and the DNS", action.AwaitSystem{System: cluster.SystemOf(in.Cluster)}).
+	p.Add(plan.NewTask(plan.KindHealthy, "wait for the CNI and the DNS", workload.AwaitSystem{System: cluster.SystemOf(in.Cluster)}).
 		Because("every node has restarted"))
 	return p
 }

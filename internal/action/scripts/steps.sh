@@ -20,8 +20,6 @@ active-pods) # the folder of the static pods
 	cd "$1" && for pod in kube-scheduler kube-controller-manager cloud-controller-manager kube-proxy; do
 		[ ! -e $pod.yaml ] || echo $pod
 	done ;;
-manifest-sums) # a folder, and the names of files, of which those count that RKE2 would apply
-	cd "$1" && shift && for file do [ ! -f "$file" ] || [ -e "$file.skip" ] || sha256sum "$file" 2>/dev/null || :; done ;;
 booted) # nothing; the start of RKE2 is part of the boot
 	state=$(systemctl is-system-running)
 	case $state in starting | running | degraded) ;; *) echo "its systemd is ${state:-not answering}" >&2; exit 1 ;; esac ;;

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/action/workload"
 	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/cluster/identity"
 	"github.com/drover-rke2/drover/internal/contract"
@@ -48,7 +49,7 @@ func ExplainPlan(p *plan.Plan, masker *secret.Masker, translation *contract.Tran
 				restarting[task.Host] = append(restarting[task.Host], planned.Causes[known:]...)
 			}
 		}
-		switch deliver, delivers := task.Action.(action.DeliverAddon); {
+		switch deliver, delivers := task.Action.(workload.DeliverAddon); {
 		case delivers:
 			diffs := pick.Map(planned.Objects, func(change addon.Change) string { return change.Diff })
 			add("", strings.Join(diffs, ""), causes.Of("", contract.AddonSubject(task.Addon), delivered(deliver.Delivery), deliver.Delivery.Content))

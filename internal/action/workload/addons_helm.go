@@ -1,4 +1,4 @@
-package action
+package workload
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/poll"
@@ -16,7 +17,7 @@ import (
 const releaseTries = 3
 
 // staleJobs gives the UID of each Helm job that the delivery will replace, so that its old outcome is not taken for the new one.
-func (d DeliverAddon) staleJobs(ctx context.Context, env *Env, found addon.Found) (map[string]string, error) {
+func (d DeliverAddon) staleJobs(ctx context.Context, env *action.Env, found addon.Found) (map[string]string, error) {
 	stale := map[string]string{}
 	for _, wanted := range d.Objects {
 		ref := wanted.Ref()
@@ -43,7 +44,7 @@ func (d DeliverAddon) staleJobs(ctx context.Context, env *Env, found addon.Found
 
 // helmWait follows one HelmChart or HelmChartConfig through its job, its release and its rollouts.
 type helmWait struct {
-	api    addonAPI
+	api    action.API
 	wanted addon.Object
 	// stale is the UID of a job whose outcome does not count.
 	stale           string
@@ -55,9 +56,9 @@ type helmWait struct {
 	floor int
 }
 
-func (d DeliverAddon) awaitHelm(ctx context.Context, env *Env, wanted addon.Object, staleJob string, report reporter) error {
+func (d DeliverAddon) awaitHelm(ctx context.Context, env *action.Env, wanted addon.Object, staleJob string, report action.Reporter) error {
 	w := helmWait{api: env.API, wanted: wanted, stale: staleJob, retries: d.Retries, noWait: d.NoWait}
-	err := env.await(ctx, report, w.look)
+	err := env.Await(ctx, report, w.look)
 	return env.API.WithLog(ctx, w.job, err)
 }
 

@@ -1,4 +1,4 @@
-package action
+package workload
 
 import (
 	"errors"
@@ -39,23 +39,23 @@ func TestDeliverAddonMakesNamespacesFirstAndEntersTheChecksumLast(t *testing.T) 
 	inWorld(t, func(w *world) {
 		s1, s2, d := w.host("s1"), w.host("s2"), delivery(object("v1", "ConfigMap", "c"), object("v1", "Namespace", "n"))
 		d.Paths["s2"] = manifest
-		w.api.on("ReadAddons", &addon.State{})
-		w.ok(d)
-		w.has(w.log(), "Enter web pending", "Apply Namespace n", "ReadAddons", "script", "script", "ManifestProblem", "Apply ConfigMap c",
+		w.API.On("ReadAddons", &addon.State{})
+		w.OK(d)
+		w.Has(w.Logged(), "Enter web pending", "Apply Namespace n", "ReadAddons", "script", "script", "ManifestProblem", "Apply ConfigMap c",
 			"Enter web done [ConfigMap c Namespace n]")
-		w.equal(s1.Read(manifest)+s2.Read(manifest)+s1.mode(manifest), "contentcontent600")
+		w.Equal(s1.Read(manifest)+s2.Read(manifest)+s1.Mode(manifest), "contentcontent600")
 	})
 }
 
 func TestDeliverAddonDeletesOnlyWhatWasConfirmed(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h, d, old := w.host("s1"), delivery(object("v1", "ConfigMap", "c")), object("v1", "ConfigMap", "old")
-		w.api.on("ReadAddons", stateOf(old.Ref(), addon.Live{Object: old}))
-		w.fails(d, "ConfigMap old would be deleted")
-		w.equal(w.log()+h.Files("/"), "Ledger; ReadAddons")
+		w.API.On("ReadAddons", stateOf(old.Ref(), addon.Live{Object: old}))
+		w.Fails(d, "ConfigMap old would be deleted")
+		w.Equal(w.Logged()+h.Files("/"), "Ledger; ReadAddons")
 		d.Doomed = []addon.Ref{old.Ref()}
-		w.ok(d)
-		w.has(w.log(), "Enter web pending [ConfigMap c ConfigMap old]", "Delete ConfigMap old", "Enter web done [ConfigMap c]")
+		w.OK(d)
+		w.Has(w.Logged(), "Enter web pending [ConfigMap c ConfigMap old]", "Delete ConfigMap old", "Enter web done [ConfigMap c]")
 	})
 }
 
@@ -63,15 +63,15 @@ func TestDeliverAddonWaitsForTheNewHelmJob(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.host("s1")
 		d, old := delivery(chart("2")), kube.HelmJob{Chart: chart("1"), UID: "old"}
-		w.api.on("ReadAddons", stateOf(chart("1").Ref(), addon.Live{Object: chart("1")}))
-		w.api.on("HelmJob", old)
-		w.fails(d, "has not begun")
-		w.api.on("HelmJob", old, kube.HelmJob{Chart: chart("2"), UID: "new", Failing: true, Problem: errBroken})
-		w.failsAtOnce(d, "broken")
-		w.lacks(w.log(), "Enter web done")
-		w.api.on("HelmJob", old, old, kube.HelmJob{Chart: chart("2"), UID: "new"})
-		w.ok(d)
-		w.has(w.log(), "ReleaseWorkloads", "Enter web done")
+		w.API.On("ReadAddons", stateOf(chart("1").Ref(), addon.Live{Object: chart("1")}))
+		w.API.On("HelmJob", old)
+		w.Fails(d, "has not begun")
+		w.API.On("HelmJob", old, kube.HelmJob{Chart: chart("2"), UID: "new", Failing: true, Problem: errBroken})
+		w.FailsAtOnce(d, "broken")
+		w.Lacks(w.Logged(), "Enter web done")
+		w.API.On("HelmJob", old, old, kube.HelmJob{Chart: chart("2"), UID: "new"})
+		w.OK(d)
+		w.Has(w.Logged(), "ReleaseWorkloads", "Enter web done")
 	})
 }
 
@@ -116,15 +116,15 @@ func TestDeliverAddonGivesAFailedReleaseAnotherTry(t *testing.T) {
 				w.host("s1")
 				d := delivery(with(c.version, c.policy))
 				d.Retries = !c.leaves
-				w.api.on("ReadAddons", stateOf(chart("1").Ref(), addon.Live{Object: with("1", c.policy)}))
-				w.api.on("HelmJob", c.jobs...)
-				w.api.on("ReadRelease", c.releases...)
+				w.API.On("ReadAddons", stateOf(chart("1").Ref(), addon.Live{Object: with("1", c.policy)}))
+				w.API.On("HelmJob", c.jobs...)
+				w.API.On("ReadRelease", c.releases...)
 				if c.fails {
-					w.fails(d, "broken")
+					w.Fails(d, "broken")
 				} else {
-					w.ok(d)
+					w.OK(d)
 				}
-				log := w.log()
+				log := w.Logged()
 				for _, call := range []string{deletion, reopening} {
 					if got := strings.Count(log, call); got > 1 || got == 1 != slices.Contains(c.does, call) {
 						t.Errorf("%s is called %d times in %s", call, got, log)
@@ -139,8 +139,8 @@ func TestDeliverAddonWritesTheFallbackThatTheClusterTakes(t *testing.T) {
 	inWorld(t, func(w *world) {
 		h, d := w.host("s1"), delivery(chart("2"))
 		d.Fallback = &addon.Addon{Name: d.Name, File: d.File, Content: []byte("older"), Objects: d.Objects}
-		w.api.on("ReadAddons", &addon.State{Found: map[string]addon.Found{"web": {FellBack: true}}})
-		w.ok(d)
-		w.equal(h.Read(manifest), "older")
+		w.API.On("ReadAddons", &addon.State{Found: map[string]addon.Found{"web": {FellBack: true}}})
+		w.OK(d)
+		w.Equal(h.Read(manifest), "older")
 	})
 }

@@ -1,17 +1,18 @@
-package action
+package workload
 
 import (
 	"context"
 	"fmt"
 
+	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/kube"
 )
 
 type AwaitSync struct{ Root addon.Ref }
 
-func (a AwaitSync) Run(ctx context.Context, env *Env, report reporter) error {
-	return env.await(ctx, report, func(ctx context.Context) error {
+func (a AwaitSync) Run(ctx context.Context, env *action.Env, report action.Reporter) error {
+	return env.Await(ctx, report, func(ctx context.Context) error {
 		live, err := env.API.Get(ctx, a.Root)
 		if err == nil {
 			_, err = addon.Synced(live)
@@ -32,21 +33,21 @@ type LeaveAddon struct {
 	Known, Doomed, Freed []addon.Ref
 }
 
-func (l LeaveAddon) Run(ctx context.Context, env *Env, report reporter) error {
+func (l LeaveAddon) Run(ctx context.Context, env *action.Env, report action.Reporter) error {
 	if l.File == "" {
 		return env.API.Enter(ctx, l.Name, nil)
 	}
 	if err := env.API.Enter(ctx, l.Name, &addon.Entry{File: l.File, Objects: l.Known}); err != nil {
 		return err
 	}
-	if err := env.putManifest(ctx, l.Paths, nil); err != nil {
+	if err := putManifest(ctx, env, l.Paths, nil); err != nil {
 		return err
 	}
-	if err := env.deleteObjects(ctx, l.Doomed, report); err != nil {
+	if err := deleteObjects(ctx, env, l.Doomed, report); err != nil {
 		return err
 	}
 	for _, ref := range l.Freed {
-		err := env.await(ctx, report, func(ctx context.Context) error {
+		err := env.Await(ctx, report, func(ctx context.Context) error {
 			switch live, err := env.API.Get(ctx, ref); {
 			case live == nil:
 				return err

@@ -1,4 +1,4 @@
-package action
+package workload
 
 import (
 	"testing"
@@ -10,10 +10,10 @@ func TestAwaitSync(t *testing.T) {
 	inWorld(t, func(w *world) {
 		app, synced := object("argoproj.io/v1alpha1", "Application", "root"), object("argoproj.io/v1alpha1", "Application", "root")
 		synced["status"] = map[string]any{"sync": map[string]any{"status": "Synced"}}
-		w.api.on("Get", app)
-		w.fails(AwaitSync{app.Ref()}, "Application root has not synced")
-		w.api.on("Get", app, synced)
-		w.ok(AwaitSync{app.Ref()})
+		w.API.On("Get", app)
+		w.Fails(AwaitSync{app.Ref()}, "Application root has not synced")
+		w.API.On("Get", app, synced)
+		w.OK(AwaitSync{app.Ref()})
 	})
 }
 
@@ -23,18 +23,18 @@ func TestLeaveAddonRemovesFilesFirstAndTheEntryLast(t *testing.T) {
 		release := chart("1")
 		release["metadata"].(map[string]any)["annotations"] = map[string]any{"drover.io/release": "web"}
 		h.Write(manifest, "content")
-		w.api.on("Get Secret", freed)
-		w.api.on("Get HelmChart", release)
+		w.API.On("Get Secret", freed)
+		w.API.On("Get HelmChart", release)
 		leave := LeaveAddon{Name: "web", File: "web.yaml", Paths: map[string]string{"s1": manifest},
 			Doomed: []addon.Ref{custom.Ref(), space.Ref()}, Freed: []addon.Ref{freed.Ref(), release.Ref()}}
-		w.ok(leave)
-		w.has(w.log(), "Enter web pending", "s1 script", "Delete Thing", "Get Thing", "Delete Namespace", "Disown Secret", "Abandon HelmChart",
+		w.OK(leave)
+		w.Has(w.Logged(), "Enter web pending", "s1 script", "Delete Thing", "Get Thing", "Delete Namespace", "Disown Secret", "Abandon HelmChart",
 			"Delete Addon kube-system/web", "Enter web gone")
-		w.equal(h.Files("/"), "")
-		w.api.on("Get Thing", custom)
-		w.fails(leave, "Thing t is not gone yet")
-		w.lacks(w.log(), "Delete Namespace", "Enter web gone")
-		w.ok(LeaveAddon{Name: "web"})
-		w.equal(w.log(), "Enter web gone")
+		w.Equal(h.Files("/"), "")
+		w.API.On("Get Thing", custom)
+		w.Fails(leave, "Thing t is not gone yet")
+		w.Lacks(w.Logged(), "Delete Namespace", "Enter web gone")
+		w.OK(LeaveAddon{Name: "web"})
+		w.Equal(w.Logged(), "Enter web gone")
 	})
 }

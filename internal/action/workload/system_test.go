@@ -1,4 +1,4 @@
-package action
+package workload
 
 import (
 	"errors"
@@ -31,11 +31,11 @@ func systemWorld(w *world, files ...string) AwaitSystem {
 	for _, file := range files {
 		sums += "abc  " + file + "\n"
 		chart := packagedChart(rke2.AddonName(file))
-		w.api.on("Get "+chart.Ref().String(), chart)
+		w.API.On("Get "+chart.Ref().String(), chart)
 	}
-	w.host("s1").on("manifest-sums", sums)
-	w.api.on("Nodes", map[string]kube.Node{"s1": {Ready: true}})
-	w.api.on("System", liveSystem(9, 0, 1))
+	w.host("s1").On("sha256sum", sums)
+	w.API.On("Nodes", map[string]kube.Node{"s1": {Ready: true}})
+	w.API.On("System", liveSystem(9, 0, 1))
 	return AwaitSystem{
 		System:  cluster.System{Network: spec.Network{CNI: "canal", ClusterDNS: []netip.Addr{netip.MustParseAddr("10.43.0.10")}}},
 		Folders: map[string]string{"s1": "/manifests"},
@@ -45,12 +45,12 @@ func systemWorld(w *world, files ...string) AwaitSystem {
 func TestAwaitSystemFollowsAChartFromTheDiskToItsPods(t *testing.T) {
 	inWorld(t, func(w *world) {
 		wait := systemWorld(w, "rke2-coredns.yaml")
-		w.api.on("ManifestProblem", errors.New("not applied"), nil)
-		w.api.on("HelmJob", kube.HelmJob{Chart: addon.Object{}})
-		w.api.on("ChartBehind", errors.New("not begun"), nil)
-		w.api.on("System", liveSystem(8, 0, 0), liveSystem(9, 0, 0), liveSystem(9, 0, 1))
-		w.ok(wait)
-		w.has(fmt.Sprint(w.progress), "not applied", "not begun", "8 of 9 pods ready", "no ready endpoint")
+		w.API.On("ManifestProblem", errors.New("not applied"), nil)
+		w.API.On("HelmJob", kube.HelmJob{Chart: addon.Object{}})
+		w.API.On("ChartBehind", errors.New("not begun"), nil)
+		w.API.On("System", liveSystem(8, 0, 0), liveSystem(9, 0, 0), liveSystem(9, 0, 1))
+		w.OK(wait)
+		w.Has(fmt.Sprint(w.Progress), "not applied", "not begun", "8 of 9 pods ready", "no ready endpoint")
 	})
 }
 
@@ -60,34 +60,34 @@ func TestAwaitSystemBlamesOnlyAJobThatHadAFairTry(t *testing.T) {
 			return kube.HelmJob{Chart: packagedChart("rke2-traefik"), UID: uid, Problem: errors.New("the job has failed"), Failing: true}
 		}
 		wait := systemWorld(w, "rke2-traefik.yaml", "rke2-traefik-crd.yaml")
-		w.api.on("HelmJob kube-system rke2-traefik", failed("1"))
-		w.api.on("HelmJob kube-system rke2-traefik-crd", kube.HelmJob{Chart: addon.Object{}, Problem: errors.New("slow")})
-		w.fails(wait, "gave up")
-		w.lacks(w.log(), "Delete")
+		w.API.On("HelmJob kube-system rke2-traefik", failed("1"))
+		w.API.On("HelmJob kube-system rke2-traefik-crd", kube.HelmJob{Chart: addon.Object{}, Problem: errors.New("slow")})
+		w.Fails(wait, "gave up")
+		w.Lacks(w.Logged(), "Delete")
 
 		wait = systemWorld(w, "rke2-traefik.yaml")
-		w.api.on("ChartBehind", errors.New("not begun"))
-		w.fails(wait, "gave up", "not begun")
+		w.API.On("ChartBehind", errors.New("not begun"))
+		w.Fails(wait, "gave up", "not begun")
 
-		w.api.on("ChartBehind", nil)
-		w.api.on("HelmJob", failed("1"), failed("2"), failed("2"), kube.HelmJob{Chart: addon.Object{}, UID: "3"})
-		w.ok(wait)
-		w.api.on("HelmJob", failed("1"), failed("2"), failed("2"), failed("3"))
-		w.failsAtOnce(wait, "the job has failed")
+		w.API.On("ChartBehind", nil)
+		w.API.On("HelmJob", failed("1"), failed("2"), failed("2"), kube.HelmJob{Chart: addon.Object{}, UID: "3"})
+		w.OK(wait)
+		w.API.On("HelmJob", failed("1"), failed("2"), failed("2"), failed("3"))
+		w.FailsAtOnce(wait, "the job has failed")
 
-		w.api.on("Nodes", map[string]kube.Node{"s1": {Ready: true, Taints: []spec.Taint{{Key: "servers", Effect: "NoSchedule"}}}})
-		w.ok(wait) // no Node takes this job
+		w.API.On("Nodes", map[string]kube.Node{"s1": {Ready: true, Taints: []spec.Taint{{Key: "servers", Effect: "NoSchedule"}}}})
+		w.OK(wait) // no Node takes this job
 	})
 }
 
 func TestAwaitSystemEndsAtACrashOnlyOnNewValues(t *testing.T) {
 	inWorld(t, func(w *world) {
 		wait := systemWorld(w)
-		w.api.on("System", liveSystem(9, 0, 0))
-		w.api.on("Trouble coredns", fmt.Errorf("%w: unknown directive", kube.ErrPodFails))
-		w.fails(wait, "gave up", "unknown directive")
+		w.API.On("System", liveSystem(9, 0, 0))
+		w.API.On("Trouble coredns", fmt.Errorf("%w: unknown directive", kube.ErrPodFails))
+		w.Fails(wait, "gave up", "unknown directive")
 		wait.Untried = true
-		w.failsAtOnce(wait, "no ready endpoint", "unknown directive")
+		w.FailsAtOnce(wait, "no ready endpoint", "unknown directive")
 	})
 }
 
@@ -98,12 +98,12 @@ func TestAwaitSystemOutlastsItsDeadlineWhileARolloutAdvances(t *testing.T) {
 		for step := range 36 {
 			states = append(states, liveSystem(9, 9-step/4, 1))
 		}
-		w.api.on("System", append(states, liveSystem(9, 0, 1))...)
+		w.API.On("System", append(states, liveSystem(9, 0, 1))...)
 		began := time.Now()
-		if w.ok(wait); time.Since(began) <= w.env.WaitTimeout {
+		if w.OK(wait); time.Since(began) <= w.Env.WaitTimeout {
 			t.Error("the rollout was too quick to show anything")
 		}
-		w.api.on("System", liveSystem(9, 5, 1), liveSystem(9, 4, 1))
-		w.fails(wait, "gave up", "5 of 9 pods up to date")
+		w.API.On("System", liveSystem(9, 5, 1), liveSystem(9, 4, 1))
+		w.Fails(wait, "gave up", "5 of 9 pods up to date")
 	})
 }

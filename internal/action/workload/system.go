@@ -1,4 +1,4 @@
-package action
+package workload
 
 import (
 	"cmp"
@@ -10,11 +10,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/poll"
 	"github.com/drover-rke2/drover/internal/rke2"
+	"github.com/drover-rke2/drover/internal/shell"
 )
 
 // SystemRules are those by which 'drover health' judges too.
@@ -40,7 +42,7 @@ type AwaitSystem struct {
 // systemWatch is one wait's memory.
 type systemWatch struct {
 	AwaitSystem
-	env *Env
+	env *action.Env
 	// charts is nil until the files are applied, and then holds those whose jobs have yet to end.
 	charts []string
 	// waits holds the charts whose jobs are of their present values. retried holds those that have had a second try.
@@ -52,11 +54,11 @@ type systemWatch struct {
 	updated int
 }
 
-func (a AwaitSystem) Run(ctx context.Context, env *Env, report reporter) error {
+func (a AwaitSystem) Run(ctx context.Context, env *action.Env, report action.Reporter) error {
 	w := &systemWatch{AwaitSystem: a, env: env, waits: map[string]*helmWait{}, retried: map[string]bool{}}
 	// The CNI's pods are replaced one by one, which on many nodes outlasts any deadline. So progress renews it.
 	for before := math.MaxInt; ; before = w.updated {
-		err := env.await(ctx, report, func(ctx context.Context) error {
+		err := env.Await(ctx, report, func(ctx context.Context) error {
 			err := w.check(ctx)
 			if w.updated > 0 {
 				before = min(before, w.updated)
@@ -121,7 +123,8 @@ func (w *systemWatch) appliedCharts(ctx context.Context) ([]string, error) {
 	}
 	sums := map[string][]string{}
 	for host, folder := range w.Folders {
-		output, err := w.env.run(ctx, host, scriptTimeout, step("manifest-sums", append([]string{folder}, names...)...))
+		text := shell.Args(names...) + script("manifest-sums", shell.Vars{"folder": folder})
+		output, err := action.RunWatched(ctx, w.env.Hosts[host], action.ScriptTimeout, text)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", host, err)
 		}

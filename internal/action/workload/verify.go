@@ -1,4 +1,4 @@
-package action
+package workload
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/sourcegraph/conc/iter"
 
+	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/poll"
@@ -29,10 +30,10 @@ type Verify struct {
 	Result *[]traffic.Check
 }
 
-func (v Verify) Run(ctx context.Context, env *Env, report reporter) (err error) {
+func (v Verify) Run(ctx context.Context, env *action.Env, report action.Reporter) (err error) {
 	survey := v.Survey
 	// Pods must start and end within a wait each.
-	wait := min(env.WaitTimeout, checkTimeout)
+	wait := min(env.WaitTimeout, action.CheckTimeout)
 	run := kube.ProbeRun{
 		Name: v.Name, Nodes: survey.ReadyNodes(), Lifetime: 2*wait + probePatience,
 		Script: script("probe", shell.Vars{"instructions_file": kube.ProbeInstructions, "patience": probePatience.Seconds()}),
@@ -44,7 +45,7 @@ func (v Verify) Run(ctx context.Context, env *Env, report reporter) (err error) 
 		return fmt.Errorf("delete the probes of an earlier run: %w", err)
 	}
 	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkTimeout)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), action.CheckTimeout)
 		defer cancel()
 		if failure := env.API.DeleteProbes(ctx); failure != nil {
 			err = errors.Join(err, fmt.Errorf("the probes go by themselves within %s, as they cannot be deleted now: %w", run.Lifetime, failure))
@@ -77,7 +78,7 @@ func (v Verify) Run(ctx context.Context, env *Env, report reporter) (err error) 
 		text := script("probe", shell.Vars{
 			"instructions_file": "", "instructions": fromHosts[*host].Instructions(), "patience": probePatience.Seconds() / 4,
 		})
-		output, err := env.run(ctx, *host, checkTimeout, "bash -c "+shell.Quote(text))
+		output, err := action.RunWatched(ctx, env.Hosts[*host], action.CheckTimeout, "bash -c "+shell.Quote(text))
 		fromHosts[*host].Read(output, err)
 	})
 	ended, err := awaitProbes(ctx, env, report, run, wait+probePatience, "report", func(p kube.Probe) bool { return p.Ended })
@@ -92,9 +93,9 @@ func (v Verify) Run(ctx context.Context, env *Env, report reporter) (err error) 
 }
 
 // awaitProbes returns the probes as they are once all have got that far, or at the deadline.
-func awaitProbes(ctx context.Context, env *Env, report reporter, run kube.ProbeRun, timeout time.Duration, verb string,
+func awaitProbes(ctx context.Context, env *action.Env, report action.Reporter, run kube.ProbeRun, timeout time.Duration, verb string,
 	arrived func(kube.Probe) bool) (probes map[string]kube.Probe, err error) {
-	err = poll.Until(ctx, timeout, report.say, func(ctx context.Context) error {
+	err = poll.Until(ctx, timeout, report.Say, func(ctx context.Context) error {
 		now, err := env.API.Probes(ctx, run)
 		if err != nil {
 			return err

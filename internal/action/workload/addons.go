@@ -1,4 +1,4 @@
-package action
+package workload
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/sourcegraph/conc/pool"
 
+	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/addon"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
@@ -28,7 +29,7 @@ type DeliverAddon struct {
 	Doomed []addon.Ref
 }
 
-func (d DeliverAddon) Run(ctx context.Context, env *Env, report reporter) error {
+func (d DeliverAddon) Run(ctx context.Context, env *action.Env, report action.Reporter) error {
 	state, err := d.check(ctx, env)
 	if err != nil {
 		return err
@@ -51,7 +52,7 @@ func (d DeliverAddon) Run(ctx context.Context, env *Env, report reporter) error 
 	if err != nil {
 		return err
 	}
-	if err := env.putManifest(ctx, d.Paths, d.Content); err != nil {
+	if err := putManifest(ctx, env, d.Paths, d.Content); err != nil {
 		return err
 	}
 	if err := d.awaitApplied(ctx, env, report); err != nil {
@@ -64,7 +65,7 @@ func (d DeliverAddon) Run(ctx context.Context, env *Env, report reporter) error 
 		}
 	}
 	// RKE2 deletes only what it made itself, which a healed object is not.
-	if err := env.deleteObjects(ctx, d.Doomed, report); err != nil {
+	if err := deleteObjects(ctx, env, d.Doomed, report); err != nil {
 		return err
 	}
 	for _, object := range d.Objects {
@@ -81,8 +82,8 @@ func (d DeliverAddon) Run(ctx context.Context, env *Env, report reporter) error 
 }
 
 // check repeats the plan's dry run, now that the add-ons which this one needs have brought their kinds and policies.
-func (d DeliverAddon) check(ctx context.Context, env *Env) (*addon.State, error) {
-	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
+func (d DeliverAddon) check(ctx context.Context, env *action.Env) (*addon.State, error) {
+	ctx, cancel := context.WithTimeout(ctx, action.ScriptTimeout)
 	defer cancel()
 	ledger, err := env.API.Ledger(ctx)
 	if err != nil {
@@ -105,7 +106,7 @@ func (d DeliverAddon) check(ctx context.Context, env *Env) (*addon.State, error)
 }
 
 // layGround makes the add-on's new Namespaces and CRDs, so that what goes into them is judged before RKE2 gets the file.
-func (d DeliverAddon) layGround(ctx context.Context, env *Env, found addon.Found, report reporter) (made bool, err error) {
+func (d DeliverAddon) layGround(ctx context.Context, env *action.Env, found addon.Found, report action.Reporter) (made bool, err error) {
 	for _, object := range d.Objects {
 		if ref := object.Ref(); found.Live[ref.Key()].Object == nil && (ref.Is(addon.KindNamespace) || ref.Is(addon.KindDefinition)) {
 			if err := d.apply(ctx, env, object, report); err != nil {
@@ -121,8 +122,8 @@ func (d DeliverAddon) layGround(ctx context.Context, env *Env, found addon.Found
 }
 
 // awaitApplied ends early when RKE2 fails on what the API server will never take.
-func (d DeliverAddon) awaitApplied(ctx context.Context, env *Env, report reporter) error {
-	return env.await(ctx, report, func(ctx context.Context) error {
+func (d DeliverAddon) awaitApplied(ctx context.Context, env *action.Env, report action.Reporter) error {
+	return env.Await(ctx, report, func(ctx context.Context) error {
 		problem := env.API.ManifestProblem(ctx, d.File, d.Checksum())
 		if errors.Is(problem, kube.ErrManifestFails) {
 			if _, err := d.check(ctx, env); err != nil {
@@ -133,9 +134,9 @@ func (d DeliverAddon) awaitApplied(ctx context.Context, env *Env, report reporte
 	})
 }
 
-func (d DeliverAddon) apply(ctx context.Context, env *Env, wanted addon.Object, report reporter) error {
+func (d DeliverAddon) apply(ctx context.Context, env *action.Env, wanted addon.Object, report action.Reporter) error {
 	ref := wanted.Ref()
-	return env.await(ctx, report, func(ctx context.Context) error {
+	return env.Await(ctx, report, func(ctx context.Context) error {
 		live, err := env.API.Get(ctx, ref)
 		if err == nil && live.Text("metadata", "deletionTimestamp") != "" {
 			return fmt.Errorf("%s is being deleted, and can be made again once it is gone", ref)
@@ -154,40 +155,42 @@ func (d DeliverAddon) apply(ctx context.Context, env *Env, wanted addon.Object, 
 }
 
 // awaitObject waits for a CRD or a rollout.
-func (d DeliverAddon) awaitObject(ctx context.Context, env *Env, ref addon.Ref, report reporter) error {
+func (d DeliverAddon) awaitObject(ctx context.Context, env *action.Env, ref addon.Ref, report action.Reporter) error {
 	if !ref.Is(addon.KindDefinition) && (d.NoWait || !slices.Contains(addon.WorkloadKinds, ref.Kind)) {
 		return nil
 	}
-	return env.await(ctx, report, func(ctx context.Context) error {
+	return env.Await(ctx, report, func(ctx context.Context) error {
 		live, err := env.API.Get(ctx, ref)
 		return cmp.Or(err, live.Pending())
 	})
 }
 
 // putManifest writes a file on all those hosts at once or, for no content, removes it.
-func (e *Env) putManifest(ctx context.Context, paths map[string]string, content []byte) error {
+func putManifest(ctx context.Context, env *action.Env, paths map[string]string, content []byte) error {
 	writes := pool.New().WithErrors()
 	for host, path := range paths {
-		change := FileChange{Path: path}
+		change := action.FileChange{Path: path}
 		if content != nil {
 			change.After = &observe.File{Content: content, Mode: AddonFileMode}
 		}
-		writes.Go(func() error { return WriteFiles{host, []FileChange{change}}.Run(ctx, e, nil) })
+		writes.Go(func() error {
+			return action.WriteFiles{Host: host, Changes: []action.FileChange{change}}.Run(ctx, env, nil)
+		})
 	}
 	return writes.Wait()
 }
 
 // deleteObjects deletes in two rounds, and waits until each round's objects are gone.
-func (e *Env) deleteObjects(ctx context.Context, refs []addon.Ref, report reporter) error {
+func deleteObjects(ctx context.Context, env *action.Env, refs []addon.Ref, report action.Reporter) error {
 	for _, early := range []bool{true, false} {
 		round := pick.Where(refs, func(ref addon.Ref) bool { return kube.DeleteFirst(ref) == early })
 		for _, ref := range slices.Backward(round) {
-			if err := e.API.Delete(ctx, ref, ""); err != nil {
+			if err := env.API.Delete(ctx, ref, ""); err != nil {
 				return err
 			}
 		}
 		for _, ref := range round {
-			if err := e.awaitDeleted(ctx, ref, report); err != nil {
+			if err := awaitDeleted(ctx, env, ref, report); err != nil {
 				return err
 			}
 		}
@@ -195,9 +198,9 @@ func (e *Env) deleteObjects(ctx context.Context, refs []addon.Ref, report report
 	return nil
 }
 
-func (e *Env) awaitDeleted(ctx context.Context, ref addon.Ref, report reporter) error {
-	err := e.await(ctx, report, func(ctx context.Context) error {
-		live, err := e.API.Get(ctx, ref)
+func awaitDeleted(ctx context.Context, env *action.Env, ref addon.Ref, report action.Reporter) error {
+	err := env.Await(ctx, report, func(ctx context.Context) error {
+		live, err := env.API.Get(ctx, ref)
 		if finalizers := live.Field("metadata", "finalizers"); finalizers != nil {
 			return fmt.Errorf("%s is held by its finalizers %v", ref, finalizers)
 		} else if live != nil {
@@ -206,16 +209,16 @@ func (e *Env) awaitDeleted(ctx context.Context, ref addon.Ref, report reporter) 
 		return err
 	})
 	if err != nil && ref.Is(addon.KindChart) {
-		job, _ := e.API.HelmJob(ctx, ref.Namespace, ref.Name) // without it the error only lacks the log
-		return e.API.WithLog(ctx, job, err)
+		job, _ := env.API.HelmJob(ctx, ref.Namespace, ref.Name) // without it the error only lacks the log
+		return env.API.WithLog(ctx, job, err)
 	}
 	return err
 }
 
-func RefsOf(changes []addon.Change, action addon.Action) []addon.Ref {
+func RefsOf(changes []addon.Change, wanted addon.Action) []addon.Ref {
 	var refs []addon.Ref
 	for _, change := range changes {
-		if change.Action == action {
+		if change.Action == wanted {
 			refs = append(refs, change.Ref)
 		}
 	}

@@ -1,4 +1,4 @@
-package action
+package workload
 
 import (
 	"fmt"
@@ -26,21 +26,24 @@ func TestVerifyJudgesWhatStartsAndAlwaysCleansUp(t *testing.T) {
 			Network: spec.Network{ServiceCIDRs: []netip.Prefix{netip.MustParsePrefix("10.43.0.0/16")}},
 		}}
 		running, stuck := kube.Probe{Pod: "pod-a", Addresses: []string{"10.42.0.2"}}, kube.Probe{Waiting: "no network"}
-		w.api.on("ReadProbes", map[string]kube.Probe{"a": running, "b": stuck})
-		w.ok(verify)
-		w.has(w.log(), "DeleteProbes", "StartProbes [a b]", "Instruct pod-a", "DeleteProbes")
-		w.has(fmt.Sprint(checks), "b: no network", "c: it is off", "reach a Service", "its probe has not reported")
+		w.API.On("ReadProbes", map[string]kube.Probe{"a": running, "b": stuck})
+		w.OK(verify)
+		w.Has(w.Logged(), "DeleteProbes", "StartProbes [a b]", "Instruct pod-a", "DeleteProbes")
+		w.Has(fmt.Sprint(checks), "b: no network", "c: it is off", "reach a Service", "its probe has not reported")
 
-		w.api.on("StartProbes", errBroken)
-		w.fails(verify, "broken")
-		w.equal(w.log(), "ProbeImage; DeleteProbes; StartProbes [a b]; DeleteProbes")
+		w.API.On("StartProbes", errBroken)
+		w.Fails(verify, "broken")
+		w.Equal(w.Logged(), "ProbeImage; DeleteProbes; StartProbes [a b]; DeleteProbes")
 	})
 }
 
 func TestProbeScript(t *testing.T) {
 	// serve echoes so many bytes of each connection.
 	serve := func(most int64) string {
-		listener := must(net.Listen("tcp", "127.0.0.1:0"))
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
 		t.Cleanup(func() { listener.Close() })
 		go func() {
 			for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -61,9 +64,12 @@ func TestProbeScript(t *testing.T) {
 	}
 	const nslookup = `nslookup() { if [ "$1" = right ]; then echo 'Address: 10.43.0.1'; else echo 'Address 10.43.0.10'; ` +
 		`fi; }; export -f nslookup;`
-	output := must(exec.Command("bash", "-c", nslookup+script("probe", shell.Vars{
+	output, err := exec.Command("bash", "-c", nslookup+script("probe", shell.Vars{
 		"instructions_file": "", "instructions": strings.ReplaceAll(strings.Join(lines, "\n"), ":", " "), "patience": 0,
-	})).Output())
+	})).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
 	results := slices.Sorted(strings.Lines(string(output)))
 	for i, wanted := range []bool{true, false, true, true, false, false, true, false} {
 		if len(results) != len(lines) || (results[i] == fmt.Sprint(i, " ok\n")) != wanted {

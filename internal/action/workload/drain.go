@@ -1,10 +1,11 @@
-package action
+package workload
 
 import (
 	"context"
 	"errors"
 	"fmt"
 
+	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
@@ -19,8 +20,8 @@ type DrainNode struct {
 	Tolerant, KeepCordon bool
 }
 
-func (d DrainNode) Run(ctx context.Context, env *Env, report reporter) error {
-	err := env.awaitBriefly(ctx, report, func(ctx context.Context) error { return env.API.Cordon(ctx, d.NodeName, d.Operation) })
+func (d DrainNode) Run(ctx context.Context, env *action.Env, report action.Reporter) error {
+	err := env.AwaitBriefly(ctx, report, func(ctx context.Context) error { return env.API.Cordon(ctx, d.NodeName, d.Operation) })
 	if err == nil && d.Settings.Enabled {
 		err = d.drain(ctx, env, report)
 	}
@@ -34,7 +35,7 @@ func (d DrainNode) Run(ctx context.Context, env *Env, report reporter) error {
 		return fmt.Errorf("%w\nThe Node stays cordoned, as upgrade_node_uncordon_after_drain_failure asks.", err)
 	}
 	// The cordon is undone after Ctrl-C too.
-	undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkTimeout)
+	undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), action.CheckTimeout)
 	defer cancel()
 	if undoErr := (UncordonNode{d.NodeName, d.Operation}).Run(undo, env, report); undoErr != nil {
 		return fmt.Errorf("%w\nThe Node may still be cordoned: %w", err, undoErr)
@@ -49,16 +50,16 @@ func (d DrainNode) Run(ctx context.Context, env *Env, report reporter) error {
 	return fmt.Errorf("%w\nNo cordon of drover's is left on the Node. %s, and run again.", err, remedy)
 }
 
-func (d DrainNode) drain(ctx context.Context, env *Env, report reporter) error {
+func (d DrainNode) drain(ctx context.Context, env *action.Env, report action.Reporter) error {
 	attempt := func(bounds spec.DrainAttempt, deletes bool) error {
 		if bounds.OwnPeriod {
 			bounds.GracePeriod = -1
 		}
-		return retry(ctx, bounds.Retry, func() error {
+		return action.Retry(ctx, bounds.Retry, func() error {
 			return env.API.Drain(ctx, kube.Drain{
 				Node: d.NodeName, PodSelector: d.Settings.PodSelector, GracePeriod: bounds.GracePeriod, Timeout: bounds.Timeout,
-				Patient: bounds.Patient, Silence: min(env.WaitTimeout, checkTimeout), Delete: deletes, NoKubelet: d.NoKubelet,
-			}, report.say)
+				Patient: bounds.Patient, Silence: min(env.WaitTimeout, action.CheckTimeout), Delete: deletes, NoKubelet: d.NoKubelet,
+			}, report.Say)
 		})
 	}
 	err := attempt(d.Settings.Evict, false)
@@ -71,15 +72,15 @@ func (d DrainNode) drain(ctx context.Context, env *Env, report reporter) error {
 
 type UncordonNode struct{ NodeName, Operation string }
 
-func (u UncordonNode) Run(ctx context.Context, env *Env, report reporter) error {
-	return env.awaitBriefly(ctx, report, func(ctx context.Context) error { return env.API.Uncordon(ctx, u.NodeName, u.Operation) })
+func (u UncordonNode) Run(ctx context.Context, env *action.Env, report action.Reporter) error {
+	return env.AwaitBriefly(ctx, report, func(ctx context.Context) error { return env.API.Uncordon(ctx, u.NodeName, u.Operation) })
 }
 
 // AwaitVolumes keeps a host up until the volumes of its evicted pods are free for their next nodes.
 type AwaitVolumes struct{ NodeName string }
 
-func (a AwaitVolumes) Run(ctx context.Context, env *Env, report reporter) error {
-	err := env.await(ctx, report, func(ctx context.Context) error {
+func (a AwaitVolumes) Run(ctx context.Context, env *action.Env, report action.Reporter) error {
+	err := env.Await(ctx, report, func(ctx context.Context) error {
 		volumes, err := env.API.LeftoverVolumes(ctx, a.NodeName)
 		if len(volumes) > 0 {
 			return errors.New("still attached: " + words.List(volumes))

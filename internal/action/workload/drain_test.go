@@ -1,4 +1,4 @@
-package action
+package workload
 
 import (
 	"testing"
@@ -28,13 +28,13 @@ func TestDrainNode(t *testing.T) {
 			inWorld(t, func(w *world) {
 				d := DrainNode{NodeName: "n", Operation: "op", Settings: spec.Drain{Enabled: true}}
 				c.change(&d)
-				if w.api.on("evict", c.evict); c.fails == "" {
-					w.ok(d)
+				if w.API.On("evict", c.evict); c.fails == "" {
+					w.OK(d)
 				} else {
-					w.fails(d, c.fails)
+					w.Fails(d, c.fails)
 				}
-				w.equal(w.log(), c.calls)
-				w.has(w.warned(), c.warned)
+				w.Equal(w.Logged(), c.calls)
+				w.Has(w.Warned(), c.warned)
 			})
 		})
 	}
@@ -42,17 +42,17 @@ func TestDrainNode(t *testing.T) {
 
 func TestUncordonNodeRidesOutAGap(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.api.on("Uncordon", errBroken, nil)
-		w.ok(UncordonNode{"n", "op"})
-		w.equal(w.log(), "Uncordon n op; Uncordon n op")
+		w.API.On("Uncordon", errBroken, nil)
+		w.OK(UncordonNode{"n", "op"})
+		w.Equal(w.Logged(), "Uncordon n op; Uncordon n op")
 	})
 }
 
 func TestAwaitVolumes(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.api.on("LeftoverVolumes n", []string{"pv1"})
-		w.fails(AwaitVolumes{"n"}, "still attached: pv1", "stays cordoned")
-		w.api.on("LeftoverVolumes n", []string{"pv1"}, nil)
-		w.ok(AwaitVolumes{"n"})
+		w.API.On("LeftoverVolumes n", []string{"pv1"})
+		w.Fails(AwaitVolumes{"n"}, "still attached: pv1", "stays cordoned")
+		w.API.On("LeftoverVolumes n", []string{"pv1"}, nil)
+		w.OK(AwaitVolumes{"n"})
 	})
 }
