@@ -98,7 +98,7 @@ func TestACARotationGoesOnWhereItStopped(t *testing.T) {
 		// starts has a digit for each host's note, or a dash for none.
 		starts, changed, down, want string
 	}{
-		{"---1", "", "", "rotate:s1 restart:s1 restart:s2 restart:s3 " + second},
+		{"2--1", "", "", "rotate:s1 restart:s1 restart:s2 restart:s3 " + second},
 		{"2221", "s1", "", "restart:s1 restart:s2 restart:s3 " + second},
 		{"1221", "s1", "s2 s3", "start:s2 start:s3* " + second},
 		{"11-1", "s1 s2 s3", "", second},

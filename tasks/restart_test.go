@@ -42,8 +42,9 @@ func TestReboot(t *testing.T) {
 	w.expect(restart.Reboot{IfRequired: true}.Plan, "")
 	w.expect(restart.Reboot{IfRequired: true, Reasons: map[string]string{"s2": "a kernel", "a1": "a kernel"}}.Plan, `
 		begin:s2
-		begin:a1
-		drain:s2 <- begin:a1 begin:s2
+		begin:a1 <- begin:s2
+		begin:s2#2 <- begin:a1
+		drain:s2 <- begin:s2#2
 		check:s2 <- drain:s2
 		reboot:s2 <- check:s2
 		settle:s2 <- reboot:s2

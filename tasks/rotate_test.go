@@ -27,11 +27,12 @@ func TestCertificatesRotateEtcdThenControlPlaneThenAgents(t *testing.T) {
 	w.configure("cni", "cilium") // nothing of the inventory comes along, so nothing of it is refused
 	w.expect(rotatingCertificates(nil), `
 		begin:c1
-		begin:e1
-		begin:e2
-		begin:e3
-		begin:a1
-		check:e1 <- begin:a1 begin:c1 begin:e1 begin:e2 begin:e3
+		begin:e1 <- begin:c1
+		begin:e2 <- begin:c1
+		begin:e3 <- begin:c1
+		begin:a1 <- begin:c1
+		begin:c1#2 <- begin:a1 begin:e1 begin:e2 begin:e3
+		check:e1 <- begin:c1#2
 		restart:e1 <- check:e1
 		verify:e1 <- restart:e1
 		finish:e1 <- verify:e1
@@ -59,9 +60,10 @@ func TestAServiceOfServersLeavesAgentsAlone(t *testing.T) {
 	w := liveWorld(t, "s1", "s2", "s3", "a1")
 	w.expect(rotatingCertificates([]string{"etcd"}, "s3"), `
 		begin:s1
-		begin:s2
-		begin:s3
-		check:s3 <- begin:s1 begin:s2 begin:s3
+		begin:s2 <- begin:s1
+		begin:s3 <- begin:s1
+		begin:s1#2 <- begin:s2 begin:s3
+		check:s3 <- begin:s1#2
 		restart:s3 <- check:s3
 		verify:s3 <- restart:s3
 		finish:s3 <- verify:s3
@@ -81,16 +83,17 @@ func TestMembersThatCannotTalkRotateTogether(t *testing.T) {
 	w := liveWorld(t, "s1", "s2", "s3", "a1")
 	plan := w.expect(rotatingCertificates(nil, "s1", "s2", "s3"), `
 		begin:s1
-		begin:s2
-		begin:s3
-		begin:a1
-		restart:s1 <- begin:a1 begin:s1 begin:s2 begin:s3
+		begin:s2 <- begin:s1
+		begin:s3 <- begin:s1
+		begin:a1 <- begin:s1
+		begin:s1#2 <- begin:a1 begin:s2 begin:s3
+		restart:s1 <- begin:s1#2
 		verify:s1 <- restart:s1
 		finish:s1 <- verify:s1
-		restart:s2 <- begin:a1 begin:s1 begin:s2 begin:s3
+		restart:s2 <- begin:s1#2
 		verify:s2 <- restart:s2
 		finish:s2 <- verify:s2
-		restart:s3 <- begin:a1 begin:s1 begin:s2 begin:s3
+		restart:s3 <- begin:s1#2
 		verify:s3 <- restart:s3
 		finish:s3 <- verify:s3
 		restart:a1 <- finish:s1 finish:s2 finish:s3

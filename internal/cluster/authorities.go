@@ -84,11 +84,25 @@ func (n *Node) checkPlacedIs(holder *Node) error {
 // CARotation is the node's part in the rotation that is under way, or nil.
 func (n *Node) CARotation() *record.CARotation { return n.Record().CARotation }
 
+// CARotationUnderWay may be nil. An agent's note alone does not count while the servers have the CAs that it calls old:
+// that rotation never began, or a restore has undone it while the agent was away.
+func (s *View) CARotationUnderWay() *record.CARotation {
+	if n := s.Servers.First(func(n *Node) bool { return n.CARotation() != nil }); n != nil {
+		return n.CARotation()
+	}
+	if n := s.Agents.First(func(n *Node) bool {
+		return n.CARotation() != nil && n.CARotation().OldCA != ca.Fingerprint(s.Witness().CA())
+	}); n != nil {
+		return n.CARotation()
+	}
+	return nil
+}
+
 func (s *View) unfinishedCARotation() *Unfinished {
-	noting := s.Nodes.Where(func(n *Node) bool { return n.CARotation() != nil })
-	if len(noting) == 0 {
+	if s.CARotationUnderWay() == nil {
 		return nil
 	}
+	noting := s.Nodes.Where(func(n *Node) bool { return n.CARotation() != nil })
 	evidence := "every node has restarted, and the last checks remain"
 	if left := noting.Where(func(n *Node) bool { return n.CARotation().Starts > 0 }); len(left) > 0 {
 		evidence = "it is not through with " + left.List()

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"net/netip"
 	"path"
 	"slices"
@@ -37,6 +38,8 @@ type Node struct {
 	// Object and Voter are nil where there is none, or none could be seen.
 	Object *kube.Node
 	Voter  *etcd.Member
+	// announced is the record that lists this host as yet to get its note, or an empty one.
+	announced record.Record
 }
 
 func (n *Node) Reached() bool { return n.Live.Reached() }
@@ -169,5 +172,22 @@ func (n *Node) Manifest(file string) (observe.File, bool) {
 func (n *Node) HandBuilt() bool { return n.IsMember() && n.Live.ConfiguredByOthers() }
 
 func (n *Node) KeyRotation() *record.KeyRotation { return n.Record().KeyRotation }
+
+// CertificateRotation is the node's part in one, even if the run was cut short of noting that there. It may be nil.
+func (n *Node) CertificateRotation() *record.CertificateRotation {
+	return cmp.Or(n.Record().CertificateRotation, n.announced.CertificateRotation)
+}
+
+// Roll is the same for a restart or a reboot. A node without a note of its own has not gone down yet.
+func (n *Node) Roll() *record.Roll {
+	if own := n.Record().Roll; own != nil || n.announced.Roll == nil {
+		return own
+	}
+	roll := *n.announced.Roll
+	if roll.Before = n.Unit().Invocation; roll.Operation == string(OpReboot) {
+		roll.Before = n.Live.BootID()
+	}
+	return &roll
+}
 
 func (n *Node) JoinAddress() string { return n.AccessAddress.String() }

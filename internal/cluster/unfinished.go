@@ -135,7 +135,7 @@ func (s *View) Unfinished() *Unfinished {
 // Rolling lists the nodes that an interrupted restart or reboot is not through with.
 func (s *View) Rolling(op Operation) Nodes {
 	return s.Nodes.Where(func(n *Node) bool {
-		mark := n.Record().Roll
+		mark := n.Roll()
 		return mark != nil && mark.Operation == string(op) && !n.InMaintenance() || n.Object != nil && n.Object.CordonedFor == string(op)
 	})
 }

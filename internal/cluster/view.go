@@ -45,7 +45,17 @@ func NewView(cluster *spec.Cluster, state *observe.State) *View {
 			s.Agents = append(s.Agents, n)
 		}
 	}
+	if first := s.Announcer(); first != nil {
+		for _, n := range s.Nodes.Members().Where(func(n *Node) bool { return slices.Contains(first.Record().Unnoted, n.Host) }) {
+			n.announced = first.Record()
+		}
+	}
 	return s
+}
+
+// Announcer returns the node that lists the hosts on which an interrupted run had yet to note its operation, or nil.
+func (s *View) Announcer() *Node {
+	return s.Nodes.First(func(n *Node) bool { return len(n.Record().Unnoted) > 0 })
 }
 
 func (s *View) place(n *Node) {

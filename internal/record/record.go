@@ -43,6 +43,8 @@ type Record struct {
 	CARotation *CARotation `json:"ca_rotation,omitempty"`
 	// Roll is set on a node from before the first node restarts or reboots on request until it is through itself.
 	Roll *Roll `json:"roll,omitempty"`
+	// Unnoted lists, on the first node to get Roll or CertificateRotation, the other hosts, until all have theirs.
+	Unnoted []string `json:"unnoted,omitempty"`
 	// RetiredTokens holds, on the servers, the TokenDigest of each token that a rotation has replaced.
 	RetiredTokens []string `json:"retired_tokens,omitempty"`
 	// Restore is set on the servers from before a restore stops them until it has been verified.
@@ -69,8 +71,10 @@ type Roll struct {
 	Operation string `json:"operation"`
 	// Before is the ID of the unit's invocation, or of the host's boot, that must end.
 	Before string `json:"before"`
-	// Patch says that the system's updates have yet to be installed. IfRequired reboots only a host that asks for it.
-	Patch      bool `json:"patch,omitempty"`
+	// Patch says that the system's updates have yet to be installed, and Patched that they are.
+	Patch   bool `json:"patch,omitempty"`
+	Patched bool `json:"patched,omitempty"`
+	// IfRequired reboots only a host that asks for it.
 	IfRequired bool `json:"if_required,omitempty"`
 }
 

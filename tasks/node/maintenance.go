@@ -9,6 +9,8 @@ import (
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
+	"github.com/drover-rke2/drover/internal/observe"
+	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/internal/words"
 	"github.com/drover-rke2/drover/tasks/converge"
@@ -65,7 +67,7 @@ func Resume(in plan.Input) (*plan.Plan, error) {
 		return nil, errors.New("no API server is ready; see 'drover health'")
 	}
 	state, planner := *in.State, converge.Plan
-	state.Nodes, in.State = maps.Clone(state.Nodes), &state
+	state.Nodes, state.Hosts, in.State = maps.Clone(state.Nodes), maps.Clone(state.Hosts), &state
 	var errs []error
 	for _, n := range in.Covered(s.Nodes) {
 		switch {
@@ -80,7 +82,7 @@ func Resume(in plan.Input) (*plan.Plan, error) {
 		}
 		object := *n.Object
 		object.Maintenance = false
-		state.Nodes[n.Name] = object
+		state.Nodes[n.Name], state.Hosts[n.Host] = object, withHooksPending(n)
 	}
 	if err := cluster.Refusal(errs...); err != nil {
 		return nil, err
@@ -88,6 +90,27 @@ func Resume(in plan.Input) (*plan.Plan, error) {
 	p, err := planner(in)
 	if err != nil {
 		return nil, err
+	}
+	letPodsBack(p, s, in)
+	return p, nil
+}
+
+// withHooksPending serves a host that was off when it was drained, and so has no note of them.
+func withHooksPending(n *cluster.Node) *observe.Host {
+	if !n.Reached() || n.Live.AfterReady() != "" || len(n.Site.HooksAt(spec.AfterReady)) == 0 {
+		return n.Live
+	}
+	host := *n.Live
+	host.Files = maps.Clone(host.Files)
+	host.Files[record.AfterReadyPath] = observe.File{Content: []byte(kube.ForMaintenance)}
+	return &host
+}
+
+func letPodsBack(p *plan.Plan, s *cluster.View, in plan.Input) {
+	// The other servers' manifests wait for this one, so it cannot wait for theirs.
+	held := len(p.Held)
+	if p.Held = slices.DeleteFunc(p.Held, func(hold plan.Hold) bool { return hold.OnlyManifests }); len(p.Held) < held {
+		p.Note("manifests change on all servers at once, so run 'drover converge' afterwards")
 	}
 	p.Barrier()
 	for _, n := range in.Covered(s.Nodes) {
@@ -99,5 +122,4 @@ func Resume(in plan.Input) (*plan.Plan, error) {
 			chain.Then(provision.UncordonTask(n, kube.ForMaintenance))
 		}
 	}
-	return p, nil
 }

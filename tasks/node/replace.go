@@ -37,9 +37,10 @@ func Replace(in plan.Input) (*plan.Plan, error) {
 		r.enrolRejected,
 		r.refuseHeld,
 		r.DownloadAll,
+		r.keepHooksPending,
 		r.forget(r.old.leaveEtcd, r.clearIdentity, r.old.deleteNode),
 		r.AdmitJoiners,
-		r.RollNodes(r.Stage, roll.CheckOtherServers, r.Configure, r.deletePassword, r.Start),
+		r.RollNodes(r.Stage, roll.CheckOtherServers, r.Configure, r.deletePassword, r.Start, r.AfterReady),
 		r.PointOutsiders,
 		r.Finish,
 		r.noteVersion,
@@ -66,6 +67,15 @@ func findEarlierSelves(in plan.Input) (*cluster.Departure, error) {
 		return &cluster.Departure{View: s}, err
 	}
 	return s.NewDeparture(registrations)
+}
+
+// keepHooksPending serves a host that was reinstalled while drover had it out of service, and so has lost its note of them.
+func (r replacement) keepHooksPending() {
+	for _, l := range r.old.Leaving {
+		if n := r.Named(l.Node.Host); l.Object != nil && l.Object.CordonedFor != "" && r.Work[n] != nil {
+			r.NoteTakenOut(&roll.Visit{Node: n, Chain: r.Plan.ChainOn(n.Host, "")}, l.Object.CordonedFor)
+		}
+	}
 }
 
 // forget frees the names one after another, between the downloads and the joins.

@@ -67,6 +67,8 @@ type Plan struct {
 type Hold struct {
 	Host, Reason string
 	Unreachable  bool
+	// OnlyManifests says that all else is done on the host.
+	OnlyManifests bool
 }
 
 // Task is one step of a plan.

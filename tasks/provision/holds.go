@@ -46,8 +46,9 @@ func (c *Set) holdManifests() {
 	}
 	for _, n := range changing {
 		c.Work[n].Manifests = FileSet{}
-		c.Plan.Held = append(c.Plan.Held,
-			plan.Hold{Host: n.Host, Reason: "its manifests are left as they are, since " + left.Host + " would keep the old ones"})
+		c.Plan.Held = append(c.Plan.Held, plan.Hold{
+			Host: n.Host, Reason: "its manifests are left as they are, since " + left.Host + " would keep the old ones", OnlyManifests: true,
+		})
 	}
 	for _, n := range c.ControlPlane().Where(func(n *cluster.Node) bool { return n.Status == cluster.NotJoined && c.Work[n] != nil }) {
 		c.Hold(n, "it would bring manifests that differ from those on %s; converge that server too", left.Host)

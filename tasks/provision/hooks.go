@@ -43,18 +43,19 @@ func (c *Set) Hooks(at spec.Moment, operation string) roll.Step {
 
 // TakeOut first notes on the host that the after_ready hooks are pending, so that no interruption leaves it out of its balancer.
 func (c *Set) TakeOut(v *roll.Visit, at spec.Moment, operation string) {
-	w := c.Work[v.Node]
-	var tasks []plan.Task
-	if w.takenOutFor == "" && w.Reached() && len(w.Site.HooksAt(spec.AfterReady)) > 0 {
+	c.NoteTakenOut(v, operation)
+	n := v.Node
+	for _, hook := range pick.Where(n.Site.HooksAt(at), func(hook spec.Hook) bool { return n.Reached() || hook.LocalDir != "" }) {
+		v.Then(HookTask(c.View, n, hook, operation))
+	}
+}
+
+// NoteTakenOut makes a node's after_ready hooks pending.
+func (c *Set) NoteTakenOut(v *roll.Visit, operation string) {
+	if w := c.Work[v.Node]; w.takenOutFor == "" && w.Reached() && len(w.Site.HooksAt(spec.AfterReady)) > 0 {
 		w.takenOutFor = operation
-		tasks = append(tasks, plan.NewTask(plan.KindBegin, "note that its after_ready hooks are pending",
+		v.Then(plan.NewTask(plan.KindBegin, "note that its after_ready hooks are pending",
 			noteOn(w.Host, record.AfterReadyPath, operation+"\n")).Because("so that they run even after an interruption"))
-	}
-	for _, hook := range pick.Where(w.Site.HooksAt(at), func(hook spec.Hook) bool { return w.Reached() || hook.LocalDir != "" }) {
-		tasks = append(tasks, HookTask(c.View, w.Node, hook, operation))
-	}
-	for _, task := range tasks {
-		v.Then(task)
 	}
 }
 

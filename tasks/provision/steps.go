@@ -196,6 +196,24 @@ func (w *Work) BeginTask(what string) plan.Task {
 	return w.NoteTask(plan.KindBegin, "note that a "+what+" is under way", "so that it can be finished after an interruption")
 }
 
+// NoteOnAll has the nodes note an operation before any goes down. mark amends a node's record, and says whether that changed it.
+// A rerun takes a node without the note for one that is through, so the first lists the others until all have theirs.
+func (c *Set) NoteOnAll(what string, mark func(*Work) bool) {
+	nodes, first := c.Working().Where(func(n *cluster.Node) bool { return mark(c.Work[n]) }), c.Work[c.Announcer()]
+	if first == nil && len(nodes) > 1 {
+		first, nodes = c.Work[nodes[0]], nodes[1:]
+		first.Next.Unnoted = nodes.Hosts()
+		c.Plan.AddBarrier(first.BeginTask(what))
+	}
+	for _, n := range nodes {
+		c.Plan.Add(c.Work[n].BeginTask(what))
+	}
+	if c.Plan.Barrier(); first != nil {
+		first.Next.Unnoted = nil
+		c.Plan.AddBarrier(first.NoteTask(plan.KindBegin, "note that every node has that note", "from here on, one without it is through"))
+	}
+}
+
 // TokensTask keeps the tokens that a change of the cluster's token must not lose.
 func TokensTask(title string, keep action.Action) plan.Task {
 	return plan.NewTask(plan.KindSaveToken, title, keep).Because("a snapshot opens only with the token of its time")

@@ -31,9 +31,11 @@ func (request Reboot) Plan(in plan.Input) (*plan.Plan, error) {
 	return r.Plan.Build(
 		r.Running(r.op),
 		r.CheckAgents,
+		r.checkFlags,
 		r.chooseHosts,
 		r.checkServers,
 		r.checkHealthAndBudgets,
+		r.holdUndrainable,
 		r.noteBegin,
 		r.RollNodes(
 			r.drain, r.patch, roll.CheckOtherServers, r.Hooks(spec.BeforeRestart, string(r.op)),
@@ -43,10 +45,19 @@ func (request Reboot) Plan(in plan.Input) (*plan.Plan, error) {
 	)
 }
 
+// checkFlags refuses a run that would end well with no host patched.
+func (r rebooter) checkFlags() {
+	patches := func(n *cluster.Node) bool { return n.Roll() != nil && (n.Roll().Patch || n.Roll().Patched) }
+	if left := r.Rolling(r.op); r.request.Patch && len(left) > 0 && !left.Any(patches) {
+		r.Plan.Refusef("a reboot that was begun without --patch is not through with %s; finish it with 'drover reboot', and then run this",
+			left.List())
+	}
+}
+
 func (r rebooter) chooseHosts() {
 	for _, n := range r.candidates() {
 		mark := record.Roll{Operation: string(r.op), Before: n.Live.BootID(), Patch: r.request.Patch, IfRequired: r.request.IfRequired}
-		noted := n.Record().Roll
+		noted := n.Roll()
 		switch {
 		case noted == nil && mark.IfRequired && !mark.Patch && r.request.Reasons[n.Host] == "" && !r.cordoned(n):
 			continue
@@ -61,6 +72,7 @@ func (r rebooter) chooseHosts() {
 		if mark.Before != n.Live.BootID() {
 			w.Kind, w.Why, w.Urgent = plan.KindAwait, []string{"it has rebooted since the interrupted run began"}, true
 		}
+		w.Changed = r.goesDown(n) // a reboot ends the pods that outlive a stopped unit
 	}
 }
 
@@ -98,6 +110,15 @@ func (r rebooter) checkHealthAndBudgets() {
 	}
 }
 
+// holdUndrainable serves a rerun that finds the only API server still coming up.
+func (r rebooter) holdUndrainable() {
+	if r.State.Nodes == nil && len(r.Nodes) > 1 {
+		for _, n := range r.Nodes.Where(r.goesDown) {
+			r.Hold(n, "no API server is ready to drain it; run again once one is")
+		}
+	}
+}
+
 func (r rebooter) drain(v *roll.Visit) {
 	if r.drains(v.Node) {
 		r.Drain(v, string(r.op), "it is about to reboot")
@@ -107,7 +128,7 @@ func (r rebooter) drain(v *roll.Visit) {
 func (r rebooter) patch(v *roll.Visit) {
 	if w := r.Work[v.Node]; w.Next.Roll.Patch {
 		patched := *w.Next.Roll
-		patched.Patch, w.Next.Roll = false, &patched
+		patched.Patch, patched.Patched, w.Next.Roll = false, true, &patched
 		v.Then(plan.NewTask(plan.KindPatch, "install the system's updates", action.Sequence{
 			action.Patch{Host: w.Host, Proxy: w.Proxy}, action.WriteRecord{Host: w.Host, Record: w.Next},
 		}).Because("--patch asks for it; RKE2's own packages stay as they are"))

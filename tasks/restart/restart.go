@@ -51,12 +51,12 @@ func (r roller) candidates() cluster.Nodes {
 func (r roller) chooseUnits() {
 	for _, n := range r.candidates() {
 		r.marks[n] = record.Roll{Operation: string(r.op), Before: n.Unit().Invocation}
-		if noted := n.Record().Roll; noted == nil || noted.Before == n.Unit().Invocation {
+		if noted := n.Roll(); noted == nil || noted.Before == n.Unit().Invocation {
 			r.Enrol(n, "a restart was asked for")
 			continue
 		}
 		w := r.Enrol(n, "")
-		if r.marks[n], w.Urgent = *n.Record().Roll, true; w.Kind == "" {
+		if r.marks[n], w.Urgent = *n.Roll(), true; w.Kind == "" {
 			w.Kind, w.Why = plan.KindAwait, []string{"an interrupted run has restarted it"}
 		}
 	}
@@ -69,13 +69,11 @@ func (r roller) checkServers() {
 }
 
 func (r roller) noteBegin() {
-	for _, n := range r.Working() {
-		if w, mark := r.Work[n], r.marks[n]; w.Next.Roll == nil || *w.Next.Roll != mark {
-			w.Next.Roll = &mark
-			r.Plan.Add(w.BeginTask(string(r.op)))
-		}
-	}
-	r.Plan.Barrier()
+	r.NoteOnAll(string(r.op), func(w *provision.Work) bool {
+		noted, mark := w.Next.Roll, r.marks[w.Node]
+		w.Next.Roll = &mark
+		return noted == nil || *noted != mark
+	})
 }
 
 func (r roller) noteDone(v *roll.Visit) {

@@ -52,7 +52,9 @@ func (b *rebuilder) stateAfterwards() *observe.State {
 			continue
 		}
 		host.Record.Bootstrapping, host.Record.TokenRotation, host.Record.KeyRotation, host.Record.CertificateRotation = false, nil, nil, nil
-		host.Record.CARotation = nil
+		if b.mark.Snapshot.Source != "" { // a survivor's data is as far through a rotation as it was
+			host.Record.CARotation = nil
+		}
 		// Another cluster's data was never declared disposable.
 		host.Record.Disposable = n.Role.Server() && b.sameCluster() &&
 			b.Servers.Any(func(n *cluster.Node) bool { return n.Record().Disposable })

@@ -50,6 +50,7 @@ func CAs(in plan.Input, request CARotation) (*plan.Plan, error) {
 	return r.Plan.Build(
 		r.Running(cluster.OpRotateCAs),
 		r.CheckAgents,
+		r.checkFlags,
 		r.checkNodes,
 		r.countStarts,
 		r.tryNewCAs,
@@ -71,10 +72,18 @@ func caWitness(s *cluster.View) *cluster.Node {
 	return s.Servers.First((*cluster.Node).ServesAPI, (*cluster.Node).ControlPlaneMember)
 }
 
+// checkFlags refuses a run that would end well with the earlier CAs still trusted.
+func (r *caRotator) checkFlags() {
+	if begun := r.CARotationUnderWay(); begun != nil && r.DropEarlier && !begun.DropEarlier {
+		r.Plan.Refusef("a rotation that was begun without --drop-earlier is unfinished.\n" +
+			"Finish it with 'drover certs rotate-ca', restart the pods, and then run this.")
+	}
+}
+
 func (r *caRotator) checkNodes() {
 	r.leader = caWitness(r.View)
-	if noting := r.Nodes.First(func(n *cluster.Node) bool { return n.CARotation() != nil }); noting != nil {
-		r.note, r.resumed = *noting.CARotation(), true
+	if begun := r.CARotationUnderWay(); begun != nil {
+		r.note, r.resumed = *begun, true
 		r.Plan.Note("this finishes the rotation that was interrupted, as it was begun")
 	}
 	if err := r.CheckAllServersCanTakePart(r.resumed); err != nil {
@@ -131,7 +140,7 @@ func (r *caRotator) countStarts() {
 	serversLeft := r.Servers.Any(func(n *cluster.Node) bool { return n.CARotation() != nil && n.CARotation().Starts > 0 })
 	for _, n := range r.Nodes.Members() {
 		switch r.records[n] = n.Record(); {
-		case n.CARotation() != nil:
+		case r.resumed && n.CARotation() != nil && !r.hasOldCA(n):
 			r.starts[n] = n.CARotation().Starts
 		case r.hasOldCA(n) && n.Role.Server() && r.note.Staged:
 			r.starts[n] = 2
@@ -197,7 +206,7 @@ func (r *caRotator) noteTask(n *cluster.Node, starts int, kind plan.Kind, title,
 }
 
 func (r *caRotator) noteBegin() {
-	for _, n := range r.Nodes.Where(func(n *cluster.Node) bool { return r.starts[n] > 0 && n.CARotation() == nil }) {
+	for _, n := range r.Nodes.Where(func(n *cluster.Node) bool { return r.starts[n] > 0 && (!r.resumed || n.CARotation() == nil) }) {
 		r.Plan.Add(r.noteTask(n, r.starts[n], plan.KindBegin, "note that a rotation is under way",
 			"so that it can be finished after an interruption"))
 	}
@@ -241,6 +250,7 @@ func (r *caRotator) round(left int) func() {
 			w := r.Enrol(n, "it reads the CAs only at a start")
 			// New keys for its certificates too, and the supervisor's own follows a new CA only if it is told to.
 			w.Rotate = &action.RotateCertificates{Prefix: n.Live.Install.Prefix, Data: n.DataDirInUse(), All: true}
+			w.Changed = true
 			w.Next, w.Changed, w.Together = r.records[n], true, n.Role.Etcd && !r.HasQuorum()
 		}
 		if len(r.Work) == 0 {

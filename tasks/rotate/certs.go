@@ -50,10 +50,10 @@ func (r *certificateRotator) chooseNodes() {
 	if n := r.Servers.First(func(n *cluster.Node) bool { return r.expired(n.Host, rke2.Authorities.Name) }); n != nil {
 		r.Plan.Refusef("a CA on %s has expired, so new certificates would be of no use; see docs/secrets.md", n.Host)
 	}
-	pending := func(n *cluster.Node) bool { return n.Record().CertificateRotation != nil }
+	pending := func(n *cluster.Node) bool { return n.CertificateRotation() != nil }
 	resumed := pick.First(r.Nodes, pending)
 	if resumed != nil {
-		r.Services = resumed.Record().CertificateRotation.Services
+		r.Services = resumed.CertificateRotation().Services
 		r.Plan.Note("this finishes the rotation that was interrupted, with the services that it was given")
 	}
 	stale := r.Servers.Members().Etcd().Where(func(n *cluster.Node) bool { return r.expired(n.Host, rke2.EtcdService) })
@@ -83,13 +83,13 @@ func (r *certificateRotator) chooseNodes() {
 }
 
 func (r *certificateRotator) noteBegin() {
-	for _, n := range r.Nodes {
-		if w := r.Work[n]; w != nil && w.Next.CertificateRotation == nil {
+	r.NoteOnAll("rotation", func(w *provision.Work) bool {
+		lacks := w.Next.CertificateRotation == nil
+		if lacks {
 			w.Next.CertificateRotation = &record.CertificateRotation{Services: r.Services}
-			r.Plan.Add(w.BeginTask("rotation"))
 		}
-	}
-	r.Plan.Barrier()
+		return lacks
+	})
 }
 
 func (r *certificateRotator) verifySerials(v *roll.Visit) {
