@@ -5,12 +5,14 @@ import (
 	"testing"
 
 	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/observe"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks/converge"
 	"github.com/drover-rke2/drover/tasks/node"
+	"github.com/drover-rke2/drover/tasks/plan"
 )
 
 func siteFile(dest string) spec.SiteFile {
@@ -141,4 +143,31 @@ func TestFirewallsFollowTheNodes(t *testing.T) {
 		!strings.Contains(rules, "192.0.2.4") {
 		t.Errorf("before the join:\n%s", rules)
 	}
+}
+
+func TestFirewallsAdmitAServersNewAddress(t *testing.T) {
+	const address = "198.51.100.3"
+	moved := func() *world {
+		w := outageWorld(t, "s1", "s2", "s3", "a1")
+		w.State.Nodes["stray"] = kube.Node{Name: "stray", Ready: true, Addresses: []string{"203.0.113.9"}}
+		for _, n := range w.Cluster.Nodes {
+			n.Site.Firewall = true
+			w.host(n.Host).Files[record.FirewallPath] = observe.File{Content: []byte(w.View().Firewall(n.Role).String())}
+			w.host(n.Host).Files[rke2.FirewalldPolicyPath] = observe.File{}
+		}
+		w.renumber("s3", address)
+		return w
+	}
+	check := func(p *plan.Plan) {
+		t.Helper()
+		if rules := written(t, p, "firewall:s1", record.FirewallPath); strings.Count(rules, address) != 2 ||
+			strings.Count(rules, "203.0.113.9") != 1 {
+			t.Errorf("s1 gets:\n%s\nin:\n%s", rules, outline(p))
+		}
+	}
+	w := moved()
+	check(w.planned(recovering(without())))
+	check(w.planned(restoring(someSnapshot())))
+	w.cut("a1")
+	check(w.planned(restoring(someSnapshot())))
 }

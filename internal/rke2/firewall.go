@@ -3,6 +3,7 @@ package rke2
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/drover-rke2/drover/internal/pick"
@@ -46,6 +47,25 @@ func (f Firewall) String() string {
 		fmt.Fprintf(&text, "everything from %s\n", prefix)
 	}
 	return text.String()
+}
+
+// KeepingHosts adds the hosts that the String of earlier rules lets in.
+func (f Firewall) KeepingHosts(earlier string) Firewall {
+	hosts, name := map[string][]netip.Addr{}, ""
+	for line := range strings.Lines(earlier) {
+		if address, err := netip.ParseAddr(strings.TrimSpace(strings.TrimPrefix(line, "  from "))); err == nil {
+			hosts[name] = append(hosts[name], address)
+		} else {
+			name, _, _ = strings.Cut(line, ":")
+		}
+	}
+	f.Openings = pick.Map(f.Openings, func(o Opening) Opening {
+		if kept := hosts[o.Name]; kept != nil {
+			o.From = slices.Compact(slices.SortedFunc(slices.Values(append(kept, o.From...)), netip.Addr.Compare))
+		}
+		return o
+	})
+	return f
 }
 
 func (p Port) numbers(dash string) string {

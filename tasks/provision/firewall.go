@@ -19,7 +19,7 @@ type firewall struct {
 	text  string
 }
 
-// firewallTask closes nothing while the API cannot say which Nodes there are.
+// firewallTask shuts no host out while the API cannot say which Nodes there are.
 func (c *Set) firewallTask(n *cluster.Node) (task plan.Task, needed bool) {
 	if !n.Site.Firewall || !n.Reached() {
 		return task, false
@@ -29,6 +29,10 @@ func (c *Set) firewallTask(n *cluster.Node) (task plan.Task, needed bool) {
 		c.firewalls[n.Role] = firewall{rules, rules.String()}
 	}
 	wanted, have := c.firewalls[n.Role], string(n.Live.Files[record.FirewallPath].Content)
+	if c.State.Nodes == nil {
+		wanted.rules = wanted.rules.KeepingHosts(have)
+		wanted.text = wanted.rules.String()
+	}
 	closes := slices.ContainsFunc(slices.Collect(strings.Lines(have)), func(line string) bool { return !strings.Contains(wanted.text, line) })
 	if n.HasFirewall(wanted.text) ||
 		c.State.Nodes == nil && closes && c.Nodes.Any(func(other *cluster.Node) bool { return !other.Reached() }) {
@@ -42,7 +46,14 @@ func (c *Set) firewallTask(n *cluster.Node) (task plan.Task, needed bool) {
 
 // AdmitJoiners is the step that opens every member's firewall before a node joins, whatever the limit.
 func (c *Set) AdmitJoiners() {
-	if !c.Working().Any(func(n *cluster.Node) bool { return c.Work[n].Joins && c.Moves(n) }) || !c.Spec.ManagesFirewalls() {
+	if c.Working().Any(func(n *cluster.Node) bool { return c.Work[n].Joins && c.Moves(n) }) {
+		c.OpenFirewalls()
+	}
+}
+
+// OpenFirewalls is that step for a node that comes from a new address.
+func (c *Set) OpenFirewalls() {
+	if !c.Spec.ManagesFirewalls() {
 		return
 	}
 	for _, n := range c.Nodes.Members() {

@@ -37,6 +37,7 @@ func (v fixer) planRenumber(in plan.Input) (*plan.Plan, error) {
 		r.Measure,
 		r.restartAll,
 		r.HoldBack,
+		r.OpenFirewalls,
 		r.pointOthers(covered),
 		r.RollNodes(r.Stage, roll.CheckOtherServers, r.updateMember, r.halt, r.Configure, r.Start),
 		r.Finish,
