@@ -149,6 +149,9 @@ func (f *inventoryFlags) vaultPasswords(cmd *cobra.Command) ([]vault.Password, e
 	var passwords []vault.Password
 	for i, identity := range identities {
 		secret, err := f.readVaultPassword(cmd, identity.id, identity.source)
+		if err == nil && vault.IsEncrypted([]byte(secret)) {
+			secret, err = openVaultPassword(identity.source, secret, passwords)
+		}
 		switch {
 		case errors.Is(err, remote.ErrInterrupted) || cmd.Context().Err() != nil:
 			return nil, exit.With(exit.Interrupted, remote.ErrInterrupted)
@@ -175,6 +178,17 @@ func (f *inventoryFlags) readVaultPassword(cmd *cobra.Command, id, source string
 		err = fmt.Errorf("%s gave an empty password", source)
 	}
 	return password, err
+}
+
+// openVaultPassword lets the earlier passwords open one that is encrypted itself, as Ansible does.
+// Taken as it is, the ciphertext would be a password that is gone with the next rekey.
+func openVaultPassword(source, sealed string, earlier []vault.Password) (string, error) {
+	plain, err := vault.Decrypt([]byte(sealed), earlier)
+	if plain = bytes.TrimSpace(plain); err != nil || len(plain) == 0 {
+		return "", fmt.Errorf("%s is encrypted itself, and no password named before it finds one in it\nName the file that holds the password.",
+			source)
+	}
+	return string(plain), nil
 }
 
 func askVaultPassword(cmd *cobra.Command, id string, isNew bool) (string, error) {

@@ -98,6 +98,9 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	if !ok {
 		return err
 	}
+	if cmd.Name() == "encrypt-string" {
+		return errors.New("an argument starts with a dash and is no flag; since it may be the secret, it is not shown: use --prompt for that")
+	}
 	// A misspelt command is followed by flags that only the right one has.
 	if args := cmd.Flags().Args(); cmd.HasSubCommands() && len(args) > 0 {
 		return unknownCommand(cmd, args[0])

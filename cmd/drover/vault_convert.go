@@ -34,6 +34,9 @@ func newVaultEncryptCommand() *cobra.Command {
 			if c.output.path == "" && isOwnCredential(path) {
 				return errors.New("drover reads and writes this file in the clear\nSet rke2_token in a vault instead, or copy it with --output.")
 			}
+			if filepath.Base(cmp.Or(c.output.path, path)) == "ansible.cfg" {
+				return errors.New("ansible.cfg is read before any password, so no command could decrypt it again\nLeave it out.")
+			}
 			return vaultfile.CheckClear(path, content)
 		})
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
@@ -69,6 +70,9 @@ func newVaultCreateCommand() *cobra.Command {
 	cmd.Flags().Bool("skip-tty-check", false, "") // as ansible-vault takes it; there is no such check here
 	cmd.Flags().Lookup("skip-tty-check").Hidden = true
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		if _, name := filepath.Split(paths[0]); name == "" || paths[0] == standardStream {
+			return exit.Refusef("%q is not the name of a file", paths[0])
+		}
 		if _, err := os.Stat(paths[0]); err == nil {
 			return exit.Refusef("%s exists\nUse 'drover vault edit' or 'drover vault encrypt'.", paths[0])
 		} else if !errors.Is(err, os.ErrNotExist) {

@@ -23,6 +23,8 @@ import (
 type rekeyFlags struct {
 	*vaultFlags
 	newFile, newID, onlyID string
+	// newSources are the files that the new password came from.
+	newSources []string
 }
 
 func newVaultRekeyCommand() *cobra.Command {
@@ -72,6 +74,12 @@ func (f *rekeyFlags) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return exit.Refuse(err)
 	}
+	for _, change := range plan.Changes {
+		if slices.ContainsFunc(f.newSources, func(source string) bool { return sameRegularFile(source, change.Path) }) {
+			return exit.Refusef("%s would give the new password and be rekeyed too, and then nothing would open\n"+
+				"Name the file that holds the new password.", change.Path)
+		}
+	}
 	if err := replaceVaultFiles(cmd, plan.Changes); err != nil {
 		return err
 	}
@@ -109,6 +117,7 @@ func (f *rekeyFlags) nextKey(cmd *cobra.Command, known []vault.Password) (key va
 	} else if given == nil {
 		given = known
 	}
+	f.newSources = next.passwordSources
 	key, err = vaultfile.Choose(given, f.encryptID)
 	return key, exit.Refuse(err)
 }
