@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -41,11 +43,20 @@ func newRenderCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		files, err := shownFiles(translation.Cluster, args[0], *showSecrets)
+		node, err := nodeToRender(translation.Cluster, args[0])
 		if err != nil {
 			return err
 		}
-		if unknown := translation.Unknown(args[0]); len(unknown) > 0 {
+		unknown := translation.Unknown(node.Host)
+		var site []rke2.File
+		if !slices.Contains(unknown, "rke2_files") {
+			site = siteFiles(node, cmd.ErrOrStderr())
+		}
+		files, err := shownFiles(translation.Cluster, node, site, *showSecrets)
+		if err != nil {
+			return err
+		}
+		if len(unknown) > 0 {
 			fmt.Fprintf(cmd.ErrOrStderr(), "note: left out until the hosts' facts are known: %s\n", words.List(unknown))
 		}
 		if *out != "" {
@@ -58,13 +69,31 @@ func newRenderCommand() *cobra.Command {
 	return cmd
 }
 
-func shownFiles(cluster *spec.Cluster, host string, showSecrets bool) ([]rke2.File, error) {
+// siteFiles gives the texts among rke2_files, and names the rest. The place of a trusted CA depends on the host's system.
+func siteFiles(node *spec.Node, notes io.Writer) (files []rke2.File) {
+	for _, file := range node.Site.Files {
+		switch {
+		case file.Trusted:
+		case file.Source != "" || !utf8.Valid(file.Content) || bytes.ContainsRune(file.Content, 0):
+			fmt.Fprintf(notes, "note: left out, as it is large or no text: %s\n", file.Dest)
+		default:
+			files = append(files, rke2.File{Path: file.Dest, Mode: fs.FileMode(file.Mode), Content: file.Content, Opaque: file.Secret})
+		}
+	}
+	return files
+}
+
+func nodeToRender(cluster *spec.Cluster, host string) (*spec.Node, error) {
 	node := cluster.Node(host)
 	if node == nil {
 		hosts := spec.Hosts(cluster.Nodes)
 		return nil, exit.Refusef("%q is in none of kube_control_plane, etcd and kube_node\n%s", host,
 			contract.Suggest(host, hosts, "The nodes are "+words.List(hosts)+"."))
 	}
+	return node, nil
+}
+
+func shownFiles(cluster *spec.Cluster, node *spec.Node, site []rke2.File, showSecrets bool) ([]rke2.File, error) {
 	// A token that the inventory does not set is the live cluster's, which render cannot know.
 	tokens := rke2.Tokens{Server: cmp.Or(cluster.Token, secret.Hidden), Agent: cluster.AgentToken}
 	files, err := cluster.Files(node, tokens)
@@ -78,7 +107,7 @@ func shownFiles(cluster *spec.Cluster, host string, showSecrets bool) ([]rke2.Fi
 		}
 		files = append(files, rke2.JoinDropIn(cmp.Or(cluster.Endpoint.Registration, address)))
 	}
-	files = append(files, prepare.For(node).Files...)
+	files = slices.Concat(files, prepare.For(node).Files, site)
 	slices.SortFunc(files, func(a, b rke2.File) int { return strings.Compare(a.Path, b.Path) })
 	if showSecrets {
 		return files, nil
