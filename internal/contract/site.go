@@ -62,6 +62,8 @@ func (t *translator) readHooks(r *reader) (hooks []spec.Hook) {
 			file := t.readSource(e, "script")
 			if hook.Text = inventory.Text(file.Content); file.Source != "" || strings.ContainsRune(hook.Text, 0) {
 				e.refuse("script must be a text of at most %d MiB", largestInMemory>>20).instead("Put a program in rke2_files, and run it.")
+			} else if !isUnicode(file.Content) {
+				e.refuse("script: %v", errNotUnicode)
 			}
 		}
 		// The kernel would read this line, but the script may lie where nothing is executed.

@@ -15,12 +15,14 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/internal/prepare"
 	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
+	"github.com/drover-rke2/drover/internal/textfile"
 	"github.com/drover-rke2/drover/inventory"
 	"github.com/drover-rke2/drover/inventory/secrecy"
 	"github.com/drover-rke2/drover/inventory/vault"
@@ -33,7 +35,7 @@ var (
 	accountName = regexp.MustCompile(`^[A-Za-z0-9_][-A-Za-z0-9_.]*$`)
 	// ownName matches what drover and RKE2 keep in the system's own folders, such as units, programs and settings.
 	ownName = regexp.MustCompile(
-		`^/(etc/(default|sysconfig|systemd/system|sysctl\.d|modules-load\.d)|(usr|usr/local|opt/rke2)/(bin|lib/systemd/system))/` +
+		`^/(etc/(default|sysconfig|systemd/system|sysctl\.d|modules-load\.d)|(usr/|usr/local/|opt/rke2/)?(bin|lib/systemd/system))/` +
 			`(rke2(-server|-agent|-killall|-uninstall)?(\.service|\.sh)?|(.*[-/])?drover[-.].*)$`)
 )
 
@@ -65,6 +67,8 @@ func (t *translator) readSiteFiles(r *reader, node *spec.Node) (files []spec.Sit
 			e.refuse("%s is %s", file.Dest, owner)
 		case slices.ContainsFunc(files, func(other spec.SiteFile) bool { return other.Dest == file.Dest }):
 			e.refuse("%s is listed twice", file.Dest)
+		case slices.ContainsFunc(files, func(other spec.SiteFile) bool { return nested(other.Dest, file.Dest) }):
+			e.refuse("%s and an earlier dest cannot both be files, since one lies in the other", file.Dest)
 		case !accountName.MatchString(file.Owner) || !accountName.MatchString(file.Group):
 			e.refuse("owner and group must each be a name or a number")
 		}
@@ -73,13 +77,13 @@ func (t *translator) readSiteFiles(r *reader, node *spec.Node) (files []spec.Sit
 	return files
 }
 
+func nested(a, b string) bool { return strings.HasPrefix(a+"/", b+"/") || strings.HasPrefix(b, a+"/") }
+
 // ownerOf says whose a path is, or nothing if it is free. RKE2's configuration folder is where its users keep
 // the files that their settings name, so only what RKE2 reads there by itself is taken.
 func ownerOf(dest string, node *spec.Node) string {
 	within := func(dirs ...string) bool {
-		return slices.ContainsFunc(dirs, func(dir string) bool {
-			return strings.HasPrefix(dest+"/", dir+"/") || strings.HasPrefix(dir, dest+"/")
-		})
+		return slices.ContainsFunc(dirs, func(dir string) bool { return nested(dest, dir) })
 	}
 	switch {
 	case within("/proc", "/sys", "/dev"):
@@ -183,9 +187,19 @@ func largeSource(source string, size int64) (spec.SiteFile, error) {
 	return spec.SiteFile{Source: source, Size: size}, err
 }
 
+var errNotUnicode = errors.New("it is not UTF-8, and would reach the host with other characters; save it as UTF-8")
+
+func isUnicode(content []byte) bool {
+	text, _ := textfile.Decode(content) // zero bytes survive
+	return utf8.ValidString(text)
+}
+
 func (t *translator) renderSource(e entry, template spec.SiteFile) (spec.SiteFile, error) {
 	// With a word before it, a template that is one expression gives its text, and not a list or a map.
 	const lead = "text\n"
+	if !isUnicode(template.Content) {
+		return template, errNotUnicode
+	}
 	host := e.r.host
 	rendered, err := t.source.Render(host, lead+inventory.Text(template.Content))
 	if errors.Is(err, inventory.ErrNeedsFacts) && !t.hasFacts(host) {
@@ -210,7 +224,8 @@ func (t *translator) readTrustedCAs(r *reader) (files []spec.SiteFile) {
 		text, _ := item.(string)
 		content := []byte(text)
 		if !strings.Contains(text, "-----BEGIN") {
-			if content = t.readSource(e, "file").Content; content == nil {
+			file := t.readSource(e, "file")
+			if content = file.Content; content == nil && file.Source == "" {
 				continue
 			}
 		}

@@ -12,6 +12,8 @@ import (
 	"github.com/drover-rke2/drover/internal/spec"
 )
 
+var large = strings.Repeat("x", largestInMemory+1)
+
 func translateSite(t *testing.T, vars string) *Translation {
 	t.Helper()
 	server := httptest.NewTLSServer(nil)
@@ -21,6 +23,7 @@ func translateSite(t *testing.T, vars string) *Translation {
 		"hosts": "[kube_control_plane]\ns1 ip=192.0.2.1\n[etcd]\ns1\n", "group_vars/all.yml": "db_password: hunter2-hunter2\n" + vars,
 		"files/ca.crt": "\ufeff" + strings.ReplaceAll(certificate, "\n", "\r\n"), "files/ca.der": string(server.Certificate().Raw),
 		"files/list.j2": "{{ [inventory_hostname] }}\n", "files/raw": "{{ stays }}\r\n", "files/hook": "#!/usr/bin/env bash\r\necho hi\r\n",
+		"files/latin.j2": "caf\xe9\n", "files/latin": "caf\xe9\n", "files/large": large,
 	}), Observed{Facts: map[string]spec.Facts{"s1": {OSID: "rocky", OSLike: "rhel fedora"}}})
 }
 
@@ -57,6 +60,11 @@ func TestBadSiteWorkIsRefusedWithItsLine(t *testing.T) {
 		"rke2_packages: [rke2-server]":                                                  "drover installs",
 		"rke2_firewall: true":                                                           "must be one of",
 		"rke2_trusted_cas: [files/raw]":                                                 "no certificate",
+		"rke2_trusted_cas: [files/large]":                                               "no certificate",
+		"rke2_files: [{dest: /etc/a, src: files/latin.j2}]":                             "not UTF-8",
+		"rke2_hooks: [{name: a, at: prepare, script: files/latin}]":                     "not UTF-8",
+		"rke2_files: [{dest: /etc/a/b, content: x}, {dest: /etc/a, content: y}]":        "one lies in the other",
+		"rke2_files: [{dest: /lib/systemd/system/rke2-server.service, content: x}]":     "drover's",
 		"rke2_files: [{dest: /etc/a}]":                                                  "exactly one of",
 		"rke2_files: [{dest: etc/a, content: x}]":                                       "absolute path",
 		"rke2_files: [{dest: /etc/a, src: files/none}]":                                 "no such file",
