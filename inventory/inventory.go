@@ -105,6 +105,8 @@ type Inventory struct {
 	extra      varSet
 	dir        string
 	folders    []string
+	// playbookDir is set only for an import.
+	playbookDir string
 	keys
 	warnings, unread []Warning
 	// encrypted are the files that were decrypted; unused are the group_vars and host_vars files that apply to no host.

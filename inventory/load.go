@@ -32,7 +32,7 @@ func Load(options Options) (*Inventory, error) {
 }
 
 func newLoader(options Options, ignored *regexp.Regexp) *loader {
-	inv := &Inventory{hosts: map[string]*host{}, groups: map[string]*group{}}
+	inv := &Inventory{hosts: map[string]*host{}, groups: map[string]*group{}, playbookDir: options.PlaybookDir}
 	inv.keys = keys{options.VaultPasswords, cmp.Or(options.SOPS, &sops.Program{}), options.OnVaultFile}
 	l := &loader{inv: inv, ignored: ignored}
 	l.addChild(l.group(groupAll, Origin{}), l.group(groupUngrouped, Origin{}), Origin{})
@@ -166,6 +166,10 @@ func (l *loader) readSourceFolder(folder string, above []fs.FileInfo) (files int
 }
 
 func (l *loader) readHostList(list string) {
+	if paths := strings.Split(list, ","); !slices.ContainsFunc(paths, func(path string) bool { return !exists(path) }) {
+		l.fail(Origin{File: list}.errorf("with a comma, this is a list of hosts, and not of paths\nWrite -i %s.", strings.Join(paths, " -i ")))
+		return
+	}
 	l.source = ""
 	for item := range strings.SplitSeq(list, ",") {
 		if item = strings.TrimSpace(item); item != "" {

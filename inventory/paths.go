@@ -162,6 +162,10 @@ func (r *Resolver) renders(view *hostView, t *template, text string) bool {
 // lookupDir serves the file and password lookups of a template.
 func (s *scope) lookupDir(t *template) func(name, subfolder string) (string, error) {
 	return func(name, subfolder string) (string, error) {
+		// Ansible looks beside the playbook.
+		if dir := s.inv.playbookDir; dir != "" && (exists(filepath.Join(dir, subfolder, name)) || exists(filepath.Join(dir, name))) {
+			return absolute(dir), nil
+		}
 		start := s.inv.start([]Origin{t.origin}, s.inv.dir, filepath.Join(subfolder, name), name)
 		return start.Dir, start.Ambiguity(name)
 	}

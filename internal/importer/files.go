@@ -45,6 +45,9 @@ func (h *host) find(v value) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if rendered.empty() {
+		return "", errors.New("the path is empty") // it would stand for the whole folder, with its passwords
+	}
 	name := inventory.ExpandPath(fmt.Sprint(rendered.data))
 	candidates := []string{name}
 	// Templates see the working folder as playbook_dir.

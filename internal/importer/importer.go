@@ -69,6 +69,8 @@ type importer struct {
 	files map[string]File
 	// carried holds the new place of each file that was copied, by its old one.
 	carried map[string]string
+	// secretFiles holds the answers of holdsSecret.
+	secretFiles map[string]bool
 	// idle says, of variables that would count in another inventory, why they do not in this one.
 	idle      map[string]string
 	rewrites  []rewrite
@@ -80,7 +82,11 @@ type importer struct {
 // Import writes a repository into dir: the new inventory, with the files of layout around it. After an error it has left nothing there.
 func Import(source Source, layout map[string][]byte, dir string) (*Report, error) {
 	im := &importer{Source: source, files: map[string]File{}, carried: map[string]string{}, idle: map[string]string{},
-		passwords: map[string]vault.Password{}}
+		passwords: map[string]vault.Password{}, secretFiles: map[string]bool{}}
+	for _, origin := range source.Playbook.unread {
+		im.note("%s: the variables that are set here were not read, since only a run can tell them. "+
+			"If the role reads any, import again with them in -e.", origin)
+	}
 	for name, content := range layout {
 		im.files[name] = File{Content: content, Mode: 0o644}
 	}

@@ -195,6 +195,7 @@ func TestARefusalLeavesNothing(t *testing.T) {
 		"a missing file": {
 			twoHosts + "-- old/group_vars/all.yml --\nrke2_custom_manifests: [gone.yaml]\n", "all.yml:1: rke2_custom_manifests: gone.yaml",
 		},
+		"an empty path":  {twoHosts + "-- old/group_vars/all.yml --\nrke2_static_pods: ['']\n", "rke2_static_pods: the path is empty"},
 		"broken options": {twoHosts + "-- old/group_vars/all.yml --\nrke2_server_options: ['a: [']\n", "does not make valid YAML"},
 		"a list for a map": {
 			"-- old/hosts --\n[rke2_servers]\nm1\n-- old/group_vars/all.yml --\nrke2_config: [a]\n", "rke2_config has a list or a text",

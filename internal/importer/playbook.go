@@ -21,6 +21,8 @@ type Playbook struct {
 	ExtraVars []string
 
 	origins map[string]inventory.Origin
+	// unread are the places that set variables while the playbook runs.
+	unread []inventory.Origin
 }
 
 func (p Playbook) originOf(name string, origin inventory.Origin) string {
@@ -32,7 +34,9 @@ func (p Playbook) originOf(name string, origin inventory.Origin) string {
 
 type play struct {
 	Vars      yaml.Node
-	VarsFiles yaml.Node `yaml:"vars_files"`
+	VarsFiles yaml.Node   `yaml:"vars_files"`
+	Prompts   []yaml.Node `yaml:"vars_prompt"`
+	PreTasks  []yaml.Node `yaml:"pre_tasks"`
 	Roles     []yaml.Node
 	Tasks     []yaml.Node
 }
@@ -50,6 +54,12 @@ func ReadPlaybook(path string) (Playbook, error) {
 	}
 	found := false
 	for _, play := range plays {
+		for _, task := range slices.Concat(play.PreTasks, play.Tasks) {
+			p.findUnread(path, &task)
+		}
+		for _, prompt := range play.Prompts {
+			p.unread = append(p.unread, inventory.Origin{File: path, Line: prompt.Line})
+		}
 		calls := slices.DeleteFunc(slices.Concat(play.Roles, play.Tasks), func(call yaml.Node) bool {
 			return !strings.Contains(roleOf(&call), "rke2")
 		})
@@ -70,6 +80,15 @@ func ReadPlaybook(path string) (Playbook, error) {
 	return p, nil
 }
 
+func (p *Playbook) findUnread(path string, task *yaml.Node) {
+	if field(task, "include_vars").Kind != 0 || field(task, "set_fact").Kind != 0 {
+		p.unread = append(p.unread, inventory.Origin{File: path, Line: task.Line})
+	}
+	for _, inner := range field(task, "block").Content {
+		p.findUnread(path, inner)
+	}
+}
+
 var playbookDir = regexp.MustCompile(`^\{\{\s*playbook_dir\s*\}\}/`)
 
 func (p *Playbook) readPlay(path string, play play, calls []yaml.Node) error {
@@ -78,6 +97,9 @@ func (p *Playbook) readPlay(path string, play play, calls []yaml.Node) error {
 	}
 	for _, file := range append(play.VarsFiles.Content, &play.VarsFiles) {
 		name := playbookDir.ReplaceAllString(file.Value, "")
+		if file != &play.VarsFiles && file.Kind == yaml.SequenceNode {
+			p.unread = append(p.unread, inventory.Origin{File: path, Line: file.Line}) // the first that exists for each host
+		}
 		if name == "" {
 			continue
 		}

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/drover-rke2/drover/internal/contract/table"
 	"github.com/drover-rke2/drover/inventory"
 	"github.com/drover-rke2/drover/inventory/secrecy"
+	"github.com/drover-rke2/drover/inventory/sops"
 )
 
 // renamedPrefix goes before the name of an old variable that drover would refuse, or act on.
@@ -120,13 +122,38 @@ func (h *host) carryLookups(name string, v value, template string) string {
 	return fileLookup.ReplaceAllStringFunc(template, func(call string) string {
 		match := fileLookup.FindStringSubmatch(call)
 		file := v.with(match[3])
-		if _, err := h.find(file); err != nil || !isRelative(file.data) {
+		source, err := h.find(file)
+		if err != nil || !isRelative(file.data) {
 			return call // check tells of it, if it matters
 		}
 		folder := "files"
-		if match[2] == "password" || len(secrecy.Of(name).Find("any value")) > 0 {
+		if match[2] == "password" || len(secrecy.Of(name).Find("any value")) > 0 || h.holdsSecret(source) {
 			folder = inventoryDir + "/credentials/imported"
 		}
 		return match[1] + h.carry(file, folder, false) + match[4]
+	})
+}
+
+// holdsSecret reports whether a file's clear text is a secret by its form, or ends up in one through whichever variables and maps.
+func (h *host) holdsSecret(source string) bool {
+	if known, found := h.secretFiles[source]; found {
+		return known
+	}
+	content, _ := os.ReadFile(source) // carry says what is wrong with it
+	text := strings.TrimSpace(inventory.Text(content))
+	h.secretFiles[source] = text != "" && !isSealed(content) && sops.Parse(source, content) == nil &&
+		(inTheClear(secrecy.Anywhere, text) || slices.ContainsFunc(h.hosts, func(other *host) bool { return other.makesSecretOf(text) }))
+	return h.secretFiles[source]
+}
+
+func (h *host) makesSecretOf(text string) bool {
+	return slices.ContainsFunc(sortedKeys(h.written), func(name string) bool {
+		rendered, _ := h.render(h.set(name)) // what can be computed of it
+		return inTheClear(secrecy.Of(name), mapLeaves(rendered.data, func(leaf any) any {
+			if whole, _ := leaf.(string); strings.Contains(whole, text) {
+				return whole
+			}
+			return nil
+		}))
 	})
 }
