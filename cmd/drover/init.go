@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -77,7 +78,7 @@ func writeRepository(dir string, files sample.Repository) ([]string, error) {
 			words.List(taken))
 	}
 	for i, path := range paths {
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, files[names[i]], 0o644)); err != nil {
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, files[names[i]], 0o644)); err != nil {
 			return nil, err
 		}
 	}

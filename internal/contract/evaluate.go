@@ -145,6 +145,14 @@ func (r *reader) checkPeersAgree(variable *table.Variable, mine value) {
 		if mine.unknown || theirs.unknown || theirs.bad || reflect.DeepEqual(mine.data, theirs.data) {
 			continue
 		}
+		if template, _ := variable.Default.(string); !mine.set && !theirs.set && strings.Contains(template, "inventory_dir") {
+			r.t.findings.add(Finding{
+				Severity: Refusal, Variable: variable.Name,
+				Reason:  "it follows the inventory's folder, and the servers " + r.host + " and " + host + " come from different ones",
+				Instead: "Name only one cluster's hosts with -i. If these are one cluster, set it in group_vars/k8s_cluster.",
+			})
+			return
+		}
 		describe := func(host string, v value) string {
 			if !v.set {
 				return host + " leaves it unset"

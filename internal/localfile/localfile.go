@@ -2,7 +2,9 @@
 package localfile
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -53,7 +55,7 @@ func newPart(dir string) (*os.File, error) {
 	for {
 		part, err := os.CreateTemp(dir, partPrefix)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("cannot write into the folder %s: %w", dir, cmp.Or(errors.Unwrap(err), err))
 		}
 		_ = syscall.Flock(int(part.Fd()), syscall.LOCK_EX) // where there are no locks, nothing is swept either
 		if _, err := os.Stat(part.Name()); !errors.Is(err, fs.ErrNotExist) {
