@@ -38,7 +38,8 @@ func TestRestartGoesOnWithTheNodesThatAreLeft(t *testing.T) {
 
 func TestReboot(t *testing.T) {
 	w := liveWorld(t, "s1", "s2", "s3", "a1")
-	w.Cluster.Operations.Drain.Enabled, w.Cluster.Operations.Upgrade.FailIfDrainFails = true, true
+	// These are for upgrades. A reboot drains all the same, and respects the budgets.
+	w.Cluster.Operations.Drain.Enabled, w.Cluster.Operations.Upgrade.FailIfDrainFails = false, false
 	w.expect(restart.Reboot{IfRequired: true}.Plan, "")
 	w.expect(restart.Reboot{IfRequired: true, Reasons: map[string]string{"s2": "a kernel", "a1": "a kernel"}}.Plan, `
 		begin:s2

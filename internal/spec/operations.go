@@ -28,6 +28,12 @@ type Drain struct {
 	Fallback *DrainAttempt
 }
 
+// Whole leaves out what steers only an upgrade, whose restart the pods outlive. Every pod must go before its host does.
+func (d Drain) Whole() Drain {
+	d.Enabled, d.PodSelector, d.Fallback = true, "", nil
+	return d
+}
+
 // DrainAttempt bounds one way of draining.
 type DrainAttempt struct {
 	GracePeriod, Timeout time.Duration

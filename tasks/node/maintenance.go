@@ -54,7 +54,7 @@ func (m maintainer) drainEach() {
 	for _, n := range m.In.Covered(m.Nodes) {
 		v := &roll.Visit{Node: n, Chain: m.Plan.ChainOn(n.Host, "")}
 		m.Include(n)
-		m.Drain(v, kube.ForMaintenance, "it goes into maintenance")
+		m.DrainWhole(v, kube.ForMaintenance, "it goes into maintenance")
 		m.TakeOut(v, spec.BeforeRestart, kube.ForMaintenance)
 		m.Plan.Barrier()
 	}

@@ -103,10 +103,8 @@ func (r remover) drain(l leaving) {
 	if !r.drains(l.Registration) || !r.in.Selects(spec.StepRemovalDrain) {
 		return
 	}
-	d := workload.DrainNode{NodeName: l.NodeName, Operation: cluster.ForRemoval, Settings: r.Spec.Operations.Drain,
+	d := workload.DrainNode{NodeName: l.NodeName, Operation: cluster.ForRemoval, Settings: r.Spec.Operations.Drain.Whole(),
 		Tolerant: r.Spec.Operations.Removal.Ungraceful, NoKubelet: l.lacksKubelet()}
-	// These steer only an upgrade: every pod must go before the host does.
-	d.Settings.Enabled, d.Settings.PodSelector, d.Settings.Fallback = true, "", nil
 	task := provision.DrainTask(r.View, r.plan, l.Label, d, "it is leaving")
 	task.Gates = l.gates
 	l.Then(task)

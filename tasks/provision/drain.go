@@ -11,16 +11,19 @@ import (
 )
 
 // Drain runs the before_drain hooks, and empties a node that is to come back.
-func (c *Set) Drain(v *roll.Visit, operation, reason string) {
-	n, settings := v.Node, c.Spec.Operations
-	c.TakeOut(v, spec.BeforeDrain, operation)
-	v.Then(DrainTask(c.View, c.Plan, n.Host, workload.DrainNode{
-		NodeName: n.Name, Operation: operation, Settings: settings.Drain, NoKubelet: !n.Object.Ready || !n.Reached() || !n.Unit().Active(),
-		Tolerant: !settings.Upgrade.FailIfDrainFails, KeepCordon: !settings.Upgrade.UncordonAfterDrainFailure,
-	}, reason))
-	if settings.Drain.Enabled {
+func (c *Set) Drain(v *roll.Visit, drain workload.DrainNode, reason string) {
+	n := v.Node
+	c.TakeOut(v, spec.BeforeDrain, drain.Operation)
+	drain.NodeName, drain.NoKubelet = n.Name, !n.Object.Ready || !n.Reached() || !n.Unit().Active()
+	v.Then(DrainTask(c.View, c.Plan, n.Host, drain, reason))
+	if drain.Settings.Enabled {
 		c.Plan.Notes = append(c.Plan.Notes, c.Stakes(n.Name, "so their pods wait for it")...)
 	}
+}
+
+// DrainWhole is Drain for a host that is about to go down.
+func (c *Set) DrainWhole(v *roll.Visit, operation, reason string) {
+	c.Drain(v, workload.DrainNode{Operation: operation, Settings: c.Spec.Operations.Drain.Whole()}, reason)
 }
 
 func UncordonTask(n *cluster.Node, operation string) plan.Task {

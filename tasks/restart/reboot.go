@@ -99,8 +99,7 @@ func (r rebooter) checkHealthAndBudgets() {
 			r.Plan.Refusef("%s is not healthy, and a reboot begins only on healthy servers; see 'drover health', and fix it first", n.Host)
 		}
 	}
-	settings := r.Spec.Operations
-	if !settings.Drain.Enabled || settings.Drain.Fallback != nil || !settings.Upgrade.FailIfDrainFails || len(r.Rolling(r.op)) > 0 {
+	if len(r.Rolling(r.op)) > 0 {
 		return
 	}
 	for _, n := range r.Nodes.Where(r.drains) {
@@ -121,7 +120,7 @@ func (r rebooter) holdUndrainable() {
 
 func (r rebooter) drain(v *roll.Visit) {
 	if r.drains(v.Node) {
-		r.Drain(v, string(r.op), "it is about to reboot")
+		r.DrainWhole(v, string(r.op), "it is about to reboot")
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/drover-rke2/drover/internal/action"
+	"github.com/drover-rke2/drover/internal/action/workload"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/rke2"
@@ -132,7 +133,11 @@ func (u upgrader) pauseBefore(v *roll.Visit) {
 
 func (u upgrader) drain(v *roll.Visit) {
 	if v.InLine && u.drains(v.Node) {
-		u.Drain(v, cluster.ForUpgrade, "it is about to restart")
+		settings := u.Spec.Operations
+		u.Drain(v, workload.DrainNode{
+			Operation: cluster.ForUpgrade, Settings: settings.Drain,
+			Tolerant: !settings.Upgrade.FailIfDrainFails, KeepCordon: !settings.Upgrade.UncordonAfterDrainFailure,
+		}, "it is about to restart")
 	}
 }
 

@@ -8,7 +8,7 @@ var operationSection = section{topic: "Inputs of playbooks", rows: []Row{
 	supported("allow_ungraceful_removal", Bool, "A removal tolerates a failed drain, and does not wait for volumes."),
 	adapter("skip_confirmation reset_confirmation", Bool, "It opens no gate: drover names the --confirm phrase instead."),
 	adapter("upgrade_cluster_setup", Bool, "Lets cluster.yml change the version."),
-	supported("serial", Words, "The agents that are upgraded at a time: a count, a percentage or a list. Servers always go one by one."),
+	supported("serial", Words, "The agents that restart at a time: a count, a percentage or a list. Servers always go one by one."),
 	supported("upgrade_node_confirm upgrade_node_post_upgrade_confirm", Bool, "A prompt before a node is cordoned, or uncordoned."),
 	supported("upgrade_node_pause_seconds upgrade_node_post_upgrade_pause_seconds", Int, "A pause before a node is cordoned, or uncordoned."),
 	supported("upgrade_node_always_cordon", Bool, "Also drains a node that is not Ready, or already cordoned."),

@@ -49,8 +49,8 @@ func (s *Session) surveyForDrain(ctx context.Context) (plan.Input, error) {
 	if err != nil {
 		return in, err
 	}
-	s.readStakes(ctx, "", s.Cluster.Operations.Drain.PodSelector)
-	return in, s.readBlocks(ctx, s.Cluster.Operations.Drain.PodSelector)
+	s.readStakes(ctx, "", "")
+	return in, s.readBlocks(ctx, "")
 }
 
 // PlanDrain plans to take the hosts within the limit into maintenance.
