@@ -14,7 +14,7 @@ func newPreflightCommand() *cobra.Command {
 		Short: "Check that the hosts are fit for RKE2",
 		Long: `Preflight checks each host's system, clock, addresses, ports and way to the servers, and that the release can
 be had. Converge, upgrade, the node commands and the rotations make the same checks first. A member of the cluster
-is warned of, never refused.
+is only warned of, unless it lacks an address or interface that the inventory names, or is of another cluster.
 
 It exits with 3 if a host would be refused, and otherwise with 1 if a host does not answer.`,
 		Example: "  drover preflight -i inventory/hosts.yml\n  drover preflight -i inventory/hosts.yml --limit agent3 -o json",

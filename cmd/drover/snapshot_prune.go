@@ -25,7 +25,7 @@ It lists what goes, and asks for the phrase prune:ID. Bundles on this machine ar
 	flags := cmd.Flags()
 	var pruning snapshots.Pruning
 	flags.StringVar(&pruning.Name, "name", rke2.OnDemandSnapshot, "prune those that were saved under this `word`")
-	flags.IntVar(&pruning.Keep, "keep", 0, "keep this `number` for each node (default: rke2_etcd_snapshot_retention, or 5)")
+	flags.IntVar(&pruning.Keep, "keep", 0, "keep this `number` for each node (default: the greatest retention that is set)")
 	age := flags.Duration("older-than", 0, "also keep those that are younger than this, such as 720h")
 	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
 		switch pruning.Exact = args; {

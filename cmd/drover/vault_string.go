@@ -111,7 +111,7 @@ func (f *stringFlags) read(cmd *cobra.Command, value *namedText) (err error) {
 	if !f.prompt {
 		value.text, err = readStandardInput(cmd)
 		if err == nil && bytes.IndexByte(value.text, '\n') == len(value.text)-1 {
-			fmt.Fprintln(cmd.ErrOrStderr(), "warning: the value ends in a newline, which is encrypted with it; printf %s leaves it out")
+			fmt.Fprintln(cmd.ErrOrStderr(), "warning: the value ends in a newline, which is encrypted with it; printf, unlike echo, adds none")
 		}
 		return err
 	}

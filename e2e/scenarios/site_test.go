@@ -182,13 +182,14 @@ func maintainsAServer(t *testing.T, c *harness.Cluster) {
 	refused(t, c, []string{"node", "drain", "server2"}, "etcd needs 2")
 	c.Do(harness.PowerOff, "server1")
 	c.SetHostVars("server1", harness.Vars{"kubelet_max_pods": 77})
-	c.DroverExits(0, "plan", "--detailed-exitcode", "-T", "2")
+	// If it led etcd, the API is away until the election.
 	c.Eventually("the cluster is healthy", func() error {
 		if result := c.Drover("health", "-T", "2"); result.Code != 0 || !strings.Contains(result.Stdout, "server1 is in maintenance") {
 			return errors.New(result.Stdout)
 		}
 		return nil
 	})
+	c.DroverExits(0, "plan", "--detailed-exitcode", "-T", "2")
 	c.Do(harness.PowerOn, "server1")
 	c.DroverExits(0, "node", "resume", "server1")
 	cordoned(t, c)

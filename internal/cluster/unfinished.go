@@ -92,7 +92,7 @@ func (s *View) Unfinished() *Unfinished {
 		return u
 	}
 	if u := s.unfinishedCARotation(); u != nil {
-		u.WayOut, u.allows = removeDead+u.WayOut, append(repairs, OpConvergeBroken)
+		u.WayOut, u.allows = removeDead+u.WayOut, slices.Concat(repairs, []Operation{OpConvergeBroken})
 		return u
 	}
 	if hosts := noting(func(r record.Record) bool { return r.CertificateRotation != nil }); hosts != nil {

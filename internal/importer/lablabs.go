@@ -151,7 +151,7 @@ func (h *host) pasted(v value) value {
 		return h.follow(v)
 	}
 	return v.with(mapLeaves(v.data, func(leaf any) any {
-		if text, tags, ok := hideTags(leaf); ok && text != "" && strings.Contains(`"'[`, text[:1]) {
+		if text, tags, ok := hideTags(leaf); ok && text != "" && strings.ContainsAny(text[:1], `"'[`) {
 			if data, err := parseYAML(text, tags); err == nil {
 				return data
 			}
@@ -176,7 +176,7 @@ func (h *host) readOptions(options value) {
 			continue
 		}
 		// A key has its own text, so that one line from a vault does not take the others there.
-		if text, _, _ := hideTags(item.data); text == "" || !strings.Contains(" -#", text[:1]) {
+		if text, _, _ := hideTags(item.data); text == "" || !strings.ContainsAny(text[:1], " -#") {
 			flush()
 		}
 		lines = append(lines, item)

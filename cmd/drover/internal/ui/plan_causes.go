@@ -52,7 +52,7 @@ func ExplainPlan(p *plan.Plan, masker *secret.Masker, translation *contract.Tran
 		switch deliver, delivers := task.Action.(workload.DeliverAddon); {
 		case delivers:
 			diffs := pick.Map(planned.Objects, func(change addon.Change) string { return change.Diff })
-			add("", strings.Join(diffs, ""), causes.Of("", contract.AddonSubject(task.Addon), delivered(deliver.Delivery), deliver.Delivery.Content))
+			add("", strings.Join(diffs, ""), causes.Of("", contract.AddonSubject(task.Addon), delivered(deliver.Delivery), deliver.Content))
 		case task.Kind == plan.KindPrepare || task.Kind == plan.KindLabel:
 			for j, reason := range task.Reasons {
 				add(planned.Reasons[j], "", causes.Of(task.Host, reason, nil, nil))

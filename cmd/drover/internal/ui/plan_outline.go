@@ -176,11 +176,12 @@ func stepOf(tasks []PlannedTask, joining map[string]bool, withObjects bool) entr
 func objectChanges(objects []addon.Change) (changes []change) {
 	var created []string
 	for _, object := range objects {
-		if object.Action == addon.Create && object.Note == "" {
+		switch {
+		case object.Action == addon.Create && object.Note == "":
 			created = append(created, object.String())
-		} else if object.Action == addon.Create || object.Action == addon.Delete {
+		case object.Action == addon.Create || object.Action == addon.Delete:
 			changes = append(changes, change{head: objectHead(object)})
-		} else {
+		default:
 			changes = append(changes, changeOf("", objectHead(object), object.Diff, nil))
 		}
 	}
