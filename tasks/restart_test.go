@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"testing"
+	"time"
 
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/etcd"
@@ -81,6 +82,39 @@ func TestReboot(t *testing.T) {
 		finish:s3 <- uncordon:s3
 		healthy <- finish:s2 finish:s3
 		note: this finishes the reboot that was interrupted, on s2 and s3`)
+}
+
+func TestAnInterruptedRebootGivesWay(t *testing.T) {
+	w := liveWorld(t, "s1", "a1")
+	began := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
+	w.host("a1").Record.Roll = &record.Roll{Operation: "reboot", Began: began.Unix(), Before: "gone"}
+	w.editNode("a1", func(n *kube.Node) { n.Cordoned, n.CordonedFor = true, "reboot" })
+	w.host("a1").System.Clock.Answered = began.Add(time.Hour)
+	w.expectRefusal(restart.Reboot{Patch: true}.Plan, "begun without --patch")
+	w.Limit = map[string]bool{"a1": true}
+	w.expect(node.Drain, `drain:a1`)
+	w.Limit = nil
+
+	// A month later, every host is due again.
+	w.host("a1").System.Clock.Answered = began.AddDate(0, 1, 0)
+	w.expect(restart.Reboot{Patch: true}.Plan, `
+		begin:s1
+		begin:a1 <- begin:s1
+		begin:s1#2 <- begin:a1
+		drain:s1 <- begin:s1#2
+		patch:s1 <- drain:s1
+		reboot:s1 <- patch:s1
+		settle:s1 <- reboot:s1
+		uncordon:s1 <- settle:s1
+		finish:s1 <- uncordon:s1
+		drain:a1 <- finish:s1
+		patch:a1 <- drain:a1
+		reboot:a1 <- patch:a1
+		settle:a1 <- reboot:a1
+		uncordon:a1 <- settle:a1
+		finish:a1 <- uncordon:a1
+		healthy <- finish:a1 finish:s1
+		note: etcd has 1 member, so it can lose quorum during a server's restart, and the API with it; workloads keep running`)
 }
 
 func TestAServerInMaintenanceCountsAsDown(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/drover-rke2/drover/internal/etcd"
 	"github.com/drover-rke2/drover/internal/kube"
@@ -178,16 +179,25 @@ func (n *Node) CertificateRotation() *record.CertificateRotation {
 	return cmp.Or(n.Record().CertificateRotation, n.announced.CertificateRotation)
 }
 
+// rollLapses ends an interrupted restart or reboot that nobody finishes, lest next month's take only the nodes that were left.
+const rollLapses = 3 * 24 * time.Hour
+
 // Roll is the same for a restart or a reboot. A node without a note of its own has not gone down yet.
 func (n *Node) Roll() *record.Roll {
-	if own := n.Record().Roll; own != nil || n.announced.Roll == nil {
-		return own
+	roll := n.Record().Roll
+	if roll == nil && n.announced.Roll != nil {
+		roll = new(*n.announced.Roll)
+		if roll.Before = n.Unit().Invocation; roll.Operation == string(OpReboot) {
+			roll.Before = n.Live.BootID()
+		}
 	}
-	roll := *n.announced.Roll
-	if roll.Before = n.Unit().Invocation; roll.Operation == string(OpReboot) {
-		roll.Before = n.Live.BootID()
+	if roll == nil || n.ObservedAt().Sub(time.Unix(roll.Began, 0)) > rollLapses {
+		return nil
 	}
-	return &roll
+	return roll
 }
+
+// ObservedAt goes by the operator's clock.
+func (n *Node) ObservedAt() time.Time { return n.Live.System.Clock.Answered }
 
 func (n *Node) JoinAddress() string { return n.AccessAddress.String() }

@@ -33,6 +33,7 @@ const (
 	OpReset        Operation = "reset"
 	OpUnlock       Operation = "unlock"
 	OpVerify       Operation = "verification"
+	OpMaintain     Operation = "maintenance"
 	// OpOther is any command that no unfinished operation lets pass.
 	OpOther Operation = "other"
 	// These three put right what may keep an operation from finishing.
@@ -125,7 +126,8 @@ func (s *View) Unfinished() *Unfinished {
 		if hosts := s.Rolling(op).Hosts(); hosts != nil {
 			return &Unfinished{
 				Operation: op, Evidence: "it is not through with " + words.List(hosts), Command: []string{string(op)},
-				WayOut: removeDead, allows: append(repairs, OpConverge, OpConvergeBroken),
+				WayOut: "If a host is away for repair, go on without it after 'drover node drain NAME'. " + removeDead,
+				allows: append(repairs, OpConverge, OpConvergeBroken, OpMaintain),
 			}
 		}
 	}

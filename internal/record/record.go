@@ -69,6 +69,8 @@ type KeyRotation struct {
 // Roll is a node's part in a rolling restart or reboot.
 type Roll struct {
 	Operation string `json:"operation"`
+	// Began is in Unix seconds.
+	Began int64 `json:"began"`
 	// Before is the ID of the unit's invocation, or of the host's boot, that must end.
 	Before string `json:"before"`
 	// Patch says that the system's updates have yet to be installed, and Patched that they are.

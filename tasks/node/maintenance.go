@@ -25,7 +25,7 @@ type maintainer struct{ *provision.Set }
 // Drain takes the nodes within the limit into maintenance, after which they may be switched off.
 func Drain(in plan.Input) (*plan.Plan, error) {
 	m := maintainer{provision.NewSet(in)}
-	return m.Plan.Build(m.Running(cluster.OpOther), m.checkRestCanCarryOn, m.drainEach)
+	return m.Plan.Build(m.Running(cluster.OpMaintain), m.checkRestCanCarryOn, m.drainEach)
 }
 
 func (m maintainer) checkRestCanCarryOn() {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/drover-rke2/drover/internal/action"
 	"github.com/drover-rke2/drover/internal/cluster"
-	"github.com/drover-rke2/drover/internal/record"
 	"github.com/drover-rke2/drover/internal/spec"
 	"github.com/drover-rke2/drover/tasks/plan"
 	"github.com/drover-rke2/drover/tasks/provision"
@@ -48,7 +47,7 @@ func (request Reboot) Plan(in plan.Input) (*plan.Plan, error) {
 // checkFlags refuses a run that would end well with no host patched.
 func (r rebooter) checkFlags() {
 	patches := func(n *cluster.Node) bool { return n.Roll() != nil && (n.Roll().Patch || n.Roll().Patched) }
-	if left := r.Rolling(r.op); r.request.Patch && len(left) > 0 && !left.Any(patches) {
+	if left := r.left(); r.request.Patch && len(left) > 0 && !left.Any(patches) {
 		r.Plan.Refusef("a reboot that was begun without --patch is not through with %s; finish it with 'drover reboot', and then run this",
 			left.List())
 	}
@@ -56,8 +55,8 @@ func (r rebooter) checkFlags() {
 
 func (r rebooter) chooseHosts() {
 	for _, n := range r.candidates() {
-		mark := record.Roll{Operation: string(r.op), Before: n.Live.BootID(), Patch: r.request.Patch, IfRequired: r.request.IfRequired}
-		noted := n.Roll()
+		mark, noted := r.mark(n, n.Live.BootID()), n.Roll()
+		mark.Patch, mark.IfRequired = r.request.Patch, r.request.IfRequired
 		switch {
 		case noted == nil && mark.IfRequired && !mark.Patch && r.request.Reasons[n.Host] == "" && !r.cordoned(n):
 			continue
@@ -99,7 +98,7 @@ func (r rebooter) checkHealthAndBudgets() {
 			r.Plan.Refusef("%s is not healthy, and a reboot begins only on healthy servers; see 'drover health', and fix it first", n.Host)
 		}
 	}
-	if len(r.Rolling(r.op)) > 0 {
+	if len(r.left()) > 0 {
 		return
 	}
 	for _, n := range r.Nodes.Where(r.drains) {

@@ -36,9 +36,17 @@ func Plan(in plan.Input) (*plan.Plan, error) {
 	)
 }
 
+// left is empty unless this run finishes an interrupted one. Of one that has lapsed, only a cordon may remain.
+func (r roller) left() cluster.Nodes {
+	if nodes := r.Rolling(r.op); nodes.Any(func(n *cluster.Node) bool { return n.Roll() != nil || !n.Reached() }) {
+		return nodes
+	}
+	return nil
+}
+
 // candidates are the members within the limit or, after an interruption, those of them that are left.
 func (r roller) candidates() cluster.Nodes {
-	nodes := r.Rolling(r.op)
+	nodes := r.left()
 	if len(nodes) == 0 {
 		nodes = r.Nodes
 	} else if r.Plan.Note("this finishes the %s that was interrupted, on %s", r.op, nodes.List()); len(r.In.Covered(nodes)) == 0 {
@@ -48,9 +56,17 @@ func (r roller) candidates() cluster.Nodes {
 	return r.In.Covered(nodes).Members().Where(func(n *cluster.Node) bool { return !n.InMaintenance() })
 }
 
+func (r roller) mark(n *cluster.Node, before string) record.Roll {
+	mark := record.Roll{Operation: string(r.op), Began: n.ObservedAt().Unix(), Before: before}
+	if noted := n.Roll(); noted != nil {
+		mark.Began = noted.Began
+	}
+	return mark
+}
+
 func (r roller) chooseUnits() {
 	for _, n := range r.candidates() {
-		r.marks[n] = record.Roll{Operation: string(r.op), Before: n.Unit().Invocation}
+		r.marks[n] = r.mark(n, n.Unit().Invocation)
 		if noted := n.Roll(); noted == nil || noted.Before == n.Unit().Invocation {
 			r.Enrol(n, "a restart was asked for")
 			continue
