@@ -15,6 +15,7 @@ import (
 	"github.com/drover-rke2/drover/internal/importer"
 	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/words"
+	"github.com/drover-rke2/drover/inventory"
 	"github.com/drover-rke2/drover/sample"
 )
 
@@ -80,14 +81,27 @@ func readImportSource(cmd *cobra.Command, flags *inventoryFlags, playbook, out s
 	if len(sources) == 0 {
 		sources = flags.config.Inventory
 	}
+	for _, dir := range append(source.Inventory.Folders(), source.Playbook.Dir) {
+		sources = append(slices.Clip(sources), filepath.Join(dir, "group_vars"), filepath.Join(dir, "host_vars"))
+	}
 	for _, folder := range sources {
-		old, _ := filepath.Abs(folder) // without a working folder, nothing was loaded
-		dest, _ := filepath.Abs(out)
-		if below, err := filepath.Rel(old, dest); err == nil && filepath.IsLocal(below) {
+		if liesIn(out, inventory.ExpandPath(folder)) {
 			return source, exit.Refusef("%s lies in the inventory %s, where Ansible would read its files\nChoose a folder beside it.", out, folder)
 		}
 	}
 	return source, nil
+}
+
+// liesIn reports whether a path, which need not exist, is a folder or below it, whichever links name that folder.
+func liesIn(path, folder string) bool {
+	outer, _ := os.Stat(folder)  // what is missing is the same as nothing
+	path, _ = filepath.Abs(path) // without a working folder, nothing was loaded
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+		if info, _ := os.Stat(path); os.SameFile(info, outer) {
+			return true
+		}
+	}
+	return false
 }
 
 var fateHeadings = []struct {

@@ -194,12 +194,18 @@ const plainEditorHint = "\nIf that is meant, make this change with your editor a
 // idleTag matches a tag that YAML does not see, in a comment or in quotes, with clear text after it.
 var idleTag = regexp.MustCompile(`[:#-][ \t]*["']?!vault\S*[ \t]+(?:'|"?[^|>&\s$"])`)
 
+// mistypedTag matches what is valid YAML without being the tag: ! vault, !!vault, vault!, and the tag behind its text.
+var mistypedTag = regexp.MustCompile(`(?im)[:,[-][ \t]*(?:![ \t]+vault|!!vault|vault!)\s|^[^#\n]*[^#:\s-][ \t]+!vault[ \t]*$`)
+
 // checkLeaks refuses a text in which a secret has got out of its tag, as happens when its line is commented out.
 func (in *inline) checkLeaks(sealed string) error {
 	drop := func(embedded) []byte { return []byte("$") }
 	before, after := replaceEnvelopes(in.text, drop), replaceEnvelopes(sealed, drop)
 	if len(idleTag.FindAllString(after, -1)) > len(idleTag.FindAllString(before, -1)) {
 		return errors.New("a !vault value stands in a comment or in quotes, and would be saved in the clear" + plainEditorHint)
+	}
+	if len(mistypedTag.FindAllString(after, -1)) > len(mistypedTag.FindAllString(before, -1)) {
+		return errors.New("a tag is mistyped, so its value would be saved in the clear; write !vault 'text'" + plainEditorHint)
 	}
 	// Shorter texts, and the frame of a PEM block, turn up by chance.
 	const telling = 6
