@@ -240,7 +240,7 @@ func (s *scope) evaluate(v *variable, at spot, t *template) (any, error) {
 		result, err = parsed.Render(env)
 	} else if v.secret || v.marksByRule() && len(at.place.FindInTemplate(t.text)) > 0 {
 		// The parser's message may quote the text, which is most likely a password with "{{" in it.
-		err = errors.New("the value is not a valid template; mark it !unsafe to keep it as text")
+		err = errors.New("the value is not a valid template; mark it !unsafe to keep it as text, or under SOPS put it in a raw block")
 	}
 	if text, _ := result.Value.(string); secrecy.IsSOPS(text) {
 		err = secrecy.ErrSOPS
