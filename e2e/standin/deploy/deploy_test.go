@@ -61,7 +61,7 @@ func TestPackagedChartsRender(t *testing.T) {
 			t.Fatal(err)
 		}
 		objects, err := renderChart(text(parsed[0], "spec", "chartContent"), chart.name, "kube-system",
-			fields{"nodelocal": fields{"enabled": true}})
+			fields{"nodelocal": fields{"enabled": true}, "global": fields{"clusterDNS": "10.43.0.10"}})
 		if err != nil || (len(objects) > 0) != (chart.template != "") {
 			t.Errorf("%s: %d objects, error %v", chart.name, len(objects), err)
 		}
