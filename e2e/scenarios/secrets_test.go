@@ -89,6 +89,9 @@ func TestSecretsAndAwkwardText(t *testing.T) {
 		} {
 			args := append(strings.Fields("vault "+command), "-vvvv", "--vault-password-file", "vault-password")
 			editor := `EDITOR=sh -c 'echo "b: !vault MARKER-edited" >>"$0"'`
+			if strings.HasPrefix(command, "create") { // a whole vault takes no inline value
+				editor = strings.Replace(editor, "!vault ", "", 1)
+			}
 			result := c.StartDrover(harness.Options{NoInventory: true, Env: []string{editor}}, args...).Wait()
 			if clean(t, "the output of "+command, result.Output()); result.Code != 0 {
 				t.Errorf("%s: exit %d", command, result.Code)
