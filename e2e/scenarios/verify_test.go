@@ -1,6 +1,8 @@
 package scenarios
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -74,13 +76,17 @@ func verifyNamesCauses(t *testing.T, c *harness.Cluster) {
 }
 
 func verifyCleansUp(t *testing.T, c *harness.Cluster) {
-	run := c.StartDrover(harness.Options{}, "verify", "--wait-timeout", "3s")
-	run.WaitFor("have yet to")
+	run := c.StartDrover(harness.Options{}, "verify", "--wait-timeout", "10s")
+	exist := func() error {
+		if left, err := probeObjects(c); len(left) != 4 {
+			return errors.Join(fmt.Errorf("there are %v, and not a Job, a Service and two pods", left), err)
+		}
+		return nil
+	}
+	c.Eventually("the probes exist", exist)
 	run.Signal(syscall.SIGKILL)
 	run.Wait()
-	if left, err := probeObjects(c); len(left) != 4 {
-		t.Fatalf("the kill has left %v, and not a Job, a Service and two pods: %v", left, err)
-	}
+	must(t, exist())
 	c.Eventually("the cluster has deleted them", func() error { return harness.Exactly()(probeObjects(c)) })
 }
 
