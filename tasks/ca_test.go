@@ -78,9 +78,10 @@ func TestCAsOfOneServerRotateInOneRound(t *testing.T) {
 		verify:a1 <- restart:a1
 		finish:a1 <- verify:a1
 		verify <- finish:a1
+		verify#2 <- finish:a1
 		kubeconfig <- finish:a1
 		healthy <- finish:a1
-		finish:s1#2 <- healthy kubeconfig verify
+		finish:s1#2 <- healthy kubeconfig verify verify#2
 		note: etcd has 1 member, so it can lose quorum during a server's restart, and the API with it; workloads keep running`)
 }
 

@@ -123,7 +123,7 @@ func TestOwnCA(t *testing.T) {
 			answered()
 		}
 		c.Kubectl("wait", "pod/caller", "--for", "condition=Ready", "--timeout", "2m")
-		rotatesCAs(t, c, id, []string{"server1"}, []string{"agent1"})
+		rotatesCAs(t, c, id, []string{"server1"}, []string{"agent1"}, "done  server1: note that it has started")
 		mustContain(t, strings.Join(savedSnapshots(t, c), " "), "before-ca-rotation")
 		underCompany(t, c)
 		if harness.Real {
@@ -201,6 +201,12 @@ func rotatesCAs(t *testing.T, c *harness.Cluster, id string, servers, others []s
 	old, oldKubeconfig := shared("server1"), privateFile(t, c, "artifacts/admin.conf")
 	token, started := c.Kubectl("create", "token", "default"), c.Invocations()
 	args := []string{"certs", "rotate-ca", "--confirm", "rotate:" + id}
+	// By a race, a server of real RKE2 that starts puts the supervisors' old certificate back. Here it always comes back.
+	loseRace := func() {}
+	if harness.Real && len(servers) == 1 {
+		data := c.Kubectl("-n", "kube-system", "get", "secret", "rke2-serving", "-o", "jsonpath={.data}")
+		loseRace = func() { c.Kubectl("-n", "kube-system", "patch", "secret", "rke2-serving", "-p", `{"data":`+data+`}`) }
+	}
 	for _, line := range killAfter {
 		run := c.StartDrover(harness.Options{}, args...)
 		run.WaitFor(line)
@@ -208,6 +214,7 @@ func rotatesCAs(t *testing.T, c *harness.Cluster, id string, servers, others []s
 		run.Wait()
 		refused(t, c, []string{"converge"}, "drover certs rotate-ca")
 		mustContain(t, c.DroverExits(0, "id").Stdout, id)
+		loseRace()
 	}
 	if output := c.DroverExits(0, args...).Output(); strings.Contains(output, "PRIVATE KEY") {
 		t.Errorf("a key was printed:\n%s", output)

@@ -51,6 +51,7 @@ type serverAPI interface {
 	Ready(ctx context.Context, host string) error
 	Datastore(ctx context.Context) (kube.Datastore, error)
 	Decrypts(ctx context.Context, host, node string) error
+	ReplaceSupervisorCertificate(ctx context.Context, reissue kube.Reissue) error
 	ReadAllSecrets(ctx context.Context) error
 	KeepCharts(ctx context.Context) (replaced map[string]string, err error)
 }

@@ -59,21 +59,55 @@ func (a AwaitNewCAs) Run(ctx context.Context, env *Env, report Reporter) error {
 			}
 		}
 		for _, port := range a.Ports {
-			if leaf, err := a.shownAt(ctx, env.Hosts[a.Host], port); err != nil {
-				return fmt.Errorf("port %d: %w", port, err)
-			} else if leaf != nil && !ca.Signed(files[agentServerCA], leaf) {
-				return fmt.Errorf("port %d shows a certificate from %s, which is not the new CA", port, leaf.Issuer.CommonName)
+			if err := checkPort(ctx, env.Hosts[a.Host], a.Addresses, port, files[agentServerCA]); err != nil {
+				return err
 			}
 		}
 		return nil
 	})
 }
 
+// RenewSupervisors has every supervisor show a certificate of the present server CA. They share one, in a Secret, and a server
+// that starts may put the old one back over the one that it has just made.
+type RenewSupervisors struct {
+	// Source is a server that has the CAs.
+	Source  Peer
+	Servers map[string][]netip.Addr
+}
+
+func (r RenewSupervisors) Run(ctx context.Context, env *Env, report Reporter) error {
+	files, err := observe.ReadCAs(ctx, env.Hosts[r.Source.Host], r.Source.Data)
+	if err != nil {
+		return err
+	}
+	return env.AwaitBriefly(ctx, report, func(ctx context.Context) error {
+		err := env.API.ReplaceSupervisorCertificate(ctx, func(chain []byte) ([]byte, []byte, error) { return files.Reissue(chain, time.Now()) })
+		if err != nil {
+			return fmt.Errorf("replace the supervisors' certificate: %w", err)
+		}
+		for _, host := range slices.Sorted(maps.Keys(r.Servers)) {
+			if err := checkPort(ctx, env.Hosts[host], r.Servers[host], rke2.SupervisorPort, files[ca.ServerCA]); err != nil {
+				return fmt.Errorf("%s: %w", host, err)
+			}
+		}
+		return nil
+	})
+}
+
+func checkPort(ctx context.Context, host Host, addresses []netip.Addr, port int, serverCA []byte) error {
+	if leaf, err := shownAt(ctx, host, addresses, port); err != nil {
+		return fmt.Errorf("port %d: %w", port, err)
+	} else if leaf != nil && !ca.Signed(serverCA, leaf) {
+		return fmt.Errorf("port %d shows a certificate from %s, which is not the new CA", port, leaf.Issuer.CommonName)
+	}
+	return nil
+}
+
 // shownAt is nil for a port that cannot be reached, as where sshd forbids forwarding. The files then speak alone.
-func (a AwaitNewCAs) shownAt(ctx context.Context, host Host, port int) (leaf *x509.Certificate, err error) {
+func shownAt(ctx context.Context, host Host, addresses []netip.Addr, port int) (leaf *x509.Certificate, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	for _, address := range append([]string{"127.0.0.1", "::1"}, pick.Map(a.Addresses, netip.Addr.String)...) {
+	for _, address := range append([]string{"127.0.0.1", "::1"}, pick.Map(addresses, netip.Addr.String)...) {
 		conn, dialErr := host.Dial(ctx, "tcp", net.JoinHostPort(address, strconv.Itoa(port)))
 		if dialErr != nil {
 			continue

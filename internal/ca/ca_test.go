@@ -2,9 +2,11 @@ package ca_test
 
 import (
 	"bytes"
+	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -163,6 +165,25 @@ func TestARotationLeavesNoRootUnasked(t *testing.T) {
 	childless := catest.SelfSigned(func(c *x509.Certificate) { c.MaxPathLenZero = true })
 	if _, err := (ca.Rotation{}).Next(childless, time.Now()); err == nil || !strings.Contains(err.Error(), "would not trust each other") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAServersCertificateIsReissuedOnceWithItsNames(t *testing.T) {
+	old := catest.SelfSigned()
+	next := catest.Must(ca.Rotation{}.Next(old, time.Now()))
+	was := catest.Root("earlier").Issue("rke2", func(c *x509.Certificate) {
+		c.IsCA, c.DNSNames, c.IPAddresses = false, []string{"api.example"}, []net.IP{net.IPv4(192, 0, 2, 1)}
+	})
+	chain, key, err := next.Reissue(was.PEM(), time.Now())
+	leaf := catest.Must(tls.X509KeyPair(chain, key)).Leaf
+	if err := errors.Join(err, leaf.VerifyHostname("api.example"), leaf.VerifyHostname("192.0.2.1")); err != nil {
+		t.Error(err)
+	}
+	if !ca.Signed(next[ca.ServerCA], leaf) || !trusts(old[ca.ServerCA], chain) || leaf.IsCA {
+		t.Errorf("it is not a leaf of the new CA that the old one's clients accept:\n%s", chain)
+	}
+	if again, _, err := next.Reissue(chain, time.Now()); again != nil || err != nil {
+		t.Errorf("it was reissued once more: %v", err)
 	}
 }
 

@@ -121,6 +121,29 @@ func (f Files) put(p purpose, a authority) error {
 	return err
 }
 
+// Reissue gives a server's certificate a new key under the server CA, with its names and its end.
+// It returns none for one that this CA has signed.
+func (f Files) Reissue(chain []byte, now time.Time) (next, key []byte, err error) {
+	old, err := cert.ParseCertsPEM(chain)
+	if err != nil || Signed(f[ServerCA], old[0]) {
+		return nil, nil, err
+	}
+	a, err := f.open(server, now)
+	if err != nil {
+		return nil, nil, err
+	}
+	leaf, err := signer{a.certificates[0], a.keys[0]}.newSigner(&x509.Certificate{
+		Subject: old[0].Subject, DNSNames: old[0].DNSNames, IPAddresses: old[0].IPAddresses,
+		NotBefore: now.Add(-backdating), NotAfter: old[0].NotAfter, KeyUsage: old[0].KeyUsage, ExtKeyUsage: old[0].ExtKeyUsage,
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	next, err = cert.EncodeCertificates(append([]*x509.Certificate{leaf.certificate}, a.certificates...)...)
+	key, keyErr := keyutil.MarshalPrivateKeyToPEM(leaf.key)
+	return next, key, errors.Join(err, keyErr)
+}
+
 // blocks splits a text into its PEM blocks.
 func blocks(text []byte) (found [][]byte) {
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -60,6 +61,7 @@ func CAs(in plan.Input, request CARotation) (*plan.Plan, error) {
 		r.round(2),
 		r.storeServiceKey,
 		r.round(1),
+		r.renewSupervisors,
 		r.prove,
 		r.noteEnd,
 	)
@@ -248,9 +250,8 @@ func (r *caRotator) round(left int) func() {
 		clear(r.Work)
 		for _, n := range r.Nodes.Where(func(n *cluster.Node) bool { return r.starts[n] == left }) {
 			w := r.Enrol(n, "it reads the CAs only at a start")
-			// New keys for its certificates too, and the supervisor's own follows a new CA only if it is told to.
+			// New keys for its certificates too.
 			w.Rotate = &action.RotateCertificates{Prefix: n.Live.Install.Prefix, Data: n.DataDirInUse(), All: true}
-			w.Changed = true
 			w.Next, w.Changed, w.Together = r.records[n], true, n.Role.Etcd && !r.HasQuorum()
 		}
 		if len(r.Work) == 0 {
@@ -290,7 +291,7 @@ func (r *caRotator) verifyNode(v *roll.Visit) {
 	if r.starts[n] == 1 {
 		proof.Ports = []int{rke2.KubeletPort}
 		if n.Role.Server() {
-			proof.OldServiceKey, proof.Ports = r.note.OldServiceKey, append(proof.Ports, rke2.SupervisorPort)
+			proof.OldServiceKey = r.note.OldServiceKey
 		}
 		if n.Role.ControlPlane {
 			proof.Ports = append(proof.Ports, rke2.APIPort)
@@ -303,6 +304,17 @@ func (r *caRotator) noteStart(v *roll.Visit) {
 	n := v.Node
 	r.records[n] = r.Work[n].Next
 	v.Then(r.noteTask(n, r.starts[n]-1, plan.KindFinish, "note that it has started with them", "a rerun need not repeat that"))
+}
+
+func (r *caRotator) renewSupervisors() {
+	renew := action.RenewSupervisors{
+		Source: action.Peer{Host: r.leader.Host, Data: r.leader.DataDirInUse()}, Servers: map[string][]netip.Addr{},
+	}
+	for _, n := range r.Servers.Members() {
+		renew.Servers[n.Host] = n.IPs
+	}
+	r.Plan.Add(plan.NewTask(plan.KindVerify, "have the supervisors show a certificate of the new CA", renew).
+		Because("they share one, and a start may leave the old one"))
 }
 
 func (r *caRotator) prove() {
