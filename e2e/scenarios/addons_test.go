@@ -259,8 +259,9 @@ func TestAddons(t *testing.T) {
 		})
 		first.Signal(os.Interrupt)
 		first.Wait()
+		// Between its pauses a real Pod runs again, so the job's state is not known.
 		says(t, c.DroverExits(1, "addons", "converge", "lost", "--wait-timeout", "4s"),
-			"kube-system/helm-install-lost is in CrashLoopBackOff", "charts.invalid")
+			"the Helm job kube-system/helm-install-lost is", "charts.invalid")
 		c.DroverExits(0, "addons", "prune", "lost", "--confirm", "prune:lost")
 		expectField(t, c, "", ".metadata.name", "-n", "kube-system", "helmchart/lost")
 		// By now an uninstall would long have run.

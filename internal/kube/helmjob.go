@@ -136,7 +136,7 @@ func (c *Client) WithLog(ctx context.Context, job HelmJob, problem error) error 
 }
 
 func (c *Client) withPodLog(ctx context.Context, pod *corev1.Pod, problem error) error {
-	if problem == nil || pod == nil || pod.Spec.NodeName == "" {
+	if problem == nil || pod == nil || pod.Spec.NodeName == "" || errors.Is(problem, context.Canceled) {
 		return problem
 	}
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)
@@ -151,8 +151,9 @@ func (c *Client) withPodLog(ctx context.Context, pod *corev1.Pod, problem error)
 	if err != nil {
 		return fmt.Errorf("%w\nThe log of its Pod %s cannot be read: %w", problem, pod.Name, err)
 	}
-	// A Helm job's shell traces each of its commands.
-	lines := pick.Where(strings.Split(strings.TrimSpace(string(log)), "\n"), func(line string) bool { return !strings.HasPrefix(line, "+") })
+	// A Helm job's shell echoes its script up to this line, and then traces each of its commands.
+	lines := strings.Split(strings.TrimSpace(string(log)), "\n")
+	lines = pick.Where(lines[slices.Index(lines, "set +v -x")+1:], func(line string) bool { return !strings.HasPrefix(line, "+") })
 	return fmt.Errorf("%w\nThe log of its Pod %s ends:\n%s", problem, pod.Name, strings.Join(lines[max(0, len(lines)-helmLogLines):], "\n"))
 }
 
