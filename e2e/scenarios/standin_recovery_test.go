@@ -48,7 +48,8 @@ func handRotates(t *testing.T, c *harness.Cluster) {
 		server.sh("sed -i 's/^token: first/token: second/' /etc/rancher/rke2/config.yaml && systemctl restart rke2-server")
 	}
 	second.until("rke2 secrets-encrypt status -o json | grep '\"hashmatch\": true'")
-	second.sh(handData + "/bin/kubectl --kubeconfig /etc/rancher/rke2/rke2.yaml get secret before")
+	// Its API server outlives the restart, and takes a moment to read the new keys.
+	second.until(handData + "/bin/kubectl --kubeconfig /etc/rancher/rke2/rke2.yaml get secret before")
 }
 
 func handRemoves(t *testing.T, c *harness.Cluster) {
