@@ -124,7 +124,9 @@ func buildsTheCluster(t *testing.T, c *harness.Cluster) {
 	nowRunning(t, c, threeServers, "agent1", "agent2")
 	for _, server := range threeServers {
 		mustContain(t, c.Sh(server, "cat "+configPath), "10.233.64.0/18", "10.233.0.0/18", c.CNI("calico"))
-		mustContain(t, c.Sh(server, "cat "+dataDir+"/server/manifests/rke2-coredns-config.yaml"), "nodelocal", "169.254.25.10")
+		if !harness.Real { // a folder of real releases need not have the cache's image
+			mustContain(t, c.Sh(server, "cat "+dataDir+"/server/manifests/rke2-coredns-config.yaml"), "nodelocal", "169.254.25.10")
+		}
 		mustContain(t, c.Sh(server, "cat "+configPath+".d/*"), ":9345")
 	}
 	for _, host := range c.Hosts() {

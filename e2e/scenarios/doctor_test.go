@@ -128,8 +128,6 @@ func TestDoctor(t *testing.T) {
 		c.Kubectl("cordon", "agent3")
 		tellEtcd(c, "cluster/member/add", `{"peerURLs":["https://`+c.Address("spare1")+`:2380"],"isLearner":true}`)
 		c.Sh("server1", `sed -i 's/"version": 1/&, "key_rotation": {"leader": "server1"}/' /var/lib/drover/record.json`)
-		c.Sh("server1", "cat /etc/rancher/node/password >>"+dataDir+"/agent/logs/kubelet.log; echo 'saw "+plantedSecret+"token, "+plantedSecret+
-			"registry and "+plantedSecret+"data' >>"+dataDir+"/agent/logs/kubelet.log")
 		learner := "etcd-learner-stuck " + c.Address("spare1")
 
 		want := slices.Concat(lasting, objects, []string{
@@ -138,10 +136,15 @@ func TestDoctor(t *testing.T) {
 			"operation-unfinished key rotation",
 		})
 		found := awaitFindings(c, want)
-		mustContain(t, found.text("addon-failed broken.yaml"), "Unknown")
+		mustContain(t, found.text("addon-failed broken.yaml"), "could not find the requested resource")
 		mustContain(t, found.text("eso-access-denied ExternalSecret shop/denied"), "controller's log", "AccessDeniedException")
 		mustContain(t, found.text("certificate-not-ready Certificate shop/web"), "ClusterIssuer acme", "Ingress shop/waiting has no TLS Secret")
 
+		// In the journal, since a real kubelet writes over what is added to its log.
+		c.Sh("server1", fmt.Sprintf(`logger --journald <<END
+OBJECT_SYSTEMD_UNIT=rke2-server.service
+MESSAGE=$(cat /etc/rancher/node/password) saw %[1]stoken, %[1]sregistry and %[1]sdata
+END`, plantedSecret))
 		var printed string
 		untouched(t, c, func() { printed = c.DroverExits(1, "doctor", "--bundle", bundle).Output() }, "server1", "agent1")
 		t.Log(printed)

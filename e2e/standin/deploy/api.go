@@ -7,7 +7,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"path"
 	"strings"
@@ -81,7 +80,7 @@ func (a *api) discover(ctx context.Context, kind schema.GroupVersionKind) (metav
 	if resource, known := a.kinds.Load(kind); known {
 		return resource.(metav1.APIResource), nil
 	}
-	return metav1.APIResource{}, fmt.Errorf("%s: %w", kind, errNoSuchKind)
+	return metav1.APIResource{}, errNoSuchKind
 }
 
 // locate gives an object the namespace that its kind calls for, and returns its client.
