@@ -12,7 +12,7 @@ import (
 const (
 	handToken        = "marker-token-of-the-hand-built-cluster"
 	registryPassword = "marker-registry-password"
-	handRegistries   = "mirrors:\n  docker.io:\n    endpoint: [https://mirror.example]\nconfigs:\n  mirror.example:\n" +
+	handRegistries   = "mirrors:\n  quay.io:\n    endpoint: [https://mirror.example]\nconfigs:\n  mirror.example:\n" +
 		"    auth: {username: u, password: " + registryPassword + "}\n"
 	handChartConfig = `apiVersion: helm.cattle.io/v1
 kind: HelmChartConfig

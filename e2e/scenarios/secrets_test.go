@@ -187,6 +187,8 @@ func plantMarkers(t *testing.T, c *harness.Cluster) {
 			{"registry": "two.example", "username": "puller", "password": "{{ vaulted_password }}"},
 		},
 		"bin_dir": "/srv/two words" + trap,
+		// The lab's proxy does not lead to its registry.
+		"additional_no_proxy": ".docker.io",
 	})
 	c.SetHostVars("agent1", harness.Vars{"rke2_data_dir": "/srv/data" + trap})
 }
