@@ -144,6 +144,17 @@ func (c *Cluster) AwaitVoters(hosts ...string) {
 	}
 }
 
+// AwaitLeader waits until the etcd on each of these hosts serves a read, as it does once a lost leader has a successor.
+func (c *Cluster) AwaitLeader(hosts ...string) {
+	c.t.Helper()
+	for _, host := range hosts {
+		c.Eventually(host+" has a leader", func() error {
+			_, err := c.output(host, "curl -fsS -m 3 http://127.0.0.1:2381/health", "")
+			return err
+		})
+	}
+}
+
 // Invocations returns each host's InvocationID of its RKE2 unit, which changes at every start. It is empty for a
 // unit that never ran. Without arguments it covers all hosts.
 func (c *Cluster) Invocations(hosts ...string) map[string]string {

@@ -73,6 +73,7 @@ func TestConvergeStacked(t *testing.T) {
 	c.Step("the first server is wiped, and there is still one cluster", func(t *testing.T, c *harness.Cluster) {
 		hashes := c.CAHashes("server2", "server3")
 		c.Do(harness.Wipe, "server1")
+		c.AwaitLeader("server2", "server3")
 		untouched(t, c, func() { mustContain(t, c.DroverExits(1, "converge").Stderr, "drover node replace server1") }, "server1")
 		if now := c.CAHashes(threeServers...); now["server1"] != "" || now["server2"] != hashes["server2"] ||
 			now["server3"] != hashes["server2"] {

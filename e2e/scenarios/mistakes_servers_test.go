@@ -1,7 +1,6 @@
 package scenarios
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -52,6 +51,7 @@ func TestMistakesAmongServers(t *testing.T) {
 	})
 	c.Step("a rotation of the token ends without its server", func(t *testing.T, c *harness.Cluster) {
 		c.Do(harness.Wipe, "server1")
+		c.AwaitLeader("server2", "server3")
 		c.DroverExits(0, "node", "replace", "server1", "--confirm", "replace:server1")
 		before := c.Sh("server2", "cat "+dataDir+"/server/token")
 		killAt(c, "give the datastore the new token", "token", "rotate", "--confirm", "rotate:"+id)
@@ -72,10 +72,7 @@ func killAt(c *harness.Cluster, text string, args ...string) {
 
 func losesFirstServer(t *testing.T, c *harness.Cluster, rotation, id string) {
 	c.Do(harness.PowerOff, "server1")
-	c.Eventually("the others have a leader", func() error {
-		result, err := c.Try("server2", "curl -fsS -m 3 http://127.0.0.1:2381/health")
-		return errors.Join(err, harness.Exactly("0")([]string{fmt.Sprint(result.Code)}, nil))
-	})
+	c.AwaitLeader("server2", "server3")
 	refused(t, c, []string{rotation, "rotate", "--confirm", "rotate:" + id}, "drover node remove --dead")
 	c.DroverExits(0, "node", "remove", "server1", "--dead", "--confirm", "remove:server1")
 	c.DroverExits(0, rotation, "rotate", "--confirm", "rotate:"+id)

@@ -90,8 +90,7 @@ spec: {attacher: disks.example, nodeName: agent2, source: {persistentVolumeName:
 func replacesFirstServer(t *testing.T, c *harness.Cluster) {
 	ca := c.CAHashes("server2")["server2"]
 	c.Do(harness.Wipe, "server1")
-	// If it led etcd, the others first elect another.
-	c.Sh("server2", "timeout 120 sh -c 'until curl -fsk https://127.0.0.1:9345/db/info; do sleep 1; done'")
+	c.AwaitLeader("server2")
 	untouched(t, c, func() {
 		mustContain(t, c.DroverExits(1, "converge", "--limit", "server1").Stderr, "drover node replace server1")
 		refused(t, c, []string{"node", "add", "server1"}, "drover node replace server1")
