@@ -16,7 +16,9 @@ import (
 
 const (
 	// trap leaves a file wherever a shell takes it for a command. It has no space, so that it fits in any path.
-	trap = `'"$(touch${IFS}/run/ran)"'` + "`touch${IFS}/run/ran`" + `;\`
+	trap = dataTrap + `\`
+	// dataTrap fits in the options of an overlay mount too.
+	dataTrap = `'"$(touch${IFS}/run/ran)"'` + "`touch${IFS}/run/ran`;"
 
 	markedToken    = "MARKER-token" + trap
 	markedSudo     = "MARKER-sudo" + trap
@@ -111,7 +113,7 @@ func TestSecretsAndAwkwardText(t *testing.T) {
 			config.Configs["two.example"].Auth.Password != "MARKER-vaulted" {
 			t.Errorf("the server has %+v", config)
 		}
-		c.Sh("agent1", "test -s "+harness.Quote("/srv/data"+trap+"/agent/server-ca.crt"))
+		c.Sh("agent1", "test -s "+harness.Quote("/srv/data"+dataTrap+"/agent/server-ca.crt"))
 		c.Sh("server1", "test -x "+harness.Quote("/srv/two words"+trap+"/kubectl"))
 	})
 	c.Step("a rotation hands over the old token and the new one unseen", func(t *testing.T, c *harness.Cluster) {
@@ -190,5 +192,5 @@ func plantMarkers(t *testing.T, c *harness.Cluster) {
 		// The lab's proxy does not lead to its registry.
 		"additional_no_proxy": ".docker.io",
 	})
-	c.SetHostVars("agent1", harness.Vars{"rke2_data_dir": "/srv/data" + trap})
+	c.SetHostVars("agent1", harness.Vars{"rke2_data_dir": "/srv/data" + dataTrap})
 }

@@ -84,6 +84,9 @@ func (r *reader) readDataDir() string {
 	if slices.Contains(systemFolders, dir) || strings.ContainsAny(dir, " *?[") {
 		r.refuse("rke2_data_dir", "%s cannot be RKE2's data folder, which a reset deletes whole", dir).
 			instead("Name a folder of its own without spaces, such as /data/rke2.").blocksAccess()
+	} else if strings.ContainsAny(dir, `\:,`) {
+		r.refuse("rke2_data_dir", "containerd cannot mount images from %s", dir).
+			instead("Name a folder without a backslash, colon or comma.")
 	}
 	return dir
 }

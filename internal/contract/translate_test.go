@@ -342,6 +342,7 @@ func TestFindings(t *testing.T) {
 		"etcd_election_timeout: 1000": "refusal all.yml:1: " +
 			"etcd_election_timeout on server1: .*five heartbeats",
 		"rke2_data_dir: /var/lib":                                       "refusal all.yml:1: rke2_data_dir: .*deletes whole",
+		"rke2_data_dir: /mnt/disk:1/rke2":                               "refusal all.yml:1: rke2_data_dir: containerd cannot mount",
 		"rke2_token: K10abc":                                            "refusal all.yml:1: rke2_token: RKE2 would take it",
 		"rke2_external_datastore: postgres://u:hunter22@db/x":           "refusal .*needs rke2_token.*warning .*group etcd",
 		"rke2_bootstrap_server: agent1":                                 "refusal .*not an etcd member",

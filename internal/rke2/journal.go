@@ -45,6 +45,8 @@ var fatalLines = []FatalLine{
 	// A faulty manifest is logged in these words too, and in the last row's, but only a fatal line ends the process.
 	{text: "missing required", also: "level=fatal", Cause: "the host lacks something that RKE2's profile requires"},
 	{text: "failed to find memory cgroup", Cause: "the kernel's memory cgroup controller is off; enable it on the kernel command line"},
+	{text: "snapshotter cannot be enabled",
+		Cause: "containerd cannot keep images in the data folder; put rke2_data_dir on a local file system, such as ext4 or XFS"},
 	{text: "failed to get runtime image", MayPass: true, Cause: "its runtime image cannot be pulled; check the way to the registry, " +
 		"the mirrors and logins, or put the image archives into rke2_artifact_dir"},
 	{text: "for flag -", Cause: "RKE2 cannot read a value in its configuration"},

@@ -38,6 +38,12 @@ func TestWhatARealStartWaitsFor(t *testing.T) {
 	}
 }
 
+func TestADataFolderWithoutOverlaysEndsTheWait(t *testing.T) {
+	if _, fatal, _ := FindFatal(printed(t, "no-snapshotter.log")); !strings.Contains(fatal.Cause, "rke2_data_dir") {
+		t.Errorf("the cause is %q", fatal.Cause)
+	}
+}
+
 func TestRealAnswersAreRead(t *testing.T) {
 	if version, err := ParseVersionOutput(printed(t, "version.txt")); err != nil || version.String() != "v1.34.3+rke2r3" {
 		t.Errorf("the version is %s: %v", version, err)
