@@ -217,7 +217,7 @@ func staysRestored(t *testing.T, c *harness.Cluster) {
 	})
 	c.DroverExits(0, confirmed(c, "restore", "snapshot", "restore", "good.tar.gz")...)
 	// RKE2 has been through the folder once it has applied a file that sorts last.
-	c.WriteFile("server1", dataDir+"/server/manifests/zz-last.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: last}}")
+	c.WriteFile("server1", dataDir+"/server/manifests/zz-last.yaml", "apiVersion: v1\nkind: Namespace\nmetadata: {name: last}\n")
 	awaitLabField(c, "namespace/last", "{.status.phase}", "Active")
 	c.Kubectl("-n", "shop", "get", "secret", "orders")
 	c.DroverExits(0, "converge")

@@ -21,7 +21,6 @@ import (
 	yamlstream "k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/yaml"
 )
 
 type (
@@ -154,7 +153,7 @@ func parseObjects(content []byte) ([]*object, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if document, err = yaml.YAMLToJSON(document); err != nil {
+		if document, err = yamlstream.ToJSON(document); err != nil { // it takes whatever begins with a brace for JSON
 			return nil, err
 		} else if string(document) == "null" {
 			continue
