@@ -42,7 +42,8 @@ func buildByHand(_ *testing.T, c *harness.Cluster) {
 		"disable: [rke2-snapshot-controller, rke2-snapshot-controller-crd]\n")
 	c.WriteFile("server1", dataDir+"/server/manifests/dns-values.yaml", handChartConfig)
 	c.Sh("server1", "systemctl enable -q --now rke2-server")
-	c.WriteFile("agent1", configPath, "node-name: worker-a\nnode-label: [rack=r7]\nnode-taint: [gpu=true:NoSchedule]\n")
+	// By itself, Flannel would tolerate no harder taint.
+	c.WriteFile("agent1", configPath, "node-name: worker-a\nnode-label: [rack=r7]\nnode-taint: [gpu=true:PreferNoSchedule]\n")
 	c.WriteFile("agent1", configPath+".d/10-join.yaml",
 		"server: https://"+c.Address("server1")+":9345\ntoken: "+c.Sh("server1", "cat "+dataDir+"/server/node-token")+"\n")
 	c.Sh("agent1", "systemctl enable -q --now rke2-agent")
@@ -100,7 +101,7 @@ func TestAdopt(t *testing.T) {
 		}
 		mustContain(t, runningArgs(c, "server1"), "proxy-mode=iptables", "ingress-nginx", c.CNI("canal"), "k8s.example.org", "0640",
 			"max-pods=200", "image-gc-high-threshold=90", `"--etcd-snapshot-retention","9"`)
-		mustContain(t, runningArgs(c, "worker-a"), "rack=r7", "gpu=true:NoSchedule")
+		mustContain(t, runningArgs(c, "worker-a"), "rack=r7", "gpu=true:PreferNoSchedule")
 		mustContain(t, c.Sh("agent1",
 			"cat /etc/rancher/rke2/registries.yaml "+configPath+".before-drover "+configPath+".d/10-join.yaml.before-drover"),
 			registryPassword, "node-label: [rack=r7]", "token: K10")
