@@ -88,8 +88,11 @@ func TestAdopt(t *testing.T) {
 		})
 		before = identity(c)
 		untouched(t, c, func() { output = c.DroverExits(3, "converge").Stderr })
-		mustContain(t, output, "kube_pods_subnet: 10.42.0.0/16", "kube_network_plugin: "+c.CNI("canal"), "kube_proxy_mode: iptables",
-			"rke2_ingress_controller: ingress-nginx", "etcd-snapshot-retention: 9", "kube_override_hostname: worker-a")
+		mustContain(t, output, "kube_pods_subnet: 10.42.0.0/16", "rke2_ingress_controller: ingress-nginx", "etcd-snapshot-retention: 9",
+			"kube_override_hostname: worker-a")
+		if !harness.Real { // there the lab's inventory may have these already
+			mustContain(t, output, "kube_network_plugin: canal", "kube_proxy_mode: iptables")
+		}
 		paste(t, c, output)
 	})
 	c.Step("with them it is adopted, and runs as it did", func(t *testing.T, c *harness.Cluster) {
