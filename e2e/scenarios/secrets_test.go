@@ -16,9 +16,7 @@ import (
 
 const (
 	// trap leaves a file wherever a shell takes it for a command. It has no space, so that it fits in any path.
-	trap = dataTrap + `\`
-	// dataTrap fits in the options of an overlay mount too.
-	dataTrap = `'"$(touch${IFS}/run/ran)"'` + "`touch${IFS}/run/ran`;"
+	trap = `'"$(touch${IFS}/run/ran)"'` + "`touch${IFS}/run/ran`" + `;\`
 
 	markedToken    = "MARKER-token" + trap
 	markedSudo     = "MARKER-sudo" + trap
@@ -113,7 +111,7 @@ func TestSecretsAndAwkwardText(t *testing.T) {
 			config.Configs["two.example"].Auth.Password != "MARKER-vaulted" {
 			t.Errorf("the server has %+v", config)
 		}
-		c.Sh("agent1", "test -s "+harness.Quote("/srv/data"+dataTrap+"/agent/server-ca.crt"))
+		c.Sh("agent1", "test -s "+harness.Quote(awkwardDataDir()+"/agent/server-ca.crt"))
 		c.Sh("server1", "test -x "+harness.Quote("/srv/two words"+trap+"/kubectl"))
 	})
 	c.Step("a rotation hands over the old token and the new one unseen", func(t *testing.T, c *harness.Cluster) {
@@ -168,6 +166,14 @@ func TestSecretsAndAwkwardText(t *testing.T) {
 	})
 }
 
+// awkwardDataDir is milder on real RKE2, which starts no pod from a folder with the whole trap in its name.
+func awkwardDataDir() string {
+	if harness.Real {
+		return "/srv/data`touch${IFS}/run/ran`;"
+	}
+	return "/srv/data" + strings.TrimSuffix(trap, `\`)
+}
+
 func plantMarkers(t *testing.T, c *harness.Cluster) {
 	for _, host := range c.Hosts() {
 		askSudoPassword(c, host, markedSudo)
@@ -192,5 +198,5 @@ func plantMarkers(t *testing.T, c *harness.Cluster) {
 		// The lab's proxy does not lead to its registry.
 		"additional_no_proxy": ".docker.io",
 	})
-	c.SetHostVars("agent1", harness.Vars{"rke2_data_dir": "/srv/data" + dataTrap})
+	c.SetHostVars("agent1", harness.Vars{"rke2_data_dir": awkwardDataDir()})
 }

@@ -75,8 +75,11 @@ func handRestores(t *testing.T, c *harness.Cluster) {
 	second.ends(1, reset+" --server=", "was previously reset")
 	first.sh("systemctl stop rke2-server")
 	first.ends(1, restore+"/absent", "snapshot path does not exist")
-	first.ends(1, restore+handSnapshotDir+"/packed-*", "no such file or directory")
-	first.ends(1, restore+handSnapshotDir+"/plain-*", "encrypted with different token")
+	if !harness.Real { // only some releases have this defect
+		first.ends(1, restore+handSnapshotDir+"/packed-*", "no such file or directory")
+	}
+	// Its exit code is that of a success.
+	first.ends(0, restore+handSnapshotDir+"/plain-*", "Shutdown request received: failed to save", "encrypted with different token")
 	first.sh("mv " + handData + "/server/db/etcd-old-* /tmp && sed -i 's/^token: second/token: first/' /etc/rancher/rke2/config.yaml")
 	first.ends(0, restore+handSnapshotDir+"/plain-*", "membership has been reset")
 	first.sh("systemctl start rke2-server && test ! -e " + handData + "/server/db/reset-flag")

@@ -69,7 +69,9 @@ func (s *server) reset(ctx context.Context) error {
 		return err
 	}
 	// A failure leaves etcd running, and newer releases do not wait for its end after a success either.
-	if err := s.rebootstrap(ctx); err != nil {
+	if err := s.rebootstrap(ctx); errors.Is(err, bootstrap.ErrOtherToken) && s.Release.WrapsShutdown {
+		return agent.Shutdown{Reason: fmt.Errorf("failed to save bootstrap data: %w", err)}
+	} else if err != nil {
 		return err
 	}
 	if s.Release.WrapsShutdown {
