@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -95,6 +96,17 @@ func TestTheProofPassesOnlyNewCAsAndTheirCertificates(t *testing.T) {
 		s2.giveCAs(next)
 		agent.giveCAs(next)
 		w.OK(same)
+	})
+}
+
+func TestTheSupervisorsCertificateIsReplacedUntilTheAPITakesIt(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.host("s1").giveCAs(catest.SelfSigned())
+		renew := RenewSupervisors{Source: Peer{Host: "s1", Data: data}, Servers: map[string][]netip.Addr{"s1": nil}}
+		w.API.On("ReplaceSupervisorCertificate", errBroken)
+		w.Fails(renew, "replace the supervisors' certificate")
+		w.API.On("ReplaceSupervisorCertificate", errBroken, nil)
+		w.OK(renew)
 	})
 }
 

@@ -56,6 +56,10 @@ func (f API) ReadAllSecrets(_ context.Context) error {
 	return f.do("ReadAllSecrets")
 }
 
+func (f API) ReplaceSupervisorCertificate(_ context.Context, _ kube.Reissue) error {
+	return f.do("ReplaceSupervisorCertificate")
+}
+
 func (f API) KeepCharts(_ context.Context) (map[string]string, error) {
 	return ask[map[string]string](f, "KeepCharts")
 }
