@@ -156,6 +156,9 @@ func TestSecretsAndAwkwardText(t *testing.T) {
 			clean(t, host+"'s journal", journal)
 			clean(t, host+"'s processes and units", c.Sh(host, "ps -eww -o args; systemctl show 'rke2-*' 'drover-*'"))
 			c.WriteFile(host, "/var/tmp/control", "MARKER")
+			// Real RKE2 writes containerd's files, with the logins, like this.
+			data := map[string]string{"server1": dataDir, "agent1": awkwardDataDir()}[host]
+			c.Sh(host, "umask 022; echo MARKER >"+harness.Quote(data+"/agent/etc/planted.toml"))
 			found := c.Sh(host, "setpriv --reuid ops --regid ops --init-groups grep -rlsa -D skip MARKER /etc /home /opt /root "+
 				"/run /srv /tmp /var /usr/local/lib /usr/local/share; true")
 			if found != "/var/tmp/control" {

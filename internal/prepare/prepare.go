@@ -55,6 +55,7 @@ func For(node *spec.Node) Needs {
 	needs.modules(p)
 	needs.sysctls(p)
 	needs.system(node)
+	needs.privateFolders(node)
 	needs.roleGuard(node.Role)
 	needs.networkPackages(node)
 	needs.networkManager()

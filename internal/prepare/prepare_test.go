@@ -28,6 +28,15 @@ func TestSwapIsTurnedOffAtBootToo(t *testing.T) {
 	shelltest.Equal(t, h.Read("/etc/fstab"), "a / ext4 rw\n# Turned off by drover: b none swap sw\n#c none swap sw\n")
 }
 
+func TestTheAgentsFolderIsClosedWhoeverMadeIt(t *testing.T) {
+	h, needs := shelltest.New(t), Needs{}
+	needs.privateFolders(&spec.Node{DataDir: "data"})
+	apply, holds := needs.Settings[0].Apply, needs.Settings[0].Check+" && echo holds || echo not"
+	shelltest.Equal(t, h.Must(holds)+h.Must(apply)+h.Must(holds), "not\nholds\n")
+	h.Must("chmod 755 data/agent")
+	shelltest.Equal(t, h.Must(holds)+h.Must(apply)+h.Must("stat -c %a data/agent"), "not\n750\n")
+}
+
 func TestHostNameAndAccount(t *testing.T) {
 	h, p := shelltest.New(t), spec.Preparation{Hostname: "a", EtcdAccount: true}
 	h.Write("/etc/group", "etcd:x:9:\n")

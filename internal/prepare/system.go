@@ -58,6 +58,21 @@ func (n *Needs) system(node *spec.Node) {
 	}
 }
 
+// privateFolders goes ahead of drover's files in these folders: RKE2 closes them only where it makes them itself,
+// and writes the registries' passwords below them in files that anyone may read.
+func (n *Needs) privateFolders(node *spec.Node) {
+	data := rke2.DataDir(node.DataDir)
+	folders := shell.Quote(data.Join("agent"))
+	if node.Role.Server() {
+		folders += " " + shell.Quote(data.Join("server"))
+	}
+	n.add(Setting{
+		Name:  "close RKE2's folders to other users",
+		Check: `[ -z "$(find -H ` + folders + ` -maxdepth 0 -perm /o=rwx 2>&1)" ]`,
+		Apply: fmt.Sprintf("mkdir -p %[1]s && chmod o= %[1]s", folders),
+	})
+}
+
 // roleGuard is for a host that joins. A member gets the same file among its safeguards.
 func (n *Needs) roleGuard(role rke2.Role) {
 	guard, own := role.RoleGuard(), rke2.RoleGuardPath(role.Unit())
