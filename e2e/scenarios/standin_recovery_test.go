@@ -82,7 +82,8 @@ func handRestores(t *testing.T, c *harness.Cluster) {
 	first.ends(0, restore+handSnapshotDir+"/plain-*", "Shutdown request received: failed to save", "encrypted with different token")
 	first.sh("mv " + handData + "/server/db/etcd-old-* /tmp && sed -i 's/^token: second/token: first/' /etc/rancher/rke2/config.yaml")
 	first.ends(0, restore+handSnapshotDir+"/plain-*", "membership has been reset")
-	first.sh("systemctl start rke2-server && test ! -e " + handData + "/server/db/reset-flag")
+	first.sh("systemctl start rke2-server")
+	first.until("test ! -e " + handData + "/server/db/reset-flag")
 	c.AwaitVoters("server1")
 	if got := c.Kubectl("get", "secrets", "-o", "name"); got != "secret/before" {
 		t.Errorf("the restored cluster holds %q", got)
