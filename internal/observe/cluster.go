@@ -35,22 +35,24 @@ func (o *Observer) DialAhead(nodes []*spec.Node) {
 	}
 }
 
+// API is the part of the Kubernetes client that only reads.
+type API interface {
+	Ready(ctx context.Context, host string) error
+	Nodes(context.Context) (map[string]kube.Node, error)
+	NodePasswords(context.Context) (map[string]bool, error)
+	Charts(context.Context) (charts, configs []string, err error)
+	Datastore(context.Context) (kube.Datastore, error)
+	System(context.Context) (*kube.System, error)
+}
+
 // ReadCluster asks each server how its etcd and API are, and one of them for the Nodes.
-// It returns the client that it used.
-func (o *Observer) ReadCluster(ctx context.Context, cluster *spec.Cluster) (*kube.Client, error) {
-	var servers []*kube.Server
+func (o *Observer) ReadCluster(ctx context.Context, cluster *spec.Cluster, client API) error {
 	var first *Host
 	for _, node := range cluster.Nodes {
 		if host := o.State.Hosts[node.Host]; node.Role.ControlPlane && host.Reached() {
-			servers = append(servers, o.view(node.Host).apiServer(node.Host, host.Files[rke2.KubeconfigPath].Content))
 			first = cmp.Or(first, host)
 		}
 	}
-	client, err := kube.NewClient(servers)
-	if err != nil {
-		return nil, err
-	}
-
 	// The first server is usually ready, so it is asked for the lists beside its health. If not, they are not waited for.
 	withCharts := slices.ContainsFunc(slices.Collect(maps.Values(o.State.Hosts)), (*Host).ConfiguredByOthers)
 	hopeful, giveUp := context.WithCancel(ctx)
@@ -60,7 +62,7 @@ func (o *Observer) ReadCluster(ctx context.Context, cluster *spec.Cluster) (*kub
 		go func() { early <- readLists(hopeful, client, withCharts) }()
 	}
 	if apiReady := o.readHealth(ctx, cluster, client); !apiReady {
-		return client, nil
+		return nil
 	}
 	var read lists
 	if first.API.OK {
@@ -71,11 +73,11 @@ func (o *Observer) ReadCluster(ctx context.Context, cluster *spec.Cluster) (*kub
 	}
 	o.State.Nodes, o.State.NodePasswords, o.State.Charts = read.nodes, read.passwords, read.charts
 	o.State.Datastore, o.State.System, o.State.Unread = read.datastore, read.system, read.err
-	return client, read.err
+	return read.err
 }
 
 // readHealth reports whether any API server is ready.
-func (o *Observer) readHealth(ctx context.Context, cluster *spec.Cluster, client *kube.Client) (apiReady bool) {
+func (o *Observer) readHealth(ctx context.Context, cluster *spec.Cluster, client API) (apiReady bool) {
 	var questions conc.WaitGroup
 	for _, node := range cluster.Nodes {
 		host, connection := o.State.Hosts[node.Host], o.view(node.Host)
@@ -116,7 +118,7 @@ type lists struct {
 	err       error
 }
 
-func readLists(ctx context.Context, client *kube.Client, withCharts bool) (read lists) {
+func readLists(ctx context.Context, client API, withCharts bool) (read lists) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	var nodesErr, passwordsErr, chartsErr, datastoreErr, systemErr error

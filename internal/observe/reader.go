@@ -5,7 +5,6 @@ import (
 	"embed"
 
 	"github.com/drover-rke2/drover/internal/etcd"
-	"github.com/drover-rke2/drover/internal/kube"
 	"github.com/drover-rke2/drover/internal/shell"
 )
 
@@ -18,11 +17,10 @@ type Runner interface {
 	Run(ctx context.Context, script string) ([]byte, error)
 }
 
-// Connection is the way to a host and to its etcd and API server.
+// Connection is the way to a host and to its etcd.
 type Connection interface {
 	comparable
 	etcd.Host
-	kube.Host
 	DialAhead(addresses ...string)
 }
 
@@ -49,7 +47,6 @@ type view struct {
 	dialAhead   func(addresses ...string)
 	etcdStatus  func(context.Context) error
 	etcdMembers func(context.Context) ([]etcd.Member, error)
-	apiServer   func(name string, kubeconfig []byte) *kube.Server
 }
 
 // viewOf is nil for no connection.
@@ -61,6 +58,5 @@ func viewOf[C Connection](host C) *view {
 		read: readOnly(host), dialAhead: host.DialAhead,
 		etcdStatus:  func(ctx context.Context) error { return etcd.Status(ctx, host) },
 		etcdMembers: func(ctx context.Context) ([]etcd.Member, error) { return etcd.Members(ctx, host) },
-		apiServer:   func(name string, kubeconfig []byte) *kube.Server { return kube.NewServer(name, host, kubeconfig) },
 	}
 }

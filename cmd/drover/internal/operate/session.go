@@ -195,8 +195,10 @@ func (s *Session) survey(ctx context.Context, version rke2.Version) error {
 		return err
 	}
 	defer s.busy("reading the cluster")()
-	var err error
-	if s.API, err = s.observer.ReadCluster(ctx, s.Cluster); err != nil {
+	if err := s.openAPI(); err != nil {
+		return err
+	}
+	if err := s.observer.ReadCluster(ctx, s.Cluster, s.API); err != nil {
 		// The lists may fail for the very reason that the operator must hear of.
 		if u := s.View().Unfinished(); u != nil && !s.Outage && s.State().Unread != nil {
 			return exit.Refuse(errors.Join(err, u))
@@ -207,6 +209,18 @@ func (s *Session) survey(ctx context.Context, version rke2.Version) error {
 		s.State().NewDatastore = observe.ReadDatastore(ctx, s.Hosts[n.Host], n.Config)
 	}
 	return ctx.Err()
+}
+
+// openAPI makes a client that fails over between the API servers of the hosts that were reached.
+func (s *Session) openAPI() (err error) {
+	var servers []*kube.Server
+	for _, node := range s.Cluster.Nodes {
+		if host := s.State().Hosts[node.Host]; node.Role.ControlPlane && host.Reached() {
+			servers = append(servers, kube.NewServer(node.Host, s.Hosts[node.Host], host.Files[rke2.KubeconfigPath].Content))
+		}
+	}
+	s.API, err = kube.NewClient(servers)
+	return err
 }
 
 func (s *Session) observed(version rke2.Version) contract.Observed {
