@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/engine"
+	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
@@ -30,7 +31,7 @@ func newCertsCheckCommand() *cobra.Command {
 or if a host cannot be read.`,
 		Example: "  drover certs check -i inventory --warn-days 60",
 	}
-	warnDays := cmd.Flags().Uint16("warn-days", 30, "fail if a certificate has fewer than this many `days` left")
+	warnDays := cmd.Flags().Uint16("warn-days", cluster.CertificateWarningDays, "fail if a certificate has fewer than this many `days` left")
 	return onCluster(cmd, takesLimit|inOutage, func(in *invocation) error {
 		if err := in.Reach(in.ctx, in.Chosen()); err != nil {
 			return err

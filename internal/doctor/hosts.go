@@ -18,12 +18,7 @@ import (
 	"github.com/drover-rke2/drover/internal/words"
 )
 
-const (
-	// fullPercent is what is left when RKE2's kubelet begins to evict Pods.
-	fullPercent = 5
-	// certificateWarning is also the default of drover certs check.
-	certificateWarning = 30 * 24 * time.Hour
-)
+const certificateWarning = cluster.CertificateWarningDays * 24 * time.Hour
 
 // host is never nil: a host whose script failed shows nothing.
 func (e *exam) host(name string) *Host { return cmp.Or(e.Hosts[name], &Host{}) }
@@ -129,20 +124,22 @@ type fullDisk struct {
 	vital bool
 }
 
-func below(percent, free, total int64) bool { return total > 0 && free*100 < total*percent }
+func (d Disk) byteRoom() cluster.Room  { return cluster.Room{Free: d.Free, Total: d.Size} }
+func (d Disk) inodeRoom() cluster.Room { return cluster.Room{Free: d.FreeInodes, Total: d.Inodes} }
 
 func (e *exam) checkDisks() {
 	for _, n := range e.reached() {
 		vital := vitalFolders(cluster.DataDirInUse(n, e.State.Hosts[n.Host]))
 		for _, d := range e.host(n.Host).Disks {
 			f := Finding{
-				Code: DiskFull, Subject: n.Host + ":" + d.Mount, Cause: fmt.Sprintf("less than %d%% of the file system is free", fullPercent),
+				Code: DiskFull, Subject: n.Host + ":" + d.Mount,
+				Cause:    fmt.Sprintf("less than %d%% of the file system is free", cluster.EvictionPercent),
 				Evidence: []string{fmt.Sprintf("%d of %d MiB free", d.Free>>20, d.Size>>20), "it holds " + words.List(d.Holds)},
 				Remedy:   "Delete what is not needed, or grow it.",
 				Next:     Command{n.Host, commandLine("du", "-xh", "-d", "4", d.Mount) + " | sort -h | tail -n 20"},
 			}
-			if !below(fullPercent, d.Free, d.Size) {
-				if !below(fullPercent, d.FreeInodes, d.Inodes) {
+			if !d.byteRoom().Low() {
+				if !d.inodeRoom().Low() {
 					continue
 				}
 				f.Cause, f.Evidence[0] = "the file system is running out of inodes", fmt.Sprintf("%d of %d inodes free", d.FreeInodes, d.Inodes)
@@ -157,7 +154,7 @@ func (e *exam) checkDisks() {
 // exhaustedDisk returns the finding of a disk so full that writes which the node depends on fail.
 func (e *exam) exhaustedDisk(host string) *Finding {
 	for _, d := range e.fullDisks[host] {
-		if d.vital && (below(1, d.Free, d.Size) || below(1, d.FreeInodes, d.Inodes)) {
+		if d.vital && (d.byteRoom().Exhausted() || d.inodeRoom().Exhausted()) {
 			return d.finding
 		}
 	}

@@ -4,31 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
-
-	"github.com/robfig/cron/v3"
 
 	"github.com/drover-rke2/drover/internal/backup"
 	"github.com/drover-rke2/drover/internal/cluster"
 	"github.com/drover-rke2/drover/internal/pick"
-	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/spec"
 )
-
-const (
-	defaultSchedule = "0 */12 * * *"
-	// snapshotSlack is the time that a snapshot may take.
-	snapshotSlack = 10 * time.Minute
-)
-
-// overdue reports whether two scheduled snapshots have been missed since then. One would depend on the hosts' time zone.
-func (e *exam) overdue(config rke2.Config, since time.Time) bool {
-	schedule, err := cron.ParseStandard(config.Text("etcd-snapshot-schedule-cron"))
-	if err != nil || config.Bool("etcd-disable-snapshots") {
-		schedule, _ = cron.ParseStandard(defaultSchedule)
-	}
-	return e.Now.After(schedule.Next(schedule.Next(since)).Add(snapshotSlack))
-}
 
 func (e *exam) checkSnapshots() {
 	members := pick.Where(e.etcdNodes(), func(n *spec.Node) bool { return !e.host(n.Host).Joined.IsZero() })
@@ -52,7 +33,7 @@ func (e *exam) checkSnapshots() {
 		f.Cause = "scheduled snapshots are turned off, and no recent one was taken otherwise"
 		f.Evidence = append(f.Evidence, "etcd-disable-snapshots is set")
 	} else {
-		f.Evidence = append(f.Evidence, "the schedule is "+cmp.Or(config.Text("etcd-snapshot-schedule-cron"), defaultSchedule))
+		f.Evidence = append(f.Evidence, "the schedule is "+cmp.Or(config.Text("etcd-snapshot-schedule-cron"), cluster.DefaultSnapshotSchedule))
 	}
 	for _, unread := range e.Snapshots.Unread {
 		if unread.Place == backup.InS3 {
@@ -60,7 +41,7 @@ func (e *exam) checkSnapshots() {
 		}
 		f.Evidence = append(f.Evidence, "the snapshots of "+unread.Place+" could not be listed")
 	}
-	if (e.overdue(config, since) || (disabled && len(snapshots) == 0)) &&
+	if (cluster.SnapshotOverdue(config, since, e.Now) || (disabled && len(snapshots) == 0)) &&
 		!e.noRoomForSnapshots(members).explains("there is no recent snapshot") {
 		e.add(f)
 	}
