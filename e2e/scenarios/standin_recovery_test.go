@@ -116,7 +116,7 @@ func TestStandInSplitRoles(t *testing.T) {
 	c.Step("a wiped member's name is taken", func(t *testing.T, c *harness.Cluster) {
 		twin := byHand{t, c, "server2"}.install(harness.Stable)
 		twin.configure(etcdOnly+"node-name: server1\n"+twin.joining("server1")).ends(0, "rke2 server", "duplicate node name found")
-		twin.sh("rm -r /srv/rke2")
+		twin.sh("rm -rf /srv/rke2 /etc/rancher/node")
 	})
 	c.Step("a control-plane-only server joins", func(t *testing.T, c *harness.Cluster) {
 		api := byHand{t, c, "server2"}
