@@ -45,10 +45,11 @@ func TestWhatTheReleaseMadeStillWorks(t *testing.T) {
 	c.SetHostVars("agent1", harness.Vars{"kubelet_max_pods": 77})
 	old("plan", "--out", "old.plan")
 
-	// This drover also gives the packaged charts a failure policy, which nobody has reviewed.
+	// This drover also gives the packaged charts a failure policy and closes RKE2's folders, which nobody has reviewed.
 	c.Step("its plan opens and is compared, and only what it showed restarts", func(t *testing.T, c *harness.Cluster) {
 		untouched(t, c, func() {
-			refused(t, c, []string{"converge", "--plan", "old.plan"}, "the plan is from drover", "in the plan, new: charts and manifests:server1")
+			refused(t, c, []string{"converge", "--plan", "old.plan"}, "the plan is from drover",
+				"in the plan, new: charts, manifests:server1, prepare:agent1 and prepare:server1")
 		})
 		restartsOnly(t, c, []string{"agent1"}, func() { c.DroverExits(0, "converge") })
 		untouched(t, c, func() {
