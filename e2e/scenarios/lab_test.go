@@ -111,10 +111,12 @@ func labPower(t *testing.T, c *harness.Cluster) {
 		c.Sh("server1", "for try in $(seq 30); do "+knock+" && exit; sleep 0.2; done; false")
 	}
 	c.Sh("spare1", "test -e /etc/kept && test ! -e /run/lost")
+	if changed := harness.Changed(stamps, c.Stamps("spare1")); slices.Contains(changed, "spare1:/etc/fstab") {
+		t.Errorf("the power cut changed %v", changed)
+	}
 	c.Do(harness.Wipe, "spare1")
 	c.Sh("spare1", "test ! -e /etc/kept")
-	if changed := harness.Changed(stamps, c.Stamps("spare1")); !slices.Contains(changed, "spare1:/etc/kept") ||
-		slices.Contains(changed, "spare1:/etc/fstab") {
+	if changed := harness.Changed(stamps, c.Stamps("spare1")); !slices.Contains(changed, "spare1:/etc/kept") {
 		t.Errorf("the wipe changed %v", changed)
 	}
 }
