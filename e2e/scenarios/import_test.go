@@ -165,12 +165,13 @@ func (old oldRepository) build(t *testing.T, c *harness.Cluster) {
 		}
 	}
 	c.AwaitReadyNodes("server1", old.agentName)
+	// A release need not have them all.
+	charts := strings.Fields(c.Sh("server1", "ls "+dataDir+"/server/manifests | "+
+		`sed -En 's/^(rke2-(coredns|metrics-server|ingress-nginx|runtimeclasses))\.yaml$/\1/p'`))
 	c.Eventually("the role's manifest and the charts are applied", func() error {
 		_, err := c.TryKubectl("", "get", "configmap/from-the-role")
-		for _, chart := range []string{"coredns", "metrics-server", "ingress-nginx", "runtimeclasses"} {
-			if err == nil {
-				_, err = c.TryKubectl("", "-n", "kube-system", "get", "helmchart/rke2-"+chart)
-			}
+		if err == nil {
+			_, err = c.TryKubectl("", append([]string{"-n", "kube-system", "get", "helmchart"}, charts...)...)
 		}
 		return err
 	})
@@ -243,7 +244,8 @@ for pid in $(systemctl show -p MainPID --value rke2-server rke2-agent); do grep 
 }
 
 // idleFlag matches the flags whose coming or going changes nothing: RKE2's defaults spelled out, and what roleState sees.
-var idleFlag = regexp.MustCompile(`: --(` + strings.Join([]string{
+// An agent lists the ranges that it is given, and skips them.
+var idleFlag = regexp.MustCompile(`^worker-a: --(cluster|service)-cidr |: --(` + strings.Join([]string{
 	`(server|token|node-name|node-ip|node-label|node-taint) .*`, `cluster-dns 10.[45]3.0.10`, `tls-san (server1|[0-9.]+)`,
 	`data-dir /var/lib/rancher/rke2`, `cluster-domain cluster.local`, `cluster-cidr 10.42.0.0/16`, `service-cidr 10.43.0.0/16`,
 	`ingress-controller ingress-nginx`, `snapshotter overlayfs`, `protect-kernel-defaults false`, `kubelet-arg v=0`,
