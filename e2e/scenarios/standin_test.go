@@ -110,7 +110,7 @@ func handBootstraps(t *testing.T, c *harness.Cluster) {
 	first.ends(0, "cat "+handData+"/server/token", "K10"+c.CAHashes("server1")["server1"]+"::server:first\n")
 	first.until(handData + "/bin/kubectl --kubeconfig /etc/rancher/rke2/rke2.yaml wait --for condition=EtcdIsVoter node/server1")
 	mustContain(t, c.Kubectl("get", "node", "server1", "-o", "jsonpath={.metadata.labels} {.metadata.annotations.rke2\\.io/node-args}"),
-		`"a":"1","b":"2"`, `"node-role.kubernetes.io/etcd":"true"`, `"--token","********"`)
+		`"a":"1","b":"2"`, `"node-role.kubernetes.io/etcd":"true"`, `"--token","********"`, `"--cluster-init","true"`)
 	for _, probe := range []struct{ path, login, want string }{
 		{"/ping", "", "200"}, {"/v1-rke2/readyz", "", "403"}, {"/v1-rke2/readyz", "-u node:first", "401"},
 		{"/v1-rke2/readyz", "-u node:nodes", "200"},

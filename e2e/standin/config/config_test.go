@@ -47,7 +47,7 @@ func TestFilesMerge(t *testing.T) {
 	if got.String("server") != "" || !got.IsSet("server") {
 		t.Errorf("--server= left %q", got.String("server"))
 	}
-	if args := strings.Join(got.Redacted(), " "); !strings.Contains(args, "--token "+Stars) || strings.Contains(args, "typo") {
+	if args := strings.Join(got.Redacted(), " "); !strings.Contains(args, "--token "+Stars) || !strings.Contains(args, "--typo 1") {
 		t.Errorf("the annotation would be %s", args)
 	}
 }

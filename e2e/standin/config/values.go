@@ -21,7 +21,7 @@ import (
 // Values are a command's settings, by the first name of each flag. Asking for a flag that the command lacks gives nothing.
 type Values struct {
 	settings map[string]*setting
-	// Args are the flags as they were given, those from files first. Positional is what followed them.
+	// Args are the flags as they were given, those from files first, skipped ones included. Positional is what followed them.
 	Args, Positional []string
 }
 
@@ -83,17 +83,20 @@ func (f Flags) parse(fromFiles []entry, args []string) (Values, error) {
 			v.define(set, line.kind, word)
 		}
 	}
+	var known []string
 	for _, e := range fromFiles {
 		for _, value := range e.values {
+			arg := "--" + e.key + "=" + value
+			v.Args = append(v.Args, arg)
 			if set.Lookup(e.key) == nil {
 				logrus.Warnf("Unknown flag --%s found in config.yaml, skipping\n", e.key)
 				continue
 			}
-			v.Args = append(v.Args, "--"+e.key+"="+value)
+			known = append(known, arg)
 		}
 	}
 	v.Args = append(v.Args, args...)
-	if err := set.Parse(v.Args); err != nil {
+	if err := set.Parse(append(known, args...)); err != nil {
 		return v, err
 	}
 	v.Positional = set.Args()
