@@ -28,8 +28,9 @@ owned="$owned $data/agent/images $data/agent/etc/kubelet.conf.d"
 # RKE2 writes its own manifests at each start, and deletes those of disabled charts some time later.
 packaged="-path */server/manifests/* -perm 644"
 set -f
+# The folder site.1 itself stays from whichever trial first ran a hook.
 find $owned \( -name 'systemd-private-*' -o -name 'runc-process*' -o -name 'history.1*' -o -path /root/.kube/cache -o $packaged \) \
-	-prune -o -printf 'file %p\t%M %u:%g %l\n' 2>/dev/null
+	-prune -o ! -path /var/lib/drover/site.1 -printf 'file %p\t%M %u:%g %l\n' 2>/dev/null
 find /var/lib/rancher /run -xdev -path /run/drover-lease -prune -o \
 	\( -name '.*drover*' -o -name 'drover-*' \) -printf 'leftover %p\t%M\n' 2>/dev/null
 find $owned -type f ! \( $packaged \) ! -path '/etc/rancher/rke2/config.yaml*' ! -name record.json ! -path /var/lib/drover/release \
