@@ -50,6 +50,11 @@ mount -o remount,noexec /tmp; mount -t tmpfs -o noexec tmpfs /var/tmp; ! command
 		c.WriteFile("server1", "/home/ops/password", awkwardPassword+"\n")
 		c.WriteFile("server1", "/home/ops/hosts.ini", "server1 ansible_connection=local ip="+c.Address("server1")+
 			" kubelet_max_pods=77\n[kube_control_plane]\nserver1\n[etcd]\nserver1\n")
+		if harness.Real {
+			limits, err := os.ReadFile(filepath.Join(c.Inventory(), "group_vars/k8s_cluster/zz-lab.yml"))
+			must(t, err)
+			c.WriteFile("server1", "/home/ops/group_vars/all.yml", string(limits))
+		}
 		restartsOnly(t, c, []string{"server1"}, func() {
 			c.Sh("server1", `cd /home/ops && chmod 755 drover && systemctl stop ssh &&
 su ops -s /bin/sh -c './drover converge -i hosts.ini --become-password-file password'; code=$?; systemctl start ssh; exit $code`)
