@@ -99,6 +99,18 @@ func TestProbeOfAServer(t *testing.T) {
 	}
 }
 
+func TestAPrivateFolderMustExistAndBeClosed(t *testing.T) {
+	m := newMachine(t, map[string]string{"/srv/closed/a": "", "/srv/open/a": ""})
+	m.Must(`cd "$ROOT/srv" && chmod 750 closed && chmod 751 open && ln -s closed link`)
+	q := query{data: "/srv/d"}
+	for _, name := range []string{"closed", "link", "open", "missing"} {
+		q.settings = append(q.settings, prepare.Setting{Name: name, Private: []string{"/srv/" + name}})
+	}
+	host := m.read(t, q)
+	_, isFile := host.Files["/srv/closed"]
+	shelltest.Equal(t, fmt.Sprint(host.Unmet, isFile), "map[missing:true open:true] false")
+}
+
 func TestASecondProbeLooksWhereTheFirstPoints(t *testing.T) {
 	const dropIn = "/srv/d/agent/etc/kubelet.conf.d/own.conf"
 	for name, c := range map[string]struct {

@@ -98,7 +98,7 @@ func (q query) paths() []string {
 		paths = append(paths, record.DatastorePath, record.RecipientsPath, rke2.MountsDropInPath)
 	}
 	for _, setting := range q.settings {
-		paths = append(paths, setting.Reads...)
+		paths = append(append(paths, setting.Reads...), setting.Private...)
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths)
@@ -138,6 +138,12 @@ func parseFiles(host *Host, q query, text string) error {
 
 func readSettings(host *Host, q query) {
 	for _, setting := range q.settings {
+		for _, folder := range setting.Private {
+			if found, exists := host.Files[folder]; !exists || found.Mode&0o007 != 0 {
+				host.Unmet[setting.Name] = true
+			}
+			delete(host.Files, folder)
+		}
 		if setting.Holds == nil {
 			continue
 		}

@@ -18,7 +18,7 @@ var scriptFiles embed.FS
 
 var script = shell.Embedded(scriptFiles)
 
-// Setting is one thing that must hold on a host. It has a Check or, where reading files is enough, Reads and Holds.
+// Setting is one thing that must hold on a host. It has a Check, which may cost each probe a process, or Reads and Holds, or Private.
 type Setting struct {
 	// Name is unique on a host and says what Apply does.
 	Name string
@@ -27,6 +27,8 @@ type Setting struct {
 	// Holds is given the content of each of Reads that exists.
 	Reads []string
 	Holds func(files map[string]string) bool
+	// Private are folders that must exist, and be closed to other users.
+	Private []string
 	// Apply is idempotent shell text, run under set -e after the files are written.
 	// It is empty for a setting that only the operator can make true.
 	Apply string

@@ -31,10 +31,10 @@ func TestSwapIsTurnedOffAtBootToo(t *testing.T) {
 func TestTheAgentsFolderIsClosedWhoeverMadeIt(t *testing.T) {
 	h, needs := shelltest.New(t), Needs{}
 	needs.privateFolders(&spec.Node{DataDir: "data"})
-	apply, holds := needs.Settings[0].Apply, needs.Settings[0].Check+" && echo holds || echo not"
-	shelltest.Equal(t, h.Must(holds)+h.Must(apply)+h.Must(holds), "not\nholds\n")
-	h.Must("chmod 755 data/agent")
-	shelltest.Equal(t, h.Must(holds)+h.Must(apply)+h.Must("stat -c %a data/agent"), "not\n750\n")
+	setting := needs.Settings[0]
+	shelltest.Equal(t, strings.Join(setting.Private, " "), "data/agent")
+	h.Must(setting.Apply + " && chmod 755 data/agent")
+	shelltest.Equal(t, h.Must(setting.Apply+" && stat -c %a data/agent"), "750\n")
 }
 
 func TestHostNameAndAccount(t *testing.T) {

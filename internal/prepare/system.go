@@ -5,6 +5,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/shell"
@@ -62,14 +63,14 @@ func (n *Needs) system(node *spec.Node) {
 // and writes the registries' passwords below them in files that anyone may read.
 func (n *Needs) privateFolders(node *spec.Node) {
 	data := rke2.DataDir(node.DataDir)
-	folders := shell.Quote(data.Join("agent"))
+	folders := []string{data.Join("agent")}
 	if node.Role.Server() {
-		folders += " " + shell.Quote(data.Join("server"))
+		folders = append(folders, data.Join("server"))
 	}
 	n.add(Setting{
-		Name:  "close RKE2's folders to other users",
-		Check: `[ -z "$(find -H ` + folders + ` -maxdepth 0 -perm /o=rwx 2>&1)" ]`,
-		Apply: fmt.Sprintf("mkdir -p %[1]s && chmod o= %[1]s", folders),
+		Name:    "close RKE2's folders to other users",
+		Private: folders,
+		Apply:   fmt.Sprintf("mkdir -p %[1]s && chmod o= %[1]s", strings.Join(pick.Map(folders, shell.Quote), " ")),
 	})
 }
 
