@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -64,7 +65,8 @@ func (s site) live(do func(stage int) run) (all runs) {
 	for stage, name := range lifeStages {
 		before := s.Invocations()
 		all = append(all, do(stage))
-		s.b.Logf("%s: %.0f s\n%s", name, all[stage].seconds, all[stage].stderr[max(0, len(all[stage].stderr)-3000):])
+		// A benchmark's own log is cut after ten lines.
+		fmt.Printf("%s: %.0f s\n%s\n", name, all[stage].seconds, all[stage].stderr[max(0, len(all[stage].stderr)-3000):])
 		s.AwaitReadyNodes(s.Hosts()...)
 		s.AwaitVoters(servers...)
 		must(s.b, harness.Exactly(s.Hosts()...)(harness.Changed(before, s.Invocations()), nil))
