@@ -169,13 +169,7 @@ func TestSecretsAndAwkwardText(t *testing.T) {
 	})
 }
 
-// awkwardDataDir is milder on real RKE2, which starts no pod from a folder with the whole trap in its name.
-func awkwardDataDir() string {
-	if harness.Real {
-		return "/srv/data`touch${IFS}/run/ran`;"
-	}
-	return "/srv/data" + strings.TrimSuffix(trap, `\`)
-}
+func awkwardDataDir() string { return "/srv/data" + strings.TrimSuffix(trap, `\`) }
 
 func plantMarkers(t *testing.T, c *harness.Cluster) {
 	for _, host := range c.Hosts() {
