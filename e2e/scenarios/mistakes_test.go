@@ -113,7 +113,8 @@ func TestMistakes(t *testing.T) {
 		c.Kubectl("uncordon", "agent1")
 	})
 	c.Step("a reset crosses no mount point, and a rebuild follows it", func(t *testing.T, c *harness.Cluster) {
-		places := snapshotsDir + " " + dataDir + "/agent/logs/old /var/log/pods/old /etc/rancher/rke2/ca"
+		// Not below /var/log/pods, where the kubelet itself deletes what belongs to no pod.
+		places := snapshotsDir + " " + dataDir + "/agent/logs/old /var/log/containers/old /etc/rancher/rke2/ca"
 		c.Sh("server1",
 			"for place in "+places+"; do mkdir -p $place /srv/nas$place && touch /srv/nas$place/kept && mount --bind /srv/nas$place $place; done")
 		c.DroverExits(0, "reset", "--confirm", "reset:"+id)
