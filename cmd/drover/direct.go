@@ -11,7 +11,6 @@ import (
 	"github.com/drover-rke2/drover/cmd/drover/internal/ui"
 	"github.com/drover-rke2/drover/internal/exit"
 	"github.com/drover-rke2/drover/internal/observe"
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/shell"
 )
@@ -21,7 +20,7 @@ func commandLine(words []string) string {
 	if len(words) == 1 {
 		return words[0]
 	}
-	return strings.Join(pick.Map(words, shell.Quote), " ")
+	return shell.Join(words)
 }
 
 // hostOutput returns what hides the secrets in a host's output.

@@ -5,7 +5,6 @@ import (
 	"path"
 	"strings"
 
-	"github.com/drover-rke2/drover/internal/pick"
 	"github.com/drover-rke2/drover/internal/remote"
 	"github.com/drover-rke2/drover/internal/rke2"
 	"github.com/drover-rke2/drover/internal/shell"
@@ -70,7 +69,7 @@ func (n *Needs) privateFolders(node *spec.Node) {
 	n.add(Setting{
 		Name:    "close RKE2's folders to other users",
 		Private: folders,
-		Apply:   fmt.Sprintf("mkdir -p %[1]s && chmod o= %[1]s", strings.Join(pick.Map(folders, shell.Quote), " ")),
+		Apply:   fmt.Sprintf("mkdir -p %[1]s && chmod o= %[1]s", shell.Join(folders)),
 	})
 }
 

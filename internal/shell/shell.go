@@ -18,6 +18,15 @@ type Vars map[string]any
 // Quote makes text one word of a POSIX shell.
 func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
+// Join quotes each word, and puts a space between them.
+func Join(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = Quote(word)
+	}
+	return strings.Join(quoted, " ")
+}
+
 // Scripts returns the text of a script, after the assignments of its inputs.
 type Scripts func(name string, vars Vars) string
 
@@ -57,13 +66,7 @@ func Embedded(files fs.FS) Scripts {
 }
 
 // Args goes ahead of a script, and gives it words as "$@". Unlike a list in Vars, a word may hold a line break.
-func Args(words ...string) string {
-	line := []byte("set --")
-	for _, word := range words {
-		line = append(append(line, ' '), Quote(word)...)
-	}
-	return string(line) + "\n"
-}
+func Args(words ...string) string { return strings.TrimSuffix("set -- "+Join(words), " ") + "\n" }
 
 // Runner runs a script as root on one host.
 type Runner interface {
