@@ -165,9 +165,12 @@ func (old oldRepository) build(t *testing.T, c *harness.Cluster) {
 		}
 	}
 	c.AwaitReadyNodes("server1", old.agentName)
-	// A release need not have them all.
-	charts := strings.Fields(c.Sh("server1", "ls "+dataDir+"/server/manifests | "+
-		`sed -En 's/^(rke2-(coredns|metrics-server|ingress-nginx|runtimeclasses))\.yaml$/\1/p'`))
+	charts := []string{"rke2-coredns", "rke2-runtimeclasses"}
+	for _, chart := range []string{"rke2-metrics-server", "rke2-ingress-nginx"} { // a build from source may lack these
+		if !harness.Real || strings.Contains(c.Sh("server1", "ls "+dataDir+"/server/manifests"), chart+".yaml") {
+			charts = append(charts, chart)
+		}
+	}
 	c.Eventually("the role's manifest and the charts are applied", func() error {
 		_, err := c.TryKubectl("", "get", "configmap/from-the-role")
 		if err == nil {

@@ -116,7 +116,9 @@ func labPower(t *testing.T, c *harness.Cluster) {
 	}
 	c.Do(harness.Wipe, "spare1")
 	c.Sh("spare1", "test ! -e /etc/kept")
-	if changed := harness.Changed(stamps, c.Stamps("spare1")); !slices.Contains(changed, "spare1:/etc/kept") {
+	// A disk for real RKE2 is a fresh copy, in which every file has a new stamp.
+	if changed := harness.Changed(stamps, c.Stamps("spare1")); !slices.Contains(changed, "spare1:/etc/kept") ||
+		!harness.Real && slices.Contains(changed, "spare1:/etc/fstab") {
 		t.Errorf("the wipe changed %v", changed)
 	}
 }
